@@ -1,0 +1,61 @@
+package core
+
+import "math"
+
+// State returns the device's state.
+func (m *Machine) State() State { return m.state }
+
+// Generation returns the generation that new tickets carry.
+func (m *Machine) Generation() uint32 { return m.shared.generation.Load() }
+
+// Up makes a starting device ready.
+func (m *Machine) Up() {
+	if m.state == StateStarting {
+		m.state = StateReady
+	}
+}
+
+// Down fails a device that is starting or ready, and every live command.
+func (m *Machine) Down(cause error) {
+	if m.state == StateStarting || m.state == StateReady {
+		m.leave(StateFailed, Failed, cause)
+	}
+}
+
+// Restart starts a failed device again in a new generation. After the last
+// one it returns [ErrExhausted], and the device stays failed.
+func (m *Machine) Restart() error {
+	if m.state != StateFailed {
+		return nil
+	}
+	if m.Generation() == math.MaxUint32 {
+		m.cause = ErrExhausted
+		return ErrExhausted
+	}
+	m.shared.generation.Add(1)
+	m.state, m.cause = StateStarting, errStarting
+	return nil
+}
+
+// Stop closes the ingress and cancels every live command. What is still
+// pending is rejected by [Machine.Admit].
+func (m *Machine) Stop() {
+	m.shared.Close()
+	if m.state < StateStopping {
+		m.leave(StateStopping, Cancelled, ErrClosed)
+	}
+}
+
+// Finish closes a stopping device, unless a ticket is still pending.
+func (m *Machine) Finish() {
+	if m.state == StateStopping && m.Ledger().Pending == 0 {
+		m.state = StateClosed
+	}
+}
+
+func (m *Machine) leave(to State, ending Kind, cause error) {
+	m.state, m.cause = to, cause
+	for len(m.live) > 0 {
+		m.end(int(m.live[0].slot), ending, nil, cause)
+	}
+}

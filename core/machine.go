@@ -1,0 +1,293 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"time"
+
+	"github.com/devsdk/devsdk/ledger"
+)
+
+// Config sizes a [Machine]. All its memory is allocated at the start.
+type Config struct {
+	Instance   uint64
+	Ingress    int // commands queued and not yet seen by the owner
+	Quota      int // commands accepted and not yet ended; with Ingress at most 65536
+	History    int // endings remembered, to name stray replies; at most 4096
+	MaxPayload int // bytes in a command; all slots together hold at most 1 GiB
+}
+
+const (
+	maxHistory  = 4096
+	maxPayloads = 1 << 30
+)
+
+func (c Config) check() error {
+	switch {
+	case c.Ingress < 1 || c.Quota < 1 || c.Ingress > maxSlots-c.Quota:
+		return fmt.Errorf("%w: ingress %d and quota %d must each be at least 1, and together at most %d",
+			ErrInvalid, c.Ingress, c.Quota, maxSlots)
+	case c.History < 1 || c.History > maxHistory:
+		return fmt.Errorf("%w: history %d is not from 1 to %d", ErrInvalid, c.History, maxHistory)
+	case c.MaxPayload < 0 || c.MaxPayload > maxPayloads/(c.Ingress+c.Quota):
+		return fmt.Errorf("%w: ingress + quota = %d payloads of %d bytes do not fit in 1 GiB",
+			ErrInvalid, c.Ingress+c.Quota, c.MaxPayload)
+	}
+	return nil
+}
+
+// Machine makes every decision about one device's tickets. It belongs to the
+// owner: only its [Machine.Slots] may be used by other goroutines. It calls
+// nobody; events go to the outbox, after the books have recorded them.
+type Machine struct {
+	shared Slots
+
+	out     *Outbox
+	quota   int
+	live    deadlines
+	history history
+	ledger  ledger.Ledger
+	state   State
+	cause   error // why the device is not ready
+}
+
+// NewMachine returns a machine that is starting, in generation 1.
+func NewMachine(c Config, out *Outbox) (*Machine, error) {
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	m := &Machine{
+		out:     out,
+		quota:   c.Quota,
+		live:    make(deadlines, 0, c.Quota),
+		history: history{endings: make([]uint64, c.History)},
+		cause:   errStarting,
+	}
+	m.shared.init(c)
+	return m, nil
+}
+
+// Slots returns the half of the machine that other goroutines may use.
+func (m *Machine) Slots() *Slots { return &m.shared }
+
+// Ledger returns the accounts, which the machine's next step changes.
+func (m *Machine) Ledger() *ledger.Ledger {
+	m.ledger.Queued = m.shared.Queued()
+	m.ledger.Pending = m.ledger.Queued - m.shared.head.Load()
+	m.ledger.Live = uint64(len(m.live))
+	return &m.ledger
+}
+
+// Admission is a command that was accepted and now waits to be written.
+type Admission struct {
+	Ticket Ticket
+	Unit   uint8
+	Urgent bool
+}
+
+// Admit accepts or rejects what is in the ingress, and appends to dst the
+// commands that are now live. One call takes at most an ingress of them.
+func (m *Machine) Admit(dst []Admission, now Time) []Admission {
+	s := &m.shared
+	head := s.head.Load()
+	for {
+		// A cell that is reserved but not yet filled still has an older id.
+		id := s.cell(head + 1).Load()
+		if id>>s.shift != head+1 {
+			break
+		}
+		head++
+		if i := s.index(id); m.admit(i, now) {
+			dst = append(dst, Admission{m.ticket(i), s.slots[i].unit, s.slots[i].urgent})
+		}
+	}
+	s.head.Store(head)
+	return dst
+}
+
+// admit decides on the command in slot i and reports whether it is live.
+func (m *Machine) admit(i int, now Time) bool {
+	sl := &m.shared.slots[i]
+	if err := m.objection(sl); err != nil {
+		m.end(i, Rejected, nil, err)
+		return false
+	}
+	m.ledger.Accepted++
+	m.live.add(m.shared.slots, i)
+	if _, deaf := sl.receiver.(*lastOnly); !deaf {
+		m.emit(i, Accepted)
+	}
+	return !m.endIfOver(i, now)
+}
+
+func (m *Machine) objection(sl *slot) error {
+	switch {
+	case m.shared.Closed():
+		return ErrClosed
+	case m.state != StateReady:
+		return m.cause
+	case sl.generation != m.Generation():
+		return errGeneration
+	case len(m.live) == m.quota:
+		return errQuotaFull
+	}
+	return nil
+}
+
+// Outgoing is what the wire needs to know of a live command. Its slices are
+// valid until the command ends.
+type Outgoing struct {
+	Payload, Body []byte
+	Deadline      Time
+	ReplyTimeout  time.Duration
+	NoReply       bool
+}
+
+// Wanted reports whether t may still be written: it is live, not cancelled
+// and not past its deadline. If so, and dst is not nil, it fills dst.
+func (m *Machine) Wanted(t Ticket, now Time, dst *Outgoing) bool {
+	i, ok := m.find(t)
+	if !ok {
+		return false
+	}
+	sl := &m.shared.slots[i]
+	if sl.cancelled() || sl.expired(now) {
+		return false
+	}
+	if dst != nil {
+		buf := m.shared.buffer(i)
+		dst.Payload, dst.Body = buf[:sl.size], nil
+		if sl.bodySize >= 0 {
+			dst.Body = buf[sl.size:][:sl.bodySize]
+		}
+		dst.Deadline, dst.ReplyTimeout, dst.NoReply = sl.deadline, sl.replyTimeout, sl.noReply
+	}
+	return true
+}
+
+// MarkSent records whether the kernel has, or took, any byte of t.
+func (m *Machine) MarkSent(t Ticket, sent bool) {
+	if i, ok := m.find(t); ok {
+		m.shared.slots[i].sent = sent
+	}
+}
+
+// Complete ends t with its reply and reports true, unless t is over already or
+// should be by now. The caller then has a reply for [Machine.Stray].
+func (m *Machine) Complete(t Ticket, reply []byte, now Time) bool {
+	i, ok := m.find(t)
+	if !ok || m.endIfOver(i, now) {
+		return false
+	}
+	m.ledger.Latency.Record(time.Duration(now - m.shared.slots[i].submitted))
+	m.end(i, Completed, reply, nil)
+	return true
+}
+
+// TimeOut ends t, if it is live, as TimedOut.
+func (m *Machine) TimeOut(t Ticket, cause error) {
+	if i, ok := m.find(t); ok {
+		m.end(i, TimedOut, nil, cause)
+	}
+}
+
+// Fail ends t, if it is live, as Failed.
+func (m *Machine) Fail(t Ticket, cause error) {
+	if i, ok := m.find(t); ok {
+		m.end(i, Failed, nil, cause)
+	}
+}
+
+// Sweep ends the commands that were cancelled or are past their deadline. It
+// may be called at any time: an early call ends nothing.
+func (m *Machine) Sweep(now Time) {
+	s := &m.shared
+	if s.anyCancel.Load() {
+		s.anyCancel.Store(false)
+		for word := range s.cancels {
+			for set := s.cancels[word].Swap(0); set != 0; set &= set - 1 {
+				// A command that is still pending is judged when it is admitted.
+				if i := word*32 + bits.TrailingZeros32(set); s.slots[i].place != 0 {
+					m.endIfOver(i, now)
+				}
+			}
+		}
+	}
+	for len(m.live) > 0 && m.endIfOver(int(m.live[0].slot), now) {
+	}
+}
+
+// Next returns the earliest deadline, when Sweep is next needed, or [Never].
+func (m *Machine) Next() Time {
+	if len(m.live) == 0 {
+		return Never
+	}
+	return m.live[0].at
+}
+
+func (sl *slot) expired(now Time) bool { return now >= sl.deadline }
+
+// endIfOver ends the live command in slot i if nobody waits for it any more.
+func (m *Machine) endIfOver(i int, now Time) bool {
+	switch sl := &m.shared.slots[i]; {
+	case sl.cancelled():
+		m.end(i, Cancelled, nil, context.Canceled)
+	case !sl.expired(now):
+		return false
+	case sl.sent:
+		m.end(i, TimedOut, nil, errDeadline)
+	default:
+		m.end(i, TimedOut, nil, ErrExpired)
+	}
+	return true
+}
+
+// end gives the command in slot i its last event. Nothing else counts one or
+// frees a slot.
+func (m *Machine) end(i int, kind Kind, reply []byte, cause error) {
+	e := m.emit(i, kind)
+	e.Payload, e.Err = reply, cause
+	e.MaybeSent = m.shared.slots[i].sent && kind != Completed
+
+	switch kind {
+	case Completed:
+		m.ledger.Completed++
+	case TimedOut:
+		m.ledger.TimedOut++
+	case Cancelled:
+		m.ledger.Cancelled++
+	case Failed:
+		m.ledger.Failed++
+	default:
+		m.ledger.Rejected++
+	}
+	if kind != Rejected {
+		m.live.remove(m.shared.slots, i)
+		m.history.remember(e.Ticket.ID, kind == Completed)
+	}
+	m.shared.release(i)
+}
+
+func (m *Machine) emit(i int, kind Kind) *Event {
+	sl := &m.shared.slots[i]
+	*m.out = append(*m.out, Delivery{})
+	d := &(*m.out)[len(*m.out)-1]
+	d.Receiver, d.Event.Ticket, d.Event.Tag, d.Event.Kind = sl.receiver, m.ticket(i), sl.tag, kind
+	return &d.Event
+}
+
+// find returns the slot of t, if t is live.
+func (m *Machine) find(t Ticket) (int, bool) {
+	i, ok := m.shared.slotOf(t)
+	if !ok {
+		return 0, false
+	}
+	sl := &m.shared.slots[i]
+	return i, sl.place != 0 && sl.id() == t.ID && sl.generation == t.Generation
+}
+
+func (m *Machine) ticket(i int) Ticket {
+	sl := &m.shared.slots[i]
+	return Ticket{m.shared.instance, sl.generation, sl.id()}
+}

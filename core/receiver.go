@@ -1,0 +1,51 @@
+package core
+
+import "weak"
+
+// Receiver hears a command's events. Receive runs on the owner, which serves
+// every device of the loop, so it must not block.
+type Receiver interface {
+	Receive(Event)
+}
+
+// ReceiverFunc makes a function a [Receiver].
+type ReceiverFunc func(Event)
+
+// Receive calls f.
+func (f ReceiverFunc) Receive(e Event) { f(e) }
+
+// LastOnly returns a receiver that passes r exactly one event for each ticket:
+// its rejection or its ending. Make it once and use it for many commands.
+func LastOnly(r Receiver) Receiver { return &lastOnly{r} }
+
+type lastOnly struct{ next Receiver }
+
+func (l *lastOnly) Receive(e Event) {
+	if e.Last() {
+		l.next.Receive(e)
+	}
+}
+
+// Weak returns a receiver that passes events to r without keeping r alive.
+// Once r has been collected its events are skipped; its commands still end.
+func Weak[T any, P interface {
+	*T
+	Receiver
+}](r P) Receiver {
+	ref := weak.Make((*T)(r))
+	return ReceiverFunc(func(e Event) {
+		if r := ref.Value(); r != nil {
+			P(r).Receive(e)
+		}
+	})
+}
+
+// Outbox holds the events that the owner has decided and not yet delivered,
+// oldest first. Machines with the same owner may share one.
+type Outbox []Delivery
+
+// Delivery is an event and its receiver, which may be nil.
+type Delivery struct {
+	Receiver Receiver
+	Event    Event
+}

@@ -1,0 +1,213 @@
+package core
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// maxSlots bounds ingress + quota: an index must fit the free list's word.
+	maxSlots  = 1 << indexBits
+	indexBits = 16
+
+	closedBit    = 1 << 63 // in Slots.tail
+	cancelledBit = 1 << 63 // in slot.stamp; ids stay below it
+)
+
+// slot holds one command from Submit to its last event.
+type slot struct {
+	// Shared. The stamp is the command's id, with cancelledBit once it is
+	// cancelled, and zero while the slot is free.
+	stamp atomic.Uint64
+	next  atomic.Uint32 // the slot under this one on the free list
+
+	// Written by Submit before it fills the ingress cell, then the owner's.
+	generation   uint32
+	receiver     Receiver
+	tag          uint64
+	submitted    Time
+	deadline     Time
+	replyTimeout time.Duration
+	size         int32 // of the payload
+	bodySize     int32 // negative without a body
+	unit         uint8
+	noReply      bool
+	urgent       bool
+
+	// The owner's.
+	sent  bool
+	place int32 // in the deadline heap, counted from 1; zero unless live
+}
+
+// Slots is the half of a device that any goroutine may use: the bounded
+// ingress and the memory of every command that has a ticket. No method blocks,
+// locks or allocates.
+type Slots struct {
+	// Fixed.
+	instance   uint64
+	ingress    uint64
+	shift      uint   // an id is its serial number << shift | its slot
+	lastSerial uint64 // the last whose id stays below cancelledBit
+	maxPayload int
+	slots      []slot
+	payloads   []byte // maxPayload for each slot
+
+	// The ingress: serial number n is in cells[n%len(cells)] as its id, and the
+	// numbers in (head, tail] are pending.
+	cells []atomic.Uint64
+	tail  atomic.Uint64 // with closedBit
+	head  atomic.Uint64
+
+	// The free list is a stack, so that a quiet device keeps using the same few
+	// slots and the other payload buffers are never touched. Above the top's
+	// index the word counts changes, which defeats a stale compare-and-swap.
+	free atomic.Uint64
+
+	generation atomic.Uint32
+
+	// Where the owner should look for cancellations: a bit for each slot.
+	cancels   []atomic.Uint32
+	anyCancel atomic.Bool
+}
+
+func (s *Slots) init(c Config) {
+	n := c.Ingress + c.Quota
+	s.instance = c.Instance
+	s.ingress = uint64(c.Ingress)
+	s.shift = uint(bits.Len(uint(n - 1)))
+	s.lastSerial = math.MaxInt64 >> s.shift
+	s.maxPayload = c.MaxPayload
+	s.slots = make([]slot, n)
+	s.payloads = make([]byte, n*c.MaxPayload)
+	s.cells = make([]atomic.Uint64, 1<<bits.Len(uint(c.Ingress-1)))
+	s.cancels = make([]atomic.Uint32, (n+31)/32)
+	s.generation.Store(1)
+	for i := n - 1; i >= 0; i-- {
+		s.release(i)
+	}
+}
+
+// Submit copies c into the ingress and returns its ticket, which is then owed
+// one Accepted or one Rejected. After an error nothing is owed. The deadline
+// stands in for c.Deadline, since only the caller knows the clock.
+func (s *Slots) Submit(c *Command, now, deadline Time) (Ticket, error) {
+	if n := len(c.Payload) + len(c.Body); n > s.maxPayload {
+		return Ticket{}, fmt.Errorf("%w: a payload of %d bytes is over the limit of %d", ErrInvalid, n, s.maxPayload)
+	}
+	serial, err := s.reserve()
+	if err != nil {
+		return Ticket{}, err
+	}
+	i := s.claim()
+	t := Ticket{s.instance, s.generation.Load(), serial<<s.shift | uint64(i)}
+
+	sl, buf := &s.slots[i], s.buffer(i)
+	sl.size, sl.bodySize = int32(copy(buf, c.Payload)), -1
+	if c.Body != nil {
+		sl.bodySize = int32(copy(buf[sl.size:], c.Body))
+	}
+	sl.generation, sl.receiver, sl.tag = t.Generation, c.Receiver, c.Tag
+	sl.submitted, sl.deadline, sl.replyTimeout = now, deadline, c.ReplyTimeout
+	sl.unit, sl.noReply, sl.urgent = c.Unit, c.NoReply, c.Urgent
+	sl.stamp.Store(t.ID)
+
+	// The owner reads the slot only after it has seen this store.
+	s.cell(serial).Store(t.ID)
+	return t, nil
+}
+
+// reserve takes the next place in the ingress. One word orders it against
+// every other Submit and against Close, and nothing can fail after it.
+func (s *Slots) reserve() (serial uint64, err error) {
+	for {
+		// The head is read second, so a full ingress was full at that moment.
+		tail := s.tail.Load()
+		switch {
+		case tail&closedBit != 0:
+			return 0, ErrClosed
+		case tail == s.lastSerial:
+			return 0, ErrExhausted
+		case tail >= s.head.Load()+s.ingress:
+			return 0, errIngressFull
+		case s.tail.CompareAndSwap(tail, tail+1):
+			return tail + 1, nil
+		}
+	}
+}
+
+// claim pops a free slot. There is one for every reservation: the owner moves
+// the head only past commands that it has released or counted in the quota.
+func (s *Slots) claim() int {
+	for {
+		top := s.free.Load()
+		i := int(top % maxSlots)
+		if s.free.CompareAndSwap(top, successor(top, s.slots[i].next.Load())) {
+			return i
+		}
+	}
+}
+
+func (s *Slots) release(i int) {
+	sl := &s.slots[i]
+	sl.receiver, sl.sent = nil, false
+	sl.stamp.Store(0)
+	for {
+		top := s.free.Load()
+		sl.next.Store(uint32(top % maxSlots))
+		if s.free.CompareAndSwap(top, successor(top, uint32(i))) {
+			return
+		}
+	}
+}
+
+// successor is the free list's word after top, with slot i uppermost.
+func successor(top uint64, i uint32) uint64 {
+	return (top>>indexBits+1)<<indexBits | uint64(i)
+}
+
+// Cancel asks the owner to end t as Cancelled, and reports whether this call
+// marked it. The reply may still win. It needs no room in the ingress.
+func (s *Slots) Cancel(t Ticket) bool {
+	i, ok := s.slotOf(t)
+	// No id is used twice, so an old ticket cannot match a newer stamp.
+	if !ok || !s.slots[i].stamp.CompareAndSwap(t.ID, t.ID|cancelledBit) {
+		return false
+	}
+	// The owner clears these in the opposite order, so it cannot miss one.
+	s.cancels[i/32].Or(1 << (i % 32))
+	s.anyCancel.Store(true)
+	return true
+}
+
+// Close closes the ingress for good. A Submit that raced with it and won is
+// still owed its Rejected.
+func (s *Slots) Close() { s.tail.Or(closedBit) }
+
+// Closed reports whether Close has been called.
+func (s *Slots) Closed() bool { return s.tail.Load()&closedBit != 0 }
+
+// Queued is the number of tickets handed out so far.
+func (s *Slots) Queued() uint64 { return s.tail.Load() &^ closedBit }
+
+// slotOf returns where t would be, if t could be one of this device's.
+func (s *Slots) slotOf(t Ticket) (i int, ok bool) {
+	i = s.index(t.ID)
+	return i, t.Instance == s.instance && int64(t.ID) > 0 && i < len(s.slots)
+}
+
+func (s *Slots) index(id uint64) int { return int(id & (1<<s.shift - 1)) }
+
+func (s *Slots) cell(serial uint64) *atomic.Uint64 {
+	return &s.cells[serial&uint64(len(s.cells)-1)]
+}
+
+func (s *Slots) buffer(i int) []byte {
+	return s.payloads[i*s.maxPayload:][:s.maxPayload]
+}
+
+func (sl *slot) cancelled() bool { return sl.stamp.Load()&cancelledBit != 0 }
+
+func (sl *slot) id() uint64 { return sl.stamp.Load() &^ cancelledBit }

@@ -1,0 +1,57 @@
+package core
+
+import (
+	"fmt"
+	"math"
+	"time"
+)
+
+// Ticket names one command for good. The zero Ticket names none.
+type Ticket struct {
+	Instance   uint64 // differs between devices and between runs of a process
+	Generation uint32 // rises with every recovery
+	ID         uint64 // rises with every command, though not by one
+}
+
+// String returns the whole ticket as instance/generation/id.
+func (t Ticket) String() string {
+	return fmt.Sprintf("%016x/%d/%d", t.Instance, t.Generation, t.ID)
+}
+
+// Time is a reading of a monotonic clock, in nanoseconds. It is not negative.
+type Time int64
+
+// Never is later than every other Time.
+const Never Time = math.MaxInt64
+
+// Add returns t+d, or [Never] if that is out of range.
+func (t Time) Add(d time.Duration) Time {
+	if d > 0 && t > Never-Time(d) {
+		return Never
+	}
+	return t + Time(d)
+}
+
+// State is where a device stands in its life.
+type State uint8
+
+// The states of a device. Only a ready one accepts commands.
+const (
+	StateStarting State = iota // connecting, or running its setup commands
+	StateReady                 // the link is up
+	StateFailed                // the link could not be opened, or was lost
+	StateStopping              // ending its tickets and releasing the link
+	StateClosed                // nothing is left
+)
+
+// String returns the state's name in capitals, such as READY.
+func (s State) String() string {
+	return name(s, "STARTING", "READY", "FAILED", "STOPPING", "CLOSED")
+}
+
+func name[T ~uint8](v T, names ...string) string {
+	if int(v) < len(names) {
+		return names[v]
+	}
+	return fmt.Sprintf("%T(%d)", v, uint8(v))
+}

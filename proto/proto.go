@@ -1,0 +1,161 @@
+// Package proto is what a protocol implements to be carried by the driver.
+//
+// A protocol only turns requests into bytes and bytes into messages. Queues,
+// timeouts, wire ids, holds and the choice of the command that a reply belongs
+// to are the driver's, and the same for all.
+package proto
+
+import (
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+)
+
+// Protocol describes a protocol. It holds only settings, and is safe for
+// concurrent use.
+type Protocol interface {
+	// Traits describes the protocol as spoken on m. An error says that its
+	// settings cannot work, and should wrap [core.ErrInvalid].
+	Traits(m Medium) (Traits, error)
+
+	// Check runs in Submit, before there is a ticket. It refuses a command that
+	// cannot be encoded, with an error that wraps [core.ErrInvalid], and
+	// otherwise says whether a reply will come. It should not allocate.
+	Check(c core.Command) (reply bool, err error)
+
+	// NewCodec returns the codec for one connection.
+	NewCodec() Codec
+}
+
+// Medium is what carries the bytes. It is zero for a socket.
+type Medium struct {
+	Baud     int
+	CharTime time.Duration // of one byte, with its start, parity and stop bits
+}
+
+// Match is how a reply names its request.
+type Match uint8
+
+const (
+	// ByOrder is for replies that carry no id. One command is on the wire at a
+	// time, and a unit that times out is held until its reply can no longer come.
+	ByOrder Match = iota
+	// ByID is for replies that repeat [Request.ID].
+	ByID
+	// ByTicket is for replies that repeat [Request.Ticket].
+	ByTicket
+)
+
+// Traits are the facts about a protocol that the driver acts on.
+type Traits struct {
+	Match Match
+
+	// Window is the default number of commands on the wire at once. Zero means 1.
+	Window int
+
+	// Units says that requests and replies name one of several units.
+	Units bool
+
+	MaxPayload int // bytes in a command's payload and body together
+	MaxRequest int // bytes that Encode appends
+	MaxMessage int // bytes that Decode needs to see at once
+
+	// Gap is how long the wire must have been idle before a request.
+	Gap time.Duration
+	// Turnaround is the pause after a command that has no reply.
+	Turnaround time.Duration
+	// Silence is how long input must pause for [Wire.Silent]. Zero means never.
+	Silence time.Duration
+
+	// BodyEnd follows a command's body, and BodyAbort is sent in place of both
+	// when the command is abandoned. Without BodyEnd a body is refused.
+	BodyEnd, BodyAbort string
+
+	// Hint is added to a timeout's message: what a person should check.
+	Hint string
+}
+
+// Codec encodes and decodes for one connection. Only the owner calls it. It
+// should not allocate, and must not keep the pointers that it is passed.
+type Codec interface {
+	// Encode appends r, without its body, to dst. It also returns the size on the
+	// wire of the expected reply, or 0 if that is unknown. A request of which
+	// the kernel took no byte may be encoded again, or never be sent.
+	Encode(dst []byte, r *Request) (out []byte, replySize int)
+
+	// Decode looks at what begins at in[0], which exists. If it can tell what
+	// that is, it fills m, which arrives zeroed, and returns the number of bytes
+	// used; it may overwrite those. Otherwise it returns 0, and the next call
+	// sees the same bytes, perhaps with more. Returning 0 on more than
+	// MaxMessage bytes drops the link.
+	//
+	// Noise before a message must be returned by a call of its own: where a
+	// message begins decides whether it is older than the request.
+	Decode(in []byte, w Wire, m *Message) (n int)
+
+	// Verify says whether m, a Reply or Absent, has the shape of the answer to
+	// r. The driver has compared the id and the unit. An error should wrap
+	// [core.ErrBadReply].
+	Verify(r *Request, m *Message) error
+}
+
+// Request is a command on its way to the wire.
+type Request struct {
+	Ticket        core.Ticket
+	Payload, Body []byte
+	ID            uint16 // for ByID
+	Unit          uint8
+	NoReply       bool
+}
+
+// Wire is what a decoder may ask about the link.
+type Wire interface {
+	// Owed returns, for ByOrder, the request that a message from the unit which
+	// begins at in[0] could answer: one on the wire, or one that timed out and
+	// whose hold still runs. It is nil if there is none, or if in[0] arrived
+	// before the request was written. Without Units, ask for unit 0.
+	Owed(unit uint8) *Request
+
+	// Silent reports whether no byte has arrived for [Traits.Silence].
+	Silent() bool
+}
+
+// Kind is what a run of input turned out to be.
+type Kind uint8
+
+const (
+	// Noise is damaged or meaningless input. A timeout's message mentions it.
+	Noise Kind = iota
+	// Part is sound input that ends nothing: an echo, a blank line, or a piece of
+	// a reply that the codec is gathering.
+	Part
+	// Reply is a whole reply, whether or not anything waits for it.
+	Reply
+	// Absent is a converter's Reply that the unit behind it did not answer. It
+	// completes the command, and counts against the unit like a timeout.
+	Absent
+	// Unsolicited is input that the device sent of its own accord.
+	Unsolicited
+	// Prompt asks for the body of the owed request.
+	Prompt
+	// Fatal is input after which no message boundary can be trusted. The link is
+	// dropped with Err as the cause.
+	Fatal
+)
+
+// Message is a decoded run of input.
+type Message struct {
+	// Payload goes to the callback. It is a slice of the input, or of memory
+	// that the codec leaves alone until the next Encode.
+	Payload []byte
+
+	// Err is the cause of Fatal. On a Reply it says that this is the reply but
+	// cannot be used, as when it is too long, and fails the command. It should
+	// wrap [core.ErrBadReply].
+	Err error
+
+	Ticket core.Ticket // for ByTicket
+	ID     uint16      // for ByID
+	Unit   uint8
+	Kind   Kind
+}
