@@ -1,0 +1,154 @@
+// Package address parses the addresses of links, as people type them.
+package address
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/devsdk/devsdk/core"
+)
+
+// Kind is the sort of link that an address names.
+type Kind uint8
+
+// The kinds of link.
+const (
+	TCP Kind = iota + 1
+	Unix
+	Serial
+)
+
+// maxUnixPath is what sockaddr_un holds before its closing NUL.
+const maxUnixPath = 107
+
+// Address is a parsed address.
+type Address struct {
+	Kind Kind
+	Host string // TCP: a name or an IP address
+	Port uint16 // TCP
+	Path string // Unix and Serial
+	Line Line   // Serial
+}
+
+var errForm = errors.New("want tcp://host:port, unix:///path or serial:///dev/ttyUSB0?baud=9600")
+
+// Parse parses the address of a device. An error wraps [core.ErrInvalid].
+func Parse(s string) (Address, error) {
+	a, err := ParseListen(s)
+	switch {
+	case err != nil || a.Kind != TCP:
+		return a, err
+	case a.Host == "":
+		return Address{}, invalid(s, errors.New("the host is missing"))
+	case a.Port == 0:
+		return Address{}, invalid(s, errors.New("no device listens on port 0"))
+	}
+	return a, nil
+}
+
+// ParseListen is Parse for a server, which may leave out the host or give port 0.
+func ParseListen(s string) (Address, error) {
+	a, err := parse(strings.TrimSpace(s))
+	if err != nil {
+		return Address{}, invalid(s, err)
+	}
+	return a, nil
+}
+
+func invalid(s string, cause error) error {
+	return fmt.Errorf("%w: address %q: %w", core.ErrInvalid, s, cause)
+}
+
+func parse(s string) (Address, error) {
+	if strings.ContainsFunc(s, unicode.IsControl) {
+		return Address{}, errors.New("it contains a control character")
+	}
+	if strings.HasPrefix(s, "/") || strings.HasPrefix(s, "./") || strings.HasPrefix(s, "../") {
+		return parseSerial(s)
+	}
+	scheme, rest, found := strings.Cut(s, ":")
+	rest, slashes := strings.CutPrefix(rest, "//")
+	if !found {
+		return Address{}, errForm
+	}
+	if _, err := strconv.Atoi(rest); err == nil && !slashes {
+		return parseTCP(s) // even if the host is called "serial"
+	}
+	switch strings.ToLower(scheme) {
+	case "tcp":
+		return parseTCP(rest)
+	case "unix":
+		return parseUnix(rest)
+	case "serial":
+		return parseSerial(rest)
+	}
+	if slashes {
+		return Address{}, fmt.Errorf("unknown scheme %q: %w", scheme, errForm)
+	}
+	return parseTCP(s)
+}
+
+func parseTCP(s string) (Address, error) {
+	if strings.Contains(s, "?") {
+		return Address{}, errors.New("a TCP address takes no keys")
+	}
+	host, port, err := net.SplitHostPort(strings.TrimSuffix(s, "/"))
+	if err != nil {
+		return Address{}, errors.New("want host:port, with an IPv6 host in brackets")
+	}
+	n, err := strconv.ParseUint(strings.TrimSpace(port), 10, 16)
+	if err != nil {
+		return Address{}, fmt.Errorf("port %q is not a number from 1 to 65535", port)
+	}
+	host = strings.TrimSpace(host)
+	if _, err := netip.ParseAddr(host); err != nil && strings.ContainsAny(host, " /@:") {
+		return Address{}, fmt.Errorf("%q is not a host name or an IP address", host)
+	}
+	return Address{Kind: TCP, Host: host, Port: uint16(n)}, nil
+}
+
+func parseUnix(path string) (Address, error) {
+	switch {
+	case path == "":
+		return Address{}, errors.New("the socket's path is missing")
+	case strings.Contains(path, "?"):
+		return Address{}, errors.New("a Unix address takes no keys")
+	case len(path) > maxUnixPath:
+		return Address{}, fmt.Errorf("a socket's path has at most %d bytes", maxUnixPath)
+	}
+	return Address{Kind: Unix, Path: path}, nil
+}
+
+func parseSerial(s string) (Address, error) {
+	path, query, _ := strings.Cut(s, "?")
+	if path = strings.TrimSpace(path); path == "" {
+		return Address{}, errors.New("the port's path is missing")
+	}
+	if strings.HasPrefix(path, "dev/") { // serial://dev/ttyS0, a slash short
+		path = "/" + path
+	}
+	line, err := parseLine(query)
+	return Address{Kind: Serial, Path: path, Line: line}, err
+}
+
+// HostPort returns a TCP address in the form that package net takes.
+func (a Address) HostPort() string {
+	return net.JoinHostPort(a.Host, strconv.Itoa(int(a.Port)))
+}
+
+// String returns the address in its clean form, which Parse reads back.
+func (a Address) String() string {
+	switch a.Kind {
+	case TCP:
+		return "tcp://" + a.HostPort()
+	case Unix:
+		return "unix://" + a.Path
+	default:
+		return "serial://" + a.Path + a.Line.query()
+	}
+}

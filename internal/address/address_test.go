@@ -1,0 +1,72 @@
+package address_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
+)
+
+var spellings = map[string]string{
+	"tcp://plc-7:502":          "tcp://plc-7:502",
+	" TCP://plc-7:502/ \n":     "tcp://plc-7:502",
+	"plc-7:502":                "tcp://plc-7:502",
+	"serial:502":               "tcp://serial:502",
+	"[::1]:502":                "tcp://[::1]:502",
+	"[fe80::1%eth0]:502":       "tcp://[fe80::1%eth0]:502",
+	"unix:/run/a b.sock":       "unix:///run/a b.sock",
+	"Unix:///run/A.sock":       "unix:///run/A.sock",
+	"/dev/ttyUSB0":             "serial:///dev/ttyUSB0",
+	"serial://dev/ttyS0":       "serial:///dev/ttyS0",
+	"/dev/ttyS0?baud=9600&":    "serial:///dev/ttyS0",
+	"/dev/ttyS0?rs485&DTR=no":  "serial:///dev/ttyS0?dtr=off&rs485=on",
+	"/dev/by-path/pci-0:1.2-0": "serial:///dev/by-path/pci-0:1.2-0",
+
+	"SERIAL:///dev/ttyS0?Parity=E & baud_rate = 19200,databits=7&stop=2": "serial:///dev/ttyS0?baud=19200&data=7&parity=even&stop=2",
+}
+
+func TestSpellings(t *testing.T) {
+	for typed, clean := range spellings {
+		a, err := address.Parse(typed)
+		require.NoError(t, err, typed)
+		require.Equal(t, clean, a.String())
+	}
+}
+
+func TestErrorsNameTheCause(t *testing.T) {
+	for typed, cause := range map[string]string{
+		"":                                    "want tcp://host:port",
+		"plc-7":                               "want tcp://host:port",
+		"tcp://plc-7":                         "want host:port",
+		"::1:502":                             "brackets",
+		":502":                                "host is missing",
+		"plc:0":                               "port 0",
+		"plc:65536":                           "1 to 65535",
+		"udp://plc:502":                       `unknown scheme "udp"`,
+		"tcp://plc:502?baud=1":                "takes no keys",
+		"tcp://me@plc:502":                    "not a host name",
+		"unix://":                             "path is missing",
+		"unix:///" + strings.Repeat("a", 107): "at most 107",
+		"/dev/tty\x1b[2J":                     "control character",
+		"/dev/ttyS0?bauds=1":                  "the keys are baud, data, parity",
+		"/dev/ttyS0?baud=0":                   "from 1 to",
+		"/dev/ttyS0?stop=1.5":                 "from 1 to 2",
+		"/dev/ttyS0?parity=x":                 "none, even, odd",
+		"/dev/ttyS0?dtr=maybe":                "on or off",
+		"/dev/ttyS0?baud=300&speed=600":       "given twice",
+	} {
+		_, err := address.Parse(typed)
+		require.ErrorIs(t, err, core.ErrInvalid, typed)
+		require.ErrorContains(t, err, cause)
+	}
+}
+
+func TestCharTimeCountsEveryBit(t *testing.T) {
+	a, err := address.Parse("/dev/ttyS0?baud=1000&parity=even&stop=2")
+	require.NoError(t, err)
+	require.Equal(t, 12*time.Millisecond, a.Line.CharTime())
+}
