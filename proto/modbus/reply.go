@@ -1,0 +1,47 @@
+package modbus
+
+import "github.com/devsdk/devsdk/internal/mbwire"
+
+// ParseRegisters fills dst from a reply to function 3, 4 or 23 that asked for
+// len(dst) registers. An exception reply gives its [Exception], and any other
+// an error that wraps core.ErrBadReply; dst is then untouched.
+func ParseRegisters(reply []byte, dst []uint16) error {
+	data, err := readData(reply, 2*len(dst))
+	if err != nil {
+		return err
+	}
+	if f := reply[0]; f != mbwire.ReadHolding && f != mbwire.ReadInput && f != mbwire.ReadWrite {
+		return errFunction
+	}
+	for i := range dst {
+		dst[i] = uint16(data[2*i])<<8 | uint16(data[2*i+1])
+	}
+	return nil
+}
+
+// ParseBits fills dst from a reply to function 1 or 2 that asked for len(dst)
+// bits. Its errors are those of [ParseRegisters].
+func ParseBits(reply []byte, dst []bool) error {
+	data, err := readData(reply, mbwire.BitBytes(len(dst)))
+	if err != nil {
+		return err
+	}
+	if f := reply[0]; f != mbwire.ReadCoils && f != mbwire.ReadDiscrete {
+		return errFunction
+	}
+	for i := range dst {
+		dst[i] = data[i/8]>>(i%8)&1 != 0
+	}
+	return nil
+}
+
+// readData returns what follows a reply's byte count, which must be size.
+func readData(reply []byte, size int) ([]byte, error) {
+	if err := ReplyError(reply); err != nil {
+		return nil, err
+	}
+	if len(reply) != readHead+size || int(reply[1]) != size {
+		return nil, errLength
+	}
+	return reply[readHead:], nil
+}
