@@ -1,0 +1,130 @@
+//go:build linux
+
+package loopback
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+)
+
+const (
+	ctrlZ  = "\x1a"
+	escape = "\x1b"
+	crlf   = "\r\n"
+)
+
+// atSession is a modem. Like a real one it starts with its echo on.
+type atSession struct {
+	plainSession
+	conn     *conn
+	echo     bool
+	prompted []byte // the command whose body is arriving, or nil
+	searched int    // of the unfinished line or body
+	messages uint8  // the reference of the last one sent
+}
+
+func openAT(c *conn) session { return &atSession{conn: c, echo: true} }
+
+func unsolicitedAT(payload []byte) ([]byte, error) { return appendText(nil, payload), nil }
+
+func (s *atSession) next(in []byte, r *Request) (int, bool) {
+	ends := "\r"
+	if s.prompted != nil {
+		ends = ctrlZ + escape
+	}
+	i := bytes.IndexAny(in[s.searched:], ends)
+	if i < 0 {
+		s.searched = len(in)
+		return 0, false
+	}
+	end := s.searched + i
+	s.searched = 0
+	if s.prompted != nil {
+		return end + 1, s.takeBody(in[:end:end], in[end] == escape[0], r)
+	}
+	return end + 1, s.takeCommand(in[:end:end], r)
+}
+
+// takeCommand sends the echo and the prompt itself: they are not the reply, and
+// suffer no fault.
+func (s *atSession) takeCommand(command []byte, r *Request) bool {
+	command = bytes.TrimLeft(command, " \n"+escape+ctrlZ)
+	if len(command) == 0 {
+		return false
+	}
+	if s.echo {
+		s.conn.out = append(append(s.conn.out, command...), '\r')
+	}
+	if name, argument := splitAT(command); name == "AT+CMGS=" && argument != "?" {
+		s.prompted = bytes.Clone(command)
+		s.conn.out = append(s.conn.out, crlf+"> "...)
+		return false
+	}
+	*r = Request{Payload: command}
+	return true
+}
+
+func (s *atSession) takeBody(body []byte, abandoned bool, r *Request) bool {
+	*r, s.prompted = Request{Payload: s.prompted, Body: body}, nil
+	if abandoned {
+		s.conn.out = appendText(s.conn.out, []byte("OK"))
+	}
+	return !abandoned
+}
+
+// splitAT returns a command's name in capitals, with its = if any, and the rest.
+func splitAT(command []byte) (name, argument string) {
+	name, argument, set := strings.Cut(string(command), "=")
+	name = strings.ToUpper(strings.ReplaceAll(name, " ", ""))
+	if set {
+		name += "="
+	}
+	return name, argument
+}
+
+func (s *atSession) answer(dst []byte, r *Request) []byte { return s.wrap(dst, []byte(s.run(r))) }
+
+func (s *atSession) run(r *Request) string {
+	if r.Body != nil {
+		s.messages++
+		return "+CMGS: " + strconv.Itoa(int(s.messages)) + "\nOK"
+	}
+	switch name, argument := splitAT(r.Payload); name {
+	case "AT", "AT+CMEE=", "AT+CMGF=", "AT+CMGS=":
+	case "ATE", "ATE0":
+		s.echo = false
+	case "ATE1", "ATZ":
+		s.echo = true
+	case "ATI":
+		return "devsdk loopback\nOK"
+	case "AT+CSQ":
+		return "+CSQ: 20,99\nOK"
+	case "AT+CREG?":
+		return "+CREG: 0,1\nOK"
+	case "AT+ECHO=":
+		return "+ECHO: " + argument + "\nOK"
+	default:
+		return "ERROR"
+	}
+	return "OK"
+}
+
+// wrap sets the final line apart from those before it, as a modem does.
+func (*atSession) wrap(dst, lines []byte) []byte {
+	lines = bytes.TrimRight(lines, crlf)
+	final := bytes.LastIndexByte(lines, '\n') + 1
+	if final > 0 {
+		dst = appendText(dst, lines[:final])
+	}
+	return appendText(dst, lines[final:])
+}
+
+// appendText appends CR LF, and then each line ended by CR LF.
+func appendText(dst, lines []byte) []byte {
+	dst = append(dst, crlf...)
+	for line := range bytes.Lines(lines) {
+		dst = append(append(dst, bytes.TrimRight(line, crlf)...), crlf...)
+	}
+	return dst
+}

@@ -1,0 +1,81 @@
+//go:build linux
+
+package loopback
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"reflect"
+
+	"github.com/devsdk/devsdk/proto"
+	"github.com/devsdk/devsdk/proto/frame"
+	"github.com/devsdk/devsdk/proto/line"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// dialect is the device's side of a protocol.
+type dialect struct {
+	open        func(*conn) session
+	unsolicited func(payload []byte) ([]byte, error)
+	hasID       bool // a reply names its request
+	inOrder     bool // a reply names nothing, not even a unit, so none may overtake
+}
+
+// session speaks a dialect on one connection. All but next are about the
+// request that next found last.
+type session interface {
+	// next looks at what begins at in[0]. It returns the bytes used, or 0 to see
+	// the same again with more, and whether they were a request, now in r.
+	next(in []byte, r *Request) (n int, found bool)
+	// answer acts on r in the built-in way, and appends the reply if there is one.
+	answer(dst []byte, r *Request) []byte
+	// wrap appends a handler's reply, unless the request forbids one.
+	wrap(dst, payload []byte) []byte
+	// answered notes that the reply precedes whatever is sent from now on.
+	answered()
+
+	// stale appends a falsified reply that a client can tell is not for it.
+	stale(dst, reply []byte, dice *rand.Rand) []byte
+	// corrupt damages a reply in a way that a client can see.
+	corrupt(reply []byte, dice *rand.Rand)
+}
+
+// plainSession is the optional methods of a session, doing nothing.
+type plainSession struct{}
+
+func (plainSession) answered()                                {}
+func (plainSession) stale(dst, _ []byte, _ *rand.Rand) []byte { return dst }
+func (plainSession) corrupt([]byte, *rand.Rand)               {}
+
+func dialectOf(p proto.Protocol) (dialect, error) {
+	if v := reflect.ValueOf(p); v.Kind() == reflect.Pointer && !v.IsNil() {
+		if value, ok := v.Elem().Interface().(proto.Protocol); ok {
+			p = value
+		}
+	}
+	switch p := p.(type) {
+	case nil, frame.Protocol:
+		return dialect{open: openFrame, unsolicited: unsolicitedFrame, hasID: true}, nil
+	case modbus.TCP:
+		return dialect{open: openMBAP, unsolicited: unsolicitedModbus, hasID: true}, nil
+	case modbus.RTU:
+		return dialect{open: openRTU, unsolicited: unsolicitedModbus}, nil
+	case modbus.ASCII:
+		return dialect{open: openASCII, unsolicited: unsolicitedModbus}, nil
+	case line.Plain:
+		return lineDialect(cmp.Or(p.Terminator, "\n"), openLines), nil
+	case line.SCPI:
+		return lineDialect(cmp.Or(p.Terminator, "\n"), openSCPI), nil
+	case line.AT:
+		return dialect{open: openAT, unsolicited: unsolicitedAT, inOrder: true}, nil
+	}
+	return dialect{}, invalid("the loopback device speaks the protocols of packages frame, modbus and line, not %T", p)
+}
+
+func invert(b []byte) {
+	for i := range b {
+		b[i] = ^b[i]
+	}
+}
+
+func flipBit(b []byte, dice *rand.Rand) { b[dice.IntN(len(b))] ^= 1 << dice.IntN(8) }
