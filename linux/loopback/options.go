@@ -73,7 +73,9 @@ type Request struct {
 // built-in behaviour, and one with only a Delay makes that slow.
 type Response struct {
 	// Payload, unless nil, is the reply. The device adds the framing. For AT it
-	// is the lines, separated by "\n", with the final one such as OK.
+	// is the lines, separated by "\n", with the final one such as OK. Nothing is
+	// sent for a broadcast, for a frame that wants no reply, or if the framing
+	// cannot carry the payload.
 	Payload []byte
 
 	// Delay comes before the reply or the hang-up. With a line protocol later
