@@ -1,0 +1,76 @@
+package line
+
+import (
+	"bytes"
+	"strings"
+)
+
+// atCommand is what a command line says about its reply.
+type atCommand struct {
+	parsed bool
+	calls  bool   // it dials, answers or goes back online
+	names  []byte // its extended commands in capitals, each followed by a semicolon
+}
+
+// extendedMarks begin an extended command: + in the standards, the others by
+// vendors' choice.
+const extendedMarks = "+^#$%*!@_"
+
+// parse reads a command line, in which case and spaces mean nothing.
+func (c *atCommand) parse(line []byte) {
+	*c = atCommand{parsed: true, names: c.names[:0]}
+	line = trim(line)
+	if len(line) < 2 || !bytes.EqualFold(line[:2], []byte("AT")) {
+		return
+	}
+	for line = line[2:]; len(line) > 0; {
+		switch b := upper(line[0]); {
+		case b == 'D':
+			c.calls = true
+			return // the rest is the number
+		case strings.IndexByte(extendedMarks, b) >= 0:
+			line = c.extended(line)
+		case b == '&' || b == '\\':
+			line = bytes.TrimLeft(line[1:], " ")
+			line = line[min(1, len(line)):] // &D is not D
+		default:
+			c.calls = c.calls || b == 'A' || b == 'O'
+			line = line[1:]
+		}
+	}
+	c.calls = c.calls || c.has([]byte("+CGDATA")) || c.has([]byte("+CGANS"))
+}
+
+// extended notes the name of the command that line begins with, and returns
+// what follows its arguments.
+func (c *atCommand) extended(line []byte) []byte {
+	c.names = append(c.names, line[0])
+	for line = line[1:]; len(line) > 0 && (isWord(line[0]) || line[0] == ' '); line = line[1:] {
+		if line[0] != ' ' {
+			c.names = append(c.names, upper(line[0]))
+		}
+	}
+	c.names = append(c.names, ';')
+	quoted := false
+	for i, b := range line {
+		if quoted = quoted != (b == '"'); b == ';' && !quoted {
+			return line[i+1:]
+		}
+	}
+	return nil
+}
+
+// has reports whether a line begins with the name of one of the commands.
+func (c *atCommand) has(text []byte) bool {
+	n := min(1, len(text))
+	for n < len(text) && isWord(text[n]) {
+		n++
+	}
+	for rest := c.names; len(rest) > 0; {
+		var name []byte
+		if name, rest, _ = bytes.Cut(rest, []byte(";")); bytes.EqualFold(name, text[:n]) {
+			return true
+		}
+	}
+	return false
+}

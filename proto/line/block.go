@@ -1,0 +1,45 @@
+package line
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/devsdk/devsdk/core"
+)
+
+var (
+	errIndefinite = fmt.Errorf("%w: an indefinite block (#0) has no end that this link can show", core.ErrBadReply)
+	errNoBlock    = fmt.Errorf("%w: it has no definite-length block", core.ErrBadReply)
+)
+
+// AppendBlock appends data to dst as an IEEE 488.2 definite-length block, such
+// as #15hello. The format holds at most 999,999,999 bytes, which is more than
+// any command may have.
+func AppendBlock(dst, data []byte) []byte {
+	dst = append(dst, '#', '0')
+	start := len(dst)
+	dst = strconv.AppendInt(dst, int64(len(data)), 10)
+	dst[start-1] += byte(len(dst) - start)
+	return append(dst, data...)
+}
+
+// ParseBlock returns the data of the first definite-length block in reply, and
+// what follows it, in which a further call finds the next. Both are slices of
+// reply. An error wraps [core.ErrBadReply].
+func ParseBlock(reply []byte) (data, rest []byte, err error) {
+	var s scanner
+	for i, b := range reply {
+		s.step(b)
+		switch s.place {
+		case indefinite:
+			return nil, nil, errIndefinite
+		case inBlock, afterBlock:
+			rest = reply[i+1:]
+			if len(rest) < s.left {
+				return nil, nil, fmt.Errorf("%w: a block of %d bytes ends after %d", core.ErrBadReply, s.left, len(rest))
+			}
+			return rest[:s.left:s.left], rest[s.left:], nil
+		}
+	}
+	return nil, nil, errNoBlock
+}

@@ -1,0 +1,64 @@
+package line_test
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/proto"
+	"github.com/devsdk/devsdk/proto/line"
+)
+
+func TestNoAllocation(t *testing.T) {
+	sms := core.Command{Payload: []byte("AT+CMGS=1"), Body: []byte("OK")}
+	for _, c := range []struct {
+		protocol proto.Protocol
+		command  core.Command
+		input    string
+	}{
+		{line.Plain{Echo: true, Finals: []string{"OK"}, Unsolicited: []string{"!"}}, command("a"), "a\n1\n!\nOK\n"},
+		{line.Plain{MaxReply: 20}, command("a"), long + "\n"},
+		{line.SCPI{}, command("A #11a;B?"), ":B #13a\nb"},
+		{line.AT{}, sms, "AT+CMGS=1\r\r\n> OK" + says("+CMT: 1\r\na", "+CMGS: 1", "OK")},
+	} {
+		codec, w := c.protocol.NewCodec(), &wire{silent: true}
+		w.owed = &proto.Request{Payload: c.command.Payload, Body: c.command.Body}
+		var buf []byte
+		var m proto.Message
+		replies := 0
+		require.Zero(t, testing.AllocsPerRun(10, func() {
+			_, _ = c.protocol.Check(c.command)
+			buf, _ = codec.Encode(buf[:0], w.owed)
+			buf = append(buf[:0], c.input...)
+			for in, n := buf, 1; len(in) > 0 && n > 0; in = in[n:] {
+				m = proto.Message{}
+				if n = codec.Decode(in, w, &m); m.Kind == proto.Reply {
+					replies++
+				}
+			}
+		}), "%T", c.protocol)
+		require.Equal(t, 11, replies)
+	}
+}
+
+func TestBlocksDoNotAllocate(t *testing.T) {
+	var buf, data []byte
+	require.Zero(t, testing.AllocsPerRun(10, func() {
+		buf = line.AppendBlock(buf[:0], []byte("hello"))
+		data, _, _ = line.ParseBlock(buf)
+	}))
+	require.Equal(t, "hello", string(data))
+}
+
+// A terminator planted behind the decoder is found only by one that goes back,
+// which would make a line that arrives byte by byte cost quadratic time.
+func TestNoByteIsScannedTwice(t *testing.T) {
+	for _, p := range []proto.Protocol{line.Plain{}, line.SCPI{}, line.AT{}} {
+		codec, in := p.NewCodec(), bytes.Repeat([]byte("x"), 100)
+		require.Zero(t, codec.Decode(in[:99], &wire{}, &proto.Message{}))
+		in[50] = '\n'
+		require.Zero(t, codec.Decode(in, &wire{}, &proto.Message{}), "%T", p)
+	}
+}

@@ -1,0 +1,102 @@
+package line_test
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/devsdk/devsdk/proto"
+	"github.com/devsdk/devsdk/proto/line"
+)
+
+// check runs a property with a fixed seed, unless -rapid.seed gives another.
+func check(t *testing.T, property func(*rapid.T)) {
+	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
+		require.NoError(t, seed.Set("1"))
+	}
+	rapid.Check(t, property)
+}
+
+func anyCuts(t *rapid.T) func() int {
+	sizes, i := rapid.SliceOfN(rapid.IntRange(1, 40), 1, 8).Draw(t, "cuts"), 0
+	return func() int { i++; return sizes[i%len(sizes)] }
+}
+
+var (
+	plains = []proto.Protocol{
+		line.Plain{MaxReply: 20, EmptyReplies: true},
+		line.Plain{MaxReply: 20, MaxCommand: 20, Terminator: "\r\n>", Echo: true, Finals: []string{"OK"}, Unsolicited: []string{"+"}},
+	}
+	scpis = []proto.Protocol{
+		line.SCPI{MaxReply: 20, EmptyReplies: true},
+		line.SCPI{MaxReply: 20, MaxCommand: 20, Terminator: "\r\n", Echo: true},
+	}
+	ats = []proto.Protocol{line.AT{MaxReply: 40, MaxCommand: 20}}
+)
+
+func TestCutsChangeNothing(t *testing.T) {
+	steps := []any{
+		"\r", "\n", "\r\n", "\r\n", "\x00", " ", ">", "OK", "RING", "+CMT: 1", "+CMGR: 1", "A?", "\x1a",
+		"#", "#12", "#3130", ",", ";", `"`, long[:127], ask("A?"), silence, holdEnds, reconnect,
+	}
+	for _, p := range slices.Concat(plains, scpis, ats) {
+		check(t, func(t *rapid.T) {
+			var s script
+			for _, step := range rapid.SliceOfN(rapid.SampledFrom(steps), 20, 80).Draw(t, "steps") {
+				// Neighbouring input is joined, so that it can also arrive at once.
+				if text, ok := step.(string); ok && len(s) > 0 {
+					if before, ok := s[len(s)-1].(string); ok {
+						s, step = s[:len(s)-1], before+text
+					}
+				}
+				s = append(s, step)
+			}
+			require.Equal(t, s.play(t, p, pieces(whole)), s.play(t, p, anyCuts(t)))
+		})
+	}
+}
+
+// An answer is prompt, or lost, or has only begun when its hold ends. Each
+// prompt one must reach its own command, and no other may reach any.
+func TestNeverAnotherReply(t *testing.T) {
+	for _, device := range []struct {
+		protocol     proto.Protocol
+		begun, rest  string
+		replyPayload string
+	}{
+		{line.Plain{}, "v", "%d\r\n", "v%d"},
+		{line.Plain{Finals: []string{"OK"}}, "v\n", "%d\nOK\n", "v\n%d\nOK"},
+		{line.SCPI{}, "#", "14\n%02d\n\n", "#14\n%02d\n"},
+		{line.AT{}, "\r\n+CMGR: 1\r\nOK\r\n", "%d\r\n\r\nRING\r\n\r\nOK\r\n", "+CMGR: 1\nOK\n%d\nOK"},
+	} {
+		check(t, func(t *rapid.T) {
+			var s script
+			var expected []string
+			late := ""
+			fates := rapid.SliceOfN(rapid.SampledFrom(want("prompt", "lost", "slow")), 1, 20).Draw(t, "fates")
+			for i, fate := range append(fates, "prompt") {
+				s, late = append(s, ask("A?"), late), ""
+				switch rest := fmt.Sprintf(device.rest, i); fate {
+				case "prompt":
+					s = append(s, device.begun+rest)
+					expected = append(expected, "reply:"+fmt.Sprintf(device.replyPayload, i))
+				case "slow":
+					cut := rapid.IntRange(0, len(rest)).Draw(t, "cut")
+					if s, late = append(s, device.begun+rest[:cut]), rest[cut:]; strings.Trim(late, "\r\n") == "" {
+						s, late = append(s[:len(s)-1], device.begun), rest
+					}
+				}
+				s = append(s, holdEnds)
+			}
+			got := slices.DeleteFunc(s.play(t, device.protocol, anyCuts(t)), func(e string) bool {
+				return !strings.HasPrefix(e, "reply")
+			})
+			require.Equal(t, expected, got)
+		})
+	}
+}

@@ -1,0 +1,91 @@
+package line
+
+import (
+	"slices"
+
+	"github.com/devsdk/devsdk/proto"
+)
+
+// headSize is how much of an over-long line is kept: enough to tell its kind.
+const headSize = 2 * maxMarker
+
+// received is a whole line.
+type received struct {
+	text []byte         // only its head, if it is long
+	owed *proto.Request // what it could answer, judged by its first byte
+	long bool           // over the limit
+}
+
+// reader follows the line that is arriving. It lets the search for the end go
+// on where it stopped, and discards a line that outgrows the limit.
+type reader struct {
+	limit   int
+	scanned int // bytes of the input that are known not to end the line
+
+	// Once a line is being discarded its first byte is gone, and the wire can no
+	// longer say whether it is older than the request. That is noted here.
+	discarding bool
+	claimed    bool
+	head       [headSize]byte
+}
+
+// between reports whether in[0] would be the first byte of a line.
+func (r *reader) between() bool { return r.scanned == 0 }
+
+// disown makes the line that is being discarded older than the next request.
+func (r *reader) disown() { r.claimed = false }
+
+// unfinished is Decode's result when the line does not end within in.
+func (r *reader) unfinished(in []byte, w proto.Wire, m *proto.Message) int {
+	if !r.discarding {
+		if !r.overflows(r.scanned) {
+			return 0
+		}
+		r.discarding, r.claimed = true, w.Owed(0) != nil
+		copy(r.head[:], in)
+	}
+	// One byte stays, so that Decode is still called if silence ends the line.
+	n := r.scanned - 1
+	r.scanned = 1
+	if n > 0 {
+		m.Kind = proto.Part
+	}
+	return n
+}
+
+// overflows leaves room for a CR that will be trimmed.
+func (r *reader) overflows(size int) bool { return size > r.limit+1 }
+
+// peek returns the line that ends at in[end], less its last padding bytes.
+func (r *reader) peek(in []byte, end, padding int, w proto.Wire) received {
+	switch {
+	case r.discarding && r.claimed:
+		return received{text: r.head[:], owed: w.Owed(0), long: true}
+	case r.discarding:
+		return received{text: r.head[:], long: true}
+	case r.overflows(end) || end-padding > r.limit:
+		return received{text: in[:headSize], owed: w.Owed(0), long: true}
+	}
+	return received{text: slices.Clip(in[:end-padding]), owed: w.Owed(0)}
+}
+
+// next moves on to the following line.
+func (r *reader) next() { r.scanned, r.discarding = 0, false }
+
+// pass hands on a line that answers nothing, as a slice of the input.
+func (l received) pass(kind proto.Kind, m *proto.Message) {
+	if l.long {
+		m.Kind = proto.Noise
+		return
+	}
+	m.Kind, m.Payload = kind, l.text
+}
+
+// skip uses up one blank byte between lines. Taking no more than one lets the
+// wire judge the age of the next by itself.
+func skip(b byte, m *proto.Message) int {
+	if b != 0 {
+		m.Kind = proto.Part
+	}
+	return 1
+}
