@@ -1,0 +1,74 @@
+// Package backend is the owner's whole view of the outside: a clock, and
+// operations that complete later. io_uring, epoll and the simulator stand
+// behind it, so the same owner runs on all three.
+package backend
+
+import (
+	"errors"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
+)
+
+// Backend belongs to the owner, except for Wake.
+type Backend interface {
+	// Now reads the monotonic clock.
+	Now() core.Time
+
+	// Port returns a closed port whose completions carry id. Ids are small, and
+	// may be used again once their port is closed.
+	Port(id int, a address.Address) Port
+
+	// Wait submits the operations started so far and appends completions to dst.
+	// If there are none it first sleeps until one comes, Wake is called or the
+	// time is reached; zero means not at all. It may return early.
+	Wait(dst []Completion, until core.Time) []Completion
+
+	// Drain is Wait without sleeping, but thorough: a read that it does not
+	// complete had no input to take when Drain was called.
+	Drain(dst []Completion) []Completion
+
+	// Wake ends the current or next Wait. Any goroutine may call it at any time.
+	Wake()
+}
+
+// Port is the way to one device. Each call starts an operation that has exactly
+// one completion, and only one of each kind runs at a time. A buffer belongs to
+// the backend until then.
+type Port interface {
+	// Open connects. Close must follow, even if it fails.
+	Open(deadline core.Time)
+
+	// Read waits for at least one byte. The end of input is io.EOF.
+	Read(buf []byte)
+
+	// Write writes at least one byte, or fails having written none.
+	Write(buf []byte, deadline core.Time)
+
+	// Close interrupts the other operations, and completes after them. Bytes
+	// that the kernel has not yet sent are discarded unless drain is set.
+	Close(drain bool)
+}
+
+// Op is a kind of operation.
+type Op uint8
+
+// The operations of a Port.
+const (
+	Open Op = iota
+	Read
+	Write
+	Close
+)
+
+// Completion is the result of an operation.
+type Completion struct {
+	Err  error
+	N    int
+	Port int
+	Op   Op
+}
+
+// ErrInterrupted is the result of an operation that its deadline or a Close
+// ended before it had done anything.
+var ErrInterrupted = errors.New("interrupted")
