@@ -1,0 +1,147 @@
+package link
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/proto"
+)
+
+const (
+	// maxWindow bounds the search for a reply that comes out of order.
+	maxWindow = 4096
+	// maxMessage bounds what a protocol may ask a link to buffer.
+	maxMessage = 1 << 30
+)
+
+// Config is a link's settings. Those that package linux offers are described
+// there; here every default has been filled in unless a comment says otherwise.
+type Config struct {
+	Name     string // for errors
+	Protocol proto.Protocol
+	Medium   proto.Medium
+
+	// The machine's sizes. MaxPayload comes from the protocol.
+	Instance                uint64
+	Ingress, Quota, History int
+
+	Window         int // zero: the protocol's
+	ReplyTimeout   time.Duration
+	Hold           time.Duration // zero: the command's reply timeout
+	ConnectTimeout time.Duration
+	MinBackoff     time.Duration
+	MaxBackoff     time.Duration
+	NoReconnect    bool
+	ReopenAfter    int           // negative: never
+	DeadAfter      int           // negative: never
+	ProbeEvery     time.Duration // zero: see probeInterval
+	Setup          []core.Command
+	Quirks         Quirks
+}
+
+// Quirks mirrors linux.Quirks.
+type Quirks struct {
+	ConnectPause         time.Duration
+	Gap                  time.Duration
+	ConnectionPerCommand bool
+	AnyUnit              bool
+	ZeroID               bool
+	Echo                 bool
+	Hold                 bool
+}
+
+// Rules is a checked Config and what follows from it. It never changes, so any
+// goroutine may use it.
+type Rules struct {
+	Config
+	Traits proto.Traits
+
+	// Match is the protocol's, unless a quirk makes its ids useless.
+	Match proto.Match
+
+	// holds says that a reply may be mistaken for a later command's, so one
+	// command is on the wire at a time and units that time out are held.
+	holds bool
+}
+
+// NewRules checks c. An error wraps [core.ErrInvalid].
+func NewRules(c Config) (*Rules, error) {
+	traits, err := c.Protocol.Traits(c.Medium)
+	if err != nil {
+		return nil, err
+	}
+	r := &Rules{Config: c, Traits: traits, Match: traits.Match}
+	if c.Quirks.ZeroID {
+		r.Match = proto.ByOrder
+	}
+	r.holds = r.Match == proto.ByOrder || c.Quirks.Hold
+	if err := errors.Join(r.checkTraits(), r.setWindow()); err != nil {
+		return nil, fmt.Errorf("%w: %w", core.ErrInvalid, err)
+	}
+	r.Setup = slices.Clone(c.Setup)
+	for i := range r.Setup {
+		s := &r.Setup[i]
+		s.Payload, s.Body = slices.Clone(s.Payload), slices.Clone(s.Body)
+		if err := r.Prepare(s); err != nil {
+			return nil, fmt.Errorf("setup command %d: %w", i+1, err)
+		}
+	}
+	return r, nil
+}
+
+func (r *Rules) checkTraits() error {
+	switch t := r.Traits; {
+	case min(t.MaxPayload, t.MaxRequest, t.MaxMessage) < 1 || max(t.MaxPayload, t.MaxRequest, t.MaxMessage) > maxMessage/2:
+		return errors.New("the protocol's MaxPayload, MaxRequest and MaxMessage must be from 1 byte to 512 MiB")
+	case r.Quirks.ZeroID && t.Match != proto.ByID:
+		return errors.New("the zero id quirk needs a protocol with transaction ids, such as Modbus TCP")
+	case r.Quirks.AnyUnit && !t.Units:
+		return errors.New("the any unit quirk needs a protocol with units, such as Modbus")
+	}
+	return nil
+}
+
+func (r *Rules) setWindow() error {
+	var single string
+	switch {
+	case r.Match == proto.ByOrder:
+		single = "replies carry no id"
+	case r.holds || r.Quirks.Echo || r.Quirks.ConnectionPerCommand:
+		single = "the hold, echo or connection per command quirk is on"
+	}
+	switch {
+	case r.Window < 0 || r.Window > maxWindow:
+		return fmt.Errorf("window %d is not from 1 to %d", r.Window, maxWindow)
+	case single != "" && r.Window > 1:
+		return fmt.Errorf("the window cannot be %d where %s: it is 1", r.Window, single)
+	case single != "":
+		r.Window = 1
+	default:
+		r.Window = min(cmp.Or(r.Window, r.Traits.Window, 1), r.Quota)
+	}
+	return nil
+}
+
+// Prepare checks c, and fills in its reply timeout and whether it has a reply.
+func (r *Rules) Prepare(c *core.Command) error {
+	reply, err := r.Protocol.Check(*c)
+	switch size := len(c.Payload) + len(c.Body); {
+	case err != nil:
+		return err
+	case size > r.Traits.MaxPayload:
+		return fmt.Errorf("%w: a payload of %d bytes is over the limit of %d", core.ErrInvalid, size, r.Traits.MaxPayload)
+	case c.ReplyTimeout < 0:
+		return fmt.Errorf("%w: reply timeout %v is negative", core.ErrInvalid, c.ReplyTimeout)
+	case c.Unit != 0 && !r.Traits.Units:
+		return fmt.Errorf("%w: unit %d, but this protocol has no units", core.ErrInvalid, c.Unit)
+	case c.Body != nil && (r.Traits.BodyEnd == "" || r.Match != proto.ByOrder || c.NoReply || !reply):
+		return fmt.Errorf("%w: a body needs a protocol that prompts for it, and a reply", core.ErrInvalid)
+	}
+	c.NoReply = c.NoReply || !reply
+	c.ReplyTimeout = cmp.Or(c.ReplyTimeout, r.ReplyTimeout)
+	return nil
+}

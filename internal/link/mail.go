@@ -1,0 +1,52 @@
+package link
+
+import "github.com/devsdk/devsdk/core"
+
+// Mail is what a link has for the owner to deliver. The links of a loop share
+// one, so the owner empties it after serving each. Payloads in it are valid
+// until that link's next Listen.
+type Mail struct {
+	Events  core.Outbox
+	Notices []Notice
+
+	admitted []core.Admission // scratch
+}
+
+// Notice is news that is not an event of a ticket.
+type Notice struct {
+	Kind  NoticeKind
+	After int // it comes after this many of the events
+
+	State   core.State  // StateChanged
+	Err     error       // StateChanged, UnitDied
+	Payload []byte      // Unsolicited
+	Ticket  core.Ticket // Stray
+	Name    string      // Stray: late, duplicate, stale or unknown
+	Unit    uint8       // UnitDied, UnitRevived, HoldEnded
+}
+
+// NoticeKind says what a Notice reports.
+type NoticeKind uint8
+
+// The kinds of notice.
+const (
+	StateChanged NoticeKind = iota
+	Unsolicited
+	Stray
+	UnitDied
+	UnitRevived
+	HoldEnded
+)
+
+func (l *Link) notify(n Notice) {
+	n.After = len(l.mail.Events)
+	l.mail.Notices = append(l.mail.Notices, n)
+}
+
+func (l *Link) notifyState(cause error) {
+	l.notify(Notice{Kind: StateChanged, State: l.machine.State(), Err: cause})
+}
+
+func (l *Link) stray(t core.Ticket) {
+	l.notify(Notice{Kind: Stray, Ticket: t, Name: l.machine.Stray(t)})
+}
