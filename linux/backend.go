@@ -1,0 +1,69 @@
+//go:build linux
+
+package linux
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/host"
+)
+
+// Backend names the kernel interface that a loop uses. The contract is the
+// same on both.
+type Backend string
+
+// The backends. The zero Backend means Auto.
+const (
+	Auto  Backend = "auto" // io_uring where it works, and otherwise epoll
+	Uring Backend = "uring"
+	Epoll Backend = "epoll"
+)
+
+// clean returns the constant that b spells.
+func (b Backend) clean() (Backend, error) {
+	switch strings.ToLower(strings.TrimSpace(string(b))) {
+	case "", "auto":
+		return Auto, nil
+	case "uring", "io_uring", "io-uring", "iouring":
+		return Uring, nil
+	case "epoll":
+		return Epoll, nil
+	}
+	return "", fmt.Errorf("%w: backend %q is not auto, uring or epoll", core.ErrInvalid, string(b))
+}
+
+// openHost must run on the owner's thread.
+func (l *Loop) openHost(want Backend) (h *host.Host, err error) {
+	if want != Epoll {
+		if h, err = host.NewUring(); err == nil {
+			l.backend = Uring
+			return h, nil
+		}
+		l.fallback = explainNoUring(err)
+		if want == Uring {
+			return nil, l.fallback
+		}
+	}
+	l.backend = Epoll
+	return host.NewEpoll()
+}
+
+func explainNoUring(err error) error {
+	why := "io_uring cannot be set up"
+	switch {
+	case errors.Is(err, unix.EPERM), errors.Is(err, unix.EACCES):
+		why = "io_uring is forbidden here, by a seccomp profile such as Docker's or by kernel.io_uring_disabled"
+	case errors.Is(err, unix.ENOSYS):
+		why = "this kernel or sandbox has no io_uring"
+	case errors.Is(err, unix.ENOMEM):
+		why = "io_uring needs more locked memory than ulimit -l allows"
+	case errors.Is(err, errors.ErrUnsupported), errors.Is(err, unix.EINVAL):
+		why = "this kernel's io_uring is too old"
+	}
+	return fmt.Errorf("%s: %w", why, err)
+}

@@ -1,0 +1,218 @@
+//go:build linux
+
+package linux
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/internal/host"
+	"github.com/devsdk/devsdk/internal/link"
+	"github.com/devsdk/devsdk/internal/owner"
+)
+
+// Device is one link: a connection or a serial port, with the units behind it.
+type Device struct {
+	// Fixed.
+	loop     *Loop
+	owned    *owner.Device
+	rules    *link.Rules
+	deadline time.Duration
+	failFast bool
+	alone    bool          // its loop is its own, and ends with it
+	done     chan struct{} // closed when it has closed
+
+	changed atomic.Pointer[chan struct{}] // closed and replaced at each change of state
+	waiting waiting
+}
+
+// Open makes a loop for one device and waits until the device is ready. If the
+// first attempt to connect fails it returns that error; later failures are
+// followed by reconnects. Closing the device closes the loop. The context
+// bounds only the wait.
+func Open(ctx context.Context, address string, o Options) (*Device, error) {
+	loop, err := NewLoop(LoopOptions{Backend: o.Backend, Logger: o.Logger})
+	if err != nil {
+		return nil, err
+	}
+	first := make(chan error, 1)
+	o.OnState = reportFirst(first, o.OnState)
+	d, err := loop.open(address, o, true)
+	if err == nil {
+		select {
+		case err = <-first:
+		case <-ctx.Done():
+			err = fmt.Errorf("open %s: %w", d.rules.Name, ctx.Err())
+		}
+	}
+	if err != nil {
+		_ = loop.Close() // which fails only in a callback of its own
+		return nil, err
+	}
+	return d, nil
+}
+
+// reportFirst wraps a state callback to learn how the first attempt went.
+func reportFirst(first chan<- error, next func(core.State, error)) func(core.State, error) {
+	return func(state core.State, cause error) {
+		if first != nil {
+			defer func(to chan<- error) { to <- cause }(first)
+			first = nil
+		}
+		if next != nil {
+			next(state, cause)
+		}
+	}
+}
+
+func newDevice(l *Loop, where string, o *Options, alone bool) (*Device, error) {
+	a, err := address.Parse(where)
+	if err != nil {
+		return nil, err
+	}
+	switch backend, err := o.Backend.clean(); {
+	case err != nil:
+		return nil, err
+	case backend != Auto && backend != l.backend:
+		return nil, fmt.Errorf("%w: backend %s, but the loop runs on %s", core.ErrInvalid, backend, l.backend)
+	}
+	d := &Device{loop: l, deadline: o.Deadline, failFast: o.FailFast, alone: alone, done: make(chan struct{})}
+	if d.rules, err = o.rules(a); err != nil {
+		return nil, err
+	}
+	d.changed.Store(new(make(chan struct{})))
+	d.owned, err = l.owner.NewDevice(a, d.rules, d.hooks(o))
+	return d, err
+}
+
+func (d *Device) hooks(o *Options) owner.Hooks {
+	onState := o.OnState
+	h := owner.Hooks{
+		Published:   d.waiting.nudge,
+		Unsolicited: o.OnUnsolicited,
+		State: func(state core.State, cause error) {
+			close(*d.changed.Swap(new(make(chan struct{}))))
+			if onState != nil {
+				onState(state, cause)
+			}
+		},
+		Closed: func() {
+			d.loop.retire(d)
+			close(d.done)
+		},
+	}
+	if logger := cmp.Or(o.Logger, d.loop.logger); logger != nil {
+		h.Logger = logger.With("device", d.rules.Name)
+	}
+	return h
+}
+
+// Submit queues a command and returns its ticket. The command's receiver then
+// hears one Rejected, or one Accepted and later one ending; the first of these
+// may come before Submit returns. After an error nothing follows: the errors
+// are [core.ErrInvalid], [core.ErrFull], [core.ErrClosed] and
+// [core.ErrExhausted].
+//
+// Submit never blocks or allocates, and copies the payload.
+func (d *Device) Submit(c core.Command) (core.Ticket, error) {
+	if err := d.rules.Prepare(&c); err != nil {
+		return core.Ticket{}, err
+	}
+	now, deadline := d.deadlineOf(&c)
+	return d.owned.Submit(&c, now, deadline)
+}
+
+func (d *Device) deadlineOf(c *core.Command) (now, deadline core.Time) {
+	if !c.Deadline.IsZero() {
+		return host.At(c.Deadline)
+	}
+	now = host.Now()
+	if d.deadline > 0 {
+		return now, now.Add(d.deadline)
+	}
+	return now, now.Add(queueAllowance).Add(c.ReplyTimeout)
+}
+
+// Cancel ends the wait for a command, unless its ending comes first. The device
+// is not told, and may still act on it: see [core.Event.MaybeSent]. A ticket
+// that has ended, or is not this device's, is ignored. Cancel never blocks, and
+// its only error is [core.ErrClosed].
+func (d *Device) Cancel(t core.Ticket) error {
+	if isClosed(d.done) {
+		return core.ErrClosed
+	}
+	d.owned.Cancel(t)
+	return nil
+}
+
+// Recover asks for the link to be opened afresh in a new generation, which
+// fails every live command. It does nothing to a device that is starting, and
+// never blocks; follow it with [Device.WaitReady].
+func (d *Device) Recover() error {
+	if err := finalError(d.owned.Condition()); err != nil {
+		return err
+	}
+	d.owned.Recover()
+	return nil
+}
+
+// finalError returns why a device in condition c will never be ready, or nil.
+func finalError(c owner.Condition) error {
+	switch c {
+	case owner.Stopped:
+		return core.ErrClosed
+	case owner.Exhausted:
+		return core.ErrExhausted
+	}
+	return nil
+}
+
+// WaitReady waits until the device is ready, through any number of reconnects.
+// If ctx ends first, the error also wraps the reason that the link is down.
+func (d *Device) WaitReady(ctx context.Context) error {
+	if d.loop.onOwner() {
+		return core.ErrOwnerContext
+	}
+	for {
+		changed := *d.changed.Load() // before looking, so that no change is missed
+		c := d.owned.Condition()
+		if err := finalError(c); err != nil || c == owner.Ready {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", ctx.Err(), d.whyDown())
+		}
+	}
+}
+
+func (d *Device) whyDown() error {
+	if err := d.owned.Status().LastError; err != nil {
+		return err
+	}
+	return fmt.Errorf("%w: %s: still connecting", core.ErrLinkDown, d.rules.Name)
+}
+
+// PostStop closes the ingress at once and never blocks. What is queued is then
+// rejected, and what is live is cancelled.
+func (d *Device) PostStop() { d.owned.Stop() }
+
+// StopWait posts a stop and waits until every ticket has ended and the port is
+// released. Where replies carry no id, that includes up to two seconds for a
+// reply that is still owed. If ctx ends first it says so; the stop goes on, and
+// StopWait may be called again. Once it has returned nil no callback runs.
+func (d *Device) StopWait(ctx context.Context) error {
+	if d.alone {
+		return d.loop.StopWait(ctx)
+	}
+	return d.loop.stopWait(ctx, d.PostStop, d.done)
+}
+
+// Close is StopWait with no limit. It may be called more than once.
+func (d *Device) Close() error { return d.StopWait(context.Background()) }

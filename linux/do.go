@@ -1,0 +1,169 @@
+//go:build linux
+
+package linux
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/host"
+	"github.com/devsdk/devsdk/internal/owner"
+)
+
+// Do runs a command, waits for its ending and appends the reply to dst. The
+// command's Receiver must be nil.
+//
+// The deadline is fixed on entry: the earlier of the context's and the
+// command's own or default one. Cancelling the context cancels the command.
+// Within that time Do waits for the device to be ready and to have room, in
+// order of arrival and urgent callers first. It takes a new ticket if its own
+// is rejected, or the link is lost before anything was sent. It never sends a
+// command twice.
+//
+// A command that does not complete gives a [*core.Error]. One that is refused
+// gives an error as from [Device.Submit], or [core.ErrOwnerContext]. Do
+// allocates only for an error, or to grow dst.
+func (d *Device) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, error) {
+	if d.loop.onOwner() {
+		return dst, core.ErrOwnerContext
+	}
+	if c.Receiver != nil {
+		return dst, fmt.Errorf("%w: Do returns the ending itself, and takes no Receiver", core.ErrInvalid)
+	}
+	if err := d.rules.Prepare(&c); err != nil {
+		return dst, err
+	}
+	w := calls.Get().(*call)
+	defer w.recycle()
+	w.command, w.reply = c, dst
+	w.command.Receiver = w.receiver
+	w.entered, w.deadline = d.deadlineOf(&c)
+	if at, ok := ctx.Deadline(); ok {
+		_, limit := host.At(at)
+		w.deadline = min(w.deadline, limit)
+	}
+	err := d.run(ctx, w)
+	return w.reply, err
+}
+
+// call is one Do in progress.
+type call struct {
+	command           core.Command
+	entered, deadline core.Time
+
+	// The owner's from Submit until it signals ended.
+	reply  []byte
+	ending core.Event
+
+	receiver core.Receiver
+	ended    chan struct{}
+	place
+}
+
+var calls = sync.Pool{New: func() any {
+	w := &call{ended: make(chan struct{}, 1)}
+	w.receiver = core.LastOnly(w)
+	return w
+}}
+
+func (w *call) recycle() {
+	w.command, w.reply, w.ending = core.Command{}, nil, core.Event{}
+	calls.Put(w)
+}
+
+// Receive runs on the owner.
+func (w *call) Receive(e core.Event) {
+	w.reply, w.ending = append(w.reply, e.Payload...), e
+	w.ended <- struct{}{}
+}
+
+func (d *Device) run(ctx context.Context, w *call) error {
+	for {
+		t, err := d.submitInTurn(ctx, w)
+		if err != nil {
+			return err
+		}
+		d.await(ctx, w, t)
+		switch e := &w.ending; {
+		case e.Kind == core.Completed:
+			return nil
+		case e.Kind == core.Rejected:
+		case e.Kind == core.Failed && !e.MaybeSent && errors.Is(e.Err, core.ErrLinkDown):
+		default:
+			return &core.Error{Ticket: t, Ending: e.Kind, MaybeSent: e.MaybeSent, Cause: e.Err}
+		}
+	}
+}
+
+func (d *Device) await(ctx context.Context, w *call, t core.Ticket) {
+	if done := ctx.Done(); done != nil {
+		select {
+		case <-w.ended:
+			return
+		case <-done:
+			if !w.expired(ctx) { // a deadline is the owner's to judge
+				d.owned.Cancel(t)
+			}
+		}
+	}
+	<-w.ended
+}
+
+func (w *call) expired(ctx context.Context) bool {
+	return errors.Is(ctx.Err(), context.DeadlineExceeded) && host.Now().Add(time.Millisecond) >= w.deadline
+}
+
+// submitInTurn submits w once the device can take it and no caller is ahead.
+func (d *Device) submitInTurn(ctx context.Context, w *call) (core.Ticket, error) {
+	if d.waiting.empty() && ctx.Err() == nil {
+		if t, done, err := d.trySubmit(w); done {
+			return t, err
+		}
+	}
+	d.waiting.join(w)
+	defer d.waiting.leave(w)
+	expiry := w.startTimer(time.Duration(w.deadline - host.Now()))
+	for ctx.Err() == nil {
+		if d.waiting.first.Load() == w {
+			if t, done, err := d.trySubmit(w); done {
+				return t, err
+			}
+		}
+		select {
+		case <-w.nudged:
+		case <-ctx.Done():
+		case <-expiry:
+			return core.Ticket{}, d.expiredUnsent()
+		}
+	}
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return core.Ticket{}, d.expiredUnsent()
+	}
+	return core.Ticket{}, &core.Error{Ending: core.Cancelled, Cause: ctx.Err()}
+}
+
+// trySubmit is done unless w should wait for the owner to change something.
+func (d *Device) trySubmit(w *call) (t core.Ticket, done bool, err error) {
+	switch c := d.owned.Condition(); {
+	case c == owner.Ready && d.owned.Room():
+		t, err = d.owned.Submit(&w.command, w.entered, w.deadline)
+		return t, !errors.Is(err, core.ErrFull), err
+	case c == owner.Down && d.failFast:
+		return t, true, &core.Error{Ending: core.Failed, Cause: d.whyDown()}
+	default:
+		err = finalError(c)
+		return t, err != nil, err
+	}
+}
+
+func (d *Device) expiredUnsent() error {
+	cause := core.ErrExpired
+	if d.owned.Condition() != owner.Ready {
+		cause = fmt.Errorf("%w: %w", cause, d.whyDown())
+	}
+	return &core.Error{Ending: core.TimedOut, Cause: cause}
+}

@@ -1,0 +1,169 @@
+//go:build linux
+
+package linux
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/host"
+	"github.com/devsdk/devsdk/internal/owner"
+)
+
+// maxDevices bounds the devices on a loop.
+const maxDevices = 1 << 16
+
+// LoopOptions are a loop's settings. The zero value works.
+type LoopOptions struct {
+	Backend Backend
+
+	// Logger hears of a fallback to epoll, and serves devices that have none of
+	// their own. By default nothing is logged.
+	Logger *slog.Logger
+}
+
+// Loop is an owner thread and the devices that it serves.
+type Loop struct {
+	// Fixed once NewLoop returns.
+	owner    *owner.Loop
+	host     *host.Host
+	thread   int
+	backend  Backend
+	fallback error
+	logger   *slog.Logger
+	done     chan struct{}
+
+	// Taken only to open, stop or retire a device.
+	mu       sync.Mutex
+	devices  map[*Device]struct{}
+	stopping bool
+
+	finished atomic.Bool // stopping, and no device is left
+}
+
+// NewLoop starts an owner thread. Close the loop to end it.
+func NewLoop(o LoopOptions) (*Loop, error) {
+	want, err := o.Backend.clean()
+	if err != nil {
+		return nil, err
+	}
+	l := &Loop{logger: o.Logger, done: make(chan struct{}), devices: map[*Device]struct{}{}}
+	started := make(chan error)
+	go l.run(want, started)
+	if err := <-started; err != nil {
+		return nil, err
+	}
+	if l.fallback != nil && l.logger != nil {
+		l.logger.Info("using epoll", "cause", l.fallback)
+	}
+	return l, nil
+}
+
+// run is the owner. It never unlocks its thread, which therefore ends with it
+// and takes along what the kernel keeps there for the ring.
+func (l *Loop) run(want Backend, started chan<- error) {
+	runtime.LockOSThread()
+	h, err := l.openHost(want)
+	if err != nil {
+		started <- err
+		return
+	}
+	l.host, l.owner, l.thread = h, owner.NewLoop(h), unix.Gettid()
+	started <- nil
+
+	for !l.finished.Load() {
+		l.owner.Turn()
+	}
+	h.Close()
+	close(l.done)
+}
+
+// Open adds a device and returns at once: it connects in the background, and
+// may be down. The error is only for a bad address or option, or a loop that
+// is stopping or has 65536 devices.
+func (l *Loop) Open(address string, o Options) (*Device, error) {
+	return l.open(address, o, false)
+}
+
+func (l *Loop) open(address string, o Options, alone bool) (*Device, error) {
+	d, err := newDevice(l, address, &o, alone)
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.stopping:
+		return nil, core.ErrClosed
+	case len(l.devices) == maxDevices:
+		return nil, fmt.Errorf("%w: a loop serves at most %d devices", core.ErrFull, maxDevices)
+	}
+	l.devices[d] = struct{}{}
+	d.owned.Start()
+	return d, nil
+}
+
+// retire runs on the owner when d has closed.
+func (l *Loop) retire(d *Device) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.devices, d)
+	l.stopping = l.stopping || d.alone
+	l.finished.Store(l.stopping && len(l.devices) == 0)
+}
+
+// PostStop stops every device as [Device.PostStop] does, and then the loop.
+func (l *Loop) PostStop() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stopping = true
+	for d := range l.devices {
+		d.PostStop()
+	}
+	if len(l.devices) == 0 {
+		l.finished.Store(true)
+		l.host.Wake()
+	}
+}
+
+// StopWait posts a stop and waits for the loop to end. If ctx ends first it
+// says so; the stop goes on, and StopWait may be called again. Once it has
+// returned nil no callback runs.
+func (l *Loop) StopWait(ctx context.Context) error { return l.stopWait(ctx, l.PostStop, l.done) }
+
+// Close is StopWait with no limit. It may be called more than once.
+func (l *Loop) Close() error { return l.StopWait(context.Background()) }
+
+func (l *Loop) stopWait(ctx context.Context, postStop func(), done <-chan struct{}) error {
+	if l.onOwner() {
+		return core.ErrOwnerContext
+	}
+	postStop()
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+	if !isClosed(done) {
+		return fmt.Errorf("still stopping: %w", ctx.Err())
+	}
+	return nil
+}
+
+// onOwner looks at the flag first, since gettid is a system call.
+func (l *Loop) onOwner() bool { return l.owner.InCallback() && unix.Gettid() == l.thread }
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

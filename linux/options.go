@@ -1,0 +1,181 @@
+//go:build linux
+
+package linux
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/internal/link"
+	"github.com/devsdk/devsdk/internal/owner"
+	"github.com/devsdk/devsdk/proto"
+	"github.com/devsdk/devsdk/proto/frame"
+)
+
+// LevelTrace is the log level of the bytes on the wire. Tickets are logged at
+// [slog.LevelDebug], and changes of a link or a unit above that.
+const LevelTrace = owner.LevelTrace
+
+// Options are a device's settings. A zero field has the default that its
+// comment gives.
+type Options struct {
+	// Protocol is what the device speaks: [frame.Protocol].
+	Protocol proto.Protocol
+
+	// ReplyTimeout is how long the device may take once a request has left: 1 s.
+	ReplyTimeout time.Duration
+
+	// Deadline is how long after Submit a command ends at the latest: 10 s plus
+	// its reply timeout.
+	Deadline time.Duration
+
+	// Ingress bounds the commands that the owner has not yet seen, and Quota
+	// those accepted and not yet ended: 64 each. Their sum is at most 65536.
+	Ingress, Quota int
+
+	// Window bounds the commands on the wire at once: 64 for frames and 1 for the
+	// other protocols. It is at most 4096, and is 1 where replies carry no id.
+	Window int
+
+	// History is how many endings are remembered, to tell late and duplicate
+	// replies from unknown ones: 64. It is at most 4096.
+	History int
+
+	// Hold is how long a unit that timed out is left alone, unless its reply
+	// shows up, where replies carry no id: the command's reply timeout.
+	Hold time.Duration
+
+	// DeadAfter is how many timeouts in a row make one of several units dead: 3.
+	// If it is negative none ever is.
+	DeadAfter int
+
+	// ProbeEvery is how often a command to a dead unit is let through: 15 reply
+	// timeouts for each dead unit, which many stretch to a minute at most; and
+	// one reply timeout while every unit is dead.
+	ProbeEvery time.Duration
+
+	// ReopenAfter is how many timeouts in a row, with no good reply from any unit,
+	// drop the link: 5. If it is negative they never do.
+	ReopenAfter int
+
+	// ConnectTimeout bounds looking up a name and connecting: 5 s.
+	ConnectTimeout time.Duration
+
+	// MinBackoff and MaxBackoff bound the time from one attempt to connect to
+	// the next, of which jitter takes off up to half: 100 ms and 5 s.
+	MinBackoff, MaxBackoff time.Duration
+
+	// NoReconnect leaves a device failed until [Device.Recover].
+	NoReconnect bool
+
+	// FailFast makes [Device.Do] return [core.ErrLinkDown] at once while the
+	// device is failed or retrying, instead of waiting for it.
+	FailFast bool
+
+	// Setup is run in order after every connect, before the device is ready. Any
+	// reply will do, and the lack of one fails the link. These commands are not in
+	// the books; their Deadline, Tag, Receiver and Urgent are ignored.
+	Setup []core.Command
+
+	Quirks Quirks
+
+	// OnState is a callback for each change of state, with the cause of a failure.
+	OnState func(state core.State, cause error)
+
+	// OnUnsolicited is a callback for input that the device sends unasked. The
+	// payload is valid only during the call.
+	OnUnsolicited func(payload []byte)
+
+	// Logger is called on the owner, like a callback: the loop's, or none.
+	Logger *slog.Logger
+
+	// Backend is that of the loop which [Open] makes. [Loop.Open] refuses one
+	// that differs from its own.
+	Backend Backend
+}
+
+// Quirks allow for devices that break the rules. All are off by default.
+type Quirks struct {
+	// ConnectPause is the wait between connecting and the first request.
+	ConnectPause time.Duration
+
+	// Gap is the least time from a request or its reply to the next request.
+	Gap time.Duration
+
+	// ConnectionPerCommand opens a new connection for each command. The device
+	// stays ready in between.
+	ConnectionPerCommand bool
+
+	// AnyUnit accepts a reply that names the wrong unit. A hold then stops the
+	// whole link.
+	AnyUnit bool
+
+	// ZeroID accepts Modbus TCP replies whose transaction id is zero, by treating
+	// the link as one whose replies carry no id.
+	ZeroID bool
+
+	// Echo expects every request to come back before its reply, as it does through
+	// some RS-485 adapters.
+	Echo bool
+
+	// Hold holds units on Modbus TCP too, for converters that stamp a late serial
+	// reply with the newest transaction id.
+	Hold bool
+}
+
+// queueAllowance is the default deadline's time for waiting in a queue.
+const queueAllowance = 10 * time.Second
+
+func (o *Options) rules(a address.Address) (*link.Rules, error) {
+	if err := o.checkDurations(); err != nil {
+		return nil, err
+	}
+	c := link.Config{
+		Name:           a.String(),
+		Protocol:       o.Protocol,
+		Instance:       rand.Uint64(),
+		Ingress:        cmp.Or(o.Ingress, 64),
+		Quota:          cmp.Or(o.Quota, 64),
+		History:        cmp.Or(o.History, 64),
+		Window:         o.Window,
+		ReplyTimeout:   cmp.Or(o.ReplyTimeout, time.Second),
+		Hold:           o.Hold,
+		ConnectTimeout: cmp.Or(o.ConnectTimeout, 5*time.Second),
+		MaxBackoff:     cmp.Or(o.MaxBackoff, max(5*time.Second, o.MinBackoff)),
+		NoReconnect:    o.NoReconnect,
+		ReopenAfter:    cmp.Or(o.ReopenAfter, 5),
+		DeadAfter:      cmp.Or(o.DeadAfter, 3),
+		ProbeEvery:     o.ProbeEvery,
+		Setup:          o.Setup,
+		Quirks:         link.Quirks(o.Quirks),
+	}
+	c.MinBackoff = cmp.Or(o.MinBackoff, min(100*time.Millisecond, c.MaxBackoff))
+	if c.MinBackoff > c.MaxBackoff {
+		return nil, fmt.Errorf("%w: MinBackoff %v is over MaxBackoff %v", core.ErrInvalid, c.MinBackoff, c.MaxBackoff)
+	}
+	if c.Protocol == nil {
+		c.Protocol = frame.Protocol{}
+	}
+	if a.Kind == address.Serial {
+		c.Medium = proto.Medium{Baud: a.Line.Baud, CharTime: a.Line.CharTime()}
+	}
+	return link.NewRules(c)
+}
+
+func (o *Options) checkDurations() error {
+	for name, d := range map[string]time.Duration{
+		"ReplyTimeout": o.ReplyTimeout, "Deadline": o.Deadline, "Hold": o.Hold, "ProbeEvery": o.ProbeEvery,
+		"ConnectTimeout": o.ConnectTimeout, "MinBackoff": o.MinBackoff, "MaxBackoff": o.MaxBackoff,
+		"ConnectPause": o.Quirks.ConnectPause, "Gap": o.Quirks.Gap,
+	} {
+		if d < 0 {
+			return fmt.Errorf("%w: %s %v is negative", core.ErrInvalid, name, d)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+//go:build linux
+
+package linux
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/ledger"
+	"github.com/devsdk/devsdk/proto"
+)
+
+// Snapshot is a device at one moment. It may lag, but agrees with itself, and
+// includes every event whose callback has begun.
+type Snapshot struct {
+	ledger.Ledger
+
+	State core.State
+
+	// Generation is 1 plus the number of times that the device was started again.
+	Generation uint32
+
+	// LastError is why the link was last lost or could not be opened. It stays
+	// after the device is ready again.
+	LastError error
+
+	// Panics counts the callbacks that panicked.
+	Panics uint64
+
+	// Units lists, by number, the units that have been addressed.
+	Units []UnitSnapshot
+}
+
+// UnitSnapshot is one of the units on a link.
+type UnitSnapshot struct {
+	Unit      uint8
+	Dead      bool   // it keeps timing out, and is only probed
+	Held      bool   // it owes a late reply, and is sent nothing
+	Replies   uint64 // good ones, within the reply timeout
+	Timeouts  uint64 // reply timeouts, and a converter's reports of its own
+	LastError error
+}
+
+// Snapshot returns the books and the state. It never waits for the owner, and
+// still works once the device is closed.
+func (d *Device) Snapshot() Snapshot {
+	status := d.owned.Status()
+	s := Snapshot{
+		Ledger: status.Ledger, State: status.State, Generation: status.Generation,
+		LastError: status.LastError, Panics: status.Panics,
+	}
+	for _, u := range status.Units {
+		s.Units = append(s.Units, UnitSnapshot(u))
+	}
+	slices.SortFunc(s.Units, func(a, b UnitSnapshot) int { return cmp.Compare(a.Unit, b.Unit) })
+	return s
+}
+
+// Capabilities are the facts about a device that never change.
+type Capabilities struct {
+	// Backend is Uring or Epoll.
+	Backend Backend
+
+	// Fallback is why Auto chose epoll, or nil.
+	Fallback error
+
+	// Window is the most commands on the wire at once.
+	Window int
+
+	// MaxPayload is the most bytes in a command.
+	MaxPayload int
+
+	// RepliesCarryID says that a reply names its request, so that one which is
+	// late by any amount is recognised.
+	RepliesCarryID bool
+
+	// RemoteCancel is always false: Cancel ends only the local wait.
+	RemoteCancel bool
+}
+
+// Capabilities returns what the device can do.
+func (d *Device) Capabilities() Capabilities {
+	return Capabilities{
+		Backend: d.loop.backend, Fallback: d.loop.fallback,
+		Window: d.rules.Window, MaxPayload: d.rules.Traits.MaxPayload, RepliesCarryID: d.rules.Match != proto.ByOrder,
+	}
+}
