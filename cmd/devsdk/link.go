@@ -1,0 +1,148 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"encoding/hex"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux"
+)
+
+const maxWindow = 4096
+
+// linkFlags are the flags of every command that opens a link. A command may
+// put defaults of its own in base before it adds them.
+type linkFlags struct {
+	protoFlags
+	base        linux.Options
+	setup       []string
+	unit        uint8 // of the setup commands, and of --unit where a command has it
+	modbusOnly  bool
+	trace, json bool
+}
+
+// addModbus adds the flags of a command that speaks only Modbus.
+func (l *linkFlags) addModbus(cmd *cobra.Command) {
+	l.modbusOnly = true
+	cmd.Flags().Var(parsed[protoName]{&l.name, "name", parseProto}, "proto",
+		modbusNames+" (default RTU on a serial port, TCP elsewhere)")
+	l.addCommon(cmd)
+}
+
+// addAny adds the flags of a command that speaks every protocol.
+func (l *linkFlags) addAny(cmd *cobra.Command) {
+	l.addProto(cmd)
+	cmd.Flags().StringArrayVar(&l.unsolicited, "unsolicited", nil, "line, scpi, at: the `prefix` of lines that are never a reply; repeatable")
+	cmd.Flags().StringArrayVar(&l.finals, "final", nil, "line, at: a `word` that begins the last line of a reply; repeatable")
+	l.addCommon(cmd)
+}
+
+func (l *linkFlags) addUnit(cmd *cobra.Command) {
+	l.unit = 1
+	intFlag(cmd, &l.unit, "unit", 0, 255, "the Modbus unit")
+}
+
+func (l *linkFlags) addCommon(cmd *cobra.Command) {
+	o, f := &l.base, cmd.Flags()
+	f.SortFlags = false
+	l.unit = 1
+	o.ReplyTimeout = cmp.Or(o.ReplyTimeout, time.Second)
+	durationFlag(cmd, &o.ReplyTimeout, "timeout", "how long the device may take to reply")
+	durationFlag(cmd, &o.Deadline, "deadline", "a command's whole budget, queues included (default 10s plus the timeout)")
+	f.BoolVar(&l.json, "json", false, "print JSON")
+	f.BoolVar(&l.trace, "trace", false, "log bytes and tickets to stderr")
+	f.StringVar((*string)(&o.Backend), "backend", string(linux.Auto), "the `name` of the kernel interface: auto, uring or epoll")
+	intFlag(cmd, &o.Window, "window", 1, maxWindow, "commands on the wire at once, where replies carry an id")
+	durationFlag(cmd, &o.Hold, "hold", "how long a unit that timed out is left alone (default the timeout)")
+	durationFlag(cmd, &o.ConnectTimeout, "connect-timeout", "how long connecting may take (default 5s)")
+	f.Var(parsed[int]{&o.DeadAfter, "N", parseTimes}, "dead-after", "timeouts in a row that make a unit dead; 0 for never (default 3)")
+	f.Var(parsed[int]{&o.ReopenAfter, "N", parseTimes}, "reopen-after", "timeouts in a row that reopen the link; 0 for never (default 5)")
+	durationFlag(cmd, &o.ProbeEvery, "probe-every", "how often a dead unit is tried (default 15 timeouts)")
+	durationFlag(cmd, &l.turnaround, "turnaround", "the pause after a Modbus broadcast (default 100ms)")
+	f.StringArrayVar(&l.setup, "setup", nil, "a `command` to send after every connect, in hex for Modbus; repeatable")
+	l.addQuirks(cmd)
+}
+
+func (l *linkFlags) addQuirks(cmd *cobra.Command) {
+	q, f := &l.base.Quirks, cmd.Flags()
+	durationFlag(cmd, &q.ConnectPause, "connect-pause", "quirk: wait this long after connecting")
+	durationFlag(cmd, &q.Gap, "gap", "quirk: wait this long between requests")
+	f.BoolVar(&q.ConnectionPerCommand, "connection-per-command", false, "quirk: connect anew for each command")
+	f.BoolVar(&q.AnyUnit, "any-unit", false, "quirk: accept a reply that names the wrong unit")
+	f.BoolVar(&q.ZeroID, "zero-id", false, "quirk: accept Modbus TCP replies with transaction id 0")
+	f.BoolVar(&l.echo, "echo", false, "quirk: the adapter or device sends each request back")
+	f.BoolVar(&q.Hold, "hold-tcp", false, "quirk: hold a unit after a timeout on Modbus TCP too")
+}
+
+// parseTimes reads a count of timeouts, for which the driver's "never" is -1.
+func parseTimes(s string) (int, error) {
+	if word(s) == "never" {
+		return -1, nil
+	}
+	n, err := parseInt(s, -1, math.MaxInt32)
+	return cmp.Or(n, -1), err
+}
+
+// options returns what the flags mean for the device at an address, and
+// settles l.name.
+func (l *linkFlags) options(target string) (linux.Options, error) {
+	o := l.base
+	a, err := address.Parse(target)
+	if err != nil {
+		return o, err
+	}
+	switch {
+	case l.name == "" && a.Kind == address.Serial:
+		l.name = protoModbusRTU
+	case l.name == "":
+		l.name = protoModbusTCP
+	case l.modbusOnly && !l.name.isModbus():
+		return o, usagef("this command speaks %s, not %s", modbusNames, l.name)
+	}
+	if o.Protocol, err = l.protocol(); err != nil {
+		return o, err
+	}
+	o.Quirks.Echo = l.echo && !l.name.isText() // the line protocols see to their own
+	if l.trace {
+		o.Logger = traceLogger()
+	}
+	for _, s := range l.setup {
+		payload, err := parsePayload(s, l.name.isModbus())
+		if err != nil {
+			return o, err
+		}
+		o.Setup = append(o.Setup, l.command(payload))
+	}
+	return o, nil
+}
+
+// command addresses a payload to the unit, where the protocol has units.
+func (l *linkFlags) command(payload []byte) core.Command {
+	if l.name.isModbus() {
+		return core.Command{Payload: payload, Unit: l.unit}
+	}
+	return core.Command{Payload: payload}
+}
+
+// parsePayload reads text, or hex such as "03 0000 000A" or "0x03,0x00".
+func parsePayload(s string, isHex bool) ([]byte, error) {
+	if !isHex {
+		return []byte(s), nil
+	}
+	var payload []byte
+	for group := range strings.FieldsFuncSeq(strings.ToLower(s), func(r rune) bool { return strings.ContainsRune(" \t\n,:-", r) }) {
+		var err error
+		if payload, err = hex.AppendDecode(payload, []byte(strings.TrimPrefix(group, "0x"))); err != nil {
+			return nil, usagef("%.40q is not pairs of hex digits, such as '03 0000 000a'", group)
+		}
+	}
+	return payload, nil
+}

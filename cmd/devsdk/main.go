@@ -1,0 +1,102 @@
+//go:build linux
+
+// Command devsdk talks to devices through the driver: it reads and writes
+// Modbus points, sends lines and frames, drives load, and simulates a device.
+// docs/cli.md is its manual.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/core"
+)
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// errReported fails a command that has already said what went wrong.
+var errReported = errors.New("failed")
+
+// usageError is a command line that can never work, like [core.ErrInvalid].
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error {
+	return usageError{fmt.Errorf(format, args...)}
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	os.Exit(execute(ctx, newRoot()))
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "devsdk",
+		Short:         "Command devices over serial ports and sockets",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Long: `Command devices over serial ports and sockets.
+
+An address is tcp://host:port, host:port, unix:///path, /dev/ttyUSB0 or
+'serial:///dev/ttyUSB0?baud=9600&data=8&parity=even&stop=1'.
+
+The exit status is 0 for success, 1 for a failed operation and 2 for a usage error.`,
+	}
+	root.AddCommand()
+	return root
+}
+
+// execute runs the command line and returns the exit status.
+func execute(ctx context.Context, root *cobra.Command) int {
+	parsed := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errReported):
+		return exitFailed
+	case !parsed:
+		warn(fmt.Errorf("%s; see '%s --help'", oneLine(err.Error()), cmd.CommandPath()))
+		return exitUsage
+	}
+	warn(err)
+	if errors.Is(err, core.ErrInvalid) || errors.As(err, new(usageError)) {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// needs checks that a command has the named arguments, of which the last may
+// end in "..." to take more.
+func needs(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < len(names) {
+			return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
+		}
+		if strings.HasSuffix(names[len(names)-1], "...") {
+			return nil
+		}
+		return cobra.ExactArgs(len(names))(cmd, args)
+	}
+}

@@ -1,0 +1,85 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// parsed is a flag that a function reads.
+type parsed[T comparable] struct {
+	value *T
+	kind  string
+	parse func(string) (T, error)
+}
+
+func (p parsed[T]) Type() string { return p.kind }
+
+// String is empty for a zero value, which help then does not offer as a default.
+func (p parsed[T]) String() string {
+	if *p.value == *new(T) {
+		return ""
+	}
+	return fmt.Sprint(*p.value)
+}
+
+func (p parsed[T]) Set(s string) (err error) {
+	*p.value, err = p.parse(s)
+	return err
+}
+
+// durationFlag adds a flag for a time above zero, whose default is *d.
+func durationFlag(cmd *cobra.Command, d *time.Duration, name, usage string) {
+	cmd.Flags().Var(parsed[time.Duration]{d, "time", parseDuration}, name, usage)
+}
+
+// intFlag adds a flag for a number in a range, whose default is *n.
+func intFlag[T int | int64 | uint8](cmd *cobra.Command, n *T, name string, least, most T, usage string) {
+	cmd.Flags().Var(parsed[T]{n, "N", func(s string) (T, error) { return parseInt(s, least, most) }}, name, usage)
+}
+
+func parseDuration(s string) (time.Duration, error) {
+	d, err := time.ParseDuration(squeeze(s))
+	if err != nil || d <= 0 {
+		return 0, errors.New("want a time above zero with its unit, such as 500ms or 2s")
+	}
+	return d, nil
+}
+
+// parseInt reads a whole number in a range.
+func parseInt[T int | int64 | uint8 | uint16](s string, least, most T) (T, error) {
+	digits, base := splitBase(s)
+	n, err := strconv.ParseInt(digits, base, 64)
+	if err != nil || n < int64(least) || n > int64(most) {
+		return 0, fmt.Errorf("%q is not a whole number from %d to %d", s, least, most)
+	}
+	return T(n), nil
+}
+
+// splitBase prepares a number for strconv. A leading zero does not mean octal:
+// manuals pad decimal numbers with it.
+func splitBase(s string) (digits string, base int) {
+	s = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(s)), "+")
+	switch unsigned := strings.TrimPrefix(s, "-"); {
+	case strings.HasPrefix(unsigned, "0x"), strings.HasPrefix(unsigned, "0b"):
+		return s, 0
+	default:
+		return s, 10
+	}
+}
+
+// squeeze returns s in lower case and without spaces.
+func squeeze(s string) string {
+	return strings.ToLower(strings.Join(strings.Fields(s), ""))
+}
+
+// word returns a name without the differences in how people type it.
+func word(s string) string {
+	return strings.NewReplacer("-", "", "_", "", "/", "").Replace(squeeze(s))
+}
