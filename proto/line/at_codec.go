@@ -163,7 +163,8 @@ func (c *atCodec) isFinal(text []byte) bool { return c.isSuccess(text) || c.isFa
 func (c *atCodec) unclaimed(l received, m *proto.Message) {
 	if text := trim(l.text); c.isFinal(text) && !c.isUnsolicited(text) {
 		c.reply.finish(l, m)
-	} else {
-		l.pass(proto.Unsolicited, m)
+		return
 	}
+	c.reply.miss(l)
+	l.pass(proto.Unsolicited, m)
 }

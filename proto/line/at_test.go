@@ -31,6 +31,8 @@ func TestAT(t *testing.T) {
 		{"a final line begun before the request", at, script{"\r\nO", csq, "K\r\n" + says("ERROR")}, want("stray:OK", "reply:ERROR")},
 		{"a reply that outlasts its hold", at,
 			script{ask("ATI"), says("a"), holdEnds, csq, says("b", "OK", "+CSQ: 1", "OK")}, want("reply:+CSQ: 1\nOK")},
+		{"a hold that ends inside the first line", at,
+			script{ask("ATI"), "\r\na", holdEnds, csq, "b\r\n" + says("OK", "ERROR")}, want("unsolicited:ab", "reply:ERROR")},
 		{"an echo mends a lost final line", at,
 			script{ask("ATI"), says("a"), holdEnds, csq, "AT+CSQ\r" + says("OK")}, want("reply:OK")},
 		{"after a reconnect", at, script{ask("ATD1"), reconnect, says("BUSY")}, want("reply:BUSY")},

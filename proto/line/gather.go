@@ -41,6 +41,10 @@ func (g *gather) restart() {
 	g.buf, g.begun, g.over, g.orphan = g.buf[:0], false, false, false
 }
 
+// miss notes a line other than the last that no request can take. If it began
+// in time for one, the rest of that request's reply is still to come.
+func (g *gather) miss(l received) { g.orphan = g.orphan || l.awaited }
+
 // add takes a line other than the last, for a request that is owed.
 func (g *gather) add(l received, m *proto.Message) {
 	if g.orphan {

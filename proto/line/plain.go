@@ -167,6 +167,8 @@ func (c *plainCodec) sort(l received, m *proto.Message) {
 func (c *plainCodec) unclaimed(l received, final bool, m *proto.Message) {
 	if final {
 		c.reply.restart()
+	} else {
+		c.reply.miss(l)
 	}
 	switch {
 	case c.Unprompted:

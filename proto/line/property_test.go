@@ -65,14 +65,13 @@ func TestCutsChangeNothing(t *testing.T) {
 // prompt one must reach its own command, and no other may reach any.
 func TestNeverAnotherReply(t *testing.T) {
 	for _, device := range []struct {
-		protocol     proto.Protocol
-		begun, rest  string
-		replyPayload string
+		protocol        proto.Protocol
+		answer, payload string
 	}{
-		{line.Plain{}, "v", "%d\r\n", "v%d"},
-		{line.Plain{Finals: []string{"OK"}}, "v\n", "%d\nOK\n", "v\n%d\nOK"},
-		{line.SCPI{}, "#", "14\n%02d\n\n", "#14\n%02d\n"},
-		{line.AT{}, "\r\n+CMGR: 1\r\nOK\r\n", "%d\r\n\r\nRING\r\n\r\nOK\r\n", "+CMGR: 1\nOK\n%d\nOK"},
+		{line.Plain{}, "v%d\r\n", "v%d"},
+		{line.Plain{Finals: []string{"OK"}}, "v\n%d\nOK\n", "v\n%d\nOK"},
+		{line.SCPI{}, "#14\n%02d\n\n", "#14\n%02d\n"},
+		{line.AT{}, "\r\n+CMGR: 1\r\nOK\r\n%d\r\n\r\nRING\r\n\r\nOK\r\n", "+CMGR: 1\nOK\n%d\nOK"},
 	} {
 		check(t, func(t *rapid.T) {
 			var s script
@@ -81,15 +80,14 @@ func TestNeverAnotherReply(t *testing.T) {
 			fates := rapid.SliceOfN(rapid.SampledFrom(want("prompt", "lost", "slow")), 1, 20).Draw(t, "fates")
 			for i, fate := range append(fates, "prompt") {
 				s, late = append(s, ask("A?"), late), ""
-				switch rest := fmt.Sprintf(device.rest, i); fate {
+				switch answer := fmt.Sprintf(device.answer, i); fate {
 				case "prompt":
-					s = append(s, device.begun+rest)
-					expected = append(expected, "reply:"+fmt.Sprintf(device.replyPayload, i))
+					s = append(s, answer)
+					expected = append(expected, "reply:"+fmt.Sprintf(device.payload, i))
 				case "slow":
-					cut := rapid.IntRange(0, len(rest)).Draw(t, "cut")
-					if s, late = append(s, device.begun+rest[:cut]), rest[cut:]; strings.Trim(late, "\r\n") == "" {
-						s, late = append(s[:len(s)-1], device.begun), rest
-					}
+					first := len(answer) - len(strings.TrimLeft(answer, "\r\n"))
+					cut := rapid.IntRange(first+1, len(strings.TrimRight(answer, "\r\n"))).Draw(t, "cut")
+					s, late = append(s, answer[:cut]), answer[cut:]
 				}
 				s = append(s, holdEnds)
 			}

@@ -14,6 +14,9 @@ type received struct {
 	text []byte         // only its head, if it is long
 	owed *proto.Request // what it could answer, judged by its first byte
 	long bool           // over the limit
+
+	// awaited is set if it began while a request was owed, even one since given up.
+	awaited bool
 }
 
 // reader follows the line that is arriving. It lets the search for the end go
@@ -21,6 +24,7 @@ type received struct {
 type reader struct {
 	limit   int
 	scanned int // bytes of the input that are known not to end the line
+	awaited bool
 
 	// Once a line is being discarded its first byte is gone, and the wire can no
 	// longer say whether it is older than the request. That is noted here.
@@ -38,6 +42,9 @@ func (r *reader) disown() { r.claimed = false }
 // unfinished is Decode's result when the line does not end within in.
 func (r *reader) unfinished(in []byte, w proto.Wire, m *proto.Message) int {
 	if !r.discarding {
+		if begun := r.scanned > 0 || !isBlank(in[0]); begun && w.Owed(0) != nil {
+			r.awaited = true
+		}
 		if !r.overflows(r.scanned) {
 			return 0
 		}
@@ -58,19 +65,23 @@ func (r *reader) overflows(size int) bool { return size > r.limit+1 }
 
 // peek returns the line that ends at in[end], less its last padding bytes.
 func (r *reader) peek(in []byte, end, padding int, w proto.Wire) received {
+	l := received{owed: w.Owed(0), awaited: r.awaited}
 	switch {
-	case r.discarding && r.claimed:
-		return received{text: r.head[:], owed: w.Owed(0), long: true}
 	case r.discarding:
-		return received{text: r.head[:], long: true}
+		l.text, l.long = r.head[:], true
+		if !r.claimed {
+			l.owed = nil
+		}
 	case r.overflows(end) || end-padding > r.limit:
-		return received{text: in[:headSize], owed: w.Owed(0), long: true}
+		l.text, l.long = in[:headSize], true
+	default:
+		l.text = slices.Clip(in[:end-padding])
 	}
-	return received{text: slices.Clip(in[:end-padding]), owed: w.Owed(0)}
+	return l
 }
 
 // next moves on to the following line.
-func (r *reader) next() { r.scanned, r.discarding = 0, false }
+func (r *reader) next() { r.scanned, r.discarding, r.awaited = 0, false, false }
 
 // pass hands on a line that answers nothing, as a slice of the input.
 func (l received) pass(kind proto.Kind, m *proto.Message) {
