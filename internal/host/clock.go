@@ -34,7 +34,7 @@ func Now() core.Time { return kernelEpoch + core.Time(time.Since(epoch)) }
 
 // At returns Now, and where t falls on the same clock.
 func At(t time.Time) (now, then core.Time) {
-	if t != t.Round(0) { //nolint:staticcheck // Equal would not see the monotonic reading that Round strips
+	if t != t.Round(0) { // it has a monotonic reading, which Round strips
 		return Now(), max(kernelEpoch.Add(t.Sub(epoch)), 0)
 	}
 	// Only the wall clock places t, and it may have been set since the epoch.

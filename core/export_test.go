@@ -1,0 +1,10 @@
+package core
+
+// SkipToLastID leaves the machine, whose ingress is empty, with one id to give.
+func (m *Machine) SkipToLastID() {
+	m.shared.tail.Store(m.shared.lastSerial - 1)
+	m.shared.head.Store(m.shared.lastSerial - 1)
+}
+
+// SetGeneration stands in for that many recoveries.
+func (m *Machine) SetGeneration(g uint32) { m.shared.generation.Store(g) }
