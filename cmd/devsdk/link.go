@@ -14,6 +14,7 @@ import (
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto"
 )
 
 const maxWindow = 4096
@@ -59,7 +60,7 @@ func (l *linkFlags) addCommon(cmd *cobra.Command) {
 	durationFlag(cmd, &o.Deadline, "deadline", "a command's whole budget, queues included (default 10s plus the timeout)")
 	f.BoolVar(&l.json, "json", false, "print JSON")
 	f.BoolVar(&l.trace, "trace", false, "log bytes and tickets to stderr")
-	f.StringVar((*string)(&o.Backend), "backend", string(linux.Auto), "the `name` of the kernel interface: auto, uring or epoll")
+	addBackend(cmd, &o.Backend)
 	intFlag(cmd, &o.Window, "window", 1, maxWindow, "commands on the wire at once, where replies carry an id")
 	durationFlag(cmd, &o.Hold, "hold", "how long a unit that timed out is left alone (default the timeout)")
 	durationFlag(cmd, &o.ConnectTimeout, "connect-timeout", "how long connecting may take (default 5s)")
@@ -69,6 +70,10 @@ func (l *linkFlags) addCommon(cmd *cobra.Command) {
 	durationFlag(cmd, &l.turnaround, "turnaround", "the pause after a Modbus broadcast (default 100ms)")
 	f.StringArrayVar(&l.setup, "setup", nil, "a `command` to send after every connect, in hex for Modbus; repeatable")
 	l.addQuirks(cmd)
+}
+
+func addBackend(cmd *cobra.Command, b *linux.Backend) {
+	cmd.Flags().StringVar((*string)(b), "backend", string(linux.Auto), "the `name` of the kernel interface: auto, uring or epoll")
 }
 
 func (l *linkFlags) addQuirks(cmd *cobra.Command) {
@@ -130,6 +135,34 @@ func (l *linkFlags) command(payload []byte) core.Command {
 		return core.Command{Payload: payload, Unit: l.unit}
 	}
 	return core.Command{Payload: payload}
+}
+
+// checkUnit refuses a --unit that would be ignored.
+func (l *linkFlags) checkUnit(given bool) error {
+	if given && !l.name.isModbus() {
+		return usagef("--unit is for --proto %s, not %s", modbusNames, l.name)
+	}
+	return nil
+}
+
+// checkCommand refuses what Submit would, before anything is opened.
+func checkCommand(o *linux.Options, c core.Command) error {
+	if _, err := o.Protocol.Check(c); err != nil {
+		return err
+	}
+	traits, err := o.Protocol.Traits(proto.Medium{})
+	if size := len(c.Payload) + len(c.Body); err == nil && size > traits.MaxPayload {
+		return usagef("%d bytes are over the limit of %d", size, traits.MaxPayload)
+	}
+	return err
+}
+
+// progress returns the status line, which gives way to a trace.
+func (l *linkFlags) progress() progress {
+	if l.trace {
+		return progress{}
+	}
+	return newProgress()
 }
 
 // parsePayload reads text, or hex such as "03 0000 000A" or "0x03,0x00".

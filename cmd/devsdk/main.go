@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -55,7 +54,7 @@ An address is tcp://host:port, host:port, unix:///path, /dev/ttyUSB0 or
 
 The exit status is 0 for success, 1 for a failed operation and 2 for a usage error.`,
 	}
-	root.AddCommand()
+	root.AddCommand(newRead(), newWrite(), newScan(), newSend(), newRun(), newSim(), newDoctor())
 	return root
 }
 
@@ -63,6 +62,7 @@ The exit status is 0 for success, 1 for a failed operation and 2 for a usage err
 func execute(ctx context.Context, root *cobra.Command) int {
 	parsed := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+	root.SetArgs(shieldNegatives(root, os.Args[1:]))
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {
 	case err == nil:
@@ -85,18 +85,4 @@ func version() string {
 		return info.Main.Version
 	}
 	return "(devel)"
-}
-
-// needs checks that a command has the named arguments, of which the last may
-// end in "..." to take more.
-func needs(names ...string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < len(names) {
-			return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
-		}
-		if strings.HasSuffix(names[len(names)-1], "...") {
-			return nil
-		}
-		return cobra.ExactArgs(len(names))(cmd, args)
-	}
 }

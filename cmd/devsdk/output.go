@@ -4,15 +4,18 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux"
 )
 
@@ -41,11 +44,43 @@ func warn(err error) {
 	fmt.Fprintln(os.Stderr, "devsdk:", escape(err.Error()))
 }
 
-// printJSON writes one line to stdout.
+func plural(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}
+
+// outcomeOf names the ending that an error from Do stands for.
+func outcomeOf(err error) string {
+	if e, ok := errors.AsType[*core.Error](err); ok {
+		return e.Ending.String()
+	}
+	if err != nil {
+		return core.Failed.String()
+	}
+	return core.Completed.String()
+}
+
+// printJSON writes one line to stdout. JSON allows some characters that a
+// terminal acts on, so those are escaped too.
 func printJSON[T any](v T) error {
-	out := json.NewEncoder(os.Stdout)
-	out.SetEscapeHTML(false)
-	return out.Encode(v)
+	text, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	var line []byte
+	for _, r := range string(text) {
+		if strconv.IsPrint(r) {
+			line = utf8.AppendRune(line, r)
+			continue
+		}
+		for _, half := range utf16.AppendRune(nil, r) {
+			line = fmt.Appendf(line, `\u%04x`, half)
+		}
+	}
+	_, err = os.Stdout.Write(append(line, '\n'))
+	return err
 }
 
 // progress is a line that rewrites itself on stderr, if that is a terminal.

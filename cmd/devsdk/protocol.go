@@ -62,6 +62,7 @@ type protoFlags struct {
 	name       protoName
 	terminator string
 	echo       bool
+	unprompted bool
 	turnaround time.Duration
 
 	unsolicited, finals []string
@@ -104,7 +105,9 @@ func (p *protoFlags) protocol() (proto.Protocol, error) {
 	case protoModbusASCII:
 		return modbus.ASCII{Turnaround: p.turnaround}, nil
 	case protoLine:
-		return line.Plain{Terminator: p.terminator, Echo: p.echo, Unsolicited: p.unsolicited, Finals: p.finals}, nil
+		return line.Plain{
+			Terminator: p.terminator, Echo: p.echo, Unsolicited: p.unsolicited, Finals: p.finals, Unprompted: p.unprompted,
+		}, nil
 	case protoSCPI:
 		return line.SCPI{Terminator: p.terminator, Echo: p.echo, Unsolicited: p.unsolicited}, nil
 	case protoAT:

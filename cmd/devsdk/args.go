@@ -1,0 +1,54 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+var negative = regexp.MustCompile(`^-(\.?\d|(?i:inf(inity)?)$)`)
+
+// shieldNegatives moves a command's arguments behind "--" if one of them is a
+// negative number, which would otherwise be taken for a flag.
+func shieldNegatives(root *cobra.Command, line []string) []string {
+	cmd, rest, err := root.Find(line)
+	if err != nil || cmd.Parent() != root || !slices.ContainsFunc(rest, negative.MatchString) {
+		return line
+	}
+	flags, args := []string{cmd.Name()}, []string{"--"}
+	for ; len(rest) > 0; rest = rest[1:] {
+		s := rest[0]
+		switch flag := cmd.Flags().Lookup(strings.TrimPrefix(s, "--")); {
+		case s == "--":
+			return slices.Concat(flags, args, rest[1:])
+		case s == "-" || !strings.HasPrefix(s, "-") || negative.MatchString(s):
+			args = append(args, s)
+		case flag == nil || flag.NoOptDefVal != "":
+			flags = append(flags, s)
+		case len(rest) == 1:
+			return append(flags, s) // whose value is missing, as the parser will say
+		default:
+			flags, rest = append(flags, s, rest[1]), rest[1:]
+		}
+	}
+	return append(flags, args...)
+}
+
+// needs checks that a command has the named arguments, of which the last may
+// end in "..." to take more.
+func needs(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < len(names) {
+			return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
+		}
+		if strings.HasSuffix(names[len(names)-1], "...") {
+			return nil
+		}
+		return cobra.ExactArgs(len(names))(cmd, args)
+	}
+}

@@ -1,0 +1,57 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/doctor"
+	"github.com/devsdk/devsdk/linux"
+)
+
+func newDoctor() *cobra.Command {
+	var asJSON bool
+	var backend linux.Backend
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Say which backend works here and why, and what to change",
+		Long: `Check the kernel, the backends, the limits and access to serial ports, and give
+the remedy for each problem. No port is opened. It fails only if the backend
+asked for cannot start.`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			loop, startErr := linux.NewLoop(linux.LoopOptions{Backend: backend})
+			if startErr == nil {
+				startErr = loop.Close()
+			} else if errors.Is(startErr, core.ErrInvalid) {
+				return startErr
+			}
+			return cmp.Or(printFindings(doctor.Examine(), asJSON), startErr)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	addBackend(cmd, &backend)
+	return cmd
+}
+
+func printFindings(report doctor.Report, asJSON bool) error {
+	if asJSON {
+		return printJSON(report)
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, f := range report.Findings {
+		if f.Remedy == "" {
+			fmt.Fprintf(table, "ok\t%s\t%s\n", f.Check, escape(f.Detail))
+		} else {
+			fmt.Fprintf(table, "warn\t%s\t%s\n\t\tremedy: %s\n", f.Check, escape(f.Detail), escape(f.Remedy))
+		}
+	}
+	return table.Flush()
+}

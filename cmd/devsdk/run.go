@@ -1,0 +1,222 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/internal/load"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/linux/loopback"
+)
+
+const (
+	maxDevices = 1 << 16
+	maxLanes   = 1 << 18 // devices times depth
+	maxFrame   = 4096
+	maxHistory = 4096
+
+	// patience is how long a run with only a count waits for a link to return.
+	patience = 30 * time.Second
+
+	// A late reply is seen only if it comes before the next disconnect, so with
+	// faults the timeout is short. A line that is later than timeout plus hold
+	// would pass for the next reply, so lines get room for a busy machine.
+	faultTimeout     = 20 * time.Millisecond
+	faultLineTimeout = 200 * time.Millisecond
+)
+
+type runCommand struct {
+	linkFlags
+	load    load.Config
+	device  loopback.Options
+	devices int
+	size    int
+	changed func(flag string) bool
+}
+
+func newRun() *cobra.Command {
+	r := runCommand{devices: 1, size: 32, device: loopback.Options{Link: loopback.Unix}}
+	cmd := &cobra.Command{
+		Use:   "run [ADDRESS]",
+		Short: "Drive load, and audit the driver's books",
+		Long: `Drive load, and audit the driver's books against a count of tickets and callbacks.
+
+Without an address the device is built in. Frames are unique and compared with
+their replies; Modbus reads holding registers 0 to 9. A lost link is waited for.
+Ctrl-C stops early and still prints the books.
+
+With --faults the timeout defaults to 20ms (200ms for line, scpi and at), a late
+reply comes after 1.4 timeouts, and 4096 endings are remembered, so that late
+replies come before the next disconnect and are still known as late.`,
+		Example: `  devsdk run
+  devsdk run --link pty --faults drop=0.01,late=0.01,duplicate=0.01,stale=0.01
+  devsdk run plc-7:502 --proto modbus-tcp --duration 10s --rate 100`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: r.run,
+	}
+	f := cmd.Flags()
+	r.changed = f.Changed
+	intFlag(cmd, &r.load.Count, "count", 1, math.MaxInt64, "commands in all")
+	durationFlag(cmd, &r.load.Duration, "duration", "how long to run (default 1s, unless there is a --count)")
+	intFlag(cmd, &r.devices, "devices", 1, maxDevices, "connections, all on one loop")
+	intFlag(cmd, &r.load.Depth, "depth", 1, maxWindow, "commands outstanding on each device, and the window if it can be (default 64 for frames, else 1)")
+	intFlag(cmd, &r.size, "size", load.MinFrame, maxFrame, "bytes in a frame's payload")
+	f.Var(parsed[float64]{&r.load.Rate, "N", parseRate}, "rate", "commands a second, in all (default no limit)")
+	addDeviceFlags(cmd, &r.device)
+	r.addUnit(cmd)
+	r.addAny(cmd)
+	return cmd
+}
+
+func parseRate(s string) (float64, error) {
+	rate, err := strconv.ParseFloat(strings.TrimSuffix(squeeze(s), "/s"), 64)
+	if err == nil && (rate == 0 || rate >= 1e-3 && rate <= 1e9) {
+		return rate, nil
+	}
+	return 0, errors.New("want a number from 0.001 to 1e9, or 0 for no limit")
+}
+
+func (r *runCommand) run(cmd *cobra.Command, args []string) (err error) {
+	builtIn := len(args) == 0
+	if err := r.settle(builtIn); err != nil {
+		return err
+	}
+	if builtIn {
+		stop, err := r.startBuiltIn()
+		defer stop()
+		if err != nil {
+			return err
+		}
+	} else if err := r.aimAt(args[0]); err != nil {
+		return err
+	}
+	if r.load.Options, err = r.options(r.load.Addresses[0]); err != nil {
+		return err
+	}
+	r.widen(&r.load.Options)
+	status := r.progress()
+	if status.columns > 0 {
+		r.load.Progress = status.showBooks
+	}
+	report, err := load.Run(cmd.Context(), r.load)
+	status.clear()
+	if err != nil {
+		return err
+	}
+	return cmp.Or(r.print(report), report.Err())
+}
+
+// settle checks the flags against each other and fills in their defaults.
+func (r *runCommand) settle(builtIn bool) error {
+	for _, flag := range []string{"link", "faults", "seed"} {
+		if !builtIn && r.changed(flag) {
+			return usagef("--%s is for the built-in device; leave out the address, or give it to devsdk sim", flag)
+		}
+	}
+	c := &r.load
+	if r.name == protoFrame {
+		c.Depth = cmp.Or(c.Depth, 64)
+	}
+	c.Depth = cmp.Or(c.Depth, r.base.Window, 1)
+	if c.Count == 0 {
+		c.Duration = cmp.Or(c.Duration, time.Second)
+	}
+	c.Work, c.Patience = r.work(builtIn), max(patience, r.base.Deadline)
+	switch {
+	case r.changed("size") && r.name != protoFrame:
+		return usagef("--size is for --proto frame, not %s", r.name)
+	case r.devices*c.Depth > maxLanes:
+		return usagef("--devices times --depth is %d, over the limit of %d", r.devices*c.Depth, maxLanes)
+	case r.unit == 0 && r.name.isModbus() && r.name != protoModbusTCP:
+		return usagef("unit 0 is a broadcast on %s, and cannot be read", r.name)
+	}
+	return r.checkUnit(r.changed("unit"))
+}
+
+func (r *runCommand) work(builtIn bool) load.Work {
+	switch r.name {
+	case protoFrame:
+		return load.Frames(r.size)
+	case protoLine:
+		return load.Lines(builtIn)
+	case protoSCPI:
+		return load.Queries(builtIn)
+	case protoAT:
+		return load.ATCommands(builtIn)
+	}
+	return load.Registers(r.unit, builtIn)
+}
+
+// widen makes the window the depth, where the protocol and the quirks allow one.
+func (r *runCommand) widen(o *linux.Options) {
+	q := o.Quirks
+	if (r.name == protoFrame || r.name == protoModbusTCP) && !q.ZeroID && !q.Hold && !q.Echo && !q.ConnectionPerCommand {
+		o.Window = cmp.Or(o.Window, r.load.Depth)
+	}
+}
+
+func (r *runCommand) aimAt(target string) error {
+	a, err := address.Parse(target)
+	if err == nil && a.Kind == address.Serial && r.devices > 1 {
+		return usagef("a serial port takes one connection, not --devices %d", r.devices)
+	}
+	r.load.Addresses = slices.Repeat([]string{target}, r.devices)
+	return err
+}
+
+// startBuiltIn starts the device: one for all connections, or one on each pty.
+// The caller must call stop, even after an error.
+func (r *runCommand) startBuiltIn() (stop func(), err error) {
+	var started []*loopback.Device
+	stop = func() {
+		for _, d := range started {
+			_ = d.Close() // the run's result stands whatever this says
+		}
+	}
+	if r.device.Protocol, err = r.protocol(); err != nil {
+		return stop, err
+	}
+	r.suitFaults()
+	var target string
+	for range r.devices {
+		if target == "" || r.device.Link == loopback.PTY {
+			d, err := loopback.Start(r.device)
+			if err != nil {
+				return stop, err
+			}
+			started, target = append(started, d), d.Address()
+			r.device.Seed++
+		}
+		if r.device.Link == loopback.PTY {
+			target += "?baud=100000000" // a pty takes no time, and the driver should allow none
+		}
+		r.load.Addresses = append(r.load.Addresses, target)
+	}
+	return stop, nil
+}
+
+func (r *runCommand) suitFaults() {
+	if r.device.Faults == (loopback.Faults{}) {
+		return
+	}
+	o := &r.base
+	switch {
+	case r.changed("timeout"):
+	case r.name.isText():
+		o.ReplyTimeout = faultLineTimeout
+	default:
+		o.ReplyTimeout = faultTimeout
+	}
+	o.History, o.MinBackoff = maxHistory, time.Millisecond
+	r.device.LateBy = o.ReplyTimeout / 5 * 7
+}

@@ -1,0 +1,211 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+const (
+	scanTimeout = 100 * time.Millisecond
+	maxBaud     = 100_000_000
+)
+
+// scanRequest reads holding register 0.
+var scanRequest = []byte{3, 0, 0, 0, 1}
+
+type scanCommand struct {
+	linkFlags
+	units, bauds, parities []string
+
+	status progress
+	found  int
+	late   uint64
+	clue   error // the latest reason that a unit was not found
+}
+
+// scanResult is a line of scan --json.
+type scanResult struct {
+	Unit      uint8             `json:"unit"`
+	Baud      int               `json:"baud,omitempty"`
+	Parity    address.Parity    `json:"parity,omitempty"`
+	Exception *modbus.Exception `json:"exception,omitempty"`
+}
+
+func newScan() *cobra.Command {
+	var s scanCommand
+	// Silence is the usual answer, and some devices hang up instead.
+	s.base = linux.Options{ReplyTimeout: scanTimeout, DeadAfter: -1, ReopenAfter: -1, MaxBackoff: scanTimeout}
+	cmd := &cobra.Command{
+		Use:   "scan ADDRESS",
+		Short: "Find the Modbus units that answer",
+		Long: `Ask each unit for holding register 0, with each baud rate and parity, and list
+those that answer. An exception is an answer, except a converter's 10 or 11. A
+unit must answer twice, so that a late reply cannot pass for its neighbour's.`,
+		Example: `  devsdk scan plc-7:502 --units 0-10,255
+  devsdk scan /dev/ttyUSB0 --units 1-16 --baud 9600,19200 --parity even,none`,
+		Args: needs("ADDRESS"),
+		RunE: s.run,
+	}
+	f := cmd.Flags()
+	f.StringSliceVar(&s.units, "units", []string{"1-247"}, "the units to try, as a `list` such as 1,5-9")
+	f.StringSliceVar(&s.bauds, "baud", nil, "a `list` of baud rates to try (default the address's)")
+	f.StringSliceVar(&s.parities, "parity", nil, "a `list` of parities to try: none, even, odd (default the address's)")
+	s.addModbus(cmd)
+	for _, name := range []string{"dead-after", "reopen-after", "probe-every", "window"} {
+		f.Lookup(name).Hidden = true // a scan asks one unit at a time, and gives up on none
+	}
+	return cmd
+}
+
+func (s *scanCommand) run(cmd *cobra.Command, args []string) error {
+	o, err := s.options(args[0])
+	if err != nil {
+		return err
+	}
+	units, err := parseUnits(s.units)
+	if err != nil {
+		return err
+	}
+	if err := checkCommand(&o, core.Command{Payload: scanRequest, Unit: slices.Min(units)}); err != nil {
+		return err
+	}
+	links, err := s.links(args[0])
+	if err != nil {
+		return err
+	}
+	s.status = s.progress()
+	defer s.status.clear()
+	for _, a := range links {
+		if err := s.scan(cmd.Context(), a, o, units); err != nil {
+			return err
+		}
+	}
+	return s.conclude()
+}
+
+// links returns the address with each of the line settings to try.
+func (s *scanCommand) links(target string) (links []address.Address, err error) {
+	a, err := address.Parse(target)
+	switch {
+	case a.Kind == address.Serial:
+	case s.bauds != nil || s.parities != nil:
+		return nil, usagef("--baud and --parity are for a serial port")
+	default:
+		return []address.Address{a}, err
+	}
+	if len(s.bauds) == 0 {
+		s.bauds = []string{strconv.Itoa(a.Line.Baud)}
+	}
+	if len(s.parities) == 0 {
+		s.parities = []string{string(a.Line.Parity)}
+	}
+	for _, baud := range s.bauds {
+		if a.Line.Baud, err = parseInt(baud, 1, maxBaud); err != nil {
+			return nil, usagef("--baud: %w", err)
+		}
+		for _, parity := range s.parities {
+			if a.Line.Parity, err = address.ParseParity(parity); err != nil {
+				return nil, usageError{err}
+			}
+			links = append(links, a)
+		}
+	}
+	return links, nil
+}
+
+func (s *scanCommand) scan(ctx context.Context, a address.Address, o linux.Options, units []uint8) error {
+	dev, err := linux.Open(ctx, a.String(), o)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		_ = dev.Close() // which waits for a reply that is owed, so the next setting cannot get it
+		s.late += dev.Snapshot().Late
+	}()
+	for _, unit := range units {
+		result := scanResult{Unit: unit, Baud: a.Line.Baud, Parity: a.Line.Parity}
+		s.status.show(fmt.Sprintf("trying %v; %d found", result, s.found))
+		present, err := s.probe(ctx, dev, &result)
+		if present {
+			err = s.print(result)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// probe reports whether a unit answers twice in three tries. Silence at the
+// first settles it. An error means that the scan cannot go on.
+func (s *scanCommand) probe(ctx context.Context, dev *linux.Device, r *scanResult) (bool, error) {
+	answers := 0
+	for try := 0; try < 3 && answers < 2; try++ {
+		_, err := modbus.NewClient(dev, r.Unit).Raw(ctx, scanRequest, nil)
+		exception, refused := errors.AsType[modbus.Exception](err)
+		absent := exception == modbus.GatewayPathUnavailable || exception == modbus.GatewayTargetFailed
+		switch {
+		case ctx.Err() != nil:
+			return false, context.Cause(ctx)
+		case errors.Is(err, core.ErrExpired):
+			return false, err
+		case err == nil:
+			answers++
+		case refused && !absent:
+			answers, r.Exception = answers+1, &exception
+		default:
+			if s.clue = err; try == 0 && (absent || errors.Is(err, core.ErrNoReply)) {
+				return false, nil
+			}
+		}
+	}
+	return answers == 2, nil
+}
+
+func (r scanResult) String() string {
+	text := fmt.Sprintf("unit %d", r.Unit)
+	if r.Baud != 0 {
+		text += fmt.Sprintf(" at %d baud, parity %s", r.Baud, r.Parity)
+	}
+	if r.Exception != nil {
+		text += fmt.Sprintf(" (%v)", *r.Exception)
+	}
+	return text
+}
+
+func (s *scanCommand) print(r scanResult) error {
+	s.found++
+	s.status.clear()
+	if s.json {
+		return printJSON(r)
+	}
+	_, err := fmt.Println(r)
+	return err
+}
+
+func (s *scanCommand) conclude() error {
+	s.status.clear()
+	if s.late > 0 {
+		warn(fmt.Errorf("a unit answered too late to be listed; try a --timeout over %v", s.base.ReplyTimeout))
+	}
+	if s.found > 0 {
+		return nil
+	}
+	if e, ok := errors.AsType[*core.Error](s.clue); ok {
+		s.clue = e.Cause // its ticket says nothing here
+	}
+	return fmt.Errorf("no unit answered: %w", s.clue)
+}

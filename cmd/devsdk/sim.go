@@ -1,0 +1,120 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/linux/loopback"
+)
+
+// addDeviceFlags adds the flags that describe the built-in device.
+func addDeviceFlags(cmd *cobra.Command, o *loopback.Options) {
+	f := cmd.Flags()
+	f.Var(parsed[loopback.Link]{&o.Link, "kind", parseLink}, "link", "the built-in device's link: unix, tcp or pty")
+	f.Var(parsed[loopback.Faults]{&o.Faults, "list", loopback.ParseFaults}, "faults",
+		"chances for each reply, such as drop=0.01,late=5%; also duplicate, corrupt, stale, split, disconnect")
+	f.Uint64Var(&o.Seed, "seed", 1, "the `number` that decides which replies suffer the faults")
+}
+
+func parseLink(s string) (loopback.Link, error) {
+	switch link := loopback.Link(word(s)); link {
+	case loopback.Unix, loopback.TCP, loopback.PTY:
+		return link, nil
+	}
+	return "", errors.New("want unix, tcp or pty")
+}
+
+type simCommand struct {
+	protoFlags
+	device loopback.Options
+	units  []string
+}
+
+func newSim() *cobra.Command {
+	s := simCommand{device: loopback.Options{Link: loopback.PTY, LateBy: 1400 * time.Millisecond}}
+	cmd := &cobra.Command{
+		Use:   "sim [ADDRESS]",
+		Short: "Serve a simulated device",
+		Long: `Serve a simulated device until Ctrl-C. The first line of output is its address.
+
+Without an address it is on a new pty. A free path such as /tmp/ttyV0 becomes a
+link to a new pty, and :5020 is on 127.0.0.1. Frames and lines are echoed, and
+Modbus register N starts with the value N.`,
+		Example: `  devsdk sim --proto modbus-tcp :5020
+  devsdk sim --proto modbus-rtu --units 1,7 --faults drop=5% /tmp/ttyV0`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				if cmd.Flags().Changed("link") {
+					return usagef("give an address or --link, not both")
+				}
+				s.device.Link, s.device.Address = "", args[0]
+			}
+			return s.serve(cmd.Context())
+		},
+	}
+	cmd.Flags().SortFlags = false
+	s.addProto(cmd)
+	addDeviceFlags(cmd, &s.device)
+	durationFlag(cmd, &s.device.LateBy, "late-by", "the delay of a late reply; 1.4 times the client's timeout suits")
+	cmd.Flags().StringSliceVar(&s.units, "units", nil, "the Modbus units that exist, as a `list` such as 1,5-9 (default all)")
+	return cmd
+}
+
+func (s *simCommand) serve(ctx context.Context) (err error) {
+	if s.device.Protocol, err = s.protocol(); err != nil {
+		return err
+	}
+	if s.units != nil {
+		if !s.name.isModbus() {
+			return usagef("--units is for --proto %s, not %s", modbusNames, s.name)
+		}
+		if s.device.Units, err = parseUnits(s.units); err != nil {
+			return err
+		}
+	}
+	device, err := loopback.Start(s.device)
+	if err != nil {
+		return err
+	}
+	if _, err = fmt.Println(device.Address()); err == nil {
+		status := newProgress()
+		status.show(fmt.Sprintf("serving %s; Ctrl-C stops", s.name))
+		<-ctx.Done()
+		status.clear()
+	}
+	return errors.Join(err, device.Close())
+}
+
+// parseUnits reads numbers and ranges such as 5-9, and drops repeats.
+func parseUnits(list []string) (units []uint8, err error) {
+	for _, item := range list {
+		from, to, isRange := strings.Cut(strings.Replace(item, "..", "-", 1), "-")
+		if !isRange {
+			to = from
+		}
+		first, errFirst := parseInt(from, 0, math.MaxUint8)
+		last, errLast := parseInt(to, first, math.MaxUint8)
+		if errFirst != nil || errLast != nil {
+			return nil, usagef("--units: %q is not a unit from 0 to 255, or a rising range such as 5-9", item)
+		}
+		for unit := first; unit <= last; unit++ {
+			if !slices.Contains(units, uint8(unit)) {
+				units = append(units, uint8(unit))
+			}
+		}
+	}
+	if units == nil {
+		return nil, usagef("--units is empty")
+	}
+	return units, nil
+}

@@ -1,0 +1,163 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// The functions that write.
+const (
+	writeCoil      = 5
+	writeRegister  = 6
+	writeCoils     = 15
+	writeRegisters = 16
+)
+
+type writeCommand struct {
+	linkFlags
+	layout
+	function int
+}
+
+func newWrite() *cobra.Command {
+	var w writeCommand
+	cmd := &cobra.Command{
+		Use:   "write ADDRESS POINT VALUE...",
+		Short: "Write Modbus registers or coils",
+		Long: `Write values from a point onwards, in one request. A coil takes on, off, true,
+false, 1 or 0. A string is padded with NULs to COUNT registers.
+
+` + pointHelp,
+		Example: `  devsdk write plc-7:502 holding:100 1 2 0x1f
+  devsdk write plc-7:502 40101 -12.5 --as float32 --order cdab
+  devsdk write /dev/ttyUSB0 coil:3 on --unit 7`,
+		Args: needs("ADDRESS", "POINT", "VALUE..."),
+		RunE: w.run,
+	}
+	w.addUnit(cmd)
+	w.addLayout(cmd)
+	cmd.Flags().Var(parsed[int]{&w.function, "N", parseFunction}, "function",
+		"6 or 16 for registers, 5 or 15 for coils (default 6 or 5 for a single one)")
+	w.addModbus(cmd)
+	return cmd
+}
+
+func parseFunction(s string) (int, error) {
+	switch n, _ := parseInt(s, writeCoil, writeRegisters); n {
+	case writeCoil, writeRegister, writeCoils, writeRegisters:
+		return n, nil
+	}
+	return 0, errors.New("want 6 or 16 for registers, or 5 or 15 for coils")
+}
+
+func (w *writeCommand) run(cmd *cobra.Command, args []string) error {
+	o, err := w.options(args[0])
+	if err != nil {
+		return err
+	}
+	p, err := parsePoint(args[1])
+	if err != nil {
+		return err
+	}
+	pdu, values, err := w.plan(p, args[2:])
+	if err != nil {
+		return usagef("%v: %w", p, err)
+	}
+	dev, err := linux.Open(cmd.Context(), args[0], o)
+	if err != nil {
+		w.printUnopened(p, err)
+		return err
+	}
+	defer dev.Close()
+	reply, err := dev.Do(cmd.Context(), w.command(pdu), nil)
+	if err == nil {
+		err = modbus.ReplyError(reply)
+	}
+	return w.print(p, values, pdu[0], err)
+}
+
+// plan returns the request, and the values as the device will hold them.
+func (w *writeCommand) plan(p point, texts []string) (pdu []byte, values []value, err error) {
+	isText := p.table == holding && w.as.isText()
+	switch {
+	case p.table != holding && p.table != coil:
+		return nil, nil, errors.New("only holding registers and coils can be written")
+	case isText && len(texts) > 1:
+		return nil, nil, errors.New("a string is one value; put it in quotes")
+	case !isText && p.count != 0 && p.count != len(texts):
+		return nil, nil, fmt.Errorf("the count is %d, with %s", p.count, plural(len(texts), "value"))
+	case p.table == coil:
+		return w.planCoils(p, texts)
+	}
+	registers, err := w.registers(p, texts)
+	if err != nil {
+		return nil, nil, err
+	}
+	single, err := w.single(len(registers), "register", writeRegister, writeRegisters)
+	if single {
+		pdu = modbus.AppendWriteRegister(nil, p.address, registers[0])
+	} else if err == nil {
+		pdu, err = modbus.AppendWriteRegisters(nil, p.address, registers)
+	}
+	return pdu, w.values(registers), err
+}
+
+func (w *writeCommand) registers(p point, texts []string) (registers []uint16, err error) {
+	if w.as.isText() {
+		registers = make([]uint16, cmp.Or(p.count, (len(texts[0])+1)/2, 1))
+		return registers, modbus.PutText(registers, texts[0], w.order)
+	}
+	for _, s := range texts {
+		if registers, err = w.as.encode(registers, s, w.order); err != nil {
+			return nil, err
+		}
+	}
+	return registers, nil
+}
+
+func (w *writeCommand) planCoils(p point, texts []string) (pdu []byte, values []value, err error) {
+	bits := make([]bool, len(texts))
+	for i, s := range texts {
+		if bits[i], err = parseBit(s); err != nil {
+			return nil, nil, err
+		}
+	}
+	single, err := w.single(len(bits), "coil", writeCoil, writeCoils)
+	if single {
+		pdu = modbus.AppendWriteCoil(nil, p.address, bits[0])
+	} else if err == nil {
+		pdu, err = modbus.AppendWriteCoils(nil, p.address, bits)
+	}
+	return pdu, bitValues(bits), err
+}
+
+// single chooses between a table's functions for one and for many.
+func (w *writeCommand) single(n int, thing string, one, many int) (bool, error) {
+	switch {
+	case w.function != 0 && w.function != one && w.function != many:
+		return false, fmt.Errorf("a %s is written by function %d or %d, not %d", thing, one, many, w.function)
+	case w.function == one && n > 1:
+		return false, fmt.Errorf("function %d writes one %s, not %d; use %d", one, thing, n, many)
+	}
+	return n == 1 && w.function != many, nil
+}
+
+func (w *writeCommand) print(p point, values []value, function byte, failure error) (err error) {
+	if w.json {
+		err = printJSON(resultAt(w.unit, p, values, failure))
+	} else if failure == nil {
+		_, err = fmt.Printf("wrote %s at %v with function %d\n", plural(len(values), "value"), p, function)
+	}
+	if failure != nil {
+		return fmt.Errorf("%v: %w", p, failure)
+	}
+	return err
+}
