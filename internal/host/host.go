@@ -77,15 +77,15 @@ func (h *Host) Close() {
 	_ = unix.Close(h.eventfd)
 }
 
+var one = binary.NativeEndian.AppendUint64(nil, 1)
+
 // Wake implements [backend.Backend].
 func (h *Host) Wake() {
 	if h.wakers.Load() < 0 {
 		return
 	}
 	if h.wakers.Add(1) > 0 {
-		var one [8]byte
-		binary.NativeEndian.PutUint64(one[:], 1)
-		_, _ = unix.Write(h.eventfd, one[:]) // an open eventfd takes it
+		_, _ = unix.Write(h.eventfd, one) // an open eventfd takes it
 	}
 	h.wakers.Add(-1)
 }

@@ -1,0 +1,111 @@
+//go:build linux
+
+package tty
+
+import (
+	"os"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/internal/pty"
+)
+
+func lineOf(t *testing.T, keys string) address.Line {
+	a, err := address.Parse("/dev/ttyS0?" + keys)
+	require.NoError(t, err)
+	return a.Line
+}
+
+func newPty(t *testing.T) *pty.Pair {
+	pair, err := pty.Open()
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = pair.Close() })
+	return pair
+}
+
+// A pty discards data bits and parity, so these are checked as computed.
+func TestComputedSettings(t *testing.T) {
+	const always = unix.CREAD | unix.CLOCAL | unix.HUPCL
+	dirty := &unix.Termios{Iflag: ^uint32(0), Oflag: ^uint32(0), Cflag: ^uint32(0), Lflag: ^uint32(0)}
+	for keys, cflag := range map[string]uint32{
+		"":                           unix.B9600 | unix.CS8,
+		"baud=19200&data=7&parity=E": unix.B19200 | unix.CS7 | unix.PARENB,
+		"parity=odd&stop=2":          unix.B9600 | unix.CS8 | unix.PARENB | unix.PARODD | unix.CSTOPB,
+		"parity=mark&data=5":         unix.B9600 | unix.CS5 | unix.PARENB | unix.PARODD | unix.CMSPAR,
+		"parity=space&data=6":        unix.B9600 | unix.CS6 | unix.PARENB | unix.CMSPAR,
+		"baud=250000&rtscts=on":      unix.BOTHER | unix.CS8 | unix.CRTSCTS,
+	} {
+		line := lineOf(t, keys)
+		got := raw(line, dirty)
+		require.Equal(t, always|cflag, got.Cflag, keys)
+		require.EqualValues(t, line.Baud, got.Ospeed)
+		require.Equal(t, cflag&unix.PARENB != 0, got.Iflag&unix.INPCK != 0)
+		require.Zero(t, got.Iflag&^(unix.IGNBRK|unix.INPCK)|got.Oflag|got.Lflag)
+	}
+}
+
+func TestOpenMakesACookedPortRawAndEmpty(t *testing.T) {
+	pair := newPty(t)
+	other, err := os.OpenFile(pair.Path, os.O_RDWR|unix.O_NOCTTY, 0)
+	require.NoError(t, err)
+	defer other.Close()
+	cooked := &unix.Termios{Iflag: unix.ICRNL | unix.IXON, Oflag: unix.OPOST, Lflag: unix.ICANON | unix.ECHO}
+	require.NoError(t, unix.IoctlSetTermios(int(other.Fd()), unix.TCSETS2, cooked))
+	_, err = pair.WriteString("left over\n")
+	require.NoError(t, err)
+
+	fd, err := Open(pair.Path, lineOf(t, "baud=31250"))
+	require.NoError(t, err)
+	defer Close(fd)
+	got, err := unix.IoctlGetTermios(fd, unix.TCGETS2)
+	require.NoError(t, err)
+	require.Equal(t, [4]uint32{unix.IGNBRK, 0, 0, 31250}, [4]uint32{got.Iflag, got.Oflag, got.Lflag, got.Ospeed})
+	_, err = unix.Read(fd, make([]byte, 1))
+	require.Equal(t, unix.EAGAIN, err)
+
+	exclusive, err := unix.IoctlGetUint32(fd, unix.TIOCGEXCL)
+	require.NoError(t, err)
+	require.Zero(t, exclusive, "on a pty it would outlive the process")
+}
+
+func TestBusyPortIsLeftAlone(t *testing.T) {
+	pair := newPty(t)
+	fd, err := Open(pair.Path, lineOf(t, "baud=1200"))
+	require.NoError(t, err)
+	_, err = Open(pair.Path, lineOf(t, ""))
+	require.ErrorContains(t, err, "the port is busy")
+	got, err := unix.IoctlGetTermios(fd, unix.TCGETS2)
+	require.NoError(t, err)
+	require.EqualValues(t, 1200, got.Ospeed)
+
+	Close(fd)
+	fd, err = Open(pair.Path, lineOf(t, ""))
+	require.NoError(t, err)
+	Close(fd)
+}
+
+func TestMissingAbilitiesAreNamed(t *testing.T) {
+	pair := newPty(t)
+	for keys, cause := range map[string]string{"rs485=on": "no RS-485 mode", "dtr=off": "cannot set DTR"} {
+		_, err := Open(pair.Path, lineOf(t, keys))
+		require.ErrorContains(t, err, cause)
+	}
+}
+
+func TestPermissionErrorNamesTheGroup(t *testing.T) {
+	pair := newPty(t)
+	require.NoError(t, os.Chmod(pair.Path, 0))
+	var st unix.Stat_t
+	require.NoError(t, unix.Stat(pair.Path, &st))
+
+	// Root gives up its way past permissions, for a thread that ends with the test.
+	runtime.LockOSThread()
+	require.NoError(t, unix.Setfsuid(65534))
+	_, err := Open(pair.Path, lineOf(t, ""))
+	require.ErrorIs(t, err, os.ErrPermission)
+	require.ErrorContains(t, err, "join the group "+groupName(st.Gid))
+}

@@ -1,0 +1,93 @@
+//go:build linux
+
+package linux_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/linux/loopback"
+)
+
+// AllocsPerRun counts the whole process: the caller, the owner and the peer.
+
+// mute opens a device whose peer reads and never answers. It calls heard after
+// each read.
+func mute(t *testing.T, b linux.Backend, heard func()) *linux.Device {
+	address, accepted := listen(t)
+	dev := rig.Open(t, address, linux.Options{Backend: b, ReopenAfter: -1, Quota: 512, Window: 512})
+	conn := rig.Next(t, accepted)
+	go func() {
+		for buf := make([]byte, 4096); ; heard() {
+			if _, err := io.ReadAtLeast(conn, buf, 1); err != nil {
+				return
+			}
+		}
+	}()
+	return dev
+}
+
+func TestSubmitToCallbackAllocatesNothing(t *testing.T) {
+	rig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
+		endings := make(chan core.Kind, 1)
+		c := sayTo(core.ReceiverFunc(func(e core.Event) {
+			if e.Last() {
+				endings <- e.Kind
+			}
+		}), "payload")
+		pin := func(dev *linux.Device, timeout time.Duration, want core.Kind) {
+			c.ReplyTimeout = timeout
+			require.Zero(t, testing.AllocsPerRun(100, func() {
+				ticket, err := dev.Submit(c)
+				if want == core.Cancelled {
+					_ = dev.Cancel(ticket)
+				}
+				if err != nil || <-endings != want {
+					t.Fatalf("no %v: %v", want, err)
+				}
+			}), want)
+		}
+		for _, link := range rig.Links {
+			pin(rig.Open(t, rig.Serve(t, loopback.Options{Link: link}).Address(), linux.Options{Backend: b}), long, core.Completed)
+		}
+		pin(mute(t, b, func() {}), 100*time.Microsecond, core.TimedOut)
+		pin(mute(t, b, func() {}), long, core.Cancelled)
+	})
+}
+
+// trigger is a context that can be cancelled over and over, which a real one
+// could not do without allocating.
+type trigger struct {
+	context.Context
+	fired chan struct{}
+}
+
+func (c *trigger) Done() <-chan struct{} { return c.fired }
+
+func TestDoAllocatesOnlyItsError(t *testing.T) {
+	rig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
+		c, dst := say("payload"), make([]byte, 0, 16)
+		pin := func(ctx context.Context, dev *linux.Device, timeout time.Duration, want error) float64 {
+			c.ReplyTimeout = timeout
+			return testing.AllocsPerRun(100, func() {
+				if _, err := dev.Do(ctx, c, dst); !errors.Is(err, want) {
+					t.Fatalf("got %v, want %v", err, want)
+				}
+			})
+		}
+		dev := rig.Open(t, rig.Serve(t, loopback.Options{}).Address(), linux.Options{Backend: b})
+		require.Zero(t, pin(rig.Context(t), dev, long, nil))
+		require.LessOrEqual(t, pin(t.Context(), mute(t, b, func() {}), 100*time.Microsecond, core.ErrNoReply), 1.0)
+
+		ctx := &trigger{context.Background(), make(chan struct{}, 1)}
+		require.LessOrEqual(t, pin(ctx, mute(t, b, func() { ctx.fired <- struct{}{} }), long, context.Canceled), 1.0)
+	})
+}
