@@ -1,0 +1,43 @@
+GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+PORTABLE := ./core ./ledger ./proto/... ./internal/link
+FUZZTIME ?= 5m
+
+.PHONY: help build test interop lint cross mutate check sim fuzz soak test-kernels bench dist
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/devsdk
+	CGO_ENABLED=0 go build -o bin/devsdk ./cmd/devsdk
+
+test: ## Run the tests, with the race detector (needs Go and a C compiler)
+	go test -race ./...
+
+interop: ## Test against programs that others wrote (see .ci/run for the packages)
+	go test -count=1 -tags interop ./test/interop/... ./test/cli/... ./test/gateway/...
+
+lint: ## Run go vet and golangci-lint
+	go vet -tags interop,soak ./...
+	$(GOLANGCI) run ./...
+
+cross: ## Build for other processors, and the portable packages for other systems
+	for arch in amd64 arm64 arm riscv64; do CGO_ENABLED=0 GOARCH=$$arch go build ./... || exit; done
+	for to in wasip1/wasm darwin/arm64 windows/amd64; do GOOS=$${to%/*} GOARCH=$${to#*/} go build $(PORTABLE) || exit; done
+
+check: test lint interop cross ## Everything that CI runs
+
+fuzz: ## Fuzz each parser for FUZZTIME
+	for file in $$(grep -rl '^func Fuzz' --include '*_test.go' .); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9]*\).*/\1/p' $$file); do \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 0s $$(dirname $$file) || exit; \
+		done; \
+	done
+
+soak: ## Ten minutes of 200 faulty devices, on every protocol and backend
+	go test -count=1 -v -timeout 20m -tags soak ./test/soak
+
+test-kernels: ## Run the ring and runtime tests on Debian's 6.1 kernels under QEMU
+	test/kernels/run.sh amd64 arm64 armhf
+
+dist: ## Build static binaries and .deb packages in dist/
+	packaging/dist.sh
