@@ -1,0 +1,146 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/internal/gateway"
+)
+
+// metricsOff is both the value of --metrics and the line printed for no address.
+const metricsOff = "off"
+
+type gatewayFlags struct {
+	link            linkFlags
+	config          gateway.Config
+	listen, metrics string
+	allow           []string
+}
+
+func newGateway() *cobra.Command {
+	var g gatewayFlags
+	cmd := &cobra.Command{
+		Use:   "gateway ADDRESS",
+		Short: "Share one Modbus link among many Modbus TCP clients",
+		Long: `Share one Modbus link among many Modbus TCP clients, who take turns.
+
+The first line of output is the address for clients. The second is the address
+of /metrics and /healthz, or "off". Logs go to stderr.
+
+A link that is down is exception 10, a unit that does not answer 11, and
+overload 6. Nothing is sent twice. Modbus has no authentication: whoever can
+connect can write, unless --read-only or --allow says otherwise.`,
+		Example: `  devsdk gateway 'serial:///dev/ttyUSB0?baud=19200&parity=even'
+  devsdk gateway plc:502 --listen :1502 --allow 192.168.1.0/24 --read-only --metrics 9502`,
+		Args: needs("ADDRESS"),
+		RunE: func(cmd *cobra.Command, args []string) error { return g.run(cmd.Context(), args[0]) },
+	}
+	g.add(cmd)
+	return cmd
+}
+
+func (g *gatewayFlags) add(cmd *cobra.Command) {
+	c, f := &g.config, cmd.Flags()
+	c.MaxClients, c.MaxPipeline, c.IdleTimeout = gateway.DefaultMaxClients, gateway.DefaultMaxPipeline, gateway.DefaultIdleTimeout
+	f.StringVar(&g.listen, "listen", "127.0.0.1:1502", "the `address` for clients: HOST:PORT, PORT on loopback, or :PORT on every interface")
+	f.StringVar(&g.metrics, "metrics", metricsOff, "the `address` of /metrics and /healthz, written like --listen")
+	f.BoolVar(&c.ReadOnly, "read-only", false, "pass only the functions that are known to read")
+	f.StringSliceVar(&g.allow, "allow", nil, "take clients only from this `network` (CIDR) or IP address; repeatable")
+	intFlag(cmd, &c.UnitZeroAs, "unit-zero-as", 1, 255, "send requests for unit 0 to this unit")
+	f.BoolVar(&c.Broadcast, "broadcast", false, "let writes to unit 0 onto a serial bus, where every unit obeys them")
+	intFlag(cmd, &c.MaxClients, "max-clients", 1, gateway.MostClients, "clients connected at once")
+	intFlag(cmd, &c.MaxPipeline, "max-pipeline", 1, gateway.MostPipeline, "unanswered requests of one client; more get exception 6")
+	f.Var(parsed[time.Duration]{&c.IdleTimeout, "time", parseIdleTimeout}, "idle-timeout", "close a client that asks nothing for this long; 0 for never")
+	g.link.addModbus(cmd)
+	f.Lookup("json").Usage = "log in JSON"
+}
+
+func parseIdleTimeout(s string) (time.Duration, error) {
+	if d, err := time.ParseDuration(squeeze(s)); word(s) == "never" || err == nil && d == 0 {
+		return 0, nil
+	}
+	return parseDuration(s)
+}
+
+// settle turns the flags into the gateway's settings.
+func (g *gatewayFlags) settle(target string) (c gateway.Config, err error) {
+	c = g.config
+	c.Address = target
+	if c.Device, err = g.link.options(c.Address); err != nil {
+		return c, err
+	}
+	// An unset variable in a script must not open the gateway to everybody.
+	if g.allow != nil && len(g.allow) == 0 {
+		return c, usagef("--allow is empty: name a network, or leave the flag out")
+	}
+	for _, s := range g.allow {
+		network, err := gateway.ParseNetwork(s)
+		if err != nil {
+			return c, fmt.Errorf("--allow: %w", err)
+		}
+		c.Allow = append(c.Allow, network)
+	}
+	c.Logger = g.logger()
+	return c, nil
+}
+
+func (g *gatewayFlags) logger() *slog.Logger {
+	switch {
+	case g.link.trace:
+		return traceLogger()
+	case g.link.json:
+		return slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, nil))
+}
+
+// run takes the ports before the device, so that a second gateway started by
+// mistake leaves the device alone.
+func (g *gatewayFlags) run(ctx context.Context, target string) error {
+	config, err := g.settle(target)
+	if err != nil {
+		return err
+	}
+	clients, err := gateway.Listen(g.listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	defer clients.Close()
+	var metrics net.Listener
+	if word(g.metrics) != metricsOff {
+		if metrics, err = gateway.Listen(g.metrics); err != nil {
+			return fmt.Errorf("--metrics: %w", err)
+		}
+		defer metrics.Close()
+	}
+	gw, err := gateway.Open(config)
+	if err != nil {
+		return err
+	}
+	announceGateway(&config, clients, metrics)
+	return errors.Join(gw.Run(ctx, clients, metrics), gw.Close())
+}
+
+func announceGateway(c *gateway.Config, clients, metrics net.Listener) {
+	second := metricsOff
+	if metrics != nil {
+		second = metrics.Addr().String()
+	}
+	fmt.Printf("%s\n%s\n", clients.Addr(), second)
+	c.Logger.Info("listening", "clients", clients.Addr().String(), "metrics", second, "read_only", c.ReadOnly, "version", version())
+	switch {
+	case clients.Addr().(*net.TCPAddr).IP.IsLoopback():
+		c.Logger.Info("only this machine can connect; --listen :PORT takes clients on every interface")
+	case len(c.Allow) == 0:
+		c.Logger.Warn("any host that reaches this port can command the device; see --allow and --read-only")
+	}
+}

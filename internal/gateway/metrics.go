@@ -1,0 +1,148 @@
+//go:build linux
+
+package gateway
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/ledger"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// The latency buckets end at powers of two of nanoseconds, where the ledger's
+// counts are exact: from 131 µs to 17 s.
+const firstBucket, lastBucket time.Duration = 1 << 17, 1 << 34
+
+// counts is what the gateway counts beside the driver's books.
+type counts struct {
+	requests              prometheus.Counter
+	exceptions, dismissed *prometheus.CounterVec
+}
+
+func newCounts() *counts {
+	opts := func(name, help string) prometheus.CounterOpts {
+		return prometheus.CounterOpts{Name: "devsdk_gateway_" + name, Help: help}
+	}
+	c := &counts{
+		requests:   prometheus.NewCounter(opts("requests_total", "Requests received from clients.")),
+		exceptions: prometheus.NewCounterVec(opts("exceptions_total", "Exceptions that the gateway made itself."), []string{"code"}),
+		dismissed:  prometheus.NewCounterVec(opts("clients_dropped_total", "Connections that the gateway refused or ended."), []string{"reason"}),
+	}
+	// A series that starts at zero shows its first event as an increase.
+	for _, e := range []modbus.Exception{
+		modbus.IllegalFunction, modbus.IllegalDataAddress, modbus.IllegalDataValue,
+		modbus.ServerDeviceBusy, modbus.GatewayPathUnavailable, modbus.GatewayTargetFailed,
+	} {
+		c.exception(e)
+	}
+	for _, d := range dismissals {
+		c.dismissed.WithLabelValues(d.label)
+	}
+	return c
+}
+
+func (c *counts) exception(e modbus.Exception) prometheus.Counter {
+	return c.exceptions.WithLabelValues(strconv.Itoa(int(e)))
+}
+
+// collector reports one snapshot for each scrape, so the books balance in every one.
+type collector struct{ *Gateway }
+
+// Describe describes nothing, which leaves the units free to appear later.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(to chan<- prometheus.Metric) {
+	s, out := c.device.Snapshot(), scrape(to)
+	out.books(s.Books)
+	out.strays(s.Strays)
+	out.latency(&s.Latency)
+	out.link(s.State, s.Generation, c.link.up.Load())
+	out.units(s.Units)
+	out.gauge("gateway_clients", "Clients connected.").put(uint64(c.clients.Load()))
+	out.gauge("gateway_requests_unanswered", "Requests in the clients' queues.").put(uint64(c.unanswered.Load()))
+}
+
+type scrape chan<- prometheus.Metric
+
+func (s scrape) books(b ledger.Books) {
+	s.counter("commands_queued_total", "Commands handed to the driver.").put(b.Queued)
+	s.counter("commands_accepted_total", "Commands that the driver accepted.").put(b.Accepted)
+	s.counter("commands_rejected_total", "Commands that the driver rejected, unsent.").put(b.Rejected)
+	s.gauge("commands_pending", "Commands queued, and neither accepted nor rejected yet.").put(b.Pending)
+	s.gauge("commands_live", "Commands accepted and not yet ended.").put(b.Live)
+	ended := s.counter("commands_ended_total", "Accepted commands, by their ending.", "ending")
+	ended.put(b.Completed, core.Completed.String())
+	ended.put(b.TimedOut, core.TimedOut.String())
+	ended.put(b.Cancelled, core.Cancelled.String())
+	ended.put(b.Failed, core.Failed.String())
+}
+
+func (s scrape) strays(n ledger.Strays) {
+	dropped := s.counter("replies_dropped_total", "Replies that ended no command.", "kind")
+	dropped.put(n.Late, "late")
+	dropped.put(n.Duplicate, "duplicate")
+	dropped.put(n.Stale, "stale")
+	dropped.put(n.Unknown, "unknown")
+}
+
+func (s scrape) latency(h *ledger.Histogram) {
+	buckets := map[float64]uint64{}
+	for d := firstBucket; d <= lastBucket; d *= 2 {
+		buckets[d.Seconds()] = h.CountBelow(d)
+	}
+	desc := prometheus.NewDesc("devsdk_command_duration_seconds", "Time from a command's turn to its reply.", nil, nil)
+	s <- prometheus.MustNewConstHistogram(desc, h.Count(), h.Seconds(), buckets)
+}
+
+func (s scrape) link(now core.State, generation uint32, up bool) {
+	s.gauge("link_up", "Whether the device can be reached.").put(oneIf(up))
+	s.counter("link_reconnects_total", "Attempts to open the link after the first.").put(uint64(generation - 1))
+	states := s.gauge("link_state", "The driver's state.", "state")
+	for state := core.StateStarting; state <= core.StateClosed; state++ {
+		states.put(oneIf(state == now), strings.ToLower(state.String()))
+	}
+}
+
+func (s scrape) units(units []linux.UnitSnapshot) {
+	replies := s.counter("unit_replies_total", "Good replies from a unit.", "unit")
+	timeouts := s.counter("unit_timeouts_total", "Requests that a unit did not answer in time.", "unit")
+	dead := s.gauge("unit_dead", "Whether a unit keeps timing out, and is only probed.", "unit")
+	for _, u := range units {
+		unit := strconv.Itoa(int(u.Unit))
+		replies.put(u.Replies, unit)
+		timeouts.put(u.Timeouts, unit)
+		dead.put(oneIf(u.Dead), unit)
+	}
+}
+
+// family is the series of a scrape that share a name.
+type family struct {
+	to   scrape
+	desc *prometheus.Desc
+	kind prometheus.ValueType
+}
+
+func (s scrape) counter(name, help string, labels ...string) family {
+	return family{s, prometheus.NewDesc("devsdk_"+name, help, labels, nil), prometheus.CounterValue}
+}
+
+func (s scrape) gauge(name, help string, labels ...string) family {
+	return family{s, prometheus.NewDesc("devsdk_"+name, help, labels, nil), prometheus.GaugeValue}
+}
+
+func (f family) put(value uint64, labels ...string) {
+	f.to <- prometheus.MustNewConstMetric(f.desc, f.kind, float64(value), labels...)
+}
+
+func oneIf(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
+}

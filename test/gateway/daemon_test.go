@@ -1,0 +1,97 @@
+//go:build linux && interop
+
+package gateway
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/internal/rig"
+)
+
+var binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "devsdk-gateway")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "devsdk")
+	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/devsdk").CombinedOutput(); err != nil {
+		log.Panicf("%v: %s", err, out)
+	}
+	m.Run()
+}
+
+// daemon is a running devsdk gateway.
+type daemon struct {
+	t             *testing.T
+	cmd           *exec.Cmd
+	port, metrics string
+	logs          bytes.Buffer // to be read once it has stopped
+}
+
+func start(t *testing.T, args ...string) *daemon {
+	d := &daemon{t: t, cmd: exec.CommandContext(t.Context(), binary, append([]string{"gateway", "--listen", "0"}, args...)...)}
+	d.cmd.Stderr = &d.logs
+	stdout, err := d.cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, d.cmd.Start())
+	t.Cleanup(func() {
+		_ = d.cmd.Wait() // stop has judged the status, unless the test failed first
+		t.Log(d.logs.String())
+	})
+	lines := bufio.NewScanner(stdout)
+	require.True(t, lines.Scan())
+	host, port, err := net.SplitHostPort(lines.Text())
+	require.NoError(t, err)
+	require.Equal(t, "127.0.0.1", host)
+	require.True(t, lines.Scan())
+	d.port, d.metrics = port, lines.Text()
+	return d
+}
+
+func (d *daemon) stop() {
+	require.NoError(d.t, d.cmd.Process.Signal(syscall.SIGTERM))
+	require.NoError(d.t, d.cmd.Wait())
+	require.Regexp(d.t, `stopped\W+balanced\W+true`, d.logs.String())
+}
+
+func (d *daemon) get(path string) (status int, body string) {
+	r, err := (&http.Client{Timeout: rig.Patience}).Get("http://" + d.metrics + path)
+	require.NoError(d.t, err)
+	defer r.Body.Close()
+	text, err := io.ReadAll(r.Body)
+	require.NoError(d.t, err)
+	return r.StatusCode, string(text)
+}
+
+func (d *daemon) metric(series string) int {
+	_, body := d.get("/metrics")
+	found := regexp.MustCompile(`\ndevsdk_` + regexp.QuoteMeta(series) + ` (\d+)\n`).FindStringSubmatch(body)
+	require.NotNil(d.t, found, series)
+	n, err := strconv.Atoi(found[1])
+	require.NoError(d.t, err)
+	return n
+}
+
+func (d *daemon) awaitHealth(want int) {
+	rig.Until(d.t, "/healthz is "+http.StatusText(want), func() bool {
+		status, _ := d.get("/healthz")
+		return status == want
+	})
+}
