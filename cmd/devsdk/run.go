@@ -33,6 +33,11 @@ const (
 	// would pass for the next reply, so lines get room for a busy machine.
 	faultTimeout     = 20 * time.Millisecond
 	faultLineTimeout = 200 * time.Millisecond
+
+	// With faults and a long timeout, a run goes on until every command is stuck
+	// or the link drops. Only the first shows late replies; less depth favours it.
+	frameDepth = 64
+	faultDepth = 32
 )
 
 type runCommand struct {
@@ -55,9 +60,10 @@ Without an address the device is built in. Frames are unique and compared with
 their replies; Modbus reads holding registers 0 to 9. A lost link is waited for.
 Ctrl-C stops early and still prints the books.
 
-With --faults the timeout defaults to 20ms (200ms for line, scpi and at), a late
-reply comes after 1.4 timeouts, and 4096 endings are remembered, so that late
-replies come before the next disconnect and are still known as late.`,
+With --faults a late reply comes after 1.4 timeouts, and the defaults change so
+that it comes before the next disconnect and is still known as late: a timeout
+of 20ms (200ms for line, scpi and at), a depth of 32 for frames, and a history
+of 4096 endings.`,
 		Example: `  devsdk run
   devsdk run --link pty --faults drop=0.01,late=0.01,duplicate=0.01,stale=0.01
   devsdk run plc-7:502 --proto modbus-tcp --duration 10s --rate 100`,
@@ -124,10 +130,7 @@ func (r *runCommand) settle(builtIn bool) error {
 		}
 	}
 	c := &r.load
-	if r.name == protoFrame {
-		c.Depth = cmp.Or(c.Depth, 64)
-	}
-	c.Depth = cmp.Or(c.Depth, r.base.Window, 1)
+	c.Depth = cmp.Or(c.Depth, r.base.Window, r.usualDepth())
 	if c.Count == 0 {
 		c.Duration = cmp.Or(c.Duration, time.Second)
 	}
@@ -141,6 +144,16 @@ func (r *runCommand) settle(builtIn bool) error {
 		return usagef("unit 0 is a broadcast on %s, and cannot be read", r.name)
 	}
 	return r.checkUnit(r.changed("unit"))
+}
+
+func (r *runCommand) usualDepth() int {
+	switch {
+	case r.name != protoFrame:
+		return 1
+	case r.device.Faults != loopback.Faults{}:
+		return faultDepth
+	}
+	return frameDepth
 }
 
 func (r *runCommand) work(builtIn bool) load.Work {
