@@ -1,0 +1,212 @@
+//go:build linux
+
+package field
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/pty"
+	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/linux"
+)
+
+const (
+	brief = 40 * time.Millisecond // for a timeout that must fire
+	ample = 2 * rig.Patience      // for one that must not
+)
+
+// bench is a driver and the far end of its link.
+type bench struct {
+	*testing.T
+	dialect
+
+	backend  linux.Backend
+	address  string
+	listener *net.TCPListener // nil for a pty
+	far      stream
+	loop     *linux.Loop
+	dev      *linux.Device
+	unasked  chan string
+}
+
+type stream interface {
+	io.ReadWriteCloser
+	SetDeadline(time.Time) error
+}
+
+// each runs test for every dialect given, on both backends.
+func each(t *testing.T, dialects []dialect, test func(*bench)) {
+	t.Parallel()
+	for _, d := range dialects {
+		t.Run(d.name, func(t *testing.T) { on(t, d, test) })
+	}
+}
+
+// on runs test for one dialect, on both backends.
+func on(t *testing.T, d dialect, test func(*bench)) {
+	rig.EachBackend(t, func(t *testing.T, backend linux.Backend) { test(newBench(t, d, backend)) })
+}
+
+func newBench(t *testing.T, d dialect, backend linux.Backend) *bench {
+	b := &bench{T: t, dialect: d, backend: backend, unasked: make(chan string, 64)}
+	var err error
+	b.loop, err = linux.NewLoop(linux.LoopOptions{Backend: backend})
+	require.NoError(t, err)
+	t.Cleanup(b.close)
+	if d.serial {
+		pair, err := pty.Open()
+		require.NoError(t, err)
+		require.NoError(t, pair.SetDeadline(time.Now().Add(rig.Patience)))
+		b.far, b.address = pair, "serial://"+pair.Path+"?baud=115200"
+		return b
+	}
+	b.listener, err = net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	require.NoError(t, err)
+	b.address = b.listener.Addr().String()
+	return b
+}
+
+// close stops the driver first, or it could reconnect to an address that has
+// gone to another test. It then hangs up, so that the stop waits for no reply.
+func (b *bench) close() {
+	b.loop.PostStop()
+	if b.dev != nil {
+		rig.Until(b, "the driver stops", func() bool { return b.dev.Snapshot().State >= core.StateStopping })
+	}
+	if b.far != nil {
+		b.far.Close()
+	}
+	require.NoError(b, b.loop.Close())
+	if b.listener != nil {
+		b.listener.Close()
+	}
+	if b.dev != nil {
+		s := b.dev.Snapshot()
+		require.NoError(b, s.Check())
+		require.Zero(b, s.Pending+s.Live)
+	}
+}
+
+// start opens the device and takes its connection.
+func (b *bench) start(o linux.Options) {
+	b.Helper()
+	if o.Protocol == nil {
+		o.Protocol = b.protocol
+	}
+	o.ReplyTimeout = cmp.Or(o.ReplyTimeout, ample)
+	o.ConnectTimeout = ample
+	o.OnUnsolicited = func(payload []byte) {
+		select {
+		case b.unasked <- string(payload):
+		default:
+		}
+	}
+	var err error
+	b.dev, err = b.loop.Open(b.address, o)
+	require.NoError(b, err)
+	b.accept()
+}
+
+// open is start for a device that needs nothing more to be ready.
+func (b *bench) open(o linux.Options) {
+	b.Helper()
+	b.start(o)
+	b.ready(1)
+}
+
+// accept takes the next connection. A pty's far end stays as it is.
+func (b *bench) accept() {
+	b.Helper()
+	if b.listener == nil {
+		return
+	}
+	limit := time.Now().Add(rig.Patience)
+	require.NoError(b, b.listener.SetDeadline(limit))
+	conn, err := b.listener.Accept()
+	require.NoError(b, err)
+	require.NoError(b, conn.SetDeadline(limit))
+	if b.far != nil {
+		b.far.Close()
+	}
+	b.far = conn
+}
+
+func (b *bench) ready(generation uint32) {
+	b.Helper()
+	rig.Until(b, fmt.Sprint("generation ", generation, " is ready"), func() bool {
+		s := b.dev.Snapshot()
+		return s.State == core.StateReady && s.Generation == generation
+	})
+}
+
+// reconnected waits for the link to come back after it was first lost.
+func (b *bench) reconnected() {
+	b.Helper()
+	b.accept()
+	b.ready(2)
+}
+
+func (b *bench) take(n int) string {
+	b.Helper()
+	got := make([]byte, n)
+	n, err := io.ReadFull(b.far, got)
+	require.NoError(b, err, "the device got only %q", got[:n])
+	return string(got)
+}
+
+// expect checks what the device gets next, and so that nothing came before it.
+func (b *bench) expect(want string) {
+	b.Helper()
+	require.Equal(b, want, b.take(len(want)))
+}
+
+func (b *bench) expectHangUp() {
+	b.Helper()
+	n, err := b.far.Read(make([]byte, 1))
+	require.Zero(b, n)
+	require.True(b, errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET), "%v", err)
+}
+
+func (b *bench) send(s string) {
+	b.Helper()
+	_, err := io.WriteString(b.far, s)
+	require.NoError(b, err)
+}
+
+// trickle sends s in batches.
+func (b *bench) trickle(s string, size int, pause time.Duration) {
+	b.Helper()
+	for ; len(s) > size; s = s[size:] {
+		b.send(s[:size])
+		time.Sleep(pause)
+	}
+	b.send(s)
+}
+
+// strays waits until n replies have been counted and dropped.
+func (b *bench) strays(n uint64) {
+	b.Helper()
+	rig.Until(b, fmt.Sprint(n, " replies are dropped"), func() bool {
+		s := b.dev.Snapshot()
+		return s.Late+s.Duplicate+s.Stale+s.Unknown == n
+	})
+}
+
+func (b *bench) unit(number uint8) linux.UnitSnapshot {
+	b.Helper()
+	units := b.dev.Snapshot().Units
+	i := slices.IndexFunc(units, func(u linux.UnitSnapshot) bool { return u.Unit == number })
+	require.GreaterOrEqual(b, i, 0)
+	return units[i]
+}

@@ -1,0 +1,223 @@
+//go:build linux
+
+package field
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/linux"
+)
+
+// settles checks that B waits for a reply that is owed, and is not given it.
+func (b *bench) settles(owed string) {
+	b.Helper()
+	next := b.ask(pointB)
+	b.blocked(pointC, urgent)
+	b.send(owed)
+	next.served()
+	b.strays(1)
+}
+
+func TestHoldLastsUntilTheLateReply(t *testing.T) {
+	each(t, withoutIDs, func(b *bench) {
+		b.open(linux.Options{Hold: ample})
+		b.settles(b.overdue(pointA))
+	})
+}
+
+func TestHoldIsOneMoreReplyTimeoutByDefault(t *testing.T) {
+	each(t, withoutIDs, func(b *bench) {
+		b.open(linux.Options{})
+		start := time.Now()
+		b.overdue(pointA)
+		b.ask(pointB).served()
+		require.GreaterOrEqual(b, time.Since(start), 2*brief)
+	})
+}
+
+func TestCancelledCommandKeepsTheWire(t *testing.T) {
+	each(t, withoutIDs, func(b *bench) {
+		b.open(linux.Options{})
+		c := b.ask(pointA)
+		owed := c.heard()
+		c.cancel()
+		b.blocked(point{2, 1})
+		b.settles(owed)
+	})
+}
+
+// expired returns the reply owed to a command whose deadline passed on the wire.
+func (b *bench) expired(p point) string {
+	b.Helper()
+	for limit := brief; ; limit *= 2 { // a stalled process may miss the write
+		c := b.ask(p, deadline(limit))
+		if c.ends(core.TimedOut, nil).MaybeSent {
+			return c.heard()
+		}
+	}
+}
+
+func TestCommandPastItsDeadlineKeepsTheWire(t *testing.T) {
+	each(t, withoutIDs, func(b *bench) {
+		b.open(linux.Options{})
+		b.settles(b.expired(pointA))
+	})
+}
+
+func (b *bench) recover() {
+	b.Helper()
+	require.NoError(b, b.dev.Recover())
+	b.reconnected()
+}
+
+func (b *bench) hangUp() {
+	b.Helper()
+	b.far.Close()
+	b.reconnected()
+}
+
+func keepsTheWireAcross(interruption func(*bench)) func(*bench) {
+	return func(b *bench) {
+		b.open(linux.Options{})
+		c := b.ask(pointA)
+		owed := c.heard()
+		interruption(b)
+		require.True(b, c.ends(core.Failed, core.ErrLinkDown).MaybeSent)
+		b.settles(owed)
+	}
+}
+
+func holdsAcross(interruption func(*bench)) func(*bench) {
+	return func(b *bench) {
+		b.open(linux.Options{Hold: ample})
+		owed := b.overdue(pointA)
+		interruption(b)
+		b.settles(owed)
+	}
+}
+
+func TestCommandKeepsTheWireAcrossRecover(t *testing.T) {
+	each(t, withoutIDs, keepsTheWireAcross((*bench).recover))
+}
+
+func TestCommandKeepsTheWireAcrossReconnect(t *testing.T) {
+	each(t, servers, keepsTheWireAcross((*bench).hangUp))
+}
+
+func TestHoldSurvivesRecover(t *testing.T) { each(t, withoutIDs, holdsAcross((*bench).recover)) }
+
+func TestHoldSurvivesReconnect(t *testing.T) { each(t, servers, holdsAcross((*bench).hangUp)) }
+
+func TestRestOfAReplyCutByAReconnectEndsNoHold(t *testing.T) {
+	each(t, servers, func(b *bench) {
+		b.open(linux.Options{Hold: ample})
+		owed := b.overdue(pointA)
+		b.send(owed[:4])
+		b.hangUp()
+		b.send(owed[4:])
+		b.blocked(pointB)
+	})
+}
+
+func TestOtherUnitsCarryOnDuringAHold(t *testing.T) {
+	each(t, buses, func(b *bench) {
+		b.open(linux.Options{Hold: ample})
+		owed := b.overdue(pointA)
+		held := b.ask(pointB)
+		b.ask(point{2, 1}).served()
+		require.True(b, b.unit(1).Held)
+
+		other := b.ask(point{2, 2})
+		b.send(owed + other.heard())
+		other.right()
+		held.served()
+	})
+}
+
+func TestOnlyTheOwedReplyEndsAHold(t *testing.T) {
+	each(t, buses, func(b *bench) {
+		b.open(linux.Options{Hold: ample})
+		owed := b.overdue(pointA)
+		b.send(b.reply("", 2, b.answer(pointA)) + b.reply("", 1, "\x03\x02"+words(7)) + b.reply("", 1, "\x84\x02"))
+		b.strays(3)
+		b.blocked(pointB)
+		b.send(owed)
+		b.ask(pointB).served()
+	})
+}
+
+func TestLateExceptionEndsAHold(t *testing.T) {
+	each(t, buses, func(b *bench) {
+		b.open(linux.Options{Hold: ample})
+		b.overdue(pointA)
+		b.settles(b.reply("", 1, "\x83\x02"))
+	})
+}
+
+func TestStopCatchesTheReplyThatIsOwed(t *testing.T) {
+	each(t, ports, func(b *bench) {
+		b.open(linux.Options{})
+		c := b.ask(pointA)
+		owed := c.heard()
+		stopped := time.Now()
+		b.dev.PostStop()
+		c.ends(core.Cancelled, core.ErrClosed)
+		time.Sleep(brief) // in which a stop that did not wait would close the port
+		b.send(owed)
+		require.NoError(b, b.dev.Close())
+		require.True(b, b.dev.Snapshot().Late == 1 || time.Since(stopped) >= 2*time.Second)
+
+		b.open(linux.Options{})
+		b.ask(pointB).served()
+	})
+}
+
+func TestStopGivesUpOnAReplyAfterTwoSeconds(t *testing.T) {
+	on(t, rtu, func(b *bench) {
+		b.open(linux.Options{Hold: ample})
+		b.overdue(pointA)
+		start := time.Now()
+		require.NoError(b, b.dev.StopWait(rig.Context(b)))
+		require.GreaterOrEqual(b, time.Since(start), 2*time.Second)
+	})
+}
+
+func TestBytesLeftInThePortAreNoReply(t *testing.T) {
+	each(t, ports, func(b *bench) {
+		stale := b.reply("", 1, b.answer(pointA))
+		b.send(strings.Repeat(stale, 3000/len(stale))) // more than one read takes
+		b.open(linux.Options{})
+		b.ask(pointB).served()
+	})
+}
+
+func TestFrameThatBeganBeforeTheWriteIsNoReply(t *testing.T) {
+	each(t, withoutIDs, func(b *bench) {
+		b.open(linux.Options{})
+		first := b.ask(pointA)
+		reply := first.heard()
+		b.send(reply + reply[:len(reply)-3])
+		first.right()
+
+		next := b.ask(pointB)
+		b.send(reply[len(reply)-3:] + next.heard())
+		next.right()
+	})
+}
+
+func TestDuplicateBeforeTheNextWriteIsDropped(t *testing.T) {
+	each(t, withoutIDs, func(b *bench) {
+		b.open(linux.Options{})
+		first, next := b.ask(pointA), b.ask(pointB)
+		b.send(strings.Repeat(first.heard(), 2))
+		first.right()
+		next.served()
+		b.strays(1)
+	})
+}
