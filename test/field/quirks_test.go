@@ -197,3 +197,26 @@ func TestUnansweredSetupFailsTheLink(t *testing.T) {
 		require.ErrorContains(b, b.dev.Snapshot().LastError, "setup command 1")
 	})
 }
+
+func TestLateReplyBeforeAnEchoIsDropped(t *testing.T) {
+	each(t, buses, func(b *bench) {
+		b.open(linux.Options{Hold: ample, Quirks: linux.Quirks{Echo: true}})
+		echo := func(p point) string { return b.request("", p.unit, b.question(p)) }
+		slow := b.ask(pointA, within(brief))
+		owed := slow.heard()
+		b.send(echo(pointA))
+		slow.timesOut()
+
+		other := b.ask(point{2, 1})
+		b.send(owed + echo(other.point) + other.heard())
+		other.right()
+	})
+}
+
+func TestHoldQuirkHoldsAfterException11(t *testing.T) {
+	on(t, mbTCP, func(b *bench) {
+		b.open(linux.Options{Hold: ample, Quirks: linux.Quirks{Hold: true}})
+		b.absent(pointA)
+		b.settles(mbap("id", 1, b.answer(pointA)))
+	})
+}
