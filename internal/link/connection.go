@@ -55,7 +55,7 @@ func (l *Link) Down() bool {
 
 func (l *Link) open(now core.Time) {
 	// A ready device is without a connection only between commands.
-	if s := l.machine.State(); s == core.StateStarting || s == core.StateReady && l.pick() != nil {
+	if s := l.machine.State(); s == core.StateStarting || s == core.StateReady && (l.sequel != nil || l.pick() != nil) {
 		l.phase, l.openedAt = opening, now
 		l.port.Open(now.Add(l.ConnectTimeout))
 	}
@@ -84,8 +84,14 @@ func (l *Link) readyIfSetUp() {
 }
 
 // Closed takes the completion of a close.
-func (l *Link) Closed() {
+func (l *Link) Closed(now core.Time) {
 	l.phase = closed
+	// What was cut off between two writes has now left, as far as it ever will.
+	l.keepFlights(0, func(f *flight) bool { return !f.writing || l.depart(f, now) })
+	if l.inSequel && l.written.owes {
+		l.sequel = l.written // the device still waits for the end of a body
+	}
+	l.inSequel = false
 	l.out, l.taken = l.out[:0], 0
 }
 
@@ -114,7 +120,7 @@ func (l *Link) drop(cause error) {
 	l.notifyState(l.lastErr)
 
 	// The back-off runs from the start of the attempt, so a connection that
-	// lasted, and was closed for being idle, is replaced at once.
+	// outlasted it is replaced at once.
 	jittered := l.backoff - time.Duration(l.random.Int64N(int64(l.backoff/2)+1))
 	l.restartAt = l.openedAt.Add(jittered)
 	l.backoff = max(min(l.backoff, l.MaxBackoff/2)*2, l.MinBackoff)
@@ -124,13 +130,19 @@ func (l *Link) drop(cause error) {
 }
 
 // lost takes an error from a read or a write.
-func (l *Link) lost(cause error) {
-	if l.Quirks.ConnectionPerCommand && l.machine.State() == core.StateReady &&
-		len(l.flying) == 0 && (l.spent || l.pick() == nil) {
+func (l *Link) lost(cause error, now core.Time) {
+	idle := l.machine.State() == core.StateReady && len(l.flying) == 0
+	switch {
+	case idle && l.Quirks.ConnectionPerCommand && l.sequel == nil && !l.inSequel && (l.spent || l.pick() == nil):
 		l.hangUp(false) // no command needed it
-		return
+	case idle && !l.NoReconnect && now >= l.openedAt.Add(l.MinBackoff):
+		// Many devices close a connection that is not in use.
+		l.backoff = 0
+		l.drop(cause)
+		l.mail.Notices[len(l.mail.Notices)-1].Routine = true
+	default:
+		l.drop(cause)
 	}
-	l.drop(cause)
 }
 
 // hangUp closes the port. Unless it is orderly, unsent bytes go with it.
@@ -141,7 +153,8 @@ func (l *Link) hangUp(orderly bool) {
 	}
 	l.phase = closing
 	l.port.Close(orderly && l.kept != 0)
-	if l.start < len(l.in) || l.gathered > 0 {
+	// The start of a reply may also be among the input that is never read.
+	if l.start < len(l.in) || l.gathered > 0 || l.owed > 0 && !l.written.sized {
 		l.spoilOwed()
 	}
 	l.use(len(l.in) - l.start)
@@ -176,7 +189,7 @@ func (l *Link) manage(now core.Time) {
 			l.hangUp(true)
 		}
 	default:
-		if l.spent && l.phase == up && len(l.flying) == 0 && l.sequel == nil {
+		if l.spent && l.phase == up && len(l.flying) == 0 && l.sequel == nil && !l.inSequel {
 			l.hangUp(true)
 		}
 	}

@@ -180,7 +180,7 @@ func (l *Link) timedOut(f *flight, now core.Time) {
 	l.giveUp(f.ticket, cause)
 	l.retire(f, false, now)
 	l.rescan = true
-	if u.owes && u.wantsBody {
+	if u.owes && u.request.Body != nil && !u.prompted {
 		l.sequel = u // the prompt may have been lost, and the device be waiting
 	}
 	if l.phase != up || f.left < l.openedAt {

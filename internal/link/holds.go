@@ -16,7 +16,8 @@ const nowhere = math.MaxUint64
 // and nothing is sent to the unit meanwhile.
 type debt struct {
 	owes      bool
-	wantsBody bool          // the device has yet to prompt
+	prompted  bool          // the device has asked for a body
+	sized     bool          // the reply's size is known, so its tail cannot pass for it
 	request   proto.Request // whose bytes are in copied
 	copied    []byte
 	from      uint64 // input that begins before this position is not the reply
@@ -24,12 +25,13 @@ type debt struct {
 }
 
 // lend records that l.request is being written to u.
-func (l *Link) lend(u *unit) {
+func (l *Link) lend(u *unit, sized bool) {
 	r := &l.request
 	u.copied = append(append(u.copied[:0], r.Payload...), r.Body...)
 	u.request = *r
 	u.request.Payload = u.copied[:len(r.Payload)]
-	if u.wantsBody = r.Body != nil; u.wantsBody {
+	u.prompted, u.sized = false, sized
+	if r.Body != nil {
 		u.request.Body = u.copied[len(r.Payload):]
 	}
 	u.owes, u.from = true, l.position+uint64(len(l.in)-l.start)
@@ -53,6 +55,9 @@ func (l *Link) release(u *unit) {
 	u.owes = false
 	l.owed--
 	l.rescan = true
+	if l.sequel == u {
+		l.sequel = nil
+	}
 	if u.Held {
 		u.Held = false
 		l.held--
@@ -83,12 +88,21 @@ func (l *Link) spoilOwed() {
 	}
 }
 
+// holdEnd returns when u's hold ends. One that waits for an abort to be written
+// has yet to begin, since the device will answer that.
+func (l *Link) holdEnd(u *unit) core.Time {
+	if !u.Held || l.sequel == u || l.inSequel && l.written == u {
+		return core.Never
+	}
+	return u.heldUntil
+}
+
 func (l *Link) endHolds(now core.Time) {
 	if l.held == 0 {
 		return
 	}
 	for _, u := range l.units {
-		if u.Held && now >= u.heldUntil {
+		if now >= l.holdEnd(u) {
 			l.release(u)
 		}
 	}
@@ -100,9 +114,7 @@ func (l *Link) holdsEnd() core.Time {
 		return first
 	}
 	for _, u := range l.units {
-		if u.Held {
-			first = min(first, u.heldUntil)
-		}
+		first = min(first, l.holdEnd(u))
 	}
 	return first
 }

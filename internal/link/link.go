@@ -54,8 +54,10 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 	l := &Link{Rules: r, machine: machine, mail: mail}
 	l.random = rand.New(rand.NewPCG(r.Instance, 0))
 	l.backoff = r.MinBackoff
-	l.out = make([]byte, 0, l.batchSize(r.Traits.MaxRequest)+r.Traits.MaxRequest)
-	l.in = make([]byte, 0, l.inputSize())
+	// Buffers for longer messages grow when one comes.
+	l.batch = l.batchSize(r.Traits.MaxRequest)
+	l.out = make([]byte, 0, l.batch+min(r.Traits.MaxRequest, maxTransfer))
+	l.in = make([]byte, 0, min(l.inputLimit(), maxTransfer+minRead))
 	l.nodes = make([]node, 1, 2*r.Quota+1)
 	l.store = make([]flight, 0, 2*r.Window)
 	l.earliest = core.Never
@@ -89,9 +91,7 @@ func (l *Link) Tick(now core.Time) (admitted bool) {
 	if l.fault != nil {
 		l.drop(l.fault)
 	}
-	if now < l.writeBy || now >= l.verdictBy() {
-		l.machine.Sweep(now)
-	}
+	l.machine.Sweep(l.sweepTime(now))
 	l.manage(now)
 
 	l.mail.admitted = l.machine.Admit(l.mail.admitted[:0], now)

@@ -18,6 +18,7 @@ type Notice struct {
 	After int // it comes after this many of the events
 
 	State   core.State  // StateChanged
+	Routine bool        // StateChanged: an idle connection was closed, and is replaced at once
 	Err     error       // StateChanged, UnitDied
 	Payload []byte      // Unsolicited
 	Ticket  core.Ticket // Stray

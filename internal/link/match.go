@@ -28,8 +28,8 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) {
 	case proto.Unsolicited:
 		l.notify(Notice{Kind: Unsolicited, Payload: m.Payload})
 	case proto.Prompt:
-		if u := l.debtor(m.Unit); u != nil && u.wantsBody {
-			u.wantsBody, l.sequel = false, u
+		if u := l.debtor(m.Unit); u != nil && !u.prompted {
+			u.prompted, l.sequel = true, u
 		}
 	default:
 		l.spoilOwed()
@@ -52,9 +52,12 @@ func (l *Link) reply(m *proto.Message, now core.Time) {
 		return
 	}
 	f := &l.flying[i]
-	misfit := l.verify(f, m, now)
-	if misfit != nil && l.Match == proto.ByOrder {
-		// With no id to go by, the true reply may be still to come.
+	var misfit error
+	if m.Err == nil {
+		misfit = l.verify(f, m, now)
+	}
+	if misfit != nil && (l.Match == proto.ByOrder || l.holds && debtor != f.queue.unit) {
+		// With no id to trust, the true reply may be still to come.
 		l.misfit = misfit
 		l.stray(f.queue.unit.last)
 		return
@@ -88,8 +91,6 @@ func (l *Link) flightOf(m *proto.Message, debtor *unit) int {
 // verify returns why m cannot be the reply to f.
 func (l *Link) verify(f *flight, m *proto.Message, now core.Time) error {
 	switch u := f.queue.unit; {
-	case m.Err != nil:
-		return nil
 	case m.Unit != u.Unit && !l.Quirks.AnyUnit:
 		return errWrongUnit
 	case u.owes:
@@ -108,9 +109,6 @@ func (l *Link) land(f *flight, m *proto.Message, misfit error, now core.Time) {
 		f.left = now
 	} else if f.left > l.kept {
 		l.kept = 0 // the device has had all that went before
-	}
-	if l.sequel == u {
-		l.sequel = nil
 	}
 	l.retire(f, misfit == nil && m.Kind == proto.Reply, now)
 	if err := cmp.Or(misfit, m.Err); err != nil {
@@ -144,7 +142,6 @@ func (l *Link) lateReply(u *unit, m *proto.Message, now core.Time) {
 	case m.Kind == proto.Absent:
 		l.hold(u, now) // the unit itself may answer still
 	case m.Err != nil || l.codec.Verify(&u.request, m) == nil:
-		l.sequel = nil
 		l.release(u)
 	}
 }

@@ -45,7 +45,8 @@ type input struct {
 	echoSearch int    // it does not begin in this many bytes after start
 }
 
-func (l *Link) inputSize() int {
+// inputLimit is the most input that is ever kept.
+func (l *Link) inputLimit() int {
 	size := l.Traits.MaxMessage + max(l.batchSize(l.Traits.MaxMessage), minRead)
 	if l.Quirks.Echo {
 		size += l.Traits.MaxRequest
@@ -59,6 +60,9 @@ func (l *Link) read(now core.Time) {
 	}
 	if l.start > 0 {
 		l.in, l.start = append(l.in[:0], l.in[l.start:]...), 0
+	}
+	if room := cap(l.in) - len(l.in); room < minRead && cap(l.in) < l.inputLimit() {
+		l.in = append(make([]byte, 0, cap(l.in)+min(cap(l.in), l.inputLimit()-cap(l.in))), l.in...)
 	}
 	l.reading, l.readAt, l.readSize = true, now, min(cap(l.in)-len(l.in), maxTransfer)
 	l.port.Read(l.in[len(l.in):][:l.readSize])
@@ -74,10 +78,10 @@ func (l *Link) Received(n int, err error, now core.Time) {
 		}
 		return
 	case errors.Is(err, io.EOF):
-		l.lost(errHungUp)
+		l.lost(errHungUp, now)
 		return
 	case err != nil:
-		l.lost(fmt.Errorf("read: %w", err))
+		l.lost(fmt.Errorf("read: %w", err), now)
 		return
 	}
 	l.in = l.in[:len(l.in)+n]
@@ -131,7 +135,7 @@ func (l *Link) decode(now core.Time) {
 		l.use(n)
 	}
 	l.rescan = false
-	if waiting := len(l.in) - l.start; l.fault == nil && (waiting == cap(l.in) || l.echo == nil && waiting > l.Traits.MaxMessage) {
+	if waiting := len(l.in) - l.start; waiting > l.Traits.MaxMessage && l.fault == nil && (l.echo == nil || waiting == l.inputLimit()) {
 		l.fault = fmt.Errorf("%w: no message ended within %d bytes", core.ErrBadReply, l.Traits.MaxMessage)
 	}
 	if l.fault != nil {

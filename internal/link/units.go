@@ -3,6 +3,7 @@ package link
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
@@ -109,9 +110,17 @@ func (l *Link) unanswered(f *flight, cause error, now core.Time) {
 // death of the last unit is the last chance to suspect it.
 func (l *Link) strike(left, now core.Time) {
 	l.strikes.add(left, now)
-	if l.strikes.reached(l.ReopenAfter) || l.ReopenAfter > 0 && l.dead == len(l.units) && l.strikes.reached(l.DeadAfter) {
+	if l.strikes.reached(l.ReopenAfter) || l.ReopenAfter > 0 && l.allDead() && l.strikes.reached(l.DeadAfter) {
 		l.fault = fmt.Errorf("no good reply through %d timeouts in a row", l.strikes.count)
 	}
+}
+
+// allDead leaves out a unit that is only ever told things, as a broadcast
+// address is: it can neither die nor show that the link works.
+func (l *Link) allDead() bool {
+	return l.dead > 0 && !slices.ContainsFunc(l.units, func(u *unit) bool {
+		return !u.Dead && (u.Replies+u.Timeouts > 0 || u.ordinary.head != 0 || u.urgent.head != 0)
+	})
 }
 
 func (l *Link) mayProbe(u *unit, now core.Time) bool {
@@ -124,7 +133,7 @@ func (l *Link) mayProbe(u *unit, now core.Time) bool {
 
 func (l *Link) probeInterval(u *unit) time.Duration {
 	timeout := min(u.timeout, time.Hour) // the products stay in range
-	if l.dead == len(l.units) {
+	if l.allDead() {
 		return cmp.Or(l.ProbeEvery, timeout) // nobody else wants the wire
 	}
 	one := probeShare * timeout

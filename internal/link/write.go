@@ -15,6 +15,7 @@ type output struct {
 	// taken. Between writes, what remains is the rest of a single frame.
 	out      []byte
 	taken    int
+	batch    int       // no frame is added to an output longer than this
 	finishBy core.Time // for that rest, or zero
 
 	writing            bool
@@ -23,8 +24,9 @@ type output struct {
 	notBefore core.Time // pauses and gaps
 	lineFree  core.Time // when a serial port will have sent all that it was given
 
-	written *unit // the latest written to
-	sequel  *unit // is to be sent its body, or told that none will come
+	written  *unit // the latest written to
+	sequel   *unit // is to be sent its body, or told that none will come
+	inSequel bool  // the output is one of those two
 }
 
 // verdictBy is when deadlines stop waiting for the running write.
@@ -35,9 +37,18 @@ func (l *Link) verdictBy() core.Time {
 	return l.writeBy.Add(verdictGrace)
 }
 
-// sendAt returns when a new request can be written.
+// sweepTime holds the deadlines' clock just short of the running write's own
+// while its verdict is awaited. Earlier deadlines and cancels do not wait.
+func (l *Link) sweepTime(now core.Time) core.Time {
+	if now < l.verdictBy() {
+		return min(now, l.writeBy-1)
+	}
+	return now
+}
+
+// sendAt returns when something new can be written.
 func (l *Link) sendAt() core.Time {
-	if l.phase != up || l.writing || len(l.flying) >= l.Window || l.nextQueue() == nil {
+	if l.phase != up || l.writing || l.sequel == nil && (len(l.flying) >= l.Window || l.nextQueue() == nil) {
 		return core.Never
 	}
 	return l.notBefore
@@ -61,9 +72,10 @@ func (l *Link) write(now core.Time) {
 	case l.writing:
 	case l.taken < len(l.out):
 		l.startWrite(now, l.finishBy)
+	case now < l.notBefore:
 	case l.sequel != nil:
 		l.writeSequel(now)
-	case now >= l.notBefore && (l.drained || !l.holds):
+	case l.drained || !l.holds:
 		l.writeBatch(now)
 	}
 }
@@ -91,7 +103,7 @@ func (l *Link) writeBatch(now core.Time) {
 		l.passTurn(q)
 		l.encode(t, q)
 		deadline = min(deadline, l.outgoing.Deadline)
-		if cap(l.out)-len(l.out) < l.Traits.MaxRequest || max(l.Traits.Gap, l.Quirks.Gap) > 0 {
+		if len(l.out) > l.batch || max(l.Traits.Gap, l.Quirks.Gap) > 0 {
 			break
 		}
 	}
@@ -132,7 +144,7 @@ func (l *Link) encode(t core.Ticket, q *queue) {
 	l.machine.MarkSent(t, true)
 	l.written, u.timeout = u, f.timeout
 	if l.holds && !f.noReply {
-		l.lend(u)
+		l.lend(u, replySize != 0)
 	}
 }
 
@@ -144,11 +156,12 @@ func (l *Link) describe(f *flight) {
 }
 
 // writeSequel answers a prompt with the body, or with the abort if the command
-// is over. Either way the device gets its time again for the final line.
+// is over or has none. Either way the device gets its time again for the final
+// line.
 func (l *Link) writeSequel(now core.Time) {
 	u := l.sequel
 	l.sequel, l.taken, l.finishBy = nil, 0, now.Add(u.timeout)
-	if l.wanted(u.request.Ticket, now) {
+	if u.request.Body != nil && l.wanted(u.request.Ticket, now) {
 		l.out = append(append(l.out[:0], u.request.Body...), l.Traits.BodyEnd...)
 	} else {
 		l.out = append(l.out[:0], l.Traits.BodyAbort...)
@@ -156,9 +169,8 @@ func (l *Link) writeSequel(now core.Time) {
 	if len(l.out) == 0 {
 		return
 	}
-	if u.Held {
-		l.hold(u, now)
-	} else if len(l.flying) > 0 {
+	l.inSequel = true
+	if !u.Held {
 		f := &l.flying[0]
 		l.unsent += len(l.out) - int(f.size)
 		f.writing, f.start, f.end, f.size = true, -1, int32(len(l.out)), int32(len(l.out))

@@ -21,11 +21,16 @@ func (l *Link) Wrote(n int, err error, now core.Time) {
 		first--
 	}
 	l.keepFlights(first, func(f *flight) bool { return l.depart(f, now) })
+	if l.inSequel && l.taken == len(l.out) {
+		if l.inSequel = false; l.written.Held {
+			l.hold(l.written, now)
+		}
+	}
 
 	switch {
 	case l.phase != up:
 	case err != nil && !errors.Is(err, backend.ErrInterrupted):
-		l.lost(fmt.Errorf("write: %w", err))
+		l.lost(fmt.Errorf("write: %w", err), now)
 	case l.taken < len(l.out):
 		l.finishFrame(now)
 	case err != nil && now >= l.writeFrom.Add(l.written.timeout):

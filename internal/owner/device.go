@@ -43,6 +43,7 @@ type Device struct {
 	results   [backend.Close + 1]backend.Completion
 	panics    uint64
 	logged    string // the latest failure that was logged as a warning
+	routine   bool   // the latest failure was only an idle connection being closed
 
 	// Shared.
 	posted     atomic.Bool
@@ -144,6 +145,6 @@ func (d *Device) takeResults(now core.Time) {
 		d.link.Received(r.N, r.Err, now)
 	}
 	if has[backend.Close] {
-		d.link.Closed()
+		d.link.Closed(now)
 	}
 }

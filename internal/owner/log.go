@@ -49,7 +49,7 @@ func (d *Device) logMail(mail *link.Mail) {
 	for i := range mail.Notices {
 		switch n := &mail.Notices[i]; {
 		case n.Kind == link.StateChanged:
-			d.logState(n.State, n.Err)
+			d.logState(n)
 		case n.Kind == link.UnitDied:
 			log.Warn("unit is dead", "unit", n.Unit, "cause", n.Err)
 		case n.Kind == link.UnitRevived:
@@ -72,9 +72,15 @@ func (d *Device) logEvent(e *core.Event) {
 }
 
 // logState warns of each outage once, however many attempts it takes.
-func (d *Device) logState(state core.State, cause error) {
+func (d *Device) logState(n *link.Notice) {
+	state, cause := n.State, n.Err
+	if cause != nil {
+		d.routine = n.Routine
+	}
 	switch log := d.hooks.Logger; {
-	case state == core.StateReady:
+	case n.Routine:
+		log.Debug("idle link was closed", "cause", cause)
+	case state == core.StateReady && !d.routine:
 		d.logged = ""
 		log.Info("link is up", "generation", d.link.Machine().Generation())
 	case cause == nil:
