@@ -1,0 +1,169 @@
+package sim
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/devsdk/devsdk/core"
+)
+
+// wire is the half of the oracle that checks what is written.
+type wire struct {
+	connection  int
+	connectedAt core.Time
+	carried     int  // commands on this connection
+	setUp       bool // it has had the setup command
+	newestID    uint16
+
+	half  []byte     // what the kernel has taken of a frame
+	batch []piece    // the frames in the running write
+	owed  []*command // sent, and their replies may still come
+}
+
+type piece struct {
+	command    *command // nil for a body or its abort
+	request    request
+	start, end int // in the write; the start is negative if it was half written
+}
+
+// checkWrite takes a write apart as it is started.
+func (d *device) checkWrite(buf []byte) {
+	d.expect(len(buf) > 0, nil, "an empty write")
+	d.expect(d.now >= d.connectedAt.Add(d.Quirks.ConnectPause), nil, "written during the pause after connecting")
+	unfinished := slices.IndexFunc(d.batch, func(p piece) bool { return p.start < 0 })
+	previous := d.batch
+	d.batch = nil
+	in, at := slices.Concat(d.half, buf), -len(d.half)
+	for len(in) > 0 && d.err == nil {
+		r, size := d.dialect.parse(in)
+		d.expect(size > 0 && r.payload != nil, nil, "a frame is damaged, or follows a half-written one")
+		p := piece{request: r, start: at, end: at + size}
+		switch {
+		case d.err != nil:
+		case at < 0:
+			p.command = previous[unfinished].command
+			d.expect(bytes.Equal(r.payload, previous[unfinished].request.payload), nil, "a frame follows a half-written one")
+		case bytes.HasSuffix(r.payload, []byte(ctrlZ)) && d.dialect.bodies:
+			d.checkBody(r.payload)
+		case string(r.payload) != escape:
+			p.command = d.checkRequest(r)
+		}
+		d.batch, in, at = append(d.batch, p), in[size:], p.end
+	}
+}
+
+func (d *device) checkBody(body []byte) {
+	c := d.prompting
+	d.expect(c != nil && string(body) == string(bodyOf(c))+ctrlZ, c, "a body that was not asked for")
+	if c != nil {
+		d.checkWanted(c)
+	}
+}
+
+func (d *device) checkWanted(c *command) {
+	d.expect(c.accepted && c.last == 0, c, "written though it is not live")
+	d.expect(!c.cancelled, c, "written after it was cancelled")
+	d.expect(d.reading < c.deadline, c, "written at or past its deadline")
+}
+
+func (d *device) checkRequest(r request) *command {
+	var c *command
+	switch n := d.dialect.number(r.payload); {
+	case n == 0 && d.Setup != nil:
+		c = &command{payload: d.Setup[0].Payload, unit: d.Setup[0].Unit, timeout: d.ReplyTimeout}
+	case n > 0 && n < len(d.commands):
+		c = d.commands[n]
+		d.checkWanted(c)
+		d.checkOrder(c)
+		d.expect(d.setUp || d.Setup == nil, c, "written before the setup command")
+		d.expect(d.carried == 0 || !d.Quirks.ConnectionPerCommand, c, "written on a used connection")
+	default:
+		d.expect(false, nil, "the bytes written are not those submitted")
+		return nil
+	}
+	d.expect(bytes.Equal(r.payload, c.payload) && r.unit == c.unit, c, "the bytes written are not those submitted")
+	d.expect(!c.touched && !c.lent, c, "written twice")
+	d.expect(d.prompting == nil, c, "written where the modem expects a body")
+	c.lent, c.request, c.connection = true, r, d.connection
+	d.checkRoom(c)
+	return c
+}
+
+// checkOrder looks for a command that c has wrongly overtaken.
+func (d *device) checkOrder(c *command) {
+	for _, o := range d.open {
+		waiting := o.accepted && !o.lent && !o.touched && !o.cancelled && d.reading < o.deadline
+		ahead := o.urgent && !c.urgent || o.urgent == c.urgent && o.number < c.number
+		d.expect(!waiting || !ahead || o.unit != c.unit, c, "written out of order")
+	}
+}
+
+// checkRoom checks the window, the holds and the ids against what is owed.
+func (d *device) checkRoom(c *command) {
+	flying := len(d.batch)
+	d.owed = slices.DeleteFunc(d.owed, func(o *command) bool { return o.repliedAt != 0 })
+	for _, o := range d.owed {
+		due, here := o.sentAt.Add(o.timeout), o.connection == d.connection
+		if !o.heard && d.now < due && (here || d.ambiguous()) {
+			flying++
+		}
+		if d.ambiguous() && (o.unit == c.unit || d.Quirks.AnyUnit) {
+			d.expect(d.now >= d.latest(o), c, "written to a unit that is held")
+		}
+		if d.dialect.ids && d.dialect.units && here {
+			d.expect(o.request.id != c.request.id, c, "a wire id was reused while owed")
+		}
+	}
+	d.expect(flying < d.Window, c, "written beyond the window")
+}
+
+// take gives the device the bytes that the kernel took.
+func (d *device) take(data []byte) {
+	d.echo(data)
+	half := slices.Concat(d.half, data)
+	d.half = nil
+	for i := range d.batch {
+		p := &d.batch[i]
+		if p.start >= len(data) {
+			break
+		}
+		if p.command != nil {
+			p.command.touched = true
+		}
+		if p.end > len(data) {
+			d.half, p.start = half[len(half)-len(data)+p.start:], -1
+			break
+		}
+		p.start = 0
+		d.arrived(p)
+	}
+	if d.strikes(disconnect) {
+		d.hangUp()
+	}
+}
+
+func (d *device) arrived(p *piece) {
+	c := p.command
+	if c == nil {
+		d.endBody(string(p.request.payload) == escape)
+		return
+	}
+	c.sentAt, d.newestID = d.now, c.request.id
+	if c.number == 0 {
+		d.setUp = true
+	} else {
+		d.carried++
+	}
+	if !c.mute {
+		d.owed = append(d.owed, c)
+		d.serve(c)
+	}
+}
+
+func (d *device) writeReaped() {
+	for _, p := range d.batch {
+		if p.command != nil {
+			p.command.lent = false
+		}
+	}
+}
