@@ -52,7 +52,7 @@ func eachLink(t *testing.T, test func(s *subject, p backend.Port, peer io.ReadWr
 			eachEngine(t, func(s *subject) {
 				p, peer := s.connect(0, kind)
 				test(s, p, peer)
-				s.close(p, false)
+				s.close(p)
 			})
 		})
 	}
@@ -67,7 +67,7 @@ func (s *subject) port(id int, where string) backend.Port {
 func (s *subject) listen(network string) (net.Listener, string) {
 	at := "127.0.0.1:0"
 	if network == "unix" {
-		dir, err := os.MkdirTemp("", "host") //nolint:usetesting // a test's own is too long for a socket
+		dir, err := os.MkdirTemp("", "host") // a test's own is too long for a socket
 		require.NoError(s, err)
 		s.Cleanup(func() { _ = os.RemoveAll(dir) })
 		at = filepath.Join(dir, "socket")
@@ -101,8 +101,8 @@ func (s *subject) open(p backend.Port, limit time.Duration) error {
 	return s.next(backend.Open).Err
 }
 
-func (s *subject) close(p backend.Port, drain bool) {
-	p.Close(drain)
+func (s *subject) close(p backend.Port) {
+	p.Close(false)
 	s.next(backend.Close)
 }
 
@@ -183,7 +183,7 @@ func TestEndOfInputBehindDataIsNotMissed(t *testing.T) {
 		require.Equal(s, io.EOF, s.next(backend.Read).Err)
 		p.Write(buf, core.Never)
 		require.ErrorIs(s, s.next(backend.Write).Err, unix.EPIPE)
-		s.close(p, false)
+		s.close(p)
 	})
 }
 
@@ -214,7 +214,7 @@ func TestCloseDiscardsUnsentBytesUnlessItDrains(t *testing.T) {
 	eachEngine(t, func(s *subject) {
 		p, peer := s.connect(0, "tcp")
 		taken := s.jam(p)
-		s.close(p, false)
+		s.close(p)
 		n, err := io.Copy(io.Discard, peer)
 		require.ErrorIs(s, err, unix.ECONNRESET)
 		require.Less(s, int(n), taken)
@@ -243,7 +243,7 @@ func TestDrainFindsAllInputThatHasArrived(t *testing.T) {
 		}
 		require.Len(s, s.Drain(nil), len(ports))
 		for _, p := range ports {
-			s.close(p, false)
+			s.close(p)
 		}
 	})
 }
@@ -277,7 +277,7 @@ func TestOpenFailures(t *testing.T) {
 		} {
 			p := s.port(0, where)
 			require.ErrorContains(s, s.open(p, patience), cause)
-			s.close(p, false)
+			s.close(p)
 		}
 	})
 }
@@ -287,7 +287,7 @@ func TestNameIsLookedUp(t *testing.T) {
 		l, _ := s.listen("tcp")
 		p := s.port(0, fmt.Sprintf("localhost:%d", l.Addr().(*net.TCPAddr).Port))
 		require.NoError(s, s.open(p, patience))
-		s.close(p, false)
+		s.close(p)
 	})
 }
 
@@ -301,7 +301,7 @@ func TestConnectTimesOutOrIsInterrupted(t *testing.T) {
 		p := s.port(0, where)
 		for tries := 0; err == nil && tries < 10; tries++ {
 			err = s.open(p, 50*time.Millisecond)
-			s.close(p, false)
+			s.close(p)
 		}
 		require.ErrorContains(s, err, "connect timed out")
 
