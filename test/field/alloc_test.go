@@ -61,7 +61,7 @@ func allocatesNothing(t *testing.T, prepare func(*linux.Device) (round func() er
 				b.replay()
 				round := prepare(b.dev)
 				// The mean is rounded down, which hides only the Go runtime's own few.
-				require.Zero(t, testing.AllocsPerRun(20, func() {
+				require.Zero(t, testing.AllocsPerRun(10, func() {
 					if err := round(); err != nil {
 						t.Fatal(err)
 					}

@@ -36,9 +36,9 @@ var (
 	mbTCP    = modbusDialect("tcp", modbus.TCP{}, 2, mbap)
 	rtuTCP   = modbusDialect("rtu", modbus.RTU{}, 0, rtuFrame)
 	asciiTCP = modbusDialect("ascii", modbus.ASCII{}, 0, asciiFrame)
-	plainTCP = lineDialect("plain", line.Plain{}, "get %d", "\n", "", "is %05d", "\n")
-	scpiTCP  = lineDialect("scpi", line.SCPI{}, "MEAS:VOLT? (@%d)", "\n", "", "+%05d.0", "\r\n")
-	atTCP    = lineDialect("at", line.AT{}, "AT+CPBR=%d", "\r", "\r\n", "+CPBR: %05d\nOK", "\r\n")
+	plainTCP = lineDialect("plain", line.Plain{MaxReply: 1 << 12}, "get %d", "\n", "", "is %05d", "\n")
+	scpiTCP  = lineDialect("scpi", line.SCPI{MaxCommand: 1 << 17, MaxReply: 1 << 17}, "MEAS:VOLT? (@%d)", "\n", "", "+%05d.0", "\r\n")
+	atTCP    = lineDialect("at", line.AT{MaxReply: 1 << 12}, "AT+CPBR=%d", "\r", "\r\n", "+CPBR: %05d\nOK", "\r\n")
 
 	rtu, ascii, scpi, at = onPty(rtuTCP), onPty(asciiTCP), onPty(scpiTCP), onPty(atTCP)
 

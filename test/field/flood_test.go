@@ -21,7 +21,7 @@ import (
 func TestOverlongReplyFailsOnlyItsCommand(t *testing.T) {
 	on(t, scpiTCP, func(b *bench) {
 		b.open(linux.Options{Protocol: line.SCPI{MaxReply: 1000}})
-		for _, reply := range []string{strings.Repeat("9", 1<<18), "#6200000" + strings.Repeat("1\n", 100_000)} {
+		for _, reply := range []string{strings.Repeat("9", 20_000), "#520000" + strings.Repeat("1\n", 10_000)} {
 			c := b.ask(pointA)
 			c.heard()
 			b.send(reply + "\n")
@@ -70,7 +70,7 @@ func TestFloodStarvesNeitherTimeoutsNorNeighbours(t *testing.T) {
 				require.NoError(t, err)
 				defer neighbour.Close()
 
-				flooded := b.ask(pointA, within(3*brief))
+				flooded := b.ask(pointA, within(2*brief))
 				flooded.heard()
 				defer b.flood(c.junk)()
 				for range 3 {

@@ -82,6 +82,20 @@ func (b *bench) hangUp() {
 	b.reconnected()
 }
 
+// stillOwes is settles for a new connection. There a line could be the tail of
+// one whose start was lost, so it is dropped but frees nothing.
+func (b *bench) stillOwes(owed string) {
+	b.Helper()
+	if b.units {
+		b.settles(owed)
+		return
+	}
+	b.blocked(pointB, urgent)
+	b.send(owed)
+	b.strays(1)
+	b.blocked(pointB, urgent)
+}
+
 func keepsTheWireAcross(interruption func(*bench)) func(*bench) {
 	return func(b *bench) {
 		b.open(linux.Options{})
@@ -89,7 +103,7 @@ func keepsTheWireAcross(interruption func(*bench)) func(*bench) {
 		owed := c.heard()
 		interruption(b)
 		require.True(b, c.ends(core.Failed, core.ErrLinkDown).MaybeSent)
-		b.settles(owed)
+		b.stillOwes(owed)
 	}
 }
 
@@ -98,7 +112,7 @@ func holdsAcross(interruption func(*bench)) func(*bench) {
 		b.open(linux.Options{Hold: ample})
 		owed := b.overdue(pointA)
 		interruption(b)
-		b.settles(owed)
+		b.stillOwes(owed)
 	}
 }
 
@@ -219,5 +233,16 @@ func TestDuplicateBeforeTheNextWriteIsDropped(t *testing.T) {
 		first.right()
 		next.served()
 		b.strays(1)
+	})
+}
+
+func TestLineOwedAcrossAReconnectIsForgivenInTime(t *testing.T) {
+	each(t, []dialect{plainTCP, scpiTCP, atTCP}, func(b *bench) {
+		b.open(linux.Options{Hold: 5 * brief})
+		start := time.Now()
+		b.overdue(pointA)
+		b.hangUp()
+		b.ask(pointB).served()
+		require.GreaterOrEqual(b, time.Since(start), 6*brief)
 	})
 }

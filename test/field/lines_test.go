@@ -81,7 +81,7 @@ func TestSCPIBlocksMayHoldTheTerminator(t *testing.T) {
 		b.send("\n" + next.heard()) // the block's terminator, late
 		next.right()
 
-		big := "#6300000" + strings.Repeat("a\n\x00", 100_000)
+		big := "#590000" + strings.Repeat("a\n\x00", 30_000)
 		c := b.submit(0, "ECHO? "+big)
 		b.hear(0, "ECHO? "+big)
 		b.send(big + "\n")

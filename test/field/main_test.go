@@ -15,7 +15,7 @@ import (
 func TestMain(m *testing.M) {
 	// These tests mostly wait, so the number of cores is the wrong limit. A
 	// -parallel on the command line is parsed later, and wins.
-	if err := flag.Set("test.parallel", "16"); err != nil {
+	if err := flag.Set("test.parallel", "32"); err != nil {
 		panic(err)
 	}
 	m.Run()

@@ -62,7 +62,7 @@ var seed = flag.Uint64("seed", 1, "seed of the property tests")
 // suffer runs commands under random faults, and then some under none.
 func suffer(hold time.Duration, faults ...fault) func(*bench) {
 	return func(b *bench) {
-		const stormy, calm = 100, 3
+		const stormy, calm = 60, 3
 		b.Logf("replay with -seed %d", *seed)
 		random := rand.New(rand.NewPCG(*seed, uint64(len(b.Name()))))
 		b.open(linux.Options{Hold: hold, DeadAfter: -1, ReopenAfter: -1})

@@ -175,16 +175,16 @@ func TestSetupRunsAfterEveryConnect(t *testing.T) {
 }
 
 func TestSetupWaitsForTheReplyThatIsOwed(t *testing.T) {
-	on(t, atTCP, func(b *bench) {
-		b.start(linux.Options{Hold: ample, Setup: []core.Command{{Payload: []byte("ATE0")}}})
-		b.expect("ATE0\r")
-		b.send("\r\nOK\r\n")
+	on(t, rtuTCP, func(b *bench) {
+		setup := b.question(pointC)
+		b.start(linux.Options{Hold: ample, Setup: []core.Command{{Unit: 1, Payload: []byte(setup)}}})
+		b.send(b.reply(b.hear(1, setup), 1, b.answer(pointC)))
 		b.ready(1)
 		owed := b.overdue(pointA)
 		b.far.Close()
 		b.accept()
 		b.send(owed)
-		b.expect("ATE0\r")
+		b.hear(1, setup)
 		b.strays(1)
 		require.Equal(b, core.StateStarting, b.dev.Snapshot().State)
 	})

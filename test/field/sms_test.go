@@ -93,12 +93,24 @@ func TestStopAbandonsABody(t *testing.T) {
 // A modem left at its prompt would take the next command for the text.
 func TestRecoverAbandonsABody(t *testing.T) {
 	on(t, at, func(b *bench) {
-		b.open(linux.Options{})
-		c := b.sms()
+		b.open(linux.Options{Hold: ample})
+		b.sms(within(2 * time.Second)) // which ends the wait for a prompt that can be trusted
 		b.recover()
-		c.ends(core.Failed, core.ErrLinkDown)
 		b.send(prompt)
 		b.expect(escape)
-		b.settles(modem("OK"))
+		b.blocked(pointA)
+	})
+}
+
+func TestUnexpectedPromptIsEscaped(t *testing.T) {
+	on(t, at, func(b *bench) {
+		b.open(linux.Options{})
+		c := b.submit(0, sendSMS)
+		b.hear(0, sendSMS)
+		b.send(prompt)
+		b.expect(escape)
+		b.send(modem("OK"))
+		c.ends(core.Failed, nil)
+		b.ask(pointA).served()
 	})
 }
