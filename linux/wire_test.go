@@ -154,7 +154,7 @@ func TestEveryFaultOnEveryLink(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		for _, link := range rig.Links {
 			peer := rig.Serve(t, loopback.Options{Link: link, Seed: 1, LateBy: 14 * time.Millisecond, Faults: loopback.Faults{
-				Drop: 0.01, Late: 0.05, Duplicate: 0.02, Corrupt: 0.01, Stale: 0.02, Split: 0.1, Disconnect: 0.002,
+				Drop: 0.01, Late: 0.05, Duplicate: 0.02, Corrupt: 0.01, Stale: 0.02, Split: 0.1, Disconnect: 0.02,
 			}})
 			address := peer.Address()
 			if link == loopback.PTY {
