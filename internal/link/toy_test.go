@@ -1,0 +1,75 @@
+package link_test
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/proto"
+)
+
+// toy is a protocol that reads well in a transcript. In both directions a frame
+// is [unit]text[#id] and a full stop. A reply's first character may say more:
+//
+//	? of the wrong shape    ~ from a converter, for an absent unit
+//	% unusable              ! unsolicited
+//	+ part of a reply       $ fatal
+//
+// Outside frames, * is noise and > is a prompt.
+type toy struct {
+	traits    proto.Traits
+	replySize int
+}
+
+func (p toy) Traits(proto.Medium) (proto.Traits, error) { return p.traits, nil }
+func (toy) Check(core.Command) (bool, error)            { return true, nil }
+func (p toy) NewCodec() proto.Codec                     { return p }
+
+func (p toy) Encode(dst []byte, r *proto.Request) ([]byte, int) {
+	if p.traits.Units {
+		dst = append(dst, '0'+r.Unit)
+	}
+	dst = append(dst, r.Payload...)
+	if p.traits.Match == proto.ByID {
+		dst = fmt.Appendf(dst, "#%d", r.ID)
+	}
+	return append(dst, '.'), p.replySize
+}
+
+var kinds = map[byte]proto.Kind{'~': proto.Absent, '!': proto.Unsolicited, '+': proto.Part, '$': proto.Fatal}
+
+func (p toy) Decode(in []byte, w proto.Wire, m *proto.Message) int {
+	end := bytes.IndexByte(in, '.')
+	switch {
+	case in[0] == '*':
+		return len(in) - len(bytes.TrimLeft(in, "*"))
+	case in[0] == '>':
+		m.Kind = proto.Prompt
+		return 1
+	case end < 0 && w.Silent():
+		m.Kind, m.Payload = proto.Reply, in
+		return len(in)
+	case end < 0:
+		return 0
+	}
+	text, id, _ := bytes.Cut(in[:end], []byte("#"))
+	if p.traits.Units {
+		m.Unit, text = text[0]-'0', text[1:]
+	}
+	n, _ := strconv.Atoi(string(id))
+	m.Kind, m.Payload, m.ID = proto.Reply, text, uint16(n)
+	if kind, ok := kinds[text[0]]; ok {
+		m.Kind = kind
+	} else if text[0] == '%' {
+		m.Err = core.ErrBadReply
+	}
+	return end + 1
+}
+
+func (toy) Verify(_ *proto.Request, m *proto.Message) error {
+	if m.Payload[0] == '?' {
+		return core.ErrBadReply
+	}
+	return nil
+}
