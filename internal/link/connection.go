@@ -153,8 +153,12 @@ func (l *Link) hangUp(orderly bool) {
 	}
 	l.phase = closing
 	l.port.Close(orderly && l.kept != 0)
-	// The start of a reply may also be among the input that is never read.
-	if l.start < len(l.in) || l.gathered > 0 || l.owed > 0 && !l.written.sized {
+	if l.owed > 0 {
+		// A reply's start may be lost unseen, and its tail then reads as several
+		// replies if it is a block that holds the terminator. Only a pause ends that.
+		l.quiet = max(l.quiet, l.Traits.Silence)
+	}
+	if l.start < len(l.in) || l.gathered > 0 {
 		l.spoilOwed()
 	}
 	l.use(len(l.in) - l.start)

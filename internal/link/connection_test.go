@@ -48,7 +48,7 @@ func TestNoBackoffAfterAGoodReplyOrAnIdleConnection(t *testing.T) {
 }
 
 func TestHoldSurvivesAReconnect(t *testing.T) {
-	play(t, serial(config(lines), 2), `
+	play(t, config(lines), `
 		0 submit a; > a.
 		10 recover; close; a down?; STARTING; open; READY; submit b
 		150 < A.; > b.`)
@@ -57,9 +57,18 @@ func TestHoldSurvivesAReconnect(t *testing.T) {
 func TestTailOfAReplyDoesNotEndAHold(t *testing.T) {
 	play(t, config(lines), `
 		0 submit a; > a.
-		10 hangup; close; a down?; FAILED; STARTING; open; READY; submit b
+		10 < +head.; hangup; close; a down?; FAILED; STARTING; open; READY; submit b
 		20 < TAIL.
 		200 > b.`)
+}
+
+func TestReplyThatMayHaveLostItsStartEndsAtAPause(t *testing.T) {
+	play(t, config(proto.Traits{Silence: 30 * ms}), `
+		0 submit a; > a.
+		10 hangup; close; a down?; FAILED; STARTING; open; READY; submit b, c
+		20 < MIDDLE.
+		45 < TAIL.
+		75 > b.; < B.; b=B; > c.`)
 }
 
 func TestFatalInputDropsTheLink(t *testing.T) {

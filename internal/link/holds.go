@@ -17,7 +17,6 @@ const nowhere = math.MaxUint64
 type debt struct {
 	owes      bool
 	prompted  bool          // the device has asked for a body
-	sized     bool          // the reply's size is known, so its tail cannot pass for it
 	request   proto.Request // whose bytes are in copied
 	copied    []byte
 	from      uint64 // input that begins before this position is not the reply
@@ -25,12 +24,12 @@ type debt struct {
 }
 
 // lend records that l.request is being written to u.
-func (l *Link) lend(u *unit, sized bool) {
+func (l *Link) lend(u *unit) {
 	r := &l.request
 	u.copied = append(append(u.copied[:0], r.Payload...), r.Body...)
 	u.request = *r
 	u.request.Payload = u.copied[:len(r.Payload)]
-	u.prompted, u.sized = false, sized
+	u.prompted = false
 	if r.Body != nil {
 		u.request.Body = u.copied[len(r.Payload):]
 	}

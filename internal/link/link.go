@@ -53,7 +53,7 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 	}
 	l := &Link{Rules: r, machine: machine, mail: mail}
 	l.random = rand.New(rand.NewPCG(r.Instance, 0))
-	l.backoff = r.MinBackoff
+	l.backoff, l.quiet = r.MinBackoff, r.Traits.Gap
 	// Buffers for longer messages grow when one comes.
 	l.batch = l.batchSize(r.Traits.MaxRequest)
 	l.out = make([]byte, 0, l.batch+min(r.Traits.MaxRequest, maxTransfer))

@@ -86,8 +86,8 @@ func (l *Link) Received(n int, err error, now core.Time) {
 	}
 	l.in = l.in[:len(l.in)+n]
 	l.lastInput, l.silent = now, false
-	if l.Traits.Gap > 0 {
-		l.notBefore = max(l.notBefore, now.Add(l.Traits.Gap))
+	if l.quiet > 0 {
+		l.notBefore = max(l.notBefore, now.Add(l.quiet))
 	}
 	// A read that was not filled took all there was when it began. A peer that
 	// fills every one must not put off its timeouts for ever.

@@ -21,8 +21,9 @@ type output struct {
 	writing            bool
 	writeFrom, writeBy core.Time
 
-	notBefore core.Time // pauses and gaps
-	lineFree  core.Time // when a serial port will have sent all that it was given
+	notBefore core.Time     // pauses and gaps
+	quiet     time.Duration // for which input must have paused before a request
+	lineFree  core.Time     // when a serial port will have sent all that it was given
 
 	written  *unit // the latest written to
 	sequel   *unit // is to be sent its body, or told that none will come
@@ -111,7 +112,7 @@ func (l *Link) writeBatch(now core.Time) {
 		return
 	}
 	if before == 0 {
-		l.seen, l.misfit, l.gathered = sawNothing, nil, 0
+		l.seen, l.misfit, l.gathered, l.quiet = sawNothing, nil, 0, l.Traits.Gap
 	}
 	if l.Quirks.Echo {
 		l.expectEcho()
@@ -144,7 +145,7 @@ func (l *Link) encode(t core.Ticket, q *queue) {
 	l.machine.MarkSent(t, true)
 	l.written, u.timeout = u, f.timeout
 	if l.holds && !f.noReply {
-		l.lend(u, replySize != 0)
+		l.lend(u)
 	}
 }
 
