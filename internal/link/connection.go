@@ -189,7 +189,7 @@ func (l *Link) manage(now core.Time) {
 			l.restart()
 		}
 	case core.StateStopping:
-		if l.phase != up || l.owed == 0 || now >= l.lingerTo {
+		if l.phase != up || !l.lingers(now) {
 			l.hangUp(true)
 		}
 	default:
@@ -203,14 +203,18 @@ func (l *Link) manageAt() core.Time {
 	switch s := l.machine.State(); {
 	case s == core.StateFailed:
 		return l.restartAt
-	case s == core.StateStopping && l.phase == up:
+	case s == core.StateStopping && l.owed > 0 && l.phase != closing:
 		return l.lingerTo
 	}
 	return core.Never
 }
 
-func (l *Link) finish() {
-	if l.phase == closed && l.machine.State() == core.StateStopping {
+// lingers reports whether a stop must wait. It does so even with no connection,
+// since a serial server would hand the reply to the next one.
+func (l *Link) lingers(now core.Time) bool { return l.owed > 0 && now < l.lingerTo }
+
+func (l *Link) finish(now core.Time) {
+	if l.phase == closed && l.machine.State() == core.StateStopping && !l.lingers(now) {
 		if l.machine.Finish(); l.machine.State() == core.StateClosed {
 			l.notifyState(nil)
 		}

@@ -111,6 +111,14 @@ func TestStopLingersForAReplyThatIsOwed(t *testing.T) {
 	play(t, config(ids), "0 submit a; > a#1.; stop; close; a cancelled?; STOPPING; CLOSED")
 }
 
+func TestStopLingersWithoutAConnection(t *testing.T) {
+	c := config(lines)
+	c.NoReconnect = true
+	const stopped = "0 submit a timeout=%s; > a.; hangup; close; a down?; FAILED; stop; STOPPING\n"
+	play(t, c, fmt.Sprintf(stopped, "100")+"200 CLOSED")
+	play(t, c, fmt.Sprintf(stopped, "5000")+"2000 CLOSED")
+}
+
 func TestStopKeepsACommandWithoutAReplyUntilOneShowsThatItLeft(t *testing.T) {
 	play(t, config(lines), `
 		1 submit a mute; > a.; a=; stop; drain; close; STOPPING; CLOSED`)

@@ -98,7 +98,7 @@ func (l *Link) Tick(now core.Time) (admitted bool) {
 	for i := range l.mail.admitted {
 		l.enqueue(&l.mail.admitted[i], now)
 	}
-	l.finish()
+	l.finish(now)
 	return len(l.mail.admitted) > 0
 }
 

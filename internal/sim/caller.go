@@ -13,11 +13,12 @@ import (
 // caller is the program that uses a device, from other goroutines and from
 // callbacks.
 type caller struct {
-	budget  int // of actions left in the storm
-	stopped bool
-	revived bool
-	probe   *command // the revival's latest
-	panics  uint64
+	budget    int // of actions left in the storm
+	stopped   bool
+	stoppedAt core.Time
+	revived   bool
+	probe     *command // the revival's latest
+	panics    uint64
 }
 
 func (d *device) storm() {
@@ -39,7 +40,8 @@ func (d *device) storm() {
 }
 
 func (d *device) act() {
-	if d.budget == 0 {
+	// Commands that are sure to be rejected prove less, so they are rarer.
+	if d.budget == 0 || (d.state != core.StateReady || len(d.open) >= d.Quota) && !d.oneIn(8) {
 		return
 	}
 	d.budget--
@@ -122,7 +124,9 @@ func (d *device) inCallback() {
 
 func (d *device) stop() {
 	d.logf(d.Name, "stop")
-	d.stopped = true
+	if !d.stopped {
+		d.stopped, d.stoppedAt = true, d.now
+	}
 	d.owned.Stop()
 }
 

@@ -11,8 +11,10 @@ import (
 	"github.com/devsdk/devsdk/ledger"
 )
 
-// grace is how long an ending may wait for a write to be reaped.
-const grace = 20 * ms
+const (
+	grace  = 20 * ms         // how long an ending may wait for a write to be reaped
+	linger = 2 * time.Second // how long a stop waits for a reply that is owed
+)
 
 // command is all that the oracle knows of one.
 type command struct {
@@ -192,4 +194,8 @@ func (d *device) onClosed() {
 	d.expect(d.state == core.StateClosed && len(d.open) == 0, nil, "closed with events still owed")
 	d.expect(!d.port.inUse && d.port.ops == [4]*operation{}, nil, "closed with the port in use")
 	d.checkBooks(true)
+	for _, c := range d.owed {
+		over := c.repliedAt != 0 || d.now >= min(d.latest(c), d.stoppedAt.Add(linger))
+		d.expect(over || !d.ambiguous(), c, "closed while its reply may still come")
+	}
 }
