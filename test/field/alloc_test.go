@@ -3,7 +3,11 @@
 package field
 
 import (
+	"context"
 	"io"
+	"math"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +16,7 @@ import (
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/rig"
 	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 // exchanges has a request and its reply for each typed function.
@@ -51,40 +56,72 @@ func (b *bench) replay() {
 	}()
 }
 
-// allocatesNothing measures a round of the exchanges on every Modbus link.
-func allocatesNothing(t *testing.T, prepare func(*linux.Device) (round func() error)) {
+// eachAlone runs test on every Modbus link, against replay, with no other running.
+func eachAlone(t *testing.T, test func(*bench)) {
 	for _, d := range allModbus {
 		t.Run(d.name, func(t *testing.T) {
 			rig.EachBackendAlone(t, func(t *testing.T, backend linux.Backend) {
 				b := newBench(t, d, backend)
 				b.open(linux.Options{ReplyTimeout: rig.Patience})
 				b.replay()
-				round := prepare(b.dev)
-				// The mean is rounded down, which hides only the Go runtime's own few.
-				require.Zero(t, testing.AllocsPerRun(10, func() {
-					if err := round(); err != nil {
-						t.Fatal(err)
-					}
-				}))
+				test(b)
 			})
 		})
 	}
 }
 
 func TestSubmitAllocatesNothing(t *testing.T) {
-	allocatesNothing(t, func(dev *linux.Device) func() error {
+	eachAlone(t, func(b *bench) {
 		ended, pdu := make(chan error, 1), make([]byte, 0, 253)
 		receiver := core.LastOnly(core.ReceiverFunc(func(e core.Event) { ended <- e.Err }))
-		return func() error {
+		// The mean of a round is rounded down, which hides the Go runtime's own few.
+		require.Zero(b, testing.AllocsPerRun(10, func() {
 			for _, e := range exchanges {
-				if _, err := dev.Submit(core.Command{Unit: 1, Payload: append(pdu, e[0]...), Receiver: receiver}); err != nil {
-					return err
+				_, err := b.dev.Submit(core.Command{Unit: 1, Payload: append(pdu, e[0]...), Receiver: receiver})
+				if err == nil {
+					err = <-ended
 				}
-				if err := <-ended; err != nil {
-					return err
+				if err != nil {
+					b.Fatal(err)
 				}
 			}
-			return nil
+		}))
+	})
+}
+
+// The race detector makes sync.Pool drop items at random, and the client then
+// replaces them. So each call is judged by its best run, not by the mean.
+func TestClientAllocatesNothing(t *testing.T) {
+	eachAlone(t, func(b *bench) {
+		calls := typedCalls(rig.Context(b), modbus.NewClient(b.dev, 1))
+		fewest := slices.Repeat([]uint64{math.MaxUint64}, len(calls))
+		var before, after runtime.MemStats
+		for round := 0; slices.Max(fewest) > 0; round++ {
+			require.Less(b, round, 50, "allocations by call: %v", fewest)
+			for i, call := range calls {
+				runtime.ReadMemStats(&before)
+				err := call()
+				runtime.ReadMemStats(&after)
+				require.NoError(b, err)
+				fewest[i] = min(fewest[i], after.Mallocs-before.Mallocs)
+			}
 		}
 	})
+}
+
+// typedCalls make the exchanges. Their slices are local, so one that escapes counts.
+func typedCalls(ctx context.Context, c modbus.Client) []func() error {
+	return []func() error{
+		func() error { return c.ReadCoils(ctx, 0, make([]bool, 2)) },
+		func() error { return c.ReadDiscrete(ctx, 0, make([]bool, 2)) },
+		func() error { return c.ReadHolding(ctx, 0, make([]uint16, 2)) },
+		func() error { return c.ReadInput(ctx, 0, make([]uint16, 2)) },
+		func() error { return c.WriteCoil(ctx, 0, true) },
+		func() error { return c.WriteRegister(ctx, 0, 1) },
+		func() error { return c.WriteCoils(ctx, 0, []bool{true, true}) },
+		func() error { return c.WriteRegisters(ctx, 0, []uint16{0, 0}) },
+		func() error { return c.MaskWrite(ctx, 0, 1, 2) },
+		func() error { return c.ReadWrite(ctx, 0, make([]uint16, 2), 0, []uint16{0, 0}) },
+		func() error { return c.ReadDeviceID(ctx, modbus.BasicID, 0, func(uint8, []byte) {}) },
+	}
 }

@@ -82,20 +82,6 @@ func (b *bench) hangUp() {
 	b.reconnected()
 }
 
-// stillOwes is settles for a new connection. There a line could be the tail of
-// one whose start was lost, so it is dropped but frees nothing.
-func (b *bench) stillOwes(owed string) {
-	b.Helper()
-	if b.units {
-		b.settles(owed)
-		return
-	}
-	b.blocked(pointB, urgent)
-	b.send(owed)
-	b.strays(1)
-	b.blocked(pointB, urgent)
-}
-
 func keepsTheWireAcross(interruption func(*bench)) func(*bench) {
 	return func(b *bench) {
 		b.open(linux.Options{})
@@ -103,7 +89,7 @@ func keepsTheWireAcross(interruption func(*bench)) func(*bench) {
 		owed := c.heard()
 		interruption(b)
 		require.True(b, c.ends(core.Failed, core.ErrLinkDown).MaybeSent)
-		b.stillOwes(owed)
+		b.settles(owed)
 	}
 }
 
@@ -112,7 +98,7 @@ func holdsAcross(interruption func(*bench)) func(*bench) {
 		b.open(linux.Options{Hold: ample})
 		owed := b.overdue(pointA)
 		interruption(b)
-		b.stillOwes(owed)
+		b.settles(owed)
 	}
 }
 
@@ -236,13 +222,25 @@ func TestDuplicateBeforeTheNextWriteIsDropped(t *testing.T) {
 	})
 }
 
-func TestLineOwedAcrossAReconnectIsForgivenInTime(t *testing.T) {
-	each(t, []dialect{plainTCP, scpiTCP, atTCP}, func(b *bench) {
+func TestHoldRunsOutAcrossAReconnect(t *testing.T) {
+	each(t, servers, func(b *bench) {
 		b.open(linux.Options{Hold: 5 * brief})
 		start := time.Now()
 		b.overdue(pointA)
 		b.hangUp()
 		b.ask(pointB).served()
 		require.GreaterOrEqual(b, time.Since(start), 6*brief)
+	})
+}
+
+func TestStopOutlastsAHoldWithoutAConnection(t *testing.T) {
+	on(t, rtuTCP, func(b *bench) {
+		const hold = 300 * time.Millisecond
+		b.open(linux.Options{Hold: hold, Quirks: linux.Quirks{ConnectionPerCommand: true}})
+		start := time.Now()
+		b.overdue(pointA)
+		b.expectHangUp()
+		require.NoError(b, b.dev.Close())
+		require.GreaterOrEqual(b, time.Since(start), brief+hold)
 	})
 }

@@ -93,12 +93,13 @@ func TestStopAbandonsABody(t *testing.T) {
 // A modem left at its prompt would take the next command for the text.
 func TestRecoverAbandonsABody(t *testing.T) {
 	on(t, at, func(b *bench) {
-		b.open(linux.Options{Hold: ample})
-		b.sms(within(2 * time.Second)) // which ends the wait for a prompt that can be trusted
+		b.open(linux.Options{})
+		c := b.sms()
 		b.recover()
+		c.ends(core.Failed, core.ErrLinkDown)
 		b.send(prompt)
 		b.expect(escape)
-		b.blocked(pointA)
+		b.settles(modem("OK"))
 	})
 }
 
