@@ -202,6 +202,7 @@ func (c *caller) send(id uint16, unit uint8, pdu []byte) {
 
 func (c *caller) expect(id uint16, unit uint8, pdu []byte) {
 	c.t.Helper()
+	require.NoError(c.t, c.SetDeadline(time.Now().Add(rig.Patience)))
 	got, err := readRequest(c)
 	require.NoError(c.t, err)
 	require.Equal(c.t, request{id: id, unit: unit, pdu: pdu}, got)
