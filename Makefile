@@ -1,6 +1,7 @@
 GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 PORTABLE := ./core ./ledger ./proto/... ./internal/link
 FUZZTIME ?= 5m
+ROUNDS   ?= 5
 
 .PHONY: help build test interop lint cross mutate check sim fuzz soak test-kernels bench dist
 
@@ -38,6 +39,11 @@ soak: ## Ten minutes of 200 faulty devices, on every protocol and backend
 
 test-kernels: ## Run the ring and runtime tests on Debian's 6.1 kernels under QEMU
 	test/kernels/run.sh amd64 arm64 armhf
+
+bench: ## Benchmark beside the peers, and renew docs/performance.md (needs libmodbus-dev)
+	mkdir -p .cache && rm -f .cache/bench.txt
+	for round in $$(seq $(ROUNDS)); do go test -run '^$$' -bench . ./bench >>.cache/bench.txt || { tail .cache/bench.txt; exit 1; }; done
+	go run ./bench/report <.cache/bench.txt
 
 dist: ## Build static binaries and .deb packages in dist/
 	packaging/dist.sh
