@@ -14,6 +14,7 @@ type kernel struct {
 	started  []func()     // operations not yet submitted
 	finished []*operation // and not yet reaped
 	woken    bool
+	waiting  bool // in a Wait that may sleep
 
 	reading   core.Time // the owner's latest, of the clock
 	calledOn  *device   // whose callback has run since then
@@ -61,7 +62,9 @@ func (s *sim) Wait(dst []backend.Completion, until core.Time) []backend.Completi
 	default:
 		until = until.Add(s.lag(lateTimer))
 	}
-	for !s.woken && !slices.ContainsFunc(s.finished, s.visible) && s.now < until {
+	s.waiting = true
+	defer func() { s.waiting = false }()
+	for s.err == nil && !s.woken && !slices.ContainsFunc(s.finished, s.visible) && s.now < until {
 		switch {
 		case s.step(until):
 		case until == core.Never:

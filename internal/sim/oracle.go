@@ -66,6 +66,7 @@ func (d *device) expect(ok bool, c *command, otherwise string) {
 
 func (d *device) queued(c *command) {
 	d.expect(!d.stopped, c, "queued after a stop")
+	d.expect(!d.waiting || d.woken, c, "queued without waking the owner")
 	if previous := d.commands[c.number-1]; previous != nil {
 		d.expect(c.ticket.ID > previous.ticket.ID, c, "its id did not rise")
 	}
