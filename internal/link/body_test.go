@@ -42,3 +42,9 @@ func TestAbortWaitsForTheNextConnection(t *testing.T) {
 		900 recover; STARTING; open; READY; > ESC; submit b
 		1000 > b.`)
 }
+
+func TestFinalLineMakesAnAbortNeedless(t *testing.T) {
+	play(t, config(lines), `
+		0 submit a body=text, b; > a.
+		5 < >ERROR.; a=ERROR; > b.`)
+}

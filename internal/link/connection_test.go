@@ -158,3 +158,27 @@ func TestRulesAcceptTheirLimits(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, c.Quota, r.Window, "the window is no wider than the quota")
 }
+
+func TestDeviceIsDownOnlyOnceAnAttemptHasFailed(t *testing.T) {
+	c := config(ids)
+	c.Setup = []core.Command{{Payload: []byte("s")}}
+	b := newBench(t, c)
+	for _, s := range []struct {
+		step string
+		want owner.Condition
+	}{
+		{"< *", owner.Connecting},
+		{"< S#1.", owner.Ready},
+		{"hangup", owner.Connecting},
+		{"hangup", owner.Down},
+		{"< S#3.", owner.Ready},
+	} {
+		b.do(s.step)
+		require.Equal(t, s.want, b.device.Condition(), "after:%s", &b.transcript)
+	}
+}
+
+func TestNoPauseAfterAReconnectWithNothingOwed(t *testing.T) {
+	play(t, config(proto.Traits{Silence: 30 * ms}), `
+		10 hangup; close; FAILED; STARTING; open; READY; < X.; submit a; > a.`)
+}

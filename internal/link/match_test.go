@@ -188,3 +188,9 @@ func TestTooManyOwedIDsReopenTheLink(t *testing.T) {
 	require.EqualValues(t, 2, timeOut(2), "the ids are forgiven")
 	require.Contains(t, b.transcript.String(), "> x#4100.", "and the numbering goes on")
 }
+
+func TestRepliesMayComeInAnyOrder(t *testing.T) {
+	play(t, window(ids, 3), `
+		0 submit a, b, c, d; > a#1.b#2.c#3.
+		5 < C#3.; c=C; > d#4.; < B#2.D#4.A#1.; b=B; d=D; a=A`)
+}
