@@ -3,6 +3,8 @@ package link_test
 import (
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/devsdk/devsdk/internal/link"
 	"github.com/devsdk/devsdk/proto"
 )
@@ -135,4 +137,9 @@ func TestQueueOutlastsManyCancelledCommands(t *testing.T) {
 		2 submit x; cancel x; x cancelled; submit x; cancel x; x cancelled
 		3 submit x; cancel x; x cancelled; submit c, x; x full
 		4 < A.; a=A; > b.; < B.; b=B; > c.`)
+}
+
+func TestAdmissionIsPublishedThoughNobodyHearsOfIt(t *testing.T) {
+	b := play(t, config(ids), "0 room 0; submit a")
+	require.EqualValues(t, 1, b.device.Status().Ledger.Live)
 }
