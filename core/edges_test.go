@@ -1,0 +1,70 @@
+package core_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+)
+
+func TestEverySlotCanBeFilledAndCancelled(t *testing.T) {
+	const half = 20 // so that the slots span two words of cancels
+	var out core.Outbox
+	m, err := core.NewMachine(core.Config{Instance: 7, Ingress: half, Quota: half, History: 1}, &out)
+	require.NoError(t, err)
+	m.Up()
+	submit := func() (tickets []core.Ticket) {
+		for range half {
+			ticket, err := m.Slots().Submit(&core.Command{}, 0, 100)
+			require.NoError(t, err)
+			tickets = append(tickets, ticket)
+		}
+		return tickets
+	}
+	cancel := func(tickets []core.Ticket) {
+		for _, ticket := range tickets {
+			require.True(t, m.Slots().Cancel(ticket))
+		}
+		m.Sweep(0)
+		require.Zero(t, m.Ledger().Live)
+	}
+	first := submit()
+	m.Admit(nil, 0)
+	second := submit()
+	cancel(first)
+	require.Len(t, m.Admit(nil, 0), half)
+	cancel(second)
+
+	for _, id := range []uint64{0, 2 * half} {
+		require.False(t, m.Slots().Cancel(core.Ticket{Instance: 7, Generation: 1, ID: id}), "id %d names no slot", id)
+	}
+}
+
+func TestEmptyBodyDiffersFromNoneAndCountsTowardsTheLimit(t *testing.T) {
+	b := newBench(t, 2)
+	for _, body := range [][]byte{nil, {}} {
+		ticket := b.queue(core.Command{Body: body}, 100)
+		b.Admit(nil, 0)
+		var sent core.Outgoing
+		require.True(t, b.Wanted(ticket, 0, &sent))
+		require.Equal(t, body, sent.Body)
+	}
+	_, err := b.Slots().Submit(&core.Command{Payload: []byte("12345"), Body: []byte("6789")}, 0, 100)
+	require.ErrorIs(t, err, core.ErrInvalid)
+}
+
+func TestLatencyRunsFromSubmitAndUnknownRepliesAreCounted(t *testing.T) {
+	b := newBench(t, 1)
+	ticket, err := b.Slots().Submit(&core.Command{}, 1e9, core.Never)
+	require.NoError(t, err)
+	b.Admit(nil, 2e9)
+	b.reply(ticket, 4e9)
+	require.InDelta(t, 3, b.Ledger().Latency.Seconds(), 1e-9)
+	b.Stray(core.Ticket{})
+	require.EqualValues(t, 1, b.Ledger().Unknown)
+}
+
+func TestStateBeyondTheLastHasAName(t *testing.T) {
+	require.Equal(t, "core.State(5)", (core.StateClosed + 1).String())
+}
