@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -23,11 +24,12 @@ func TestEverySlotCanBeFilledAndCancelled(t *testing.T) {
 		return tickets
 	}
 	cancel := func(tickets []core.Ticket) {
-		for _, ticket := range tickets {
+		// The newest first, since a sweep finds the oldest without being told.
+		for i, ticket := range slices.Backward(tickets) {
 			require.True(t, m.Slots().Cancel(ticket))
+			m.Sweep(0)
+			require.EqualValues(t, i, m.Ledger().Live)
 		}
-		m.Sweep(0)
-		require.Zero(t, m.Ledger().Live)
 	}
 	first := submit()
 	m.Admit(nil, 0)
