@@ -52,3 +52,17 @@ func needs(names ...string) cobra.PositionalArgs {
 		return cobra.ExactArgs(len(names))(cmd, args)
 	}
 }
+
+var serialFlag = regexp.MustCompile(`^unknown flag: --(baud|parity|stop|data)`)
+
+// explainUsage puts the parser's complaint on one line, and says where to look.
+func explainUsage(cmd *cobra.Command, err error) error {
+	text, similar, _ := strings.Cut(err.Error(), "\n\nDid you mean this?")
+	switch {
+	case similar != "":
+		return fmt.Errorf("%s; try %s", text, strings.Join(strings.Fields(similar), " or "))
+	case serialFlag.MatchString(text):
+		return fmt.Errorf("%s; line settings go in the address: '/dev/ttyUSB0?baud=19200&parity=even'", text)
+	}
+	return fmt.Errorf("%s; see '%s --help'", text, cmd.CommandPath())
+}

@@ -70,7 +70,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	case errors.Is(err, errReported):
 		return exitFailed
 	case !parsed:
-		warn(fmt.Errorf("%s; see '%s --help'", oneLine(err.Error()), cmd.CommandPath()))
+		warn(explainUsage(cmd, err))
 		return exitUsage
 	}
 	warn(err)

@@ -35,10 +35,6 @@ func escape(s string) string {
 	return b.String()
 }
 
-func oneLine(s string) string {
-	return strings.Join(strings.Fields(s), " ")
-}
-
 // warn reports an error in one line.
 func warn(err error) {
 	fmt.Fprintln(os.Stderr, "devsdk:", escape(err.Error()))

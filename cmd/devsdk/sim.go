@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/loopback"
 )
 
@@ -56,6 +57,9 @@ Modbus register N starts with the value N.`,
 			if len(args) > 0 {
 				if cmd.Flags().Changed("link") {
 					return usagef("give an address or --link, not both")
+				}
+				if _, err := address.ParseListen(args[0]); err != nil { // an empty one too
+					return err
 				}
 				s.device.Link, s.device.Address = "", args[0]
 			}

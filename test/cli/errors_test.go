@@ -18,7 +18,8 @@ func TestUsageErrorsComeBeforeAnythingIsOpened(t *testing.T) {
 	t.Parallel()
 	nowhere := "unix://" + scratch(t) + "/nothing"
 	for _, c := range [][2]string{
-		{"raed", `unknown command "raed"`},
+		{"raed", `unknown command "raed" for "devsdk"; try read`},
+		{"read ADDRESS 40001 --baud 19200", "line settings go in the address"},
 		{"run --bogus", "unknown flag"},
 		{"run ftp://x", `unknown scheme "ftp"`},
 		{"run /nothing?buad=1", "the keys are baud"},
@@ -69,6 +70,7 @@ func TestUsageErrorsComeBeforeAnythingIsOpened(t *testing.T) {
 		p.says(c[1])
 		require.Empty(t, p.stdout.String())
 	}
+	devsdk(t, 2, "sim", "").says("want tcp://host:port")
 }
 
 func TestARefusedConnectionIsOneLine(t *testing.T) {
