@@ -3,7 +3,7 @@ PORTABLE := ./core ./ledger ./proto/... ./internal/link
 FUZZTIME ?= 5m
 ROUNDS   ?= 5
 
-.PHONY: help build test interop lint cross mutate check sim fuzz soak test-kernels bench dist
+.PHONY: help build test interop lint cross mutate check sim fuzz soak test-kernels bench dist dist-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -12,7 +12,7 @@ build: ## Build bin/devsdk
 	CGO_ENABLED=0 go build -o bin/devsdk ./cmd/devsdk
 
 test: ## Run the tests, with the race detector (needs Go and a C compiler)
-	go test -race ./...
+	go test -count=1 -race ./...
 
 interop: ## Test against programs that others wrote (see .ci/run for the packages)
 	go test -count=1 -tags interop ./test/interop/... ./test/cli/... ./test/gateway/...
@@ -25,7 +25,13 @@ cross: ## Build for other processors, and the portable packages for other system
 	for arch in amd64 arm64 arm riscv64; do CGO_ENABLED=0 GOARCH=$$arch go build ./... || exit; done
 	for to in wasip1/wasm darwin/arm64 windows/amd64; do GOOS=$${to%/*} GOARCH=$${to#*/} go build $(PORTABLE) || exit; done
 
-check: test lint interop cross ## Everything that CI runs
+mutate: ## Plant named faults, each of which a named assertion must catch
+	go run ./internal/mutate
+
+check: test lint interop cross mutate ## Everything that CI runs
+
+sim: ## Run ten million commands through the simulator
+	go test -count=1 -v -timeout 0 -run Seeds ./internal/sim -commands 10000000
 
 fuzz: ## Fuzz each parser for FUZZTIME
 	for file in $$(grep -rl '^func Fuzz' --include '*_test.go' .); do \
@@ -47,3 +53,6 @@ bench: ## Benchmark beside the peers, and renew docs/performance.md (needs libmo
 
 dist: ## Build static binaries and .deb packages in dist/
 	packaging/dist.sh
+
+dist-check: dist ## Try the package, go install and the README's example from outside the checkout
+	packaging/check.sh

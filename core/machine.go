@@ -2,40 +2,11 @@ package core
 
 import (
 	"context"
-	"fmt"
 	"math/bits"
 	"time"
 
 	"github.com/devsdk/devsdk/ledger"
 )
-
-// Config sizes a [Machine]. All its memory is allocated at the start.
-type Config struct {
-	Instance   uint64
-	Ingress    int // commands queued and not yet seen by the owner
-	Quota      int // commands accepted and not yet ended; with Ingress at most 65536
-	History    int // endings remembered, to name stray replies; at most 4096
-	MaxPayload int // bytes in a command; all slots together hold at most 1 GiB
-}
-
-const (
-	maxHistory  = 4096
-	maxPayloads = 1 << 30
-)
-
-func (c Config) check() error {
-	switch {
-	case c.Ingress < 1 || c.Quota < 1 || c.Ingress > maxSlots-c.Quota:
-		return fmt.Errorf("%w: ingress %d and quota %d must each be at least 1, and together at most %d",
-			ErrInvalid, c.Ingress, c.Quota, maxSlots)
-	case c.History < 1 || c.History > maxHistory:
-		return fmt.Errorf("%w: history %d is not from 1 to %d", ErrInvalid, c.History, maxHistory)
-	case c.MaxPayload < 0 || c.MaxPayload > maxPayloads/(c.Ingress+c.Quota):
-		return fmt.Errorf("%w: ingress + quota = %d payloads of %d bytes do not fit in 1 GiB",
-			ErrInvalid, c.Ingress+c.Quota, c.MaxPayload)
-	}
-	return nil
-}
 
 // Machine makes every decision about one device's tickets. It belongs to the
 // owner: only its [Machine.Slots] may be used by other goroutines. It calls
@@ -57,6 +28,10 @@ func NewMachine(c Config, out *Outbox) (*Machine, error) {
 	if err := c.check(); err != nil {
 		return nil, err
 	}
+	payloads, err := c.payloads()
+	if err != nil {
+		return nil, err
+	}
 	m := &Machine{
 		out:     out,
 		quota:   c.Quota,
@@ -64,7 +39,7 @@ func NewMachine(c Config, out *Outbox) (*Machine, error) {
 		history: history{endings: make([]uint64, c.History)},
 		cause:   errStarting,
 	}
-	m.shared.init(c)
+	m.shared.init(c, payloads)
 	return m, nil
 }
 

@@ -73,7 +73,7 @@ type Slots struct {
 	anyCancel atomic.Bool
 }
 
-func (s *Slots) init(c Config) {
+func (s *Slots) init(c Config, payloads []byte) {
 	n := c.Ingress + c.Quota
 	s.instance = c.Instance
 	s.ingress = uint64(c.Ingress)
@@ -81,7 +81,7 @@ func (s *Slots) init(c Config) {
 	s.lastSerial = math.MaxInt64 >> s.shift
 	s.maxPayload = c.MaxPayload
 	s.slots = make([]slot, n)
-	s.payloads = make([]byte, n*c.MaxPayload)
+	s.payloads = payloads
 	s.cells = make([]atomic.Uint64, 1<<bits.Len(uint(c.Ingress-1)))
 	s.cancels = make([]atomic.Uint32, (n+31)/32)
 	s.generation.Store(1)

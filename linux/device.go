@@ -22,6 +22,7 @@ type Device struct {
 	loop     *Loop
 	owned    *owner.Device
 	rules    *link.Rules
+	payloads mapping
 	deadline time.Duration
 	failFast bool
 	alone    bool          // its loop is its own, and ends with it
@@ -82,7 +83,7 @@ func newDevice(l *Loop, where string, o *Options, alone bool) (*Device, error) {
 		return nil, fmt.Errorf("%w: backend %s, but the loop runs on %s", core.ErrInvalid, backend, l.backend)
 	}
 	d := &Device{loop: l, deadline: o.Deadline, failFast: o.FailFast, alone: alone, done: make(chan struct{})}
-	if d.rules, err = o.rules(a); err != nil {
+	if d.rules, err = o.rules(a, &d.payloads); err != nil {
 		return nil, err
 	}
 	d.changed.Store(new(make(chan struct{})))
@@ -102,6 +103,7 @@ func (d *Device) hooks(o *Options) owner.Hooks {
 			}
 		},
 		Closed: func() {
+			d.payloads.free()
 			d.loop.retire(d)
 			close(d.done)
 		},

@@ -97,17 +97,25 @@ func (l *Loop) open(address string, o Options, alone bool) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := l.adopt(d); err != nil {
+		d.payloads.free()
+		return nil, err
+	}
+	return d, nil
+}
+
+func (l *Loop) adopt(d *Device) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
 	case l.stopping:
-		return nil, core.ErrClosed
+		return core.ErrClosed
 	case len(l.devices) == maxDevices:
-		return nil, fmt.Errorf("%w: a loop serves at most %d devices", core.ErrFull, maxDevices)
+		return fmt.Errorf("%w: a loop serves at most %d devices", core.ErrFull, maxDevices)
 	}
 	l.devices[d] = struct{}{}
 	d.owned.Start()
-	return d, nil
+	return nil
 }
 
 // retire runs on the owner when d has closed.

@@ -131,7 +131,7 @@ type Quirks struct {
 // queueAllowance is the default deadline's time for waiting in a queue.
 const queueAllowance = 10 * time.Second
 
-func (o *Options) rules(a address.Address) (*link.Rules, error) {
+func (o *Options) rules(a address.Address, payloads *mapping) (*link.Rules, error) {
 	if err := o.checkDurations(); err != nil {
 		return nil, err
 	}
@@ -142,6 +142,7 @@ func (o *Options) rules(a address.Address) (*link.Rules, error) {
 		Ingress:        cmp.Or(o.Ingress, 64),
 		Quota:          cmp.Or(o.Quota, 64),
 		History:        cmp.Or(o.History, 64),
+		Allocate:       payloads.allocate,
 		Window:         o.Window,
 		ReplyTimeout:   cmp.Or(o.ReplyTimeout, time.Second),
 		Hold:           o.Hold,

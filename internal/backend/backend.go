@@ -39,7 +39,8 @@ type Port interface {
 	// Open connects. Close must follow, even if it fails.
 	Open(deadline core.Time)
 
-	// Read waits for at least one byte. The end of input is io.EOF.
+	// Read waits for at least one byte, and takes all that has arrived, as far as
+	// buf and a tty's limit allow. The end of input is io.EOF.
 	Read(buf []byte)
 
 	// Write writes at least one byte, or fails having written none.

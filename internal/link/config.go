@@ -28,6 +28,7 @@ type Config struct {
 	// The machine's sizes. MaxPayload comes from the protocol.
 	Instance                uint64
 	Ingress, Quota, History int
+	Allocate                func(size int) ([]byte, error)
 
 	Window         int // zero: the protocol's
 	ReplyTimeout   time.Duration

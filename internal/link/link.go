@@ -46,7 +46,8 @@ type Link struct {
 // notices go to mail.
 func New(r *Rules, mail *Mail) (*Link, error) {
 	machine, err := core.NewMachine(core.Config{
-		Instance: r.Instance, Ingress: r.Ingress, Quota: r.Quota, History: r.History, MaxPayload: r.Traits.MaxPayload,
+		Instance: r.Instance, Ingress: r.Ingress, Quota: r.Quota, History: r.History,
+		MaxPayload: r.Traits.MaxPayload, Allocate: r.Allocate,
 	}, &mail.Events)
 	if err != nil {
 		return nil, err
