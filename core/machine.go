@@ -90,7 +90,9 @@ func (m *Machine) admit(i int, now Time) bool {
 	}
 	m.ledger.Accepted++
 	m.live.add(m.shared.slots, i)
-	if _, deaf := sl.receiver.(*lastOnly); !deaf {
+	if last, ok := sl.receiver.(*lastOnly); ok {
+		sl.receiver = last.next // which saves an event now, and a call later
+	} else {
 		m.emit(i, Accepted)
 	}
 	return !m.endIfOver(i, now)

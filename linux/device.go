@@ -30,6 +30,8 @@ type Device struct {
 
 	changed atomic.Pointer[chan struct{}] // closed and replaced at each change of state
 	waiting waiting
+	callers atomic.Int32 // inside Do
+	spinner spinner
 }
 
 // Open makes a loop for one device and waits until the device is ready. If the

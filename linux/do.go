@@ -39,19 +39,22 @@ func (d *Device) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, er
 	}
 	w := calls.Get().(*call)
 	defer w.recycle()
-	w.command, w.reply = c, dst
+	w.loop, w.command, w.reply = d.loop, c, dst
 	w.command.Receiver = w.receiver
 	w.entered, w.deadline = d.deadlineOf(&c)
 	if at, ok := ctx.Deadline(); ok {
 		_, limit := host.At(at)
 		w.deadline = min(w.deadline, limit)
 	}
+	d.callers.Add(1)
+	defer d.callers.Add(-1)
 	err := d.run(ctx, w)
 	return w.reply, err
 }
 
 // call is one Do in progress.
 type call struct {
+	loop              *Loop
 	command           core.Command
 	entered, deadline core.Time
 
@@ -71,13 +74,14 @@ var calls = sync.Pool{New: func() any {
 }}
 
 func (w *call) recycle() {
-	w.command, w.reply, w.ending = core.Command{}, nil, core.Event{}
+	w.loop, w.command, w.reply, w.ending = nil, core.Command{}, nil, core.Event{}
 	calls.Put(w)
 }
 
 // Receive runs on the owner.
 func (w *call) Receive(e core.Event) {
 	w.reply, w.ending = append(w.reply, e.Payload...), e
+	w.loop.manners.woke = true
 	w.ended <- struct{}{}
 }
 
@@ -100,6 +104,9 @@ func (d *Device) run(ctx context.Context, w *call) error {
 }
 
 func (d *Device) await(ctx context.Context, w *call, t core.Ticket) {
+	if d.loop.single.Load() && d.callers.Load() == 1 {
+		d.spinner.spin(w.ended)
+	}
 	if done := ctx.Done(); done != nil {
 		select {
 		case <-w.ended:

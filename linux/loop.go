@@ -46,6 +46,9 @@ type Loop struct {
 	stopping bool
 
 	finished atomic.Bool // stopping, and no device is left
+	single   atomic.Bool // it has one device
+
+	manners manners // the owner's
 }
 
 // NewLoop starts an owner thread. Close the loop to end it.
@@ -76,6 +79,7 @@ func (l *Loop) run(want Backend, started chan<- error) {
 		return
 	}
 	l.host, l.owner, l.thread = h, owner.NewLoop(h), unix.Gettid()
+	l.owner.Yield = l.manners.yield
 	started <- nil
 
 	for !l.finished.Load() {
@@ -114,6 +118,7 @@ func (l *Loop) adopt(d *Device) error {
 		return fmt.Errorf("%w: a loop serves at most %d devices", core.ErrFull, maxDevices)
 	}
 	l.devices[d] = struct{}{}
+	l.single.Store(len(l.devices) == 1)
 	d.owned.Start()
 	return nil
 }
@@ -123,6 +128,7 @@ func (l *Loop) retire(d *Device) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.devices, d)
+	l.single.Store(len(l.devices) == 1)
 	l.stopping = l.stopping || d.alone
 	l.finished.Store(l.stopping && len(l.devices) == 0)
 }

@@ -72,7 +72,10 @@ func (r *ring) start(p *port, op backend.Op) {
 	case p.isSerial():
 		r.ring.Write(u, o.buf)
 	default:
-		r.ring.Send(u, o.buf, 0)
+		// Nearly every send fits at once, and a timeout would add a fifth to its
+		// cost. So it is told not to wait; if it must, the poll has the timeout.
+		u.Deadline = 0
+		r.ring.Send(u, o.buf, unix.MSG_DONTWAIT)
 	}
 }
 

@@ -16,6 +16,10 @@ import (
 type Loop struct {
 	backend backend.Backend
 
+	// Yield, unless nil, is called in each turn at the one point where the owner
+	// can stand aside without delaying an operation that it has checked.
+	Yield func()
+
 	// The owner's.
 	devices     []*Device // by port; nil where one has closed
 	vacant      []int
@@ -49,6 +53,9 @@ func (l *Loop) Turn() {
 	l.visitDue()
 	for _, d := range l.visited {
 		d.serve()
+	}
+	if l.Yield != nil {
+		l.Yield()
 	}
 	// Posts come after completions, so that the commands with which callbacks
 	// follow up their replies go out in this same turn.
