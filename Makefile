@@ -1,7 +1,7 @@
 GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 PORTABLE := ./core ./ledger ./proto/... ./internal/link
 FUZZTIME ?= 5m
-ROUNDS   ?= 5
+ROUNDS   ?= 9
 
 .PHONY: help build test interop lint cross mutate check sim fuzz soak test-kernels bench dist dist-check
 
@@ -48,7 +48,7 @@ test-kernels: ## Run the ring and runtime tests on Debian's 6.1 kernels under QE
 
 bench: ## Benchmark beside the peers, and renew docs/performance.md (needs libmodbus-dev)
 	mkdir -p .cache && rm -f .cache/bench.txt
-	for round in $$(seq $(ROUNDS)); do go test -run '^$$' -bench . ./bench >>.cache/bench.txt || { tail .cache/bench.txt; exit 1; }; done
+	for round in $$(seq $(ROUNDS)); do go test -run '^$$' -bench . -benchtime 500ms ./bench >>.cache/bench.txt || { tail .cache/bench.txt; exit 1; }; done
 	go run ./bench/report <.cache/bench.txt
 
 dist: ## Build static binaries and .deb packages in dist/

@@ -41,7 +41,10 @@ func BenchmarkGatewayDay(b *testing.B) {
 		run := func(client string, connect func(*testing.B) func(int) (result, error)) {
 			b.Run(fmt.Sprintf("devices=%d/pace=%s/client=%s", d.devices, d.pace, client), func(b *testing.B) {
 				before := resident(b)
-				measure(b, connect(b))
+				polls := connect(b)
+				_, err := polls(d.devices) // a day is long, so first uses do not count
+				require.NoError(b, err)
+				measure(b, polls)
 				b.ReportMetric(float64(resident(b)-before)/1024/float64(d.devices), "KiB/device")
 			})
 		}
@@ -58,8 +61,10 @@ func BenchmarkGatewayDay(b *testing.B) {
 }
 
 func (d day) onePacer(devices []*linux.Device) func(int) (result, error) {
+	var total int
 	return func(n int) (result, error) {
 		t := newTally(n)
+		total += n
 		c := core.Command{Payload: readPDU, Unit: 1, Receiver: core.LastOnly(t)}
 		for i, start := 0, time.Now(); i < n; i++ {
 			if wait := d.due(i%d.devices, i/d.devices) - time.Since(start); wait > 0 {
@@ -69,7 +74,7 @@ func (d day) onePacer(devices []*linux.Device) func(int) (result, error) {
 				return result{}, err
 			}
 		}
-		return t.wait(devices, n)
+		return t.wait(devices, total)
 	}
 }
 

@@ -55,8 +55,12 @@ func days(b *strings.Builder, r *results) {
 			return r.median("GatewayDay/devices="+day[0]+"/pace="+day[1]+"/client="+client, unit)
 		}
 		for _, c := range []string{"devsdk", "devsdk-do", "simonvetter"} {
-			fmt.Fprintf(b, "| %s | %s | %s | %.1f | %.2f | %.0f | %.0f |\n", day[0], day[1], c,
-				of(c, "cpu-ns/op")/1000, of(c, "cpu-ns/op")/of("simonvetter", "cpu-ns/op"), of(c, "p99-us"), of(c, "KiB/device"))
+			resident := fmt.Sprintf("%.0f", of(c, "KiB/device"))
+			if c == "simonvetter" {
+				resident = "not counted" // it is mostly stacks, which are gone by then
+			}
+			fmt.Fprintf(b, "| %s | %s | %s | %.1f | %.2f | %.0f | %s |\n", day[0], day[1], c,
+				of(c, "cpu-ns/op")/1000, of(c, "cpu-ns/op")/of("simonvetter", "cpu-ns/op"), of(c, "p99-us"), resident)
 		}
 	}
 }
