@@ -119,14 +119,16 @@ func TestHoldQuirk(t *testing.T) {
 
 func TestTimeoutSaysWhatWasSeen(t *testing.T) {
 	for input, want := range map[string]string{
-		"1!x.": "nothing came back", "*": "no valid form", "2B.": "only another unit", "1A": "began but did not end",
+		"1!x.": "nothing came back; a hint",
+		"*":    "no valid form; a hint",
+		"1A":   "began but did not end; a hint",
+		"2B.":  "only another unit answered; check the unit number",
 	} {
 		b := newBench(t, config(proto.Traits{Units: true, Hint: "a hint"}))
 		b.do("submit 1a")
 		b.do("< " + input)
 		b.runTo(core.Time(100 * ms))
 		require.ErrorContains(t, b.causes["1a"], want)
-		require.ErrorContains(t, b.causes["1a"], "; a hint")
 	}
 }
 

@@ -1,6 +1,11 @@
 package link
 
-import "github.com/devsdk/devsdk/core"
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/devsdk/devsdk/core"
+)
 
 // sight is what was seen in place of a reply, the most telling last.
 type sight uint8
@@ -15,14 +20,15 @@ const (
 	sawNoEcho
 )
 
-var sights = [...]string{
-	sawNothing:    "nothing came back; check that the device is on and speaks this protocol, or allow it longer",
-	sawOnlyEcho:   "only the adapter's echo came back; check that the device is on and wired to it",
-	sawNoise:      "bytes came back with a bad CRC or no valid form; check the protocol, the line settings and for noise",
-	sawOtherReply: "only a reply to another request came back; the device may need longer, or may not repeat ids",
-	sawOtherUnit:  "only another unit answered; check the unit number, and for a second master",
-	sawPart:       "a reply began but did not end; check the protocol and its terminator, or allow it longer",
-	sawNoEcho:     "the request's echo did not come back; check that the adapter echoes",
+// Where a sight has no advice of its own, the protocol's hint is given.
+var sights = [...]struct{ what, advice string }{
+	sawNothing:    {"nothing came back", ""},
+	sawOnlyEcho:   {"only the adapter's echo came back", ""},
+	sawNoise:      {"bytes came back with a bad CRC or no valid form", ""},
+	sawPart:       {"a reply began but did not end", ""},
+	sawOtherReply: {"only a reply to another request came back", "check whether the device needs longer, or does not repeat ids"},
+	sawOtherUnit:  {"only another unit answered", "check the unit number, and for a second master"},
+	sawNoEcho:     {"the request's echo did not come back", "check that the adapter echoes"},
 }
 
 // silence is the cause of a reply timeout. A link makes them ahead, so that an
@@ -41,11 +47,9 @@ func newSilences(hint string) []silence {
 }
 
 func (s *silence) Error() string {
-	text := core.ErrNoReply.Error() + ": " + sights[s.saw]
-	if *s.hint != "" {
-		text += "; " + *s.hint
-	}
-	return text
+	sight := sights[s.saw]
+	advice := cmp.Or(sight.advice, *s.hint, "check that the device is on, and speaks this protocol")
+	return fmt.Sprintf("%v: %s; %s", core.ErrNoReply, sight.what, advice)
 }
 
 func (*silence) Unwrap() error { return core.ErrNoReply }
