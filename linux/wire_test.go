@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -134,7 +135,7 @@ func TestFloodStarvesNobodyAndPutsOffNoTimeout(t *testing.T) {
 	rig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
 		address, accepted := listen(t)
 		loop := newLoop(t, b)
-		flooded := openReady(t, loop, address, linux.Options{ReplyTimeout: 10 * time.Millisecond, Deadline: long})
+		flooded := openReady(t, loop, address, linux.Options{ReplyTimeout: 10 * time.Millisecond, Deadline: long, ReopenAfter: -1})
 		quiet := openReady(t, loop, rig.Serve(t, loopback.Options{}).Address(), linux.Options{ReplyTimeout: long})
 		conn := rig.Next(t, accepted)
 		go func() {
@@ -145,8 +146,11 @@ func TestFloodStarvesNobodyAndPutsOffNoTimeout(t *testing.T) {
 		for range 50 {
 			requireEcho(t, quiet)
 		}
-		_, err := flooded.Do(rig.Context(t), say("x"), nil)
-		require.ErrorContains(t, err, "no valid form")
+		rig.Until(t, "a command times out in the midst of the flood", func() bool {
+			_, err := flooded.Do(rig.Context(t), say("x"), nil)
+			require.ErrorContains(t, err, "no reply: ", "its reply timeout ended it, not its deadline")
+			return strings.Contains(err.Error(), "no valid form")
+		})
 	})
 }
 

@@ -17,12 +17,17 @@ import (
 
 // Each test pins one thing that the driver assumes of the kernel.
 
-func newRing(t *testing.T, entries int) *uring.Ring {
-	runtime.LockOSThread() // the thread ends with the test
-	r, err := uring.New(entries)
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, r.Close()) })
-	return r
+// eachRing runs test on a ring with deferred completions and on one without.
+func eachRing(t *testing.T, entries int, test func(*testing.T, *uring.Ring)) {
+	for name, open := range map[string]func(int) (*uring.Ring, error){"best": uring.New, "undeferred": uring.NewUndeferred} {
+		t.Run(name, func(t *testing.T) {
+			runtime.LockOSThread() // the thread ends with the test
+			r, err := open(entries)
+			require.NoError(t, err)
+			test(t, r)
+			require.NoError(t, r.Close())
+		})
+	}
 }
 
 func socketPair(t *testing.T) (near, far int) {
@@ -71,111 +76,120 @@ func drain(t *testing.T, r *uring.Ring) (all []uring.Completion) {
 }
 
 func TestStandingReadWaitsOnANonBlockingSocket(t *testing.T) {
-	r := newRing(t, 8)
-	near, far := socketPair(t)
-	buf := make([]byte, 16)
-	r.Recv(uring.Op{Tag: 1, FD: near}, buf)
-	require.Empty(t, drain(t, r))
-	_, err := unix.Write(far, []byte("hello"))
-	require.NoError(t, err)
-	require.Equal(t, uring.Completion{Tag: 1, N: 5}, next(t, r))
-	require.Equal(t, "hello", string(buf[:5]))
+	eachRing(t, 8, func(t *testing.T, r *uring.Ring) {
+		near, far := socketPair(t)
+		buf := make([]byte, 16)
+		r.Recv(uring.Op{Tag: 1, FD: near}, buf)
+		require.Empty(t, drain(t, r))
+		_, err := unix.Write(far, []byte("hello"))
+		require.NoError(t, err)
+		require.Equal(t, uring.Completion{Tag: 1, N: 5}, next(t, r))
+		require.Equal(t, "hello", string(buf[:5]))
+	})
 }
 
 func TestDeadlineEndsAStuckSendOnTheMonotonicClock(t *testing.T) {
-	r := newRing(t, 8)
-	near, _ := socketPair(t)
-	fill(near)
-	deadline := monotonic() + 20*time.Millisecond
-	r.Send(uring.Op{Tag: 1, FD: near, Deadline: deadline}, []byte("x"), 0)
-	require.Equal(t, uring.Completion{Tag: 1, Errno: unix.ECANCELED}, next(t, r))
-	require.GreaterOrEqual(t, monotonic(), deadline)
-	require.Empty(t, drain(t, r), "the timeout's own completion is not shown")
+	eachRing(t, 8, func(t *testing.T, r *uring.Ring) {
+		near, _ := socketPair(t)
+		fill(near)
+		deadline := monotonic() + 20*time.Millisecond
+		r.Send(uring.Op{Tag: 1, FD: near, Deadline: deadline}, []byte("x"), 0)
+		require.Equal(t, uring.Completion{Tag: 1, Errno: unix.ECANCELED}, next(t, r))
+		require.GreaterOrEqual(t, monotonic(), deadline)
+		require.Empty(t, drain(t, r), "the timeout's own completion is not shown")
+	})
 }
 
 func TestPassedDeadlineDoesNotStopASend(t *testing.T) {
-	r := newRing(t, 8)
-	near, _ := socketPair(t)
-	r.Send(uring.Op{Tag: 1, FD: near, Deadline: 1}, []byte("x"), 0)
-	require.Equal(t, uring.Completion{Tag: 1, N: 1}, next(t, r))
+	eachRing(t, 8, func(t *testing.T, r *uring.Ring) {
+		near, _ := socketPair(t)
+		r.Send(uring.Op{Tag: 1, FD: near, Deadline: 1}, []byte("x"), 0)
+		require.Equal(t, uring.Completion{Tag: 1, N: 1}, next(t, r))
+	})
 }
 
 func TestSendMayBePartial(t *testing.T) {
-	r := newRing(t, 8)
-	near, _ := socketPair(t)
-	big := make([]byte, 8<<20)
-	r.Send(uring.Op{Tag: 1, FD: near, Deadline: monotonic() + time.Hour}, big, 0)
-	c := next(t, r)
-	require.Positive(t, c.N)
-	require.Less(t, c.N, len(big))
+	eachRing(t, 8, func(t *testing.T, r *uring.Ring) {
+		near, _ := socketPair(t)
+		big := make([]byte, 8<<20)
+		r.Send(uring.Op{Tag: 1, FD: near, Deadline: monotonic() + time.Hour}, big, 0)
+		c := next(t, r)
+		require.Positive(t, c.N)
+		require.Less(t, c.N, len(big))
+	})
 }
 
 func TestSendToADeadSocketRaisesNoSignal(t *testing.T) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, unix.SIGPIPE, unix.SIGWINCH)
 	defer signal.Stop(signals)
-	r := newRing(t, 8)
-	near, far := socketPair(t)
-	require.NoError(t, unix.Shutdown(far, unix.SHUT_RDWR))
-	r.Send(uring.Op{Tag: 1, FD: near}, []byte("x"), 0)
-	require.Equal(t, unix.EPIPE, next(t, r).Errno)
-	// A SIGPIPE would have come to this thread first.
-	require.NoError(t, unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGWINCH))
-	require.Equal(t, unix.SIGWINCH, <-signals)
+	eachRing(t, 8, func(t *testing.T, r *uring.Ring) {
+		near, far := socketPair(t)
+		require.NoError(t, unix.Shutdown(far, unix.SHUT_RDWR))
+		r.Send(uring.Op{Tag: 1, FD: near}, []byte("x"), 0)
+		require.Equal(t, unix.EPIPE, next(t, r).Errno)
+		// A SIGPIPE would have come to this thread first.
+		require.NoError(t, unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGWINCH))
+		require.Equal(t, unix.SIGWINCH, <-signals)
+	})
 }
 
 func TestClosingCancelsNothingButCancelDoes(t *testing.T) {
-	r := newRing(t, 8)
-	near, _ := socketPair(t)
-	fd, err := unix.Dup(near)
-	require.NoError(t, err)
-	buf := make([]byte, 1)
-	r.Recv(uring.Op{Tag: 1, FD: fd}, buf)
-	require.Empty(t, drain(t, r))
-	require.NoError(t, unix.Close(fd))
-	require.Empty(t, drain(t, r))
-	r.Cancel(1)
-	require.Equal(t, uring.Completion{Tag: 1, Errno: unix.ECANCELED}, next(t, r))
-	runtime.KeepAlive(buf)
+	eachRing(t, 8, func(t *testing.T, r *uring.Ring) {
+		near, _ := socketPair(t)
+		fd, err := unix.Dup(near)
+		require.NoError(t, err)
+		buf := make([]byte, 1)
+		r.Recv(uring.Op{Tag: 1, FD: fd}, buf)
+		require.Empty(t, drain(t, r))
+		require.NoError(t, unix.Close(fd))
+		require.Empty(t, drain(t, r))
+		r.Cancel(1)
+		require.Equal(t, uring.Completion{Tag: 1, Errno: unix.ECANCELED}, next(t, r))
+		runtime.KeepAlive(buf)
+	})
 }
 
 // The reads outnumber both queues, and what one Enter hands over.
 func TestDrainingFindsAllInputThatHasArrived(t *testing.T) {
 	const reads = 100
-	r := newRing(t, 2)
-	buf, fars := make([]byte, reads), []int{}
-	for i := range reads {
-		near, far := socketPair(t)
-		fars = append(fars, far)
-		r.Recv(uring.Op{Tag: uint64(i + 1), FD: near, Deadline: monotonic() + time.Hour}, buf[i:i+1])
-	}
-	require.Empty(t, drain(t, r))
-	for _, far := range fars {
-		_, err := unix.Write(far, []byte{1})
-		require.NoError(t, err)
-	}
-	require.Len(t, drain(t, r), reads)
-	require.NotContains(t, buf, byte(0))
+	eachRing(t, 2, func(t *testing.T, r *uring.Ring) {
+		buf, fars := make([]byte, reads), []int{}
+		for i := range reads {
+			near, far := socketPair(t)
+			fars = append(fars, far)
+			r.Recv(uring.Op{Tag: uint64(i + 1), FD: near, Deadline: monotonic() + time.Hour}, buf[i:i+1])
+		}
+		require.Empty(t, drain(t, r))
+		for _, far := range fars {
+			_, err := unix.Write(far, []byte{1})
+			require.NoError(t, err)
+		}
+		require.Len(t, drain(t, r), reads)
+		require.NotContains(t, buf, byte(0))
+	})
 }
 
 func TestPollAndConnectErrors(t *testing.T) {
-	r := newRing(t, 8)
-	near, _ := socketPair(t)
-	r.Poll(uring.Op{Tag: 1, FD: near}, unix.POLLIN|unix.POLLOUT)
-	require.Equal(t, unix.POLLOUT, next(t, r).N&(unix.POLLIN|unix.POLLOUT))
-	r.Connect(uring.Op{Tag: 2, FD: near}, make([]byte, 16))
-	require.Equal(t, uring.Completion{Tag: 2, Errno: unix.EINVAL}, next(t, r))
+	eachRing(t, 8, func(t *testing.T, r *uring.Ring) {
+		near, _ := socketPair(t)
+		r.Poll(uring.Op{Tag: 1, FD: near}, unix.POLLIN|unix.POLLOUT)
+		require.Equal(t, unix.POLLOUT, next(t, r).N&(unix.POLLIN|unix.POLLOUT))
+		r.Connect(uring.Op{Tag: 2, FD: near}, make([]byte, 16))
+		require.Equal(t, uring.Completion{Tag: 2, Errno: unix.EINVAL}, next(t, r))
+	})
 }
 
 func TestRoundTripAllocatesNothing(t *testing.T) {
-	r := newRing(t, 8)
-	near, far := socketPair(t)
-	out, in := []byte("ping"), make([]byte, 4)
-	require.Zero(t, testing.AllocsPerRun(200, func() {
-		r.Write(uring.Op{Tag: 1, FD: near, Deadline: monotonic() + time.Hour}, out)
-		r.Read(uring.Op{Tag: 2, FD: far}, in)
-		next(t, r)
-		next(t, r)
-	}))
-	require.Equal(t, out, in)
+	eachRing(t, 8, func(t *testing.T, r *uring.Ring) {
+		near, far := socketPair(t)
+		out, in := []byte("ping"), make([]byte, 4)
+		require.Zero(t, testing.AllocsPerRun(200, func() {
+			r.Write(uring.Op{Tag: 1, FD: near, Deadline: monotonic() + time.Hour}, out)
+			r.Read(uring.Op{Tag: 2, FD: far}, in)
+			next(t, r)
+			next(t, r)
+		}))
+		require.Equal(t, out, in)
+	})
 }

@@ -1,0 +1,28 @@
+//go:build linux
+
+package linux
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestSpinnerGivesUpOnASlowDeviceAndReturnsToAFastOne(t *testing.T) {
+	var s spinner
+	tries := func(calls int, ended chan struct{}) (n int) {
+		for range calls {
+			if s.rest.Load() <= 0 {
+				n++
+			}
+			s.spin(ended)
+		}
+		return n
+	}
+	ended := make(chan struct{}, 1)
+	require.Less(t, tries(10*longestRest, ended), 25)
+
+	ended <- struct{}{}
+	tries(longestRest, ended)
+	require.Equal(t, 100, tries(100, ended))
+}
