@@ -80,10 +80,12 @@ func closeSerial(fd int, l address.Line, drain bool) {
 	tty.Close(fd)
 }
 
-// awaitSent polls, since tcdrain has no time limit and sockets have no event.
+// awaitSent looks every millisecond, since tcdrain has no time limit and sockets
+// have no event. It gives up on a broken link, whose queue never empties.
 func awaitSent(fd int, limit time.Duration) {
-	for end := Now().Add(limit); unsent(fd) > 0 && Now() < end; {
-		time.Sleep(time.Millisecond)
+	faults := []unix.PollFd{{Fd: int32(fd)}} // errors and hang-ups need no asking for
+	for end := Now().Add(limit); unsent(fd) > 0 && Now() < end && faults[0].Revents == 0; {
+		_, _ = unix.Poll(faults, 1)
 	}
 }
 

@@ -229,6 +229,38 @@ func TestCloseDiscardsUnsentBytesUnlessItDrains(t *testing.T) {
 	})
 }
 
+func TestCloseDoesNotDrainIntoAReset(t *testing.T) {
+	eachEngine(t, func(s *subject) {
+		p, peer := s.connect(0, "tcp")
+		s.jam(p)
+		require.NoError(s, peer.Close()) // with input unread, which resets
+		p.Read(make([]byte, 8))
+		require.ErrorIs(s, s.next(backend.Read).Err, unix.ECONNRESET)
+
+		limit := s.Now().Add(host.DrainLimit)
+		p.Close(true)
+		s.next(backend.Close)
+		require.Less(s, s.Now(), limit)
+	})
+}
+
+// io_uring ends a wait for room when the peer stops sending, though there is none.
+func TestStuckWriteToAHalfClosedPeerDoesNotKeepDrainBusy(t *testing.T) {
+	eachEngine(t, func(s *subject) {
+		p, peer := s.connect(0, "unix")
+		s.jam(p)
+		require.NoError(s, peer.(*net.UnixConn).CloseWrite())
+		deadline := s.Now().Add(patience)
+		p.Write(make([]byte, 1<<20), deadline)
+		s.pending = s.Drain(nil)
+		require.Less(s, s.Now(), deadline)
+
+		p.Close(false)
+		require.Error(s, s.next(backend.Write).Err)
+		s.next(backend.Close)
+	})
+}
+
 func TestDrainFindsAllInputThatHasArrived(t *testing.T) {
 	eachEngine(t, func(s *subject) {
 		ports, peers := make([]backend.Port, 300), make([]io.ReadWriteCloser, 300)

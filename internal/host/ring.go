@@ -118,6 +118,10 @@ func (r *ring) completed(p *port, op backend.Op, c uring.Completion) {
 		p.finish(op, c.N, c.Errno)
 	case p.closing || Now() >= o.deadline: // a deadline that has passed does not stop the kernel
 		p.finish(op, 0, unix.ECANCELED)
+	case polled && op == backend.Write && c.N&(unix.POLLOUT|unix.POLLERR|unix.POLLHUP) == 0:
+		// The kernel adds POLLRDHUP to every poll, so there is no waiting for room
+		// once the peer has stopped sending. The read is about to end the link.
+		p.finish(op, 0, unix.EPIPE)
 	default:
 		o.polling = c.Errno == unix.EAGAIN
 		r.start(p, op)
