@@ -5,6 +5,8 @@ package linux_test
 import (
 	"bytes"
 	"log/slog"
+	"os"
+	"os/exec"
 	"runtime"
 	"testing"
 	"time"
@@ -112,4 +114,19 @@ func TestUnsolicitedInputAndTrace(t *testing.T) {
 		require.Regexp(t, `msg=read .*1b 5b 32 4a`, log.String())
 		require.Regexp(t, `msg=completed .*ticket=`+ticket.String(), log.String())
 	})
+}
+
+func TestGoexitInACallbackEndsTheProgramInsteadOfHangingIt(t *testing.T) {
+	const variable = "DEVSDK_TEST_GOEXIT"
+	if os.Getenv(variable) != "" {
+		dev := rig.Open(t, rig.Serve(t, loopback.Options{Link: loopback.TCP}).Address(), linux.Options{})
+		submit(t, dev, sayTo(core.ReceiverFunc(func(core.Event) { runtime.Goexit() }), "x"))
+		require.NoError(t, dev.Close())
+		return
+	}
+	child := exec.CommandContext(rig.Context(t), os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), variable+"=1")
+	out, err := child.CombinedOutput()
+	require.Error(t, err)
+	require.Contains(t, string(out), "a callback ended its goroutine")
 }

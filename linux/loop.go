@@ -82,6 +82,11 @@ func (l *Loop) run(want Backend, started chan<- error) {
 	l.owner.Yield = l.manners.yield
 	started <- nil
 
+	defer func() {
+		if l.owner.InCallback() { // or else every caller would wait for ever
+			panic("devsdk: a callback ended its goroutine, as runtime.Goexit and t.Fatal do")
+		}
+	}()
 	for !l.finished.Load() {
 		l.owner.Turn()
 	}
