@@ -60,7 +60,8 @@ type Options struct {
 	ProbeEvery time.Duration
 
 	// ReopenAfter is how many timeouts in a row, with no good reply from any unit,
-	// drop the link: 5. If it is negative they never do.
+	// drop the link: 5. If it is negative they never do. Probes count only while
+	// every unit is dead.
 	ReopenAfter int
 
 	// ConnectTimeout bounds looking up a name and connecting: 5 s.

@@ -36,6 +36,9 @@ func (p *port) closeIfIdle() {
 		return
 	}
 	p.closing = false
+	for op := range p.ops {
+		p.ops[op].buf = nil // the port may outlive its device
+	}
 	closed := func() { p.complete(backend.Close, 0, nil) }
 	switch a, drain := p.address, p.drain; {
 	case p.fd >= 0 && p.isSerial():

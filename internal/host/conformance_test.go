@@ -261,6 +261,40 @@ func TestStuckWriteToAHalfClosedPeerDoesNotKeepDrainBusy(t *testing.T) {
 	})
 }
 
+// A telnet server sends an urgent byte, at which a read stops short.
+func TestDrainFindsInputBehindAnUrgentByte(t *testing.T) {
+	eachEngine(t, func(s *subject) {
+		p, peer := s.connect(0, "tcp")
+		raw, err := peer.(*net.TCPConn).SyscallConn()
+		require.NoError(s, err)
+		require.NoError(s, raw.Control(func(fd uintptr) { err = unix.Send(int(fd), []byte("a!"), unix.MSG_OOB) }))
+		require.NoError(s, err)
+		_, err = peer.Write([]byte("bc"))
+		require.NoError(s, err)
+		s.Wait(nil, s.Now().Add(10*time.Millisecond)) // takes the event that all of it raised
+
+		for _, want := range []int{1, 2} {
+			p.Read(make([]byte, 8))
+			require.Equal(s, want, s.next(backend.Read).N)
+		}
+		s.close(p)
+	})
+}
+
+// The owner runs callbacks between two waits, and they may outlast the deadline.
+func TestWriteThatFindsRoomLeavesBeforeTheWaitReturns(t *testing.T) {
+	eachEngine(t, func(s *subject) {
+		p, peer := s.connect(0, "unix")
+		jammed := s.jam(p)
+		p.Write([]byte("x"), s.Now().Add(patience))
+		require.Empty(s, s.Drain(nil))
+		_, err := io.CopyN(io.Discard, peer, int64(jammed))
+		require.NoError(s, err)
+		require.Len(s, s.Wait(nil, 0), 1)
+		s.close(p)
+	})
+}
+
 func TestDrainFindsAllInputThatHasArrived(t *testing.T) {
 	eachEngine(t, func(s *subject) {
 		ports, peers := make([]backend.Port, 300), make([]io.ReadWriteCloser, 300)

@@ -54,8 +54,8 @@ func (e *epoll) add(fd, id int, events uint32) error {
 }
 
 func (e *epoll) watch(p *port) error {
-	p.ops[backend.Read].blocked, p.ended = false, false
-	return e.add(p.fd, p.id, unix.EPOLLIN|unix.EPOLLOUT|unix.EPOLLRDHUP)
+	p.ops[backend.Read].blocked, p.stopsShort = false, false
+	return e.add(p.fd, p.id, unix.EPOLLIN|unix.EPOLLOUT|unix.EPOLLRDHUP|unix.EPOLLPRI)
 }
 
 // forget does not leave this to close, since a forked child may share the file.
@@ -86,8 +86,8 @@ func (e *epoll) try(p *port, op backend.Op) {
 		return
 	}
 	if op == backend.Read {
-		// A short read empties a socket, unless the end of input lies behind it.
-		o.blocked = errno == 0 && n < len(o.buf) && !p.isSerial() && !p.ended
+		// A short read empties a socket, unless something lies in its way.
+		o.blocked = errno == 0 && n < len(o.buf) && !p.isSerial() && !p.stopsShort
 	}
 	e.finish(p, op, n, errno)
 }
@@ -147,7 +147,7 @@ func (e *epoll) wait(timeout time.Duration) bool {
 }
 
 func (e *epoll) ready(p *port, events uint32) {
-	p.ended = p.ended || events&hungUp != 0
+	p.stopsShort = p.stopsShort || events&(hungUp|unix.EPOLLPRI) != 0
 	if events&(unix.EPOLLIN|hungUp) != 0 {
 		p.ops[backend.Read].blocked = false
 	}

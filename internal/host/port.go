@@ -30,7 +30,9 @@ type port struct {
 	// While closing.
 	closing, drain bool
 
-	ended bool // epoll: the peer has hung up, and no further event will say so
+	// epoll: a hang-up or an urgent byte has come. A read stops before it, and no
+	// further event says that there is more.
+	stopsShort bool
 }
 
 // operation is a connect, read or write as the engine sees it.

@@ -27,6 +27,7 @@ type ring struct {
 	host      *Host
 	ring      *uring.Ring
 	listening bool // a read of the eventfd is running
+	rewriting bool // a write has been queued again, and not yet submitted
 	wakes     [8]byte
 }
 
@@ -86,7 +87,12 @@ func (r *ring) wait(timeout time.Duration) bool {
 		r.listening = true
 		r.ring.Read(uring.Op{Tag: wakeTag, FD: r.host.eventfd}, r.wakes[:])
 	}
-	return r.enter(timeout)
+	more := r.enter(timeout)
+	for r.rewriting { // or callbacks would run between its deadline's check and it
+		r.rewriting = false
+		r.enter(0)
+	}
+	return more
 }
 
 func (r *ring) enter(timeout time.Duration) bool {
@@ -124,6 +130,7 @@ func (r *ring) completed(p *port, op backend.Op, c uring.Completion) {
 		p.finish(op, 0, unix.EPIPE)
 	default:
 		o.polling = c.Errno == unix.EAGAIN
+		r.rewriting = r.rewriting || op == backend.Write && !o.polling
 		r.start(p, op)
 	}
 }

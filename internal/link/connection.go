@@ -71,6 +71,9 @@ func (l *Link) Opened(err error, now core.Time) {
 		l.phase, l.codec = up, l.Protocol.NewCodec()
 		l.notBefore = max(l.notBefore, now.Add(l.Quirks.ConnectPause))
 		l.spent, l.kept, l.setupDone, l.strikes = false, 0, 0, streak{last: now}
+		if l.waryUntil == core.Never { // but only for as long as that reply could come
+			l.waryUntil = now.Add(l.written.timeout).Add(l.holdOf(l.written))
+		}
 		l.readyIfSetUp()
 	}
 }
@@ -156,7 +159,7 @@ func (l *Link) hangUp(orderly bool) {
 	if l.owed > 0 {
 		// A reply's start may be lost unseen, and its tail then reads as several
 		// replies if it is a block that holds the terminator. Only a pause ends that.
-		l.quiet = max(l.quiet, l.Traits.Silence)
+		l.waryUntil = core.Never
 	}
 	if l.start < len(l.in) || l.gathered > 0 {
 		l.spoilOwed()

@@ -71,6 +71,40 @@ func TestReplyThatMayHaveLostItsStartEndsAtAPause(t *testing.T) {
 		75 > b.; < B.; b=B; > c.`)
 }
 
+func TestChatterAfterAReconnectDelaysWritesOnlyAsLongAsAHold(t *testing.T) {
+	play(t, config(proto.Traits{Silence: 80 * ms}), `
+		0 submit a; > a.
+		10 hangup; close; a down?; FAILED; STARTING; open; READY; submit b
+		60 < X.
+		120 < X.
+		180 < X.
+		240 < X.
+		260 > b.`)
+}
+
+func TestTailOfAReplyGetsItsTimeOnTheLine(t *testing.T) {
+	c := config(proto.Traits{Silence: 80 * ms})
+	c.Medium.CharTime = 10 * ms
+	play(t, c, `
+		0 submit a; > a.
+		10 hangup; close; a down?; FAILED; STARTING; open; READY; submit b
+		60 < XXXXX.
+		120 < XXXXX.
+		180 < XXXXX.
+		240 < XXXXX.
+		320 > b.`)
+}
+
+func TestRecoverDoesNothingToADeviceThatWasStarting(t *testing.T) {
+	c := config(lines)
+	c.Setup = []core.Command{{Payload: []byte("hi")}}
+	b := play(t, c, "0 open; > hi.")
+	b.device.Recover()
+	b.do("< HI.")
+	s := b.device.Status()
+	require.Equal(t, []any{core.StateReady, uint32(1)}, []any{s.State, s.Generation})
+}
+
 func TestFatalInputDropsTheLink(t *testing.T) {
 	b := play(t, config(ids), `
 		0 submit a; > a#1.; < $.A#1.; close; a down?; FAILED; STARTING; open; READY`)

@@ -179,6 +179,7 @@ func (l *Link) timedOut(f *flight, now core.Time) {
 	u, cause := f.queue.unit, l.timeoutCause()
 	l.giveUp(f.ticket, cause)
 	l.retire(f, false, now)
+	l.notify(Notice{Kind: WentUnanswered, Unit: u.Unit, Ticket: f.ticket})
 	l.rescan = true
 	if u.owes && u.request.Body != nil && !u.prompted {
 		l.sequel = u // the prompt may have been lost, and the device be waiting
@@ -186,9 +187,10 @@ func (l *Link) timedOut(f *flight, now core.Time) {
 	if l.phase != up || f.left < l.openedAt {
 		return // the silence of another connection says nothing of this one
 	}
-	probe := u.Dead
+	// A probe says nothing of the connection, unless no other unit is left to.
+	counts := !u.Dead || l.allDead()
 	l.unanswered(f, cause, now)
-	if !probe && l.fault == nil {
+	if counts && l.fault == nil {
 		l.strike(f.left, now)
 	}
 }

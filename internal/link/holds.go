@@ -3,6 +3,7 @@ package link
 import (
 	"cmp"
 	"math"
+	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto"
@@ -43,8 +44,10 @@ func (l *Link) hold(u *unit, now core.Time) {
 		u.Held = true
 		l.held++
 	}
-	u.heldUntil = now.Add(cmp.Or(l.Hold, u.timeout))
+	u.heldUntil = now.Add(l.holdOf(u))
 }
+
+func (l *Link) holdOf(u *unit) time.Duration { return cmp.Or(l.Hold, u.timeout) }
 
 // release cancels u's debt, if it has one.
 func (l *Link) release(u *unit) {

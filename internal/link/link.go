@@ -54,7 +54,7 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 	}
 	l := &Link{Rules: r, machine: machine, mail: mail}
 	l.random = rand.New(rand.NewPCG(r.Instance, 0))
-	l.backoff, l.quiet = r.MinBackoff, r.Traits.Gap
+	l.backoff = r.MinBackoff
 	// Buffers for longer messages grow when one comes.
 	l.batch = l.batchSize(r.Traits.MaxRequest)
 	l.out = make([]byte, 0, l.batch+min(r.Traits.MaxRequest, maxTransfer))

@@ -21,9 +21,9 @@ type Notice struct {
 	Routine bool        // StateChanged: an idle connection was closed, and is replaced at once
 	Err     error       // StateChanged, UnitDied
 	Payload []byte      // Unsolicited
-	Ticket  core.Ticket // Stray
+	Ticket  core.Ticket // Stray, WentUnanswered
 	Name    string      // Stray: late, duplicate, stale or unknown
-	Unit    uint8       // UnitDied, UnitRevived, HoldEnded
+	Unit    uint8       // WentUnanswered, UnitDied, UnitRevived, HoldEnded
 }
 
 // NoticeKind says what a Notice reports.
@@ -34,6 +34,7 @@ const (
 	StateChanged NoticeKind = iota
 	Unsolicited
 	Stray
+	WentUnanswered // a reply timeout, though its ticket may have ended sooner
 	UnitDied
 	UnitRevived
 	HoldEnded

@@ -86,9 +86,7 @@ func (l *Link) Received(n int, err error, now core.Time) {
 	}
 	l.in = l.in[:len(l.in)+n]
 	l.lastInput, l.silent = now, false
-	if l.quiet > 0 {
-		l.notBefore = max(l.notBefore, now.Add(l.quiet))
-	}
+	l.awaitPause(n, now)
 	// A read that was not filled took all there was when it began. A peer that
 	// fills every one must not put off its timeouts for ever.
 	l.flood += int64(n)
@@ -96,6 +94,18 @@ func (l *Link) Received(n int, err error, now core.Time) {
 		l.settle(l.readAt)
 	}
 	l.decode(now)
+}
+
+// awaitPause puts off the next request until the input, of which n bytes have
+// just come, has paused for long enough.
+func (l *Link) awaitPause(n int, now core.Time) {
+	pause := l.Traits.Gap
+	if now < l.waryUntil {
+		pause, l.waryUntil = max(pause, l.Traits.Silence), l.waryUntil.Add(l.wireTime(n))
+	}
+	if pause > 0 {
+		l.notBefore = max(l.notBefore, now.Add(pause))
+	}
 }
 
 // Arrived returns the bytes of a read that Received has yet to be told of.

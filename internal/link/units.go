@@ -41,7 +41,7 @@ type unit struct {
 }
 
 type health struct {
-	strikes streak // of all living units, on this connection
+	strikes streak // on this connection
 	dead    int
 	owed    int // units that owe a reply
 	held    int // those of them that are held
@@ -106,11 +106,10 @@ func (l *Link) unanswered(f *flight, cause error, now core.Time) {
 	}
 }
 
-// strike counts a timeout against the connection. Probes do not count, so the
-// death of the last unit is the last chance to suspect it.
+// strike counts a timeout against the connection.
 func (l *Link) strike(left, now core.Time) {
 	l.strikes.add(left, now)
-	if l.strikes.reached(l.ReopenAfter) || l.ReopenAfter > 0 && l.allDead() && l.strikes.reached(l.DeadAfter) {
+	if l.strikes.reached(l.ReopenAfter) {
 		l.fault = fmt.Errorf("no good reply through %d timeouts in a row", l.strikes.count)
 	}
 }

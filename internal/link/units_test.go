@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
 )
 
 func TestDeadUnitIsOnlyProbed(t *testing.T) {
@@ -40,15 +42,28 @@ func TestLoneUnitNeverDies(t *testing.T) {
 		100 1a no-reply?; > 1b#2.`)
 }
 
-func TestDeathOfTheLastUnitReopensTheLink(t *testing.T) {
+func TestProbesReopenTheLinkWhileEveryUnitIsDead(t *testing.T) {
 	c := config(bus)
-	c.DeadAfter, c.ReopenAfter = 1, 5
+	c.DeadAfter, c.ReopenAfter = 1, 2
 	play(t, c, `
 		0 submit 0all mute, 1a; > 0all.; 0all=; > 1a.
-		100 close; 1a no-reply?; FAILED; STARTING; open; READY
+		100 1a no-reply?
 		199 submit 1b; 1b dead
 		200 submit 1c; > 1c.
-		300 1c no-reply?`)
+		300 close; 1c no-reply?; FAILED; STARTING; open; READY
+		400 submit 1d; > 1d.
+		500 1d no-reply?
+		600 submit 1e; > 1e.
+		700 close; 1e no-reply?; FAILED; STARTING; open; READY`)
+}
+
+func TestTimeoutIsPublishedThoughItsCommandHadEnded(t *testing.T) {
+	b := play(t, config(bus), `
+		0 submit 1a by=10; > 1a.
+		10 1a no-reply?`)
+	b.runTo(core.Time(100 * ms))
+	u := b.device.Status().Units[0]
+	require.Equal(t, []any{true, uint64(1)}, []any{u.Held, u.Timeouts})
 }
 
 func TestTimeoutsInARowReopenTheLink(t *testing.T) {

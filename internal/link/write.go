@@ -21,9 +21,9 @@ type output struct {
 	writing            bool
 	writeFrom, writeBy core.Time
 
-	notBefore core.Time     // pauses and gaps
-	quiet     time.Duration // for which input must have paused before a request
-	lineFree  core.Time     // when a serial port will have sent all that it was given
+	notBefore core.Time // pauses and gaps
+	waryUntil core.Time // input before this may be the tail of a reply that was cut
+	lineFree  core.Time // when a serial port will have sent all that it was given
 
 	written  *unit // the latest written to
 	sequel   *unit // is to be sent its body, or told that none will come
@@ -58,7 +58,7 @@ func (l *Link) sendAt() core.Time {
 // nextQueue is pick, except that setup commands go first and one at a time.
 func (l *Link) nextQueue() *queue {
 	switch {
-	case l.machine.State() >= core.StateStopping:
+	case l.machine.Slots().Closed(): // even if the owner has yet to act on the stop
 		return nil
 	case l.setupDone == len(l.Setup):
 		return l.pick()
@@ -112,7 +112,7 @@ func (l *Link) writeBatch(now core.Time) {
 		return
 	}
 	if before == 0 {
-		l.seen, l.misfit, l.gathered, l.quiet = sawNothing, nil, 0, l.Traits.Gap
+		l.seen, l.misfit, l.gathered, l.waryUntil = sawNothing, nil, 0, 0
 	}
 	if l.Quirks.Echo {
 		l.expectEcho()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/link"
 	"github.com/devsdk/devsdk/proto"
 )
@@ -137,6 +138,15 @@ func TestQueueOutlastsManyCancelledCommands(t *testing.T) {
 		2 submit x; cancel x; x cancelled; submit x; cancel x; x cancelled
 		3 submit x; cancel x; x cancelled; submit c, x; x full
 		4 < A.; a=A; > b.; < B.; b=B; > c.`)
+}
+
+func TestNothingIsWrittenOnceAStopIsPosted(t *testing.T) {
+	b := newBench(t, config(ids))
+	c := core.Command{Payload: []byte("a"), Receiver: core.ReceiverFunc(func(core.Event) { b.device.Stop() })}
+	_, err := b.device.Submit(&c, 0, core.Never)
+	require.NoError(t, err)
+	b.runTo(0)
+	require.Equal(t, "\n0 open; READY; close; STOPPING; CLOSED", b.transcript.String())
 }
 
 func TestAdmissionIsPublishedThoughNobodyHearsOfIt(t *testing.T) {

@@ -108,9 +108,10 @@ func (d *Device) serve() {
 		d.traceBytes()
 	}
 	now := d.loop.backend.Now()
+	starting := d.link.Machine().State() == core.StateStarting
 	d.takeResults(now)
 	recovering := d.recovering.Load()
-	if recovering && !d.Stopping() {
+	if recovering && !starting && !d.Stopping() {
 		d.link.Recover()
 	}
 	admitted := d.link.Tick(now)

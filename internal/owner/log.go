@@ -57,6 +57,8 @@ func (d *Device) logMail(mail *link.Mail) {
 		case !debug:
 		case n.Kind == link.Stray:
 			log.Debug("reply dropped", "as", n.Name, "ticket", n.Ticket.String())
+		case n.Kind == link.WentUnanswered:
+			log.Debug("reply timeout", "unit", n.Unit, "ticket", n.Ticket.String())
 		case n.Kind == link.HoldEnded:
 			log.Debug("hold ended", "unit", n.Unit)
 		}
