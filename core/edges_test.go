@@ -62,7 +62,7 @@ func TestLatencyRunsFromSubmitAndUnknownRepliesAreCounted(t *testing.T) {
 	require.NoError(t, err)
 	b.Admit(nil, 2e9)
 	b.reply(ticket, 4e9)
-	require.InDelta(t, 3, b.Ledger().Latency.Seconds(), 1e-9)
+	require.InDelta(t, 3, b.Ledger().Latency.SumSeconds(), 1e-9)
 	b.Stray(core.Ticket{})
 	require.EqualValues(t, 1, b.Ledger().Unknown)
 }

@@ -48,8 +48,8 @@ func (h *Histogram) Record(d time.Duration) {
 // Count is the number of durations recorded.
 func (h *Histogram) Count() uint64 { return h.count }
 
-// Seconds is the sum of the durations recorded.
-func (h *Histogram) Seconds() float64 { return h.sum / float64(time.Second) }
+// SumSeconds is the sum of the durations recorded.
+func (h *Histogram) SumSeconds() float64 { return h.sum / float64(time.Second) }
 
 // Quantile estimates the duration that a share q, from 0 to 1, of those
 // recorded do not exceed. From 1 µs to 137 s it errs by at most an eighth.

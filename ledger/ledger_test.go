@@ -57,7 +57,7 @@ func TestHistogramAgreesWithTheValues(t *testing.T) {
 		for _, d := range all {
 			sum += d
 		}
-		require.InEpsilon(r, sum.Seconds(), h.Seconds(), 1e-9)
+		require.InEpsilon(r, sum.Seconds(), h.SumSeconds(), 1e-9)
 		require.EqualValues(r, len(all), h.Count())
 	})
 }

@@ -100,7 +100,7 @@ func TestUnsolicitedInputAndTrace(t *testing.T) {
 		var log bytes.Buffer
 		peer, heard := rig.Serve(t, loopback.Options{}), make(chan string, 1)
 		dev := rig.Open(t, peer.Address(), linux.Options{
-			Backend: b, ReplyTimeout: time.Minute, OnUnsolicited: func(p []byte) { heard <- string(p) },
+			Backend: b, ReplyTimeout: time.Minute, OnUnsolicited: func(_ *linux.Device, p []byte) { heard <- string(p) },
 			Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: linux.LevelTrace})),
 		})
 		require.NoError(t, peer.Push(rig.Context(t), []byte("alarm")))
@@ -129,4 +129,23 @@ func TestGoexitInACallbackEndsTheProgramInsteadOfHangingIt(t *testing.T) {
 	out, err := child.CombinedOutput()
 	require.Error(t, err)
 	require.Contains(t, string(out), "a callback ended its goroutine")
+}
+
+func TestStateAndUnsolicitedCallbacksAreGivenTheirDevice(t *testing.T) {
+	peer, heard := rig.Serve(t, loopback.Options{}), make(chan *linux.Device, 1)
+	in := newInbox()
+	dev, err := newLoop(t, linux.Auto).Open(peer.Address(), linux.Options{
+		ReplyTimeout:  long,
+		OnUnsolicited: func(d *linux.Device, _ []byte) { heard <- d },
+		OnState: func(d *linux.Device, s core.State, _ error) {
+			if s == core.StateReady {
+				_, err := d.Submit(sayTo(in, d.Address()))
+				assert.NoError(t, err)
+			}
+		},
+	})
+	require.NoError(t, err)
+	require.Equal(t, peer.Address(), string(in.last(t).Payload))
+	require.NoError(t, peer.Push(rig.Context(t), []byte("news")))
+	require.Same(t, dev, rig.Next(t, heard))
 }

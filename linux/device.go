@@ -37,7 +37,8 @@ type Device struct {
 // Open makes a loop for one device and waits until the device is ready. If the
 // first attempt to connect fails it returns that error; later failures are
 // followed by reconnects. Closing the device closes the loop. The context
-// bounds only the wait.
+// bounds only the wait: an Open that fails leaves nothing behind, so it takes as
+// long as a Close if a setup command's reply is still owed.
 func Open(ctx context.Context, address string, o Options) (*Device, error) {
 	loop, err := NewLoop(LoopOptions{Backend: o.Backend, Logger: o.Logger})
 	if err != nil {
@@ -61,14 +62,14 @@ func Open(ctx context.Context, address string, o Options) (*Device, error) {
 }
 
 // reportFirst wraps a state callback to learn how the first attempt went.
-func reportFirst(first chan<- error, next func(core.State, error)) func(core.State, error) {
-	return func(state core.State, cause error) {
+func reportFirst(first chan<- error, next func(*Device, core.State, error)) func(*Device, core.State, error) {
+	return func(d *Device, state core.State, cause error) {
 		if first != nil {
 			defer func(to chan<- error) { to <- cause }(first)
 			first = nil
 		}
 		if next != nil {
-			next(state, cause)
+			next(d, state, cause)
 		}
 	}
 }
@@ -96,12 +97,11 @@ func newDevice(l *Loop, where string, o *Options, alone bool) (*Device, error) {
 func (d *Device) hooks(o *Options) owner.Hooks {
 	onState := o.OnState
 	h := owner.Hooks{
-		Published:   d.waiting.nudge,
-		Unsolicited: o.OnUnsolicited,
+		Published: d.waiting.nudge,
 		State: func(state core.State, cause error) {
 			close(*d.changed.Swap(new(make(chan struct{}))))
 			if onState != nil {
-				onState(state, cause)
+				onState(d, state, cause)
 			}
 		},
 		Closed: func() {
@@ -110,11 +110,17 @@ func (d *Device) hooks(o *Options) owner.Hooks {
 			close(d.done)
 		},
 	}
+	if onUnsolicited := o.OnUnsolicited; onUnsolicited != nil {
+		h.Unsolicited = func(payload []byte) { onUnsolicited(d, payload) }
+	}
 	if logger := cmp.Or(o.Logger, d.loop.logger); logger != nil {
 		h.Logger = logger.With("device", d.rules.Name)
 	}
 	return h
 }
+
+// Address returns the device's address in full, as errors and logs give it.
+func (d *Device) Address() string { return d.rules.Name }
 
 // Submit queues a command and returns its ticket. The command's receiver then
 // hears one Rejected, or one Accepted and later one ending; the first of these

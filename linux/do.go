@@ -25,8 +25,9 @@ import (
 // command twice.
 //
 // A command that does not complete gives a [*core.Error]. One that is refused
-// gives an error as from [Device.Submit], or [core.ErrOwnerContext]. Do
-// allocates only for an error, or to grow dst.
+// gives an error as from [Device.Submit], or [core.ErrOwnerContext]. After a
+// stop either kind matches [core.ErrClosed]. Do allocates only for an error, or
+// to grow dst.
 func (d *Device) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, error) {
 	if d.loop.onOwner() {
 		return dst, core.ErrOwnerContext

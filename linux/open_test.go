@@ -23,7 +23,7 @@ import (
 
 func watchStates(o *linux.Options) <-chan core.State {
 	states := make(chan core.State, 1024)
-	o.OnState = func(s core.State, _ error) { states <- s }
+	o.OnState = func(_ *linux.Device, s core.State, _ error) { states <- s }
 	return states
 }
 

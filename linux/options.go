@@ -86,11 +86,12 @@ type Options struct {
 	Quirks Quirks
 
 	// OnState is a callback for each change of state, with the cause of a failure.
-	OnState func(state core.State, cause error)
+	// Like OnUnsolicited it may run before the call that opens d has returned.
+	OnState func(d *Device, state core.State, cause error)
 
 	// OnUnsolicited is a callback for input that the device sends unasked. The
 	// payload is valid only during the call.
-	OnUnsolicited func(payload []byte)
+	OnUnsolicited func(d *Device, payload []byte)
 
 	// Logger is called on the owner, like a callback: the loop's, or none.
 	Logger *slog.Logger
@@ -124,9 +125,9 @@ type Quirks struct {
 	// some RS-485 adapters.
 	Echo bool
 
-	// Hold holds units on Modbus TCP too, for converters that stamp a late serial
+	// HoldUnits holds units on Modbus TCP too, for converters that stamp a late serial
 	// reply with the newest transaction id.
-	Hold bool
+	HoldUnits bool
 }
 
 // queueAllowance is the default deadline's time for waiting in a queue.

@@ -84,7 +84,7 @@ func (l *linkFlags) addQuirks(cmd *cobra.Command) {
 	f.BoolVar(&q.AnyUnit, "any-unit", false, "quirk: accept a reply that names the wrong unit")
 	f.BoolVar(&q.ZeroID, "zero-id", false, "quirk: accept Modbus TCP replies with transaction id 0")
 	f.BoolVar(&l.echo, "echo", false, "quirk: the adapter or device sends each request back")
-	f.BoolVar(&q.Hold, "hold-tcp", false, "quirk: hold a unit after a timeout on Modbus TCP too")
+	f.BoolVar(&q.HoldUnits, "hold-tcp", false, "quirk: hold a unit after a timeout on Modbus TCP too")
 }
 
 // parseTimes reads a count of timeouts, for which the driver's "never" is -1.

@@ -173,7 +173,7 @@ func (r *runCommand) work(builtIn bool) load.Work {
 // widen makes the window the depth, where the protocol and the quirks allow one.
 func (r *runCommand) widen(o *linux.Options) {
 	q := o.Quirks
-	if (r.name == protoFrame || r.name == protoModbusTCP) && !q.ZeroID && !q.Hold && !q.Echo && !q.ConnectionPerCommand {
+	if (r.name == protoFrame || r.name == protoModbusTCP) && !q.ZeroID && !q.HoldUnits && !q.Echo && !q.ConnectionPerCommand {
 		o.Window = cmp.Or(o.Window, r.load.Depth)
 	}
 }

@@ -178,7 +178,7 @@ func (s *sendCommand) print(r *sendResult) (err error) {
 // Call the result once the device has closed.
 func (s *sendCommand) showUnsolicited(o *linux.Options) (finish func()) {
 	queue, lost := make(chan string, maxUnshown), false
-	o.OnUnsolicited = func(payload []byte) {
+	o.OnUnsolicited = func(_ *linux.Device, payload []byte) {
 		select {
 		case queue <- s.encode(payload):
 		default:

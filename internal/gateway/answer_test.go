@@ -100,7 +100,7 @@ func TestFailedPollsAreElevenAndDoNotFillTheLog(t *testing.T) {
 // A converter's exception 11 starts a hold without a timeout to wait for.
 func TestAHeldUnitBlocksNoOther(t *testing.T) {
 	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		s := newSite(t, b, modbus.TCP{}, func(_ *site, c *Config) { c.Device.Quirks.Hold = true })
+		s := newSite(t, b, modbus.TCP{}, func(_ *site, c *Config) { c.Device.Quirks.HoldUnits = true })
 		s.dial().ask(9, read(absent), refused(3, modbus.GatewayTargetFailed))
 		for range 5 {
 			s.dial().send(1, 9, read(1))

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux"
 )
 
 // link judges whether the device can be reached. Losing a connection does not
@@ -40,7 +41,7 @@ func (l *link) begin() {
 }
 
 // changed is the device's state callback.
-func (l *link) changed(state core.State, _ error) {
+func (l *link) changed(d *linux.Device, state core.State, _ error) {
 	switch s := l.spell.Load(); {
 	case state == core.StateReady:
 		if s.ctx.Err() != nil {

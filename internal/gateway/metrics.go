@@ -97,7 +97,7 @@ func (s scrape) latency(h *ledger.Histogram) {
 		buckets[d.Seconds()] = h.CountBelow(d)
 	}
 	desc := prometheus.NewDesc("devsdk_command_duration_seconds", "Time from a command's turn to its reply.", nil, nil)
-	s <- prometheus.MustNewConstHistogram(desc, h.Count(), h.Seconds(), buckets)
+	s <- prometheus.MustNewConstHistogram(desc, h.Count(), h.SumSeconds(), buckets)
 }
 
 func (s scrape) link(now core.State, generation uint32, up bool) {

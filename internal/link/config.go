@@ -52,7 +52,7 @@ type Quirks struct {
 	AnyUnit              bool
 	ZeroID               bool
 	Echo                 bool
-	Hold                 bool
+	HoldUnits            bool
 }
 
 // Rules is a checked Config and what follows from it. It never changes, so any
@@ -79,7 +79,7 @@ func NewRules(c Config) (*Rules, error) {
 	if c.Quirks.ZeroID {
 		r.Match = proto.ByOrder
 	}
-	r.holds = r.Match == proto.ByOrder || c.Quirks.Hold
+	r.holds = r.Match == proto.ByOrder || c.Quirks.HoldUnits
 	if err := errors.Join(r.checkTraits(), r.setWindow()); err != nil {
 		return nil, fmt.Errorf("%w: %w", core.ErrInvalid, err)
 	}

@@ -110,7 +110,7 @@ func TestZeroIDQuirk(t *testing.T) {
 
 func TestHoldQuirk(t *testing.T) {
 	c := config(both)
-	c.Quirks.Hold = true
+	c.Quirks.HoldUnits = true
 	play(t, c, `
 		0 submit 1a, 1b, 2c; > 1a#1.
 		100 1a no-reply?; > 2c#2.

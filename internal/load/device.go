@@ -51,7 +51,7 @@ func (r *run) connect(ctx context.Context, loop *linux.Loop) (err error) {
 	return nil
 }
 
-func (d *device) changed(state core.State, cause error) {
+func (d *device) changed(_ *linux.Device, state core.State, cause error) {
 	if state == core.StateReady {
 		d.connects++
 		for _, l := range d.setUp() {

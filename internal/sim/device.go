@@ -83,7 +83,7 @@ func (d *device) chooseQuirks() {
 	q.ConnectPause, q.Gap = pick(r, 0, 0, 0, 15*ms), pick(r, 0, 0, 0, 4*ms)
 	q.ConnectionPerCommand, q.Echo = r.oneIn(10), r.oneIn(10)
 	q.AnyUnit = d.dialect.units && r.oneIn(8)
-	q.ZeroID, q.Hold = tcp && r.oneIn(8), tcp && r.oneIn(8)
+	q.ZeroID, q.HoldUnits = tcp && r.oneIn(8), tcp && r.oneIn(8)
 	if !d.ambiguous() && !q.ConnectionPerCommand && !q.Echo {
 		d.Window = pick(r, 1, 2, 4, 16)
 	}
@@ -91,7 +91,7 @@ func (d *device) chooseQuirks() {
 }
 
 // ambiguous reports whether one command's reply can pass for another's.
-func (d *device) ambiguous() bool { return !d.dialect.ids || d.Quirks.ZeroID || d.Quirks.Hold }
+func (d *device) ambiguous() bool { return !d.dialect.ids || d.Quirks.ZeroID || d.Quirks.HoldUnits }
 
 func (d *device) holdOf(c *command) time.Duration { return cmp.Or(d.Hold, c.timeout) }
 

@@ -124,7 +124,7 @@ func (d *device) wrap(c *command, answer []byte) []byte {
 	switch {
 	case d.Quirks.ZeroID:
 		r.id = 0
-	case d.Quirks.Hold:
+	case d.Quirks.HoldUnits:
 		r.id = d.newestID
 	}
 	if d.Quirks.AnyUnit {

@@ -106,7 +106,7 @@ func (b *bench) start(o linux.Options) {
 	}
 	o.ReplyTimeout = cmp.Or(o.ReplyTimeout, ample)
 	o.ConnectTimeout = ample
-	o.OnUnsolicited = func(payload []byte) {
+	o.OnUnsolicited = func(_ *linux.Device, payload []byte) {
 		select {
 		case b.unasked <- string(payload):
 		default:

@@ -117,7 +117,7 @@ func TestZeroIDBringsHolds(t *testing.T) {
 
 func TestHoldQuirkDropsALateReplyWithTheNewestID(t *testing.T) {
 	on(t, mbTCP, func(b *bench) {
-		b.open(linux.Options{Hold: ample, Quirks: linux.Quirks{Hold: true}})
+		b.open(linux.Options{Hold: ample, Quirks: linux.Quirks{HoldUnits: true}})
 		owed := b.overdue(pointA)
 		held, other := b.ask(pointB), b.ask(point{2, 1})
 		reply := other.heard()
@@ -215,7 +215,7 @@ func TestLateReplyBeforeAnEchoIsDropped(t *testing.T) {
 
 func TestHoldQuirkHoldsAfterException11(t *testing.T) {
 	on(t, mbTCP, func(b *bench) {
-		b.open(linux.Options{Hold: ample, Quirks: linux.Quirks{Hold: true}})
+		b.open(linux.Options{Hold: ample, Quirks: linux.Quirks{HoldUnits: true}})
 		b.absent(pointA)
 		b.settles(mbap("id", 1, b.answer(pointA)))
 	})
