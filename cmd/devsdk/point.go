@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
+
+	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 // table is one of a Modbus unit's four.
@@ -37,6 +40,15 @@ type point struct {
 }
 
 func (p point) String() string { return fmt.Sprintf("%s:%d", p.table, p.address) }
+
+// hint is for a device that has no such address, when it reads like a reference.
+func (p point) hint(failure error) string {
+	meant, err := parseReference(strconv.Itoa(int(p.address)))
+	if err != nil || meant.table != p.table || !errors.Is(failure, modbus.IllegalDataAddress) {
+		return ""
+	}
+	return fmt.Sprintf("; if that is a manual's reference, write it as %d alone", p.address)
+}
 
 const pointHelp = `A point is TABLE:ADDRESS[:COUNT]. The table is holding, input, coil or discrete,
 and the address counts from 0, in decimal or 0x hex. A manual's reference works

@@ -77,6 +77,7 @@ func (r *readCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	o.FailFast = r.every > 0 // the next round tries again
 	readings := make([]reading, len(args)-1)
 	for i, s := range args[1:] {
 		if readings[i], err = r.plan(&o, s); err != nil {
@@ -171,7 +172,7 @@ func (r *readCommand) print(p point, values []value, failure error) error {
 		stamp = time.Now().Format("15:04:05.000  ")
 	}
 	if failure != nil {
-		warn(fmt.Errorf("%s%v: %w", stamp, p, failure))
+		warn(fmt.Errorf("%s%v: %w%s", stamp, p, failure, p.hint(failure)))
 		return nil
 	}
 	step := uint16(r.as.width)

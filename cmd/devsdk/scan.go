@@ -172,6 +172,10 @@ func (s *scanCommand) probe(ctx context.Context, dev *linux.Device, r *scanResul
 			}
 		}
 	}
+	if answers < 2 && errors.Is(s.clue, core.ErrBadReply) {
+		s.status.clear()
+		warn(fmt.Errorf("%v: %w", r, causeOf(s.clue)))
+	}
 	return answers == 2, nil
 }
 
@@ -201,11 +205,19 @@ func (s *scanCommand) conclude() error {
 	if s.late > 0 {
 		warn(fmt.Errorf("a unit answered too late to be listed; try a --timeout over %v", s.base.ReplyTimeout))
 	}
-	if s.found > 0 {
+	switch {
+	case s.found > 0:
 		return nil
+	case s.late > 0:
+		return errReported
 	}
-	if e, ok := errors.AsType[*core.Error](s.clue); ok {
-		s.clue = e.Cause // its ticket says nothing here
+	return fmt.Errorf("no unit answered: %w", causeOf(s.clue))
+}
+
+// causeOf leaves out the ticket, which says nothing in a scan.
+func causeOf(err error) error {
+	if e, ok := errors.AsType[*core.Error](err); ok {
+		return e.Cause
 	}
-	return fmt.Errorf("no unit answered: %w", s.clue)
+	return err
 }

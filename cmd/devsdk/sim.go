@@ -38,6 +38,7 @@ type simCommand struct {
 	protoFlags
 	device loopback.Options
 	units  []string
+	json   bool
 }
 
 func newSim() *cobra.Command {
@@ -71,6 +72,7 @@ Modbus register N starts with the value N.`,
 	addDeviceFlags(cmd, &s.device)
 	durationFlag(cmd, &s.device.LateBy, "late-by", "the delay of a late reply; 1.4 times the client's timeout suits")
 	cmd.Flags().StringSliceVar(&s.units, "units", nil, "the Modbus units that exist, as a `list` such as 1,5-9 (default all)")
+	cmd.Flags().BoolVar(&s.json, "json", false, "print JSON")
 	return cmd
 }
 
@@ -90,13 +92,21 @@ func (s *simCommand) serve(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if _, err = fmt.Println(device.Address()); err == nil {
+	if err = s.announce(device.Address()); err == nil {
 		status := newProgress()
 		status.show(fmt.Sprintf("serving %s; Ctrl-C stops", s.name))
 		<-ctx.Done()
 		status.clear()
 	}
 	return errors.Join(err, device.Close())
+}
+
+func (s *simCommand) announce(where string) error {
+	if s.json {
+		return printJSON(map[string]string{"address": where})
+	}
+	_, err := fmt.Println(where)
+	return err
 }
 
 // parseUnits reads numbers and ranges such as 5-9, and drops repeats.

@@ -24,6 +24,9 @@ type request struct {
 func (g *Gateway) answer(ctx context.Context, r request) []byte {
 	c := core.Command{Unit: g.target(r.unit), Payload: r.pdu}
 	broadcast := c.Unit == 0 && g.config.onBus()
+	if broadcast && !g.config.Broadcast {
+		g.log.Warn("refused unit 0, which is a broadcast here; see --unit-zero-as and --broadcast")
+	}
 	if e := g.config.refusal(r.pdu, broadcast); e != 0 {
 		return g.exception(r, e)
 	}

@@ -191,3 +191,22 @@ func TestMetricsShowTheBooks(t *testing.T) {
 		require.Contains(t, body, "\ndevsdk_"+line)
 	}
 }
+
+func TestADeviceThatHangsUpAtOnceIsUnhealthy(t *testing.T) {
+	taken := listen(t)
+	defer taken.Close()
+	s := newSite(t, linux.Auto, modbus.TCP{}, func(_ *site, c *Config) {
+		c.Address, c.Device.MinBackoff, c.Device.MaxBackoff = taken.Addr().String(), time.Hour, time.Hour
+	})
+	conn, err := taken.Accept()
+	require.NoError(t, err)
+	s.awaitMetric("link_up 1")
+	require.NoError(t, conn.Close())
+	s.awaitMetric("link_up 0")
+}
+
+func TestARefusedBroadcastIsLoggedWithItsRemedy(t *testing.T) {
+	s := newSite(t, linux.Auto, modbus.RTU{})
+	s.dial().ask(0, read(1), refused(3, modbus.GatewayPathUnavailable))
+	require.Contains(t, s.logged(), "--unit-zero-as")
+}

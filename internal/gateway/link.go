@@ -17,7 +17,7 @@ import (
 type link struct {
 	// Shared.
 	spell atomic.Pointer[spell]
-	up    atomic.Bool // it has been ready, and no attempt has failed since
+	up    atomic.Bool // it has been ready, and has not failed an attempt or backed off since
 
 	// The owner's.
 	state core.State
@@ -51,6 +51,8 @@ func (l *link) changed(d *linux.Device, state core.State, _ error) {
 	case state == core.StateFailed && l.state == core.StateStarting:
 		l.up.Store(false)
 		s.end()
+	case state == core.StateFailed && d.Snapshot().State == core.StateFailed:
+		l.up.Store(false) // it is backing off, as from a device that hangs up at once
 	}
 	l.state = state
 }

@@ -138,7 +138,7 @@ func (r *Rules) Prepare(c *core.Command) error {
 	case c.ReplyTimeout < 0:
 		return fmt.Errorf("%w: reply timeout %v is negative", core.ErrInvalid, c.ReplyTimeout)
 	case c.Unit != 0 && !r.Traits.Units:
-		return fmt.Errorf("%w: unit %d, but this protocol has no units", core.ErrInvalid, c.Unit)
+		return fmt.Errorf("%w: unit %d, but the device's Protocol has no units: set it to one of Modbus", core.ErrInvalid, c.Unit)
 	case c.Body != nil && (r.Traits.BodyEnd == "" || r.Match != proto.ByOrder || c.NoReply || !reply):
 		return fmt.Errorf("%w: a body needs a protocol that prompts for it, and a reply", core.ErrInvalid)
 	}

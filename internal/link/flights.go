@@ -176,7 +176,12 @@ func (l *Link) sent(f *flight, now core.Time) {
 }
 
 func (l *Link) timedOut(f *flight, now core.Time) {
-	u, cause := f.queue.unit, l.timeoutCause()
+	u := f.queue.unit
+	if u.slow {
+		l.saw(sawNothingYet)
+	}
+	u.slow = false
+	cause := l.timeoutCause()
 	l.giveUp(f.ticket, cause)
 	l.retire(f, false, now)
 	l.notify(Notice{Kind: WentUnanswered, Unit: u.Unit, Ticket: f.ticket})

@@ -142,6 +142,7 @@ func (l *Link) lateReply(u *unit, m *proto.Message, now core.Time) {
 	case m.Kind == proto.Absent:
 		l.hold(u, now) // the unit itself may answer still
 	case m.Err != nil || l.codec.Verify(&u.request, m) == nil:
+		u.slow = true
 		l.release(u)
 	}
 }

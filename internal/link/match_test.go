@@ -132,6 +132,18 @@ func TestTimeoutSaysWhatWasSeen(t *testing.T) {
 	}
 }
 
+func TestTimeoutAfterALateReplySaysThatTheUnitIsSlow(t *testing.T) {
+	b := play(t, config(bus), `
+		0 submit 1a, 1b, 1c; > 1a.
+		100 1a no-reply?
+		140 < 1A.; > 1b.
+		240 1b no-reply?
+		340 > 1c.
+		440 1c no-reply?`)
+	require.ErrorContains(t, b.causes["1b"], "raise the reply timeout")
+	require.ErrorContains(t, b.causes["1c"], "nothing came back")
+}
+
 func TestFloodDoesNotPutOffATimeoutForEver(t *testing.T) {
 	b := newBench(t, config(ids))
 	b.do("submit a")

@@ -11,7 +11,8 @@ import (
 type sight uint8
 
 const (
-	sawNothing sight = iota
+	sawNothing    sight = iota
+	sawNothingYet       // from a unit whose last reply was late
 	sawOnlyEcho
 	sawNoise
 	sawOtherReply
@@ -23,10 +24,11 @@ const (
 // Where a sight has no advice of its own, the protocol's hint is given.
 var sights = [...]struct{ what, advice string }{
 	sawNothing:    {"nothing came back", ""},
+	sawNothingYet: {"nothing came in time, and the previous reply was late", "raise the reply timeout"},
 	sawOnlyEcho:   {"only the adapter's echo came back", ""},
 	sawNoise:      {"bytes came back with a bad CRC or no valid form", ""},
 	sawPart:       {"a reply began but did not end", ""},
-	sawOtherReply: {"only a reply to another request came back", "check whether the device needs longer, or does not repeat ids"},
+	sawOtherReply: {"only a reply to another request came back", "check whether the device needs longer and, where requests have ids, repeats them"},
 	sawOtherUnit:  {"only another unit answered", "check the unit number, and for a second master"},
 	sawNoEcho:     {"the request's echo did not come back", "check that the adapter echoes"},
 }

@@ -35,6 +35,7 @@ type unit struct {
 	debt
 
 	last    core.Ticket // the latest to have left the wire, to name strays
+	slow    bool        // the reply to that one came during its hold
 	strikes streak
 	timeout time.Duration // of the latest command written
 	probeAt core.Time     // while dead
@@ -75,6 +76,7 @@ func (l *Link) AppendUnits(dst []UnitStatus) []UnitStatus {
 // answered records a good reply from u.
 func (l *Link) answered(u *unit) {
 	u.Replies++
+	u.slow = false
 	u.strikes.count, l.strikes.count = 0, 0
 	if l.setupDone == len(l.Setup) {
 		l.backoff = 0

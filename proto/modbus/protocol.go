@@ -22,7 +22,7 @@ const (
 	minSilence   = 50 * time.Millisecond
 	silenceChars = 16
 
-	serialHint = "check the baud rate, the parity (Modbus's own default is even), the unit and the wiring"
+	serialHint = "check the baud rate, the parity (Modbus's own default is even), the unit, the wiring, and whether the adapter echoes"
 )
 
 // TCP is Modbus TCP. Replies are matched by transaction id, so the window may

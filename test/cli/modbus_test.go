@@ -91,6 +91,36 @@ func TestReadEveryEndsWellAtCtrlC(t *testing.T) {
 	require.Contains(t, p.interrupt().exits(0).stderr.String(), "level=TRACE")
 }
 
+func TestReadEveryReportsAnOutageAtOnce(t *testing.T) {
+	t.Parallel()
+	peer := rig.Serve(t, loopback.Options{Protocol: modbus.TCP{}})
+	p := start(t, binary, "read", peer.Address(), "40006", "--every=5ms", "--timeout=1h")
+	p.stdout.await(t, "holding:5", 1)
+	peer.Vanish()
+	p.stderr.await(t, "link down", 3)
+	p.interrupt().exits(1)
+}
+
+func TestReadSuggestsAReferenceWhenAnAddressLooksLikeOne(t *testing.T) {
+	t.Parallel()
+	peer := rig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(loopback.Request) loopback.Response {
+		return loopback.Response{Payload: []byte{0x83, 2}}
+	}})
+	devsdk(t, 1, "read", peer.Address(), "holding:40101").says("write it as 40101 alone")
+	require.NotContains(t, devsdk(t, 1, "read", peer.Address(), "holding:30101").stderr.String(), "alone")
+}
+
+func TestScanMentionsAUnitWhoseReplyDoesNotFit(t *testing.T) {
+	t.Parallel()
+	peer := rig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(r loopback.Request) loopback.Response {
+		if r.Unit == 2 {
+			return loopback.Response{Payload: []byte{3, 4, 0, 0, 0, 0}}
+		}
+		return loopback.Response{}
+	}})
+	devsdk(t, 0, "scan", peer.Address(), "--units=1-3", "--timeout=20s").says("unit 2: bad reply")
+}
+
 func TestScanListsOnlyUnitsThatAnswer(t *testing.T) {
 	t.Parallel()
 	var asked atomic.Int32
@@ -118,7 +148,7 @@ func TestScanIsNotMisledByALateUnit(t *testing.T) {
 	}})
 	p := devsdk(t, 1, "scan", peer.Address(), "--units=1-3", "--baud=115200")
 	require.Empty(t, p.stdout.String())
-	require.Contains(t, p.stderr.String(), "no unit answered")
+	require.Regexp(t, "^devsdk: (a unit answered too late|no unit answered).*\n$", p.stderr.String())
 }
 
 func TestScanTriesEachLineSetting(t *testing.T) {

@@ -4,6 +4,8 @@ package cli
 
 import (
 	"os"
+	"os/signal"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -44,13 +46,18 @@ func TestSendShowsUnsolicitedLinesAndGoesOnAfterAnError(t *testing.T) {
 	require.Contains(t, p.interrupt().exits(1).stderr.String(), "devsdk: AT+NONSENSE: ")
 }
 
-func TestSimRemovesItsPortAtCtrlC(t *testing.T) {
+func TestSimRemovesItsPortAtEverySignalThatStopsIt(t *testing.T) {
 	t.Parallel()
-	path := scratch(t) + "/tty"
-	address, p := sim(t, path)
-	require.Equal(t, "serial://"+path, address)
-	require.FileExists(t, path)
-	p.interrupt().exits(0)
-	_, err := os.Lstat(path)
-	require.ErrorIs(t, err, os.ErrNotExist)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // or under nohup the child would ignore it too
+	defer signal.Reset(syscall.SIGHUP)
+	for _, stop := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
+		path := scratch(t) + "/tty"
+		address, p := sim(t, path, "--json")
+		require.JSONEq(t, `{"address":"serial://`+path+`"}`, address)
+		require.FileExists(t, path)
+		require.NoError(t, p.Process.Signal(stop))
+		p.exits(0)
+		_, err := os.Lstat(path)
+		require.ErrorIs(t, err, os.ErrNotExist)
+	}
 }
