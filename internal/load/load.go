@@ -89,8 +89,7 @@ func Run(ctx context.Context, c Config) (*Report, error) {
 	if err := r.connect(ctx, loop); err != nil {
 		return nil, err
 	}
-	report := r.drive(ctx)
-	mallocs := markAt(0).mallocs
+	report, mallocs := r.drive(ctx)
 	if err := loop.Close(); err != nil {
 		return nil, err
 	}
@@ -107,8 +106,9 @@ func Run(ctx context.Context, c Config) (*Report, error) {
 	return report, nil
 }
 
-// drive returns when no further command will be submitted.
-func (r *run) drive(ctx context.Context) *Report {
+// drive returns when no further command will be submitted. The allocations are
+// counted before the audit, whose snapshots make some for each device.
+func (r *run) drive(ctx context.Context) (report *Report, mallocs uint64) {
 	r.prepare()
 	pacing, stopPacing := context.WithCancel(ctx)
 	var pacer sync.WaitGroup
@@ -118,15 +118,16 @@ func (r *run) drive(ctx context.Context) *Report {
 	} else {
 		r.launch()
 	}
-	report := &Report{Capabilities: r.devices[0].Capabilities()}
+	report = &Report{Capabilities: r.devices[0].Capabilities()}
 	report.Aborted = r.watch(ctx, start)
 	r.stopping.Store(true)
 	report.Elapsed = time.Since(start)
+	mallocs = markAt(0).mallocs
 	report.PerSecond = float64(r.ledger().Completed) / report.Elapsed.Seconds()
 	stopPacing()
 	pacer.Wait()
 	r.drain(ctx)
-	return report
+	return report, mallocs
 }
 
 func (r *run) prepare() {
