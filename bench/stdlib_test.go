@@ -18,21 +18,32 @@ import (
 
 // stdlib is what a careful programmer writes on net.Conn, with a timeout on
 // every command and no allocation.
-func stdlib(tb testing.TB, address string, s shape) func(int) (result, error) {
-	var calls []call
-	for range s.devices {
-		conn := dial(tb, address)
-		if s.depth == 1 {
-			calls = append(calls, lockstep(conn))
-			continue
+func stdlib(b batching) client {
+	return func(tb testing.TB, address string, s shape) func(int) (result, error) {
+		var calls []call
+		for range s.devices {
+			conn := dial(tb, address)
+			if s.depth == 1 {
+				calls = append(calls, lockstep(conn))
+				continue
+			}
+			p := newPipeline(tb, conn, s.depth, b)
+			for i := range s.depth {
+				calls = append(calls, p.caller(i))
+			}
 		}
-		p := newPipeline(tb, conn, s.depth)
-		for i := range s.depth {
-			calls = append(calls, p.caller(i))
-		}
+		return inParallel(calls)
 	}
-	return inParallel(calls)
 }
+
+// batching is how a writer gathers requests. Go runs it straight after the first
+// caller that wakes it, so yielding once lets many more join the batch.
+type batching int
+
+const (
+	whatIsQueued batching = iota
+	afterAYield
+)
 
 func dial(tb testing.TB, address string) net.Conn {
 	conn, err := net.Dial("tcp", address)
@@ -74,25 +85,23 @@ type pipeline struct {
 	replies  []chan [replySize]byte
 }
 
-func newPipeline(tb testing.TB, conn net.Conn, depth int) *pipeline {
+func newPipeline(tb testing.TB, conn net.Conn, depth int, b batching) *pipeline {
 	p := &pipeline{requests: make(chan uint16, depth)}
 	for range depth {
 		p.replies = append(p.replies, make(chan [replySize]byte, 1))
 	}
 	var wg sync.WaitGroup
-	wg.Go(func() { p.write(conn) })
+	wg.Go(func() { p.write(conn, b) })
 	wg.Go(func() { p.read(conn) })
 	tb.Cleanup(func() { close(p.requests); _ = conn.Close(); wg.Wait() })
 	return p
 }
 
-func (p *pipeline) write(conn net.Conn) {
+func (p *pipeline) write(conn net.Conn, b batching) {
 	var batch []byte
 	for id := range p.requests {
 		batch = append(binary.BigEndian.AppendUint16(batch, id), requestFrame[2:]...)
-		if len(p.requests) == 0 {
-			// Go runs the writer straight after the first caller that wakes it.
-			// Yielding once lets the others join the batch.
+		if len(p.requests) == 0 && b == afterAYield {
 			runtime.Gosched()
 		}
 		if len(p.requests) == 0 {

@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	panelWidth, panelHeight = 400, 200
+	panelWidth, panelHeight = 400, 220
 	labelWidth, longestBar  = 115, 225
 	rowHeight               = 19
 )

@@ -19,5 +19,5 @@ PASS
 	require.NoError(t, r.missing)
 
 	tables(r)
-	require.ErrorContains(t, r.missing, "no cmds/s for RoundTrip/shape=1x1/client=devsdk")
+	require.ErrorContains(t, r.missing, "no cmds/s for RoundTrip/shape=1x1/client=simonvetter")
 }

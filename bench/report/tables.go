@@ -7,7 +7,7 @@ import (
 
 var (
 	shapes  = []string{"1x1", "256x1", "16x16", "1x64"}
-	clients = []string{"devsdk", "devsdk-epoll", "devsdk-do", "devsdk-do-epoll", "stdlib", "simonvetter", "libmodbus", "bare-ring"}
+	clients = []string{"devsdk", "devsdk-epoll", "devsdk-do", "devsdk-do-epoll", "stdlib", "stdlib-plain", "simonvetter", "libmodbus", "bare-ring"}
 )
 
 func tables(r *results) string {
@@ -24,12 +24,24 @@ func heading(b *strings.Builder, title string, columns ...string) {
 }
 
 func ratios(b *strings.Builder, r *results) {
-	heading(b, "Ratios, on io_uring", "Shape", "Callbacks: rate ÷ faster library", "rate ÷ stdlib", "CPU ÷ stdlib", "rate ÷ bare ring", "`Do`: rate ÷ stdlib")
-	for _, s := range shapes {
-		rate := func(client string) float64 { return r.roundTrip(s, client, "cmds/s") }
-		ours := rate("devsdk")
-		fmt.Fprintf(b, "| %s | %.2f | %.2f | %.2f | %.2f | %.2f |\n", s, ours/max(rate("simonvetter"), rate("libmodbus")), ours/rate("stdlib"),
-			r.roundTrip(s, "devsdk", "cpu-ns/op")/r.roundTrip(s, "stdlib", "cpu-ns/op"), ours/rate("bare-ring"), rate("devsdk-do")/rate("stdlib"))
+	heading(b, "Ratios, on io_uring", append([]string{"Ratio"}, shapes...)...)
+	row := func(ours, unit, what string, theirs ...string) {
+		fmt.Fprintf(b, "| %s: %s |", ours, what)
+		for _, s := range shapes {
+			var highest float64
+			for _, c := range theirs {
+				highest = max(highest, r.roundTrip(s, c, unit))
+			}
+			fmt.Fprintf(b, " %.2f |", r.roundTrip(s, ours, unit)/highest)
+		}
+		b.WriteString("\n")
+	}
+	row("devsdk", "cmds/s", "rate ÷ the faster library", "simonvetter", "libmodbus")
+	row("devsdk", "cmds/s", "rate ÷ bare-ring", "bare-ring")
+	for _, base := range []string{"stdlib", "stdlib-plain"} {
+		row("devsdk", "cmds/s", "rate ÷ "+base, base)
+		row("devsdk", "cpu-ns/op", "CPU ÷ "+base, base)
+		row("devsdk-do", "cmds/s", "rate ÷ "+base, base)
 	}
 }
 
