@@ -28,7 +28,12 @@ func Open(path string, l address.Line) (fd int, err error) {
 		_ = unix.Close(fd)
 		return -1, explain(path, err)
 	}
-	if err := configure(fd, l); err != nil {
+	// TIOCSETD fails whenever a signal is pending, and SA_RESTART does not cover it.
+	err = configure(fd, l)
+	for errors.Is(err, unix.EINTR) {
+		err = configure(fd, l)
+	}
+	if err != nil {
 		Close(fd)
 		return -1, err
 	}

@@ -3,9 +3,12 @@
 package tty
 
 import (
+	"context"
 	"os"
 	"runtime"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -86,6 +89,29 @@ func TestBusyPortIsLeftAlone(t *testing.T) {
 	fd, err = Open(pair.Path, lineOf(t, ""))
 	require.NoError(t, err)
 	Close(fd)
+}
+
+// The Go runtime preempts with SIGURG, so any program has such signals.
+func TestOpenOutlastsSignals(t *testing.T) {
+	pair, line := newPty(t), lineOf(t, "")
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var signals sync.WaitGroup
+	defer signals.Wait()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	thread := unix.Gettid()
+	signals.Go(func() {
+		for ctx.Err() == nil {
+			_ = unix.Tgkill(os.Getpid(), thread, unix.SIGURG)
+			time.Sleep(time.Microsecond)
+		}
+	})
+	for start := time.Now(); time.Since(start) < 300*time.Millisecond; {
+		fd, err := Open(pair.Path, line)
+		require.NoError(t, err)
+		Close(fd)
+	}
 }
 
 func TestMissingAbilitiesAreNamed(t *testing.T) {
