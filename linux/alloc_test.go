@@ -76,12 +76,14 @@ type trigger struct {
 
 func (c *trigger) Done() <-chan struct{} { return c.fired }
 
+// The race detector makes sync.Pool drop a quarter of Do's calls, and a new one
+// costs two allocations. Over 200 runs that half is safely rounded away.
 func TestDoAllocatesOnlyItsError(t *testing.T) {
 	rig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
 		c, dst := say("payload"), make([]byte, 0, 16)
 		pin := func(ctx context.Context, dev *linux.Device, timeout time.Duration, want error) float64 {
 			c.ReplyTimeout = timeout
-			return testing.AllocsPerRun(100, func() {
+			return testing.AllocsPerRun(200, func() {
 				if _, err := dev.Do(ctx, c, dst); !errors.Is(err, want) {
 					t.Fatalf("got %v, want %v", err, want)
 				}

@@ -41,7 +41,7 @@ func (d *Device) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, er
 	w := calls.Get().(*call)
 	defer w.recycle()
 	w.loop, w.command, w.reply = d.loop, c, dst
-	w.command.Receiver = w.receiver
+	w.command.Receiver = w
 	w.entered, w.deadline = d.deadlineOf(&c)
 	if at, ok := ctx.Deadline(); ok {
 		_, limit := host.At(at)
@@ -63,16 +63,11 @@ type call struct {
 	reply  []byte
 	ending core.Event
 
-	receiver core.Receiver
-	ended    chan struct{}
+	ended chan struct{}
 	place
 }
 
-var calls = sync.Pool{New: func() any {
-	w := &call{ended: make(chan struct{}, 1)}
-	w.receiver = core.LastOnly(w)
-	return w
-}}
+var calls = sync.Pool{New: func() any { return &call{ended: make(chan struct{}, 1)} }}
 
 func (w *call) recycle() {
 	w.loop, w.command, w.reply, w.ending = nil, core.Command{}, nil, core.Event{}
@@ -81,6 +76,9 @@ func (w *call) recycle() {
 
 // Receive runs on the owner.
 func (w *call) Receive(e core.Event) {
+	if !e.Last() {
+		return
+	}
 	w.reply, w.ending = append(w.reply, e.Payload...), e
 	w.loop.manners.woke = true
 	w.ended <- struct{}{}
