@@ -39,6 +39,7 @@ type Host struct {
 	engine engine
 	ports  []*port
 	done   []backend.Completion
+	alarm  alarm
 
 	// Shared.
 	errands atomic.Pointer[errand] // finished, newest first
@@ -62,6 +63,7 @@ func open(newEngine func(*Host) (engine, error)) (*Host, error) {
 		_ = unix.Close(fd)
 		return nil, err
 	}
+	h.alarm = newAlarm()
 	return h, nil
 }
 
@@ -74,6 +76,7 @@ func (h *Host) Close() {
 		runtime.Gosched()
 	}
 	h.engine.close()
+	h.alarm.stop()
 	_ = unix.Close(h.eventfd)
 }
 
@@ -104,15 +107,24 @@ func (h *Host) Port(id int, a address.Address) backend.Port {
 
 // Wait implements [backend.Backend].
 func (h *Host) Wait(dst []backend.Completion, until core.Time) []backend.Completion {
-	switch {
-	case until == 0 || len(h.done) > 0:
+	if until == 0 || len(h.done) > 0 {
 		h.engine.wait(0)
-	case until == core.Never:
-		h.engine.wait(-1)
-	default:
-		h.engine.wait(max(time.Duration(until-Now()), 0))
+	} else {
+		h.sleep(until)
 	}
 	return h.collect(dst)
+}
+
+func (h *Host) sleep(until core.Time) {
+	now := Now()
+	if until > now.Add(alarmAfter) {
+		h.alarm.set(now)
+	}
+	if until == core.Never {
+		h.engine.wait(-1)
+	} else {
+		h.engine.wait(max(time.Duration(until-now), 0))
+	}
 }
 
 // Drain implements [backend.Backend]. It ends because nothing is started anew.
