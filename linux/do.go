@@ -74,7 +74,8 @@ func (w *call) recycle() {
 	calls.Put(w)
 }
 
-// Receive runs on the owner.
+// Receive runs on the owner. It does without core.LastOnly, whose wrapper would
+// be a third allocation for each new call, one more than the test of Do allows for.
 func (w *call) Receive(e core.Event) {
 	if !e.Last() {
 		return
