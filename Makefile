@@ -1,5 +1,5 @@
 GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-PORTABLE := ./core ./ledger ./proto/... ./internal/link
+PORTABLE := ./core ./ledger ./proto/... ./linux/internal/link
 FUZZTIME ?= 5m
 ROUNDS   ?= 9
 
@@ -26,12 +26,12 @@ cross: ## Build for other processors, and the portable packages for other system
 	for to in wasip1/wasm darwin/arm64 windows/amd64; do GOOS=$${to%/*} GOARCH=$${to#*/} go build $(PORTABLE) || exit; done
 
 mutate: ## Plant named faults, each of which a named assertion must catch
-	go run ./internal/mutate
+	go run ./test/mutate
 
 check: test lint interop cross mutate ## Everything that CI runs
 
 sim: ## Run ten million commands through the simulator
-	go test -count=1 -v -timeout 0 -run Seeds ./internal/sim -commands 10000000
+	go test -count=1 -v -timeout 0 -run Seeds ./linux/internal/sim -commands 10000000
 
 fuzz: ## Fuzz each parser for FUZZTIME
 	for file in $$(grep -rl '^func Fuzz' --include '*_test.go' .); do \

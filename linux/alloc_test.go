@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/proto/line"
@@ -27,8 +27,8 @@ import (
 // each read.
 func mute(t *testing.T, b linux.Backend, heard func()) *linux.Device {
 	address, accepted := listen(t)
-	dev := rig.Open(t, address, linux.Options{Backend: b, ReopenAfter: -1, Quota: 512, Window: 512})
-	conn := rig.Next(t, accepted)
+	dev := testrig.Open(t, address, linux.Options{Backend: b, ReopenAfter: -1, Quota: 512, Window: 512})
+	conn := testrig.Next(t, accepted)
 	go func() {
 		for buf := make([]byte, 4096); ; heard() {
 			if _, err := io.ReadAtLeast(conn, buf, 1); err != nil {
@@ -40,7 +40,7 @@ func mute(t *testing.T, b linux.Backend, heard func()) *linux.Device {
 }
 
 func TestSubmitToCallbackAllocatesNothing(t *testing.T) {
-	rig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
 		endings := make(chan core.Kind, 1)
 		c := sayTo(core.ReceiverFunc(func(e core.Event) {
 			if e.Last() {
@@ -59,8 +59,8 @@ func TestSubmitToCallbackAllocatesNothing(t *testing.T) {
 				}
 			}), want)
 		}
-		for _, link := range rig.Links {
-			pin(rig.Open(t, rig.Serve(t, loopback.Options{Link: link}).Address(), linux.Options{Backend: b}), long, core.Completed)
+		for _, link := range testrig.Links {
+			pin(testrig.Open(t, testrig.Serve(t, loopback.Options{Link: link}).Address(), linux.Options{Backend: b}), long, core.Completed)
 		}
 		pin(mute(t, b, func() {}), 100*time.Microsecond, core.TimedOut)
 		pin(mute(t, b, func() {}), long, core.Cancelled)
@@ -79,7 +79,7 @@ func (c *trigger) Done() <-chan struct{} { return c.fired }
 // The race detector makes sync.Pool drop a quarter of Do's calls, and a new one
 // costs two allocations. Over 200 runs that half is safely rounded away.
 func TestDoAllocatesOnlyItsError(t *testing.T) {
-	rig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
 		c, dst := say("payload"), make([]byte, 0, 16)
 		pin := func(ctx context.Context, dev *linux.Device, timeout time.Duration, want error) float64 {
 			c.ReplyTimeout = timeout
@@ -89,8 +89,8 @@ func TestDoAllocatesOnlyItsError(t *testing.T) {
 				}
 			})
 		}
-		dev := rig.Open(t, rig.Serve(t, loopback.Options{}).Address(), linux.Options{Backend: b})
-		require.Zero(t, pin(rig.Context(t), dev, long, nil))
+		dev := testrig.Open(t, testrig.Serve(t, loopback.Options{}).Address(), linux.Options{Backend: b})
+		require.Zero(t, pin(testrig.Context(t), dev, long, nil))
 		require.LessOrEqual(t, pin(t.Context(), mute(t, b, func() {}), 100*time.Microsecond, core.ErrNoReply), 1.0)
 
 		ctx := &trigger{context.Background(), make(chan struct{}, 1)}

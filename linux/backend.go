@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/host"
+	"github.com/devsdk/devsdk/linux/internal/host"
 )
 
 // Backend names the kernel interface that a loop uses. The contract is the

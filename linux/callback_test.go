@@ -17,14 +17,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
 )
 
 func TestCallbacksChainOnOneThreadAndSeeTheirEnding(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		dev := rig.Open(t, rig.Serve(t, loopback.Options{}).Address(), linux.Options{Backend: b, Quota: 1, ReplyTimeout: long})
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		dev := testrig.Open(t, testrig.Serve(t, loopback.Options{}).Address(), linux.Options{Backend: b, Quota: 1, ReplyTimeout: long})
 		threads, done := map[int]bool{}, make(chan struct{})
 		var chain core.Receiver
 		chain = core.LastOnly(core.ReceiverFunc(func(e core.Event) {
@@ -39,21 +39,21 @@ func TestCallbacksChainOnOneThreadAndSeeTheirEnding(t *testing.T) {
 			assert.NoError(t, err)
 		}))
 		submit(t, dev, core.Command{Tag: 1, Receiver: chain})
-		rig.Next(t, done)
+		testrig.Next(t, done)
 		require.Len(t, threads, 1)
 	})
 }
 
 func TestCallbackCannotWaitForItsOwnLoop(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		address, loop, ctx := rig.Serve(t, loopback.Options{}).Address(), newLoop(t, b), rig.Context(t)
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		address, loop, ctx := testrig.Serve(t, loopback.Options{}).Address(), newLoop(t, b), testrig.Context(t)
 		dev, sibling := openReady(t, loop, address, linux.Options{}), openReady(t, loop, address, linux.Options{ReplyTimeout: long})
 		results := make(chan []error)
 		submit(t, dev, sayTo(core.LastOnly(core.ReceiverFunc(func(core.Event) {
 			_, err := sibling.Do(ctx, say("x"), nil)
 			results <- []error{err, sibling.WaitReady(ctx), sibling.StopWait(ctx), sibling.Close(), loop.StopWait(ctx), loop.Close()}
 		})), "x"))
-		for _, err := range rig.Next(t, results) {
+		for _, err := range testrig.Next(t, results) {
 			require.ErrorIs(t, err, core.ErrOwnerContext)
 		}
 
@@ -65,16 +65,16 @@ func TestCallbackCannotWaitForItsOwnLoop(t *testing.T) {
 }
 
 func TestPanicHarmsNoOtherTicket(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		var log bytes.Buffer
-		dev := rig.Open(t, rig.Serve(t, loopback.Options{}).Address(), linux.Options{
+		dev := testrig.Open(t, testrig.Serve(t, loopback.Options{}).Address(), linux.Options{
 			Backend: b, ReplyTimeout: long, Logger: slog.New(slog.NewTextHandler(&log, nil)),
 		})
 		in, release := newInbox(), stall(t, dev)
 		submit(t, dev, sayTo(core.ReceiverFunc(func(core.Event) { panic("boom") }), "first"))
 		submit(t, dev, sayTo(in, "second"))
 		release()
-		require.Equal(t, core.Accepted, rig.Next(t, in).Kind)
+		require.Equal(t, core.Accepted, testrig.Next(t, in).Kind)
 		require.Equal(t, "second", string(in.last(t).Payload))
 		require.NoError(t, dev.Close())
 		require.EqualValues(t, 2, dev.Snapshot().Panics)
@@ -84,27 +84,27 @@ func TestPanicHarmsNoOtherTicket(t *testing.T) {
 }
 
 func TestDriverLetsGoOfAReceiver(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		dev := rig.Open(t, rig.Serve(t, loopback.Options{}).Address(), linux.Options{Backend: b})
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		dev := testrig.Open(t, testrig.Serve(t, loopback.Options{}).Address(), linux.Options{Backend: b})
 		in := newInbox()
 		receiver := &struct{ inbox }{in}
 		watch := weak.Make(receiver)
 		submit(t, dev, sayTo(receiver, "x"))
 		in.last(t)
-		rig.Until(t, "the receiver is collected", func() bool { runtime.GC(); return watch.Value() == nil })
+		testrig.Until(t, "the receiver is collected", func() bool { runtime.GC(); return watch.Value() == nil })
 	})
 }
 
 func TestUnsolicitedInputAndTrace(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		var log bytes.Buffer
-		peer, heard := rig.Serve(t, loopback.Options{}), make(chan string, 1)
-		dev := rig.Open(t, peer.Address(), linux.Options{
+		peer, heard := testrig.Serve(t, loopback.Options{}), make(chan string, 1)
+		dev := testrig.Open(t, peer.Address(), linux.Options{
 			Backend: b, ReplyTimeout: time.Minute, OnUnsolicited: func(_ *linux.Device, p []byte) { heard <- string(p) },
 			Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: linux.LevelTrace})),
 		})
-		require.NoError(t, peer.Push(rig.Context(t), []byte("alarm")))
-		require.Equal(t, "alarm", rig.Next(t, heard))
+		require.NoError(t, peer.Push(testrig.Context(t), []byte("alarm")))
+		require.Equal(t, "alarm", testrig.Next(t, heard))
 
 		in := newInbox()
 		ticket := submit(t, dev, sayTo(in, "\x1b[2J"))
@@ -119,12 +119,12 @@ func TestUnsolicitedInputAndTrace(t *testing.T) {
 func TestGoexitInACallbackEndsTheProgramInsteadOfHangingIt(t *testing.T) {
 	const variable = "DEVSDK_TEST_GOEXIT"
 	if os.Getenv(variable) != "" {
-		dev := rig.Open(t, rig.Serve(t, loopback.Options{Link: loopback.TCP}).Address(), linux.Options{})
+		dev := testrig.Open(t, testrig.Serve(t, loopback.Options{Link: loopback.TCP}).Address(), linux.Options{})
 		submit(t, dev, sayTo(core.ReceiverFunc(func(core.Event) { runtime.Goexit() }), "x"))
 		require.NoError(t, dev.Close())
 		return
 	}
-	child := exec.CommandContext(rig.Context(t), os.Args[0], "-test.run=^"+t.Name()+"$")
+	child := exec.CommandContext(testrig.Context(t), os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env = append(os.Environ(), variable+"=1")
 	out, err := child.CombinedOutput()
 	require.Error(t, err)
@@ -132,7 +132,7 @@ func TestGoexitInACallbackEndsTheProgramInsteadOfHangingIt(t *testing.T) {
 }
 
 func TestStateAndUnsolicitedCallbacksAreGivenTheirDevice(t *testing.T) {
-	peer, heard := rig.Serve(t, loopback.Options{}), make(chan *linux.Device, 1)
+	peer, heard := testrig.Serve(t, loopback.Options{}), make(chan *linux.Device, 1)
 	in := newInbox()
 	dev, err := newLoop(t, linux.Auto).Open(peer.Address(), linux.Options{
 		ReplyTimeout:  long,
@@ -146,6 +146,6 @@ func TestStateAndUnsolicitedCallbacksAreGivenTheirDevice(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.Equal(t, peer.Address(), string(in.last(t).Payload))
-	require.NoError(t, peer.Push(rig.Context(t), []byte("news")))
-	require.Same(t, dev, rig.Next(t, heard))
+	require.NoError(t, peer.Push(testrig.Context(t), []byte("news")))
+	require.Same(t, dev, testrig.Next(t, heard))
 }

@@ -11,9 +11,9 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
-	"github.com/devsdk/devsdk/internal/host"
-	"github.com/devsdk/devsdk/internal/link"
-	"github.com/devsdk/devsdk/internal/owner"
+	"github.com/devsdk/devsdk/linux/internal/host"
+	"github.com/devsdk/devsdk/linux/internal/link"
+	"github.com/devsdk/devsdk/linux/internal/owner"
 )
 
 // Device is one link: a connection or a serial port, with the units behind it.

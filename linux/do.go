@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/host"
-	"github.com/devsdk/devsdk/internal/owner"
+	"github.com/devsdk/devsdk/linux/internal/host"
+	"github.com/devsdk/devsdk/linux/internal/owner"
 )
 
 // Do runs a command, waits for its ending and appends the reply to dst. The

@@ -16,7 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
 )
@@ -40,7 +40,7 @@ func (in inbox) Receive(e core.Event) {
 func (in inbox) last(t *testing.T) core.Event {
 	t.Helper()
 	for {
-		if e := rig.Next(t, in); e.Last() {
+		if e := testrig.Next(t, in); e.Last() {
 			return e
 		}
 	}
@@ -61,7 +61,7 @@ func sayTo(r core.Receiver, text string) core.Command {
 
 func requireEcho(t *testing.T, dev *linux.Device) {
 	t.Helper()
-	reply, err := dev.Do(rig.Context(t), say("echo"), nil)
+	reply, err := dev.Do(testrig.Context(t), say("echo"), nil)
 	require.NoError(t, err)
 	require.Equal(t, "echo", string(reply))
 }
@@ -70,7 +70,7 @@ func requireEcho(t *testing.T, dev *linux.Device) {
 // not begin with "mute".
 func witness(t *testing.T, link loopback.Link) (*loopback.Device, <-chan string) {
 	seen := make(chan string, 1<<14)
-	return rig.Serve(t, loopback.Options{Link: link, Handler: func(r loopback.Request) loopback.Response {
+	return testrig.Serve(t, loopback.Options{Link: link, Handler: func(r loopback.Request) loopback.Response {
 		seen <- string(r.Payload)
 		return loopback.Response{Silent: strings.HasPrefix(string(r.Payload), "mute")}
 	}}), seen
@@ -102,7 +102,7 @@ func newLoop(t *testing.T, b linux.Backend) *linux.Loop {
 func openReady(t *testing.T, loop *linux.Loop, address string, o linux.Options) *linux.Device {
 	dev, err := loop.Open(address, o)
 	require.NoError(t, err)
-	require.NoError(t, dev.WaitReady(rig.Context(t)))
+	require.NoError(t, dev.WaitReady(testrig.Context(t)))
 	return dev
 }
 
@@ -116,7 +116,7 @@ func stall(t *testing.T, dev *linux.Device) (release func()) {
 	}))})
 	release = sync.OnceFunc(func() { close(released) })
 	t.Cleanup(release)
-	rig.Next(t, entered)
+	testrig.Next(t, entered)
 	return release
 }
 
@@ -138,7 +138,7 @@ func measure(t *testing.T) usage {
 
 // requireNothingLeft allows the peer's goroutines the time to see the close.
 func requireNothingLeft(t *testing.T, before usage) {
-	rig.Until(t, "no goroutine, descriptor or ring is left", func() bool {
+	testrig.Until(t, "no goroutine, descriptor or ring is left", func() bool {
 		now := measure(t)
 		return now.goroutines <= before.goroutines && now.descriptors <= before.descriptors && now.rings <= before.rings
 	})

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/host"
-	"github.com/devsdk/devsdk/internal/owner"
+	"github.com/devsdk/devsdk/linux/internal/host"
+	"github.com/devsdk/devsdk/linux/internal/owner"
 )
 
 // maxDevices bounds the devices on a loop.

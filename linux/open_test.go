@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/proto/modbus"
@@ -30,26 +30,26 @@ func watchStates(o *linux.Options) <-chan core.State {
 func requireStates(t *testing.T, states <-chan core.State, want ...core.State) {
 	t.Helper()
 	for _, s := range want {
-		require.Equal(t, s, rig.Next(t, states))
+		require.Equal(t, s, testrig.Next(t, states))
 	}
 }
 
 func TestDeviceThatVanishesAndReturns(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		for _, link := range rig.Links {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		for _, link := range testrig.Links {
 			peer, seen := witness(t, link)
-			dev := rig.Open(t, peer.Address(), linux.Options{Backend: b, ReplyTimeout: long, MaxBackoff: 20 * time.Millisecond})
+			dev := testrig.Open(t, peer.Address(), linux.Options{Backend: b, ReplyTimeout: long, MaxBackoff: 20 * time.Millisecond})
 			in := newInbox()
 			old := submit(t, dev, sayTo(in, "mute"))
-			rig.Next(t, seen)
+			testrig.Next(t, seen)
 			peer.Vanish()
 			e := in.last(t)
 			require.Equal(t, core.Failed, e.Kind)
 			require.ErrorIs(t, e.Err, core.ErrLinkDown)
 
-			waiting := goDo(rig.Context(t), dev, say("again"))
+			waiting := goDo(testrig.Context(t), dev, say("again"))
 			require.NoError(t, peer.Return())
-			require.NoError(t, rig.Next(t, waiting))
+			require.NoError(t, testrig.Next(t, waiting))
 			require.Greater(t, dev.Snapshot().Generation, old.Generation)
 			require.ErrorIs(t, dev.Snapshot().LastError, core.ErrLinkDown)
 		}
@@ -57,16 +57,16 @@ func TestDeviceThatVanishesAndReturns(t *testing.T) {
 }
 
 func TestStatesWithoutReconnect(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		address, accepted := listen(t)
 		o := linux.Options{Backend: b, NoReconnect: true}
 		states := watchStates(&o)
-		dev, in := rig.Open(t, address, o), newInbox()
-		require.NoError(t, rig.Next(t, accepted).Close())
+		dev, in := testrig.Open(t, address, o), newInbox()
+		require.NoError(t, testrig.Next(t, accepted).Close())
 		requireStates(t, states, core.StateReady, core.StateFailed)
 
 		submit(t, dev, sayTo(in, "x"))
-		e := rig.Next(t, in)
+		e := testrig.Next(t, in)
 		require.Equal(t, core.Rejected, e.Kind)
 		require.ErrorContains(t, e.Err, "closed the connection")
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
@@ -75,7 +75,7 @@ func TestStatesWithoutReconnect(t *testing.T) {
 
 		for generation := uint32(2); generation <= 3; generation++ {
 			require.NoError(t, dev.Recover())
-			require.NoError(t, dev.WaitReady(rig.Context(t)))
+			require.NoError(t, dev.WaitReady(testrig.Context(t)))
 			require.Equal(t, generation, dev.Snapshot().Generation)
 			requireStates(t, states, core.StateStarting, core.StateReady)
 		}
@@ -85,51 +85,51 @@ func TestStatesWithoutReconnect(t *testing.T) {
 }
 
 func TestIdleCloseCostsNoBackoffAndNoError(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		address, accepted := listen(t)
-		dev := rig.Open(t, address, linux.Options{Backend: b, MinBackoff: long, FailFast: true, ReplyTimeout: long})
+		dev := testrig.Open(t, address, linux.Options{Backend: b, MinBackoff: long, FailFast: true, ReplyTimeout: long})
 		for generation := uint32(1); generation <= 3; generation++ {
-			result, conn := goDo(rig.Context(t), dev, say("")), rig.Next(t, accepted)
+			result, conn := goDo(testrig.Context(t), dev, say("")), testrig.Next(t, accepted)
 			request := make([]byte, frameSize(0))
 			_, err := conn.Read(request)
 			require.NoError(t, err)
 			_, err = conn.Write(request)
 			require.NoError(t, err)
-			require.NoError(t, rig.Next(t, result))
+			require.NoError(t, testrig.Next(t, result))
 			require.NoError(t, conn.Close())
-			rig.Until(t, "the close is seen", func() bool { return dev.Snapshot().Generation > generation })
+			testrig.Until(t, "the close is seen", func() bool { return dev.Snapshot().Generation > generation })
 		}
 	})
 }
 
 func TestSetupRunsAfterEveryConnect(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		peer, seen := witness(t, loopback.Unix)
 		o := linux.Options{Backend: b, ReplyTimeout: long, Setup: []core.Command{{Payload: []byte("one"), NoReply: true}, say("two")}}
-		dev := rig.Open(t, peer.Address(), o)
+		dev := testrig.Open(t, peer.Address(), o)
 		require.Len(t, seen, 2)
 		require.NoError(t, dev.Recover())
 		requireEcho(t, dev)
 		for _, want := range []string{"one", "two", "one", "two", "echo"} {
-			require.Equal(t, want, rig.Next(t, seen))
+			require.Equal(t, want, testrig.Next(t, seen))
 		}
 		require.EqualValues(t, 1, dev.Snapshot().Accepted)
 
 		o.Setup[1] = core.Command{Payload: []byte("mute"), ReplyTimeout: time.Millisecond}
-		_, err := linux.Open(rig.Context(t), peer.Address(), o)
+		_, err := linux.Open(testrig.Context(t), peer.Address(), o)
 		require.ErrorIs(t, err, core.ErrLinkDown)
 		require.ErrorContains(t, err, "setup command 2: no reply")
 	})
 }
 
 func TestOpenReturnsTheFirstConnectError(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		peer := rig.Serve(t, loopback.Options{Link: loopback.PTY})
-		rig.Open(t, peer.Address(), linux.Options{Backend: b})
-		_, err := linux.Open(rig.Context(t), peer.Address(), linux.Options{Backend: b})
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		peer := testrig.Serve(t, loopback.Options{Link: loopback.PTY})
+		testrig.Open(t, peer.Address(), linux.Options{Backend: b})
+		_, err := linux.Open(testrig.Context(t), peer.Address(), linux.Options{Backend: b})
 		require.ErrorContains(t, err, peer.Address()+": the port is busy")
 
-		_, err = linux.Open(rig.Context(t), "127.0.0.1:1", linux.Options{Backend: b})
+		_, err = linux.Open(testrig.Context(t), "127.0.0.1:1", linux.Options{Backend: b})
 		require.ErrorIs(t, err, unix.ECONNREFUSED)
 		require.EqualError(t, err, "link down: tcp://127.0.0.1:1: connect: connection refused")
 	})
@@ -171,12 +171,12 @@ func TestBadOptionsAndCommandsNameTheCause(t *testing.T) {
 func TestFallbackWhereUringIsDenied(t *testing.T) {
 	const variable = "DEVSDK_TEST_DENIED_AS"
 	if cause := os.Getenv(variable); cause != "" {
-		address := rig.Serve(t, loopback.Options{}).Address()
+		address := testrig.Serve(t, loopback.Options{}).Address()
 		_, err := linux.Open(t.Context(), address, linux.Options{Backend: linux.Uring})
 		require.ErrorContains(t, err, cause)
 
 		var log bytes.Buffer
-		dev := rig.Open(t, address, linux.Options{ReplyTimeout: long, Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		dev := testrig.Open(t, address, linux.Options{ReplyTimeout: long, Logger: slog.New(slog.NewTextHandler(&log, nil))})
 		requireEcho(t, dev)
 		require.NoError(t, dev.Close())
 		require.Equal(t, linux.Epoll, dev.Capabilities().Backend)
@@ -184,12 +184,12 @@ func TestFallbackWhereUringIsDenied(t *testing.T) {
 		require.Contains(t, log.String(), cause)
 		return
 	}
-	require.Equal(t, linux.Uring, rig.Open(t, rig.Serve(t, loopback.Options{}).Address(), linux.Options{}).Capabilities().Backend)
+	require.Equal(t, linux.Uring, testrig.Open(t, testrig.Serve(t, loopback.Options{}).Address(), linux.Options{}).Capabilities().Backend)
 	for errno, cause := range map[unix.Errno]string{unix.EPERM: "io_uring is forbidden", unix.ENOSYS: "has no io_uring"} {
 		var out bytes.Buffer
-		child := exec.CommandContext(rig.Context(t), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+		child := exec.CommandContext(testrig.Context(t), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
 		child.Env, child.Stdout, child.Stderr = append(os.Environ(), variable+"="+cause), &out, &out
-		require.NoError(t, rig.StartWithoutUring(child, errno))
+		require.NoError(t, testrig.StartWithoutUring(child, errno))
 		require.NoError(t, child.Wait(), &out)
 		require.Contains(t, out.String(), "--- PASS: "+t.Name())
 	}

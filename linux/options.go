@@ -11,8 +11,8 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
-	"github.com/devsdk/devsdk/internal/link"
-	"github.com/devsdk/devsdk/internal/owner"
+	"github.com/devsdk/devsdk/linux/internal/link"
+	"github.com/devsdk/devsdk/linux/internal/owner"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/frame"
 )

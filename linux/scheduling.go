@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/host"
+	"github.com/devsdk/devsdk/linux/internal/host"
 )
 
 const (

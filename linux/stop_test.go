@@ -11,17 +11,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/ledger"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
 )
 
 func TestVector16StopWithABlockedOwnerAndAFullIngress(t *testing.T) {
-	rig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
 		peer, _ := witness(t, loopback.Unix)
 		before := measure(t)
-		dev := rig.Open(t, peer.Address(), linux.Options{Backend: b, Ingress: 64})
+		dev := testrig.Open(t, peer.Address(), linux.Options{Backend: b, Ingress: 64})
 
 		in, entered, release := newInbox(), make(chan struct{}), make(chan struct{})
 		submit(t, dev, sayTo(core.ReceiverFunc(func(e core.Event) {
@@ -30,7 +30,7 @@ func TestVector16StopWithABlockedOwnerAndAFullIngress(t *testing.T) {
 				<-release
 			}
 		}), "mute"))
-		rig.Next(t, entered)
+		testrig.Next(t, entered)
 		for range 64 {
 			submit(t, dev, sayTo(in, "queued"))
 		}
@@ -43,7 +43,7 @@ func TestVector16StopWithABlockedOwnerAndAFullIngress(t *testing.T) {
 		defer cancel()
 		early := dev.StopWait(ctx)
 		close(release)
-		require.NoError(t, dev.StopWait(rig.Context(t)))
+		require.NoError(t, dev.StopWait(testrig.Context(t)))
 
 		require.ErrorIs(t, full, core.ErrFull)
 		require.ErrorIs(t, closed, core.ErrClosed)
@@ -60,8 +60,8 @@ func TestVector16StopWithABlockedOwnerAndAFullIngress(t *testing.T) {
 }
 
 func TestEveryCallAfterCloseSaysSo(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		dev := rig.Open(t, rig.Serve(t, loopback.Options{}).Address(), linux.Options{Backend: b})
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		dev := testrig.Open(t, testrig.Serve(t, loopback.Options{}).Address(), linux.Options{Backend: b})
 		require.NoError(t, dev.Close())
 		require.NoError(t, dev.Close())
 		_, submitErr := dev.Submit(say("x"))
@@ -74,7 +74,7 @@ func TestEveryCallAfterCloseSaysSo(t *testing.T) {
 }
 
 func TestLoopStopsItsDevicesAndOneDeviceStopsAlone(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		peer, seen := witness(t, loopback.Unix)
 		loop, in := newLoop(t, b), newInbox()
 		first := openReady(t, loop, peer.Address(), linux.Options{})
@@ -84,7 +84,7 @@ func TestLoopStopsItsDevicesAndOneDeviceStopsAlone(t *testing.T) {
 
 		require.NoError(t, first.Close())
 		submit(t, second, sayTo(in, "mute"))
-		rig.Next(t, seen)
+		testrig.Next(t, seen)
 		requireEcho(t, openReady(t, loop, peer.Address(), linux.Options{}))
 
 		require.NoError(t, loop.Close())
@@ -100,17 +100,17 @@ func TestLoopStopsItsDevicesAndOneDeviceStopsAlone(t *testing.T) {
 
 // The peer reads nothing until the stop, so most bytes are still in the kernel.
 func TestStopDoesNotDiscardCompletedCommands(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		address, accepted := listen(t)
-		dev := rig.Open(t, address, linux.Options{Backend: b, ReplyTimeout: long})
-		conn, completed := rig.Next(t, accepted), 0
+		dev := testrig.Open(t, address, linux.Options{Backend: b, ReplyTimeout: long})
+		conn, completed := testrig.Next(t, accepted), 0
 		for err := error(nil); err == nil; completed++ {
 			_, err = dev.Do(t.Context(), core.Command{
 				Payload: make([]byte, 4096), NoReply: true, Deadline: time.Now().Add(500 * time.Millisecond),
 			}, nil)
 		}
 		dev.PostStop()
-		rig.Until(t, "the owner has seen the stop", func() bool { return dev.Snapshot().State >= core.StateStopping })
+		testrig.Until(t, "the owner has seen the stop", func() bool { return dev.Snapshot().State >= core.StateStopping })
 		n, err := io.Copy(io.Discard, conn)
 		require.NoError(t, err)
 		require.Greater(t, int(n), (completed-1)*4096)
@@ -118,10 +118,10 @@ func TestStopDoesNotDiscardCompletedCommands(t *testing.T) {
 }
 
 func TestOpensAndClosesLeaveNothing(t *testing.T) {
-	rig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
 		var addresses []string
-		for _, link := range rig.Links {
-			addresses = append(addresses, rig.Serve(t, loopback.Options{Link: link}).Address())
+		for _, link := range testrig.Links {
+			addresses = append(addresses, testrig.Serve(t, loopback.Options{Link: link}).Address())
 		}
 		before := measure(t)
 		for i := range 1000 {

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/ledger"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
@@ -85,23 +85,23 @@ func (s *storm) audit() (b ledger.Books) {
 }
 
 func TestEveryTicketGetsExactlyItsEventsInAStorm(t *testing.T) {
-	rig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
 		for round := range uint64(9) {
-			peer := rig.Serve(t, loopback.Options{Link: rig.Links[round%3]})
+			peer := testrig.Serve(t, loopback.Options{Link: testrig.Links[round%3]})
 			s := &storm{t: t, heard: map[core.Ticket][]core.Kind{}}
-			s.dev = rig.Open(t, peer.Address(), linux.Options{Backend: b, Ingress: 16, Quota: 16})
+			s.dev = testrig.Open(t, peer.Address(), linux.Options{Backend: b, Ingress: 16, Quota: 16})
 			var wg sync.WaitGroup
 			for who := range s.given {
 				wg.Go(func() { s.submitUntilClosed(who, rand.New(rand.NewPCG(round, uint64(who)))) })
 			}
 			for range 4 {
 				goal := s.replies.Load() + 10
-				rig.Until(t, "more commands complete", func() bool {
+				testrig.Until(t, "more commands complete", func() bool {
 					require.NoError(t, s.dev.Snapshot().Check())
 					return s.replies.Load() >= goal
 				})
 				require.NoError(t, s.dev.Recover())
-				require.NoError(t, s.dev.WaitReady(rig.Context(t)))
+				require.NoError(t, s.dev.WaitReady(testrig.Context(t)))
 			}
 			require.NoError(t, s.dev.Close())
 			wg.Wait()

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/proto"
@@ -29,13 +29,13 @@ func frameSize(payload int) int {
 
 // A Unix socket keeps all that the kernel took, so it can be counted afterwards.
 func TestPeerThatNeverReads(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		const commands, size = 400, 4000
 		path := filepath.Join(t.TempDir(), "s")
 		l, err := net.Listen("unix", path)
 		require.NoError(t, err)
 		defer l.Close()
-		dev := rig.Open(t, "unix://"+path, linux.Options{Backend: b, Ingress: commands, Quota: commands, Window: commands, ReplyTimeout: long})
+		dev := testrig.Open(t, "unix://"+path, linux.Options{Backend: b, Ingress: commands, Quota: commands, Window: commands, ReplyTimeout: long})
 
 		in, deadline := newInbox(), time.Now().Add(time.Second)
 		for tag := range uint64(commands) {
@@ -46,7 +46,7 @@ func TestPeerThatNeverReads(t *testing.T) {
 			e := in.last(t)
 			endings[e.Tag] = e
 		}
-		require.NoError(t, dev.StopWait(rig.Context(t)), "a stop does not wait out the half-written frame")
+		require.NoError(t, dev.StopWait(testrig.Context(t)), "a stop does not wait out the half-written frame")
 
 		conn, err := l.Accept()
 		require.NoError(t, err)
@@ -62,11 +62,11 @@ func TestPeerThatNeverReads(t *testing.T) {
 }
 
 func TestBackpressureLosesAndDoublesNothing(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		for _, link := range rig.Links {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		for _, link := range testrig.Links {
 			const commands = 500
 			peer, seen := witness(t, link)
-			dev := rig.Open(t, peer.Address(), linux.Options{Backend: b, Ingress: commands, Quota: commands, Window: commands, ReplyTimeout: long})
+			dev := testrig.Open(t, peer.Address(), linux.Options{Backend: b, Ingress: commands, Quota: commands, Window: commands, ReplyTimeout: long})
 			in := newInbox()
 			payload := func(i int) []byte { return bytes.Repeat(fmt.Appendf(nil, "%04d", i), 1000) }
 			for i := range commands {
@@ -82,9 +82,9 @@ func TestBackpressureLosesAndDoublesNothing(t *testing.T) {
 }
 
 func TestWhatIsOverBeforeItsTurnIsNeverWritten(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		peer, seen := witness(t, loopback.Unix)
-		dev, in := rig.Open(t, peer.Address(), linux.Options{Backend: b, ReplyTimeout: long}), newInbox()
+		dev, in := testrig.Open(t, peer.Address(), linux.Options{Backend: b, ReplyTimeout: long}), newInbox()
 		release := stall(t, dev)
 		submit(t, dev, core.Command{Payload: []byte("expired"), Deadline: time.Now(), Receiver: in})
 		require.NoError(t, dev.Cancel(submit(t, dev, sayTo(in, "cancelled while queued"))))
@@ -104,17 +104,17 @@ func TestWhatIsOverBeforeItsTurnIsNeverWritten(t *testing.T) {
 			require.Equal(t, want, e.Kind)
 			require.False(t, e.MaybeSent)
 		}
-		require.Equal(t, []string{"urgent", "ordinary"}, []string{rig.Next(t, seen), rig.Next(t, seen)})
+		require.Equal(t, []string{"urgent", "ordinary"}, []string{testrig.Next(t, seen), testrig.Next(t, seen)})
 	})
 }
 
 // The reply arrives, and the time passes, while the owner is in a callback.
 func TestStalledOwnerBlamesTheDeadlineButNotTheDevice(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		const limit = time.Second
 		address, accepted := listen(t)
-		dev, in := rig.Open(t, address, linux.Options{Backend: b, ReplyTimeout: long}), newInbox()
-		conn := rig.Next(t, accepted)
+		dev, in := testrig.Open(t, address, linux.Options{Backend: b, ReplyTimeout: long}), newInbox()
+		conn := testrig.Next(t, accepted)
 		submit(t, dev, core.Command{ReplyTimeout: limit, Receiver: in})
 		submit(t, dev, core.Command{Deadline: time.Now().Add(limit), Receiver: in})
 		requests := make([]byte, 2*frameSize(0))
@@ -127,17 +127,17 @@ func TestStalledOwnerBlamesTheDeadlineButNotTheDevice(t *testing.T) {
 		time.Sleep(limit + 10*time.Millisecond)
 		release()
 		require.ElementsMatch(t, []core.Kind{core.Completed, core.TimedOut}, []core.Kind{in.last(t).Kind, in.last(t).Kind})
-		rig.Until(t, "the reply is counted late", func() bool { return dev.Snapshot().Late == 1 })
+		testrig.Until(t, "the reply is counted late", func() bool { return dev.Snapshot().Late == 1 })
 	})
 }
 
 func TestFloodStarvesNobodyAndPutsOffNoTimeout(t *testing.T) {
-	rig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
 		address, accepted := listen(t)
 		loop := newLoop(t, b)
 		flooded := openReady(t, loop, address, linux.Options{ReplyTimeout: 10 * time.Millisecond, Deadline: long, ReopenAfter: -1})
-		quiet := openReady(t, loop, rig.Serve(t, loopback.Options{}).Address(), linux.Options{ReplyTimeout: long})
-		conn := rig.Next(t, accepted)
+		quiet := openReady(t, loop, testrig.Serve(t, loopback.Options{}).Address(), linux.Options{ReplyTimeout: long})
+		conn := testrig.Next(t, accepted)
 		go func() {
 			for junk, err := make([]byte, 1<<20), error(nil); err == nil; {
 				_, err = conn.Write(junk)
@@ -146,8 +146,8 @@ func TestFloodStarvesNobodyAndPutsOffNoTimeout(t *testing.T) {
 		for range 50 {
 			requireEcho(t, quiet)
 		}
-		rig.Until(t, "a command times out in the midst of the flood", func() bool {
-			_, err := flooded.Do(rig.Context(t), say("x"), nil)
+		testrig.Until(t, "a command times out in the midst of the flood", func() bool {
+			_, err := flooded.Do(testrig.Context(t), say("x"), nil)
 			require.ErrorContains(t, err, "no reply: ", "its reply timeout ended it, not its deadline")
 			return strings.Contains(err.Error(), "no valid form")
 		})
@@ -155,17 +155,17 @@ func TestFloodStarvesNobodyAndPutsOffNoTimeout(t *testing.T) {
 }
 
 func TestEveryFaultOnEveryLink(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		for _, link := range rig.Links {
-			peer := rig.Serve(t, loopback.Options{Link: link, Seed: 1, LateBy: 14 * time.Millisecond, Faults: loopback.Faults{
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		for _, link := range testrig.Links {
+			peer := testrig.Serve(t, loopback.Options{Link: link, Seed: 1, LateBy: 14 * time.Millisecond, Faults: loopback.Faults{
 				Drop: 0.01, Late: 0.05, Duplicate: 0.02, Corrupt: 0.01, Stale: 0.02, Split: 0.1, Disconnect: 0.02,
 			}})
 			address := peer.Address()
 			if link == loopback.PTY {
 				address += "?baud=100000000"
 			}
-			dev := rig.Open(t, address, linux.Options{Backend: b, ReplyTimeout: 10 * time.Millisecond, MaxBackoff: 10 * time.Millisecond})
-			ctx := rig.Context(t)
+			dev := testrig.Open(t, address, linux.Options{Backend: b, ReplyTimeout: 10 * time.Millisecond, MaxBackoff: 10 * time.Millisecond})
+			ctx := testrig.Context(t)
 			for i := 0; ; i++ {
 				if reply, err := dev.Do(ctx, say(fmt.Sprint(i)), nil); err == nil {
 					require.Equal(t, fmt.Sprint(i), string(reply))

@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/devsdk/devsdk/internal/load"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/load"
 	"github.com/devsdk/devsdk/ledger"
 	"github.com/devsdk/devsdk/linux"
 )

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/doctor"
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/doctor"
 	"github.com/devsdk/devsdk/linux"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/devsdk/devsdk/internal/gateway"
+	"github.com/devsdk/devsdk/gateway"
 )
 
 // metricsOff is both the value of --metrics and the line printed for no address.

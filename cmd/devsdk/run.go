@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/load"
 	"github.com/devsdk/devsdk/internal/address"
-	"github.com/devsdk/devsdk/internal/load"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
 )

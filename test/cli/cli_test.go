@@ -17,7 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 )
 
 var binary string
@@ -55,7 +55,7 @@ func (o *output) String() string {
 
 func (o *output) await(t *testing.T, text string, times int) {
 	t.Helper()
-	rig.Until(t, fmt.Sprintf("%q is printed %d times", text, times), func() bool { return strings.Count(o.String(), text) >= times })
+	testrig.Until(t, fmt.Sprintf("%q is printed %d times", text, times), func() bool { return strings.Count(o.String(), text) >= times })
 }
 
 // process is a program that ends with its test at the latest.
@@ -68,14 +68,14 @@ type process struct {
 // watchSources makes the test cache, which knows the directories that a test
 // lists but not what go build reads, notice a change to the CLI.
 var watchSources = sync.OnceFunc(func() {
-	for _, dir := range []string{"cmd/devsdk", "internal/load", "internal/doctor"} {
+	for _, dir := range []string{"cmd/devsdk", "cmd/devsdk/internal/load", "cmd/devsdk/internal/doctor"} {
 		_, _ = os.ReadDir(filepath.Join("../..", dir))
 	}
 })
 
 func prepare(t *testing.T, program string, args ...string) *process {
 	watchSources()
-	p := &process{Cmd: exec.CommandContext(rig.Context(t), program, args...), t: t}
+	p := &process{Cmd: exec.CommandContext(testrig.Context(t), program, args...), t: t}
 	p.Stdout, p.Stderr = &p.stdout, &p.stderr
 	p.Env = append(os.Environ(), "TMPDIR="+scratch(t))
 	p.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

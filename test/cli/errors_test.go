@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 )
 
 // The address leads nowhere, so a command that opened it would exit with 1.
@@ -97,7 +97,7 @@ func TestWithoutUring(t *testing.T) {
 	for errno, cause := range map[unix.Errno]string{unix.EPERM: "io_uring is forbidden", unix.ENOSYS: "has no io_uring"} {
 		denied := func(status int, line string) *process {
 			p := prepare(t, binary, words(line, "")...)
-			require.NoError(t, rig.StartWithoutUring(p.Cmd, errno))
+			require.NoError(t, testrig.StartWithoutUring(p.Cmd, errno))
 			return p.exits(status)
 		}
 		denied(1, "run --backend uring").says(cause)

@@ -12,14 +12,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 )
 
 // echoServer starts socat on a port, which may be 0, and returns the one it got.
 func echoServer(t *testing.T, port string) (string, *process) {
 	p := start(t, "socat", "-d", "-d", "TCP-LISTEN:"+port+",bind=127.0.0.1,reuseaddr,fork", "PIPE")
 	listening := regexp.MustCompile(`listening on .*:(\d+)\n`)
-	rig.Until(t, "socat listens", func() bool { return listening.MatchString(p.stderr.String()) })
+	testrig.Until(t, "socat listens", func() bool { return listening.MatchString(p.stderr.String()) })
 	return listening.FindStringSubmatch(p.stderr.String())[1], p
 }
 
@@ -45,7 +45,7 @@ func TestRunOutlivesSocat(t *testing.T) {
 	p.stderr.await(t, "connection refused", 1)
 	echoServer(t, port)
 	later := regexp.MustCompile(`completed.*ticket=\w+/([2-9]|\d\d+)/`)
-	rig.Until(t, "a later generation completes a command", func() bool { return later.MatchString(p.stderr.String()) })
+	testrig.Until(t, "a later generation completes a command", func() bool { return later.MatchString(p.stderr.String()) })
 
 	b := books(t, p.interrupt().exits(0).stdout.String(), "uring")
 	require.Positive(t, b["failed"])
@@ -84,7 +84,7 @@ func TestAnIdleLoopMakesNoCalls(t *testing.T) {
 	p.stdout.await(t, "holding:0", 1)
 	const quiet = 2 * time.Second
 	calls, since := "", time.Now()
-	rig.Until(t, "no thread makes a call", func() bool {
+	testrig.Until(t, "no thread makes a call", func() bool {
 		if now := p.stderr.String(); now != calls {
 			calls, since = now, time.Now()
 		}

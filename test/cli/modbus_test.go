@@ -10,14 +10,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 func TestReadTakesEveryFormOfPoint(t *testing.T) {
 	t.Parallel()
-	peer := rig.Serve(t, loopback.Options{Protocol: modbus.RTU{}, Link: loopback.PTY})
+	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.RTU{}, Link: loopback.PTY})
 	require.NoError(t, peer.Input(7).Set(0, 555))
 	require.NoError(t, peer.Coils(7).Set(1, true))
 	require.NoError(t, peer.Discrete(7).Set(4, true))
@@ -30,7 +30,7 @@ func TestReadTakesEveryFormOfPoint(t *testing.T) {
 func TestValuesReachTheDeviceAndComeBackExactly(t *testing.T) {
 	t.Parallel()
 	var function atomic.Uint32
-	peer := rig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(r loopback.Request) loopback.Response {
+	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(r loopback.Request) loopback.Response {
 		function.Store(uint32(r.Payload[0]))
 		return loopback.Response{}
 	}})
@@ -65,7 +65,7 @@ func TestValuesReachTheDeviceAndComeBackExactly(t *testing.T) {
 
 func TestAFailedPointDoesNotStopTheRest(t *testing.T) {
 	t.Parallel()
-	peer := rig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(r loopback.Request) loopback.Response {
+	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(r loopback.Request) loopback.Response {
 		if r.Payload[2] == 2 {
 			return loopback.Response{Payload: []byte{r.Payload[0] | 0x80, 2}}
 		}
@@ -93,7 +93,7 @@ func TestReadEveryEndsWellAtCtrlC(t *testing.T) {
 
 func TestReadEveryReportsAnOutageAtOnce(t *testing.T) {
 	t.Parallel()
-	peer := rig.Serve(t, loopback.Options{Protocol: modbus.TCP{}})
+	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}})
 	p := start(t, binary, "read", peer.Address(), "40006", "--every=5ms", "--timeout=1h")
 	p.stdout.await(t, "holding:5", 1)
 	peer.Vanish()
@@ -103,7 +103,7 @@ func TestReadEveryReportsAnOutageAtOnce(t *testing.T) {
 
 func TestReadSuggestsAReferenceWhenAnAddressLooksLikeOne(t *testing.T) {
 	t.Parallel()
-	peer := rig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(loopback.Request) loopback.Response {
+	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(loopback.Request) loopback.Response {
 		return loopback.Response{Payload: []byte{0x83, 2}}
 	}})
 	devsdk(t, 1, "read", peer.Address(), "holding:40101").says("write it as 40101 alone")
@@ -112,7 +112,7 @@ func TestReadSuggestsAReferenceWhenAnAddressLooksLikeOne(t *testing.T) {
 
 func TestScanMentionsAUnitWhoseReplyDoesNotFit(t *testing.T) {
 	t.Parallel()
-	peer := rig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(r loopback.Request) loopback.Response {
+	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(r loopback.Request) loopback.Response {
 		if r.Unit == 2 {
 			return loopback.Response{Payload: []byte{3, 4, 0, 0, 0, 0}}
 		}
@@ -124,7 +124,7 @@ func TestScanMentionsAUnitWhoseReplyDoesNotFit(t *testing.T) {
 func TestScanListsOnlyUnitsThatAnswer(t *testing.T) {
 	t.Parallel()
 	var asked atomic.Int32
-	peer := rig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(r loopback.Request) loopback.Response {
+	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(r loopback.Request) loopback.Response {
 		switch r.Unit {
 		case 2, 10, 11:
 			return loopback.Response{Payload: []byte{0x83, r.Unit}}
@@ -143,7 +143,7 @@ func TestScanListsOnlyUnitsThatAnswer(t *testing.T) {
 
 func TestScanIsNotMisledByALateUnit(t *testing.T) {
 	t.Parallel()
-	peer := rig.Serve(t, loopback.Options{Protocol: modbus.RTU{}, Link: loopback.PTY, Handler: func(r loopback.Request) loopback.Response {
+	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.RTU{}, Link: loopback.PTY, Handler: func(r loopback.Request) loopback.Response {
 		return loopback.Response{Silent: r.Unit != 1, Delay: 150 * time.Millisecond}
 	}})
 	p := devsdk(t, 1, "scan", peer.Address(), "--units=1-3", "--baud=115200")

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux/loopback"
 )
 
@@ -40,7 +40,7 @@ func TestRunCompletesAllWithoutAllocating(t *testing.T) {
 func TestRunSpeaksEveryProtocolOnEveryLink(t *testing.T) {
 	t.Parallel()
 	for _, name := range words("frame modbus-tcp modbus-rtu modbus-ascii line scpi at", "") {
-		for _, link := range rig.Links {
+		for _, link := range testrig.Links {
 			out := ok(t, "run", "--proto", name, "--link", string(link), "--count=25", "--devices=2", "--depth=3", "--timeout=20s", "--json")
 			require.EqualValues(t, 25, books(t, out, "uring")["completed"], "%s on %s", name, link)
 		}
@@ -50,7 +50,7 @@ func TestRunSpeaksEveryProtocolOnEveryLink(t *testing.T) {
 func TestRunCountsEveryFault(t *testing.T) {
 	t.Parallel()
 	var runs []*process
-	for _, link := range rig.Links {
+	for _, link := range testrig.Links {
 		runs = append(runs, start(t, binary, "run", "--link", string(link), "--faults", allFaults, "--count=6000", "--json"))
 	}
 	for _, p := range runs {
@@ -66,7 +66,7 @@ func TestRunCountsEveryFault(t *testing.T) {
 func TestRunCatchesADeviceThatRepeatsAPayload(t *testing.T) {
 	t.Parallel()
 	var first []byte
-	peer := rig.Serve(t, loopback.Options{Handler: func(r loopback.Request) loopback.Response {
+	peer := testrig.Serve(t, loopback.Options{Handler: func(r loopback.Request) loopback.Response {
 		if first == nil {
 			first = append(first, r.Payload...)
 		}
@@ -96,13 +96,13 @@ func TestRunWaitsOutAReconnectAndStopsAtCtrlC(t *testing.T) {
 	t.Parallel()
 	for _, rate := range []string{"0", "5000"} {
 		var served atomic.Int64
-		peer := rig.Serve(t, loopback.Options{Handler: func(loopback.Request) loopback.Response {
+		peer := testrig.Serve(t, loopback.Options{Handler: func(loopback.Request) loopback.Response {
 			served.Add(1)
 			return loopback.Response{}
 		}})
 		serves := func() {
 			enough := served.Load() + 50
-			rig.Until(t, "commands flow", func() bool { return served.Load() > enough })
+			testrig.Until(t, "commands flow", func() bool { return served.Load() > enough })
 		}
 		p := start(t, binary, "run", peer.Address(), "--duration=1h", "--depth=8", "--rate", rate, "--json", "--trace")
 		serves()

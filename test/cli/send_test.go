@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/proto/line"
 )
@@ -38,10 +38,10 @@ func TestSendToSim(t *testing.T) {
 
 func TestSendShowsUnsolicitedLinesAndGoesOnAfterAnError(t *testing.T) {
 	t.Parallel()
-	peer := rig.Serve(t, loopback.Options{Protocol: line.AT{}})
+	peer := testrig.Serve(t, loopback.Options{Protocol: line.AT{}})
 	p := start(t, binary, "send", peer.Address(), "--proto=at", "--timeout=20s", "--listen=1h", "AT+NONSENSE", "AT")
 	p.stdout.await(t, "ERROR\nOK\n", 1)
-	require.NoError(t, peer.Push(rig.Context(t), []byte("RING")))
+	require.NoError(t, peer.Push(testrig.Context(t), []byte("RING")))
 	p.stderr.await(t, "unsolicited: RING\n", 1)
 	require.Contains(t, p.interrupt().exits(1).stderr.String(), "devsdk: AT+NONSENSE: ")
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
@@ -60,9 +60,9 @@ func (b *bench) replay() {
 func eachAlone(t *testing.T, test func(*bench)) {
 	for _, d := range allModbus {
 		t.Run(d.name, func(t *testing.T) {
-			rig.EachBackendAlone(t, func(t *testing.T, backend linux.Backend) {
+			testrig.EachBackendAlone(t, func(t *testing.T, backend linux.Backend) {
 				b := newBench(t, d, backend)
-				b.open(linux.Options{ReplyTimeout: rig.Patience})
+				b.open(linux.Options{ReplyTimeout: testrig.Patience})
 				b.replay()
 				test(b)
 			})
@@ -93,7 +93,7 @@ func TestSubmitAllocatesNothing(t *testing.T) {
 // replaces them. So each call is judged by its best run, not by the mean.
 func TestClientAllocatesNothing(t *testing.T) {
 	eachAlone(t, func(b *bench) {
-		calls := typedCalls(rig.Context(b), modbus.NewClient(b.dev, 1))
+		calls := typedCalls(testrig.Context(b), modbus.NewClient(b.dev, 1))
 		fewest := slices.Repeat([]uint64{math.MaxUint64}, len(calls))
 		var before, after runtime.MemStats
 		for round := 0; slices.Max(fewest) > 0; round++ {

@@ -17,13 +17,13 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/pty"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 )
 
 const (
 	brief = 40 * time.Millisecond // for a timeout that must fire
-	ample = 2 * rig.Patience      // for one that must not
+	ample = 2 * testrig.Patience  // for one that must not
 )
 
 // bench is a driver and the far end of its link.
@@ -55,7 +55,7 @@ func each(t *testing.T, dialects []dialect, test func(*bench)) {
 
 // on runs test for one dialect, on both backends.
 func on(t *testing.T, d dialect, test func(*bench)) {
-	rig.EachBackend(t, func(t *testing.T, backend linux.Backend) { test(newBench(t, d, backend)) })
+	testrig.EachBackend(t, func(t *testing.T, backend linux.Backend) { test(newBench(t, d, backend)) })
 }
 
 func newBench(t *testing.T, d dialect, backend linux.Backend) *bench {
@@ -67,7 +67,7 @@ func newBench(t *testing.T, d dialect, backend linux.Backend) *bench {
 	if d.serial {
 		pair, err := pty.Open()
 		require.NoError(t, err)
-		require.NoError(t, pair.SetDeadline(time.Now().Add(rig.Patience)))
+		require.NoError(t, pair.SetDeadline(time.Now().Add(testrig.Patience)))
 		b.far, b.address = pair, "serial://"+pair.Path+"?baud=115200"
 		return b
 	}
@@ -82,7 +82,7 @@ func newBench(t *testing.T, d dialect, backend linux.Backend) *bench {
 func (b *bench) close() {
 	b.loop.PostStop()
 	if b.dev != nil {
-		rig.Until(b, "the driver stops", func() bool { return b.dev.Snapshot().State >= core.StateStopping })
+		testrig.Until(b, "the driver stops", func() bool { return b.dev.Snapshot().State >= core.StateStopping })
 	}
 	if b.far != nil {
 		b.far.Close()
@@ -131,7 +131,7 @@ func (b *bench) accept() {
 	if b.listener == nil {
 		return
 	}
-	limit := time.Now().Add(rig.Patience)
+	limit := time.Now().Add(testrig.Patience)
 	require.NoError(b, b.listener.SetDeadline(limit))
 	conn, err := b.listener.Accept()
 	require.NoError(b, err)
@@ -144,7 +144,7 @@ func (b *bench) accept() {
 
 func (b *bench) ready(generation uint32) {
 	b.Helper()
-	rig.Until(b, fmt.Sprint("generation ", generation, " is ready"), func() bool {
+	testrig.Until(b, fmt.Sprint("generation ", generation, " is ready"), func() bool {
 		s := b.dev.Snapshot()
 		return s.State == core.StateReady && s.Generation == generation
 	})
@@ -197,7 +197,7 @@ func (b *bench) trickle(s string, size int, pause time.Duration) {
 // strays waits until n replies have been counted and dropped.
 func (b *bench) strays(n uint64) {
 	b.Helper()
-	rig.Until(b, fmt.Sprint(n, " replies are dropped"), func() bool {
+	testrig.Until(b, fmt.Sprint(n, " replies are dropped"), func() bool {
 		s := b.dev.Snapshot()
 		return s.Late+s.Duplicate+s.Stale+s.Unknown == n
 	})

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 )
 
 // call is an accepted command.
@@ -44,7 +44,7 @@ func (b *bench) submit(unit uint8, payload string, options ...option) *call {
 	var err error
 	c.ticket, err = b.dev.Submit(command)
 	require.NoError(b, err)
-	first := rig.Next(b, c.events)
+	first := testrig.Next(b, c.events)
 	require.Equal(b, core.Accepted, first.Kind, "%v", first.Err)
 	return c
 }
@@ -97,7 +97,7 @@ func (c *call) gives(want string) {
 
 func (c *call) ends(kind core.Kind, cause error) core.Event {
 	c.Helper()
-	e := rig.Next(c, c.events)
+	e := testrig.Next(c, c.events)
 	require.Equal(c, kind.String(), e.Kind.String(), "payload %q, error %v", e.Payload, e.Err)
 	if cause != nil {
 		require.ErrorIs(c, e.Err, cause)
@@ -114,7 +114,7 @@ func (c *call) timesOut() {
 // link with no ids. The cause depends on whether that came before the timeout.
 func (c *call) unanswered() {
 	c.Helper()
-	e := rig.Next(c, c.events)
+	e := testrig.Next(c, c.events)
 	require.True(c, errors.Is(e.Err, core.ErrBadReply) || errors.Is(e.Err, core.ErrNoReply), "%v: %q, %v", e.Kind, e.Payload, e.Err)
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 )
 
@@ -128,7 +128,7 @@ func TestRTUDeadUnit(t *testing.T) {
 					continue
 				}
 				asked, c := time.Now(), b.ask(point{unit, round}, within(brief))
-				e := rig.Next(b, c.events)
+				e := testrig.Next(b, c.events)
 				if !e.MaybeSent {
 					require.ErrorIs(b, e.Err, core.ErrDeadUnit)
 					continue

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/proto/line"
@@ -63,10 +63,10 @@ func TestFloodStarvesNeitherTimeoutsNorNeighbours(t *testing.T) {
 		{atTCP, modem("RING")},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			rig.EachBackendAlone(t, func(t *testing.T, backend linux.Backend) {
+			testrig.EachBackendAlone(t, func(t *testing.T, backend linux.Backend) {
 				b := newBench(t, c.dialect, backend)
 				b.open(linux.Options{})
-				neighbour, err := b.loop.Open(rig.Serve(t, loopback.Options{}).Address(), linux.Options{ReplyTimeout: ample})
+				neighbour, err := b.loop.Open(testrig.Serve(t, loopback.Options{}).Address(), linux.Options{ReplyTimeout: ample})
 				require.NoError(t, err)
 				defer neighbour.Close()
 
@@ -74,7 +74,7 @@ func TestFloodStarvesNeitherTimeoutsNorNeighbours(t *testing.T) {
 				flooded.heard()
 				defer b.flood(c.junk)()
 				for range 3 {
-					reply, err := neighbour.Do(rig.Context(t), core.Command{Payload: []byte("ping")}, nil)
+					reply, err := neighbour.Do(testrig.Context(t), core.Command{Payload: []byte("ping")}, nil)
 					require.NoError(t, err)
 					require.Equal(t, "ping", string(reply))
 				}

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 )
 
@@ -183,7 +183,7 @@ func TestStopGivesUpOnAReplyAfterTwoSeconds(t *testing.T) {
 		b.open(linux.Options{Hold: ample})
 		b.overdue(pointA)
 		start := time.Now()
-		require.NoError(b, b.dev.StopWait(rig.Context(b)))
+		require.NoError(b, b.dev.StopWait(testrig.Context(b)))
 		require.GreaterOrEqual(b, time.Since(start), 2*time.Second)
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 )
 
@@ -103,7 +103,7 @@ func TestTooManyOwedIDsReopenTheLink(t *testing.T) {
 					require.False(b, seen[string(request[:2])], "an id that is owed was used again")
 					seen[string(request[:2])] = true
 				}
-				rig.Next(b, ended)
+				testrig.Next(b, ended)
 			}
 		}
 		require.ErrorContains(b, b.dev.Snapshot().LastError, "never answered")

@@ -9,15 +9,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 func TestOutOfRangeRequestsSendNothing(t *testing.T) {
 	each(t, allModbus, func(b *bench) {
-		b.open(linux.Options{ReplyTimeout: rig.Patience})
-		ctx, c := rig.Context(b), modbus.NewClient(b.dev, 1)
+		b.open(linux.Options{ReplyTimeout: testrig.Patience})
+		ctx, c := testrig.Context(b), modbus.NewClient(b.dev, 1)
 		bits := func(n int) []bool { return make([]bool, n) }
 		registers := func(n int) []uint16 { return make([]uint16, n) }
 		submit := func(pdu string) error {

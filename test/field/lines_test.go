@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto/line"
 )
@@ -27,7 +27,7 @@ func (b *bench) chat(command, reply, want string) {
 func (b *bench) unsolicited(lines ...string) {
 	b.Helper()
 	for _, want := range lines {
-		require.Equal(b, want, rig.Next(b, b.unasked))
+		require.Equal(b, want, testrig.Next(b, b.unasked))
 	}
 	require.Empty(b, b.unasked)
 }

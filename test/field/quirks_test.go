@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 )
 
@@ -193,7 +193,7 @@ func TestSetupWaitsForTheReplyThatIsOwed(t *testing.T) {
 func TestUnansweredSetupFailsTheLink(t *testing.T) {
 	on(t, atTCP, func(b *bench) {
 		b.start(linux.Options{NoReconnect: true, Setup: []core.Command{{Payload: []byte("ATE0"), ReplyTimeout: brief}}})
-		rig.Until(b, "the link fails", func() bool { return b.dev.Snapshot().State == core.StateFailed })
+		testrig.Until(b, "the link fails", func() bool { return b.dev.Snapshot().State == core.StateFailed })
 		require.ErrorContains(b, b.dev.Snapshot().LastError, "setup command 1")
 	})
 }

@@ -19,7 +19,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 )
 
 var binary string
@@ -72,7 +72,7 @@ func (d *daemon) stop() {
 }
 
 func (d *daemon) get(path string) (status int, body string) {
-	r, err := (&http.Client{Timeout: rig.Patience}).Get("http://" + d.metrics + path)
+	r, err := (&http.Client{Timeout: testrig.Patience}).Get("http://" + d.metrics + path)
 	require.NoError(d.t, err)
 	defer r.Body.Close()
 	text, err := io.ReadAll(r.Body)
@@ -90,7 +90,7 @@ func (d *daemon) metric(series string) int {
 }
 
 func (d *daemon) awaitHealth(want int) {
-	rig.Until(d.t, "/healthz is "+http.StatusText(want), func() bool {
+	testrig.Until(d.t, "/healthz is "+http.StatusText(want), func() bool {
 		status, _ := d.get("/healthz")
 		return status == want
 	})

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/proto/modbus"
@@ -29,7 +29,7 @@ const (
 
 // serveBus starts RTU units on a pty.
 func serveBus(t *testing.T, handler loopback.Handler) *loopback.Device {
-	bus := rig.Serve(t, loopback.Options{Protocol: modbus.RTU{}, Link: loopback.PTY, Handler: handler})
+	bus := testrig.Serve(t, loopback.Options{Protocol: modbus.RTU{}, Link: loopback.PTY, Handler: handler})
 	for unit := uint8(1); unit <= units; unit++ {
 		values := make([]uint16, 1<<16)
 		for address := range values {
@@ -41,11 +41,11 @@ func serveBus(t *testing.T, handler loopback.Handler) *loopback.Device {
 }
 
 func TestMbpollAndPymodbusOnAFaultyBus(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) { pollFaultyBus(t, b, 2, 2, 40) })
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) { pollFaultyBus(t, b, 2, 2, 40) })
 }
 
 func TestFiftyClientsOnAFaultyBus(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) { pollFaultyBus(t, b, 5, 50, 5) })
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) { pollFaultyBus(t, b, 5, 50, 5) })
 }
 
 func pollFaultyBus(t *testing.T, b linux.Backend, mbpolls, pythons, reads int) {
@@ -96,15 +96,15 @@ func pollAtOnce(t *testing.T, d *daemon, mbpolls, pythons, reads int) (all []rea
 	var finished atomic.Bool
 	clients.Go(func() {
 		defer finished.Store(true)
-		readings, err := pymodbus(rig.Context(t), d.port, 0, pythons, reads)
+		readings, err := pymodbus(testrig.Context(t), d.port, 0, pythons, reads)
 		keep(err, readings...)
 		assert.Len(t, readings, pythons*reads)
 	})
-	rig.Until(t, "pymodbus polls", func() bool { return finished.Load() || d.metric("gateway_requests_total") > 0 })
+	testrig.Until(t, "pymodbus polls", func() bool { return finished.Load() || d.metric("gateway_requests_total") > 0 })
 	for n := range mbpolls {
 		clients.Go(func() {
 			for i := 0; i == 0 || i < reads && !finished.Load(); i++ {
-				r, err := mbpoll(rig.Context(t), d.port, uint8(1+n%units), uint16(55000+n*1000+i*4))
+				r, err := mbpoll(testrig.Context(t), d.port, uint8(1+n%units), uint16(55000+n*1000+i*4))
 				if !keep(err, r) {
 					return
 				}
@@ -116,14 +116,14 @@ func pollAtOnce(t *testing.T, d *daemon, mbpolls, pythons, reads int) (all []rea
 }
 
 func TestTheDeviceVanishesAndReturns(t *testing.T) {
-	rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		bus := serveBus(t, nil)
 		bus.Vanish()
 		d := start(t, bus.Address(), "--metrics", "0", "--backend", string(b), "--timeout", "20s")
 		bothGet := func(want modbus.Exception) {
-			all, err := pymodbus(rig.Context(t), d.port, 3, 1, 2)
+			all, err := pymodbus(testrig.Context(t), d.port, 3, 1, 2)
 			require.NoError(t, err)
-			r, err := mbpoll(rig.Context(t), d.port, 2, 100)
+			r, err := mbpoll(testrig.Context(t), d.port, 2, 100)
 			require.NoError(t, err)
 			require.Len(t, all, 2)
 			for _, r := range append(all, r) {
@@ -148,7 +148,7 @@ func TestFlagsReachTheGateway(t *testing.T) {
 	t.Parallel()
 	d := start(t, serveBus(t, nil).Address(), "--read-only", "--allow", "192.0.2.0/24, 127.0.0.1", "--idle-timeout", "0", "--json")
 	require.Equal(t, "off", d.metrics)
-	_, err := run(rig.Context(t), "mbpoll", "-o", "10", "-p", d.port, "127.0.0.1", "7")
+	_, err := run(testrig.Context(t), "mbpoll", "-o", "10", "-p", d.port, "127.0.0.1", "7")
 	require.ErrorContains(t, err, "Illegal function")
 	d.stop()
 	require.Contains(t, d.logs.String(), `"msg":"listening"`)
@@ -164,7 +164,7 @@ func TestUsageErrors(t *testing.T) {
 		"--metrics=70000": "up to 65535",
 		"--broadcast":     "has no broadcasts",
 	} {
-		_, err := run(rig.Context(t), binary, "gateway", absent, "--listen=0", flag)
+		_, err := run(testrig.Context(t), binary, "gateway", absent, "--listen=0", flag)
 		var exit *exec.ExitError
 		require.ErrorAs(t, err, &exit, flag)
 		require.Equal(t, 2, exit.ExitCode(), flag)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/modbus"
@@ -36,7 +36,7 @@ func TestLibmodbus(t *testing.T) {
 	output(t, "cc", append([]string{"-Wall", "-o", server, "testdata/server.c"}, flags...)...)
 	for _, framing := range []string{"tcp", "rtu"} {
 		t.Run(framing, func(t *testing.T) {
-			rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+			testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 				c := connect(t, linux.Options{Protocol: protocols[framing], Backend: b}, framing == "rtu", server, framing)
 				checkTables(t, c)
 				if framing == "rtu" {
@@ -52,7 +52,7 @@ func TestPymodbus(t *testing.T) {
 	for _, name := range []string{"tcp", "rtu", "ascii", "rtu-pty", "ascii-pty"} {
 		framing, serial := strings.CutSuffix(name, "-pty")
 		t.Run(name, func(t *testing.T) {
-			rig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+			testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 				o := linux.Options{Protocol: protocols[framing], Backend: b}
 				c := connect(t, o, serial, "/usr/bin/python3", "testdata/server.py", framing)
 				checkTables(t, c)
@@ -76,7 +76,7 @@ func checkTables(t *testing.T, c modbus.Client) {
 	checkRegisterWrites(t, c)
 	checkReadWrite(t, c)
 
-	ctx := rig.Context(t)
+	ctx := testrig.Context(t)
 	require.ErrorIs(t, c.ReadHolding(ctx, tableSize-1, make([]uint16, 2)), modbus.IllegalDataAddress)
 	require.ErrorIs(t, c.WriteCoil(ctx, tableSize, true), modbus.IllegalDataAddress)
 
@@ -87,7 +87,7 @@ func checkTables(t *testing.T, c modbus.Client) {
 }
 
 func checkBitWrites(t *testing.T, c modbus.Client) {
-	ctx := rig.Context(t)
+	ctx := testrig.Context(t)
 	require.NoError(t, c.WriteCoil(ctx, 10, false))
 	require.NoError(t, c.WriteCoil(ctx, 11, true))
 	reads(t, c.ReadCoils, 9, []bool{false, false, true, false})
@@ -99,7 +99,7 @@ func checkBitWrites(t *testing.T, c modbus.Client) {
 }
 
 func checkRegisterWrites(t *testing.T, c modbus.Client) {
-	ctx := rig.Context(t)
+	ctx := testrig.Context(t)
 	require.NoError(t, c.WriteRegister(ctx, 10, 0xAB12))
 	reads(t, c.ReadHolding, 9, []uint16{holding(9), 0xAB12, holding(11)})
 	require.NoError(t, c.MaskWrite(ctx, 10, 0x0FF2, 0x5025))
@@ -113,18 +113,18 @@ func checkRegisterWrites(t *testing.T, c modbus.Client) {
 
 func checkReadWrite(t *testing.T, c modbus.Client) {
 	values, got := span(input, 0, 121), make([]uint16, 125)
-	require.NoError(t, c.ReadWrite(rig.Context(t), 1000, got, 1001, values))
+	require.NoError(t, c.ReadWrite(testrig.Context(t), 1000, got, 1001, values))
 	require.Equal(t, slices.Concat(span(holding, 1000, 1), values, span(holding, 1122, 3)), got)
 }
 
 func checkBroadcast(t *testing.T, c modbus.Client) {
-	require.NoError(t, c.WithUnit(0).WriteRegister(rig.Context(t), 20, 77))
+	require.NoError(t, c.WithUnit(0).WriteRegister(testrig.Context(t), 20, 77))
 	reads(t, c.ReadHolding, 20, []uint16{77})
 }
 
 func checkIdentification(t *testing.T, c modbus.Client) {
 	read := func(level modbus.IDLevel, first uint8) (objects []string) {
-		require.NoError(t, c.ReadDeviceID(rig.Context(t), level, first, func(object uint8, value []byte) {
+		require.NoError(t, c.ReadDeviceID(testrig.Context(t), level, first, func(object uint8, value []byte) {
 			objects = append(objects, fmt.Sprintf("%d=%s", object, value))
 		}))
 		return objects
@@ -147,6 +147,6 @@ func span[T any](value func(int) T, from, n int) []T {
 func reads[T any](t *testing.T, read func(context.Context, uint16, []T) error, address uint16, want []T) {
 	t.Helper()
 	got := make([]T, len(want))
-	require.NoError(t, read(rig.Context(t), address, got))
+	require.NoError(t, read(testrig.Context(t), address, got))
 	require.Equal(t, want, got)
 }

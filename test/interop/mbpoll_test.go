@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/modbus"
@@ -63,8 +63,8 @@ func checkSimulator(t *testing.T, address string, p proto.Protocol, link ...stri
 	mbpoll("-t 4:float -r 20 230.1")
 	mbpoll("-t 4:int -B -r 22 -- -100000")
 	var registers [4]uint16
-	dev := rig.Open(t, address, linux.Options{Protocol: p, ReplyTimeout: rig.Patience})
-	require.NoError(t, modbus.NewClient(dev, 7).ReadHolding(rig.Context(t), 20, registers[:]))
+	dev := testrig.Open(t, address, linux.Options{Protocol: p, ReplyTimeout: testrig.Patience})
+	require.NoError(t, modbus.NewClient(dev, 7).ReadHolding(testrig.Context(t), 20, registers[:]))
 	require.Equal(t, float32(230.1), modbus.Value[float32](registers[:2], modbus.CDAB))
 	require.Equal(t, int32(-100000), modbus.Value[int32](registers[2:], modbus.ABCD))
 }

@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
@@ -52,7 +52,7 @@ func start(t *testing.T, name string, args ...string) <-chan string {
 // serve starts a server and returns the line by which it says that it is ready.
 func serve(t *testing.T, command ...string) string {
 	t.Helper()
-	line := rig.Next(t, start(t, command[0], command[1:]...))
+	line := testrig.Next(t, start(t, command[0], command[1:]...))
 	require.NotEmpty(t, line, "%q did not start", command)
 	return line
 }
@@ -62,7 +62,7 @@ func nullModem(t *testing.T) (near, far string) {
 	dir := t.TempDir()
 	near, far = filepath.Join(dir, "near"), filepath.Join(dir, "far")
 	start(t, "socat", "pty,rawer,link="+near, "pty,rawer,link="+far)
-	rig.Until(t, "socat has made its ptys", func() bool {
+	testrig.Until(t, "socat has made its ptys", func() bool {
 		_, nearErr := os.Stat(near)
 		_, farErr := os.Stat(far)
 		return nearErr == nil && farErr == nil
@@ -80,6 +80,6 @@ func connect(t *testing.T, o linux.Options, serial bool, server ...string) modbu
 	} else {
 		address = "127.0.0.1:" + serve(t, server...)
 	}
-	o.ReplyTimeout = rig.Patience
-	return modbus.NewClient(rig.Open(t, address, o), unit)
+	o.ReplyTimeout = testrig.Patience
+	return modbus.NewClient(testrig.Open(t, address, o), unit)
 }

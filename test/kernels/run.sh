@@ -5,7 +5,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-packages=(./uring ./internal/host ./internal/tty ./linux ./test/field)
+packages=(./uring ./linux/internal/host ./linux/internal/tty ./linux ./test/field)
 cache=$PWD/.cache/kernels
 
 # fetch_kernel uses package lists of its own, so the system's stay as they are.

@@ -22,7 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/rig"
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/ledger"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
@@ -109,7 +109,7 @@ func (s *subject) call(ctx context.Context, random *rand.Rand) {
 
 func TestSoak(t *testing.T) {
 	var loops []*linux.Loop
-	for _, b := range rig.Backends {
+	for _, b := range testrig.Backends {
 		loop, err := linux.NewLoop(linux.LoopOptions{Backend: b})
 		require.NoError(t, err)
 		loops = append(loops, loop)
@@ -119,8 +119,8 @@ func TestSoak(t *testing.T) {
 	var callers sync.WaitGroup
 	subjects := make([]subject, devices)
 	for i := range subjects { // 7, 3 and 2 share no factor, so every combination comes up
-		kind, link, s := kinds[i%len(kinds)], rig.Links[i%len(rig.Links)], &subjects[i]
-		address := rig.Serve(t, loopback.Options{Protocol: kind.protocol, Link: link, Faults: faults, Seed: uint64(i), LateBy: lateBy}).Address()
+		kind, link, s := kinds[i%len(kinds)], testrig.Links[i%len(testrig.Links)], &subjects[i]
+		address := testrig.Serve(t, loopback.Options{Protocol: kind.protocol, Link: link, Faults: faults, Seed: uint64(i), LateBy: lateBy}).Address()
 		if link == loopback.PTY {
 			address += "?baud=115200"
 		}

@@ -1,0 +1,212 @@
+//go:build linux
+
+package gateway
+
+import (
+	"encoding/hex"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/mbwire"
+	"github.com/devsdk/devsdk/internal/testrig"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+func TestRefusals(t *testing.T) {
+	open, readOnly := &Config{}, &Config{ReadOnly: true}
+	for _, c := range []struct {
+		config *Config
+		want   modbus.Exception
+		pdus   string
+	}{
+		{open, 0, "0300000001 03ffff0001 0600010002 41 2b0d00 0800040000"},
+		{open, 1, "00 83 ff00"},
+		{open, 2, "03ffff0002 01ff000101 10ffff00020400000000 17ffff000200000001020000 1700000001ffff00020400000000"},
+		{open, 3, "03 0300000000 030000007e 03ffff007e 030000000100 1000000001030000 060001 2b0e0900"},
+		{readOnly, 0, "0100000001 0200000001 0300000001 0400000001 07 0b 0c 11 180001 140706000100000001 2b0e0100 080000a537 08000b0000 0800120000"},
+		{readOnly, 1, "050000ff00 0600010002 0f000000010101 1000000001020000 1500 16000000000000 170000000100000001020000 41"},
+		{readOnly, 1, "08 0800010000 0800030000 0800040000 08000a0000 0800140000 2b 2b0d00"},
+		{readOnly, 1, "074122010600010002 18000100 14070600010000000100 0800000000010600010002"}, // with a surplus
+	} {
+		for text := range strings.FieldsSeq(c.pdus) {
+			pdu, err := hex.DecodeString(text)
+			require.NoError(t, err)
+			require.Equal(t, c.want, c.config.refusal(pdu, false), "%s, read-only %v", text, c.config.ReadOnly)
+		}
+	}
+}
+
+func TestARefusedRequestIsAnsweredAndNeverSent(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, linux.Auto, modbus.RTU{}, func(_ *site, c *Config) { c.ReadOnly = true })
+	c := s.dial()
+	c.ask(1, modbus.AppendWriteRegister(nil, 1, 0), refused(6, modbus.IllegalFunction))
+	c.ask(1, []byte{3, 0, 2, 0, 0}, refused(3, modbus.IllegalDataValue))
+	c.ask(0, read(3), refused(3, modbus.GatewayPathUnavailable))
+	c.ask(1, read(1), value(1))
+	require.Equal(t, []uint16{1}, s.addresses())
+}
+
+func TestUnitZero(t *testing.T) {
+	write := []byte{16, 0, 5, 0, 1, 2, 0, 77}
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		plain := newSite(t, b, modbus.ASCII{})
+		plain.dial().ask(0, write, refused(16, modbus.GatewayPathUnavailable))
+
+		mapped := newSite(t, b, modbus.RTU{}, func(_ *site, c *Config) { c.UnitZeroAs = 4 })
+		mapped.dial().ask(0, write, write[:5])
+		require.Equal(t, []uint16{77, 5}, []uint16{mapped.peer.Holding(4).Get(5), mapped.peer.Holding(1).Get(5)})
+
+		bus := newSite(t, b, modbus.RTU{}, func(_ *site, c *Config) { c.Broadcast = true }).dial()
+		bus.ask(0, write, write[:5])
+		bus.ask(0, read(5), refused(3, modbus.GatewayPathUnavailable))
+		bus.ask(8, read(5), value(77))
+	})
+}
+
+func TestFailuresBecomeExceptionsAndAreNotResent(t *testing.T) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		s := newSite(t, b, modbus.TCP{})
+		c := s.dial()
+		c.ask(1, read(misfit), refused(3, modbus.GatewayTargetFailed))
+		c.ask(1, read(hangUp), refused(3, modbus.GatewayPathUnavailable))
+		c.ask(1, []byte{0x41, 0, 1}, refused(0x41, modbus.IllegalFunction)) // the device's own
+		require.Equal(t, []uint16{misfit, hangUp, 1}, s.addresses())
+		s.awaitMetric(`gateway_exceptions_total{code="1"} 0`)
+	})
+}
+
+func TestFailedPollsAreElevenAndDoNotFillTheLog(t *testing.T) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		s := newSite(t, b, modbus.RTU{}, func(_ *site, c *Config) {
+			c.Device.ReplyTimeout, c.Device.Deadline, c.Device.ReopenAfter = 2*time.Millisecond, time.Hour, 1
+			c.Device.MaxBackoff = time.Millisecond
+		})
+		c := s.dial()
+		for range 20 {
+			c.ask(3, read(silent), refused(3, modbus.GatewayTargetFailed))
+		}
+		s.awaitMetric(`unit_timeouts_total{unit="3"} 20`)
+		require.LessOrEqual(t, strings.Count(s.logged(), "\n"), 2*burst+1)
+	})
+}
+
+// A converter's exception 11 starts a hold without a timeout to wait for.
+func TestAHeldUnitBlocksNoOther(t *testing.T) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		s := newSite(t, b, modbus.TCP{}, func(_ *site, c *Config) { c.Device.Quirks.HoldUnits = true })
+		s.dial().ask(9, read(absent), refused(3, modbus.GatewayTargetFailed))
+		for range 5 {
+			s.dial().send(1, 9, read(1))
+		}
+		s.awaitAsking(5)
+		s.dial().ask(1, read(2), value(2))
+		require.Equal(t, []uint16{absent, 2}, s.addresses())
+	})
+}
+
+func TestARequestThatWaitsTooLongIsBusyAndUnsent(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, linux.Auto, modbus.TCP{}, func(_ *site, c *Config) { c.Device.Deadline = 20 * time.Millisecond })
+	for range s.turns.depth {
+		s.turns.join(1)
+		defer s.turns.leave(1, true)
+	}
+	s.dial().ask(1, read(1), refused(3, modbus.ServerDeviceBusy))
+	require.Empty(t, s.addresses())
+}
+
+func TestADeviceThatIsAbsentAppearsVanishesAndReturns(t *testing.T) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		s := newSite(t, b, modbus.RTU{}, func(s *site, _ *Config) { s.peer.Vanish() })
+		c := s.dial()
+		for range 2 {
+			c.ask(1, read(1), refused(3, modbus.GatewayPathUnavailable))
+			s.awaitMetric("link_up 0")
+			status, _ := s.get("/healthz")
+			require.Equal(t, http.StatusServiceUnavailable, status)
+
+			require.NoError(t, s.peer.Return())
+			s.awaitMetric("link_up 1")
+			status, _ = s.get("/healthz")
+			require.Equal(t, http.StatusOK, status)
+			c.ask(1, read(2), value(2))
+			s.peer.Vanish()
+		}
+	})
+}
+
+func TestAnIdleCloseIsNoErrorEvenDuringTheBackOff(t *testing.T) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		device := listen(t)
+		defer device.Close()
+		s := newSite(t, b, modbus.TCP{}, func(_ *site, c *Config) {
+			c.Address, c.Device.MinBackoff = device.Addr().String(), maxBackoff
+		})
+		for range 2 {
+			conn, err := device.Accept()
+			require.NoError(t, err)
+			conn.Close()
+		}
+		testrig.Until(t, "the second close is seen", func() bool {
+			now := s.device.Snapshot()
+			return now.Generation > 2 || now.Generation == 2 && now.State == core.StateFailed
+		})
+		c := s.dial()
+		c.send(1, 1, read(5))
+
+		conn, err := device.Accept()
+		require.NoError(t, err)
+		defer conn.Close()
+		require.NoError(t, conn.SetDeadline(time.Now().Add(testrig.Patience)))
+		r, err := readRequest(conn)
+		require.NoError(t, err)
+		_, err = conn.Write(mbwire.AppendMBAP(nil, r.id, 1, value(5)))
+		require.NoError(t, err)
+		c.expect(1, 1, value(5))
+	})
+}
+
+func TestMetricsShowTheBooks(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, linux.Auto, modbus.RTU{})
+	c := s.dial()
+	c.ask(1, read(1), value(1))
+	c.ask(7, read(1), value(1))
+	c.ask(0, read(1), refused(3, modbus.GatewayPathUnavailable))
+	status, body := s.get("/metrics")
+	require.Equal(t, http.StatusOK, status)
+	for _, line := range []string{
+		"commands_queued_total 2", "commands_accepted_total 2", `commands_ended_total{ending="completed"} 2`,
+		"command_duration_seconds_count 2", `command_duration_seconds_bucket{le="0.000131072"}`, `replies_dropped_total{kind="late"} 0`,
+		"link_reconnects_total 0", `link_state{state="ready"} 1`, `link_state{state="failed"} 0`, `unit_replies_total{unit="7"} 1`,
+		"gateway_clients 1", "gateway_requests_total 3", `gateway_exceptions_total{code="10"} 1`,
+	} {
+		require.Contains(t, body, "\ndevsdk_"+line)
+	}
+}
+
+func TestADeviceThatHangsUpAtOnceIsUnhealthy(t *testing.T) {
+	taken := listen(t)
+	defer taken.Close()
+	s := newSite(t, linux.Auto, modbus.TCP{}, func(_ *site, c *Config) {
+		c.Address, c.Device.MinBackoff, c.Device.MaxBackoff = taken.Addr().String(), time.Hour, time.Hour
+	})
+	conn, err := taken.Accept()
+	require.NoError(t, err)
+	s.awaitMetric("link_up 1")
+	require.NoError(t, conn.Close())
+	s.awaitMetric("link_up 0")
+}
+
+func TestARefusedBroadcastIsLoggedWithItsRemedy(t *testing.T) {
+	s := newSite(t, linux.Auto, modbus.RTU{})
+	s.dial().ask(0, read(1), refused(3, modbus.GatewayPathUnavailable))
+	require.Contains(t, s.logged(), "--unit-zero-as")
+}

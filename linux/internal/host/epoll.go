@@ -1,0 +1,185 @@
+//go:build linux
+
+package host
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/backend"
+)
+
+const (
+	wakeID = -1
+	hungUp = unix.EPOLLERR | unix.EPOLLHUP | unix.EPOLLRDHUP
+)
+
+// epoll is the engine for kernels without io_uring. Descriptors are registered
+// once, edge-triggered, and an operation is tried whenever it might succeed.
+type epoll struct {
+	host   *Host
+	fd     int
+	events [256]unix.EpollEvent
+
+	// The connects and writes that are blocked, and a time before which none has
+	// its deadline. They seldom reach it, so the ports are searched when it comes.
+	waiting int
+	expiry  core.Time
+}
+
+func newEpoll(h *Host) (engine, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	e := &epoll{host: h, fd: fd, expiry: core.Never}
+	// Every write to an eventfd is an edge, so it need never be read.
+	if err := e.add(h.eventfd, wakeID, unix.EPOLLIN); err != nil {
+		e.close()
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *epoll) add(fd, id int, events uint32) error {
+	event := unix.EpollEvent{Events: events | unix.EPOLLET, Fd: int32(id)}
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(e.fd, unix.EPOLL_CTL_ADD, fd, &event))
+}
+
+func (e *epoll) watch(p *port) error {
+	p.ops[backend.Read].blocked, p.stopsShort = false, false
+	return e.add(p.fd, p.id, unix.EPOLLIN|unix.EPOLLOUT|unix.EPOLLRDHUP|unix.EPOLLPRI)
+}
+
+// forget does not leave this to close, since a forked child may share the file.
+func (e *epoll) forget(p *port) { _ = unix.EpollCtl(e.fd, unix.EPOLL_CTL_DEL, p.fd, nil) }
+
+func (e *epoll) close() { _ = unix.Close(e.fd) }
+
+func (e *epoll) cancel(p *port, op backend.Op) { e.finish(p, op, 0, unix.ECANCELED) }
+
+func (e *epoll) start(p *port, op backend.Op) {
+	if op != backend.Read || !p.ops[op].blocked {
+		e.try(p, op)
+	}
+}
+
+func (e *epoll) try(p *port, op backend.Op) {
+	o := &p.ops[op]
+	n, errno := attempt(p, op)
+	for errno == unix.EINTR {
+		n, errno = attempt(p, op)
+	}
+	if errno == unix.EAGAIN && op != backend.Open || errno == unix.EINPROGRESS || errno == unix.EALREADY {
+		if !o.blocked && op != backend.Read {
+			e.waiting++
+			e.expiry = min(e.expiry, o.deadline)
+		}
+		o.blocked = true
+		return
+	}
+	if op == backend.Read {
+		// A short read empties a socket, unless something lies in its way.
+		o.blocked = errno == 0 && n < len(o.buf) && !p.isSerial() && !p.stopsShort
+	}
+	e.finish(p, op, n, errno)
+}
+
+func (e *epoll) finish(p *port, op backend.Op, n int, errno unix.Errno) {
+	if o := &p.ops[op]; o.blocked && op != backend.Read {
+		o.blocked = false
+		if e.waiting--; e.waiting == 0 {
+			e.expiry = core.Never
+		}
+	}
+	p.finish(op, n, errno)
+}
+
+// attempt makes the system call for an operation, which cannot block. A second
+// connect returns the outcome of the first.
+func attempt(p *port, op backend.Op) (int, unix.Errno) {
+	var call, flags uintptr
+	switch {
+	case op == backend.Open:
+		call = unix.SYS_CONNECT
+	case op == backend.Read:
+		call = unix.SYS_READ
+	case p.isSerial():
+		call = unix.SYS_WRITE
+	default:
+		call, flags = unix.SYS_SENDTO, unix.MSG_NOSIGNAL
+	}
+	buf := p.ops[op].buf
+	n, _, errno := unix.Syscall6(call, uintptr(p.fd), uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)), flags, 0, 0)
+	return int(n), errno
+}
+
+func (e *epoll) wait(timeout time.Duration) bool {
+	if e.expiry != core.Never {
+		if left := max(time.Duration(e.expiry-Now()), 0); timeout < 0 || left < timeout {
+			timeout = left
+		}
+	}
+	n, err := unix.EpollWait(e.fd, e.events[:], milliseconds(timeout))
+	if errors.Is(err, unix.EINTR) {
+		return true
+	}
+	if err != nil {
+		panic(fmt.Errorf("devsdk: epoll broke, as when other code closes its descriptor: %w", err))
+	}
+	// Deadlines come first, so that a write is not tried after its own.
+	if e.expiry != core.Never {
+		e.expire(Now())
+	}
+	for _, event := range e.events[:n] {
+		if event.Fd != wakeID {
+			e.ready(e.host.ports[event.Fd], event.Events)
+		}
+	}
+	return n == len(e.events)
+}
+
+func (e *epoll) ready(p *port, events uint32) {
+	p.stopsShort = p.stopsShort || events&(hungUp|unix.EPOLLPRI) != 0
+	if events&(unix.EPOLLIN|hungUp) != 0 {
+		p.ops[backend.Read].blocked = false
+	}
+	for op := range backend.Close {
+		if o := &p.ops[op]; o.running && (op != backend.Read || !o.blocked) {
+			e.try(p, op)
+		}
+	}
+}
+
+func (e *epoll) expire(now core.Time) {
+	if now < e.expiry {
+		return
+	}
+	e.expiry = core.Never
+	for _, p := range e.host.ports {
+		for op := range backend.Close {
+			switch {
+			case p == nil || !p.ops[op].running:
+			case now >= p.ops[op].deadline:
+				e.cancel(p, op)
+			default:
+				e.expiry = min(e.expiry, p.ops[op].deadline)
+			}
+		}
+	}
+}
+
+// milliseconds rounds up, since waking early would spin.
+func milliseconds(d time.Duration) int {
+	if d < 0 {
+		return -1
+	}
+	return int((min(d, math.MaxInt32*time.Millisecond) + time.Millisecond - 1) / time.Millisecond)
+}

@@ -1,0 +1,84 @@
+//go:build linux
+
+package host
+
+import (
+	"context"
+	"io"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux/internal/backend"
+)
+
+// port implements [backend.Port].
+type port struct {
+	host    *Host
+	id      int
+	fd      int // -1 while there is none
+	ops     [backend.Close]operation
+	address address.Address
+
+	// While opening.
+	opening    bool
+	openBy     core.Time
+	candidates []sockaddr         // not yet tried
+	stopLookup context.CancelFunc // of a look-up that is running
+
+	// While closing.
+	closing, drain bool
+
+	// epoll: a hang-up or an urgent byte has come. A read stops before it, and no
+	// further event says that there is more.
+	stopsShort bool
+}
+
+// operation is a connect, read or write as the engine sees it.
+type operation struct {
+	running  bool
+	buf      []byte // for a connect, the sockaddr
+	deadline core.Time
+
+	stamp   uint32 // io_uring: tells this submission from earlier ones
+	polling bool   // io_uring: waiting for readiness instead
+	blocked bool   // epoll: trying is pointless until an event says otherwise
+}
+
+func (p *port) Read(buf []byte) { p.start(backend.Read, buf, core.Never) }
+
+func (p *port) Write(buf []byte, deadline core.Time) { p.start(backend.Write, buf, deadline) }
+
+func (p *port) start(op backend.Op, buf []byte, deadline core.Time) {
+	o := &p.ops[op]
+	o.running, o.buf, o.deadline = true, buf, deadline
+	p.host.engine.start(p, op)
+}
+
+// finish takes the engine's result of an operation. ECANCELED stands for a
+// deadline or a cancel.
+func (p *port) finish(op backend.Op, n int, errno unix.Errno) {
+	p.ops[op].running = false
+	switch {
+	case op == backend.Open:
+		p.connected(errno)
+	case errno == unix.ECANCELED:
+		p.complete(op, 0, backend.ErrInterrupted)
+	case errno != 0:
+		p.complete(op, 0, errno)
+	case n == 0:
+		p.complete(op, 0, io.EOF)
+	default:
+		p.complete(op, n, nil)
+	}
+}
+
+func (p *port) complete(op backend.Op, n int, err error) {
+	p.host.done = append(p.host.done, backend.Completion{Port: p.id, Op: op, N: n, Err: err})
+	if p.closing {
+		p.closeIfIdle()
+	}
+}
+
+func (p *port) isSerial() bool { return p.address.Kind == address.Serial }

@@ -1,0 +1,144 @@
+//go:build linux
+
+package host
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/backend"
+	"github.com/devsdk/devsdk/uring"
+)
+
+const (
+	ringEntries = 256
+
+	// A tag is stamp<<32 | (port+1)<<opBits | op, and never a pointer.
+	opBits  = 2
+	wakeTag = math.MaxUint64
+)
+
+// ring is the io_uring engine.
+type ring struct {
+	host      *Host
+	ring      *uring.Ring
+	listening bool // a read of the eventfd is running
+	rewriting bool // a write has been queued again, and not yet submitted
+	wakes     [8]byte
+}
+
+func newRing(h *Host) (engine, error) {
+	r, err := uring.New(ringEntries)
+	if err != nil {
+		return nil, err
+	}
+	// A seccomp filter may allow the setup and deny the rest.
+	if _, err := r.Enter(0); err != nil {
+		_ = r.Close()
+		return nil, err
+	}
+	return &ring{host: h, ring: r}, nil
+}
+
+func (*ring) watch(*port) error { return nil }
+
+func (*ring) forget(*port) {}
+
+func tagOf(p *port, op backend.Op) uint64 {
+	return uint64(p.ops[op].stamp)<<32 | uint64(p.id+1)<<opBits | uint64(op)
+}
+
+func (r *ring) start(p *port, op backend.Op) {
+	o := &p.ops[op]
+	o.stamp++
+	u := uring.Op{Tag: tagOf(p, op), FD: p.fd}
+	if o.deadline != core.Never {
+		u.Deadline = time.Duration(max(o.deadline, 1))
+	}
+	switch {
+	case o.polling && op == backend.Read:
+		r.ring.Poll(u, unix.POLLIN)
+	case o.polling:
+		r.ring.Poll(u, unix.POLLOUT)
+	case op == backend.Open:
+		r.ring.Connect(u, o.buf)
+	case op == backend.Read && p.isSerial():
+		r.ring.Read(u, o.buf)
+	case op == backend.Read:
+		r.ring.Recv(u, o.buf)
+	case p.isSerial():
+		r.ring.Write(u, o.buf)
+	default:
+		// Nearly every send fits at once, and a timeout would add a fifth to its
+		// cost. So it is told not to wait; if it must, the poll has the timeout.
+		u.Deadline = 0
+		r.ring.Send(u, o.buf, unix.MSG_DONTWAIT)
+	}
+}
+
+func (r *ring) cancel(p *port, op backend.Op) { r.ring.Cancel(tagOf(p, op)) }
+
+func (r *ring) wait(timeout time.Duration) bool {
+	if timeout != 0 && !r.listening {
+		r.listening = true
+		r.ring.Read(uring.Op{Tag: wakeTag, FD: r.host.eventfd}, r.wakes[:])
+	}
+	more := r.enter(timeout)
+	for r.rewriting { // or callbacks would run between its deadline's check and it
+		r.rewriting = false
+		r.enter(0)
+	}
+	return more
+}
+
+func (r *ring) enter(timeout time.Duration) bool {
+	more, err := r.ring.Enter(timeout)
+	if err != nil {
+		// The kernel may still write to our buffers, and can no longer be asked.
+		panic(fmt.Errorf("devsdk: the ring broke, as when other code closes its descriptor: %w", err))
+	}
+	for c, ok := r.ring.Reap(); ok; c, ok = r.ring.Reap() {
+		if c.Tag == wakeTag {
+			r.listening = false
+			continue
+		}
+		p, op := r.host.ports[uint32(c.Tag)>>opBits-1], backend.Op(c.Tag%(1<<opBits))
+		if c.Tag == tagOf(p, op) {
+			r.completed(p, op, c)
+		}
+	}
+	return more
+}
+
+// completed finishes an operation, or starts it again if it did nothing.
+func (r *ring) completed(p *port, op backend.Op, c uring.Completion) {
+	o := &p.ops[op]
+	polled := o.polling && c.Errno == 0
+	o.polling = false
+	switch again := polled || c.Errno == unix.EINTR || c.Errno == unix.EAGAIN && op != backend.Open; {
+	case !again:
+		p.finish(op, c.N, c.Errno)
+	case p.closing || Now() >= o.deadline: // a deadline that has passed does not stop the kernel
+		p.finish(op, 0, unix.ECANCELED)
+	case polled && op == backend.Write && c.N&(unix.POLLOUT|unix.POLLERR|unix.POLLHUP) == 0:
+		// The kernel adds POLLRDHUP to every poll, so there is no waiting for room
+		// once the peer has stopped sending. The read is about to end the link.
+		p.finish(op, 0, unix.EPIPE)
+	default:
+		o.polling = c.Errno == unix.EAGAIN
+		r.rewriting = r.rewriting || op == backend.Write && !o.polling
+		r.start(p, op)
+	}
+}
+
+func (r *ring) close() {
+	for r.listening {
+		r.ring.Cancel(wakeTag)
+		r.enter(uring.Forever)
+	}
+	_ = r.ring.Close()
+}

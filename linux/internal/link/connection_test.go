@@ -1,0 +1,218 @@
+package link_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/link"
+	"github.com/devsdk/devsdk/linux/internal/owner"
+	"github.com/devsdk/devsdk/proto"
+)
+
+func backingOff() link.Config {
+	c := config(ids)
+	c.MinBackoff, c.MaxBackoff = 100*ms, 800*ms
+	return c
+}
+
+func TestBackoffDoublesToItsLimit(t *testing.T) {
+	b := newBench(t, backingOff())
+	opens := []core.Time{0}
+	b.note = func(step string, _ ...any) {
+		if step == "open" {
+			opens = append(opens, b.now)
+		}
+	}
+	b.do("refuse")
+	b.do("hangup")
+	b.runTo(core.Time(5 * time.Second))
+	for i, most := range []time.Duration{100 * ms, 200 * ms, 400 * ms, 800 * ms, 800 * ms, 800 * ms} {
+		pause := time.Duration(opens[i+1] - opens[i])
+		require.GreaterOrEqual(t, pause, most/2, "attempt %d", i)
+		require.Less(t, pause, most, "attempt %d", i)
+	}
+	require.Equal(t, owner.Down, b.device.Condition())
+}
+
+func TestNoBackoffAfterAGoodReplyOrAnIdleConnection(t *testing.T) {
+	play(t, backingOff(), `
+		0 submit a; > a#1.; < A#1.; a=A; hangup; close; FAILED; STARTING; open; READY
+		100 hangup; close; FAILED; STARTING; open; READY
+		200 hangup; close; FAILED; STARTING; open; READY
+		300 hangup; close; FAILED; STARTING; open; READY
+		301 hangup; close; FAILED; submit b; b down`)
+}
+
+func TestHoldSurvivesAReconnect(t *testing.T) {
+	play(t, config(lines), `
+		0 submit a; > a.
+		10 recover; close; a down?; STARTING; open; READY; submit b
+		150 < A.; > b.`)
+}
+
+func TestTailOfAReplyDoesNotEndAHold(t *testing.T) {
+	play(t, config(lines), `
+		0 submit a; > a.
+		10 < +head.; hangup; close; a down?; FAILED; STARTING; open; READY; submit b
+		20 < TAIL.
+		200 > b.`)
+}
+
+func TestReplyThatMayHaveLostItsStartEndsAtAPause(t *testing.T) {
+	play(t, config(proto.Traits{Silence: 30 * ms}), `
+		0 submit a; > a.
+		10 hangup; close; a down?; FAILED; STARTING; open; READY; submit b, c
+		20 < MIDDLE.
+		45 < TAIL.
+		75 > b.; < B.; b=B; > c.`)
+}
+
+func TestChatterAfterAReconnectDelaysWritesOnlyAsLongAsAHold(t *testing.T) {
+	play(t, config(proto.Traits{Silence: 80 * ms}), `
+		0 submit a; > a.
+		10 hangup; close; a down?; FAILED; STARTING; open; READY; submit b
+		60 < X.
+		120 < X.
+		180 < X.
+		240 < X.
+		260 > b.`)
+}
+
+func TestTailOfAReplyGetsItsTimeOnTheLine(t *testing.T) {
+	c := config(proto.Traits{Silence: 80 * ms})
+	c.Medium.CharTime = 10 * ms
+	play(t, c, `
+		0 submit a; > a.
+		10 hangup; close; a down?; FAILED; STARTING; open; READY; submit b
+		60 < XXXXX.
+		120 < XXXXX.
+		180 < XXXXX.
+		240 < XXXXX.
+		320 > b.`)
+}
+
+func TestRecoverDoesNothingToADeviceThatWasStarting(t *testing.T) {
+	c := config(lines)
+	c.Setup = []core.Command{{Payload: []byte("hi")}}
+	b := play(t, c, "0 open; > hi.")
+	b.device.Recover()
+	b.do("< HI.")
+	s := b.device.Status()
+	require.Equal(t, []any{core.StateReady, uint32(1)}, []any{s.State, s.Generation})
+}
+
+func TestFatalInputDropsTheLink(t *testing.T) {
+	b := play(t, config(ids), `
+		0 submit a; > a#1.; < $.A#1.; close; a down?; FAILED; STARTING; open; READY`)
+	require.ErrorIs(t, b.causes["a"], core.ErrBadReply)
+}
+
+func TestSetupRunsAfterEveryConnectAndItsPause(t *testing.T) {
+	c := window(ids, 4)
+	c.Setup = []core.Command{{Payload: []byte("s"), NoReply: true}, {Payload: []byte("t")}}
+	c.Quirks.ConnectPause = 30 * ms
+	b := play(t, c, `
+		0 open; submit a; a down
+		30 > s#1.; > t#2.
+		130 close; FAILED; STARTING; open
+		160 > s#3.; > t#4.; < T#4.; READY`)
+	require.ErrorContains(t, b.device.Status().LastError, "setup command 2: no reply")
+}
+
+func TestConnectionPerCommand(t *testing.T) {
+	c := config(ids)
+	c.Quirks.ConnectionPerCommand = true
+	play(t, c, `
+		0 hangup; close
+		5 submit a, b mute, c; open; > a#1.
+		6 < A#1.; close; a=A; open; > b#2.; drain; close; b=; open; > c#3.
+		7 hangup; close; c down?; FAILED; STARTING; open; READY`)
+}
+
+func TestStopLingersForAReplyThatIsOwed(t *testing.T) {
+	const stopped = "0 submit a timeout=%s; > a.; stop; a cancelled?; STOPPING\n"
+	for timeout, rest := range map[string]string{
+		"100":  "50 < A.; close; CLOSED",
+		"200":  "400 close; CLOSED",
+		"5000": "2000 close; CLOSED",
+	} {
+		play(t, config(lines), fmt.Sprintf(stopped, timeout)+rest)
+	}
+	play(t, config(ids), "0 submit a; > a#1.; stop; close; a cancelled?; STOPPING; CLOSED")
+}
+
+func TestStopLingersWithoutAConnection(t *testing.T) {
+	c := config(lines)
+	c.NoReconnect = true
+	const stopped = "0 submit a timeout=%s; > a.; hangup; close; a down?; FAILED; stop; STOPPING\n"
+	play(t, c, fmt.Sprintf(stopped, "100")+"200 CLOSED")
+	play(t, c, fmt.Sprintf(stopped, "5000")+"2000 CLOSED")
+}
+
+func TestStopKeepsACommandWithoutAReplyUntilOneShowsThatItLeft(t *testing.T) {
+	play(t, config(lines), `
+		1 submit a mute; > a.; a=; stop; drain; close; STOPPING; CLOSED`)
+	play(t, config(lines), `
+		1 submit a mute; > a.; a=
+		2 submit b; > b.; < B.; b=B; stop; close; STOPPING; CLOSED`)
+}
+
+func TestRulesRefuseWhatCannotWork(t *testing.T) {
+	for want, spoil := range map[string]func(*link.Config){
+		"window 4097 is not from 1 to 4096": func(c *link.Config) { c.Window = 4097 },
+		"window -1 is not":                  func(c *link.Config) { c.Window = -1 },
+		"cannot be 2 where replies carry":   func(c *link.Config) { c.Window, c.Quirks.ZeroID = 2, true },
+		"cannot be 2 where the hold":        func(c *link.Config) { c.Window, c.Quirks.Echo = 2, true },
+		"needs a protocol with units":       func(c *link.Config) { c.Quirks.AnyUnit = true },
+		"needs a protocol with transaction": func(c *link.Config) { *c = config(lines); c.Quirks.ZeroID = true },
+		"from 1 byte to 512 MiB":            func(c *link.Config) { *c = config(proto.Traits{MaxMessage: 512<<20 + 1}) },
+		"command 1: invalid argument: a payload of 9 bytes": func(c *link.Config) {
+			c.Setup = []core.Command{{Payload: []byte("12345"), Body: []byte("6789")}}
+		},
+		"is negative":  func(c *link.Config) { c.Setup = []core.Command{{ReplyTimeout: -1}} },
+		"has no units": func(c *link.Config) { c.Setup = []core.Command{{Unit: 1}} },
+		"a body needs": func(c *link.Config) { c.Setup = []core.Command{{Body: []byte{}}} },
+	} {
+		c := config(ids)
+		spoil(&c)
+		_, err := link.NewRules(c)
+		require.ErrorIs(t, err, core.ErrInvalid, want)
+		require.ErrorContains(t, err, want)
+	}
+}
+
+func TestRulesAcceptTheirLimits(t *testing.T) {
+	c := window(proto.Traits{Match: proto.ByID, MaxMessage: 512 << 20}, 4096)
+	c.Setup = []core.Command{{Payload: []byte("12345678")}}
+	r, err := link.NewRules(c)
+	require.NoError(t, err)
+	require.Equal(t, c.Quota, r.Window, "the window is no wider than the quota")
+}
+
+func TestDeviceIsDownOnlyOnceAnAttemptHasFailed(t *testing.T) {
+	c := config(ids)
+	c.Setup = []core.Command{{Payload: []byte("s")}}
+	b := newBench(t, c)
+	for _, s := range []struct {
+		step string
+		want owner.Condition
+	}{
+		{"< *", owner.Connecting},
+		{"< S#1.", owner.Ready},
+		{"hangup", owner.Connecting},
+		{"hangup", owner.Down},
+		{"< S#3.", owner.Ready},
+	} {
+		b.do(s.step)
+		require.Equal(t, s.want, b.device.Condition(), "after:%s", &b.transcript)
+	}
+}
+
+func TestNoPauseAfterAReconnectWithNothingOwed(t *testing.T) {
+	play(t, config(proto.Traits{Silence: 30 * ms}), `
+		10 hangup; close; FAILED; STARTING; open; READY; < X.; submit a; > a.`)
+}

@@ -1,0 +1,151 @@
+package owner
+
+import (
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux/internal/backend"
+	"github.com/devsdk/devsdk/linux/internal/link"
+)
+
+// Hooks are how a device speaks, apart from its tickets' receivers. All run on
+// the owner.
+type Hooks struct {
+	// Published follows every change to what Status, Condition and Room report.
+	// Closed is the last thing that a device does. Both are needed.
+	Published, Closed func()
+
+	// These are callbacks, and may be nil.
+	State       func(state core.State, cause error)
+	Unsolicited func(payload []byte)
+	Logger      *slog.Logger
+}
+
+// Device is one link on a loop. Its exported methods are for any goroutine, and
+// never wait for the owner.
+type Device struct {
+	// Fixed.
+	loop    *Loop
+	rules   *link.Rules
+	slots   *core.Slots
+	address address.Address
+	hooks   Hooks
+
+	// The owner's.
+	link      *link.Link
+	port      int // negative until the owner first sees the device
+	timer     int // its place in the heap, counted from 1
+	visited   bool
+	listening bool
+	hasResult [backend.Close + 1]bool
+	results   [backend.Close + 1]backend.Completion
+	panics    uint64
+	logged    string // the latest failure that was logged as a warning
+	routine   bool   // the latest failure was only an idle connection being closed
+
+	// Shared.
+	posted     atomic.Bool
+	nextPosted *Device // belongs to whoever set posted, and then to the owner
+	recovering atomic.Bool
+	board      board
+}
+
+// NewDevice returns a device that does nothing until Start. Any goroutine may
+// call it.
+func (l *Loop) NewDevice(a address.Address, r *link.Rules, h Hooks) (*Device, error) {
+	wire, err := link.New(r, &l.mail)
+	if err != nil {
+		return nil, err
+	}
+	d := &Device{loop: l, rules: r, slots: wire.Machine().Slots(), address: a, hooks: h, link: wire, port: -1}
+	d.board.init()
+	d.publish()
+	return d, nil
+}
+
+// Start hands the device to the owner, which connects it.
+func (d *Device) Start() { d.loop.post(d) }
+
+// Submit queues c, which link.Rules.Prepare has passed.
+func (d *Device) Submit(c *core.Command, now, deadline core.Time) (core.Ticket, error) {
+	t, err := d.slots.Submit(c, now, deadline)
+	if err == nil {
+		d.loop.post(d)
+	}
+	return t, err
+}
+
+// Cancel asks for t to end as cancelled.
+func (d *Device) Cancel(t core.Ticket) {
+	if d.slots.Cancel(t) {
+		d.loop.post(d)
+	}
+}
+
+// Recover asks for the link to be reopened.
+func (d *Device) Recover() {
+	d.recovering.Store(true)
+	d.loop.post(d)
+}
+
+// Stop closes the ingress and asks the owner to do the rest.
+func (d *Device) Stop() {
+	d.slots.Close()
+	d.loop.post(d)
+}
+
+// Stopping reports whether Stop has been called.
+func (d *Device) Stopping() bool { return d.slots.Closed() }
+
+func (d *Device) closed() bool { return d.link.Machine().State() == core.StateClosed }
+
+// serve decides everything that has become decidable, at one reading of the
+// clock, and only then tells anybody.
+func (d *Device) serve() {
+	if d.hooks.Logger != nil {
+		d.traceBytes()
+	}
+	now := d.loop.backend.Now()
+	starting := d.link.Machine().State() == core.StateStarting
+	d.takeResults(now)
+	recovering := d.recovering.Load()
+	if recovering && !starting && !d.Stopping() {
+		d.link.Recover()
+	}
+	admitted := d.link.Tick(now)
+
+	mail := &d.loop.mail
+	news := len(mail.Events)+len(mail.Notices) > 0
+	if news || admitted || recovering {
+		d.publish()
+		if recovering {
+			// A Recover that this swallows came while the device was starting.
+			d.recovering.Store(false)
+		}
+		d.hooks.Published()
+	}
+	if news {
+		d.deliver(mail)
+	}
+}
+
+// takeResults takes a write before a read, so that a link that is lost knows
+// what the kernel took.
+func (d *Device) takeResults(now core.Time) {
+	has := d.hasResult
+	clear(d.hasResult[:])
+	if has[backend.Open] {
+		d.link.Opened(d.results[backend.Open].Err, now)
+	}
+	if r := &d.results[backend.Write]; has[backend.Write] {
+		d.link.Wrote(r.N, r.Err, now)
+	}
+	if r := &d.results[backend.Read]; has[backend.Read] {
+		d.link.Received(r.N, r.Err, now)
+	}
+	if has[backend.Close] {
+		d.link.Closed(now)
+	}
+}

@@ -1,0 +1,96 @@
+package owner
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/backend"
+	"github.com/devsdk/devsdk/linux/internal/link"
+)
+
+// LevelTrace is the level at which the bytes on the wire are logged.
+const LevelTrace = slog.LevelDebug - 4
+
+// A log handler is the user's code. Like a callback it runs before the clock is
+// read or after the decisions are made, never between.
+
+func (d *Device) logs(level slog.Level) bool {
+	return d.hooks.Logger.Enabled(context.Background(), level)
+}
+
+func (d *Device) traceBytes() {
+	d.loop.calling.Store(true)
+	defer d.loop.calling.Store(false)
+	defer d.survive()
+	if !d.logs(LevelTrace) {
+		return
+	}
+	if n := d.results[backend.Write].N; d.hasResult[backend.Write] && n > 0 {
+		d.trace("wrote", d.link.Departed(n))
+	}
+	if n := d.results[backend.Read].N; d.hasResult[backend.Read] && n > 0 {
+		d.trace("read", d.link.Arrived(n))
+	}
+}
+
+func (d *Device) trace(what string, data []byte) {
+	d.hooks.Logger.Log(context.Background(), LevelTrace, what, "bytes", fmt.Sprintf("% x", data))
+}
+
+func (d *Device) logMail(mail *link.Mail) {
+	defer d.survive()
+	debug := d.logs(slog.LevelDebug)
+	for i := 0; debug && i < len(mail.Events); i++ {
+		d.logEvent(&mail.Events[i].Event)
+	}
+	log := d.hooks.Logger
+	for i := range mail.Notices {
+		switch n := &mail.Notices[i]; {
+		case n.Kind == link.StateChanged:
+			d.logState(n)
+		case n.Kind == link.UnitDied:
+			log.Warn("unit is dead", "unit", n.Unit, "cause", n.Err)
+		case n.Kind == link.UnitRevived:
+			log.Info("unit answers again", "unit", n.Unit)
+		case !debug:
+		case n.Kind == link.Stray:
+			log.Debug("reply dropped", "as", n.Name, "ticket", n.Ticket.String())
+		case n.Kind == link.WentUnanswered:
+			log.Debug("reply timeout", "unit", n.Unit, "ticket", n.Ticket.String())
+		case n.Kind == link.HoldEnded:
+			log.Debug("hold ended", "unit", n.Unit)
+		}
+	}
+}
+
+func (d *Device) logEvent(e *core.Event) {
+	if e.Err == nil {
+		d.hooks.Logger.Debug(e.Kind.String(), "ticket", e.Ticket.String())
+	} else {
+		d.hooks.Logger.Debug(e.Kind.String(), "ticket", e.Ticket.String(), "maybe_sent", e.MaybeSent, "cause", e.Err)
+	}
+}
+
+// logState warns of each outage once, however many attempts it takes.
+func (d *Device) logState(n *link.Notice) {
+	state, cause := n.State, n.Err
+	if cause != nil {
+		d.routine = n.Routine
+	}
+	switch log := d.hooks.Logger; {
+	case n.Routine:
+		log.Debug("idle link was closed", "cause", cause)
+	case state == core.StateReady && !d.routine:
+		d.logged = ""
+		log.Info("link is up", "generation", d.link.Machine().Generation())
+	case cause == nil:
+		log.Debug("state changed", "state", state.String())
+	case cause.Error() != d.logged:
+		d.logged = cause.Error()
+		log.Warn("link is down", "cause", cause)
+	default:
+		log.Debug("link is still down", "cause", cause)
+	}
+}

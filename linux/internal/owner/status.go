@@ -1,0 +1,124 @@
+package owner
+
+import (
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/ledger"
+	"github.com/devsdk/devsdk/linux/internal/link"
+)
+
+// Status is a device as the owner last left it.
+type Status struct {
+	State      core.State
+	Generation uint32
+	LastError  error
+	Panics     uint64
+	Units      []link.UnitStatus
+	Ledger     ledger.Ledger
+}
+
+// Condition is what a caller that waits needs to know of a device's state.
+type Condition uint32
+
+// The conditions.
+const (
+	Connecting Condition = iota // and nothing says yet that it will fail
+	Ready
+	Down      // failed, or retrying a failed attempt
+	Exhausted // failed in its last generation
+	Stopped
+)
+
+// board passes statuses from the owner to readers without ever making the owner
+// wait. Of three pages the owner writes one and readers read one; each side
+// trades its page for the third with one atomic swap.
+type board struct {
+	condition atomic.Uint32
+	retired   atomic.Uint64 // tickets that have had their last event
+
+	writing uint32        // the owner's
+	spare   atomic.Uint32 // with newPage if the owner left it there
+
+	readers sync.Mutex
+	reading uint32
+
+	pages [3]Status
+}
+
+const newPage = 1 << 2
+
+func (b *board) init() {
+	b.writing, b.reading = 0, 1
+	b.spare.Store(2)
+}
+
+func (d *Device) publish() {
+	b, machine := &d.board, d.link.Machine()
+	page := &b.pages[b.writing]
+	page.State, page.Generation = machine.State(), machine.Generation()
+	page.LastError, page.Panics = d.link.LastError(), d.panics
+	page.Units = d.link.AppendUnits(page.Units[:0])
+	machine.Ledger().CopyTo(&page.Ledger)
+
+	condition, retired := d.conditionOf(page), page.Ledger.Rejected+page.Ledger.Ended()
+	b.writing = b.spare.Swap(b.writing|newPage) &^ newPage
+	b.retired.Store(retired)
+	b.condition.Store(uint32(condition))
+}
+
+func (d *Device) conditionOf(s *Status) Condition {
+	switch {
+	case s.State == core.StateReady:
+		return Ready
+	case s.State >= core.StateStopping:
+		return Stopped
+	case s.State == core.StateFailed && s.Generation == math.MaxUint32:
+		return Exhausted
+	case d.link.Down():
+		return Down
+	}
+	return Connecting
+}
+
+// Status returns the latest status.
+func (d *Device) Status() Status {
+	b := &d.board
+	b.readers.Lock()
+	defer b.readers.Unlock()
+	if b.spare.Load()&newPage != 0 {
+		b.reading = b.spare.Swap(b.reading) &^ newPage
+	}
+	s := b.pages[b.reading]
+	s.Units = slices.Clone(s.Units)
+
+	// What was queued since the page was written is, to that page, in the ingress.
+	since := d.slots.Queued() - s.Ledger.Queued
+	s.Ledger.Queued += since
+	s.Ledger.Pending += since
+	return s
+}
+
+// Condition returns the latest condition, allowing for a stop or a Recover that
+// the owner has yet to see.
+func (d *Device) Condition() Condition {
+	// The owner clears recovering after it has published, so it is read first.
+	recovering := d.recovering.Load()
+	switch c := Condition(d.board.condition.Load()); {
+	case d.Stopping():
+		return Stopped
+	case recovering && c != Exhausted:
+		return Connecting
+	default:
+		return c
+	}
+}
+
+// Room reports whether a command submitted now would find a place of the quota.
+func (d *Device) Room() bool {
+	retired := d.board.retired.Load()
+	return d.slots.Queued()-retired < uint64(d.rules.Quota)
+}

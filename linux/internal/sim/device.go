@@ -1,0 +1,103 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux/internal/link"
+	"github.com/devsdk/devsdk/linux/internal/owner"
+	"github.com/devsdk/devsdk/proto"
+)
+
+const ms = time.Millisecond
+
+// device is one link with all that surrounds it.
+type device struct {
+	*sim
+	link.Config
+	dialect *dialect
+	units   int
+
+	rules *link.Rules
+	owned *owner.Device
+	port  port
+
+	caller
+	oracle
+	wire
+	peer
+}
+
+func (s *sim) newDevice(i int) (*device, error) {
+	d := &device{sim: s, dialect: pick(&s.dice, dialects...), units: 1}
+	d.port.device, d.commands = d, []*command{nil} // 0 is the setup command's number
+	if d.dialect.units {
+		d.units += s.IntN(3)
+	}
+	d.chooseOptions(fmt.Sprint("d", i))
+	d.chooseQuirks()
+	s.logf(d.Name, "%s, %d units, %+v", d.dialect.name, d.units, d.Config)
+
+	var err error
+	if d.rules, err = link.NewRules(d.Config); err != nil {
+		return nil, err
+	}
+	hooks := owner.Hooks{
+		Published:   func() {},
+		Closed:      d.onClosed,
+		State:       d.onState,
+		Unsolicited: func([]byte) { d.inCallback() },
+	}
+	if s.oneIn(50) {
+		hooks.Logger = slog.New(slog.NewTextHandler(io.Discard, &slog.HandlerOptions{Level: owner.LevelTrace}))
+	}
+	d.owned, err = s.loop.NewDevice(address.Address{Path: d.Name}, d.rules, hooks)
+	return d, err
+}
+
+func (d *device) chooseOptions(name string) {
+	r := &d.dice
+	d.Config = link.Config{
+		Name: name, Protocol: d.dialect.protocol, Instance: r.Uint64(),
+		Ingress: pick(r, 1, 3, 8), Quota: pick(r, 1, 2, 5, 16), History: pick(r, 1, 64), Window: 1,
+		ReplyTimeout: pick(r, 20*ms, 100*ms), Hold: pick(r, 0, 0, 10*ms, 150*ms),
+		ConnectTimeout: 200 * ms, MinBackoff: 10 * ms, MaxBackoff: pick(r, 10*ms, 400*ms), NoReconnect: r.oneIn(10),
+		ReopenAfter: pick(r, -1, 2, 5), DeadAfter: pick(r, -1, 1, 3), ProbeEvery: pick(r, 0, 200*ms),
+	}
+	if r.oneIn(3) {
+		d.Medium = pick(r, proto.Medium{Baud: 9600, CharTime: ms}, proto.Medium{Baud: 115200, CharTime: ms / 12})
+	}
+	if r.oneIn(5) {
+		d.Setup = []core.Command{{Payload: d.dialect.payload(0, false), Unit: d.someUnit()}}
+	}
+}
+
+func (d *device) chooseQuirks() {
+	r, q := &d.dice, &d.Quirks
+	tcp := d.dialect.ids && d.dialect.units
+	q.ConnectPause, q.Gap = pick(r, 0, 0, 0, 15*ms), pick(r, 0, 0, 0, 4*ms)
+	q.ConnectionPerCommand, q.Echo = r.oneIn(10), r.oneIn(10)
+	q.AnyUnit = d.dialect.units && r.oneIn(8)
+	q.ZeroID, q.HoldUnits = tcp && r.oneIn(8), tcp && r.oneIn(8)
+	if !d.ambiguous() && !q.ConnectionPerCommand && !q.Echo {
+		d.Window = pick(r, 1, 2, 4, 16)
+	}
+	d.server = r.oneIn(2)
+}
+
+// ambiguous reports whether one command's reply can pass for another's.
+func (d *device) ambiguous() bool { return !d.dialect.ids || d.Quirks.ZeroID || d.Quirks.HoldUnits }
+
+func (d *device) holdOf(c *command) time.Duration { return cmp.Or(d.Hold, c.timeout) }
+
+func (d *device) someUnit() uint8 {
+	if !d.dialect.units {
+		return 0
+	}
+	return uint8(1 + d.IntN(d.units))
+}

@@ -1,0 +1,80 @@
+package sim_test
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/ledger"
+	"github.com/devsdk/devsdk/linux/internal/sim"
+)
+
+var (
+	oneSeed  = flag.Uint64("seed", 0, "run only this seed, and print its transcript")
+	seeds    = flag.Uint64("seeds", 1000, "run at least this many seeds")
+	commands = flag.Uint64("commands", 0, "run seeds until this many commands have been queued")
+)
+
+// run fails with the end of the transcript, and the command that replays it.
+func run(t *testing.T, seed uint64, transcript io.Writer) sim.Result {
+	t.Helper()
+	defer func() {
+		if cause := recover(); cause != nil {
+			panic(fmt.Sprintf("seed %d: %v", seed, cause))
+		}
+	}()
+	result, err := sim.Run(seed, transcript)
+	if err != nil {
+		lines := strings.SplitAfter(transcriptOf(seed), "\n")
+		t.Fatalf("seed %d: %v\n%sreplay: go test ./linux/internal/sim -run Seeds -v -seed %[1]d",
+			seed, err, strings.Join(lines[max(len(lines)-30, 0):], ""))
+	}
+	return result
+}
+
+func transcriptOf(seed uint64) string {
+	var b bytes.Buffer
+	_, _ = sim.Run(seed, &b) // a violation is its last line
+	return b.String()
+}
+
+func TestSeeds(t *testing.T) {
+	if *oneSeed != 0 {
+		run(t, *oneSeed, os.Stdout)
+		return
+	}
+	var total ledger.Ledger
+	var elapsed time.Duration
+	var seed uint64
+	for seed < *seeds || total.Queued < *commands {
+		seed++
+		result := run(t, seed, nil)
+		total.Add(&result.Ledger)
+		elapsed += result.Elapsed
+	}
+	t.Logf("%d seeds, %v of virtual time: %+v, %+v", seed, elapsed.Round(time.Second), total.Books, total.Strays)
+	require.NotContains(t, []uint64{
+		total.Rejected, total.Completed, total.TimedOut, total.Cancelled, total.Failed,
+		total.Late, total.Duplicate, total.Stale, total.Unknown,
+	}, uint64(0), "the storms never brought about one of the outcomes")
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	previous := ""
+	for seed := range uint64(20) {
+		transcript := transcriptOf(seed)
+		require.Equal(t, transcript, transcriptOf(seed), "seed %d", seed)
+		require.NotEqual(t, previous, transcript)
+		previous = transcript
+
+		quiet, loud := run(t, seed, nil), run(t, seed, io.Discard)
+		require.Equal(t, quiet, loud, "a transcript changes seed %d", seed)
+	}
+}
