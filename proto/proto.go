@@ -27,10 +27,18 @@ type Protocol interface {
 	NewCodec() Codec
 }
 
+// MediumProtocol is a [Protocol] whose codec depends on what carries the bytes.
+// The driver calls NewCodecFor in place of NewCodec.
+type MediumProtocol interface {
+	Protocol
+	NewCodecFor(m Medium) Codec
+}
+
 // Medium is what carries the bytes. It is zero for a socket.
 type Medium struct {
 	Baud     int
 	CharTime time.Duration // of one byte, with its start, parity and stop bits
+	Parity   bool          // it is checked, and a byte that fails is read as NUL
 }
 
 // Match is how a reply names its request.
@@ -38,7 +46,7 @@ type Match uint8
 
 const (
 	// ByOrder is for replies that carry no id. One command is on the wire at a
-	// time, and a unit that times out is held until its reply can no longer come.
+	// time, and the driver counts the replies that each unit still owes.
 	ByOrder Match = iota
 	// ByID is for replies that repeat [Request.ID].
 	ByID
@@ -55,6 +63,17 @@ type Traits struct {
 
 	// Units says that requests and replies name one of several units.
 	Units bool
+
+	// UnitlessReplies says that some replies name no unit, as a bare
+	// acknowledgement does: see [Message.NoUnit]. A late one could be any unit's,
+	// so a hold then stops the whole link. It needs Units and ByOrder.
+	UnitlessReplies bool
+
+	// LongReplies says that a reply may take longer to arrive than the reply
+	// timeout. The timeout then starts again, up to the command's deadline,
+	// whenever more of the reply comes: input that Decode cannot name yet, or a
+	// Part with [Message.Gathered]. It needs ByOrder.
+	LongReplies bool
 
 	MaxPayload int // bytes in a command's payload and body together
 	MaxRequest int // bytes that Encode appends
@@ -106,14 +125,19 @@ type Request struct {
 	ID            uint16 // for ByID
 	Unit          uint8
 	NoReply       bool
+
+	// InDoubt says that replies to earlier requests may still come before this
+	// one's. A codec that can recognise them reports them as [Late].
+	InDoubt bool
 }
 
 // Wire is what a decoder may ask about the link.
 type Wire interface {
 	// Owed returns, for ByOrder, the request that a message from the unit which
-	// begins at in[0] could answer: one on the wire, or one that timed out and
-	// whose hold still runs. It is nil if there is none, or if in[0] arrived
-	// before the request was written. Without Units, ask for unit 0.
+	// begins at in[0] could answer: one on the wire, one that timed out and whose
+	// hold still runs, or one in doubt, for which several replies may come. It is
+	// nil if there is none, or if in[0] arrived before the request was written.
+	// Without Units, ask for unit 0.
 	Owed(unit uint8) *Request
 
 	// Silent reports whether no byte has arrived for [Traits.Silence].
@@ -129,7 +153,9 @@ const (
 	// Part is sound input that ends nothing: an echo, a blank line, or a piece of
 	// a reply that the codec is gathering.
 	Part
-	// Reply is a whole reply, whether or not anything waits for it.
+	// Reply is a whole reply, whether or not anything waits for it. The driver
+	// counts them against the replies that are owed, so one reply must never be
+	// reported as two.
 	Reply
 	// Absent is a converter's Reply that the unit behind it did not answer. It
 	// completes the command, and counts against the unit like a timeout.
@@ -141,6 +167,13 @@ const (
 	// Fatal is input after which no message boundary can be trusted. The link is
 	// dropped with Err as the cause.
 	Fatal
+	// Late is a whole reply that is known to answer an earlier request than the
+	// owed one, as when it comes before that request's echo. It is dropped.
+	Late
+	// Broken is a reply whose end cannot be trusted, under ByOrder. It fails the
+	// owed command with Err. What follows may be the rest of it, so the unit is
+	// held and is then in doubt.
+	Broken
 )
 
 // Message is a decoded run of input.
@@ -149,13 +182,20 @@ type Message struct {
 	// that the codec leaves alone until the next Encode.
 	Payload []byte
 
-	// Err is the cause of Fatal. On a Reply it says that this is the reply but
-	// cannot be used, as when it is too long, and fails the command. It should
-	// wrap [core.ErrBadReply].
+	// Err is the cause of Fatal and Broken. On a Reply it says that this is the
+	// reply but cannot be used, as when it is too long, and fails the command. It
+	// should wrap [core.ErrBadReply].
 	Err error
 
 	Ticket core.Ticket // for ByTicket
 	ID     uint16      // for ByID
 	Unit   uint8
 	Kind   Kind
+
+	// NoUnit marks a reply that names no unit, under [Traits.UnitlessReplies].
+	NoUnit bool
+
+	// Gathered marks a Part that is a piece of the owed reply, as opposed to an
+	// echo or a blank line.
+	Gathered bool
 }
