@@ -86,11 +86,12 @@ func newDevice(l *Loop, where string, o *Options, alone bool) (*Device, error) {
 		return nil, fmt.Errorf("%w: backend %s, but the loop runs on %s", core.ErrInvalid, backend, l.backend)
 	}
 	d := &Device{loop: l, deadline: o.Deadline, failFast: o.FailFast, alone: alone, done: make(chan struct{})}
-	if d.rules, err = o.rules(a, &d.payloads); err != nil {
+	endpoint := l.host.Endpoint(a)
+	if d.rules, err = o.rules(endpoint, &d.payloads); err != nil {
 		return nil, err
 	}
 	d.changed.Store(new(make(chan struct{})))
-	d.owned, err = l.owner.NewDevice(a, d.rules, d.hooks(o))
+	d.owned, err = l.owner.NewDevice(endpoint, d.rules, d.hooks(o))
 	return d, err
 }
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/linux/internal/link"
 	"github.com/devsdk/devsdk/linux/internal/owner"
 	"github.com/devsdk/devsdk/proto"
@@ -133,12 +133,13 @@ type Quirks struct {
 // queueAllowance is the default deadline's time for waiting in a queue.
 const queueAllowance = 10 * time.Second
 
-func (o *Options) rules(a address.Address, payloads *mapping) (*link.Rules, error) {
+func (o *Options) rules(e backend.Endpoint, payloads *mapping) (*link.Rules, error) {
 	if err := o.checkDurations(); err != nil {
 		return nil, err
 	}
 	c := link.Config{
-		Name:           a.String(),
+		Name:           e.Name,
+		Medium:         e.Medium,
 		Protocol:       o.Protocol,
 		Instance:       rand.Uint64(),
 		Ingress:        cmp.Or(o.Ingress, 64),
@@ -163,9 +164,6 @@ func (o *Options) rules(a address.Address, payloads *mapping) (*link.Rules, erro
 	}
 	if c.Protocol == nil {
 		c.Protocol = frame.Protocol{}
-	}
-	if a.Kind == address.Serial {
-		c.Medium = proto.Medium{Baud: a.Line.Baud, CharTime: a.Line.CharTime()}
 	}
 	return link.NewRules(c)
 }

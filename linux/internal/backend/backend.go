@@ -7,17 +7,13 @@ import (
 	"errors"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/proto"
 )
 
 // Backend belongs to the owner, except for Wake.
 type Backend interface {
 	// Now reads the monotonic clock.
 	Now() core.Time
-
-	// Port returns a closed port whose completions carry id. Ids are small, and
-	// may be used again once their port is closed.
-	Port(id int, a address.Address) Port
 
 	// Wait submits the operations started so far and appends completions to dst.
 	// If there are none it first sleeps until one comes, Wake is called or the
@@ -30,6 +26,17 @@ type Backend interface {
 
 	// Wake ends the current or next Wait. Any goroutine may call it at any time.
 	Wake()
+}
+
+// Endpoint is the place where a device is reached. It is all that the code above
+// a backend knows about the kind of link.
+type Endpoint struct {
+	Name   string // for errors and logs
+	Medium proto.Medium
+
+	// NewPort returns a closed port whose completions carry id. Ids are small, and
+	// may be used again once their port is closed. Only the owner may call it.
+	NewPort func(id int) Port
 }
 
 // Port is the way to one device. Each call starts an operation that has exactly

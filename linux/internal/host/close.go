@@ -7,9 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/backend"
-	"github.com/devsdk/devsdk/linux/internal/tty"
 )
 
 // drainLimit is how long a close waits for a peer to take unsent bytes, beyond
@@ -18,8 +16,8 @@ const drainLimit = 2 * time.Second
 
 func (p *port) Close(drain bool) {
 	p.closing, p.drain = true, drain
-	if p.stopLookup != nil {
-		p.stopLookup()
+	if p.cancelOpen != nil {
+		p.cancelOpen()
 	}
 	for op := range backend.Close {
 		if p.ops[op].running {
@@ -39,16 +37,14 @@ func (p *port) closeIfIdle() {
 	for op := range p.ops {
 		p.ops[op].buf = nil // the port may outlive its device
 	}
+	var blocking func()
+	if p.fd >= 0 {
+		blocking = p.transport.close(p.disown(), p.drain)
+	}
 	closed := func() { p.complete(backend.Close, 0, nil) }
-	switch a, drain := p.address, p.drain; {
-	case p.fd >= 0 && p.isSerial():
-		fd := p.disown()
-		p.host.offOwner(func() { closeSerial(fd, a.Line, drain) }, closed)
-	case p.fd >= 0 && a.Kind == address.TCP && drain:
-		fd := p.disown()
-		p.host.offOwner(func() { awaitSent(fd, drainLimit); _ = unix.Close(fd) }, closed)
-	default:
-		p.closeSocket()
+	if blocking != nil {
+		p.host.offOwner(blocking, closed)
+	} else {
 		closed()
 	}
 }
@@ -57,30 +53,6 @@ func (p *port) disown() (fd int) {
 	p.host.engine.forget(p)
 	fd, p.fd = p.fd, -1
 	return fd
-}
-
-// closeSocket resets a connection that has unsent bytes, which the kernel
-// would otherwise go on delivering after their commands have ended.
-func (p *port) closeSocket() {
-	if p.fd < 0 {
-		return
-	}
-	fd := p.disown()
-	if unsent(fd) > 0 {
-		_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
-	}
-	_ = unix.Close(fd)
-}
-
-func closeSerial(fd int, l address.Line, drain bool) {
-	if drain {
-		awaitSent(fd, drainLimit+time.Duration(unsent(fd))*l.CharTime())
-	}
-	// Only if needed: on a pty a flush takes back bytes that count as delivered.
-	if unsent(fd) > 0 {
-		_ = unix.IoctlSetInt(fd, unix.TCFLSH, unix.TCOFLUSH)
-	}
-	tty.Close(fd)
 }
 
 // awaitSent looks every millisecond, since tcdrain has no time limit and sockets

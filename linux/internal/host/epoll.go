@@ -87,7 +87,7 @@ func (e *epoll) try(p *port, op backend.Op) {
 	}
 	if op == backend.Read {
 		// A short read empties a socket, unless something lies in its way.
-		o.blocked = errno == 0 && n < len(o.buf) && !p.isSerial() && !p.stopsShort
+		o.blocked = errno == 0 && n < len(o.buf) && p.isSocket && !p.stopsShort
 	}
 	e.finish(p, op, n, errno)
 }
@@ -111,7 +111,7 @@ func attempt(p *port, op backend.Op) (int, unix.Errno) {
 		call = unix.SYS_CONNECT
 	case op == backend.Read:
 		call = unix.SYS_READ
-	case p.isSerial():
+	case !p.isSocket:
 		call = unix.SYS_WRITE
 	default:
 		call, flags = unix.SYS_SENDTO, unix.MSG_NOSIGNAL

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/backend"
 )
 
@@ -95,15 +94,6 @@ func (h *Host) Wake() {
 
 // Now implements [backend.Backend].
 func (*Host) Now() core.Time { return Now() }
-
-// Port implements [backend.Backend].
-func (h *Host) Port(id int, a address.Address) backend.Port {
-	for len(h.ports) <= id {
-		h.ports = append(h.ports, nil)
-	}
-	h.ports[id] = &port{host: h, id: id, address: a, fd: -1}
-	return h.ports[id]
-}
 
 // Wait implements [backend.Backend].
 func (h *Host) Wait(dst []backend.Completion, until core.Time) []backend.Completion {

@@ -3,29 +3,27 @@
 package host
 
 import (
-	"context"
 	"io"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/backend"
 )
 
 // port implements [backend.Port].
 type port struct {
-	host    *Host
-	id      int
-	fd      int // -1 while there is none
-	ops     [backend.Close]operation
-	address address.Address
+	host      *Host
+	transport transport
+	id        int
+	fd        int  // -1 while there is none
+	isSocket  bool // fd takes send and recv, and not only write and read
+	ops       [backend.Close]operation
 
 	// While opening.
-	opening    bool
-	openBy     core.Time
-	candidates []sockaddr         // not yet tried
-	stopLookup context.CancelFunc // of a look-up that is running
+	opening      bool
+	cancelOpen   func()      // unless nil, interrupts a step that runs off the owner
+	afterConnect func(error) // takes the result of the running connect
 
 	// While closing.
 	closing, drain bool
@@ -46,6 +44,30 @@ type operation struct {
 	blocked bool   // epoll: trying is pointless until an event says otherwise
 }
 
+func (h *Host) newPort(id int, t transport) *port {
+	for len(h.ports) <= id {
+		h.ports = append(h.ports, nil)
+	}
+	h.ports[id] = &port{host: h, transport: t, id: id, fd: -1}
+	return h.ports[id]
+}
+
+func (p *port) Open(deadline core.Time) {
+	p.opening = true
+	p.transport.open(p, deadline)
+}
+
+// adopt gives p a descriptor, which Close will release even if this fails.
+func (p *port) adopt(fd int) error {
+	p.fd = fd
+	return p.host.engine.watch(p)
+}
+
+func (p *port) opened(err error) {
+	p.opening, p.cancelOpen, p.afterConnect = false, nil, nil
+	p.complete(backend.Open, 0, err)
+}
+
 func (p *port) Read(buf []byte) { p.start(backend.Read, buf, core.Never) }
 
 func (p *port) Write(buf []byte, deadline core.Time) { p.start(backend.Write, buf, deadline) }
@@ -62,7 +84,7 @@ func (p *port) finish(op backend.Op, n int, errno unix.Errno) {
 	p.ops[op].running = false
 	switch {
 	case op == backend.Open:
-		p.connected(errno)
+		p.afterConnect(p.connectError(errno))
 	case errno == unix.ECANCELED:
 		p.complete(op, 0, backend.ErrInterrupted)
 	case errno != 0:
@@ -80,5 +102,3 @@ func (p *port) complete(op backend.Op, n int, err error) {
 		p.closeIfIdle()
 	}
 }
-
-func (p *port) isSerial() bool { return p.address.Kind == address.Serial }

@@ -66,11 +66,11 @@ func (r *ring) start(p *port, op backend.Op) {
 		r.ring.Poll(u, unix.POLLOUT)
 	case op == backend.Open:
 		r.ring.Connect(u, o.buf)
-	case op == backend.Read && p.isSerial():
+	case op == backend.Read && !p.isSocket:
 		r.ring.Read(u, o.buf)
 	case op == backend.Read:
 		r.ring.Recv(u, o.buf)
-	case p.isSerial():
+	case !p.isSocket:
 		r.ring.Write(u, o.buf)
 	default:
 		// Nearly every send fits at once, and a timeout would add a fifth to its

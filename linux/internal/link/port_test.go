@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/backend"
 )
 
@@ -26,10 +25,10 @@ type fake struct {
 	writeBy                 core.Time
 }
 
-func (f *fake) Now() core.Time                         { return f.now }
-func (f *fake) Port(int, address.Address) backend.Port { return f }
-func (*fake) Wake()                                    {}
-func (f *fake) Read(buf []byte)                        { f.reading = buf }
+func (f *fake) Now() core.Time           { return f.now }
+func (f *fake) newPort(int) backend.Port { return f }
+func (*fake) Wake()                      {}
+func (f *fake) Read(buf []byte)          { f.reading = buf }
 
 func (f *fake) Write(buf []byte, deadline core.Time) {
 	f.writing, f.writeBy = buf, deadline.Add(f.tardy)

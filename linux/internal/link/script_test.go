@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/linux/internal/link"
 	"github.com/devsdk/devsdk/linux/internal/owner"
 	"github.com/devsdk/devsdk/proto"
@@ -59,7 +59,7 @@ func newBench(t *testing.T, c link.Config) *bench {
 	var err error
 	b.rules, err = link.NewRules(c)
 	require.NoError(t, err)
-	b.device, err = b.loop.NewDevice(address.Address{}, b.rules, owner.Hooks{
+	b.device, err = b.loop.NewDevice(backend.Endpoint{NewPort: b.newPort}, b.rules, owner.Hooks{
 		Published: func() {}, Closed: func() {},
 		State:       func(s core.State, _ error) { b.note("%v", s) },
 		Unsolicited: func(p []byte) { b.note("heard %s", p) },

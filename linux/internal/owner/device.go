@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/linux/internal/link"
 )
@@ -27,11 +26,11 @@ type Hooks struct {
 // never wait for the owner.
 type Device struct {
 	// Fixed.
-	loop    *Loop
-	rules   *link.Rules
-	slots   *core.Slots
-	address address.Address
-	hooks   Hooks
+	loop     *Loop
+	rules    *link.Rules
+	slots    *core.Slots
+	endpoint backend.Endpoint
+	hooks    Hooks
 
 	// The owner's.
 	link      *link.Link
@@ -54,12 +53,12 @@ type Device struct {
 
 // NewDevice returns a device that does nothing until Start. Any goroutine may
 // call it.
-func (l *Loop) NewDevice(a address.Address, r *link.Rules, h Hooks) (*Device, error) {
+func (l *Loop) NewDevice(e backend.Endpoint, r *link.Rules, h Hooks) (*Device, error) {
 	wire, err := link.New(r, &l.mail)
 	if err != nil {
 		return nil, err
 	}
-	d := &Device{loop: l, rules: r, slots: wire.Machine().Slots(), address: a, hooks: h, link: wire, port: -1}
+	d := &Device{loop: l, rules: r, slots: wire.Machine().Slots(), endpoint: e, hooks: h, link: wire, port: -1}
 	d.board.init()
 	d.publish()
 	return d, nil

@@ -183,7 +183,7 @@ func (l *Loop) attach(d *Device) {
 		d.port, l.devices = len(l.devices), append(l.devices, nil)
 	}
 	l.devices[d.port] = d
-	d.link.Attach(l.backend.Port(d.port, d.address))
+	d.link.Attach(d.endpoint.NewPort(d.port))
 }
 
 func (l *Loop) detach(d *Device) {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/linux/internal/link"
 	"github.com/devsdk/devsdk/linux/internal/owner"
 	"github.com/devsdk/devsdk/proto"
@@ -56,7 +56,7 @@ func (s *sim) newDevice(i int) (*device, error) {
 	if s.oneIn(50) {
 		hooks.Logger = slog.New(slog.NewTextHandler(io.Discard, &slog.HandlerOptions{Level: owner.LevelTrace}))
 	}
-	d.owned, err = s.loop.NewDevice(address.Address{Path: d.Name}, d.rules, hooks)
+	d.owned, err = s.loop.NewDevice(backend.Endpoint{NewPort: d.newPort}, d.rules, hooks)
 	return d, err
 }
 

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/backend"
 )
 
@@ -37,9 +36,7 @@ func (s *sim) maybeStall() {
 	}
 }
 
-// Port implements [backend.Backend].
-func (s *sim) Port(id int, a address.Address) backend.Port {
-	d := s.devices[slices.IndexFunc(s.devices, func(d *device) bool { return d.Name == a.Path })]
+func (d *device) newPort(id int) backend.Port {
 	d.port.id = id
 	return &d.port
 }

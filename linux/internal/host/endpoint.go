@@ -1,0 +1,36 @@
+//go:build linux
+
+package host
+
+import (
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux/internal/backend"
+	"github.com/devsdk/devsdk/proto"
+)
+
+// transport is what differs between the kinds of link. Its methods run on the owner.
+type transport interface {
+	// open starts to give p a descriptor, and ends by calling p.opened.
+	open(p *port, deadline core.Time)
+
+	// close releases a descriptor on which no operation is running. If that may
+	// block, it returns the work instead, to be run off the owner.
+	close(fd int, drain bool) (blocking func())
+}
+
+var kinds = map[address.Kind]func(address.Address) (transport, proto.Medium){
+	address.TCP:    newTCP,
+	address.Unix:   newUnixSocket,
+	address.Serial: newSerial,
+}
+
+// Endpoint returns the endpoint that a names. Any goroutine may call it.
+func (h *Host) Endpoint(a address.Address) backend.Endpoint {
+	t, medium := kinds[a.Kind](a)
+	return backend.Endpoint{
+		Name:    a.String(),
+		Medium:  medium,
+		NewPort: func(id int) backend.Port { return h.newPort(id, t) },
+	}
+}
