@@ -39,9 +39,9 @@ type Endpoint struct {
 	NewPort func(id int) Port
 }
 
-// Port is the way to one device. Each call starts an operation that has exactly
-// one completion, and only one of each kind runs at a time. A buffer belongs to
-// the backend until then.
+// Port is the way to one device. Open, Read, Write and Close each start an
+// operation that has exactly one completion, and only one of each kind runs at a
+// time. A buffer belongs to the backend until then.
 type Port interface {
 	// Open connects. Close must follow, even if it fails.
 	Open(deadline core.Time)
@@ -53,8 +53,14 @@ type Port interface {
 	// Write writes at least one byte, or fails having written none.
 	Write(buf []byte, deadline core.Time)
 
+	// Unacknowledged returns how many of the bytes written a TCP peer has not
+	// acknowledged. It is 0 for a closed port and for other kinds of link. It
+	// starts no operation, and costs a system call.
+	Unacknowledged() int
+
 	// Close interrupts the other operations, and completes after them. Bytes
-	// that the kernel has not yet sent are discarded unless drain is set.
+	// that the kernel has not yet sent are discarded unless drain is set: a TCP
+	// connection with unacknowledged bytes is reset.
 	Close(drain bool)
 }
 

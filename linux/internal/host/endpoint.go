@@ -14,6 +14,9 @@ type transport interface {
 	// open starts to give p a descriptor, and ends by calling p.opened.
 	open(p *port, deadline core.Time)
 
+	// unacknowledged is [backend.Port.Unacknowledged] for an open descriptor.
+	unacknowledged(fd int) int
+
 	// close releases a descriptor on which no operation is running. If that may
 	// block, it returns the work instead, to be run off the owner.
 	close(fd int, drain bool) (blocking func())

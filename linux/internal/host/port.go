@@ -72,6 +72,13 @@ func (p *port) Read(buf []byte) { p.start(backend.Read, buf, core.Never) }
 
 func (p *port) Write(buf []byte, deadline core.Time) { p.start(backend.Write, buf, deadline) }
 
+func (p *port) Unacknowledged() int {
+	if p.fd < 0 {
+		return 0
+	}
+	return p.transport.unacknowledged(p.fd)
+}
+
 func (p *port) start(op backend.Op, buf []byte, deadline core.Time) {
 	o := &p.ops[op]
 	o.running, o.buf, o.deadline = true, buf, deadline

@@ -36,6 +36,8 @@ func (s serial) open(p *port, _ core.Time) {
 	})
 }
 
+func (serial) unacknowledged(int) int { return 0 }
+
 func (s serial) close(fd int, drain bool) func() {
 	return func() {
 		if drain {

@@ -86,6 +86,9 @@ func (tcp) configure(fd int) error {
 	))
 }
 
+// The output queue of a TCP socket keeps each byte until it is acknowledged.
+func (tcp) unacknowledged(fd int) int { return unsent(fd) }
+
 // close resets a connection that has unsent bytes, unless it is to drain. The
 // kernel would otherwise go on delivering them after their commands have ended.
 func (tcp) close(fd int, drain bool) func() {

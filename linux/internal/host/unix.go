@@ -27,6 +27,8 @@ func (u unixSocket) open(p *port, deadline core.Time) {
 	p.connect(u.peer, deadline, p.opened)
 }
 
+func (unixSocket) unacknowledged(int) int { return 0 }
+
 // close has nothing to drain or discard: a write goes straight to the peer's queue.
 func (unixSocket) close(fd int, _ bool) func() {
 	_ = unix.Close(fd)

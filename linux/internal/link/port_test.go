@@ -43,6 +43,8 @@ func (f *fake) Open(core.Time) {
 	}
 }
 
+func (*fake) Unacknowledged() int { return 0 }
+
 func (f *fake) Close(drain bool) {
 	if drain {
 		f.note("drain")

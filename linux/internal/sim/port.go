@@ -155,6 +155,8 @@ func (p *port) tryWrite(o *operation) {
 	}
 }
 
+func (*port) Unacknowledged() int { return 0 }
+
 func (p *port) Close(bool) {
 	p.logf(p.Name, "close")
 	p.start(backend.Close, nil, core.Never, func(o *operation) {
