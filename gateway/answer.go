@@ -76,7 +76,14 @@ func exceptionFor(err error) modbus.Exception {
 	return modbus.GatewayPathUnavailable
 }
 
+// ownExceptions are all that the gateway makes itself.
+var ownExceptions = []modbus.Exception{
+	modbus.IllegalFunction, modbus.IllegalDataAddress, modbus.IllegalDataValue,
+	modbus.ServerDeviceBusy, modbus.GatewayPathUnavailable, modbus.GatewayTargetFailed,
+}
+
+// exception counts e, which is one of ownExceptions, and returns it as r's reply.
 func (g *Gateway) exception(r request, e modbus.Exception) []byte {
-	g.counts.exception(e).Inc()
+	g.exceptions[e].Add(1)
 	return []byte{r.pdu[0] | mbwire.ExceptionBit, byte(e)}
 }

@@ -4,7 +4,6 @@ package gateway
 
 import (
 	"encoding/hex"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -78,7 +77,7 @@ func TestFailuresBecomeExceptionsAndAreNotResent(t *testing.T) {
 		c.ask(1, read(hangUp), refused(3, modbus.GatewayPathUnavailable))
 		c.ask(1, []byte{0x41, 0, 1}, refused(0x41, modbus.IllegalFunction)) // the device's own
 		require.Equal(t, []uint16{misfit, hangUp, 1}, s.addresses())
-		s.awaitMetric(`gateway_exceptions_total{code="1"} 0`)
+		require.Equal(t, map[modbus.Exception]uint64{1: 0, 2: 0, 3: 0, 6: 0, 10: 1, 11: 1}, s.Snapshot().Exceptions)
 	})
 }
 
@@ -92,7 +91,7 @@ func TestFailedPollsAreElevenAndDoNotFillTheLog(t *testing.T) {
 		for range 20 {
 			c.ask(3, read(silent), refused(3, modbus.GatewayTargetFailed))
 		}
-		s.awaitMetric(`unit_timeouts_total{unit="3"} 20`)
+		s.await("each has timed out", func(now Snapshot) bool { return now.Device.Units[0].Timeouts == 20 })
 		require.LessOrEqual(t, strings.Count(s.logged(), "\n"), 2*burst+1)
 	})
 }
@@ -128,14 +127,10 @@ func TestADeviceThatIsAbsentAppearsVanishesAndReturns(t *testing.T) {
 		c := s.dial()
 		for range 2 {
 			c.ask(1, read(1), refused(3, modbus.GatewayPathUnavailable))
-			s.awaitMetric("link_up 0")
-			status, _ := s.get("/healthz")
-			require.Equal(t, http.StatusServiceUnavailable, status)
+			s.awaitLinkUp(false)
 
 			require.NoError(t, s.peer.Return())
-			s.awaitMetric("link_up 1")
-			status, _ = s.get("/healthz")
-			require.Equal(t, http.StatusOK, status)
+			s.awaitLinkUp(true)
 			c.ask(1, read(2), value(2))
 			s.peer.Vanish()
 		}
@@ -173,25 +168,6 @@ func TestAnIdleCloseIsNoErrorEvenDuringTheBackOff(t *testing.T) {
 	})
 }
 
-func TestMetricsShowTheBooks(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, linux.Auto, modbus.RTU{})
-	c := s.dial()
-	c.ask(1, read(1), value(1))
-	c.ask(7, read(1), value(1))
-	c.ask(0, read(1), refused(3, modbus.GatewayPathUnavailable))
-	status, body := s.get("/metrics")
-	require.Equal(t, http.StatusOK, status)
-	for _, line := range []string{
-		"commands_queued_total 2", "commands_accepted_total 2", `commands_ended_total{ending="completed"} 2`,
-		"command_duration_seconds_count 2", `command_duration_seconds_bucket{le="0.000131072"}`, `replies_dropped_total{kind="late"} 0`,
-		"link_reconnects_total 0", `link_state{state="ready"} 1`, `link_state{state="failed"} 0`, `unit_replies_total{unit="7"} 1`,
-		"gateway_clients 1", "gateway_requests_total 3", `gateway_exceptions_total{code="10"} 1`,
-	} {
-		require.Contains(t, body, "\ndevsdk_"+line)
-	}
-}
-
 func TestADeviceThatHangsUpAtOnceIsUnhealthy(t *testing.T) {
 	taken := listen(t)
 	defer taken.Close()
@@ -200,9 +176,9 @@ func TestADeviceThatHangsUpAtOnceIsUnhealthy(t *testing.T) {
 	})
 	conn, err := taken.Accept()
 	require.NoError(t, err)
-	s.awaitMetric("link_up 1")
+	s.awaitLinkUp(true)
 	require.NoError(t, conn.Close())
-	s.awaitMetric("link_up 0")
+	s.awaitLinkUp(false)
 }
 
 func TestARefusedBroadcastIsLoggedWithItsRemedy(t *testing.T) {

@@ -32,7 +32,7 @@ var (
 	idle       = &dismissal{"idle", "client dropped: it was idle"}
 	stalled    = &dismissal{"stalled", "client dropped: it does not read its replies"}
 
-	dismissals = []*dismissal{notAllowed, tooMany, malformed, idle, stalled}
+	dismissalLabels = []string{notAllowed.label, tooMany.label, malformed.label, idle.label, stalled.label}
 )
 
 // client is one connection. One goroutine reads its requests into the queue,
@@ -106,7 +106,7 @@ func readRequest(in io.Reader) (request, error) {
 // push queues r, or answers at once that the queue is full.
 func (c *client) push(ctx context.Context, r request) {
 	g := c.gateway
-	g.counts.requests.Inc()
+	g.requests.Add(1)
 	r.deadline = time.Now().Add(g.config.Device.Deadline)
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -47,11 +47,11 @@ func TestAFloodTakesOnePlaceInTheLine(t *testing.T) {
 		for id := range uint16(200) {
 			flood.send(id, 2, read(1000+id))
 		}
-		s.awaitMetric("gateway_requests_unanswered 201")
+		s.await("the flood is queued", func(now Snapshot) bool { return now.Unanswered == 201 })
 		other := s.dial()
 		other.send(7, 1, read(7))
 		s.awaitAsking(3)
-		s.awaitMetric("commands_queued_total 2")
+		s.await("the driver has two commands", func(now Snapshot) bool { return now.Device.Queued == 2 })
 		s.openGate()
 		other.expect(7, 1, value(7))
 		for id := range uint16(200) {
@@ -135,7 +135,7 @@ func TestAClientThatDoesNotReadIsDropped(t *testing.T) {
 			break
 		}
 	}
-	s.awaitMetric(`gateway_clients_dropped_total{reason="stalled"} 1`)
+	s.awaitDropped("stalled", 1)
 	s.dial().ask(1, read(9), value(9))
 }
 
@@ -150,7 +150,7 @@ func TestAMalformedHeaderClosesThatClientOnly(t *testing.T) {
 		bad.expectClosed()
 		good.ask(1, read(9), value(9))
 	}
-	s.awaitMetric(`gateway_clients_dropped_total{reason="malformed"} 3`)
+	s.awaitDropped("malformed", 3)
 }
 
 func TestIdleClientsAreDroppedButWaitingOnesAreNot(t *testing.T) {
@@ -163,7 +163,7 @@ func TestIdleClientsAreDroppedButWaitingOnesAreNot(t *testing.T) {
 	s.openGate()
 	waiting.expect(1, 1, value(gated))
 	waiting.expectClosed()
-	s.awaitMetric(`gateway_clients_dropped_total{reason="idle"} 2`)
+	s.awaitDropped("idle", 2)
 }
 
 func TestClientsBeyondTheLimitAreRefusedQuietly(t *testing.T) {
@@ -176,7 +176,7 @@ func TestClientsBeyondTheLimitAreRefusedQuietly(t *testing.T) {
 	}
 	require.Equal(t, burst, strings.Count(s.logged(), tooMany.message))
 	first.Close()
-	s.awaitMetric("gateway_clients 0")
+	s.await("the first has left", func(now Snapshot) bool { return now.Clients == 0 })
 	s.dial().ask(1, read(2), value(2))
 }
 
@@ -205,7 +205,7 @@ func (l *starved) Accept() (net.Conn, error) {
 func TestAnAcceptErrorIsWaitedOut(t *testing.T) {
 	t.Parallel()
 	start := time.Now()
-	s := newSite(t, linux.Auto, modbus.RTU{}, func(s *site, _ *Config) { s.clients = &starved{s.clients, 3} })
+	s := newSite(t, linux.Auto, modbus.RTU{}, func(s *site, _ *Config) { s.listener = &starved{s.listener, 3} })
 	s.dial().ask(1, read(1), value(1))
 	require.GreaterOrEqual(t, time.Since(start), 3*acceptPause)
 	require.Contains(t, s.logged(), "too many open files")
@@ -216,7 +216,7 @@ func TestAStopUnderLoadLogsBalancedBooks(t *testing.T) {
 		s := newSite(t, b, modbus.TCP{})
 		blocker, waiting := s.block(), s.dial()
 		waiting.send(1, 1, read(1))
-		s.awaitMetric("commands_live 2")
+		s.await("both are live", func(now Snapshot) bool { return now.Device.Live == 2 })
 		s.stop()
 		blocker.expectClosed()
 		waiting.expectClosed()

@@ -14,42 +14,13 @@ import (
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
-func TestNetworks(t *testing.T) {
-	for _, c := range []struct{ network, inside, outside string }{
-		{"192.0.2.7", "192.0.2.7", "192.0.2.8"},
-		{" 192.0.2.7/24 ", "::ffff:192.0.2.200", "198.51.100.1"},
-		{"::ffff:192.0.2.0/120", "192.0.2.9", "192.0.3.9"},
-		{"::ffff:192.0.2.7", "192.0.2.7", "192.0.2.6"},
-		{"[::1]", "::1", "127.0.0.1"},
-		{"FE80::/10", "fe80::1%eth0", "2001:db8::1"},
+func TestAllowIgnoresMappingAndZone(t *testing.T) {
+	c := Config{Allow: []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24"), netip.MustParsePrefix("fe80::/10")}}
+	for client, want := range map[string]bool{
+		"192.0.2.7": true, "::ffff:192.0.2.200": true, "fe80::1%eth0": true,
+		"198.51.100.1": false, "::ffff:192.0.3.9": false, "2001:db8::1": false,
 	} {
-		p, err := ParseNetwork(c.network)
-		require.NoError(t, err)
-		config := Config{Allow: []netip.Prefix{p}}
-		require.True(t, config.allows(netip.MustParseAddr(c.inside)), c)
-		require.False(t, config.allows(netip.MustParseAddr(c.outside)), c)
-	}
-	for _, bad := range []string{"", "plc", "192.0.2.0/33", "192.0.2"} {
-		_, err := ParseNetwork(bad)
-		require.ErrorIs(t, err, core.ErrInvalid, bad)
-	}
-}
-
-func TestListenAddresses(t *testing.T) {
-	for typed, want := range map[string]string{
-		"1502":                   "tcp4 127.0.0.1:1502",
-		":1502":                  "tcp :1502",
-		"0.0.0.0:502":            "tcp4 0.0.0.0:502",
-		"TCP://[::1]:0":          "tcp [::1]:0",
-		"http://localhost:9502/": "tcp localhost:9502",
-	} {
-		network, address, err := parseListen(typed)
-		require.NoError(t, err)
-		require.Equal(t, want, network+" "+address)
-	}
-	for _, bad := range []string{"", ":", "localhost", "65536", "::1", "unix:///run/x"} {
-		_, _, err := parseListen(bad)
-		require.ErrorIs(t, err, core.ErrInvalid, bad)
+		require.Equal(t, want, c.allows(netip.MustParseAddr(client)), client)
 	}
 }
 

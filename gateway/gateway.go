@@ -19,6 +19,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 // acceptPause keeps a lasting accept error, such as a lack of descriptors, from
@@ -33,10 +34,12 @@ type Gateway struct {
 	device *linux.Device
 	link   *link
 	turns  *turns
-	counts *counts
 
 	clients    atomic.Int64 // connected
 	unanswered atomic.Int64 // requests in all their queues
+	requests   atomic.Uint64
+	exceptions counters[modbus.Exception]
+	dismissed  counters[string] // by label
 }
 
 // Open starts to connect, and returns at once: the device may be absent. An
@@ -50,7 +53,8 @@ func Open(c Config) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Gateway{config: c, log: log, loop: loop, link: newLink(), counts: newCounts()}
+	g := &Gateway{config: c, log: log, loop: loop, link: newLink()}
+	g.exceptions, g.dismissed = newCounters(ownExceptions...), newCounters(dismissalLabels...)
 	c.Device.OnState, c.Device.Logger = g.link.changed, log
 	if g.device, err = loop.Open(c.Address, c.Device); err != nil {
 		return nil, errors.Join(err, loop.Close())
@@ -60,25 +64,9 @@ func Open(c Config) (*Gateway, error) {
 	return g, nil
 }
 
-// Run serves Modbus on one TCP listener and, unless it is nil, HTTP on the other,
-// until ctx ends. It returns with both and every client closed, and their unsent
-// commands cancelled.
-func (g *Gateway) Run(ctx context.Context, clients, metrics net.Listener) (err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	var web sync.WaitGroup
-	if metrics != nil {
-		web.Go(func() {
-			err = g.serveMetrics(ctx, metrics)
-			cancel()
-		})
-	}
-	g.serveClients(ctx, clients)
-	cancel()
-	web.Wait()
-	return err
-}
-
-func (g *Gateway) serveClients(ctx context.Context, l net.Listener) {
+// Run serves the clients of a TCP listener until ctx ends or l is closed. It
+// returns with l and every client closed, and their unsent commands cancelled.
+func (g *Gateway) Run(ctx context.Context, l net.Listener) {
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -115,7 +103,7 @@ func (g *Gateway) admit(conn net.Conn) bool {
 
 // report counts and logs a connection that the gateway ends.
 func (g *Gateway) report(conn net.Conn, d *dismissal) {
-	g.counts.dismissed.WithLabelValues(d.label).Inc()
+	g.dismissed[d.label].Add(1)
 	g.log.Warn(d.message, "client", conn.RemoteAddr().String())
 }
 

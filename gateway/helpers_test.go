@@ -6,14 +6,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"io"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -43,10 +40,10 @@ const (
 // site is a device and a gateway in front of it.
 type site struct {
 	*Gateway
-	t                *testing.T
-	peer             *loopback.Device
-	clients, metrics net.Listener
-	openGate, stop   func()
+	t              *testing.T
+	peer           *loopback.Device
+	listener       net.Listener
+	openGate, stop func()
 
 	mu   sync.Mutex
 	seen []loopback.Request
@@ -58,7 +55,7 @@ func newSite(t *testing.T, b linux.Backend, p proto.Protocol, tweaks ...func(*si
 	s, gate := &site{t: t}, make(chan struct{})
 	s.openGate = sync.OnceFunc(func() { close(gate) })
 	s.peer = testrig.Serve(t, loopback.Options{Protocol: p, Handler: func(r loopback.Request) loopback.Response { return s.handle(r, gate) }})
-	s.clients, s.metrics = listen(t), listen(t)
+	s.listener = listen(t)
 	c := Config{
 		Address:    s.peer.Address(),
 		Device:     linux.Options{Protocol: p, Backend: b, ReplyTimeout: time.Hour, MinBackoff: time.Millisecond},
@@ -73,21 +70,21 @@ func newSite(t *testing.T, b linux.Backend, p proto.Protocol, tweaks ...func(*si
 	require.NoError(t, err)
 
 	ctx, cancel := context.WithCancel(t.Context())
-	done := make(chan error, 1)
-	go func() { done <- s.Run(ctx, s.clients, s.metrics) }()
+	done := make(chan struct{})
+	go func() { s.Run(ctx, s.listener); close(done) }()
 	s.stop = sync.OnceFunc(func() {
 		cancel()
-		require.NoError(t, testrig.Next(t, done))
+		testrig.Next(t, done)
 		s.openGate()
 		require.NoError(t, s.Close())
-		require.Zero(t, s.unanswered.Load()+s.Gateway.clients.Load()+int64(s.turns.load))
+		require.Zero(t, s.unanswered.Load()+s.clients.Load()+int64(s.turns.load))
 	})
 	t.Cleanup(s.stop)
 	return s
 }
 
 func listen(t *testing.T) net.Listener {
-	l, err := Listen("0")
+	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	return l
 }
@@ -163,22 +160,20 @@ func (s *site) awaitAsking(n int) {
 	})
 }
 
-func (s *site) get(path string) (status int, body string) {
-	web := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: testrig.Patience}
-	r, err := web.Get("http://" + s.metrics.Addr().String() + path)
-	require.NoError(s.t, err)
-	defer r.Body.Close()
-	text, err := io.ReadAll(r.Body)
-	require.NoError(s.t, err)
-	return r.StatusCode, string(text)
+// await waits for a snapshot of which holds is true.
+func (s *site) await(what string, holds func(Snapshot) bool) {
+	s.t.Helper()
+	testrig.Until(s.t, what, func() bool { return holds(s.Snapshot()) })
 }
 
-func (s *site) awaitMetric(line string) {
+func (s *site) awaitLinkUp(want bool) {
 	s.t.Helper()
-	testrig.Until(s.t, line, func() bool {
-		_, body := s.get("/metrics")
-		return strings.Contains(body, "\ndevsdk_"+line+"\n")
-	})
+	s.await("LinkUp is "+strconv.FormatBool(want), func(now Snapshot) bool { return now.LinkUp == want })
+}
+
+func (s *site) awaitDropped(reason string, want uint64) {
+	s.t.Helper()
+	s.await("clients are dropped as "+reason, func(now Snapshot) bool { return now.ClientsDropped[reason] == want })
 }
 
 // caller is a Modbus TCP client.
@@ -188,7 +183,7 @@ type caller struct {
 }
 
 func (s *site) dial() *caller {
-	conn, err := net.Dial("tcp", s.clients.Addr().String())
+	conn, err := net.Dial("tcp", s.listener.Addr().String())
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { conn.Close() })
 	require.NoError(s.t, conn.SetDeadline(time.Now().Add(testrig.Patience)))

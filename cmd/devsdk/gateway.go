@@ -9,10 +9,13 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/monitor"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/netaddr"
 	"github.com/devsdk/devsdk/gateway"
 )
 
@@ -71,8 +74,8 @@ func parseIdleTimeout(s string) (time.Duration, error) {
 	return parseDuration(s)
 }
 
-// settle turns the flags into the gateway's settings.
-func (g *gatewayFlags) settle(target string) (c gateway.Config, err error) {
+// settings turns the flags into the gateway's settings.
+func (g *gatewayFlags) settings(target string) (c gateway.Config, err error) {
 	c = g.config
 	c.Address = target
 	if c.Device, err = g.link.options(c.Address); err != nil {
@@ -83,7 +86,7 @@ func (g *gatewayFlags) settle(target string) (c gateway.Config, err error) {
 		return c, usagef("--allow is empty: name a network, or leave the flag out")
 	}
 	for _, s := range g.allow {
-		network, err := gateway.ParseNetwork(s)
+		network, err := netaddr.ParseNetwork(s)
 		if err != nil {
 			return c, fmt.Errorf("--allow: %w", err)
 		}
@@ -106,18 +109,18 @@ func (g *gatewayFlags) logger() *slog.Logger {
 // run takes the ports before the device, so that a second gateway started by
 // mistake leaves the device alone.
 func (g *gatewayFlags) run(ctx context.Context, target string) error {
-	config, err := g.settle(target)
+	config, err := g.settings(target)
 	if err != nil {
 		return err
 	}
-	clients, err := gateway.Listen(g.listen)
+	clients, err := netaddr.Listen(g.listen)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	defer clients.Close()
 	var metrics net.Listener
 	if word(g.metrics) != metricsOff {
-		if metrics, err = gateway.Listen(g.metrics); err != nil {
+		if metrics, err = netaddr.Listen(g.metrics); err != nil {
 			return fmt.Errorf("--metrics: %w", err)
 		}
 		defer metrics.Close()
@@ -127,7 +130,24 @@ func (g *gatewayFlags) run(ctx context.Context, target string) error {
 		return err
 	}
 	announceGateway(&config, clients, metrics)
-	return errors.Join(gw.Run(ctx, clients, metrics), gw.Close())
+	return errors.Join(serveGateway(ctx, gw, clients, metrics, config.Logger), gw.Close())
+}
+
+// serveGateway serves Modbus and, unless metrics is nil, HTTP. It returns when
+// ctx ends or either of them stops.
+func serveGateway(ctx context.Context, gw *gateway.Gateway, clients, metrics net.Listener, log *slog.Logger) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var web sync.WaitGroup
+	if metrics != nil {
+		web.Go(func() {
+			err = monitor.Serve(ctx, metrics, monitor.Handler(gw), log)
+			cancel()
+		})
+	}
+	gw.Run(ctx, clients)
+	cancel()
+	web.Wait()
+	return err
 }
 
 func announceGateway(c *gateway.Config, clients, metrics net.Listener) {

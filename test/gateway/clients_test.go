@@ -3,11 +3,9 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
@@ -35,17 +33,6 @@ func (r reading) right() bool {
 		}
 	}
 	return true
-}
-
-func run(ctx context.Context, name string, args ...string) (string, error) {
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("%s: %w: %s", name, err, &stderr)
-	}
-	return string(out), err
 }
 
 // pymodbus runs clients, numbered from first, that each make so many reads.

@@ -1,10 +1,12 @@
-//go:build linux && interop
+//go:build linux
 
 package gateway
 
 import (
 	"bufio"
 	"bytes"
+	"context"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -20,6 +22,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/internal/testrig"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 var binary string
@@ -94,4 +98,28 @@ func (d *daemon) awaitHealth(want int) {
 		status, _ := d.get("/healthz")
 		return status == want
 	})
+}
+
+func run(ctx context.Context, name string, args ...string) (string, error) {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s: %w: %s", name, err, &stderr)
+	}
+	return string(out), err
+}
+
+// client connects a Modbus TCP client, which outwaits the gateway.
+func (d *daemon) client() modbus.Client {
+	dev := testrig.Open(d.t, "127.0.0.1:"+d.port, linux.Options{Protocol: modbus.TCP{}, ReplyTimeout: testrig.Patience, DeadAfter: -1, ReopenAfter: -1})
+	return modbus.NewClient(dev, 1)
+}
+
+// readRegister reads one holding register.
+func readRegister(t *testing.T, c modbus.Client, address uint16) (uint16, error) {
+	var value [1]uint16
+	err := c.ReadHolding(t.Context(), address, value[:])
+	return value[0], err
 }

@@ -1,6 +1,6 @@
 //go:build linux
 
-package gateway
+package monitor
 
 import (
 	"strconv"
@@ -10,62 +10,30 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/gateway"
 	"github.com/devsdk/devsdk/ledger"
 	"github.com/devsdk/devsdk/linux"
-	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 // The latency buckets end at powers of two of nanoseconds, where the ledger's
 // counts are exact: from 131 µs to 17 s.
 const firstBucket, lastBucket time.Duration = 1 << 17, 1 << 34
 
-// counts is what the gateway counts beside the driver's books.
-type counts struct {
-	requests              prometheus.Counter
-	exceptions, dismissed *prometheus.CounterVec
-}
-
-func newCounts() *counts {
-	opts := func(name, help string) prometheus.CounterOpts {
-		return prometheus.CounterOpts{Name: "devsdk_gateway_" + name, Help: help}
-	}
-	c := &counts{
-		requests:   prometheus.NewCounter(opts("requests_total", "Requests received from clients.")),
-		exceptions: prometheus.NewCounterVec(opts("exceptions_total", "Exceptions that the gateway made itself."), []string{"code"}),
-		dismissed:  prometheus.NewCounterVec(opts("clients_dropped_total", "Connections that the gateway refused or ended."), []string{"reason"}),
-	}
-	// A series that starts at zero shows its first event as an increase.
-	for _, e := range []modbus.Exception{
-		modbus.IllegalFunction, modbus.IllegalDataAddress, modbus.IllegalDataValue,
-		modbus.ServerDeviceBusy, modbus.GatewayPathUnavailable, modbus.GatewayTargetFailed,
-	} {
-		c.exception(e)
-	}
-	for _, d := range dismissals {
-		c.dismissed.WithLabelValues(d.label)
-	}
-	return c
-}
-
-func (c *counts) exception(e modbus.Exception) prometheus.Counter {
-	return c.exceptions.WithLabelValues(strconv.Itoa(int(e)))
-}
-
 // collector reports one snapshot for each scrape, so the books balance in every one.
-type collector struct{ *Gateway }
+type collector struct{ gateway *gateway.Gateway }
 
 // Describe describes nothing, which leaves the units free to appear later.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(to chan<- prometheus.Metric) {
-	s, out := c.device.Snapshot(), scrape(to)
-	out.books(s.Books)
-	out.strays(s.Strays)
-	out.latency(&s.Latency)
-	out.link(s.State, s.Generation, c.link.up.Load())
-	out.units(s.Units)
-	out.gauge("gateway_clients", "Clients connected.").put(uint64(c.clients.Load()))
-	out.gauge("gateway_requests_unanswered", "Requests in the clients' queues.").put(uint64(c.unanswered.Load()))
+	g, out := c.gateway.Snapshot(), scrape(to)
+	d := &g.Device
+	out.books(d.Books)
+	out.strays(d.Strays)
+	out.latency(&d.Latency)
+	out.link(d.State, d.Generation, g.LinkUp)
+	out.units(d.Units)
+	out.clients(&g)
 }
 
 type scrape chan<- prometheus.Metric
@@ -118,6 +86,20 @@ func (s scrape) units(units []linux.UnitSnapshot) {
 		replies.put(u.Replies, unit)
 		timeouts.put(u.Timeouts, unit)
 		dead.put(oneIf(u.Dead), unit)
+	}
+}
+
+func (s scrape) clients(g *gateway.Snapshot) {
+	s.gauge("gateway_clients", "Clients connected.").put(uint64(g.Clients))
+	s.gauge("gateway_requests_unanswered", "Requests in the clients' queues.").put(uint64(g.Unanswered))
+	s.counter("gateway_requests_total", "Requests received from clients.").put(g.Requests)
+	exceptions := s.counter("gateway_exceptions_total", "Exceptions that the gateway made itself.", "code")
+	for code, n := range g.Exceptions {
+		exceptions.put(n, strconv.Itoa(int(code)))
+	}
+	dropped := s.counter("gateway_clients_dropped_total", "Connections that the gateway refused or ended.", "reason")
+	for reason, n := range g.ClientsDropped {
+		dropped.put(n, reason)
 	}
 }
 

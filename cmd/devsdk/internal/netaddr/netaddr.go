@@ -1,12 +1,15 @@
-//go:build linux
-
-package gateway
+// Package netaddr reads networks and listening addresses as people type them.
+// A mistake in one gives an error that wraps [core.ErrInvalid].
+package netaddr
 
 import (
+	"fmt"
 	"net"
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"github.com/devsdk/devsdk/core"
 )
 
 // ParseNetwork parses a CIDR prefix or a single address. An IPv4-mapped one
@@ -18,7 +21,7 @@ func ParseNetwork(s string) (netip.Prefix, error) {
 		p, err = netip.PrefixFrom(a, a.BitLen()), nil
 	}
 	if err != nil {
-		return p, invalid("%q is neither an IP address nor a network such as 192.168.1.0/24", s)
+		return p, fmt.Errorf("%w: %q is neither an IP address nor a network such as 192.168.1.0/24", core.ErrInvalid, s)
 	}
 	const mappedBits = 96
 	if p.Addr().Is4In6() && p.Bits() >= mappedBits {
@@ -47,7 +50,7 @@ func parseListen(address string) (network, hostPort string, err error) {
 	}
 	host, port, err := net.SplitHostPort(s)
 	if _, bad := strconv.ParseUint(port, 10, 16); err != nil || bad != nil {
-		return "", "", invalid("cannot listen on %q: give HOST:PORT, PORT for loopback or :PORT for every interface, with a port up to 65535", address)
+		return "", "", fmt.Errorf("%w: cannot listen on %q: give HOST:PORT, PORT for loopback or :PORT for every interface, with a port up to 65535", core.ErrInvalid, address)
 	}
 	// As plain "tcp", 0.0.0.0 would open the IPv6 addresses too.
 	if a, bad := netip.ParseAddr(host); bad == nil && a.Is4() {

@@ -1,6 +1,7 @@
 //go:build linux
 
-package gateway
+// Package monitor serves a gateway's /metrics and /healthz.
+package monitor
 
 import (
 	"context"
@@ -15,6 +16,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/devsdk/devsdk/gateway"
 )
 
 const (
@@ -25,17 +28,16 @@ const (
 	maxScrapers = 64
 )
 
-// serveMetrics serves /metrics and /healthz on l until ctx ends, and closes l.
-func (g *Gateway) serveMetrics(ctx context.Context, l net.Listener) error {
+// Serve serves h on l until ctx ends, and closes l.
+func Serve(ctx context.Context, l net.Listener, h http.Handler, log *slog.Logger) error {
 	server := &http.Server{
-		Handler:        g.handler(),
+		Handler:        h,
 		ReadTimeout:    httpTimeout,
 		WriteTimeout:   httpTimeout,
 		IdleTimeout:    httpIdle,
 		MaxHeaderBytes: maxHeaderBytes,
 		ConnState:      limitConnections(maxScrapers),
-		// These messages vary, so they must not become topics of the throttle.
-		ErrorLog: slog.NewLogLogger(g.config.Logger.Handler(), slog.LevelWarn),
+		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	defer server.Close()
 	defer context.AfterFunc(ctx, func() { server.Close() })()
@@ -45,18 +47,20 @@ func (g *Gateway) serveMetrics(ctx context.Context, l net.Listener) error {
 	return nil
 }
 
-func (g *Gateway) handler() http.Handler {
+// Handler answers /metrics and /healthz for g.
+func Handler(g *gateway.Gateway) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{g}, g.counts.requests, g.counts.exceptions, g.counts.dismissed,
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{g}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", g.health)
+	mux.Handle("GET /healthz", health{g})
 	return mux
 }
 
-func (g *Gateway) health(w http.ResponseWriter, _ *http.Request) {
-	if g.link.up.Load() {
+type health struct{ gateway *gateway.Gateway }
+
+func (h health) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	if h.gateway.Snapshot().LinkUp {
 		fmt.Fprintln(w, "ok")
 	} else {
 		http.Error(w, "link down", http.StatusServiceUnavailable)

@@ -1,0 +1,46 @@
+package netaddr
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+)
+
+func TestNetworks(t *testing.T) {
+	for typed, want := range map[string]string{
+		"192.0.2.7":            "192.0.2.7/32",
+		"192.0.2.7/24":         "192.0.2.0/24",
+		"::ffff:192.0.2.0/120": "192.0.2.0/24",
+		"::ffff:192.0.2.7":     "192.0.2.7/32",
+		"[::1]":                "::1/128",
+		"FE80::/10":            "fe80::/10",
+	} {
+		p, err := ParseNetwork(" " + typed + " ")
+		require.NoError(t, err)
+		require.Equal(t, want, p.String())
+	}
+	for _, bad := range []string{"", "plc", "192.0.2.0/33", "192.0.2"} {
+		_, err := ParseNetwork(bad)
+		require.ErrorIs(t, err, core.ErrInvalid, bad)
+	}
+}
+
+func TestListenAddresses(t *testing.T) {
+	for typed, want := range map[string]string{
+		"1502":                   "tcp4 127.0.0.1:1502",
+		":1502":                  "tcp :1502",
+		"0.0.0.0:502":            "tcp4 0.0.0.0:502",
+		"TCP://[::1]:0":          "tcp [::1]:0",
+		"http://localhost:9502/": "tcp localhost:9502",
+	} {
+		network, address, err := parseListen(typed)
+		require.NoError(t, err)
+		require.Equal(t, want, network+" "+address)
+	}
+	for _, bad := range []string{"", ":", "localhost", "65536", "::1", "unix:///run/x"} {
+		_, _, err := parseListen(bad)
+		require.ErrorIs(t, err, core.ErrInvalid, bad)
+	}
+}

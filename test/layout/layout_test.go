@@ -1,0 +1,90 @@
+//go:build linux
+
+// Package layout checks what the packages import.
+package layout
+
+import (
+	"maps"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/devsdk/devsdk"
+
+// rows are the top folders, lowest first.
+var rows = [][]string{
+	{"core", "ledger", "uring"},
+	{"internal"},
+	{"proto"},
+	{"linux"},
+	{"points"},
+	{"gateway"},
+	{"cmd"},
+	{"bench", "test"},
+}
+
+// isTestHelper reports whether only tests may import a package. It may itself
+// import from any row.
+func isTestHelper(pkg string) bool { return strings.HasPrefix(pkg, "internal/test") }
+
+func TestAFolderImportsOnlyFromTheRowsBelowIt(t *testing.T) {
+	imports := list(t, `{{join .Imports " "}}`, "./...")
+	require.Contains(t, imports["gateway"], "linux")
+	for pkg, imported := range imports {
+		if isTestHelper(pkg) {
+			continue
+		}
+		for _, other := range imported {
+			if _, ours := imports[other]; !ours {
+				continue
+			}
+			assert.False(t, isTestHelper(other), "%s imports %s, which is for tests", pkg, other)
+			assert.True(t, mayImport(t, folder(pkg), folder(other)), "%s imports %s, which is not in a lower row", pkg, other)
+		}
+	}
+}
+
+func mayImport(t *testing.T, from, to string) bool {
+	// The core keeps its books in a ledger, which is the one import within a row.
+	return row(t, to) < row(t, from) || from == to || from == "core" && to == "ledger"
+}
+
+func folder(pkg string) string {
+	top, _, _ := strings.Cut(pkg, "/")
+	return top
+}
+
+func row(t *testing.T, folder string) int {
+	i := slices.IndexFunc(rows, func(row []string) bool { return slices.Contains(row, folder) })
+	require.GreaterOrEqual(t, i, 0, "the folder %s is in no row", folder)
+	return i
+}
+
+func TestTheLibraryLinksOnlyTheStandardLibraryAndXSys(t *testing.T) {
+	linked := list(t, "{{with .Module}}{{.Path}}{{end}}", "-deps", "./core/...", "./ledger/...", "./uring/...", "./proto/...", "./linux/...", "./gateway/...")
+	modules := slices.Concat(slices.Collect(maps.Values(linked))...)
+	slices.Sort(modules)
+	require.Equal(t, []string{module, "golang.org/x/sys"}, slices.Compact(modules))
+	require.NotContains(t, slices.Collect(maps.Keys(linked)), "net/http")
+}
+
+// list maps packages to the words that a template of go list gives for them.
+// This module's packages are named from its root.
+func list(t *testing.T, template string, args ...string) map[string][]string {
+	cmd := exec.CommandContext(t.Context(), "go", append([]string{"list", "-f", "{{.ImportPath}} " + template}, args...)...)
+	var stderr strings.Builder
+	cmd.Dir, cmd.Stderr = "../..", &stderr
+	out, err := cmd.Output()
+	require.NoError(t, err, stderr.String())
+	all := map[string][]string{}
+	for line := range strings.Lines(strings.ReplaceAll(string(out), module+"/", "")) {
+		words := strings.Fields(line)
+		all[words[0]] = words[1:]
+	}
+	return all
+}
