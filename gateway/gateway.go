@@ -107,6 +107,9 @@ func (g *Gateway) report(conn net.Conn, d *dismissal) {
 	g.log.Warn(d.message, "client", conn.RemoteAddr().String())
 }
 
+// Ping reports whether the driver's owner thread responds, as [linux.Loop.Ping] does.
+func (g *Gateway) Ping(ctx context.Context) error { return g.loop.Ping(ctx) }
+
 // Close releases the link, logs the books, and reports if they do not balance.
 // It follows Run.
 func (g *Gateway) Close() error {

@@ -47,6 +47,7 @@ type Loop struct {
 
 	finished atomic.Bool // stopping, and no device is left
 	single   atomic.Bool // it has one device
+	pings    pings
 
 	manners manners // the owner's
 }
@@ -89,6 +90,7 @@ func (l *Loop) run(want Backend, started chan<- error) {
 	}()
 	for !l.finished.Load() {
 		l.owner.Turn()
+		l.pings.answer()
 	}
 	h.Close()
 	close(l.done)

@@ -6,14 +6,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/monitor"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/netaddr"
 	"github.com/devsdk/devsdk/gateway"
@@ -92,18 +93,17 @@ func (g *gatewayFlags) settings(target string) (c gateway.Config, err error) {
 		}
 		c.Allow = append(c.Allow, network)
 	}
-	c.Logger = g.logger()
 	return c, nil
 }
 
-func (g *gatewayFlags) logger() *slog.Logger {
+func (g *gatewayFlags) logFormat(w io.Writer) slog.Handler {
 	switch {
 	case g.link.trace:
-		return traceLogger()
+		return traceHandler(w)
 	case g.link.json:
-		return slog.New(slog.NewJSONHandler(os.Stderr, nil))
+		return slog.NewJSONHandler(w, nil)
 	}
-	return slog.New(slog.NewTextHandler(os.Stderr, nil))
+	return slog.NewTextHandler(w, nil)
 }
 
 // run takes the ports before the device, so that a second gateway started by
@@ -125,22 +125,29 @@ func (g *gatewayFlags) run(ctx context.Context, target string) error {
 		}
 		defer metrics.Close()
 	}
+	log := logqueue.Stderr(g.logFormat)
+	defer log.Close()
+	config.Logger = log.Logger
 	gw, err := gateway.Open(config)
 	if err != nil {
 		return err
 	}
 	announceGateway(&config, clients, metrics)
-	return errors.Join(serveGateway(ctx, gw, clients, metrics, config.Logger), gw.Close())
+	if err := errors.Join(serveGateway(ctx, gw, clients, metrics, log), gw.Close()); err != nil {
+		log.Error("failed", "cause", err) // writing it to stderr directly could block for ever
+		return errReported
+	}
+	return nil
 }
 
 // serveGateway serves Modbus and, unless metrics is nil, HTTP. It returns when
 // ctx ends or either of them stops.
-func serveGateway(ctx context.Context, gw *gateway.Gateway, clients, metrics net.Listener, log *slog.Logger) (err error) {
+func serveGateway(ctx context.Context, gw *gateway.Gateway, clients, metrics net.Listener, log *logqueue.Log) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var web sync.WaitGroup
 	if metrics != nil {
 		web.Go(func() {
-			err = monitor.Serve(ctx, metrics, monitor.Handler(gw), log)
+			err = monitor.Serve(ctx, metrics, monitor.Handler(gw, log), log.Logger)
 			cancel()
 		})
 	}
@@ -155,12 +162,26 @@ func announceGateway(c *gateway.Config, clients, metrics net.Listener) {
 	if metrics != nil {
 		second = metrics.Addr().String()
 	}
-	fmt.Printf("%s\n%s\n", clients.Addr(), second)
+	printOrMoveOn(fmt.Sprintf("%s\n%s\n", clients.Addr(), second))
 	c.Logger.Info("listening", "clients", clients.Addr().String(), "metrics", second, "read_only", c.ReadOnly, "version", version())
 	switch {
 	case clients.Addr().(*net.TCPAddr).IP.IsLoopback():
 		c.Logger.Info("only this machine can connect; --listen :PORT takes clients on every interface")
 	case len(c.Allow) == 0:
 		c.Logger.Warn("any host that reaches this port can command the device; see --allow and --read-only")
+	}
+}
+
+// printOrMoveOn waits a second at most for text to be printed, since stdout may
+// be the same stalled pipe as the log.
+func printOrMoveOn(text string) {
+	printed := make(chan struct{})
+	go func() {
+		fmt.Print(text)
+		close(printed)
+	}()
+	select {
+	case <-printed:
+	case <-time.After(time.Second):
 	}
 }

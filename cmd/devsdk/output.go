@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"strconv"
@@ -103,8 +104,10 @@ func (p progress) show(text string) {
 func (p progress) clear() { p.show("") }
 
 // traceLogger writes bytes and tickets to stderr.
-func traceLogger() *slog.Logger {
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{
+func traceLogger() *slog.Logger { return slog.New(traceHandler(os.Stderr)) }
+
+func traceHandler(w io.Writer) slog.Handler {
+	return slog.NewTextHandler(w, &slog.HandlerOptions{
 		Level: linux.LevelTrace,
 		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 			switch {
@@ -115,5 +118,5 @@ func traceLogger() *slog.Logger {
 			}
 			return a
 		},
-	}))
+	})
 }

@@ -18,6 +18,7 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -50,15 +51,32 @@ type daemon struct {
 }
 
 func start(t *testing.T, args ...string) *daemon {
+	d := prepare(t, args...)
+	d.start()
+	return d
+}
+
+// prepare returns a gateway that is not started, so that its output can be changed.
+func prepare(t *testing.T, args ...string) *daemon {
 	d := &daemon{t: t, cmd: exec.CommandContext(t.Context(), binary, append([]string{"gateway", "--listen", "0"}, args...)...)}
 	d.cmd.Stderr = &d.logs
+	return d
+}
+
+func (d *daemon) launch() {
+	require.NoError(d.t, d.cmd.Start())
+	d.t.Cleanup(func() {
+		_ = d.cmd.Wait() // terminate has judged the status, unless the test failed first
+		d.t.Log(d.logs.String())
+	})
+}
+
+// start launches the gateway and reads its addresses.
+func (d *daemon) start() {
+	t := d.t
 	stdout, err := d.cmd.StdoutPipe()
 	require.NoError(t, err)
-	require.NoError(t, d.cmd.Start())
-	t.Cleanup(func() {
-		_ = d.cmd.Wait() // stop has judged the status, unless the test failed first
-		t.Log(d.logs.String())
-	})
+	d.launch()
 	lines := bufio.NewScanner(stdout)
 	require.True(t, lines.Scan())
 	host, port, err := net.SplitHostPort(lines.Text())
@@ -66,12 +84,17 @@ func start(t *testing.T, args ...string) *daemon {
 	require.Equal(t, "127.0.0.1", host)
 	require.True(t, lines.Scan())
 	d.port, d.metrics = port, lines.Text()
-	return d
+}
+
+func (d *daemon) terminate() {
+	require.NoError(d.t, d.cmd.Process.Signal(syscall.SIGTERM))
+	kill := time.AfterFunc(testrig.Patience, func() { _ = d.cmd.Process.Kill() })
+	defer kill.Stop()
+	require.NoError(d.t, d.cmd.Wait())
 }
 
 func (d *daemon) stop() {
-	require.NoError(d.t, d.cmd.Process.Signal(syscall.SIGTERM))
-	require.NoError(d.t, d.cmd.Wait())
+	d.terminate()
 	require.Regexp(d.t, `stopped\W+balanced\W+true`, d.logs.String())
 }
 

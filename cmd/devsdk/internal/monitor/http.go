@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
 	"github.com/devsdk/devsdk/gateway"
 )
 
@@ -47,24 +48,14 @@ func Serve(ctx context.Context, l net.Listener, h http.Handler, log *slog.Logger
 	return nil
 }
 
-// Handler answers /metrics and /healthz for g.
-func Handler(g *gateway.Gateway) http.Handler {
+// Handler answers /metrics and /healthz for g and its log.
+func Handler(g *gateway.Gateway, log *logqueue.Log) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{g}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{g, log}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.Handle("GET /healthz", health{g})
 	return mux
-}
-
-type health struct{ gateway *gateway.Gateway }
-
-func (h health) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
-	if h.gateway.Snapshot().LinkUp {
-		fmt.Fprintln(w, "ok")
-	} else {
-		http.Error(w, "link down", http.StatusServiceUnavailable)
-	}
 }
 
 func limitConnections(limit int64) func(net.Conn, http.ConnState) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/gateway"
 	"github.com/devsdk/devsdk/ledger"
@@ -20,7 +21,10 @@ import (
 const firstBucket, lastBucket time.Duration = 1 << 17, 1 << 34
 
 // collector reports one snapshot for each scrape, so the books balance in every one.
-type collector struct{ gateway *gateway.Gateway }
+type collector struct {
+	gateway *gateway.Gateway
+	log     *logqueue.Log
+}
 
 // Describe describes nothing, which leaves the units free to appear later.
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -34,6 +38,7 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 	out.link(d.State, d.Generation, g.LinkUp)
 	out.units(d.Units)
 	out.clients(&g)
+	out.counter("log_lines_dropped_total", "Lines that the reader of the log did not take.").put(c.log.Dropped())
 }
 
 type scrape chan<- prometheus.Metric

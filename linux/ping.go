@@ -1,0 +1,53 @@
+//go:build linux
+
+package linux
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/devsdk/devsdk/core"
+)
+
+// Ping wakes the owner and waits until it has finished a turn, for a health check
+// or a watchdog. It sends nothing and waits for no device, so only an owner that
+// is held up, as by a callback or a log handler that blocks, makes ctx end first.
+// The other errors are [core.ErrClosed] and [core.ErrOwnerContext].
+func (l *Loop) Ping(ctx context.Context) error {
+	if l.onOwner() {
+		return core.ErrOwnerContext
+	}
+	answered := l.pings.join() // before the wake-up, so that the turn it causes answers
+	l.host.Wake()
+	select {
+	case <-answered:
+		return nil
+	case <-l.done:
+		return core.ErrClosed
+	case <-ctx.Done():
+		return fmt.Errorf("the owner does not respond: %w", ctx.Err())
+	}
+}
+
+// pings is the callers of Ping that wait. They share one channel, so a stuck owner
+// costs no more memory however often it is asked.
+type pings struct{ answered atomic.Pointer[chan struct{}] }
+
+func (p *pings) join() <-chan struct{} {
+	for {
+		if c := p.answered.Load(); c != nil {
+			return *c
+		}
+		if c := make(chan struct{}); p.answered.CompareAndSwap(nil, &c) {
+			return c
+		}
+	}
+}
+
+// answer is for the owner, after each turn.
+func (p *pings) answer() {
+	if p.answered.Load() != nil {
+		close(*p.answered.Swap(nil))
+	}
+}
