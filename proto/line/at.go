@@ -3,6 +3,7 @@ package line
 import (
 	"bytes"
 	"cmp"
+	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto"
@@ -34,6 +35,11 @@ type AT struct {
 const (
 	bodyEnd   = "\x1a" // Ctrl-Z
 	bodyAbort = "\x1b" // ESC
+
+	// atGap is left after a modem's last byte: some lose a command that follows at once.
+	atGap = 5 * time.Millisecond
+	// atSilence is how long the LF of a final line is waited for.
+	atSilence = 250 * time.Millisecond
 )
 
 func (p AT) framing() framing {
@@ -41,10 +47,11 @@ func (p AT) framing() framing {
 }
 
 // Traits implements [proto.Protocol].
-func (p AT) Traits(proto.Medium) (proto.Traits, error) {
+func (p AT) Traits(m proto.Medium) (proto.Traits, error) {
 	const hint = "check that this is the modem's AT port, that it is in command mode, and that ATV1 and ATQ0 are set"
-	t, err := p.framing().traits(hint, p.Finals, p.Failures, p.Unsolicited, p.TwoLine)
+	t, err := p.framing().traits(m, hint, p.Finals, p.Failures, p.Unsolicited, p.TwoLine)
 	t.BodyEnd, t.BodyAbort = bodyEnd, bodyAbort
+	t.Gap, t.Silence = atGap, atSilence+4*m.CharTime
 	return t, err
 }
 
@@ -66,7 +73,12 @@ func (p AT) Check(c core.Command) (reply bool, err error) {
 }
 
 // NewCodec implements [proto.Protocol].
-func (p AT) NewCodec() proto.Codec {
+func (p AT) NewCodec() proto.Codec { return p.NewCodecFor(proto.Medium{}) }
+
+// NewCodecFor implements [proto.MediumProtocol].
+func (p AT) NewCodecFor(m proto.Medium) proto.Codec {
 	f := p.framing()
-	return &atCodec{AT: p, reader: reader{limit: f.maxLine()}, reply: newGather(f.maxReply)}
+	return &atCodec{
+		AT: p, reader: reader{limit: f.maxLine(), parity: m.Parity}, reply: newGather(f.maxReply), echo: atEcho{echoes: newEchoes()},
+	}
 }

@@ -7,9 +7,10 @@ import (
 
 // atCommand is what a command line says about its reply.
 type atCommand struct {
-	parsed bool
-	calls  bool   // it dials, answers or goes back online
-	names  []byte // its extended commands in capitals, each followed by a semicolon
+	parsed    bool
+	calls     bool   // it dials, answers or goes back online
+	stopsEcho bool   // it has E0, or Z or &F, which load a profile that may have it
+	names     []byte // its extended commands in capitals, each followed by a semicolon
 }
 
 // extendedMarks begin an extended command: + in the standards, the others by
@@ -32,10 +33,12 @@ func (c *atCommand) parse(line []byte) {
 			line = c.extended(line)
 		case b == '&' || b == '\\':
 			line = bytes.TrimLeft(line[1:], " ")
+			c.stopsEcho = c.stopsEcho || b == '&' && len(line) > 0 && upper(line[0]) == 'F'
 			line = line[min(1, len(line)):] // &D is not D
 		default:
 			c.calls = c.calls || b == 'A' || b == 'O'
 			line = line[1:]
+			c.stopsEcho = c.stopsEcho || b == 'Z' || b == 'E' && !hasPrefix(bytes.TrimLeft(line, " 0"), "1")
 		}
 	}
 	c.calls = c.calls || c.has([]byte("+CGDATA")) || c.has([]byte("+CGANS"))

@@ -8,6 +8,6 @@
 // an instrument's binary data.
 //
 // Lines carry no id, so one command is on the wire at a time, and a command
-// that times out is followed by a hold. A reply that begins after the hold
-// cannot be told from the next command's.
+// that times out is followed by a hold. The driver then counts the replies
+// that are still owed, and a device's echo helps it to tell them apart.
 package line

@@ -9,46 +9,73 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
-// maxEchoes is how many commands without a reply are remembered.
+// maxEchoes is how many commands are remembered until their echo comes.
 const maxEchoes = 256
 
 var echoSeed = maphash.MakeSeed()
 
-// echoes follows a device that sends every command back. Commands without a
-// reply do not wait for their echo, so several echoes may be on their way, and
-// one of them may read the same as the running command.
+// echoes follows a device that sends every command back. Several echoes may be
+// on their way, of commands that have no reply or that timed out, and any of
+// them may read the same as the running command.
 type echoes struct {
-	earlier []uint64    // hashes of the commands without a reply, oldest first
-	last    core.Ticket // the newest of them, which may be encoded again
-	heard   bool        // the running command has come back
+	pending []pendingEcho // oldest first
+	newest  core.Ticket   // of the last request, which may be encoded again
+
+	// heard is set once the running command may have come back. If the echo was
+	// really that of an earlier command of the same text, the driver's count of
+	// replies shows it.
+	heard bool
+
+	// complete is set if pending lacks no command. A new codec knows nothing of
+	// those that went out on an earlier connection.
+	complete bool
 }
 
+type pendingEcho struct {
+	hash    uint64
+	noReply bool
+}
+
+func newEchoes() echoes { return echoes{pending: make([]pendingEcho, 0, maxEchoes)} }
+
+// expect notes a request that is about to be written.
 func (e *echoes) expect(r *proto.Request) {
 	text := trim(r.Payload)
 	// The echo of a blank command is skipped like any blank line.
 	e.heard = len(text) == 0
-	if !r.NoReply || len(text) == 0 || len(e.earlier) > 0 && r.Ticket == e.last {
+	if len(e.pending) > 0 && r.Ticket == e.newest {
 		return
 	}
-	if len(e.earlier) == maxEchoes {
-		e.earlier = slices.Delete(e.earlier, 0, 1)
+	if !r.InDoubt && !r.NoReply {
+		e.pending = slices.DeleteFunc(e.pending, func(p pendingEcho) bool { return !p.noReply })
+		e.complete = true
 	}
-	e.earlier, e.last = append(e.earlier, maphash.Bytes(echoSeed, text)), r.Ticket
+	if len(e.pending) == maxEchoes {
+		e.pending = slices.Delete(e.pending, 0, 1)
+	}
+	if e.newest = r.Ticket; len(text) > 0 {
+		e.pending = append(e.pending, pendingEcho{maphash.Bytes(echoSeed, text), r.NoReply})
+	}
 }
 
 // match reports whether l is an echo. Echoes keep their order, so those that
 // were expected before it will not come.
 func (e *echoes) match(l received) bool {
 	text := trim(l.text)
-	if len(e.earlier) > 0 {
-		if i := slices.Index(e.earlier, maphash.Bytes(echoSeed, text)); i >= 0 {
-			e.earlier = slices.Delete(e.earlier, 0, i+1)
+	own := l.owed != nil && bytes.Equal(text, trim(l.owed.Payload))
+	if len(e.pending) > 0 {
+		hash := maphash.Bytes(echoSeed, text)
+		if i := slices.IndexFunc(e.pending, func(p pendingEcho) bool { return p.hash == hash }); i >= 0 {
+			if !e.pending[i].noReply {
+				e.heard = own
+			}
+			e.pending = slices.Delete(e.pending, 0, i+1)
 			return true
 		}
 	}
-	if e.heard || l.owed == nil || !bytes.Equal(text, trim(l.owed.Payload)) {
+	if !own || e.heard && e.complete {
 		return false
 	}
-	e.earlier, e.heard = e.earlier[:0], true
+	e.heard = true
 	return true
 }

@@ -8,18 +8,22 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
+var errParity = fmt.Errorf("%w: it has a NUL, which is how a byte with a parity error is read; "+
+	"check the parity, the baud rate and the cable", core.ErrBadReply)
+
 // gather makes a reply of lines. It writes to its buffer only while a request
-// is owed, so a finished reply stays as it is until the next Encode.
+// is owed, so a finished reply stays as it is until the next Encode, or in
+// doubt until the next reply.
 type gather struct {
 	limit   int
 	tooLong error
 
 	buf   []byte
-	begun bool // the reply has a line, and lacks its final one
-	over  bool // it has outgrown the limit
+	begun bool  // the reply has a line, and lacks its final one
+	err   error // why it cannot be used
 
-	// orphan is set while the reply under way is to a request that was given up.
-	orphan bool
+	// late is set while the reply under way is to a request that was given up.
+	late bool
 }
 
 func newGather(limit int) gather {
@@ -31,32 +35,46 @@ func newGather(limit int) gather {
 
 // newRequest notes that whatever reply has begun is not the next request's.
 func (g *gather) newRequest() {
-	orphan := g.orphan || g.begun
+	late := g.late || g.begun
 	g.restart()
-	g.orphan = orphan
+	g.late = late
 }
 
 // restart notes that the next line is the first of a reply.
 func (g *gather) restart() {
-	g.buf, g.begun, g.over, g.orphan = g.buf[:0], false, false, false
+	g.buf, g.begun, g.err, g.late = g.buf[:0], false, nil, false
 }
 
-// miss notes a line other than the last that no request can take. If it began
+// skip notes a line other than the last that no request can take. If it began
 // in time for one, the rest of that request's reply is still to come.
-func (g *gather) miss(l received) { g.orphan = g.orphan || l.awaited }
+func (g *gather) skip(l received) { g.late = g.late || l.awaited }
 
-// add takes a line other than the last, for a request that is owed.
-func (g *gather) add(l received, m *proto.Message) {
-	if g.orphan {
+// fail takes a line that could have been anything: a final line, an unsolicited
+// one, or two lines in one.
+func (g *gather) fail(l received, err error, m *proto.Message) {
+	if l.owed == nil {
 		m.Kind = proto.Noise
 		return
 	}
-	m.Kind = proto.Part
-	if g.begun && !g.over {
+	g.restart()
+	m.Kind, m.Err, g.err = proto.Broken, err, err
+}
+
+// add takes a line other than the last, for a request that is owed.
+func (g *gather) add(l received, m *proto.Message) {
+	if g.late {
+		m.Kind = proto.Noise
+		return
+	}
+	m.Kind, m.Gathered = proto.Part, true
+	if g.begun && g.err == nil {
 		g.buf = append(g.buf, '\n')
 	}
 	g.begun = true
-	if g.over = g.over || l.long || len(g.buf)+len(l.text) > g.limit; !g.over {
+	if l.long || len(g.buf)+len(l.text) > g.limit {
+		g.err = g.tooLong
+	}
+	if g.err == nil {
 		g.buf = append(g.buf, l.text...)
 	}
 }
@@ -68,16 +86,25 @@ func (g *gather) finish(l received, m *proto.Message) {
 	case l.owed == nil:
 		l.pass(proto.Reply, m)
 		return
-	case g.orphan:
-		m.Kind = proto.Noise
+	case g.late:
+		m.Kind = lateKind(l.owed)
 		return
 	case g.begun:
 		g.add(l, m)
-		l.text, l.long = slices.Clip(g.buf), g.over
+		l.text = slices.Clip(g.buf)
+	case l.long || len(l.text) > g.limit:
+		g.err = g.tooLong
 	}
-	if m.Kind = proto.Reply; l.long || len(l.text) > g.limit {
-		m.Err = g.tooLong
-	} else {
+	if *m = (proto.Message{Kind: proto.Reply, Err: g.err}); g.err == nil {
 		m.Payload = l.text
 	}
+}
+
+// lateKind is what to call a reply that is not r's. Unless r is in doubt the
+// driver is owed no other, and would count this one in place of r's.
+func lateKind(r *proto.Request) proto.Kind {
+	if r.InDoubt {
+		return proto.Late
+	}
+	return proto.Noise
 }

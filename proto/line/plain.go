@@ -1,7 +1,6 @@
 package line
 
 import (
-	"bytes"
 	"cmp"
 
 	"github.com/devsdk/devsdk/core"
@@ -43,8 +42,8 @@ func (p Plain) framing() framing {
 }
 
 // Traits implements [proto.Protocol].
-func (p Plain) Traits(proto.Medium) (proto.Traits, error) {
-	return p.framing().traits("check the terminator, and that the device answers this command", p.Finals, p.Unsolicited)
+func (p Plain) Traits(m proto.Medium) (proto.Traits, error) {
+	return p.framing().traits(m, "check the terminator, and that the device answers this command", p.Finals, p.Unsolicited)
 }
 
 // Check implements [proto.Protocol].
@@ -60,122 +59,7 @@ func (p Plain) Check(c core.Command) (reply bool, err error) {
 }
 
 // NewCodec implements [proto.Protocol].
-func (p Plain) NewCodec() proto.Codec { return newPlainCodec(p) }
+func (p Plain) NewCodec() proto.Codec { return p.NewCodecFor(proto.Medium{}) }
 
-type plainCodec struct {
-	Plain
-	terminator []byte
-	reader     reader
-	reply      gather
-	echoes     echoes
-}
-
-func newPlainCodec(p Plain) *plainCodec {
-	f := p.framing()
-	c := &plainCodec{
-		Plain:      p,
-		terminator: []byte(f.terminator),
-		reader:     reader{limit: f.maxLine()},
-		reply:      newGather(f.maxReply),
-	}
-	if p.Echo {
-		c.echoes.earlier = make([]uint64, 0, maxEchoes)
-	}
-	return c
-}
-
-func (c *plainCodec) Encode(dst []byte, r *proto.Request) ([]byte, int) {
-	c.reader.disown()
-	c.reply.newRequest()
-	if c.Echo {
-		c.echoes.expect(r)
-	}
-	return append(append(dst, r.Payload...), c.terminator...), 0
-}
-
-func (c *plainCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
-	if c.atGap(in, w) {
-		return skip(in[0], m)
-	}
-	from := c.reader.scanned
-	i := bytes.Index(in[from:], c.terminator)
-	if i < 0 {
-		c.reader.scanned = max(from, len(in)-len(c.terminator)+1)
-		return c.reader.unfinished(in, w, m)
-	}
-	end := from + i
-	c.sort(c.reader.peek(in, end, c.padding(in[:end]), w), m)
-	c.reader.next()
-	return end + len(c.terminator)
-}
-
-// Verify accepts every reply: a line has no shape to check.
-func (*plainCodec) Verify(*proto.Request, *proto.Message) error { return nil }
-
-// atGap reports whether in[0] lies between lines. A space that could begin the
-// reply is kept, since it may pad a column.
-func (c *plainCodec) atGap(in []byte, w proto.Wire) bool {
-	if !c.reader.between() || !isBlank(in[0]) || c.mayTerminate(in) {
-		return false
-	}
-	return isStray(in[0]) || w.Owed(0) == nil
-}
-
-// mayTerminate reports whether in begins with the terminator, or with as much
-// of it as has arrived.
-func (c *plainCodec) mayTerminate(in []byte) bool {
-	return in[0] == c.terminator[0] && bytes.HasPrefix(c.terminator, in[:min(len(in), len(c.terminator))])
-}
-
-// padding is 1 for a line that ends in the CR of a CR LF.
-func (c *plainCodec) padding(text []byte) int {
-	if string(c.terminator) == "\n" && bytes.HasSuffix(text, []byte("\r")) {
-		return 1
-	}
-	return 0
-}
-
-// sort decides what a line is.
-func (c *plainCodec) sort(l received, m *proto.Message) {
-	blank := !l.long && len(trim(l.text)) == 0
-	switch {
-	case c.Echo && !blank && c.echoes.match(l):
-		m.Kind = proto.Part
-		if c.echoes.heard {
-			c.reply.restart()
-		}
-		return
-	case hasAnyPrefix(bytes.TrimLeft(l.text, blanks), c.Unsolicited):
-		l.pass(proto.Unsolicited, m)
-		return
-	}
-	early := l.owed != nil && c.Echo && !c.echoes.heard
-	final := len(c.Finals) == 0 || hasAnyWord(bytes.TrimLeft(l.text, blanks), c.Finals)
-	switch {
-	case blank && (!c.EmptyReplies || l.owed == nil || early):
-		m.Kind = proto.Part
-	case l.owed == nil || early:
-		c.unclaimed(l, final, m)
-	case final:
-		c.reply.finish(l, m)
-	default:
-		c.reply.add(l, m)
-	}
-}
-
-// unclaimed handles a line that is older than any request or its echo.
-func (c *plainCodec) unclaimed(l received, final bool, m *proto.Message) {
-	if final {
-		c.reply.restart()
-	} else {
-		c.reply.miss(l)
-	}
-	switch {
-	case c.Unprompted:
-		l.pass(proto.Unsolicited, m)
-	case l.owed == nil:
-		l.pass(proto.Reply, m)
-	default:
-		m.Kind = proto.Noise // as a Reply it would be given to the request
-	}
-}
+// NewCodecFor implements [proto.MediumProtocol].
+func (p Plain) NewCodecFor(m proto.Medium) proto.Codec { return newPlainCodec(p, m) }

@@ -33,7 +33,7 @@ func TestPlain(t *testing.T) {
 		{"a reply that outlasts its hold", finals,
 			script{ask("a"), "1\n", holdEnds, ask("b"), "1\nOK\n2\nOK\n"}, want("reply:2\nOK")},
 		{"a hold that ends inside the first line", finals,
-			script{ask("a"), "1", holdEnds, ask("b"), "1\nOK\n2\nOK\n"}, want("stray:11", "reply:2\nOK")},
+			script{ask("a"), "1", holdEnds, ask("b"), "1\nOK\n2\nOK\n"}, want("reply:2\nOK")},
 		{"a reply that ends between requests", finals,
 			script{ask("a"), "1\n", holdEnds, "OK\n", ask("b"), "2\nOK\n"}, want("stray:OK", "reply:2\nOK")},
 		{"a lost final line costs one command", finals,

@@ -29,20 +29,22 @@ func anyCuts(t *rapid.T) func() int {
 
 var (
 	plains = []proto.Protocol{
+		withParity{line.Plain{MaxReply: 20}},
 		line.Plain{MaxReply: 20, EmptyReplies: true},
 		line.Plain{MaxReply: 20, MaxCommand: 20, Terminator: "\r\n>", Echo: true, Finals: []string{"OK"}, Unsolicited: []string{"+"}},
 	}
 	scpis = []proto.Protocol{
+		withParity{line.SCPI{MaxReply: 20}},
 		line.SCPI{MaxReply: 20, EmptyReplies: true},
 		line.SCPI{MaxReply: 20, MaxCommand: 20, Terminator: "\r\n", Echo: true},
 	}
-	ats = []proto.Protocol{line.AT{MaxReply: 40, MaxCommand: 20}}
+	ats = []proto.Protocol{line.AT{MaxReply: 40, MaxCommand: 20}, withParity{line.AT{MaxReply: 40, MaxCommand: 20}}}
 )
 
 func TestCutsChangeNothing(t *testing.T) {
 	steps := []any{
 		"\r", "\n", "\r\n", "\r\n", "\x00", " ", ">", "OK", "RING", "+CMT: 1", "+CMGR: 1", "A?", "\x1a",
-		"#", "#12", "#3130", ",", ";", `"`, long[:127], ask("A?"), silence, holdEnds, reconnect,
+		"#", "#12", "#3130", ",", ";", `"`, long[:127], ask("A?"), silence, holdEnds, doubt, reconnect,
 	}
 	for _, p := range slices.Concat(plains, scpis, ats) {
 		check(t, func(t *rapid.T) {

@@ -1,6 +1,7 @@
 package line
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/devsdk/devsdk/proto"
@@ -22,7 +23,9 @@ type received struct {
 // reader follows the line that is arriving. It lets the search for the end go
 // on where it stopped, and discards a line that outgrows the limit.
 type reader struct {
-	limit   int
+	limit  int
+	parity bool // a NUL is a byte that failed its parity check
+
 	scanned int // bytes of the input that are known not to end the line
 	awaited bool
 
@@ -36,8 +39,8 @@ type reader struct {
 // between reports whether in[0] would be the first byte of a line.
 func (r *reader) between() bool { return r.scanned == 0 }
 
-// disown makes the line that is being discarded older than the next request.
-func (r *reader) disown() { r.claimed = false }
+// newRequest makes the line that is being discarded older than the next request.
+func (r *reader) newRequest() { r.claimed = false }
 
 // unfinished is Decode's result when the line does not end within in.
 func (r *reader) unfinished(in []byte, w proto.Wire, m *proto.Message) int {
@@ -55,13 +58,22 @@ func (r *reader) unfinished(in []byte, w proto.Wire, m *proto.Message) int {
 	n := r.scanned - 1
 	r.scanned = 1
 	if n > 0 {
-		m.Kind = proto.Part
+		m.Kind, m.Gathered = proto.Part, r.claimed
 	}
 	return n
 }
 
 // overflows leaves room for a CR that will be trimmed.
 func (r *reader) overflows(size int) bool { return size > r.limit+1 }
+
+// isLong reports whether the line is over the limit, given the size of what is
+// left of it in the input.
+func (r *reader) isLong(size int) bool { return r.discarding || r.overflows(size) }
+
+// damaged reports whether a line that is otherwise usable has a parity error.
+func (r *reader) damaged(text []byte) bool {
+	return r.parity && !r.isLong(len(text)) && bytes.IndexByte(text, 0) >= 0
+}
 
 // peek returns the line that ends at in[end], less its last padding bytes.
 func (r *reader) peek(in []byte, end, padding int, w proto.Wire) received {

@@ -13,7 +13,7 @@ const (
 	afterHash                // after a # that may begin a block
 	inLength                 // in a block's length
 	inBlock                  // in a block's data
-	afterBlock               // after a block, and nothing else but stray bytes
+	afterBlock               // after a block, and nothing else but CR and LF
 	indefinite               // after #0
 )
 
@@ -25,6 +25,12 @@ type scanner struct {
 	digits int  // still to come of a block's length
 	left   int  // still to come of a block's data
 	strays int  // since the block ended
+
+	lineBreaks  int  // terminators in the string
+	atLineBreak bool // one was the last thing in it
+
+	hasNUL bool  // outside the data of blocks
+	fault  error // why the message's end cannot be trusted
 
 	semicolons int
 	queries    int  // units with a question mark
@@ -50,7 +56,11 @@ func (s *scanner) enterBlock() {
 	}
 }
 
+// breakLine takes a terminator inside a string.
+func (s *scanner) breakLine() { s.lineBreaks, s.atLineBreak = s.lineBreaks+1, true }
+
 func (s *scanner) step(b byte) {
+	s.hasNUL, s.atLineBreak = s.hasNUL || b == 0, s.atLineBreak && isStray(b)
 	switch {
 	case s.place == inString:
 		if b == s.quote {
@@ -65,10 +75,25 @@ func (s *scanner) step(b byte) {
 		if s.digits--; s.digits == 0 {
 			s.enterBlock()
 		}
-	case s.place == afterBlock && isStray(b):
+	case s.place == afterBlock && (b == '\r' || b == '\n'):
 		s.strays++
+	case s.place == afterString && b == s.quote:
+		s.place = inString
 	default:
+		s.checkSeparator(b)
 		s.place = s.syntax(b)
+	}
+}
+
+// checkSeparator looks at the byte after an element that may have swallowed a
+// terminator. Anything but a separator shows that its end was misjudged.
+func (s *scanner) checkSeparator(b byte) {
+	switch {
+	case b == ',' || b == ';':
+	case s.place == afterBlock:
+		s.fault = errBlockLength
+	case s.place == afterString && s.lineBreaks > 0 && !isBlank(b):
+		s.fault = errOpenString
 	}
 }
 
@@ -90,8 +115,8 @@ func (s *scanner) syntax(b byte) place {
 		return s.place
 	case b == '#' && fresh:
 		return afterHash
-	case b == '"', b == '\'' && (fresh || s.place == afterString): // not an apostrophe
-		s.quote = b
+	case (b == '"' || b == '\'') && fresh: // elsewhere it means inches, or is an apostrophe
+		s.quote, s.lineBreaks = b, 0
 		return inString
 	case s.place == atUnit && (isLetter(b) || b == ':' || b == '*'),
 		s.place == inHeader && (isWord(b) || b == ':' || b == '?'):

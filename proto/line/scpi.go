@@ -1,8 +1,8 @@
 package line
 
 import (
+	"bytes"
 	"cmp"
-	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto"
@@ -26,14 +26,15 @@ type SCPI struct {
 	// EmptyReplies lets a blank line be a reply. Otherwise it is skipped.
 	EmptyReplies bool
 
+	// TrustBlockLength accepts a block whose data ends like a line and that lacks
+	// the usual line ending. Otherwise that is taken for a block that came short,
+	// until another block has shown that the instrument ends them so.
+	TrustBlockLength bool
+
 	// MaxCommand and MaxReply are sizes in bytes, blocks included. Zero means
 	// 1 MiB and 32 MiB.
 	MaxCommand, MaxReply int
 }
-
-// blockSilence is how long to wait for a terminator after a block. It is above
-// the delays that USB adapters and delayed TCP acknowledgements usually add.
-const blockSilence = 100 * time.Millisecond
 
 func (p SCPI) plain() Plain {
 	return Plain{
@@ -45,9 +46,7 @@ func (p SCPI) plain() Plain {
 // Traits implements [proto.Protocol].
 func (p SCPI) Traits(m proto.Medium) (proto.Traits, error) {
 	const hint = "check the terminator, and ask SYST:ERR?, since an instrument does not answer a query that it rejects"
-	t, err := p.plain().framing().traits(hint, p.Unsolicited)
-	t.Silence = blockSilence + 4*m.CharTime
-	return t, err
+	return p.plain().framing().traits(m, hint, p.Unsolicited)
 }
 
 // Check implements [proto.Protocol]. A reply will come if the command has a
@@ -77,6 +76,10 @@ func countQueries(payload []byte, f framing) (int, error) {
 		if s.place != inBlock && f.endsLine(payload[i:]) {
 			return 0, twoCommands(payload, i)
 		}
+		// Instruments also take a string with no space before it: TEXT"why?".
+		if (s.place == inHeader || s.place == inText) && payload[i] == '"' && bytes.IndexByte(payload[i+1:], '"') >= 0 {
+			s.place = atElement
+		}
 	}
 	switch s.place {
 	case indefinite:
@@ -92,78 +95,9 @@ func countQueries(payload []byte, f framing) (int, error) {
 }
 
 // NewCodec implements [proto.Protocol].
-func (p SCPI) NewCodec() proto.Codec { return &scpiCodec{plainCodec: newPlainCodec(p.plain())} }
+func (p SCPI) NewCodec() proto.Codec { return p.NewCodecFor(proto.Medium{}) }
 
-// scpiCodec is a plainCodec with another way to find where a line ends.
-type scpiCodec struct {
-	*plainCodec
-	scanner scanner
-
-	// cut is set while the last message was ended by silence, so that the next
-	// may be no more than its rest.
-	cut bool
-}
-
-func (c *scpiCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
-	if c.atGap(in, w) {
-		return skip(in[0], m)
-	}
-	terminated := c.scan(in)
-	end := c.reader.scanned
-	switch {
-	case c.scanner.place == indefinite:
-		m.Kind, m.Err = proto.Fatal, errIndefinite
-		return len(in)
-	case terminated:
-		c.finish(in, w, m)
-		c.cut = false
-		return end + len(c.terminator)
-	case c.scanner.place == afterBlock && w.Silent() && !c.answersMissing(w.Owed(0)):
-		c.finish(in, w, m)
-		c.cut = true
-		return end
-	}
-	return c.reader.unfinished(in, w, m)
-}
-
-// scan reads on, and reports whether it stopped at a whole terminator.
-func (c *scpiCodec) scan(in []byte) bool {
-	for c.reader.scanned < len(in) && c.scanner.place != indefinite {
-		rest := in[c.reader.scanned:]
-		if c.scanner.place != inBlock && c.mayTerminate(rest) {
-			return len(rest) >= len(c.terminator)
-		}
-		c.reader.scanned += c.scanner.feed(rest)
-	}
-	return false
-}
-
-// answersMissing reports whether r has queries that the message so far does
-// not answer. A pause is then the instrument working on the next.
-func (c *scpiCodec) answersMissing(r *proto.Request) bool {
-	if r == nil {
-		return false
-	}
-	queries, _ := countQueries(r.Payload, c.framing()) // Check has passed it
-	return queries > c.scanner.semicolons+1
-}
-
-// finish handles the message that has been scanned.
-func (c *scpiCodec) finish(in []byte, w proto.Wire, m *proto.Message) {
-	end := c.reader.scanned
-	padding := c.padding(in[:end])
-	if c.scanner.place == afterBlock {
-		padding = c.scanner.strays // a CR that ends the data is data
-	}
-	l := c.reader.peek(in, end, padding, w)
-	switch text := trim(l.text); {
-	case c.cut && len(text) == 0:
-		m.Kind = proto.Part
-	case c.cut && (text[0] == ',' || text[0] == ';'):
-		m.Kind = proto.Noise
-	default:
-		c.sort(l, m)
-	}
-	c.reader.next()
-	c.scanner = scanner{}
+// NewCodecFor implements [proto.MediumProtocol].
+func (p SCPI) NewCodecFor(m proto.Medium) proto.Codec {
+	return &scpiCodec{plainCodec: newPlainCodec(p.plain(), m), trustBlockLength: p.TrustBlockLength}
 }

@@ -19,7 +19,7 @@ func TestSCPI(t *testing.T) {
 		{"no reply", scpi, script{ask("*RST"), "1\n"}, want("stray:1")},
 		{"unsolicited", line.SCPI{Unsolicited: []string{"SRQ"}}, script{q, "SRQ 1\n2\n"}, want("unsolicited:SRQ 1", "reply:2")},
 		{"after a reconnect", scpi, script{q, reconnect, "1\n"}, want("reply:1")},
-		{"an unclosed quote", scpi, script{q, "5\" disk\n"}, want("reply:5\" disk")},
+		{"a quote inside an element", scpi, script{q, "5\" disk\n"}, want("reply:5\" disk")},
 		{"the echo of a block", line.SCPI{Echo: true},
 			script{ask("DATA #13a\nb"), ask("X? #11\n"), "DATA #13a\nb\nX? #11\n\r\n1\n"}, want("reply:1")},
 

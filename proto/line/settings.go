@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto"
@@ -15,6 +16,10 @@ const (
 	maxTerminator = 16
 	maxMarker     = 64 // of a prefix or a final line
 )
+
+// minSilence is the pause after which no more of a message is expected. It is above
+// the delays that USB adapters and delayed TCP acknowledgements usually add.
+const minSilence = 100 * time.Millisecond
 
 // framing is what all three protocols have, with the defaults filled in.
 type framing struct {
@@ -32,7 +37,7 @@ func (f framing) maxLine() int {
 }
 
 // traits checks the settings, including lists of prefixes and final lines.
-func (f framing) traits(hint string, markers ...[]string) (proto.Traits, error) {
+func (f framing) traits(m proto.Medium, hint string, markers ...[]string) (proto.Traits, error) {
 	if min(f.maxCommand, f.maxReply) < 1 || max(f.maxCommand, f.maxReply) > maxSize {
 		return proto.Traits{}, invalid("MaxCommand %d and MaxReply %d must each be from 1 to %d",
 			f.maxCommand, f.maxReply, maxSize)
@@ -46,10 +51,12 @@ func (f framing) traits(hint string, markers ...[]string) (proto.Traits, error) 
 		}
 	}
 	return proto.Traits{
-		MaxPayload: f.maxCommand,
-		MaxRequest: f.maxCommand + len(f.terminator),
-		MaxMessage: f.maxLine() + len("\r\n") + len(f.terminator),
-		Hint:       hint,
+		MaxPayload:  f.maxCommand,
+		MaxRequest:  f.maxCommand + len(f.terminator),
+		MaxMessage:  f.maxLine() + len("\r\n") + len(f.terminator),
+		Hint:        hint,
+		Silence:     minSilence + 4*m.CharTime,
+		LongReplies: true,
 	}, nil
 }
 

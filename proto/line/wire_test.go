@@ -1,6 +1,7 @@
 package line_test
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -24,6 +25,7 @@ type wire struct {
 	silent  bool
 	tickets uint64
 	dropped bool
+	doubt   bool // the next request is in doubt
 
 	// Payloads are read only at the next Encode, to show that they last.
 	held []heard
@@ -34,6 +36,11 @@ type heard struct {
 	name    string
 	payload []byte
 }
+
+// withParity is a protocol on a port that checks parity.
+type withParity struct{ proto.MediumProtocol }
+
+func (p withParity) NewCodec() proto.Codec { return p.NewCodecFor(proto.Medium{Parity: true}) }
 
 func newWire(t require.TestingT, p proto.Protocol) *wire {
 	traits, err := p.Traits(proto.Medium{})
@@ -64,7 +71,8 @@ func (w *wire) send(c core.Command) {
 	require.NoError(w.t, err)
 	w.events()
 	w.tickets++
-	r := &proto.Request{Ticket: core.Ticket{ID: w.tickets}, Payload: c.Payload, Body: c.Body, NoReply: !reply}
+	r := &proto.Request{Ticket: core.Ticket{ID: w.tickets}, Payload: c.Payload, Body: c.Body, NoReply: !reply, InDoubt: w.doubt}
+	w.doubt = w.doubt && !reply
 	w.codec.Encode(nil, r) // a request may be encoded twice
 	out, _ := w.codec.Encode(nil, r)
 	require.LessOrEqual(w.t, len(out), w.traits.MaxRequest)
@@ -98,7 +106,9 @@ func (w *wire) decode() {
 }
 
 func (w *wire) note(m *proto.Message) {
-	name := map[proto.Kind]string{proto.Unsolicited: "unsolicited", proto.Prompt: "prompt", proto.Fatal: "fatal"}[m.Kind]
+	name := map[proto.Kind]string{
+		proto.Unsolicited: "unsolicited", proto.Prompt: "prompt", proto.Fatal: "fatal", proto.Late: "late", proto.Broken: "broken",
+	}[m.Kind]
 	if m.Err != nil {
 		require.ErrorIs(w.t, m.Err, core.ErrBadReply)
 	}
@@ -107,8 +117,13 @@ func (w *wire) note(m *proto.Message) {
 		name = "stray"
 	case m.Kind == proto.Reply:
 		require.NoError(w.t, w.codec.Verify(w.owed, m))
-		if name, w.owed = "reply", nil; m.Err != nil {
+		if name = "reply"; m.Err != nil {
 			name = "bad"
+		}
+		if w.owed.InDoubt {
+			m.Payload = bytes.Clone(m.Payload) // another reply may follow
+		} else {
+			w.owed = nil
 		}
 	case name == "":
 		return
@@ -128,6 +143,7 @@ type (
 const (
 	silence signal = iota
 	holdEnds
+	doubt // the hold ends, and the next request is in doubt
 	reconnect
 )
 
@@ -161,6 +177,8 @@ func (w *wire) signal(s signal) {
 		w.decode()
 	case holdEnds:
 		w.owed = nil
+	case doubt:
+		w.owed, w.doubt = nil, true
 	case reconnect:
 		w.codec, w.in, w.stale = w.protocol.NewCodec(), nil, 0
 	}

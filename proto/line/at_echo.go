@@ -1,0 +1,64 @@
+package line
+
+import (
+	"bytes"
+
+	"github.com/devsdk/devsdk/proto"
+)
+
+// echoMode is what is known of whether a modem echoes.
+type echoMode uint8
+
+const (
+	echoUnknown echoMode = iota
+	echoOn               // its last answered command came back
+	echoEnding           // it is on, but perhaps not after the running command
+)
+
+// atEcho tells from a modem's echo which command a line answers.
+type atEcho struct {
+	echoes
+	mode echoMode
+}
+
+// expect notes a request that is about to be written.
+func (e *atEcho) expect(r *proto.Request, command *atCommand) {
+	if e.mode == echoEnding && r.Ticket != e.newest {
+		e.mode = echoUnknown
+	}
+	if e.mode == echoOn && command.stopsEcho {
+		e.mode = echoEnding
+	}
+	e.echoes.expect(r)
+}
+
+// match reports whether l is the echo of this command or of an earlier one.
+func (e *atEcho) match(l received) bool {
+	if e.echoes.match(l) {
+		return true
+	}
+	// Some modems echo in capitals.
+	if l.owed == nil || e.heard && !l.owed.InDoubt || !bytes.EqualFold(trim(l.text), trim(l.owed.Payload)) {
+		return false
+	}
+	e.heard = true
+	return true
+}
+
+// awaited reports whether the modem has yet to begin on r, so that what it says
+// is about an earlier command.
+func (e *atEcho) awaited(r *proto.Request) bool {
+	return r.InDoubt && e.mode != echoUnknown && !e.heard
+}
+
+// sawLate notes a final line before the echo. A modem that has restarted with
+// its echo off looks the same, so the next command does not wait for one.
+func (e *atEcho) sawLate() { e.mode = echoEnding }
+
+// sawReply notes a final line that may answer the running command.
+func (e *atEcho) sawReply(command *atCommand) {
+	e.mode = echoUnknown
+	if e.heard && !command.stopsEcho {
+		e.mode = echoOn
+	}
+}
