@@ -34,6 +34,15 @@ type MediumProtocol interface {
 	NewCodecFor(m Medium) Codec
 }
 
+// BodyCounter is a [Protocol] in which a request may announce the length of its
+// body. Such a body is sent without [Traits.BodyEnd]. It cannot be aborted,
+// since the device takes whatever comes next for it, so it follows its prompt
+// even if the command has been abandoned.
+type BodyCounter interface {
+	Protocol
+	CountsBody(r *Request) bool
+}
+
 // Medium is what carries the bytes. It is zero for a socket.
 type Medium struct {
 	Baud     int
@@ -85,6 +94,9 @@ type Traits struct {
 	Turnaround time.Duration
 	// Silence is how long input must pause for [Wire.Silent]. Zero means never.
 	Silence time.Duration
+	// Greeting is how long a new socket must have been quiet before the first
+	// request. What the device says until then is no reply.
+	Greeting time.Duration
 
 	// BodyEnd follows a command's body, and BodyAbort is sent in place of both
 	// when the command is abandoned. Without BodyEnd a body is refused.
@@ -116,6 +128,15 @@ type Codec interface {
 	// r. The driver has compared the id and the unit. An error should wrap
 	// [core.ErrBadReply].
 	Verify(r *Request, m *Message) error
+}
+
+// Pauser is a [Codec] that at times needs to see what a device sends after a
+// command is over, such as a prompt, before the next request is written.
+type Pauser interface {
+	Codec
+	// Pause is called after a Reply, and once a request without one has left. It
+	// returns how long to put off the next request.
+	Pause() time.Duration
 }
 
 // Request is a command on its way to the wire.
