@@ -3,9 +3,11 @@
 package linux
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -66,4 +68,17 @@ func explainNoUring(err error) error {
 		why = "this kernel's io_uring is too old"
 	}
 	return fmt.Errorf("%s: %w", why, err)
+}
+
+// defaultUserTimeout outlasts the short outages that TCP rides out by itself.
+const defaultUserTimeout = 30 * time.Second
+
+func (o *Options) hostSettings() host.Settings {
+	return host.Settings{
+		// A device that is busy may stop reading for as long as it may take to reply.
+		UserTimeout: cmp.Or(o.TCPUserTimeout, max(defaultUserTimeout, o.ReplyTimeout)),
+		// A resolver usually gives a silent name server 5 s before it asks the next,
+		// which would use up all of the default ConnectTimeout.
+		UntimedLookup: o.ConnectTimeout == 0,
+	}
 }

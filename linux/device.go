@@ -86,7 +86,7 @@ func newDevice(l *Loop, where string, o *Options, alone bool) (*Device, error) {
 		return nil, fmt.Errorf("%w: backend %s, but the loop runs on %s", core.ErrInvalid, backend, l.backend)
 	}
 	d := &Device{loop: l, deadline: o.Deadline, failFast: o.FailFast, alone: alone, done: make(chan struct{})}
-	endpoint := l.host.Endpoint(a)
+	endpoint := l.host.Endpoint(a, o.hostSettings())
 	if d.rules, err = o.rules(endpoint, &d.payloads); err != nil {
 		return nil, err
 	}

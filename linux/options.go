@@ -64,8 +64,16 @@ type Options struct {
 	// every unit is dead.
 	ReopenAfter int
 
-	// ConnectTimeout bounds looking up a name and connecting: 5 s.
+	// ConnectTimeout bounds looking up a name and connecting, or opening a serial
+	// port. By default the look-up takes as long as the resolver allows, as in
+	// [net.Dial], and the rest may take 5 s.
 	ConnectTimeout time.Duration
+
+	// TCPUserTimeout is how long a TCP peer may acknowledge nothing, or accept no
+	// more bytes, before the link fails and what is unsent is discarded. The default
+	// is 30 s, or ReplyTimeout if that is longer. If it is negative the kernel
+	// decides, which takes about 15 minutes.
+	TCPUserTimeout time.Duration
 
 	// MinBackoff and MaxBackoff bound the time from one attempt to connect to
 	// the next, of which jitter takes off up to half: 100 ms and 5 s.

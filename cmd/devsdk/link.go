@@ -63,7 +63,9 @@ func (l *linkFlags) addCommon(cmd *cobra.Command) {
 	addBackend(cmd, &o.Backend)
 	intFlag(cmd, &o.Window, "window", 1, maxWindow, "commands on the wire at once, where replies carry an id")
 	durationFlag(cmd, &o.Hold, "hold", "how long a unit that timed out is left alone (default the timeout)")
-	durationFlag(cmd, &o.ConnectTimeout, "connect-timeout", "how long connecting may take (default 5s)")
+	durationFlag(cmd, &o.ConnectTimeout, "connect-timeout", "how long the name look-up and the connect may take (default 5s after the look-up)")
+	f.Var(parsed[time.Duration]{&o.TCPUserTimeout, "time", parseTimeOrOff}, "tcp-user-timeout",
+		"how long a TCP peer may acknowledge nothing before the link fails; 0 for off (default 30s, or the timeout if longer)")
 	f.Var(parsed[int]{&o.DeadAfter, "N", parseTimes}, "dead-after", "timeouts in a row that make a unit dead; 0 for never (default 3)")
 	f.Var(parsed[int]{&o.ReopenAfter, "N", parseTimes}, "reopen-after", "timeouts in a row that reopen the link; 0 for never (default 5)")
 	durationFlag(cmd, &o.ProbeEvery, "probe-every", "how often a dead unit is tried (default 15 timeouts)")
@@ -94,6 +96,14 @@ func parseTimes(s string) (int, error) {
 	}
 	n, err := parseInt(s, -1, math.MaxInt32)
 	return cmp.Or(n, -1), err
+}
+
+// parseTimeOrOff reads a time limit, for which the driver's "off" is -1.
+func parseTimeOrOff(s string) (time.Duration, error) {
+	if d, err := time.ParseDuration(squeeze(s)); err == nil && d == 0 || word(s) == "off" || word(s) == "never" {
+		return -1, nil
+	}
+	return parseDuration(s)
 }
 
 // options returns what the flags mean for the device at an address, and

@@ -12,8 +12,8 @@ import (
 
 // Blackhole makes a socket of the test's own drop every packet that comes for it,
 // unacknowledged, as in a network outage, until restore is called. What the
-// socket sends still leaves. On a listener it drops attempts to connect, and does
-// not affect the connections that were accepted before.
+// socket sends still leaves. On a listener it drops attempts to connect; make that one
+// with Multipath TCP off, which takes no filter and is Go's default for listeners.
 func Blackhole(t testing.TB, socket syscall.Conn) (restore func()) {
 	t.Helper()
 	raw, err := socket.SyscallConn()

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/backend"
 )
 
@@ -55,13 +56,29 @@ func (p *port) disown() (fd int) {
 	return fd
 }
 
-// awaitSent looks every millisecond, since tcdrain has no time limit and sockets
-// have no event. It gives up on a broken link, whose queue never empties.
-func awaitSent(fd int, limit time.Duration) {
-	faults := []unix.PollFd{{Fd: int32(fd)}} // errors and hang-ups need no asking for
-	for end := Now().Add(limit); unsent(fd) > 0 && Now() < end && faults[0].Revents == 0; {
-		_, _ = unix.Poll(faults, 1)
+// awaitSent waits until the output queue is empty, the link breaks or the
+// deadline passes. It polls, since tcdrain has no time limit and sockets have no
+// such event.
+//
+// A stop may run thousands of these at once. So it sleeps in Go, because a wait
+// in the kernel would take a thread each, and the pauses grow.
+func awaitSent(fd int, deadline core.Time) {
+	for start := Now(); unsent(fd) > 0 && !broken(fd); {
+		now := Now()
+		if now >= deadline {
+			return
+		}
+		pause := max(time.Duration(now-start)/2, time.Millisecond)
+		sleep(min(pause, time.Duration(deadline-now)))
 	}
+}
+
+var sleep = time.Sleep // a test counts the calls
+
+// broken reports an error or a hang-up, after which the queue never empties.
+func broken(fd int) bool {
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd)}}, 0) // both are reported unasked
+	return n > 0
 }
 
 // unsent is the length of the output queue, or 0 if the link is gone.

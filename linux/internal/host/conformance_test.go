@@ -61,7 +61,7 @@ func eachLink(t *testing.T, test func(s *subject, p backend.Port, peer io.ReadWr
 func (s *subject) port(id int, where string) backend.Port {
 	a, err := address.Parse(where)
 	require.NoError(s, err)
-	return s.Endpoint(a).NewPort(id)
+	return s.Endpoint(a, host.Settings{}).NewPort(id)
 }
 
 func (s *subject) listen(network string) (net.Listener, string) {

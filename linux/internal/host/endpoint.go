@@ -3,6 +3,8 @@
 package host
 
 import (
+	"time"
+
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/backend"
@@ -22,15 +24,26 @@ type transport interface {
 	close(fd int, drain bool) (blocking func())
 }
 
-var kinds = map[address.Kind]func(address.Address) (transport, proto.Medium){
+// Settings tune the kinds of link that they apply to.
+type Settings struct {
+	// UserTimeout, if positive, is how long a TCP peer may acknowledge nothing
+	// before the connection fails.
+	UserTimeout time.Duration
+
+	// UntimedLookup leaves the look-up of a name to the resolver's own timeouts,
+	// and adds the time that it takes to the deadline of the open.
+	UntimedLookup bool
+}
+
+var kinds = map[address.Kind]func(address.Address, Settings) (transport, proto.Medium){
 	address.TCP:    newTCP,
 	address.Unix:   newUnixSocket,
 	address.Serial: newSerial,
 }
 
 // Endpoint returns the endpoint that a names. Any goroutine may call it.
-func (h *Host) Endpoint(a address.Address) backend.Endpoint {
-	t, medium := kinds[a.Kind](a)
+func (h *Host) Endpoint(a address.Address, s Settings) backend.Endpoint {
+	t, medium := kinds[a.Kind](a, s)
 	return backend.Endpoint{
 		Name:    a.String(),
 		Medium:  medium,

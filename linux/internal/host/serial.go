@@ -20,7 +20,7 @@ type serial struct {
 	line address.Line
 }
 
-func newSerial(a address.Address) (transport, proto.Medium) {
+func newSerial(a address.Address, _ Settings) (transport, proto.Medium) {
 	medium := proto.Medium{Baud: a.Line.Baud, CharTime: a.Line.CharTime(), Parity: a.Line.Parity != address.None}
 	return serial{a.Path, a.Line}, medium
 }
@@ -41,7 +41,7 @@ func (serial) unacknowledged(int) int { return 0 }
 func (s serial) close(fd int, drain bool) func() {
 	return func() {
 		if drain {
-			awaitSent(fd, drainLimit+time.Duration(unsent(fd))*s.line.CharTime())
+			awaitSent(fd, Now().Add(drainLimit+time.Duration(unsent(fd))*s.line.CharTime()))
 		}
 		// Only if needed: on a pty a flush takes back bytes that count as delivered.
 		if unsent(fd) > 0 {

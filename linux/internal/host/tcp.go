@@ -5,6 +5,7 @@ package host
 import (
 	"context"
 	"errors"
+	"math"
 	"net/netip"
 	"os"
 	"reflect"
@@ -22,10 +23,11 @@ import (
 type tcp struct {
 	host string // a name or an IP address
 	port uint16
+	Settings
 }
 
-func newTCP(a address.Address) (transport, proto.Medium) {
-	return tcp{a.Host, a.Port}, proto.Medium{}
+func newTCP(a address.Address, s Settings) (transport, proto.Medium) {
+	return tcp{a.Host, a.Port, s}, proto.Medium{}
 }
 
 func (t tcp) open(p *port, deadline core.Time) {
@@ -35,7 +37,12 @@ func (t tcp) open(p *port, deadline core.Time) {
 	}
 	var found []sockaddr
 	var err error
-	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(deadline-Now()))
+	allowed := time.Duration(deadline - Now())
+	lookupLimit := allowed
+	if t.UntimedLookup {
+		lookupLimit = math.MaxInt64
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lookupLimit)
 	p.cancelOpen = cancel
 	p.host.offOwner(func() { found, err = resolve(ctx, t.host, t.port) }, func() {
 		cancel()
@@ -44,6 +51,8 @@ func (t tcp) open(p *port, deadline core.Time) {
 			p.opened(backend.ErrInterrupted)
 		case err != nil:
 			p.opened(err)
+		case t.UntimedLookup:
+			t.dial(p, found, Now().Add(allowed))
 		default:
 			t.dial(p, found, deadline)
 		}
@@ -53,8 +62,8 @@ func (t tcp) open(p *port, deadline core.Time) {
 // dial tries each address in turn. If none works, the open fails with the last error.
 func (t tcp) dial(p *port, addresses []sockaddr, deadline core.Time) {
 	next := func(err error) {
-		if err == nil && connectedToItself(p.fd) {
-			err = p.connectError(unix.ECONNREFUSED)
+		if err == nil {
+			err = t.connected(p)
 		}
 		if err == nil || p.closing || len(addresses) == 1 {
 			p.opened(err)
@@ -62,11 +71,7 @@ func (t tcp) dial(p *port, addresses []sockaddr, deadline core.Time) {
 			t.dial(p, addresses[1:], deadline)
 		}
 	}
-	err := p.newSocket(addresses[0].family())
-	if err == nil {
-		err = t.configure(p.fd)
-	}
-	if err != nil {
+	if err := p.newSocket(addresses[0].family()); err != nil {
 		next(err)
 		return
 	}
@@ -75,15 +80,36 @@ func (t tcp) dial(p *port, addresses []sockaddr, deadline core.Time) {
 	p.connect(addresses[0], now+(deadline-now)/core.Time(len(addresses)), next)
 }
 
-func (tcp) configure(fd int) error {
-	// Keep-alives find a peer that vanished from an idle link, in about a minute.
+// connected checks a new connection and sets its options. Set any earlier, the
+// user timeout would also cut the connect short.
+func (t tcp) connected(p *port) error {
+	if connectedToItself(p.fd) {
+		return os.NewSyscallError("connect", unix.ECONNREFUSED)
+	}
+	idle, interval := keepAliveSeconds(t.UserTimeout)
 	return os.NewSyscallError("setsockopt", errors.Join(
-		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
-		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
-		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, 30),
-		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, 10),
-		unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPCNT, 3),
+		unix.SetsockoptInt(p.fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
+		unix.SetsockoptInt(p.fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, milliseconds(max(t.UserTimeout, 0))),
+		unix.SetsockoptInt(p.fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1),
+		unix.SetsockoptInt(p.fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, idle),
+		unix.SetsockoptInt(p.fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, interval),
+		unix.SetsockoptInt(p.fd, unix.IPPROTO_TCP, unix.TCP_KEEPCNT, keepAliveProbes),
 	))
+}
+
+const keepAliveProbes = 3
+
+// keepAliveSeconds schedules the probes that find a peer which has vanished from
+// an idle link. With a user timeout the kernel ignores their count, and gives up
+// once that time has passed with any probe unanswered. So all of them must fit
+// inside it, or a single lost packet would end the connection.
+func keepAliveSeconds(userTimeout time.Duration) (idle, interval int) {
+	span := time.Minute
+	if userTimeout > 0 {
+		span = min(span, userTimeout)
+	}
+	half := int(span / 2 / time.Second)
+	return max(half, 1), max(half/keepAliveProbes, 1)
 }
 
 // The output queue of a TCP socket keeps each byte until it is acknowledged.
@@ -92,13 +118,15 @@ func (tcp) unacknowledged(fd int) int { return unsent(fd) }
 // close resets a connection that has unsent bytes, unless it is to drain. The
 // kernel would otherwise go on delivering them after their commands have ended.
 func (tcp) close(fd int, drain bool) func() {
-	if drain {
+	switch {
+	case unsent(fd) == 0:
+	case drain:
+		deadline := Now().Add(drainLimit)
 		return func() {
-			awaitSent(fd, drainLimit)
+			awaitSent(fd, deadline)
 			_ = unix.Close(fd)
 		}
-	}
-	if unsent(fd) > 0 {
+	default:
 		_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
 	}
 	_ = unix.Close(fd)

@@ -15,7 +15,7 @@ import (
 // unixSocket is the transport for a Unix stream socket.
 type unixSocket struct{ peer sockaddr }
 
-func newUnixSocket(a address.Address) (transport, proto.Medium) {
+func newUnixSocket(a address.Address, _ Settings) (transport, proto.Medium) {
 	return unixSocket{unixSockaddr(a.Path)}, proto.Medium{}
 }
 
