@@ -46,12 +46,12 @@ var faults = []fault{
 	},
 	{
 		"the hold skipped",
-		"linux/internal/link/flights.go", "l.hold(u, now)", "l.release(u)",
+		"linux/internal/link/link_reply.go", "case a.waiting():\n\t\tl.hold(a, now)", "case a.waiting():\n\t\tl.release(a)",
 		simulator, "written to a unit that is held",
 	},
 	{
 		"a wire id reused while owed",
-		"linux/internal/link/ids.go", " || w.isOut(w.next)", "",
+		"linux/internal/link/ids.go", " || w.used(w.next)", "",
 		test{"linux/internal/link", "TestOwedIDIsSkippedWhenTheIDsComeRound"}, "neither 0 nor an id that is owed is used",
 	},
 	{
@@ -61,32 +61,32 @@ var faults = []fault{
 	},
 	{
 		"a written command not marked as sent",
-		"linux/internal/link/write.go", "MarkSent(t, true)", "MarkSent(t, false)",
+		"linux/internal/link/link_write.go", "MarkSent(t, true)", "MarkSent(t, false)",
 		simulator, "MaybeSent is wrongly false",
 	},
 	{
 		"an untouched command left marked as sent",
-		"linux/internal/link/wrote.go", "MarkSent(f.ticket, false)", "MarkSent(f.ticket, true)",
+		"linux/internal/link/link_wrote.go", "MarkSent(f.ticket, false)", "MarkSent(f.ticket, true)",
 		simulator, "MaybeSent is wrongly true",
 	},
 	{
 		"input not drained before a request without an id",
-		"linux/internal/link/write.go", "l.drained || !l.holds", "true",
+		"linux/internal/link/link_write.go", "l.drained || !l.rules.ordered", "true",
 		simulator, "completed with another's reply",
 	},
 	{
 		"a reply timeout judged with input unread",
-		"linux/internal/link/flights.go", "known := l.settledAt", "known := now",
+		"linux/internal/link/link_timers.go", "known := l.input.caughtUpAt", "known := now",
 		simulator, "timed out though its reply had arrived",
 	},
 	{
 		"the window one too wide",
-		"linux/internal/link/write.go", "len(l.flying) < l.Window", "len(l.flying) <= l.Window",
+		"linux/internal/link/link_write.go", "l.window.len() >= l.rules.Window", "l.window.len() > l.rules.Window",
 		simulator, "written beyond the window",
 	},
 	{
 		"a request that was cut off keeping the wire",
-		"linux/internal/link/connection.go", "!f.writing || l.depart(f, now)", "true",
+		"linux/internal/link/link_connect.go", "f.stage == stageSent || l.markSent(f, now)", "true",
 		simulator, "never ends",
 	},
 	{

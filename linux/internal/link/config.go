@@ -39,7 +39,7 @@ type Config struct {
 	NoReconnect    bool
 	ReopenAfter    int           // negative: never
 	DeadAfter      int           // negative: never
-	ProbeEvery     time.Duration // zero: see probeInterval
+	ProbeEvery     time.Duration // zero: depends on the reply timeout
 	Setup          []core.Command
 	Quirks         Quirks
 }
@@ -64,9 +64,9 @@ type Rules struct {
 	// Match is the protocol's, unless a quirk makes its ids useless.
 	Match proto.Match
 
-	// holds says that a reply may be mistaken for a later command's, so one
-	// command is on the wire at a time and units that time out are held.
-	holds bool
+	// ordered says that only their order keeps one command's reply from passing for
+	// another's, so one command is on the wire at a time and replies are counted.
+	ordered bool
 }
 
 // NewRules checks c. An error wraps [core.ErrInvalid].
@@ -79,7 +79,7 @@ func NewRules(c Config) (*Rules, error) {
 	if c.Quirks.ZeroID {
 		r.Match = proto.ByOrder
 	}
-	r.holds = r.Match == proto.ByOrder || c.Quirks.HoldUnits
+	r.ordered = r.Match == proto.ByOrder || c.Quirks.HoldUnits
 	if err := errors.Join(r.checkTraits(), r.setWindow()); err != nil {
 		return nil, fmt.Errorf("%w: %w", core.ErrInvalid, err)
 	}
@@ -111,7 +111,7 @@ func (r *Rules) setWindow() error {
 	switch {
 	case r.Match == proto.ByOrder:
 		single = "replies carry no id"
-	case r.holds || r.Quirks.Echo || r.Quirks.ConnectionPerCommand:
+	case r.ordered || r.Quirks.Echo || r.Quirks.ConnectionPerCommand:
 		single = "the hold, echo or connection per command quirk is on"
 	}
 	switch {
@@ -145,4 +145,23 @@ func (r *Rules) Prepare(c *core.Command) error {
 	c.NoReply = c.NoReply || !reply
 	c.ReplyTimeout = cmp.Or(c.ReplyTimeout, r.ReplyTimeout)
 	return nil
+}
+
+func (r *Rules) newCodec() proto.Codec { return r.Protocol.NewCodec() }
+
+// holdAfter returns the length of the hold after a given reply timeout.
+func (r *Rules) holdAfter(timeout time.Duration) time.Duration { return cmp.Or(r.Hold, timeout) }
+
+// batchSize is the room for all but one of a window of frames.
+func (r *Rules) batchSize(frame int) int {
+	return int(min(int64(r.Window-1)*int64(frame), maxTransfer))
+}
+
+// inputLimit is the most input that is ever kept.
+func (r *Rules) inputLimit() int {
+	size := r.Traits.MaxMessage + max(r.batchSize(r.Traits.MaxMessage), minRead)
+	if r.Quirks.Echo {
+		size += r.Traits.MaxRequest
+	}
+	return size
 }

@@ -1,25 +1,15 @@
 package link
 
-import (
-	"errors"
+import "github.com/devsdk/devsdk/core"
 
-	"github.com/devsdk/devsdk/core"
-)
-
-// maxUnanswered is how many ids may be out, beyond the window, before the link
-// is reopened to forgive them.
-const maxUnanswered = 4096
-
-var errTooManyOwed = errors.New("too many transaction ids were never answered")
-
-// wireIDs hands out 16-bit ids. One is out from its write until its reply,
-// however long after its command ended that comes.
+// wireIDs hands out 16-bit transaction ids. One is in use from its write until it
+// is freed, however long after its command ended that is.
 type wireIDs struct {
 	next  uint16
 	count int
-	out   *[1 << 16 / 64]uint64
+	inUse *[1 << 16 / 64]uint64
 
-	// The latest ids to have left the wire, to name replies that end nothing.
+	// The latest ids to have left the window, to name replies that end nothing.
 	recent []retiredID
 	oldest int
 }
@@ -30,35 +20,35 @@ type retiredID struct {
 	id         uint16
 }
 
-func newWireIDs(first uint16, history int) *wireIDs {
-	return &wireIDs{next: first, out: new([1 << 16 / 64]uint64), recent: make([]retiredID, history)}
+func newWireIDs(first uint16, history int) wireIDs {
+	return wireIDs{next: first, inUse: new([1 << 16 / 64]uint64), recent: make([]retiredID, history)}
 }
 
 // take never returns 0, which is what devices that ignore ids answer with.
 func (w *wireIDs) take() uint16 {
-	for w.next == 0 || w.isOut(w.next) {
+	for w.next == 0 || w.used(w.next) {
 		w.next++
 	}
 	id := w.next
-	w.out[id/64] |= 1 << (id % 64)
+	w.inUse[id/64] |= 1 << (id % 64)
 	w.next++
 	w.count++
 	return id
 }
 
-func (w *wireIDs) isOut(id uint16) bool { return w.out[id/64]&(1<<(id%64)) != 0 }
+func (w *wireIDs) used(id uint16) bool { return w.inUse[id/64]&(1<<(id%64)) != 0 }
 
-func (w *wireIDs) giveBack(id uint16) {
-	if w.isOut(id) {
-		w.out[id/64] &^= 1 << (id % 64)
+func (w *wireIDs) free(id uint16) {
+	if w.used(id) {
+		w.inUse[id/64] &^= 1 << (id % 64)
 		w.count--
 	}
 }
 
-// forgive is for a new connection. The numbering goes on.
-func (w *wireIDs) forgive() {
+// freeAll is for a new connection. The numbering goes on.
+func (w *wireIDs) freeAll() {
 	if w.count > 0 {
-		clear(w.out[:])
+		clear(w.inUse[:])
 		w.count = 0
 	}
 }

@@ -1,6 +1,10 @@
 // Package link decides what goes on one device's wire and what the bytes that
-// come back belong to: the send queue, the window, wire ids, reply timeouts,
-// holds, turns among units, and when to open and close.
+// come back belong to.
+//
+// A [Link] coordinates parts that each have their own state and know nothing of
+// it or of each other: the send queue, the window, the input and output buffers,
+// the awaited replies, the units' health, the pacer, the redial, the body exchange
+// and the setup. Its methods are in the files whose names begin with link.
 //
 // Like core it has no clock and makes no system call. The owner serves a link
 // in two steps. First it reports completions and calls Tick, and then delivers
@@ -9,9 +13,6 @@
 package link
 
 import (
-	"math/rand/v2"
-	"time"
-
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/proto"
@@ -23,22 +24,32 @@ const maxTransfer = 64 << 10
 
 // Link is one device's wire. It belongs to the owner.
 type Link struct {
-	*Rules
+	rules   *Rules
 	machine *core.Machine
 	mail    *Mail
 	port    backend.Port
-	codec   proto.Codec
+	conn    connection
+	decoder decoder
 
-	connection
-	output
-	input
-	queues
-	flights
-	health
+	units    unitTable
+	queue    sendQueue
+	window   window
+	matcher  matcher
+	input    inputBuffer
+	output   outputBuffer
+	awaited  awaitedReplies
+	health   health
+	pacer    pacer
+	redial   redial
+	body     bodyExchange
+	setup    setup
+	evidence timeoutEvidence
+
+	written unitIndex // the unit that was last written to
+	drained bool      // all input has been read, and no callback has run since
 
 	// Scratch for calls through interfaces, where a local would be allocated.
 	request  proto.Request
-	message  proto.Message
 	outgoing core.Outgoing
 }
 
@@ -52,33 +63,53 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Link{Rules: r, machine: machine, mail: mail}
-	l.random = rand.New(rand.NewPCG(r.Instance, 0))
-	l.backoff = r.MinBackoff
-	// Buffers for longer messages grow when one comes.
-	l.batch = l.batchSize(r.Traits.MaxRequest)
-	l.out = make([]byte, 0, l.batch+min(r.Traits.MaxRequest, maxTransfer))
-	l.in = make([]byte, 0, min(l.inputLimit(), maxTransfer+minRead))
-	l.nodes = make([]node, 1, 2*r.Quota+1)
-	l.store = make([]flight, 0, 2*r.Window)
-	l.earliest = core.Never
-	if r.Traits.Match == proto.ByID {
-		l.ids = newWireIDs(uint16(r.Instance), r.History)
+	l := &Link{
+		rules:    r,
+		machine:  machine,
+		mail:     mail,
+		queue:    newSendQueue(r.Quota),
+		window:   newWindow(r.Window),
+		matcher:  newMatcher(r),
+		input:    newInputBuffer(r.inputLimit(), int64(r.Window)*int64(r.Traits.MaxMessage)+floodMargin, r.Traits.Silence),
+		output:   newOutputBuffer(r.batchSize(r.Traits.MaxRequest), r.Traits.MaxRequest),
+		awaited:  awaitedReplies{shared: r.Quirks.AnyUnit},
+		health:   health{deadAfter: r.DeadAfter, reopenAfter: r.ReopenAfter, probeEvery: r.ProbeEvery},
+		pacer:    newPacer(r),
+		redial:   newRedial(r),
+		evidence: newTimeoutEvidence(r.Traits.Hint),
 	}
-	l.silences = newSilences(r.Traits.Hint)
-	return l, nil
-}
-
-// batchSize is the room for all but one of a window of frames.
-func (l *Link) batchSize(frame int) int {
-	return int(min(int64(l.Window-1)*int64(frame), maxTransfer))
+	return l, l.setup.init(r)
 }
 
 // Attach gives the link its port.
 func (l *Link) Attach(p backend.Port) { l.port = p }
 
-// Machine returns the machine that holds the link's tickets.
+// Machine returns the machine that holds the callers' tickets.
 func (l *Link) Machine() *core.Machine { return l.machine }
+
+// machineOf returns the machine that issued t.
+func (l *Link) machineOf(t core.Ticket) *core.Machine {
+	if t.Instance == l.rules.Instance {
+		return l.machine
+	}
+	return l.setup.machine
+}
+
+// ticket returns the whole ticket of a command in the send queue.
+func (l *Link) ticket(id uint64) core.Ticket {
+	return core.Ticket{Instance: l.rules.Instance, Generation: l.machine.Generation(), ID: id}
+}
+
+// unit returns the index of a unit, which every part learns of on first use.
+func (l *Link) unit(number uint8) unitIndex {
+	if u, ok := l.units.find(number); ok {
+		return u
+	}
+	l.queue.addUnit()
+	l.awaited.addUnit()
+	l.health.addUnit()
+	return l.units.add(number)
+}
 
 // Tick does what is due or was posted: timeouts, cancels, admissions, a stop.
 // It reports whether it admitted a command, which need not make any mail.
@@ -86,20 +117,17 @@ func (l *Link) Tick(now core.Time) (admitted bool) {
 	if l.machine.Slots().Closed() {
 		l.stop(now)
 	}
-	l.judge(now)
-	l.endHolds(now)
-	l.review(now)
-	if l.fault != nil {
-		l.drop(l.fault)
+	if err := l.runTimers(now); err != nil {
+		l.fail(err)
 	}
-	l.machine.Sweep(l.sweepTime(now))
-	l.manage(now)
+	l.machine.Sweep(l.output.expiryClock(now))
+	l.manageConnection(now)
 
 	l.mail.admitted = l.machine.Admit(l.mail.admitted[:0], now)
 	for i := range l.mail.admitted {
 		l.enqueue(&l.mail.admitted[i], now)
 	}
-	l.finish(now)
+	l.finishStop(now)
 	return len(l.mail.admitted) > 0
 }
 
@@ -107,10 +135,10 @@ func (l *Link) Tick(now core.Time) (admitted bool) {
 // that has arrived. The owner then drains the backend, and calls Drained if
 // that completed nothing for this link.
 func (l *Link) Listen(now core.Time) (drain bool) {
-	if l.phase != up {
+	if l.conn.phase != phaseUp {
 		return false
 	}
-	if now >= min(l.earliest, l.silenceAt()) || l.holds && now >= l.sendAt() {
+	if now >= min(l.window.earliest, l.input.silenceAt()) || l.rules.ordered && now >= l.sendAt() {
 		l.read(now)
 		return true
 	}
@@ -119,18 +147,18 @@ func (l *Link) Listen(now core.Time) (drain bool) {
 
 // Drained says that the link has had all the input that arrived before now.
 func (l *Link) Drained(now core.Time) {
-	if l.reading {
-		l.settle(now)
+	if l.input.reading {
+		l.input.caughtUp(now)
 		l.drained = true
 	}
 }
 
 // Transmit starts the operations that the link is ready for. It makes no mail.
 func (l *Link) Transmit(now core.Time) {
-	switch l.phase {
-	case closed:
+	switch l.conn.phase {
+	case phaseClosed:
 		l.open(now)
-	case up:
+	case phaseUp:
 		l.write(now)
 		l.read(now)
 	}
@@ -139,12 +167,5 @@ func (l *Link) Transmit(now core.Time) {
 
 // Next returns when the link must be served even if nothing completes.
 func (l *Link) Next() core.Time {
-	deadline := l.machine.Next()
-	if deadline >= l.writeBy {
-		deadline = max(deadline, l.verdictBy())
-	}
-	return min(deadline, l.earliest, l.holdsEnd(), l.silenceAt(), l.sendAt(), l.manageAt())
+	return min(l.output.expiryAt(l.machine.Next()), l.window.earliest, l.holdsEnd(), l.input.silenceAt(), l.sendAt(), l.manageAt())
 }
-
-// wireTime is how long n bytes take on a serial line.
-func (l *Link) wireTime(n int) time.Duration { return time.Duration(n) * l.Medium.CharTime }

@@ -1,0 +1,64 @@
+package link
+
+// bodyExchange follows a device that prompts for a second part of a command, as a
+// modem does for a message's text. A device that has prompted takes whatever comes
+// next for the body, so it must get the body or the abort before anything else.
+type bodyExchange struct {
+	state    bodyState
+	unit     unitIndex
+	prompted bool // false for an abort that is sent in case the prompt was lost
+}
+
+type bodyState uint8
+
+const (
+	bodyNone           bodyState = iota
+	bodyAwaitingPrompt           // any request may be prompted, even one without a body
+	bodyDue                      // the body, or the abort, is the next thing to write
+	bodyWriting
+)
+
+// begin follows the request that is being written to u.
+func (b *bodyExchange) begin(u unitIndex) { *b = bodyExchange{state: bodyAwaitingPrompt, unit: u} }
+
+// busy reports whether the wire is needed for the body or the abort.
+func (b *bodyExchange) busy() bool { return b.state >= bodyDue }
+
+// prompt takes a prompt from u. Only the first for a request counts.
+func (b *bodyExchange) prompt(u unitIndex) {
+	if b.state != bodyNone && b.unit == u && !b.prompted {
+		b.state, b.prompted = bodyDue, true
+	}
+}
+
+// timedOut is for a command that has a body. Its prompt may have been lost, and
+// the device be waiting.
+func (b *bodyExchange) timedOut() {
+	if b.state == bodyAwaitingPrompt {
+		b.state = bodyDue
+	}
+}
+
+func (b *bodyExchange) startWrite() { b.state = bodyWriting }
+
+// written ends the exchange, unless the prompt may still come.
+func (b *bodyExchange) written() {
+	if b.state = bodyNone; !b.prompted {
+		b.state = bodyAwaitingPrompt
+	}
+}
+
+// interrupted is for a connection that has closed. A device that got part of a
+// body still waits for its end.
+func (b *bodyExchange) interrupted() {
+	if b.state == bodyWriting {
+		b.state = bodyDue
+	}
+}
+
+// end is for when u has given its final answer, or is no longer waited for.
+func (b *bodyExchange) end(u unitIndex) {
+	if b.unit == u {
+		b.state = bodyNone
+	}
+}

@@ -1,0 +1,139 @@
+package link
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+)
+
+const (
+	// minRead is the least room that a read is given.
+	minRead = 1 << 10
+	// ttyChunk is the most that a tty hands over at once, however much it has.
+	ttyChunk = 4095
+	// floodMargin is how much input beyond a window of replies may put off a
+	// reply timeout.
+	floodMargin = 256 << 10
+)
+
+// position counts bytes from the start of a link's input, across connections.
+type position uint64
+
+// inputBuffer holds the bytes that have been read and not yet decoded. It knows
+// where each stands in the whole input, which tells whether it arrived before a
+// write, and up to what time all input has been read.
+type inputBuffer struct {
+	limit      int           // the most bytes that are ever kept
+	floodLimit int64         // the most that may be read without catching up
+	silence    time.Duration // the pause that the decoder is told of; zero for none
+
+	// buf[start:] is not yet decoded. While reading, the kernel owns what lies
+	// beyond len(buf).
+	buf      []byte
+	start    int
+	position position // of buf[start]
+
+	reading  bool
+	readAt   core.Time
+	readSize int
+
+	lastAt     core.Time // when the latest bytes came
+	caughtUpAt core.Time // all input that arrived before this has been read
+	flood      int64     // bytes read since then
+	silent     bool      // the input has paused since lastAt
+
+	echo         []byte // what the adapter has yet to repeat, or nil
+	echoSearched int    // it does not begin in this many bytes after start
+}
+
+func newInputBuffer(limit int, floodLimit int64, silence time.Duration) inputBuffer {
+	// The buffer grows when a longer message comes.
+	buf := make([]byte, 0, min(limit, maxTransfer+minRead))
+	return inputBuffer{limit: limit, floodLimit: floodLimit, silence: silence, buf: buf}
+}
+
+// pending returns the bytes that are not yet decoded.
+func (b *inputBuffer) pending() []byte { return b.buf[b.start:] }
+
+func (b *inputBuffer) len() int { return len(b.buf) - b.start }
+
+// end returns the position of the next byte to arrive.
+func (b *inputBuffer) end() position { return b.position + position(b.len()) }
+
+func (b *inputBuffer) consume(n int) {
+	b.start += n
+	b.position += position(n)
+}
+
+// startRead returns the room for a read. It moves the bytes, so slices of them
+// that were handed out earlier are no longer valid.
+func (b *inputBuffer) startRead(now core.Time) []byte {
+	if b.start > 0 {
+		b.buf, b.start = append(b.buf[:0], b.pending()...), 0
+	}
+	if size := cap(b.buf); size-len(b.buf) < minRead && size < b.limit {
+		b.buf = append(make([]byte, 0, size+min(size, b.limit-size)), b.buf...)
+	}
+	b.reading, b.readAt, b.readSize = true, now, min(cap(b.buf)-len(b.buf), maxTransfer)
+	return b.arrived(b.readSize)
+}
+
+// arrived returns the first n bytes of the running read's room.
+func (b *inputBuffer) arrived(n int) []byte { return b.buf[len(b.buf):][:n] }
+
+// accept adds the n bytes of a finished read.
+func (b *inputBuffer) accept(n int, now core.Time) {
+	b.buf = b.buf[:len(b.buf)+n]
+	b.lastAt, b.silent = now, false
+	// A read that was not filled took all there was when it began. A peer that
+	// fills every one must not put off its timeouts for ever.
+	b.flood += int64(n)
+	if n < min(b.readSize, ttyChunk) || b.flood > b.floodLimit {
+		b.caughtUp(b.readAt)
+	}
+}
+
+func (b *inputBuffer) caughtUp(at core.Time) { b.caughtUpAt, b.flood = max(b.caughtUpAt, at), 0 }
+
+// silenceAt returns when the pending bytes will have been followed by a pause.
+func (b *inputBuffer) silenceAt() core.Time {
+	if b.silence == 0 || b.silent || b.len() == 0 {
+		return core.Never
+	}
+	return b.lastAt.Add(b.silence)
+}
+
+// noteSilence reports, once, that the pause has passed.
+func (b *inputBuffer) noteSilence() bool {
+	if b.caughtUpAt < b.silenceAt() {
+		return false
+	}
+	b.silent = true
+	return true
+}
+
+// expectEcho makes removeEcho look for request in the input that comes from now on.
+func (b *inputBuffer) expectEcho(request []byte) { b.echo, b.echoSearched = request, b.len() }
+
+// removeEcho takes the echo out of the input if it has come, and returns the
+// position of what followed it.
+func (b *inputBuffer) removeEcho() (after position, found bool) {
+	in := b.pending()
+	i := bytes.Index(in[b.echoSearched:], b.echo)
+	if i < 0 {
+		b.echoSearched = max(b.echoSearched, len(in)-len(b.echo)+1)
+		return 0, false
+	}
+	before := b.echoSearched + i
+	copy(in[len(b.echo):], in[:before])
+	b.start += len(b.echo)
+	b.echo = nil
+	return b.position + position(before), true
+}
+
+// overflows reports whether more is pending than a message may have. While an
+// echo is awaited nothing is decoded, so then the whole buffer may fill.
+func (b *inputBuffer) overflows(maxMessage int) bool {
+	return b.len() > maxMessage && (b.echo == nil || b.len() == b.limit)
+}

@@ -1,0 +1,162 @@
+package link
+
+import (
+	"github.com/devsdk/devsdk/core"
+)
+
+// enqueue queues a command that was admitted, unless its unit is dead.
+func (l *Link) enqueue(a *core.Admission, now core.Time) {
+	u := l.unit(a.Unit)
+	if !a.Urgent && l.health.units[u].dead {
+		if now < l.health.units[u].probeAt {
+			l.machine.Fail(a.Ticket, errDead)
+			return
+		}
+		l.health.scheduleProbe(u, l.health.allDead(l.queue.hasAny), now)
+	}
+	l.makeRoomInQueue(now)
+	l.queue.pushBack(lane{u, a.Urgent}, a.Ticket.ID)
+}
+
+func (l *Link) makeRoomInQueue(now core.Time) {
+	if l.queue.full() {
+		l.queue.sweep(func(id uint64) bool { return l.machine.Wanted(l.ticket(id), now, nil) })
+	}
+}
+
+// sendAt returns when something new can be written.
+func (l *Link) sendAt() core.Time {
+	if l.conn.phase != phaseUp || l.output.state == outputWriting {
+		return core.Never
+	}
+	if l.body.state != bodyDue {
+		if _, ok := l.nextLane(); !ok {
+			return core.Never
+		}
+	}
+	return l.pacer.notBefore
+}
+
+// nextLane returns where the next command comes from, if one may be written.
+// Setup commands go first, each on a wire that is otherwise quiet.
+func (l *Link) nextLane() (lane, bool) {
+	switch {
+	case l.window.len() >= l.rules.Window:
+		return lane{}, false
+	case l.machine.Slots().Closed(): // even if the owner has yet to act on the stop
+		return lane{}, false
+	case l.setup.done():
+		return l.queue.next(l.awaited.blocked)
+	case l.window.len() > 0 || l.awaited.anyWaiting():
+		return lane{}, false
+	}
+	return lane{l.unit(l.setup.running.Unit), true}, true
+}
+
+func (l *Link) write(now core.Time) {
+	switch {
+	case l.output.state == outputWriting:
+	case l.output.state == outputPartial:
+		l.startWrite(now, l.output.finishBy)
+	case now < l.pacer.notBefore:
+	case l.body.state == bodyDue:
+		l.writeBody(now)
+	case l.drained || !l.rules.ordered:
+		l.writeBatch(now)
+	}
+}
+
+func (l *Link) startWrite(now, deadline core.Time) {
+	l.port.Write(l.output.startWrite(now, deadline), deadline)
+}
+
+// writeBatch writes every command that is ready, to the earliest of their deadlines.
+func (l *Link) writeBatch(now core.Time) {
+	before, deadline := l.window.len(), core.Never
+	for from, ok := l.nextLane(); ok; from, ok = l.nextLane() {
+		t := l.setup.running.Ticket
+		if l.setup.done() {
+			t = l.ticket(l.queue.pop(from))
+		}
+		if !l.machineOf(t).Wanted(t, now, &l.outgoing) {
+			continue // it has ended, or the next Tick ends it
+		}
+		if l.window.len() == before {
+			l.output.reset()
+		}
+		l.queue.passTurn(from)
+		l.encode(t, from)
+		deadline = min(deadline, l.outgoing.Deadline)
+		if l.output.full() || !l.pacer.batches() {
+			break
+		}
+	}
+	if l.window.len() == before {
+		return
+	}
+	if !l.setup.done() { // its ticket has no deadline
+		deadline = now.Add(l.outgoing.ReplyTimeout)
+	}
+	if before == 0 {
+		l.evidence.reset()
+		l.pacer.exchangeBegan()
+		l.decoder.gathered = 0
+	}
+	if l.rules.Quirks.Echo {
+		// A write's echo can be the very image of its reply, so nothing counts as
+		// the reply until the echo has come.
+		l.input.expectEcho(l.output.buf)
+		l.awaited.of(l.written).from = nowhere
+	}
+	l.startWrite(now, deadline)
+}
+
+// encode appends l.outgoing to the output and puts it in the window.
+func (l *Link) encode(t core.Ticket, from lane) {
+	f := l.window.add()
+	f.ticket, f.lane, f.id = t, from, l.matcher.newID()
+	f.timeout, f.noReply = l.outgoing.ReplyTimeout, l.outgoing.NoReply
+	l.describe(f)
+
+	start := len(l.output.buf)
+	out, replySize := l.decoder.codec.Encode(l.output.buf, &l.request)
+	l.output.buf, f.replySize = out, int32(replySize)
+	l.window.place(f, start, len(out))
+
+	l.machineOf(t).MarkSent(t, true)
+	l.written, l.health.units[from.unit].timeout = from.unit, f.timeout
+	if l.rules.ordered && !f.noReply {
+		l.awaited.expect(from.unit, &l.request, f.timeout, l.input.end())
+		l.body.begin(from.unit)
+	}
+}
+
+// describe fills l.request from f and l.outgoing.
+func (l *Link) describe(f *flight) {
+	r := &l.request
+	r.Ticket, r.ID, r.Unit, r.NoReply = f.ticket, f.id, l.units.number(f.lane.unit), f.noReply
+	r.Payload, r.Body = l.outgoing.Payload, l.outgoing.Body
+}
+
+// writeBody answers a prompt with the body, or with the abort if the command is
+// over or has none. Either way the device gets its time again for the final line.
+func (l *Link) writeBody(now core.Time) {
+	a, o := l.awaited.of(l.body.unit), &l.output
+	o.reset()
+	if t := a.request.Ticket; a.request.Body != nil && l.machineOf(t).Wanted(t, now, nil) {
+		o.buf = append(append(o.buf, a.request.Body...), l.rules.Traits.BodyEnd...)
+	} else {
+		o.buf = append(o.buf, l.rules.Traits.BodyAbort...)
+	}
+	if len(o.buf) == 0 {
+		l.body.written()
+		return
+	}
+	l.body.startWrite()
+	if a.state == stateOnWire {
+		// A start before the buffer says that the flight cannot be taken back.
+		l.window.place(l.window.newest(), -1, len(o.buf))
+	}
+	o.commit(now.Add(a.timeout))
+	l.startWrite(now, o.finishBy)
+}

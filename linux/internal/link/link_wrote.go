@@ -1,0 +1,97 @@
+package link
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/backend"
+)
+
+var errHalfWritten = errors.New("the device stopped taking bytes in the middle of a request")
+
+// Departed returns the bytes of a write that Wrote has yet to be told of.
+func (l *Link) Departed(n int) []byte { return l.output.rest()[:n] }
+
+// Wrote takes the completion of a write.
+func (l *Link) Wrote(n int, err error, now core.Time) {
+	l.output.taken += n
+	l.requeueUntouched(now)
+	l.output.endWrite()
+	l.window.filter(l.window.firstUnsent(), func(f *flight) bool {
+		halfWritten := int(f.end) > l.output.taken && l.conn.phase == phaseUp
+		return halfWritten || l.markSent(f, now)
+	})
+	if l.body.state == bodyWriting && l.output.state == outputIdle {
+		l.body.written()
+		if a := l.awaited.of(l.body.unit); a.state == stateHeld {
+			l.hold(a, now) // the device has yet to answer the abort
+		}
+	}
+
+	if l.conn.phase != phaseUp {
+		return
+	}
+	if err != nil && !errors.Is(err, backend.ErrInterrupted) {
+		l.lost(fmt.Errorf("write: %w", err), now)
+	} else if err := l.afterWrite(err != nil, now); err != nil {
+		l.fail(err)
+	}
+}
+
+// afterWrite returns an error if the connection cannot go on after this write.
+func (l *Link) afterWrite(interrupted bool, now core.Time) error {
+	switch o := &l.output; {
+	case o.state == outputPartial && !o.committed:
+		// No other frame may follow a half-written one. It gets one reply timeout
+		// to finish, beyond its time on the line.
+		o.commit(now.Add(l.window.newest().timeout).Add(l.pacer.wireTime(l.window.bytes)))
+	case o.state == outputPartial && now >= o.finishBy:
+		return errHalfWritten
+	case o.state == outputIdle && interrupted && now >= o.startedAt.Add(l.health.units[l.written].timeout):
+		return l.blameConnection(o.startedAt, now) // taking nothing for so long is no better than silence
+	}
+	return l.continueSetup(now)
+}
+
+// requeueUntouched returns to the queue the commands of which the kernel took no
+// byte, to be judged again.
+func (l *Link) requeueUntouched(now core.Time) {
+	for l.window.len() > 0 && l.window.newest().stage != stageSent && int(l.window.newest().start) >= l.output.taken {
+		f := l.window.removeNewest()
+		l.output.buf, l.input.echo = l.output.buf[:f.start], nil
+		l.matcher.free(f.id)
+		l.release(l.awaited.of(f.lane.unit))
+		l.machineOf(f.ticket).MarkSent(f.ticket, false)
+		if l.machine.Wanted(f.ticket, now, nil) {
+			l.makeRoomInQueue(now)
+			l.queue.pushFront(f.lane, f.ticket.ID)
+		}
+	}
+}
+
+// markSent starts the reply timeout of a flight that the kernel has taken, and
+// reports whether it stays in the window.
+func (l *Link) markSent(f *flight, now core.Time) bool {
+	f.leftAt = l.pacer.sent(int(f.size), l.window.bytes, now)
+	if f.stage == stageAnswered {
+		return false
+	}
+	f.stage = stageSent
+	if !f.noReply {
+		l.window.setDue(f, f.leftAt.Add(f.timeout).Add(l.pacer.wireTime(int(f.replySize))))
+		return true
+	}
+	l.conn.unconfirmed, l.conn.unconfirmedAt = true, f.leftAt
+	if f.leftAt <= now {
+		l.completeWithoutReply(f, now)
+		return false
+	}
+	l.window.setDue(f, f.leftAt)
+	return true
+}
+
+func (l *Link) completeWithoutReply(f *flight, now core.Time) {
+	l.retire(f, false, now)
+	l.machineOf(f.ticket).Complete(f.ticket, nil, now)
+}

@@ -1,0 +1,147 @@
+package link
+
+// sendQueue holds the ids of the commands that wait to be written, and decides
+// which goes next: urgent ones first, and otherwise the units in turn.
+//
+// A command that ends while it waits is not searched for. It is skipped when its
+// turn comes, or swept out when the nodes run short. There are twice as many
+// nodes as the quota, so a sweep frees at least half.
+type sendQueue struct {
+	nodes []node // node 0 stands for none
+	spare int32  // the first of the free nodes
+
+	units   []unitLists
+	turn    int // the unit whose turn is next
+	waiting int // nodes in use
+	urgent  int // those of them that are urgent
+}
+
+type node struct {
+	id   uint64
+	next int32
+}
+
+// list is a chain of nodes, oldest first.
+type list struct{ head, tail int32 }
+
+type unitLists struct{ urgent, ordinary list }
+
+// lane names one unit's urgent or ordinary commands.
+type lane struct {
+	unit   unitIndex
+	urgent bool
+}
+
+func newSendQueue(quota int) sendQueue { return sendQueue{nodes: make([]node, 1, 2*quota+1)} }
+
+func (q *sendQueue) addUnit() { q.units = append(q.units, unitLists{}) }
+
+func (q *sendQueue) list(l lane) *list {
+	if l.urgent {
+		return &q.units[l.unit].urgent
+	}
+	return &q.units[l.unit].ordinary
+}
+
+func (q *sendQueue) empty(l lane) bool { return q.list(l).head == 0 }
+
+// hasAny reports whether a command to u is waiting.
+func (q *sendQueue) hasAny(u unitIndex) bool {
+	return q.units[u].urgent.head != 0 || q.units[u].ordinary.head != 0
+}
+
+// next returns the lane whose turn it is, leaving out the units that are blocked.
+func (q *sendQueue) next(blocked func(unitIndex) bool) (first lane, ok bool) {
+	if q.waiting == 0 {
+		return lane{}, false
+	}
+	for i := range q.units {
+		u := unitIndex(q.turn + i)
+		if int(u) >= len(q.units) {
+			u -= unitIndex(len(q.units))
+		}
+		switch {
+		case !q.hasAny(u) || blocked(u):
+		case q.units[u].urgent.head != 0:
+			return lane{u, true}, true
+		case q.urgent == 0:
+			return lane{u, false}, true
+		case !ok:
+			first, ok = lane{u, false}, true
+		}
+	}
+	return first, ok
+}
+
+// passTurn records that a command of l was written. An urgent command takes no
+// turn, or a stream of them to one unit would favour the unit after it.
+func (q *sendQueue) passTurn(l lane) {
+	if !l.urgent {
+		q.turn = int(l.unit) + 1
+	}
+}
+
+// full reports whether a sweep must come before the next push.
+func (q *sendQueue) full() bool { return q.waiting == cap(q.nodes)-1 }
+
+func (q *sendQueue) pushBack(l lane, id uint64) {
+	n, to := q.newNode(l, node{id: id}), q.list(l)
+	if to.head == 0 {
+		to.head = n
+	} else {
+		q.nodes[to.tail].next = n
+	}
+	to.tail = n
+}
+
+// pushFront returns a command that was not written after all.
+func (q *sendQueue) pushFront(l lane, id uint64) {
+	to := q.list(l)
+	n := q.newNode(l, node{id, to.head})
+	if to.head == 0 {
+		to.tail = n
+	}
+	to.head = n
+}
+
+func (q *sendQueue) pop(l lane) (id uint64) { return q.unlink(l, q.list(l)) }
+
+// sweep removes the commands that are no longer wanted.
+func (q *sendQueue) sweep(wanted func(id uint64) bool) {
+	for u := range unitIndex(len(q.units)) {
+		for _, l := range [...]lane{{u, true}, {u, false}} {
+			old := *q.list(l)
+			for q.list(l).head = 0; old.head != 0; {
+				if id := q.unlink(l, &old); wanted(id) {
+					q.pushBack(l, id)
+				}
+			}
+		}
+	}
+}
+
+func (q *sendQueue) newNode(l lane, n node) int32 {
+	q.count(l, +1)
+	i := q.spare
+	if i == 0 {
+		q.nodes = append(q.nodes, n)
+		return int32(len(q.nodes) - 1)
+	}
+	q.spare, q.nodes[i] = q.nodes[i].next, n
+	return i
+}
+
+func (q *sendQueue) unlink(l lane, from *list) (id uint64) {
+	q.count(l, -1)
+	i := from.head
+	n := &q.nodes[i]
+	from.head, n.next, q.spare = n.next, q.spare, i
+	return n.id
+}
+
+func (q *sendQueue) count(l lane, change int) {
+	q.waiting += change
+	if l.urgent {
+		q.urgent += change
+	}
+}

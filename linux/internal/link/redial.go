@@ -1,0 +1,41 @@
+package link
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+)
+
+// redial decides when a failed link is tried again.
+type redial struct {
+	least, most time.Duration
+	manual      bool // only Recover tries again
+	random      *rand.Rand
+
+	backoff time.Duration // after the next failure
+	at      core.Time     // while the link is failed
+}
+
+func newRedial(r *Rules) redial {
+	return redial{
+		least: r.MinBackoff, most: r.MaxBackoff, manual: r.NoReconnect,
+		random: rand.New(rand.NewPCG(r.Instance, 0)), backoff: r.MinBackoff,
+	}
+}
+
+// failed schedules the next attempt. The back-off runs from the start of the one
+// that failed, so a connection that outlasted it is replaced at once.
+func (r *redial) failed(startedAt core.Time) {
+	jitter := time.Duration(r.random.Int64N(int64(r.backoff/2) + 1))
+	r.at = startedAt.Add(r.backoff - jitter)
+	r.backoff = max(min(r.backoff, r.most/2)*2, r.least)
+	if r.manual {
+		r.giveUp()
+	}
+}
+
+// worked records that the connection has proved itself.
+func (r *redial) worked() { r.backoff = 0 }
+
+func (r *redial) giveUp() { r.at = core.Never }

@@ -1,0 +1,80 @@
+package link
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/devsdk/devsdk/core"
+)
+
+var errSetupAbandoned = errors.New("the connection closed during setup")
+
+// setup runs the commands that follow every connect, one at a time. They are
+// ordinary tickets of a machine of their own, so the wire treats them like any
+// other, and they stay out of the device's books.
+type setup struct {
+	commands []core.Command
+	next     int // the command that is running; len(commands) once all have completed
+
+	machine *core.Machine // nil without commands
+	events  core.Outbox
+	running core.Admission
+}
+
+// init must be called in place, since the machine keeps a pointer to the events.
+func (s *setup) init(r *Rules) (err error) {
+	if s.commands = r.Setup; len(s.commands) == 0 {
+		return nil
+	}
+	c := core.Config{Instance: ^r.Instance, Ingress: 1, Quota: 1, History: 1}
+	for _, command := range s.commands {
+		c.MaxPayload = max(c.MaxPayload, len(command.Payload)+len(command.Body))
+	}
+	if s.machine, err = core.NewMachine(c, &s.events); err == nil {
+		s.machine.Up()
+	}
+	return err
+}
+
+func (s *setup) done() bool { return s.next == len(s.commands) }
+
+// start begins again with the first command.
+func (s *setup) start(now core.Time) error {
+	s.next = 0
+	return s.submit(now)
+}
+
+func (s *setup) submit(now core.Time) error {
+	if s.done() {
+		return nil
+	}
+	if _, err := s.machine.Slots().Submit(&s.commands[s.next], now, core.Never); err != nil {
+		return err
+	}
+	s.running = s.machine.Admit(nil, now)[0]
+	s.events = s.events[:0]
+	return nil
+}
+
+// ended reports whether the running command has had its ending.
+func (s *setup) ended() bool { return len(s.events) > 0 }
+
+// advance follows an ending. It starts the next command, or returns why the link
+// cannot be used.
+func (s *setup) advance(now core.Time) error {
+	ending := s.events[0].Event
+	s.events = s.events[:0]
+	if ending.Err != nil {
+		return fmt.Errorf("setup command %d: %v", s.next+1, ending.Err) //nolint:errorlint // to others this is a lost link, not a timeout
+	}
+	s.next++
+	return s.submit(now)
+}
+
+// abandon ends the running command, if there is one.
+func (s *setup) abandon() {
+	if !s.done() {
+		s.machine.Fail(s.running.Ticket, errSetupAbandoned)
+		s.events = s.events[:0]
+	}
+}

@@ -1,0 +1,31 @@
+package link
+
+import "github.com/devsdk/devsdk/core"
+
+// unitIndex numbers a link's units in the order in which they were first
+// addressed. Each part of the link keeps its own slice in that order. A protocol
+// without units has only unit 0.
+type unitIndex int16
+
+// unitTable translates between the numbers on the wire and indexes.
+type unitTable struct {
+	entries []unitEntry
+	indexes [256]unitIndex // by number, plus one; zero if never addressed
+}
+
+type unitEntry struct {
+	number uint8
+	last   core.Ticket // the latest to have left the window, to name stray replies
+}
+
+func (t *unitTable) find(number uint8) (u unitIndex, ok bool) {
+	return t.indexes[number] - 1, t.indexes[number] != 0
+}
+
+func (t *unitTable) add(number uint8) unitIndex {
+	t.entries = append(t.entries, unitEntry{number: number})
+	t.indexes[number] = unitIndex(len(t.entries))
+	return t.indexes[number] - 1
+}
+
+func (t *unitTable) number(u unitIndex) uint8 { return t.entries[u].number }
