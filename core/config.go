@@ -2,22 +2,40 @@ package core
 
 import "fmt"
 
-// Config sizes a [Machine]. All its memory is allocated at the start.
+// Config sizes a [Machine], and is only for runtimes. All of the machine's memory
+// is allocated at the start, except what it takes from LargePayloads.
 type Config struct {
 	Instance   uint64
 	Ingress    int // commands queued and not yet seen by the owner
 	Quota      int // commands accepted and not yet ended; with Ingress at most 65536
 	History    int // endings remembered, to name stray replies; at most 4096
-	MaxPayload int // bytes in a command; all slots together hold at most 1 GiB
+	MaxPayload int // bytes in a command; at most 1 GiB
 
-	// Allocate, unless nil, provides the memory for the payloads in place of the
-	// Go heap. It is not touched again once the machine is closed.
+	// Allocate, unless nil, provides the slots' room for payloads in place of the
+	// Go heap. It is called once, for at most 1 GiB. A machine that has closed
+	// keeps no pointer into that memory.
 	Allocate func(size int) ([]byte, error)
+
+	// LargePayloads, unless nil, provides the memory for each payload over 4 KiB.
+	// Without it, each of the Ingress + Quota slots has room for MaxPayload.
+	LargePayloads PayloadPool
+}
+
+// PayloadPool provides a buffer for the life of one command, and is only for
+// runtimes. Any goroutine may call it, even once the machine has closed, and it
+// should neither lock nor allocate.
+type PayloadPool interface {
+	// Get returns a buffer of the given length. [Slots.Submit] passes on its error.
+	Get(size int) ([]byte, error)
+
+	// Put takes back a buffer, to which the machine no longer has a pointer.
+	Put(buf []byte)
 }
 
 const (
-	maxHistory  = 4096
-	maxPayloads = 1 << 30
+	maxHistory   = 4096
+	maxPayloads  = 1 << 30
+	smallPayload = 4 << 10
 )
 
 func (c Config) check() error {
@@ -27,15 +45,25 @@ func (c Config) check() error {
 			ErrInvalid, c.Ingress, c.Quota, maxSlots)
 	case c.History < 1 || c.History > maxHistory:
 		return fmt.Errorf("%w: history %d is not from 1 to %d", ErrInvalid, c.History, maxHistory)
-	case c.MaxPayload < 0 || c.MaxPayload > maxPayloads/(c.Ingress+c.Quota):
+	case c.MaxPayload < 0 || c.MaxPayload > maxPayloads:
+		return fmt.Errorf("%w: a payload limit of %d bytes is not from 0 to 1 GiB", ErrInvalid, c.MaxPayload)
+	case c.slotRoom() > maxPayloads/(c.Ingress+c.Quota):
 		return fmt.Errorf("%w: ingress + quota = %d payloads of %d bytes do not fit in 1 GiB",
 			ErrInvalid, c.Ingress+c.Quota, c.MaxPayload)
 	}
 	return nil
 }
 
+// slotRoom is the largest payload that a slot holds by itself.
+func (c Config) slotRoom() int {
+	if c.LargePayloads != nil {
+		return min(c.MaxPayload, smallPayload)
+	}
+	return c.MaxPayload
+}
+
 func (c Config) payloads() ([]byte, error) {
-	size := (c.Ingress + c.Quota) * c.MaxPayload
+	size := (c.Ingress + c.Quota) * c.slotRoom()
 	if c.Allocate == nil {
 		return make([]byte, size), nil
 	}

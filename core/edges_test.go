@@ -70,3 +70,48 @@ func TestLatencyRunsFromSubmitAndUnknownRepliesAreCounted(t *testing.T) {
 func TestStateBeyondTheLastHasAName(t *testing.T) {
 	require.Equal(t, "core.State(5)", (core.StateClosed + 1).String())
 }
+
+// countingPool counts the buffers that are out.
+type countingPool struct {
+	out int
+	err error
+}
+
+func (p *countingPool) Get(size int) ([]byte, error) {
+	if p.err != nil {
+		return nil, p.err
+	}
+	p.out++
+	return make([]byte, size), nil
+}
+
+func (p *countingPool) Put([]byte) { p.out-- }
+
+func TestLargePayloadIsHeldOnlyWhileItsTicketLives(t *testing.T) {
+	var out core.Outbox
+	pool := &countingPool{}
+	m, err := core.NewMachine(core.Config{Ingress: 1, Quota: 1, History: 1, MaxPayload: 1 << 30, LargePayloads: pool}, &out)
+	require.NoError(t, err)
+	m.Up()
+	large := &core.Command{Payload: slices.Repeat([]byte("p"), 4096), Body: []byte("body")}
+	ticket, err := m.Slots().Submit(large, 0, 100)
+	require.NoError(t, err)
+	_, err = m.Slots().Submit(large, 0, 100)
+	require.ErrorIs(t, err, core.ErrFull)
+	require.Equal(t, 1, pool.out)
+
+	m.Admit(nil, 0)
+	var sent core.Outgoing
+	require.True(t, m.Wanted(ticket, 0, &sent))
+	require.Equal(t, [][]byte{large.Payload, large.Body}, [][]byte{sent.Payload, sent.Body})
+	m.Complete(ticket, nil, 0)
+	require.Zero(t, pool.out)
+
+	pool.err = core.ErrFull
+	_, err = m.Slots().Submit(large, 0, 100)
+	require.ErrorIs(t, err, pool.err)
+	require.EqualValues(t, 1, m.Ledger().Queued, "no ticket is owed")
+	m.Stop()
+	_, err = m.Slots().Submit(large, 0, 100)
+	require.ErrorIs(t, err, core.ErrClosed)
+}

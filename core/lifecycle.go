@@ -50,6 +50,7 @@ func (m *Machine) Stop() {
 func (m *Machine) Finish() {
 	if m.state == StateStopping && m.Ledger().Pending == 0 {
 		m.state = StateClosed
+		m.shared.payloads = nil // only a Submit with a pending ticket would look at it
 	}
 }
 

@@ -113,7 +113,8 @@ func (m *Machine) objection(sl *slot) error {
 }
 
 // Outgoing is what the wire needs to know of a live command. Its slices are
-// valid until the command ends.
+// valid until the command ends, when their memory may be unmapped: keep no
+// pointer to it.
 type Outgoing struct {
 	Payload, Body []byte
 	Deadline      Time

@@ -27,6 +27,7 @@ type slot struct {
 	// Written by Submit before it fills the ingress cell, then the owner's.
 	generation   uint32
 	receiver     Receiver
+	large        []byte // from the pool, if the payload does not fit the slot's own room
 	tag          uint64
 	submitted    Time
 	deadline     Time
@@ -53,7 +54,9 @@ type Slots struct {
 	lastSerial uint64 // the last whose id stays below cancelledBit
 	maxPayload int
 	slots      []slot
-	payloads   []byte // maxPayload for each slot
+	slotRoom   int
+	payloads   []byte      // slotRoom bytes for each slot; nil once the machine has closed
+	pool       PayloadPool // for payloads over slotRoom
 
 	// The ingress: serial number n is in cells[n%len(cells)] as its id, and the
 	// numbers in (head, tail] are pending.
@@ -81,7 +84,7 @@ func (s *Slots) init(c Config, payloads []byte) {
 	s.lastSerial = math.MaxInt64 >> s.shift
 	s.maxPayload = c.MaxPayload
 	s.slots = make([]slot, n)
-	s.payloads = payloads
+	s.slotRoom, s.payloads, s.pool = c.slotRoom(), payloads, c.LargePayloads
 	s.cells = make([]atomic.Uint64, 1<<bits.Len(uint(c.Ingress-1)))
 	s.cancels = make([]atomic.Uint32, (n+31)/32)
 	s.generation.Store(1)
@@ -94,17 +97,23 @@ func (s *Slots) init(c Config, payloads []byte) {
 // one Accepted or one Rejected. After an error nothing is owed. The deadline
 // stands in for c.Deadline, since only the caller knows the clock.
 func (s *Slots) Submit(c *Command, now, deadline Time) (Ticket, error) {
-	if n := len(c.Payload) + len(c.Body); n > s.maxPayload {
-		return Ticket{}, fmt.Errorf("%w: a payload of %d bytes is over the limit of %d", ErrInvalid, n, s.maxPayload)
+	large, err := s.makeRoom(len(c.Payload) + len(c.Body))
+	if err != nil {
+		return Ticket{}, err
 	}
 	serial, err := s.reserve()
 	if err != nil {
+		if large != nil {
+			s.pool.Put(large)
+		}
 		return Ticket{}, err
 	}
 	i := s.claim()
 	t := Ticket{s.instance, s.generation.Load(), serial<<s.shift | uint64(i)}
 
-	sl, buf := &s.slots[i], s.buffer(i)
+	sl := &s.slots[i]
+	sl.large = large
+	buf := s.buffer(i)
 	sl.size, sl.bodySize = int32(copy(buf, c.Payload)), -1
 	if c.Body != nil {
 		sl.bodySize = int32(copy(buf[sl.size:], c.Body))
@@ -117,6 +126,19 @@ func (s *Slots) Submit(c *Command, now, deadline Time) (Ticket, error) {
 	// The owner reads the slot only after it has seen this store.
 	s.cell(serial).Store(t.ID)
 	return t, nil
+}
+
+// makeRoom returns a buffer from the pool, or nil for a payload that fits a slot.
+func (s *Slots) makeRoom(size int) ([]byte, error) {
+	switch {
+	case size <= s.slotRoom:
+		return nil, nil
+	case size > s.maxPayload:
+		return nil, fmt.Errorf("%w: a payload of %d bytes is over the limit of %d", ErrInvalid, size, s.maxPayload)
+	case s.Closed():
+		return nil, ErrClosed
+	}
+	return s.pool.Get(size)
 }
 
 // reserve takes the next place in the ingress. One word orders it against
@@ -152,6 +174,10 @@ func (s *Slots) claim() int {
 
 func (s *Slots) release(i int) {
 	sl := &s.slots[i]
+	if large := sl.large; large != nil {
+		sl.large = nil
+		s.pool.Put(large)
+	}
 	sl.receiver, sl.sent = nil, false
 	sl.stamp.Store(0)
 	for {
@@ -205,7 +231,10 @@ func (s *Slots) cell(serial uint64) *atomic.Uint64 {
 }
 
 func (s *Slots) buffer(i int) []byte {
-	return s.payloads[i*s.maxPayload:][:s.maxPayload]
+	if large := s.slots[i].large; large != nil {
+		return large
+	}
+	return s.payloads[i*s.slotRoom:][:s.slotRoom]
 }
 
 func (sl *slot) cancelled() bool { return sl.stamp.Load()&cancelledBit != 0 }

@@ -5,10 +5,7 @@ package linux_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"os"
-	"runtime"
 	"testing"
 	"time"
 
@@ -18,7 +15,6 @@ import (
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
-	"github.com/devsdk/devsdk/proto/line"
 )
 
 // AllocsPerRun counts the whole process: the caller, the owner and the peer.
@@ -96,29 +92,4 @@ func TestDoAllocatesOnlyItsError(t *testing.T) {
 		ctx := &trigger{context.Background(), make(chan struct{}, 1)}
 		require.LessOrEqual(t, pin(ctx, mute(t, b, func() { ctx.fired <- struct{}{} }), long, context.Canceled), 1.0)
 	})
-}
-
-func TestRoomForLargeCommandsCostsNoHeapAndIsGivenBack(t *testing.T) {
-	const devices = 4
-	sizes := func() (heap, mapped int) {
-		var m runtime.MemStats
-		runtime.ReadMemStats(&m)
-		statm, err := os.ReadFile("/proc/self/statm")
-		require.NoError(t, err)
-		_, err = fmt.Sscan(string(statm), &mapped)
-		require.NoError(t, err)
-		return int(m.HeapAlloc >> 20), mapped / (1 << 20 / os.Getpagesize())
-	}
-	loop := newLoop(t, linux.Auto)
-	heapBefore, _ := sizes()
-	for range devices {
-		_, err := loop.Open("unix:///no/such/socket", linux.Options{Protocol: line.SCPI{MaxCommand: 1 << 20}})
-		require.NoError(t, err)
-	}
-	heap, mapped := sizes()
-	require.Less(t, heap-heapBefore, 16, "MiB")
-
-	require.NoError(t, loop.Close())
-	_, mappedAfter := sizes()
-	require.Greater(t, mapped-mappedAfter, devices*128/2, "MiB")
 }

@@ -158,7 +158,7 @@ func (d *Device) trySubmit(w *call) (t core.Ticket, done bool, err error) {
 	switch c := d.owned.Condition(); {
 	case c == owner.Ready && d.owned.Room():
 		t, err = d.owned.Submit(&w.command, w.entered, w.deadline)
-		return t, !errors.Is(err, core.ErrFull), err
+		return t, !errors.Is(err, core.ErrFull) || errors.Is(err, errNoMemory), err
 	case c == owner.Down && d.failFast:
 		return t, true, &core.Error{Ending: core.Failed, Cause: d.whyDown()}
 	default:

@@ -154,6 +154,7 @@ func (o *Options) rules(e backend.Endpoint, payloads *mapping) (*link.Rules, err
 		Quota:          cmp.Or(o.Quota, 64),
 		History:        cmp.Or(o.History, 64),
 		Allocate:       payloads.allocate,
+		LargePayloads:  payloads,
 		Window:         o.Window,
 		ReplyTimeout:   cmp.Or(o.ReplyTimeout, time.Second),
 		Hold:           o.Hold,

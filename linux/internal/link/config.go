@@ -29,6 +29,7 @@ type Config struct {
 	Instance                uint64
 	Ingress, Quota, History int
 	Allocate                func(size int) ([]byte, error)
+	LargePayloads           core.PayloadPool
 
 	Window         int // zero: the protocol's
 	ReplyTimeout   time.Duration

@@ -58,7 +58,7 @@ type Link struct {
 func New(r *Rules, mail *Mail) (*Link, error) {
 	machine, err := core.NewMachine(core.Config{
 		Instance: r.Instance, Ingress: r.Ingress, Quota: r.Quota, History: r.History,
-		MaxPayload: r.Traits.MaxPayload, Allocate: r.Allocate,
+		MaxPayload: r.Traits.MaxPayload, Allocate: r.Allocate, LargePayloads: r.LargePayloads,
 	}, &mail.Events)
 	if err != nil {
 		return nil, err
@@ -163,6 +163,13 @@ func (l *Link) Transmit(now core.Time) {
 		l.read(now)
 	}
 	l.drained = false
+	l.forgetPayload()
+}
+
+// forgetPayload must follow each use of a command's payload, whose memory may be
+// unmapped as soon as the command ends.
+func (l *Link) forgetPayload() {
+	l.outgoing.Payload, l.outgoing.Body, l.request.Payload, l.request.Body = nil, nil, nil, nil
 }
 
 // Next returns when the link must be served even if nothing completes.

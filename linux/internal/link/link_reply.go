@@ -70,6 +70,7 @@ func (l *Link) verify(f *flight, m *proto.Message, now core.Time) error {
 	case l.rules.ordered:
 		return l.decoder.codec.Verify(&l.awaited.of(f.lane.unit).request.Request, m)
 	case l.machineOf(f.ticket).Wanted(f.ticket, now, &l.outgoing):
+		defer l.forgetPayload()
 		l.describe(f)
 		return l.decoder.codec.Verify(&l.request, m)
 	}
