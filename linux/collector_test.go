@@ -3,29 +3,40 @@
 package linux_test
 
 import (
-	"runtime"
+	"runtime/metrics"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
-	"github.com/devsdk/devsdk/linux/loopback"
 )
 
-// ReadMemStats stops the world just as the owner goes to sleep. Without the
-// host's alarm, one stop in several thousand lasts until the test's own timeout.
-func TestStoppingTheWorldDoesNotWaitForAnIdleOwner(t *testing.T) {
+// When Go stops the world it can miss an owner that is just going to sleep, and
+// the program then stands still until a Go timer is due. That race is a few
+// instructions wide and cannot be forced, so this checks the remedy: whenever the
+// owner goes to sleep for long, a timer fires soon after. The timer's function
+// runs in a new goroutine, and nothing else here starts one.
+func TestAnOwnerThatGoesToSleepLeavesAGoTimerPending(t *testing.T) {
 	testrig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
-		dev := testrig.Open(t, testrig.Serve(t, loopback.Options{}).Address(), linux.Options{Backend: b, ReplyTimeout: long})
-		var stats runtime.MemStats
-		for start := time.Now(); time.Since(start) < 3*time.Second; {
-			_, err := dev.Do(t.Context(), say("x"), nil)
-			require.NoError(t, err)
-			stopped := time.Now()
-			runtime.ReadMemStats(&stats)
-			require.Less(t, time.Since(stopped), testrig.Patience/2, "the program froze")
+		loop := newLoop(t, b)
+		wakeAndAwaitTimer := func() {
+			for range 3 {
+				before := goroutinesCreated()
+				require.NoError(t, loop.Ping(t.Context()))
+				testrig.Until(t, "a timer fires", func() bool { return goroutinesCreated() > before })
+			}
 		}
+		wakeAndAwaitTimer() // in a sleep with no limit
+
+		address, _ := listen(t)
+		submit(t, openReady(t, loop, address, linux.Options{ReplyTimeout: long}), say("unanswered"))
+		wakeAndAwaitTimer() // in a sleep until a distant timeout
 	})
+}
+
+func goroutinesCreated() uint64 {
+	sample := []metrics.Sample{{Name: "/sched/goroutines-created:goroutines"}}
+	metrics.Read(sample)
+	return sample[0].Value.Uint64()
 }

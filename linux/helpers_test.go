@@ -77,6 +77,7 @@ func witness(t *testing.T, link loopback.Link) (*loopback.Device, <-chan string)
 }
 
 // listen starts a TCP server whose connections the test handles itself.
+// They have a deadline, so that a test which waits for bytes in vain fails.
 func listen(t *testing.T) (address string, accepted <-chan net.Conn) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -85,6 +86,7 @@ func listen(t *testing.T) (address string, accepted <-chan net.Conn) {
 	wg.Go(func() {
 		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
 			defer conn.Close()
+			_ = conn.SetDeadline(time.Now().Add(testrig.Patience))
 			conns <- conn
 		}
 	})

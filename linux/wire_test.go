@@ -27,38 +27,47 @@ func frameSize(payload int) int {
 	return len(encoded)
 }
 
-// A Unix socket keeps all that the kernel took, so it can be counted afterwards.
 func TestPeerThatNeverReads(t *testing.T) {
 	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		const commands, size = 400, 4000
-		path := filepath.Join(t.TempDir(), "s")
-		l, err := net.Listen("unix", path)
-		require.NoError(t, err)
-		defer l.Close()
-		dev := testrig.Open(t, "unix://"+path, linux.Options{Backend: b, Ingress: commands, Quota: commands, Window: commands, ReplyTimeout: long})
-
-		in, deadline := newInbox(), time.Now().Add(time.Second)
-		for tag := range uint64(commands) {
-			submit(t, dev, core.Command{Payload: make([]byte, size), Deadline: deadline, Tag: tag, Receiver: in})
-		}
-		var endings [commands]core.Event
-		for range commands {
-			e := in.last(t)
-			endings[e.Tag] = e
-		}
-		require.NoError(t, dev.StopWait(testrig.Context(t)), "a stop does not wait out the half-written frame")
-
-		conn, err := l.Accept()
-		require.NoError(t, err)
-		defer conn.Close()
-		taken, err := io.Copy(io.Discard, conn)
-		require.NoError(t, err)
-		require.Less(t, taken, int64(commands*size/2))
-		for i, e := range endings {
-			require.Equal(t, core.TimedOut, e.Kind)
-			require.Equal(t, int64(i*frameSize(size)) < taken, e.MaybeSent, "command %d, of %d bytes taken", i, taken)
+		// On a loaded machine the deadline can pass before the first write.
+		for budget := time.Second; overfill(t, b, budget) == 0; budget *= 2 {
+			require.Less(t, budget, testrig.Patience/4, "no byte is ever written")
 		}
 	})
+}
+
+// overfill submits more than a socket holds, and checks each ending against the
+// bytes that the kernel took, which a Unix socket keeps. It returns their number.
+func overfill(t *testing.T, b linux.Backend, budget time.Duration) (taken int64) {
+	const commands, size = 400, 4000
+	path := filepath.Join(t.TempDir(), "s")
+	l, err := net.Listen("unix", path)
+	require.NoError(t, err)
+	defer l.Close()
+	dev := testrig.Open(t, "unix://"+path, linux.Options{Backend: b, Ingress: commands, Quota: commands, Window: commands, ReplyTimeout: long})
+
+	in, deadline := newInbox(), time.Now().Add(budget)
+	for tag := range uint64(commands) {
+		submit(t, dev, core.Command{Payload: make([]byte, size), Deadline: deadline, Tag: tag, Receiver: in})
+	}
+	var endings [commands]core.Event
+	for range commands {
+		e := in.last(t)
+		endings[e.Tag] = e
+	}
+	require.NoError(t, dev.StopWait(testrig.Context(t)), "a stop does not wait out the half-written frame")
+
+	conn, err := l.Accept()
+	require.NoError(t, err)
+	defer conn.Close()
+	taken, err = io.Copy(io.Discard, conn)
+	require.NoError(t, err)
+	require.Less(t, taken, int64(commands*size/2))
+	for i, e := range endings {
+		require.Equal(t, core.TimedOut, e.Kind)
+		require.Equal(t, int64(i*frameSize(size)) < taken, e.MaybeSent, "command %d, of %d bytes taken", i, taken)
+	}
+	return taken
 }
 
 func TestBackpressureLosesAndDoublesNothing(t *testing.T) {
@@ -74,7 +83,7 @@ func TestBackpressureLosesAndDoublesNothing(t *testing.T) {
 			}
 			for i := range commands {
 				require.Equal(t, payload(i), in.last(t).Payload)
-				require.Equal(t, string(payload(i)), <-seen)
+				require.Equal(t, string(payload(i)), testrig.Next(t, seen))
 			}
 			require.Empty(t, seen)
 		}

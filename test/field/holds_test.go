@@ -3,13 +3,17 @@
 package field
 
 import (
+	"context"
+	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/pty"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 )
@@ -190,10 +194,39 @@ func TestStopGivesUpOnAReplyAfterTwoSeconds(t *testing.T) {
 
 func TestBytesLeftInThePortAreNoReply(t *testing.T) {
 	each(t, ports, func(b *bench) {
-		stale := b.reply("", 1, b.answer(pointA))
-		b.send(strings.Repeat(stale, 3000/len(stale))) // more than one read takes
+		port, err := os.OpenFile(b.far.(*pty.Pair).Path, os.O_RDONLY|unix.O_NOCTTY, 0)
+		require.NoError(b, err)
+		defer port.Close()
+		leaveReplies := func() {
+			stale := b.reply("", 1, b.answer(pointA))
+			stale = strings.Repeat(stale, 3000/len(stale)) // more than one read takes
+			b.send(stale)
+			testrig.Until(b, "the port holds them", func() bool {
+				n, err := unix.IoctlGetInt(int(port.Fd()), unix.TIOCINQ)
+				return err == nil && n == len(stale)
+			})
+		}
+
+		// What is there before the open is discarded unread.
+		leaveReplies()
 		b.open(linux.Options{})
 		b.ask(pointB).served()
+		require.Zero(b, b.dev.Snapshot().Strays, "bytes from before the open were read")
+		require.Empty(b, b.unasked, "bytes from before the open were read")
+
+		// What is there when a command is accepted is all read before it is written.
+		left, leave := context.WithCancel(b.Context())
+		defer leave()
+		c := b.ask(pointC, func(c *core.Command) {
+			receiver := c.Receiver
+			c.Receiver = core.ReceiverFunc(func(e core.Event) {
+				receiver.Receive(e)
+				<-left.Done()
+			})
+		})
+		leaveReplies()
+		leave()
+		c.served()
 	})
 }
 
