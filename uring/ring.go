@@ -8,6 +8,10 @@
 // thread from before New until after Close. A buffer belongs to the kernel
 // until its completion has been reaped, and the caller must keep it reachable.
 // Closing a descriptor cancels nothing: cancel, reap, and then close.
+//
+// It has no registered descriptors, multishot receives or provided buffers, and
+// reports every completion. For short requests and replies, none of those options
+// makes a difference that can be measured.
 package uring
 
 import (

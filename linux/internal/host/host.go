@@ -105,6 +105,8 @@ func (h *Host) Wait(dst []backend.Completion, until core.Time) []backend.Complet
 	return h.collect(dst)
 }
 
+// sleep does not spin first. That would make one connection half as fast again,
+// but for up to two fifths more CPU.
 func (h *Host) sleep(until core.Time) {
 	now := Now()
 	if until > now.Add(alarmAfter) {

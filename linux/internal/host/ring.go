@@ -68,7 +68,7 @@ func (r *ring) start(p *port, op backend.Op) {
 		r.ring.Connect(u, o.buf)
 	case op == backend.Read && !p.isSocket:
 		r.ring.Read(u, o.buf)
-	case op == backend.Read:
+	case op == backend.Read: // polling first gains nothing
 		r.ring.Recv(u, o.buf)
 	case !p.isSocket:
 		r.ring.Write(u, o.buf)
