@@ -5,25 +5,27 @@ package linux_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/testalloc"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
 )
 
-// AllocsPerRun counts the whole process: the caller, the owner and the peer.
+// The counts are the whole process's: the caller, the owner and the peer.
+const countedCalls = 200
 
 // mute opens a device whose peer reads and never answers. It calls heard after
-// each read.
+// each read. A cancelled command keeps its place in the window, which is why that
+// is wide enough for every attempt at a count.
 func mute(t *testing.T, b linux.Backend, heard func()) *linux.Device {
 	address, accepted := listen(t)
-	dev := testrig.Open(t, address, linux.Options{Backend: b, ReopenAfter: -1, Quota: 512, Window: 512})
+	dev := testrig.Open(t, address, linux.Options{Backend: b, ReopenAfter: -1, Quota: 4096, Window: 4096})
 	conn := testrig.Next(t, accepted)
 	go func() {
 		for buf := make([]byte, 4096); ; heard() {
@@ -45,7 +47,7 @@ func TestSubmitToCallbackAllocatesNothing(t *testing.T) {
 		}), "payload")
 		pin := func(dev *linux.Device, timeout time.Duration, want core.Kind) {
 			c.ReplyTimeout = timeout
-			require.Zero(t, testing.AllocsPerRun(100, func() {
+			testalloc.None(t, countedCalls, want.String(), func() {
 				ticket, err := dev.Submit(c)
 				if want == core.Cancelled {
 					_ = dev.Cancel(ticket)
@@ -53,7 +55,7 @@ func TestSubmitToCallbackAllocatesNothing(t *testing.T) {
 				if err != nil || <-endings != want {
 					t.Fatalf("no %v: %v", want, err)
 				}
-			}), want)
+			})
 		}
 		for _, link := range testrig.Links {
 			pin(testrig.Open(t, testrig.Serve(t, loopback.Options{Link: link}).Address(), linux.Options{Backend: b}), long, core.Completed)
@@ -72,24 +74,22 @@ type trigger struct {
 
 func (c *trigger) Done() <-chan struct{} { return c.fired }
 
-// The race detector makes sync.Pool drop a quarter of Do's calls, and a new one
-// costs two allocations. Over 200 runs that half is safely rounded away.
 func TestDoAllocatesOnlyItsError(t *testing.T) {
 	testrig.EachBackendAlone(t, func(t *testing.T, b linux.Backend) {
 		c, dst := say("payload"), make([]byte, 0, 16)
-		pin := func(ctx context.Context, dev *linux.Device, timeout time.Duration, want error) float64 {
+		pin := func(ctx context.Context, dev *linux.Device, timeout time.Duration, want error, allowed int) {
 			c.ReplyTimeout = timeout
-			return testing.AllocsPerRun(200, func() {
+			testalloc.AtMost(t, allowed, countedCalls, fmt.Sprint("error ", want), func() {
 				if _, err := dev.Do(ctx, c, dst); !errors.Is(err, want) {
 					t.Fatalf("got %v, want %v", err, want)
 				}
 			})
 		}
 		dev := testrig.Open(t, testrig.Serve(t, loopback.Options{}).Address(), linux.Options{Backend: b})
-		require.Zero(t, pin(testrig.Context(t), dev, long, nil))
-		require.LessOrEqual(t, pin(t.Context(), mute(t, b, func() {}), 100*time.Microsecond, core.ErrNoReply), 1.0)
+		pin(testrig.Context(t), dev, long, nil, 0)
+		pin(t.Context(), mute(t, b, func() {}), 100*time.Microsecond, core.ErrNoReply, 1)
 
 		ctx := &trigger{context.Background(), make(chan struct{}, 1)}
-		require.LessOrEqual(t, pin(ctx, mute(t, b, func() { ctx.fired <- struct{}{} }), long, context.Canceled), 1.0)
+		pin(ctx, mute(t, b, func() { ctx.fired <- struct{}{} }), long, context.Canceled, 1)
 	})
 }

@@ -75,7 +75,7 @@ func (w *call) recycle() {
 }
 
 // Receive runs on the owner. It does without core.LastOnly, whose wrapper would
-// be a third allocation for each new call, one more than the test of Do allows for.
+// be one more allocation for each new call.
 func (w *call) Receive(e core.Event) {
 	if !e.Last() {
 		return

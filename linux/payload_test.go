@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/testalloc"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
@@ -65,13 +66,11 @@ func TestLargePayloadsAllocateNothing(t *testing.T) {
 		receiver := core.LastOnly(core.ReceiverFunc(func(e core.Event) { ended <- e.Kind }))
 		for _, size := range []int{5 << 10, 100 << 10} {
 			c := core.Command{Payload: bytes.Repeat([]byte("x"), size), Receiver: receiver}
-			require.Zero(t, testing.AllocsPerRun(20, func() {
-				for range 4 { // so that one in every few commands is not rounded away
-					if _, err := dev.Submit(c); err != nil || <-ended != core.Completed {
-						t.Fatal("the command failed: ", err)
-					}
+			testalloc.None(t, 100, fmt.Sprint(size, " bytes"), func() {
+				if _, err := dev.Submit(c); err != nil || <-ended != core.Completed {
+					t.Fatal("the command failed: ", err)
 				}
-			}))
+			})
 		}
 	})
 }

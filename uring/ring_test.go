@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/devsdk/devsdk/internal/testalloc"
 	"github.com/devsdk/devsdk/uring"
 )
 
@@ -184,12 +185,12 @@ func TestRoundTripAllocatesNothing(t *testing.T) {
 	eachRing(t, 8, func(t *testing.T, r *uring.Ring) {
 		near, far := socketPair(t)
 		out, in := []byte("ping"), make([]byte, 4)
-		require.Zero(t, testing.AllocsPerRun(200, func() {
+		testalloc.None(t, 1000, "a round trip", func() {
 			r.Write(uring.Op{Tag: 1, FD: near, Deadline: monotonic() + time.Hour}, out)
 			r.Read(uring.Op{Tag: 2, FD: far}, in)
 			next(t, r)
 			next(t, r)
-		}))
+		})
 		require.Equal(t, out, in)
 	})
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/framewire"
+	"github.com/devsdk/devsdk/internal/testalloc"
 	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/proto/frame"
 	"github.com/devsdk/devsdk/proto/line"
@@ -207,7 +208,7 @@ var lean = []string{"frame", "tcp", "rtu", "ascii", "line"}
 
 func TestNoAllocation(t *testing.T) {
 	for _, name := range lean {
-		require.Zero(t, testing.AllocsPerRun(200, batch(t, name, 64)), name)
+		testalloc.None(t, 200, name, batch(t, name, 64))
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/framewire"
+	"github.com/devsdk/devsdk/internal/testalloc"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/frame"
 )
@@ -194,7 +195,7 @@ func roundTrip(size int) func() {
 }
 
 func TestNoAllocation(t *testing.T) {
-	require.Zero(t, testing.AllocsPerRun(100, roundTrip(4096)))
+	testalloc.None(t, 1000, "a round trip", roundTrip(4096))
 }
 
 func BenchmarkEncodeDecode(b *testing.B) {

@@ -2,11 +2,13 @@ package line_test
 
 import (
 	"bytes"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/testalloc"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/line"
 )
@@ -27,8 +29,9 @@ func TestNoAllocation(t *testing.T) {
 		w.owed = &proto.Request{Payload: c.command.Payload, Body: c.command.Body}
 		var buf []byte
 		var m proto.Message
-		replies := 0
-		require.Zero(t, testing.AllocsPerRun(10, func() {
+		calls, replies := 0, 0
+		testalloc.None(t, 1000, fmt.Sprintf("%T", c.protocol), func() {
+			calls++
 			_, _ = c.protocol.Check(c.command)
 			buf, _ = codec.Encode(buf[:0], w.owed)
 			buf = append(buf[:0], c.input...)
@@ -38,17 +41,17 @@ func TestNoAllocation(t *testing.T) {
 					replies++
 				}
 			}
-		}), "%T", c.protocol)
-		require.Equal(t, 11, replies)
+		})
+		require.Equal(t, calls, replies)
 	}
 }
 
 func TestBlocksDoNotAllocate(t *testing.T) {
 	var buf, data []byte
-	require.Zero(t, testing.AllocsPerRun(10, func() {
+	testalloc.None(t, 1000, "a block", func() {
 		buf = line.AppendBlock(buf[:0], []byte("hello"))
 		data, _, _ = line.ParseBlock(buf)
-	}))
+	})
 	require.Equal(t, "hello", string(data))
 }
 

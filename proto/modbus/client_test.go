@@ -3,6 +3,7 @@ package modbus_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/testalloc"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -107,12 +109,11 @@ func TestClientDoesNotAllocate(t *testing.T) {
 	for function, call := range exampleCalls(t.Context(), new(results)) {
 		for _, reply := range [][]byte{examples[function].reply, {byte(function) | 0x80, 2}} {
 			c := modbus.NewClient(answering(reply), 1)
-			allocs := testing.AllocsPerRun(100, func() { _ = call(c.Urgent().WithUnit(2).WithReplyTimeout(time.Second)) })
-			assert.Zero(t, allocs, "% x", reply)
+			testalloc.None(t, 1000, fmt.Sprintf("% x", reply), func() { _ = call(c.Urgent().WithUnit(2).WithReplyTimeout(time.Second)) })
 		}
 	}
 	c := modbus.NewClient(answering(unhex("41 01")), 1)
-	assert.Zero(t, testing.AllocsPerRun(100, func() { _, _ = c.Raw(t.Context(), []byte{0x41}, make([]byte, 0, 8)) }))
+	testalloc.None(t, 1000, "Raw", func() { _, _ = c.Raw(t.Context(), []byte{0x41}, make([]byte, 0, 8)) })
 }
 
 func TestClientRefusesUnsent(t *testing.T) {

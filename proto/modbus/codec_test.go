@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/testalloc"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
@@ -149,17 +150,17 @@ func roundTrip(t testing.TB, f framing) func() {
 
 func TestCodecsDoNotAllocate(t *testing.T) {
 	for _, f := range framings {
-		assert.Zero(t, testing.AllocsPerRun(100, roundTrip(t, f)), f.name)
+		testalloc.None(t, 1000, f.name, roundTrip(t, f))
 	}
 }
 
 func TestASCIINoiseDoesNotAllocate(t *testing.T) {
 	codec, in := modbus.ASCII{}.NewCodec(), make([]byte, 15)
 	var m proto.Message
-	assert.Zero(t, testing.AllocsPerRun(100, func() {
+	testalloc.None(t, 1000, "noise", func() {
 		copy(in, ":0104020Z0AEF\r\n")
 		codec.Decode(in, nil, &m)
-	}))
+	})
 }
 
 func BenchmarkRoundTrip(b *testing.B) {

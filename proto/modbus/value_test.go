@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/testalloc"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -16,10 +17,10 @@ func converts[T modbus.Number](t *testing.T, v T, o modbus.Order, registers ...u
 	assert.Len(t, registers, modbus.Width[T]())
 	assert.Equal(t, append([]uint16{7}, registers...), modbus.AppendValue([]uint16{7}, v, o), o)
 	assert.Equal(t, v, modbus.Value[T](append(registers, 7), o), o)
-	assert.Zero(t, testing.AllocsPerRun(10, func() { modbus.AppendValue(registers[:0], modbus.Value[T](registers, o), o) }))
+	testalloc.None(t, 1000, "a conversion", func() { modbus.AppendValue(registers[:0], modbus.Value[T](registers, o), o) })
 }
 
-func TestNumbers(t *testing.T) {
+func TestNumbersConvertWithoutAllocating(t *testing.T) {
 	converts(t, uint16(0x0102), modbus.CDAB, 0x0102)
 	converts(t, int16(-2), modbus.BADC, 0xFEFF)
 

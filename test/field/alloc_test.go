@@ -5,19 +5,20 @@ package field
 import (
 	"context"
 	"io"
-	"math"
-	"runtime"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/testalloc"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
+
+// countedRounds of the exchanges take about half a second on a serial line.
+const countedRounds = 20
 
 // exchanges has a request and its reply for each typed function.
 var exchanges = [][2]string{
@@ -74,8 +75,7 @@ func TestSubmitAllocatesNothing(t *testing.T) {
 	eachAlone(t, func(b *bench) {
 		ended, pdu := make(chan error, 1), make([]byte, 0, 253)
 		receiver := core.LastOnly(core.ReceiverFunc(func(e core.Event) { ended <- e.Err }))
-		// The mean of a round is rounded down, which hides the Go runtime's own few.
-		require.Zero(b, testing.AllocsPerRun(10, func() {
+		testalloc.None(b, countedRounds, "a round of commands", func() {
 			for _, e := range exchanges {
 				_, err := b.dev.Submit(core.Command{Unit: 1, Payload: append(pdu, e[0]...), Receiver: receiver})
 				if err == nil {
@@ -85,27 +85,18 @@ func TestSubmitAllocatesNothing(t *testing.T) {
 					b.Fatal(err)
 				}
 			}
-		}))
+		})
 	})
 }
 
-// The race detector makes sync.Pool drop items at random, and the client then
-// replaces them. So each call is judged by its best run, not by the mean.
 func TestClientAllocatesNothing(t *testing.T) {
 	eachAlone(t, func(b *bench) {
 		calls := typedCalls(testrig.Context(b), modbus.NewClient(b.dev, 1))
-		fewest := slices.Repeat([]uint64{math.MaxUint64}, len(calls))
-		var before, after runtime.MemStats
-		for round := 0; slices.Max(fewest) > 0; round++ {
-			require.Less(b, round, 50, "allocations by call: %v", fewest)
-			for i, call := range calls {
-				runtime.ReadMemStats(&before)
-				err := call()
-				runtime.ReadMemStats(&after)
-				require.NoError(b, err)
-				fewest[i] = min(fewest[i], after.Mallocs-before.Mallocs)
+		testalloc.None(b, countedRounds, "a round of calls", func() {
+			for _, call := range calls {
+				require.NoError(b, call())
 			}
-		}
+		})
 	})
 }
 
