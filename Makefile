@@ -1,9 +1,10 @@
 GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 PORTABLE := ./core ./ledger ./proto/... ./linux/internal/link
+RELEASE  := e4853e4
 FUZZTIME ?= 5m
 ROUNDS   ?= 9
 
-.PHONY: help build test interop lint cross mutate check sim fuzz soak test-kernels bench dist dist-check
+.PHONY: help build test interop lint cross apidiff mutate check sim fuzz soak test-kernels bench dist dist-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -11,8 +12,9 @@ help: ## List the targets
 build: ## Build bin/devsdk
 	CGO_ENABLED=0 go build -o bin/devsdk ./cmd/devsdk
 
-test: ## Run the tests, with the race detector (needs Go and a C compiler)
+test: ## Run the tests, with the race detector, and count allocations without it (needs Go and a C compiler)
 	go test -count=1 -race ./...
+	go test -count=1 -run Alloc ./...
 
 interop: ## Test against programs that others wrote (see .ci/run for the packages)
 	go test -count=1 -tags interop ./test/interop/... ./test/cli/... ./test/gateway/...
@@ -25,10 +27,13 @@ cross: ## Build for other processors, and the portable packages for other system
 	for arch in amd64 arm64 arm riscv64; do CGO_ENABLED=0 GOARCH=$$arch go build ./... || exit; done
 	for to in wasip1/wasm darwin/arm64 windows/amd64; do GOOS=$${to%/*} GOARCH=$${to#*/} go build $(PORTABLE) || exit; done
 
+apidiff: ## Fail on an incompatible change to a released package
+	test/apidiff/run.sh $(RELEASE)
+
 mutate: ## Plant named faults, each of which a named assertion must catch
 	go run ./test/mutate
 
-check: test lint interop cross mutate ## Everything that CI runs
+check: test lint interop cross apidiff mutate ## Everything that CI runs
 
 sim: ## Run ten million commands through the simulator
 	go test -count=1 -v -timeout 0 -run Seeds ./linux/internal/sim -commands 10000000
