@@ -3,9 +3,13 @@
 package host
 
 import (
+	"context"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux/internal/backend"
 )
 
 const DrainLimit = drainLimit
@@ -18,4 +22,28 @@ func CountSleeps(t *testing.T) *atomic.Int64 {
 	sleep = func(d time.Duration) { n.Add(1); time.Sleep(d) }
 	t.Cleanup(func() { sleep = time.Sleep })
 	return &n
+}
+
+// SlowSerialPort returns a port for a tty whose driver calls block in every open
+// and every close.
+func (h *Host) SlowSerialPort(a address.Address, block func()) backend.Port {
+	t, _ := newSerial(a, Settings{})
+	s := t.(*serial)
+	open := s.openTTY
+	s.openTTY = func(ctx context.Context) (ttyPort, error) {
+		block()
+		opened, err := open(ctx)
+		return slowTTY{opened, block}, err
+	}
+	return h.newPort(0, s)
+}
+
+type slowTTY struct {
+	ttyPort
+	block func()
+}
+
+func (t slowTTY) Close() {
+	t.block()
+	t.ttyPort.Close()
 }

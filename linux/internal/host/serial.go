@@ -3,9 +3,9 @@
 package host
 
 import (
+	"context"
+	"errors"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
@@ -13,40 +13,116 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
+// driverLimit is how long a call that should have returned is left in a port's
+// driver before the link goes on without it. A USB adapter that has stopped
+// answering can hold one for many seconds, and nothing interrupts that.
+const driverLimit = time.Second
+
+var errDriverStuck = errors.New("open timed out: the port's driver does not respond")
+
+// ttyPort is a [tty.Port], or in a test one that blocks.
+type ttyPort interface {
+	FD() int
+	Close()
+}
+
 // serial is the transport for a tty. Opening and closing one can block in its
 // driver, so both run off the owner.
 type serial struct {
-	path string
-	line address.Line
+	openTTY  func(context.Context) (ttyPort, error)
+	charTime time.Duration
+	current  ttyPort // the owner's
+
+	// inUse holds a token from the start of an open until it fails or its close
+	// returns. So however often a stuck port is tried, it blocks only one thread.
+	inUse chan struct{}
 }
 
 func newSerial(a address.Address, _ Settings) (transport, proto.Medium) {
-	medium := proto.Medium{Baud: a.Line.Baud, CharTime: a.Line.CharTime(), Parity: a.Line.Parity != address.None}
-	return serial{a.Path, a.Line}, medium
+	s := &serial{
+		openTTY:  func(ctx context.Context) (ttyPort, error) { return tty.Open(ctx, a.Path, a.Line) },
+		charTime: a.Line.CharTime(),
+		inUse:    make(chan struct{}, 1),
+	}
+	return s, proto.Medium{Baud: a.Line.Baud, CharTime: s.charTime, Parity: a.Line.Parity != address.None}
 }
 
-func (s serial) open(p *port, _ core.Time) {
-	var fd int
+func (s *serial) open(p *port, deadline core.Time) {
+	var t ttyPort
 	var err error
-	p.host.offOwner(func() { fd, err = tty.Open(s.path, s.line) }, func() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(deadline-Now()))
+	p.cancelOpen = cancel
+	p.host.offOwner(func() { t, err = s.openOrAbandon(ctx) }, func() {
+		cancel()
 		if err == nil {
-			err = p.adopt(fd)
+			s.current = t
+			err = p.adopt(t.FD())
 		}
 		p.opened(err)
 	})
 }
 
-func (serial) unacknowledged(int) int { return 0 }
+// openOrAbandon returns at most driverLimit after ctx has ended. If the open
+// succeeds later than that, the port is closed again.
+func (s *serial) openOrAbandon(ctx context.Context) (ttyPort, error) {
+	select {
+	case s.inUse <- struct{}{}:
+	case <-ctx.Done():
+		return nil, errDriverStuck
+	}
+	var t ttyPort
+	var err error
+	returned := make(chan struct{})
+	go func() {
+		defer close(returned)
+		if t, err = s.openTTY(ctx); err != nil {
+			<-s.inUse
+		}
+	}()
+	select {
+	case <-returned:
+	case <-ctx.Done():
+	}
+	if awaitDriver(returned) {
+		return t, err
+	}
+	go func() {
+		if <-returned; err == nil {
+			s.release(t)
+		}
+	}()
+	return nil, errDriverStuck
+}
 
-func (s serial) close(fd int, drain bool) func() {
+func (*serial) unacknowledged(int) int { return 0 }
+
+func (s *serial) close(fd int, drain bool) func() {
+	t := s.current
+	s.current = nil
 	return func() {
 		if drain {
-			awaitSent(fd, Now().Add(drainLimit+time.Duration(unsent(fd))*s.line.CharTime()))
+			awaitSent(fd, Now().Add(drainLimit+time.Duration(unsent(fd))*s.charTime))
 		}
-		// Only if needed: on a pty a flush takes back bytes that count as delivered.
-		if unsent(fd) > 0 {
-			_ = unix.IoctlSetInt(fd, unix.TCFLSH, unix.TCOFLUSH)
-		}
-		tty.Close(fd)
+		returned := make(chan struct{})
+		go func() {
+			defer close(returned)
+			s.release(t)
+		}()
+		awaitDriver(returned)
+	}
+}
+
+func (s *serial) release(t ttyPort) {
+	t.Close()
+	<-s.inUse
+}
+
+// awaitDriver reports whether a call has returned within driverLimit.
+func awaitDriver(returned <-chan struct{}) bool {
+	select {
+	case <-returned:
+		return true
+	case <-time.After(driverLimit):
+		return false
 	}
 }

@@ -5,145 +5,101 @@
 package tty
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os/user"
 	"strconv"
-	"unsafe"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/internal/address"
 )
 
-// Open returns a descriptor for the sole use of a port, raw and non-blocking,
-// with no input left over from before.
-func Open(path string, l address.Line) (fd int, err error) {
-	fd, err = unix.Open(path, unix.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return -1, explain(path, err)
-	}
-	// The lock comes first: a port in use must not be disturbed.
-	if err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		_ = unix.Close(fd)
-		return -1, explain(path, err)
-	}
-	// TIOCSETD fails whenever a signal is pending, and SA_RESTART does not cover it.
-	err = configure(fd, l)
-	for errors.Is(err, unix.EINTR) {
-		err = configure(fd, l)
-	}
-	if err != nil {
-		Close(fd)
-		return -1, err
-	}
-	return fd, nil
+// Port is an open serial port.
+type Port struct {
+	fd       int
+	charTime time.Duration
+	undo     []func() // puts back what Open changed beyond the line's settings, oldest first
 }
 
-// Close releases a port. It waits for output that the caller has not flushed.
-func Close(fd int) {
-	// Errors here mean that the port is gone, and its settings with it.
-	_ = unix.IoctlSetInt(fd, unix.TIOCNXCL, 0)
-	// A child between fork and exec shares the lock, and would keep it.
-	_ = unix.Flock(fd, unix.LOCK_UN)
-	_ = unix.Close(fd)
+// FD returns the port's descriptor, which is non-blocking.
+func (p *Port) FD() int { return p.fd }
+
+// Open takes a port for sole use and makes it raw, with no input left over from
+// before. If the port is busy it waits a little, or until ctx ends.
+func Open(ctx context.Context, path string, l address.Line) (*Port, error) {
+	fd, err := acquire(ctx, path)
+	if err != nil {
+		return nil, explain(path, err)
+	}
+	p := &Port{fd: fd, charTime: l.CharTime()}
+	if err := p.configure(l); err != nil {
+		p.release(0) // any output that is queued is not ours to flush
+		return nil, err
+	}
+	return p, nil
 }
 
-func configure(fd int, l address.Line) error {
-	old, err := unix.IoctlGetTermios(fd, unix.TCGETS2)
-	if err != nil {
+func (p *Port) configure(l address.Line) error {
+	// This comes first, since another line discipline may have no settings to read.
+	if err := usePlainDiscipline(p.fd); err != nil {
 		return fmt.Errorf("not a serial port: %w", err)
 	}
+	kind := kindOf(p.fd)
 	// TIOCEXCL keeps out programs that ignore flock. On a pty it would outlive a
 	// process that was killed.
-	if !isPty(fd) {
-		if err := unix.IoctlSetInt(fd, unix.TIOCEXCL, 0); err != nil {
+	if kind != pseudo {
+		if err := unix.IoctlSetInt(p.fd, unix.TIOCEXCL, 0); err != nil {
 			return fmt.Errorf("take the port for sole use: %w", err)
 		}
+		p.onClose(func() { _ = unix.IoctlSetInt(p.fd, unix.TIOCNXCL, 0) })
 	}
-	if err := setLine(fd, l, old); err != nil {
+	if err := setLine(p.fd, l, kind); err != nil {
 		return err
 	}
-	if err := setDTR(fd, l.DTR); err != nil {
+	if err := setDTR(p.fd, l.DTR); err != nil {
 		return fmt.Errorf("this port cannot set DTR: %w", err)
 	}
-	if err := setRS485(fd, l.RS485); err != nil {
+	if err := p.switchRS485(ioctlSetting[rs485Config](p.fd, unix.TIOCGRS485, unix.TIOCSRS485), l.RS485); err != nil {
 		return fmt.Errorf("this port's driver has no RS-485 mode (most USB adapters need none): %w", err)
 	}
-	return nil
-}
-
-func setLine(fd int, l address.Line, old *unix.Termios) error {
-	err := errors.Join(
-		unix.IoctlSetPointerInt(fd, unix.TIOCSETD, 0), // N_TTY, the plain line discipline
-		unix.IoctlSetTermios(fd, unix.TCSETS2, raw(l, old)),
-		unix.IoctlSetInt(fd, unix.TCXONC, unix.TCOON),
-		unix.IoctlSetInt(fd, unix.TCFLSH, unix.TCIFLUSH),
-	)
-	if err != nil {
-		return fmt.Errorf("set up the port: %w", err)
-	}
-	// A driver that cannot do a rate takes another and reports success. A UART
-	// tolerates about a twentieth.
-	got, err := unix.IoctlGetTermios(fd, unix.TCGETS2)
-	if err != nil {
-		return fmt.Errorf("read the port's settings: %w", err)
-	}
-	if off := int(got.Ospeed) - l.Baud; max(off, -off) > l.Baud/20 {
-		return fmt.Errorf("this port cannot do %d baud; its driver chose %d", l.Baud, got.Ospeed)
+	if kind == usbAdapter {
+		p.askLowLatency(ioctlSetting[serialInfo](p.fd, unix.TIOCGSERIAL, unix.TIOCSSERIAL))
 	}
 	return nil
 }
 
-func setDTR(fd int, s address.Switch) error {
-	switch s {
-	case address.On:
-		return unix.IoctlSetPointerInt(fd, unix.TIOCMBIS, unix.TIOCM_DTR)
-	case address.Off:
-		return unix.IoctlSetPointerInt(fd, unix.TIOCMBIC, unix.TIOCM_DTR)
-	}
-	return nil
-}
+func (p *Port) onClose(undo func()) { p.undo = append(p.undo, undo) }
 
-// setRS485 switches the mode and keeps the board's polarity and delays.
-func setRS485(fd int, s address.Switch) error {
-	if s == address.Unset {
-		return nil
-	}
-	const enabled = 1 << 0
-	var config struct { // struct serial_rs485
-		flags uint32
-		_     [7]uint32
-	}
-	ioctl := func(request uintptr) error {
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), request, uintptr(unsafe.Pointer(&config))); errno != 0 {
-			return errno
-		}
-		return nil
-	}
-	if err := ioctl(unix.TIOCGRS485); err != nil {
-		return err
-	}
-	config.flags &^= enabled
-	if s == address.On {
-		config.flags |= enabled
-	}
-	return ioctl(unix.TIOCSRS485)
-}
+// portKind is what stands behind a tty, where that changes how it is set up.
+type portKind uint8
 
-func isPty(fd int) bool {
-	const first, last = 136, 143 // the majors of /dev/pts
+const (
+	other portKind = iota
+	pseudo
+	usbAdapter
+)
+
+// kindOf goes by the major numbers in the kernel's list of devices.
+func kindOf(fd int) portKind {
 	var st unix.Stat_t
-	return unix.Fstat(fd, &st) == nil && unix.Major(st.Rdev) >= first && unix.Major(st.Rdev) <= last
+	_ = unix.Fstat(fd, &st) // which cannot fail on an open descriptor
+	switch major := unix.Major(st.Rdev); {
+	case major == 3, major >= 136 && major <= 143: // /dev/ttyp0, /dev/pts/0
+		return pseudo
+	case major == 188: // /dev/ttyUSB0
+		return usbAdapter
+	}
+	return other
 }
 
-// explain adds the remedy to an error from opening or locking a port.
+// explain adds the remedy to an error from opening a port.
 func explain(path string, err error) error {
 	var st unix.Stat_t
 	found := unix.Stat(path, &st) == nil
 	switch {
-	case errors.Is(err, unix.EBUSY), errors.Is(err, unix.EWOULDBLOCK):
-		return fmt.Errorf("the port is busy, in use by another program or device: %w", unix.EBUSY)
 	case found && st.Mode&unix.S_IFMT == unix.S_IFSOCK:
 		return fmt.Errorf("this is a socket, not a serial port: use unix://%s", path)
 	case found && errors.Is(err, unix.EACCES):

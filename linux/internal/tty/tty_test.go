@@ -4,6 +4,8 @@ package tty
 
 import (
 	"context"
+	"errors"
+	"net"
 	"os"
 	"runtime"
 	"sync"
@@ -61,34 +63,48 @@ func TestOpenMakesACookedPortRawAndEmpty(t *testing.T) {
 	_, err = pair.WriteString("left over\n")
 	require.NoError(t, err)
 
-	fd, err := Open(pair.Path, lineOf(t, "baud=31250"))
+	port, err := Open(t.Context(), pair.Path, lineOf(t, "baud=31250"))
 	require.NoError(t, err)
-	defer Close(fd)
-	got, err := unix.IoctlGetTermios(fd, unix.TCGETS2)
+	defer port.Close()
+	got, err := unix.IoctlGetTermios(port.FD(), unix.TCGETS2)
 	require.NoError(t, err)
 	require.Equal(t, [4]uint32{unix.IGNBRK, 0, 0, 31250}, [4]uint32{got.Iflag, got.Oflag, got.Lflag, got.Ospeed})
-	_, err = unix.Read(fd, make([]byte, 1))
+	_, err = unix.Read(port.FD(), make([]byte, 1))
 	require.Equal(t, unix.EAGAIN, err)
 
-	exclusive, err := unix.IoctlGetUint32(fd, unix.TIOCGEXCL)
+	exclusive, err := unix.IoctlGetUint32(port.FD(), unix.TIOCGEXCL)
 	require.NoError(t, err)
 	require.Zero(t, exclusive, "on a pty it would outlive the process")
 }
 
 func TestBusyPortIsLeftAlone(t *testing.T) {
 	pair := newPty(t)
-	fd, err := Open(pair.Path, lineOf(t, "baud=1200"))
+	port, err := Open(t.Context(), pair.Path, lineOf(t, "baud=1200"))
 	require.NoError(t, err)
-	_, err = Open(pair.Path, lineOf(t, ""))
+	_, err = Open(t.Context(), pair.Path, lineOf(t, ""))
 	require.ErrorContains(t, err, "the port is busy")
-	got, err := unix.IoctlGetTermios(fd, unix.TCGETS2)
+	got, err := unix.IoctlGetTermios(port.FD(), unix.TCGETS2)
 	require.NoError(t, err)
 	require.EqualValues(t, 1200, got.Ospeed)
 
-	Close(fd)
-	fd, err = Open(pair.Path, lineOf(t, ""))
+	port.Close()
+	port, err = Open(t.Context(), pair.Path, lineOf(t, ""))
 	require.NoError(t, err)
-	Close(fd)
+	port.Close()
+}
+
+// useOtherDiscipline leaves a port with N_NULL, which every kernel has built in.
+func useOtherDiscipline(path string) error {
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	const null = 27
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		err = unix.IoctlSetPointerInt(fd, unix.TIOCSETD, null)
+	}
+	return err
 }
 
 // The Go runtime preempts with SIGURG, so any program has such signals.
@@ -108,16 +124,20 @@ func TestOpenOutlastsSignals(t *testing.T) {
 		}
 	})
 	for start := time.Now(); time.Since(start) < 300*time.Millisecond; {
-		fd, err := Open(pair.Path, line)
+		require.NoError(t, useOtherDiscipline(pair.Path))
+		port, err := Open(t.Context(), pair.Path, line)
 		require.NoError(t, err)
-		Close(fd)
+		discipline, err := unix.IoctlGetUint32(port.FD(), unix.TIOCGETD)
+		require.NoError(t, err)
+		require.Zero(t, discipline)
+		port.Close()
 	}
 }
 
 func TestMissingAbilitiesAreNamed(t *testing.T) {
 	pair := newPty(t)
 	for keys, cause := range map[string]string{"rs485=on": "no RS-485 mode", "dtr=off": "cannot set DTR"} {
-		_, err := Open(pair.Path, lineOf(t, keys))
+		_, err := Open(t.Context(), pair.Path, lineOf(t, keys))
 		require.ErrorContains(t, err, cause)
 	}
 }
@@ -131,7 +151,67 @@ func TestPermissionErrorNamesTheGroup(t *testing.T) {
 	// Root gives up its way past permissions, for a thread that ends with the test.
 	runtime.LockOSThread()
 	require.NoError(t, unix.Setfsuid(65534))
-	_, err := Open(pair.Path, lineOf(t, ""))
+	_, err := Open(t.Context(), pair.Path, lineOf(t, ""))
 	require.ErrorIs(t, err, os.ErrPermission)
 	require.ErrorContains(t, err, "join the group "+groupName(st.Gid))
+}
+
+// The changes are those of the kernel's drivers: 8250_port.c for the Raspberry
+// Pi's mini UART, and cp210x.c for the CP2101.
+func TestSettingThatADriverDropsIsAnError(t *testing.T) {
+	miniUART := func(cflag uint32) uint32 {
+		if cflag&unix.CSIZE == unix.CS5 || cflag&unix.CSIZE == unix.CS6 {
+			cflag = cflag&^unix.CSIZE | unix.CS7
+		}
+		return cflag &^ (unix.CSTOPB | unix.PARENB | unix.PARODD | unix.CMSPAR)
+	}
+	cp2101 := func(cflag uint32) uint32 { return cflag&^(unix.CSIZE|unix.CSTOPB|unix.CMSPAR) | unix.CS8 }
+	for _, c := range []struct {
+		driver        func(cflag uint32) uint32
+		keys, refused string
+	}{
+		{miniUART, "", ""},
+		{miniUART, "data=7", ""},
+		{miniUART, "parity=even", "parity=even"},
+		{miniUART, "data=6", "data=6"},
+		{miniUART, "stop=2", "stop=2"},
+		{cp2101, "parity=odd", ""},
+		{cp2101, "parity=mark", "parity=mark"},
+		{cp2101, "data=7&parity=even", "data=7"},
+	} {
+		line := lineOf(t, c.keys)
+		got := raw(line, &unix.Termios{})
+		got.Cflag = c.driver(got.Cflag)
+		if err := checkLine(line, got, other); c.refused == "" {
+			require.NoError(t, err, c.keys)
+		} else {
+			require.ErrorContains(t, err, "cannot do "+c.refused)
+		}
+	}
+}
+
+func TestPtyTakesAnyParity(t *testing.T) {
+	port, err := Open(t.Context(), newPty(t).Path, lineOf(t, "data=7&parity=even&stop=2"))
+	require.NoError(t, err)
+	port.Close()
+}
+
+// A socket that lingers waits in its close as a tty does: for output that cannot
+// leave, until a signal comes.
+func TestCloseThatWaitsForOutputIsInterrupted(t *testing.T) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer l.Close()
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	require.NoError(t, err)
+	require.NoError(t, unix.Connect(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: l.Addr().(*net.TCPAddr).Port}))
+	for chunk := make([]byte, 1<<20); err == nil; {
+		err = unix.Send(fd, chunk, unix.MSG_DONTWAIT)
+	}
+	const linger, grace = 20 * time.Second, 50 * time.Millisecond
+	require.NoError(t, unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1, Linger: int32(linger / time.Second)}))
+
+	start := time.Now()
+	closeWithin(fd, grace)
+	require.Less(t, time.Since(start), linger)
 }

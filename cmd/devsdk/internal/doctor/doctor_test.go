@@ -38,6 +38,19 @@ func TestListsRealPortsWithoutOpeningThem(t *testing.T) {
 	require.ErrorIs(t, err, unix.EAGAIN)
 }
 
+func TestReportsASlowFTDITimer(t *testing.T) {
+	root := t.TempDir()
+	for name, ms := range map[string]string{"ttyUSB0": "1\n", "ttyUSB1": "16\n"} {
+		device := filepath.Join(root, "sys/class/tty", name, "device")
+		require.NoError(t, os.MkdirAll(device, 0o700))
+		require.NoError(t, os.WriteFile(device+"/latency_timer", []byte(ms), 0o600))
+	}
+	found := checkPorts(root)
+	require.Len(t, found, 3)
+	require.Equal(t, root+"/dev/ttyUSB1 holds input back for up to 16 ms", found[2].Detail)
+	require.Contains(t, found[2].Remedy, "ttyUSB1/device/latency_timer")
+}
+
 func TestRemedies(t *testing.T) {
 	require.Contains(t, uringRemedy(unix.EPERM, "0"), "seccomp")
 	require.Contains(t, uringRemedy(unix.EPERM, "1"), "io_uring_group")

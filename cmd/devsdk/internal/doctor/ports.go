@@ -21,6 +21,7 @@ const portCheck = "serial port"
 func checkPorts(root string) (findings []Finding) {
 	for _, name := range portNames(root) {
 		findings = append(findings, checkPort(filepath.Join(root, "dev", name)))
+		findings = append(findings, checkLatency(root, name)...)
 	}
 	if findings == nil {
 		return []Finding{{Check: portCheck, Detail: "none found"}}
@@ -61,6 +62,20 @@ func checkPort(path string) Finding {
 			"to use it in a container, pass it in: --device " + path}
 	}
 	return Finding{portCheck, fmt.Sprintf("%s: %v", path, err), accessRemedy(&st)}
+}
+
+// checkLatency reports an FTDI adapter that holds input back, as it does for
+// 16 ms unless told otherwise. No other driver has this file.
+func checkLatency(root, name string) []Finding {
+	file := filepath.Join(root, "sys/class/tty", name, "device/latency_timer")
+	ms, _ := strconv.Atoi(readText(file))
+	if ms <= 1 {
+		return nil
+	}
+	return []Finding{{
+		"latency timer", fmt.Sprintf("%s holds input back for up to %d ms", filepath.Join(root, "dev", name), ms),
+		"none is needed, since devsdk asks for 1 ms while it has the port open; for other programs, run echo 1 | sudo tee " + file,
+	}}
 }
 
 func accessRemedy(st *unix.Stat_t) string {
