@@ -19,9 +19,10 @@ test: ## Run the tests, with the race detector, and count allocations without it
 interop: ## Test against programs that others wrote (see .ci/run for the packages)
 	go test -count=1 -tags interop ./test/interop/... ./test/cli/... ./test/gateway/...
 
-lint: ## Run go vet and golangci-lint
+lint: ## Run go vet, golangci-lint and cppcheck
 	go vet -tags interop,soak ./...
 	$(GOLANGCI) run ./...
+	cppcheck --quiet --error-exitcode=1 --enable=warning,style,performance,portability --library=posix bench/testdata test/interop/testdata
 
 cross: ## Build for other processors, and the portable packages for other systems
 	for arch in amd64 arm64 arm riscv64; do CGO_ENABLED=0 GOARCH=$$arch go build ./... || exit; done
