@@ -12,8 +12,8 @@ type Command struct {
 	// text of AT+CMGS is. It is copied too.
 	Body []byte
 
-	// Deadline is when the command ends at the latest. Waiting in a queue
-	// spends it. Zero means the device's default.
+	// Deadline is when the command ends at the latest. Time spent in a queue
+	// counts. Zero means the device's default.
 	Deadline time.Time
 
 	// ReplyTimeout is how long the device may take once the request has left.
@@ -24,7 +24,7 @@ type Command struct {
 	// returned the ticket.
 	Tag uint64
 
-	// Receiver hears the command's events. It may be nil.
+	// Receiver is given the command's events. It may be nil.
 	Receiver Receiver
 
 	// Unit is the device addressed, where several share the link.
@@ -33,7 +33,7 @@ type Command struct {
 	// NoReply completes the command as soon as it has left.
 	NoReply bool
 
-	// Urgent overtakes every ordinary command that is not yet written.
+	// Urgent puts the command ahead of every ordinary one that is not yet written.
 	Urgent bool
 }
 
@@ -43,7 +43,7 @@ type Kind uint8
 // A queued command is either Rejected, or Accepted and then given exactly one
 // of the four endings.
 const (
-	Accepted  Kind = iota + 1 // it holds a place of the quota
+	Accepted  Kind = iota + 1 // it counts towards the quota until its ending
 	Rejected                  // it was never sent, and nothing follows
 	Completed                 // its reply arrived in time
 	TimedOut                  // its deadline or its reply timeout passed

@@ -12,7 +12,7 @@ type due struct {
 
 func (h *deadlines) add(slots []slot, i int) {
 	*h = append(*h, due{})
-	h.settle(slots, len(*h)-1, due{slots[i].deadline, int32(i)})
+	h.sift(slots, len(*h)-1, due{slots[i].deadline, int32(i)})
 }
 
 func (h *deadlines) remove(slots []slot, i int) {
@@ -21,12 +21,12 @@ func (h *deadlines) remove(slots []slot, i int) {
 	*h = (*h)[:last]
 	slots[i].place = 0
 	if hole < last {
-		h.settle(slots, hole, moved)
+		h.sift(slots, hole, moved)
 	}
 }
 
-// settle moves the hole up or down to where d belongs, and puts d in it.
-func (h *deadlines) settle(slots []slot, hole int, d due) {
+// sift moves the hole up or down to where d belongs, and puts d in it.
+func (h *deadlines) sift(slots []slot, hole int, d due) {
 	heap := *h
 	fill := func(with due) {
 		heap[hole] = with

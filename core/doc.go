@@ -1,10 +1,19 @@
-// Package core is the driver's vocabulary and the keeper of its promise: every
+// Package core defines commands and their events, and makes sure that every
 // command gets exactly one ending.
 //
-// Most programs need only the vocabulary: [Command], [Ticket], [Event],
-// [Receiver] and the errors. [Slots] and [Machine] are what a runtime is built
-// on. Any goroutine queues a command in the Slots; one goroutine, the owner,
-// feeds the Machine with what happened and the time, and delivers the events
-// that it leaves in an [Outbox]. The package has no clock, starts no goroutine
-// and makes no system call.
+// # For every program
+//
+// [Command], [Ticket], [Event], [Kind], [State], [Receiver] with its helpers,
+// [Error] and the Err variables.
+//
+// # Only for runtimes
+//
+// A runtime, such as package linux, is built on [Machine], [Slots], [Config],
+// [PayloadPool], [Admission], [Outgoing], [Outbox], [Delivery], [Time] and [Never].
+// A program that only talks to devices needs none of them.
+//
+// Any goroutine queues a command in the Slots. One goroutine, the owner, tells the
+// Machine what happened and what time it is, and delivers the events that the
+// Machine leaves in an Outbox. The package has no clock, starts no goroutine and
+// makes no system call.
 package core

@@ -9,36 +9,36 @@ import (
 
 // Why a call is refused or a command rejected.
 var (
-	// ErrInvalid is a command, address or option that can never work.
+	// ErrInvalid means that a command, address or option can never work.
 	ErrInvalid = errors.New("invalid argument")
-	// ErrFull is a full ingress or a full quota.
+	// ErrFull means that the ingress, the quota or the memory for payloads is full.
 	ErrFull = errors.New("no room")
-	// ErrClosed is a device or loop that is stopping or closed. It is also the
+	// ErrClosed means that a device or loop is stopping or closed. It is also the
 	// cause of the endings that a stop brings.
 	ErrClosed = errors.New("device closed")
-	// ErrExhausted is the end of a device's ids or generations.
+	// ErrExhausted means that a device has used up its ticket ids or generations.
 	ErrExhausted = errors.New("ticket numbers used up")
-	// ErrOwnerContext is a call from a callback that would wait for the owner.
+	// ErrOwnerContext means that a callback made a call that would wait for its own loop.
 	ErrOwnerContext = errors.New("a callback cannot wait for its own loop")
 )
 
 // Why a command ends without its reply.
 var (
-	// ErrNoReply is a command that may have been sent and was not answered in
+	// ErrNoReply means that a command may have been sent and was not answered in
 	// time. Like ErrExpired it also matches [context.DeadlineExceeded] and
 	// [os.ErrDeadlineExceeded].
 	ErrNoReply error = timeoutError("no reply")
-	// ErrExpired is a command whose deadline passed before it was sent.
+	// ErrExpired means that a command's deadline passed before it was sent.
 	ErrExpired error = timeoutError("deadline passed before the command was sent")
-	// ErrDeadUnit is a command to a unit that keeps timing out. It was not sent.
+	// ErrDeadUnit means that a command was not sent, because its unit keeps timing out.
 	ErrDeadUnit = errors.New("unit is dead")
-	// ErrLinkDown is a link that is not up, or was lost under the command.
+	// ErrLinkDown means that the link is not up, or was lost while the command was live.
 	ErrLinkDown = errors.New("link down")
-	// ErrBadReply is a reply that does not fit its request.
+	// ErrBadReply means that a reply does not fit its request.
 	ErrBadReply = errors.New("bad reply")
 )
 
-// Causes are made ahead so that an ending allocates nothing.
+// These are made once, so that an ending allocates nothing.
 var (
 	errIngressFull = fmt.Errorf("%w: the ingress is full", ErrFull)
 	errQuotaFull   = fmt.Errorf("%w: the quota is full", ErrFull)

@@ -1,7 +1,7 @@
 package core
 
-// Stray counts a reply to t that ended nothing, and returns the name that it
-// was counted under: late, duplicate, stale or unknown. The zero Ticket stands
+// Stray counts a reply to t that completed no command, and returns the name that
+// it was counted under: late, duplicate, stale or unknown. Pass the zero Ticket
 // for a reply that cannot be traced to any command.
 func (m *Machine) Stray(t Ticket) string {
 	if t != (Ticket{}) && (t.Instance != m.shared.instance || t.Generation != m.Generation()) {

@@ -8,7 +8,7 @@ func (m *Machine) State() State { return m.state }
 // Generation returns the generation that new tickets carry.
 func (m *Machine) Generation() uint32 { return m.shared.generation.Load() }
 
-// Up makes a starting device ready.
+// Up makes a starting device ready. In any other state it does nothing.
 func (m *Machine) Up() {
 	if m.state == StateStarting {
 		m.state = StateReady

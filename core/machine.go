@@ -8,9 +8,10 @@ import (
 	"github.com/devsdk/devsdk/ledger"
 )
 
-// Machine makes every decision about one device's tickets. It belongs to the
-// owner: only its [Machine.Slots] may be used by other goroutines. It calls
-// nobody; events go to the outbox, after the books have recorded them.
+// Machine makes every decision about one device's tickets, and is only for
+// runtimes. It belongs to the owner: only its [Machine.Slots] may be used by other
+// goroutines. It runs no callback, but counts each event in the ledger and
+// appends it to the outbox.
 type Machine struct {
 	shared Slots
 
@@ -23,7 +24,8 @@ type Machine struct {
 	cause   error // why the device is not ready
 }
 
-// NewMachine returns a machine that is starting, in generation 1.
+// NewMachine returns a machine that is starting, in generation 1. It is only for
+// runtimes.
 func NewMachine(c Config, out *Outbox) (*Machine, error) {
 	if err := c.check(); err != nil {
 		return nil, err
@@ -46,7 +48,7 @@ func NewMachine(c Config, out *Outbox) (*Machine, error) {
 // Slots returns the half of the machine that other goroutines may use.
 func (m *Machine) Slots() *Slots { return &m.shared }
 
-// Ledger returns the accounts, which the machine's next step changes.
+// Ledger returns the machine's counts. They are not a copy: later calls change them.
 func (m *Machine) Ledger() *ledger.Ledger {
 	m.ledger.Queued = m.shared.Queued()
 	m.ledger.Pending = m.ledger.Queued - m.shared.head.Load()
@@ -54,7 +56,8 @@ func (m *Machine) Ledger() *ledger.Ledger {
 	return &m.ledger
 }
 
-// Admission is a command that was accepted and now waits to be written.
+// Admission is a command that was accepted and now waits to be written. It is
+// only for runtimes.
 type Admission struct {
 	Ticket Ticket
 	Unit   uint8
@@ -62,7 +65,7 @@ type Admission struct {
 }
 
 // Admit accepts or rejects what is in the ingress, and appends to dst the
-// commands that are now live. One call takes at most an ingress of them.
+// commands that are now live. One call takes at most [Config.Ingress] commands.
 func (m *Machine) Admit(dst []Admission, now Time) []Admission {
 	s := &m.shared
 	head := s.head.Load()
@@ -84,21 +87,21 @@ func (m *Machine) Admit(dst []Admission, now Time) []Admission {
 // admit decides on the command in slot i and reports whether it is live.
 func (m *Machine) admit(i int, now Time) bool {
 	sl := &m.shared.slots[i]
-	if err := m.objection(sl); err != nil {
+	if err := m.reasonToReject(sl); err != nil {
 		m.end(i, Rejected, nil, err)
 		return false
 	}
 	m.ledger.Accepted++
 	m.live.add(m.shared.slots, i)
 	if last, ok := sl.receiver.(*lastOnly); ok {
-		sl.receiver = last.next // which saves an event now, and a call later
+		sl.receiver = last.next // unwrap it, and skip the event that it would drop
 	} else {
 		m.emit(i, Accepted)
 	}
 	return !m.endIfOver(i, now)
 }
 
-func (m *Machine) objection(sl *slot) error {
+func (m *Machine) reasonToReject(sl *slot) error {
 	switch {
 	case m.shared.Closed():
 		return ErrClosed
@@ -112,9 +115,9 @@ func (m *Machine) objection(sl *slot) error {
 	return nil
 }
 
-// Outgoing is what the wire needs to know of a live command. Its slices are
-// valid until the command ends, when their memory may be unmapped: keep no
-// pointer to it.
+// Outgoing is what a runtime needs in order to send a live command, and is only
+// for runtimes. Its slices are valid until the command ends, when their memory may
+// be unmapped: keep no pointer to it.
 type Outgoing struct {
 	Payload, Body []byte
 	Deadline      Time
@@ -144,15 +147,17 @@ func (m *Machine) Wanted(t Ticket, now Time, dst *Outgoing) bool {
 	return true
 }
 
-// MarkSent records whether the kernel has, or took, any byte of t.
+// MarkSent records whether any byte of t has been handed to the kernel, which
+// decides [Event.MaybeSent].
 func (m *Machine) MarkSent(t Ticket, sent bool) {
 	if i, ok := m.find(t); ok {
 		m.shared.slots[i].sent = sent
 	}
 }
 
-// Complete ends t with its reply and reports true, unless t is over already or
-// should be by now. The caller then has a reply for [Machine.Stray].
+// Complete ends t with its reply and reports true. It reports false if t has
+// already ended, was cancelled or is past its deadline, and the caller should then
+// count the reply with [Machine.Stray].
 func (m *Machine) Complete(t Ticket, reply []byte, now Time) bool {
 	i, ok := m.find(t)
 	if !ok || m.endIfOver(i, now) {
@@ -206,7 +211,8 @@ func (m *Machine) Next() Time {
 
 func (sl *slot) expired(now Time) bool { return now >= sl.deadline }
 
-// endIfOver ends the live command in slot i if nobody waits for it any more.
+// endIfOver ends the live command in slot i if it was cancelled or is past its
+// deadline, and reports whether it did.
 func (m *Machine) endIfOver(i int, now Time) bool {
 	switch sl := &m.shared.slots[i]; {
 	case sl.cancelled():

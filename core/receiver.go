@@ -2,7 +2,7 @@ package core
 
 import "weak"
 
-// Receiver hears a command's events. Receive runs on the owner, which serves
+// Receiver is given a command's events. Receive runs on the owner, which serves
 // every device of the loop, so it must not block.
 type Receiver interface {
 	Receive(Event)
@@ -41,10 +41,10 @@ func Weak[T any, P interface {
 }
 
 // Outbox holds the events that the owner has decided and not yet delivered,
-// oldest first. Machines with the same owner may share one.
+// oldest first. Machines with the same owner may share one. It is only for runtimes.
 type Outbox []Delivery
 
-// Delivery is an event and its receiver, which may be nil.
+// Delivery is an event and its receiver, which may be nil. It is only for runtimes.
 type Delivery struct {
 	Receiver Receiver
 	Event    Event

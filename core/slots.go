@@ -43,9 +43,9 @@ type slot struct {
 	place int32 // in the deadline heap, counted from 1; zero unless live
 }
 
-// Slots is the half of a device that any goroutine may use: the bounded
-// ingress and the memory of every command that has a ticket. No method blocks,
-// locks or allocates.
+// Slots is the half of a [Machine] that any goroutine may use: the bounded ingress
+// and the memory of every command that has a ticket. It is only for runtimes. No
+// method blocks, locks or allocates.
 type Slots struct {
 	// Fixed.
 	instance   uint64
@@ -65,8 +65,8 @@ type Slots struct {
 	head  atomic.Uint64
 
 	// The free list is a stack, so that a quiet device keeps using the same few
-	// slots and the other payload buffers are never touched. Above the top's
-	// index the word counts changes, which defeats a stale compare-and-swap.
+	// slots and the other payload buffers are never touched. The word holds the top
+	// slot's index and, above it, a count of changes that prevents the ABA problem.
 	free atomic.Uint64
 
 	generation atomic.Uint32
@@ -93,9 +93,9 @@ func (s *Slots) init(c Config, payloads []byte) {
 	}
 }
 
-// Submit copies c into the ingress and returns its ticket, which is then owed
-// one Accepted or one Rejected. After an error nothing is owed. The deadline
-// stands in for c.Deadline, since only the caller knows the clock.
+// Submit copies c into the ingress and returns its ticket, for which one Accepted
+// or one Rejected event will follow. After an error no event follows. It uses
+// deadline and ignores c.Deadline, since only the caller has a clock.
 func (s *Slots) Submit(c *Command, now, deadline Time) (Ticket, error) {
 	large, err := s.makeRoom(len(c.Payload) + len(c.Body))
 	if err != nil {
@@ -189,7 +189,7 @@ func (s *Slots) release(i int) {
 	}
 }
 
-// successor is the free list's word after top, with slot i uppermost.
+// successor returns the free list's next word: slot i on top, and the count raised.
 func successor(top uint64, i uint32) uint64 {
 	return (top>>indexBits+1)<<indexBits | uint64(i)
 }
@@ -208,8 +208,8 @@ func (s *Slots) Cancel(t Ticket) bool {
 	return true
 }
 
-// Close closes the ingress for good. A Submit that raced with it and won is
-// still owed its Rejected.
+// Close closes the ingress for good. A command that was queued just before still
+// gets its Rejected event.
 func (s *Slots) Close() { s.tail.Or(closedBit) }
 
 // Closed reports whether Close has been called.
@@ -218,7 +218,7 @@ func (s *Slots) Closed() bool { return s.tail.Load()&closedBit != 0 }
 // Queued is the number of tickets handed out so far.
 func (s *Slots) Queued() uint64 { return s.tail.Load() &^ closedBit }
 
-// slotOf returns where t would be, if t could be one of this device's.
+// slotOf returns the slot that t names, unless t cannot be one of this device's.
 func (s *Slots) slotOf(t Ticket) (i int, ok bool) {
 	i = s.index(t.ID)
 	return i, t.Instance == s.instance && int64(t.ID) > 0 && i < len(s.slots)

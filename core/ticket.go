@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Ticket names one command for good. The zero Ticket names none.
+// Ticket identifies one command, and is never reused. The zero Ticket identifies none.
 type Ticket struct {
 	Instance   uint64 // differs between devices and between runs of a process
 	Generation uint32 // rises with every recovery
@@ -18,10 +18,11 @@ func (t Ticket) String() string {
 	return fmt.Sprintf("%016x/%d/%d", t.Instance, t.Generation, t.ID)
 }
 
-// Time is a reading of a monotonic clock, in nanoseconds. It is not negative.
+// Time is a reading of a monotonic clock, in nanoseconds. It is not negative. It is
+// only for runtimes.
 type Time int64
 
-// Never is later than every other Time.
+// Never is later than every other Time. It is only for runtimes.
 const Never Time = math.MaxInt64
 
 // Add returns t+d, or [Never] if that is out of range.
@@ -32,7 +33,7 @@ func (t Time) Add(d time.Duration) Time {
 	return t + Time(d)
 }
 
-// State is where a device stands in its life.
+// State is the stage of its life that a device is in.
 type State uint8
 
 // The states of a device. Only a ready one accepts commands.
@@ -41,7 +42,7 @@ const (
 	StateReady                 // the link is up
 	StateFailed                // the link could not be opened, or was lost
 	StateStopping              // ending its tickets and releasing the link
-	StateClosed                // nothing is left
+	StateClosed                // every ticket has ended and the link is released
 )
 
 // String returns the state's name in capitals, such as READY.

@@ -26,7 +26,7 @@ const (
 	Epoll Backend = "epoll"
 )
 
-// clean returns the constant that b spells.
+// clean returns the constant that b names, in any letter case or usual spelling.
 func (b Backend) clean() (Backend, error) {
 	switch strings.ToLower(strings.TrimSpace(string(b))) {
 	case "", "auto":

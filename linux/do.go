@@ -81,7 +81,7 @@ func (w *call) Receive(e core.Event) {
 		return
 	}
 	w.reply, w.ending = append(w.reply, e.Payload...), e
-	w.loop.manners.woke = true
+	w.loop.yielder.wokeCaller = true
 	w.ended <- struct{}{}
 }
 

@@ -6,8 +6,8 @@ package linux
 func (d *Device) Waiting() (n int) {
 	d.waiting.mu.Lock()
 	defer d.waiting.mu.Unlock()
-	for _, r := range d.waiting.ranks {
-		for w := r.head; w != nil; w = w.behind {
+	for _, r := range d.waiting.lists {
+		for w := r.head; w != nil; w = w.next {
 			n++
 		}
 	}

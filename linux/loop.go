@@ -22,10 +22,11 @@ const maxDevices = 1 << 16
 
 // LoopOptions are a loop's settings. The zero value works.
 type LoopOptions struct {
+	// Backend is the kernel interface to use. The default is [Auto].
 	Backend Backend
 
-	// Logger hears of a fallback to epoll, and serves devices that have none of
-	// their own. By default nothing is logged.
+	// Logger logs a fallback to epoll, and is used by devices that have no logger
+	// of their own. By default nothing is logged.
 	Logger *slog.Logger
 }
 
@@ -49,7 +50,7 @@ type Loop struct {
 	single   atomic.Bool // it has one device
 	pings    pings
 
-	manners manners // the owner's
+	yielder yielder // the owner's
 }
 
 // NewLoop starts an owner thread. Close the loop to end it.
@@ -70,8 +71,8 @@ func NewLoop(o LoopOptions) (*Loop, error) {
 	return l, nil
 }
 
-// run is the owner. It never unlocks its thread, which therefore ends with it
-// and takes along what the kernel keeps there for the ring.
+// run is the owner. It never unlocks its thread, so the thread exits with the
+// goroutine and the kernel frees the ring's state for that thread.
 func (l *Loop) run(want Backend, started chan<- error) {
 	runtime.LockOSThread()
 	h, err := l.openHost(want)
@@ -80,7 +81,7 @@ func (l *Loop) run(want Backend, started chan<- error) {
 		return
 	}
 	l.host, l.owner, l.thread = h, owner.NewLoop(h), unix.Gettid()
-	l.owner.Yield = l.manners.yield
+	l.owner.Yield = l.yielder.yield
 	started <- nil
 
 	defer func() {
@@ -155,8 +156,8 @@ func (l *Loop) PostStop() {
 }
 
 // StopWait posts a stop and waits for the loop to end. If ctx ends first it
-// says so; the stop goes on, and StopWait may be called again. Once it has
-// returned nil no callback runs.
+// returns an error; the stop goes on, and StopWait may be called again. Once it
+// has returned nil no callback runs.
 func (l *Loop) StopWait(ctx context.Context) error { return l.stopWait(ctx, l.PostStop, l.done) }
 
 // Close is StopWait with no limit. It may be called more than once.
@@ -177,7 +178,8 @@ func (l *Loop) stopWait(ctx context.Context, postStop func(), done <-chan struct
 	return nil
 }
 
-// onOwner looks at the flag first, since gettid is a system call.
+// onOwner reports whether the caller is one of this loop's callbacks. It looks at
+// the flag first, since gettid is a system call.
 func (l *Loop) onOwner() bool { return l.owner.InCallback() && unix.Gettid() == l.thread }
 
 func isClosed(c <-chan struct{}) bool {

@@ -20,50 +20,52 @@ const (
 	// longestSpin is about what parking and waking a goroutine across threads
 	// costs in a virtual machine.
 	longestSpin = 100 * time.Microsecond
-	longestRest = 1024
+
+	// maxSkips bounds the calls that do not spin after a spin has failed.
+	maxSkips = 1024
 )
 
-// manners is how the owner shares processors with other goroutines.
-type manners struct {
-	turnAt, yieldAt core.Time
-	cramped         bool // there is only one processor
-	woke            bool // a caller of Do, in this turn
+// yielder decides when the owner gives its processor to other goroutines.
+type yielder struct {
+	lastTurn, nextYield core.Time
+	singleProc          bool // GOMAXPROCS is 1
+	wokeCaller          bool // a caller of Do was woken in this turn
 }
 
-// yield keeps a busy owner from being preempted. Where there is one processor,
-// which the owner would take into its wait, it also lets woken callers run,
-// which raises their rate by about half.
-func (m *manners) yield() {
+// yield calls the scheduler often enough that a busy owner is never preempted. With
+// a single processor it also lets woken callers run, since the owner would
+// otherwise keep that processor while it waits in the kernel.
+func (y *yielder) yield() {
 	now := host.Now()
-	due, busy := now >= m.yieldAt, now < m.turnAt.Add(yieldEvery)
+	due, busy := now >= y.nextYield, now < y.lastTurn.Add(yieldEvery)
 	if due {
-		m.yieldAt, m.cramped = now.Add(yieldEvery), runtime.GOMAXPROCS(0) == 1
+		y.nextYield, y.singleProc = now.Add(yieldEvery), runtime.GOMAXPROCS(0) == 1
 	}
-	if due && busy || m.woke && m.cramped {
+	if due && busy || y.wokeCaller && y.singleProc {
 		runtime.Gosched()
 	}
-	m.turnAt, m.woke = now, false
+	y.lastTurn, y.wokeCaller = now, false
 }
 
-// spinner saves a lone caller the cost of parking when its device answers
-// sooner than that. Each miss doubles the number of calls that do not try, so a
-// slower device costs about 0.1 µs a call. A fast one gives three times the rate.
+// spinner lets a lone caller of Do busy-wait for its reply, which is cheaper than
+// parking if the device answers within longestSpin. Each spin that fails doubles
+// the number of calls that skip it, so a slower device costs about 0.1 µs a call. A fast one gives three times the rate.
 // Waking the caller by a futex instead of a channel gains nothing.
 type spinner struct {
-	rest, backoff atomic.Int32 // a race between callers only blurs the counts
+	skips, backoff atomic.Int32 // a race between callers only makes the counts inexact
 }
 
 func (s *spinner) spin(ended chan struct{}) {
-	if s.rest.Add(-1) >= 0 {
+	if s.skips.Add(-1) >= 0 {
 		return
 	}
 	for until := host.Now().Add(longestSpin); len(ended) == 0 && host.Now() < until; {
 	}
 	if len(ended) > 0 {
 		s.backoff.Store(s.backoff.Load() / 2)
-		s.rest.Store(0)
+		s.skips.Store(0)
 		return
 	}
-	s.backoff.Store(min(2*s.backoff.Load()+1, longestRest))
-	s.rest.Store(s.backoff.Load())
+	s.backoff.Store(min(2*s.backoff.Load()+1, maxSkips))
+	s.skips.Store(s.backoff.Load())
 }

@@ -12,7 +12,7 @@ func TestSpinnerGivesUpOnASlowDeviceAndReturnsToAFastOne(t *testing.T) {
 	var s spinner
 	tries := func(calls int, ended chan struct{}) (n int) {
 		for range calls {
-			if s.rest.Load() <= 0 {
+			if s.skips.Load() <= 0 {
 				n++
 			}
 			s.spin(ended)
@@ -20,9 +20,9 @@ func TestSpinnerGivesUpOnASlowDeviceAndReturnsToAFastOne(t *testing.T) {
 		return n
 	}
 	ended := make(chan struct{}, 1)
-	require.Less(t, tries(10*longestRest, ended), 25)
+	require.Less(t, tries(10*maxSkips, ended), 25)
 
 	ended <- struct{}{}
-	tries(longestRest, ended)
+	tries(maxSkips, ended)
 	require.Equal(t, 100, tries(100, ended))
 }

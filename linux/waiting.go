@@ -9,31 +9,33 @@ import (
 	"time"
 )
 
-// waiting is the callers of Do that wait to submit: urgent ones first, and
-// otherwise in the order in which they entered Do. Only the first watches the
-// device, and it nudges the next as it leaves. The owner never takes the lock.
+// waiting is the queue of the callers of Do that cannot submit yet: urgent ones
+// first, and otherwise in the order in which they entered Do. Only the first
+// watches the device, and it wakes the next as it leaves. The owner never takes
+// the lock.
 type waiting struct {
 	first atomic.Pointer[call]
 
 	mu    sync.Mutex
-	ranks [2]rank // urgent, ordinary
+	lists [2]callList // urgent, ordinary
 }
 
-// rank is a doubly linked list, through the calls themselves.
-type rank struct{ head, tail *call }
+// callList is a doubly linked list whose nodes are the calls themselves.
+type callList struct{ head, tail *call }
 
-// place is a call's part in the waiting. It is made at the first wait, and reused.
+// place is a call's entry in the queue. Its channel and timer are made at the
+// call's first wait, and reused.
 type place struct {
-	ahead, behind *call
-	nudged        chan struct{}
-	timer         *time.Timer
+	prev, next *call
+	nudged     chan struct{}
+	timer      *time.Timer
 }
 
 func (l *waiting) empty() bool { return l.first.Load() == nil }
 
-// nudge makes the first caller look at the device again. A caller becomes first
-// and then looks, and the owner publishes and then nudges, so no change is
-// missed. A nudge that reaches a call which has left is merely spurious.
+// nudge wakes the first caller, to look at the device again. A caller becomes first
+// and then looks, and the owner publishes and then nudges, so no change is missed.
+// Waking a call that has already left the queue does no harm.
 func (l *waiting) nudge() {
 	if w := l.first.Load(); w != nil {
 		select {
@@ -43,11 +45,11 @@ func (l *waiting) nudge() {
 	}
 }
 
-func (l *waiting) rankOf(w *call) *rank {
+func (l *waiting) listOf(w *call) *callList {
 	if w.command.Urgent {
-		return &l.ranks[0]
+		return &l.lists[0]
 	}
-	return &l.ranks[1]
+	return &l.lists[1]
 }
 
 func (l *waiting) join(w *call) {
@@ -56,41 +58,41 @@ func (l *waiting) join(w *call) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// A newcomer belongs at the tail; a call that is trying again, further up.
-	r := l.rankOf(w)
-	for w.ahead = r.tail; w.ahead != nil && w.ahead.entered > w.entered; {
-		w.ahead, w.behind = w.ahead.ahead, w.ahead
+	// A new call goes to the tail. One that is trying again gets back its earlier place.
+	r := l.listOf(w)
+	for w.prev = r.tail; w.prev != nil && w.prev.entered > w.entered; {
+		w.prev, w.next = w.prev.prev, w.prev
 	}
-	*r.after(w.ahead), *r.before(w.behind) = w, w
-	l.promote()
+	*r.after(w.prev), *r.before(w.next) = w, w
+	l.updateFirst()
 }
 
 func (l *waiting) leave(w *call) {
 	w.timer.Stop()
 	l.mu.Lock()
-	r := l.rankOf(w)
-	*r.after(w.ahead), *r.before(w.behind) = w.behind, w.ahead
-	w.ahead, w.behind = nil, nil
-	l.promote()
+	r := l.listOf(w)
+	*r.after(w.prev), *r.before(w.next) = w.next, w.prev
+	w.prev, w.next = nil, nil
+	l.updateFirst()
 	l.mu.Unlock()
 	l.nudge()
 }
 
-func (l *waiting) promote() { l.first.Store(cmp.Or(l.ranks[0].head, l.ranks[1].head)) }
+func (l *waiting) updateFirst() { l.first.Store(cmp.Or(l.lists[0].head, l.lists[1].head)) }
 
 // after returns the link to whatever follows w, where nil stands before the head.
-func (r *rank) after(w *call) **call {
+func (r *callList) after(w *call) **call {
 	if w == nil {
 		return &r.head
 	}
-	return &w.behind
+	return &w.next
 }
 
-func (r *rank) before(w *call) **call {
+func (r *callList) before(w *call) **call {
 	if w == nil {
 		return &r.tail
 	}
-	return &w.ahead
+	return &w.prev
 }
 
 func (p *place) startTimer(d time.Duration) <-chan time.Time {

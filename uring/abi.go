@@ -34,7 +34,7 @@ const (
 	sqeIOLink  = 1 << 2
 	timeoutAbs = 1 << 0
 
-	// filePosition as an offset reads or writes a stream where it stands.
+	// filePosition as an offset means the file's current position, as a stream needs.
 	filePosition = ^uint64(0)
 )
 

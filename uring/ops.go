@@ -11,11 +11,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Op is what every operation has.
+// Op holds the arguments that all operations share.
 type Op struct {
 	// Tag comes back in the completion. It must not be zero.
 	Tag uint64
 
+	// FD is the descriptor. It must stay open until the completion is reaped.
 	FD int
 
 	// Deadline, unless zero, is the reading of CLOCK_MONOTONIC at which the kernel

@@ -40,7 +40,7 @@ const (
 type Ring struct {
 	fd       int
 	deferred bool
-	broken   error // from a submission made to get room
+	broken   error // the error of a submission that was forced by a full queue
 	mappings [][]byte
 
 	// Shared with the kernel. An entry is written before the atomic store of the
@@ -51,10 +51,11 @@ type Ring struct {
 	cqes           []cqe
 
 	queued uint32 // the submission tail, ahead of the shared one until Enter
-	reaped uint32 // the completion head, likewise
+	reaped uint32 // the completion head, ahead of the shared one until Enter
 	ready  uint32 // the completion tail as last seen
 
-	// What the kernel reads by address lives here, since stacks move.
+	// The kernel is given the addresses of these, so they must not be on a stack,
+	// which Go may move.
 	deadlines []unix.KernelTimespec // one for each entry
 	wait      unix.KernelTimespec
 	arg       getEventsArg
@@ -188,7 +189,7 @@ func (r *Ring) Reap() (c Completion, ok bool) {
 		e := r.cqes[r.reaped&uint32(len(r.cqes)-1)]
 		r.reaped++
 		switch {
-		case e.tag == 0: // a timeout's or a cancel's own; the operation's tells all
+		case e.tag == 0: // of a linked timeout or a cancel; the operation's own completion has the result
 		case e.result < 0:
 			return Completion{Tag: e.tag, Errno: unix.Errno(-e.result)}, true
 		default:

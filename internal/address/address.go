@@ -129,7 +129,7 @@ func parseSerial(s string) (Address, error) {
 	if path = strings.TrimSpace(path); path == "" {
 		return Address{}, errors.New("the port's path is missing")
 	}
-	if strings.HasPrefix(path, "dev/") { // serial://dev/ttyS0, a slash short
+	if strings.HasPrefix(path, "dev/") { // serial://dev/ttyS0 lacks its third slash
 		path = "/" + path
 	}
 	line, err := parseLine(query)

@@ -1,6 +1,6 @@
 // Package backend is the owner's whole view of the outside: a clock, and
-// operations that complete later. io_uring, epoll and the simulator stand
-// behind it, so the same owner runs on all three.
+// operations that complete later. io_uring, epoll and the simulator
+// implement it, so the same owner runs on all three.
 package backend
 
 import (
@@ -20,8 +20,8 @@ type Backend interface {
 	// time is reached; zero means not at all. It may return early.
 	Wait(dst []Completion, until core.Time) []Completion
 
-	// Drain is Wait without sleeping, but thorough: a read that it does not
-	// complete had no input to take when Drain was called.
+	// Drain is Wait without sleeping, and with a further guarantee: a read that it
+	// does not complete had no input to take when Drain was called.
 	Drain(dst []Completion) []Completion
 
 	// Wake ends the current or next Wait. Any goroutine may call it at any time.
@@ -39,7 +39,7 @@ type Endpoint struct {
 	NewPort func(id int) Port
 }
 
-// Port is the way to one device. Open, Read, Write and Close each start an
+// Port is the connection to one device. Open, Read, Write and Close each start an
 // operation that has exactly one completion, and only one of each kind runs at a
 // time. A buffer belongs to the backend until then.
 type Port interface {

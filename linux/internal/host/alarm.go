@@ -16,7 +16,7 @@ const alarmAfter = 50 * time.Millisecond
 // that is just entering a system call, and then waits for the call to return.
 // The runtime's monitor would put that right, but it sleeps until the next Go
 // timer is due. So a timer that does nothing is pending as each long wait
-// begins. It is no tick: on an idle loop it fires once.
+// begins. It does not repeat: on an idle loop it fires once.
 type alarm struct {
 	timer   *time.Timer
 	renewAt core.Time

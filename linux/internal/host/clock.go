@@ -10,8 +10,8 @@ import (
 	"github.com/devsdk/devsdk/core"
 )
 
-// Go's monotonic clock is CLOCK_MONOTONIC with its origin hidden. Knowing one
-// moment on both lets a single cheap reading serve the kernel's timers too.
+// Go's monotonic clock is CLOCK_MONOTONIC, but Go gives only differences. With one
+// moment read on both, Now can compute the kernel's time without a system call.
 var epoch, kernelEpoch = calibrate()
 
 // calibrate keeps the closest of a few pairs of readings. The kernel's is taken

@@ -28,8 +28,8 @@ func (p *port) Close(drain bool) {
 	p.closeIfIdle()
 }
 
-// closeIfIdle closes the descriptor once the kernel is done with it: closing
-// cancels nothing, and the number would be reused under a running operation.
+// closeIfIdle closes the descriptor once no operation is running. Closing it
+// sooner would cancel nothing, and its number could be reused while they still run.
 func (p *port) closeIfIdle() {
 	if !p.closing || p.opening || p.ops[backend.Read].running || p.ops[backend.Write].running {
 		return
@@ -40,7 +40,7 @@ func (p *port) closeIfIdle() {
 	}
 	var blocking func()
 	if p.fd >= 0 {
-		blocking = p.transport.close(p.disown(), p.drain)
+		blocking = p.transport.close(p.takeFD(), p.drain)
 	}
 	closed := func() { p.complete(backend.Close, 0, nil) }
 	if blocking != nil {
@@ -50,7 +50,8 @@ func (p *port) closeIfIdle() {
 	}
 }
 
-func (p *port) disown() (fd int) {
+// takeFD removes the descriptor from the port and its engine, for the caller to close.
+func (p *port) takeFD() (fd int) {
 	p.host.engine.forget(p)
 	fd, p.fd = p.fd, -1
 	return fd

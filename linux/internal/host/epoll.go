@@ -28,8 +28,8 @@ type epoll struct {
 	fd     int
 	events [256]unix.EpollEvent
 
-	// The connects and writes that are blocked, and a time before which none has
-	// its deadline. They seldom reach it, so the ports are searched when it comes.
+	// How many connects and writes are blocked, and a lower bound on their deadlines.
+	// Few ever time out, so there is no heap: the ports are searched at that time.
 	waiting int
 	expiry  core.Time
 }
@@ -58,7 +58,8 @@ func (e *epoll) watch(p *port) error {
 	return e.add(p.fd, p.id, unix.EPOLLIN|unix.EPOLLOUT|unix.EPOLLRDHUP|unix.EPOLLPRI)
 }
 
-// forget does not leave this to close, since a forked child may share the file.
+// forget removes the descriptor explicitly: closing it would not, if a forked child
+// still shares the file.
 func (e *epoll) forget(p *port) { _ = unix.EpollCtl(e.fd, unix.EPOLL_CTL_DEL, p.fd, nil) }
 
 func (e *epoll) close() { _ = unix.Close(e.fd) }
@@ -86,7 +87,7 @@ func (e *epoll) try(p *port, op backend.Op) {
 		return
 	}
 	if op == backend.Read {
-		// A short read empties a socket, unless something lies in its way.
+		// A short read empties a socket, unless it stopped at a hang-up or an urgent byte.
 		o.blocked = errno == 0 && n < len(o.buf) && p.isSocket && !p.stopsShort
 	}
 	e.finish(p, op, n, errno)

@@ -1,7 +1,8 @@
 //go:build linux
 
-// Package host is the backend for a real kernel. Opening and closing links is
-// written once, over an engine that moves the bytes: io_uring or epoll.
+// Package host is the backend for a real kernel. A transport knows how one kind
+// of link is opened and closed, and an engine, io_uring or epoll, moves the bytes.
+// Any transport runs on either engine.
 package host
 
 import (
@@ -41,9 +42,9 @@ type Host struct {
 	alarm  alarm
 
 	// Shared.
-	errands atomic.Pointer[errand] // finished, newest first
-	eventfd int
-	wakers  atomic.Int32 // goroutines inside Wake; negative once closing
+	finished atomic.Pointer[task] // newest first
+	eventfd  int
+	wakers   atomic.Int32 // goroutines inside Wake; negative once closing
 }
 
 // NewUring returns a host on io_uring.
@@ -68,7 +69,8 @@ func open(newEngine func(*Host) (engine, error)) (*Host, error) {
 
 // Close releases the host. Every port must be closed.
 func (h *Host) Close() {
-	// The descriptor's number is reused at once, so no Wake may still hold it.
+	// Wait for every Wake that is running: once the eventfd is closed its number
+	// may be reused, and the write would go to some other file.
 	const closing = -1 << 30
 	h.wakers.Add(closing)
 	for h.wakers.Load() != closing {
@@ -87,7 +89,7 @@ func (h *Host) Wake() {
 		return
 	}
 	if h.wakers.Add(1) > 0 {
-		_, _ = unix.Write(h.eventfd, one) // an open eventfd takes it
+		_, _ = unix.Write(h.eventfd, one) // cannot fail on an open eventfd
 	}
 	h.wakers.Add(-1)
 }
@@ -119,7 +121,8 @@ func (h *Host) sleep(until core.Time) {
 	}
 }
 
-// Drain implements [backend.Backend]. It ends because nothing is started anew.
+// Drain implements [backend.Backend]. The loop ends, because each completion
+// uses up an operation and no new one is started meanwhile.
 func (h *Host) Drain(dst []backend.Completion) []backend.Completion {
 	for h.engine.wait(0) {
 	}
@@ -127,9 +130,9 @@ func (h *Host) Drain(dst []backend.Completion) []backend.Completion {
 }
 
 func (h *Host) collect(dst []backend.Completion) []backend.Completion {
-	if h.errands.Load() != nil {
-		for e := h.errands.Swap(nil); e != nil; e = e.next {
-			e.then()
+	if h.finished.Load() != nil {
+		for t := h.finished.Swap(nil); t != nil; t = t.next {
+			t.then()
 		}
 	}
 	dst = append(dst, h.done...)
@@ -137,19 +140,19 @@ func (h *Host) collect(dst []backend.Completion) []backend.Completion {
 	return dst
 }
 
-// errand is work that may block, and so runs off the owner.
-type errand struct {
+// task is what is left for the owner to do after some work that ran off it.
+type task struct {
 	then func()
-	next *errand
+	next *task
 }
 
 // offOwner runs work on a goroutine of its own, and afterwards then on the owner.
 func (h *Host) offOwner(work, then func()) {
 	go func() {
 		work()
-		e := &errand{then: then}
-		for e.next = h.errands.Load(); !h.errands.CompareAndSwap(e.next, e); {
-			e.next = h.errands.Load()
+		t := &task{then: then}
+		for t.next = h.finished.Load(); !h.finished.CompareAndSwap(t.next, t); {
+			t.next = h.finished.Load()
 		}
 		h.Wake()
 	}()

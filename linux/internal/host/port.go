@@ -28,8 +28,9 @@ type port struct {
 	// While closing.
 	closing, drain bool
 
-	// epoll: a hang-up or an urgent byte has come. A read stops before it, and no
-	// further event says that there is more.
+	// epoll: a hang-up or a TCP urgent byte has come. A read stops just before
+	// either, and no further event follows, so a short read no longer proves that
+	// the socket is empty.
 	stopsShort bool
 }
 
@@ -39,8 +40,8 @@ type operation struct {
 	buf      []byte // for a connect, the sockaddr
 	deadline core.Time
 
-	stamp   uint32 // io_uring: tells this submission from earlier ones
-	polling bool   // io_uring: waiting for readiness instead
+	attempt uint32 // io_uring: tells this submission from earlier ones
+	polling bool   // io_uring: it got EAGAIN, and a poll is waiting until it can be tried again
 	blocked bool   // epoll: trying is pointless until an event says otherwise
 }
 

@@ -17,18 +17,18 @@ import (
 const (
 	ringEntries = 256
 
-	// A tag is stamp<<32 | (port+1)<<opBits | op, and never a pointer.
+	// A tag is attempt<<32 | (port+1)<<opBits | op, and never a pointer.
 	opBits  = 2
 	wakeTag = math.MaxUint64
 )
 
 // ring is the io_uring engine.
 type ring struct {
-	host      *Host
-	ring      *uring.Ring
-	listening bool // a read of the eventfd is running
-	rewriting bool // a write has been queued again, and not yet submitted
-	wakes     [8]byte
+	host          *Host
+	ring          *uring.Ring
+	wakeArmed     bool // a read of the eventfd is running
+	writeRequeued bool // a write has been queued again, and not yet submitted
+	wakes         [8]byte
 }
 
 func newRing(h *Host) (engine, error) {
@@ -49,12 +49,12 @@ func (*ring) watch(*port) error { return nil }
 func (*ring) forget(*port) {}
 
 func tagOf(p *port, op backend.Op) uint64 {
-	return uint64(p.ops[op].stamp)<<32 | uint64(p.id+1)<<opBits | uint64(op)
+	return uint64(p.ops[op].attempt)<<32 | uint64(p.id+1)<<opBits | uint64(op)
 }
 
 func (r *ring) start(p *port, op backend.Op) {
 	o := &p.ops[op]
-	o.stamp++
+	o.attempt++
 	u := uring.Op{Tag: tagOf(p, op), FD: p.fd}
 	if o.deadline != core.Never {
 		u.Deadline = time.Duration(max(o.deadline, 1))
@@ -83,13 +83,15 @@ func (r *ring) start(p *port, op backend.Op) {
 func (r *ring) cancel(p *port, op backend.Op) { r.ring.Cancel(tagOf(p, op)) }
 
 func (r *ring) wait(timeout time.Duration) bool {
-	if timeout != 0 && !r.listening {
-		r.listening = true
+	if timeout != 0 && !r.wakeArmed {
+		r.wakeArmed = true
 		r.ring.Read(uring.Op{Tag: wakeTag, FD: r.host.eventfd}, r.wakes[:])
 	}
 	more := r.enter(timeout)
-	for r.rewriting { // or callbacks would run between its deadline's check and it
-		r.rewriting = false
+	// A write that was queued again is submitted now. Left for the next wait, it
+	// would follow the callbacks, and might leave after its deadline.
+	for r.writeRequeued {
+		r.writeRequeued = false
 		r.enter(0)
 	}
 	return more
@@ -103,7 +105,7 @@ func (r *ring) enter(timeout time.Duration) bool {
 	}
 	for c, ok := r.ring.Reap(); ok; c, ok = r.ring.Reap() {
 		if c.Tag == wakeTag {
-			r.listening = false
+			r.wakeArmed = false
 			continue
 		}
 		p, op := r.host.ports[uint32(c.Tag)>>opBits-1], backend.Op(c.Tag%(1<<opBits))
@@ -122,7 +124,7 @@ func (r *ring) completed(p *port, op backend.Op, c uring.Completion) {
 	switch again := polled || c.Errno == unix.EINTR || c.Errno == unix.EAGAIN && op != backend.Open; {
 	case !again:
 		p.finish(op, c.N, c.Errno)
-	case p.closing || Now() >= o.deadline: // a deadline that has passed does not stop the kernel
+	case p.closing || Now() >= o.deadline: // the kernel would run it even after its deadline
 		p.finish(op, 0, unix.ECANCELED)
 	case polled && op == backend.Write && c.N&(unix.POLLOUT|unix.POLLERR|unix.POLLHUP) == 0:
 		// The kernel adds POLLRDHUP to every poll, so there is no waiting for room
@@ -130,13 +132,13 @@ func (r *ring) completed(p *port, op backend.Op, c uring.Completion) {
 		p.finish(op, 0, unix.EPIPE)
 	default:
 		o.polling = c.Errno == unix.EAGAIN
-		r.rewriting = r.rewriting || op == backend.Write && !o.polling
+		r.writeRequeued = r.writeRequeued || op == backend.Write && !o.polling
 		r.start(p, op)
 	}
 }
 
 func (r *ring) close() {
-	for r.listening {
+	for r.wakeArmed {
 		r.ring.Cancel(wakeTag)
 		r.enter(uring.Forever)
 	}

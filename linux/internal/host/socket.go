@@ -23,7 +23,7 @@ func (s sockaddr) family() int { return int(binary.NativeEndian.Uint16(s)) }
 // newSocket gives p a stream socket, in place of any whose connect has failed.
 func (p *port) newSocket(family int) error {
 	if p.fd >= 0 {
-		_ = unix.Close(p.disown())
+		_ = unix.Close(p.takeFD())
 	}
 	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	if err != nil {

@@ -133,8 +133,8 @@ func (tcp) close(fd int, drain bool) func() {
 	return nil
 }
 
-// connectedToItself spots TCP's trap for those who keep dialling a closed local
-// port: the socket gets that very port, and echoes like a device.
+// connectedToItself detects a TCP self-connect. A socket that keeps dialling a
+// closed local port can be given that port as its own, and then echoes every request.
 func connectedToItself(fd int) bool {
 	local, err := unix.Getsockname(fd)
 	peer, _ := unix.Getpeername(fd)
