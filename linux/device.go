@@ -172,6 +172,24 @@ func (d *Device) Recover() error {
 	return nil
 }
 
+// Clear is the caller's word that the device has been reset, and will answer nothing
+// that it was asked before. It reopens the link as Recover does, forgets all holds,
+// doubts and dead units, and waits until the device is ready. If ctx ends first the
+// link is still cleared, and the error is as from [Device.WaitReady].
+//
+// If the device does answer an earlier command after all, that reply can be taken
+// for a later command's.
+func (d *Device) Clear(ctx context.Context) error {
+	if d.loop.onOwner() {
+		return core.ErrOwnerContext
+	}
+	if err := finalError(d.owned.Condition()); err != nil {
+		return err
+	}
+	d.owned.Clear()
+	return d.WaitReady(ctx)
+}
+
 // finalError returns why a device in condition c will never be ready, or nil.
 func finalError(c owner.Condition) error {
 	switch c {

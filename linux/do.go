@@ -29,14 +29,21 @@ import (
 // stop either kind matches [core.ErrClosed]. Do allocates only for an error, or
 // to grow dst.
 func (d *Device) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, error) {
+	reply, _, err := d.DoMarked(ctx, c, dst)
+	return reply, err
+}
+
+// DoMarked is [Device.Do], and also says whether the reply was marked as
+// [core.Event.Doubtful].
+func (d *Device) DoMarked(ctx context.Context, c core.Command, dst []byte) (reply []byte, doubtful bool, err error) {
 	if d.loop.onOwner() {
-		return dst, core.ErrOwnerContext
+		return dst, false, core.ErrOwnerContext
 	}
 	if c.Receiver != nil {
-		return dst, fmt.Errorf("%w: Do returns the ending itself, and takes no Receiver", core.ErrInvalid)
+		return dst, false, fmt.Errorf("%w: Do returns the ending itself, and takes no Receiver", core.ErrInvalid)
 	}
 	if err := d.rules.Prepare(&c); err != nil {
-		return dst, err
+		return dst, false, err
 	}
 	w := calls.Get().(*call)
 	defer w.recycle()
@@ -49,8 +56,8 @@ func (d *Device) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, er
 	}
 	d.callers.Add(1)
 	defer d.callers.Add(-1)
-	err := d.run(ctx, w)
-	return w.reply, err
+	err = d.run(ctx, w)
+	return w.reply, w.ending.Doubtful, err
 }
 
 // call is one Do in progress.

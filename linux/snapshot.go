@@ -28,6 +28,14 @@ type Snapshot struct {
 	// Panics counts the callbacks that panicked.
 	Panics uint64
 
+	// InDoubt says that some unit owes a reply beyond its hold. Its next reply is
+	// believed only once nothing has followed it for a reply timeout.
+	InDoubt bool
+
+	// CaughtInDoubt counts the late replies that were dropped because their unit was
+	// in doubt, and Doubtful the replies marked as [core.Event.Doubtful].
+	CaughtInDoubt, Doubtful uint64
+
 	// Units lists, by number, the units that have been addressed.
 	Units []UnitSnapshot
 }
@@ -35,8 +43,9 @@ type Snapshot struct {
 // UnitSnapshot is one of the units on a link.
 type UnitSnapshot struct {
 	Unit      uint8
-	Dead      bool   // it keeps timing out, and is only probed
+	Dead      bool   // it keeps timing out, and is only probed while other units are in use
 	Held      bool   // it owes a late reply, and is sent nothing
+	InDoubt   bool   // it owes a reply beyond its hold
 	Replies   uint64 // good ones, within the reply timeout
 	Timeouts  uint64 // reply timeouts, and a converter's reports of its own
 	LastError error
@@ -49,6 +58,7 @@ func (d *Device) Snapshot() Snapshot {
 	s := Snapshot{
 		Ledger: status.Ledger, State: status.State, Generation: status.Generation,
 		LastError: status.LastError, Panics: status.Panics,
+		InDoubt: status.InDoubt, CaughtInDoubt: status.Doubt.Caught, Doubtful: status.Doubt.Believed,
 	}
 	for _, u := range status.Units {
 		s.Units = append(s.Units, UnitSnapshot(u))

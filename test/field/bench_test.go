@@ -71,8 +71,11 @@ func newBench(t *testing.T, d dialect, backend linux.Backend) *bench {
 		b.far, b.address = pair, "serial://"+pair.Path+"?baud=115200"
 		return b
 	}
-	b.listener, err = net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	var plainTCP net.ListenConfig
+	plainTCP.SetMultipathTCP(false) // which takes no socket filter
+	listener, err := plainTCP.Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
+	b.listener = listener.(*net.TCPListener)
 	b.address = b.listener.Addr().String()
 	return b
 }
@@ -105,7 +108,7 @@ func (b *bench) start(o linux.Options) {
 		o.Protocol = b.protocol
 	}
 	o.ReplyTimeout = cmp.Or(o.ReplyTimeout, ample)
-	o.ConnectTimeout = ample
+	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, ample)
 	o.OnUnsolicited = func(_ *linux.Device, payload []byte) {
 		select {
 		case b.unasked <- string(payload):

@@ -139,3 +139,19 @@ func (b *bench) blocked(p point, options ...option) {
 	c := b.ask(p, append(options, deadline(brief))...)
 	require.False(b, c.ends(core.TimedOut, core.ErrExpired).MaybeSent)
 }
+
+// servedAfterALoss reads p from a unit that owes a reply which never comes. Without
+// ids the read lasts a whole reply timeout, so that starts short, and grows if the test is too
+// slow to answer within it.
+func (b *bench) servedAfterALoss(p point, options ...option) {
+	b.Helper()
+	for timeout := brief; ; timeout *= 2 {
+		c := b.ask(p, append(options, within(timeout))...)
+		b.send(c.heard())
+		if e := testrig.Next(b, c.events); e.Kind != core.TimedOut {
+			require.Equal(b, b.answer(p), string(e.Payload), "%v", e.Err)
+			require.Equal(b, !b.dev.Capabilities().RepliesCarryID, e.Doubtful)
+			return
+		}
+	}
+}

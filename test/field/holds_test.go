@@ -40,7 +40,7 @@ func TestHoldIsOneMoreReplyTimeoutByDefault(t *testing.T) {
 		b.open(linux.Options{})
 		start := time.Now()
 		b.overdue(pointA)
-		b.ask(pointB).served()
+		b.ask(pointB).heard()
 		require.GreaterOrEqual(b, time.Since(start), 2*brief)
 	})
 }
@@ -261,7 +261,7 @@ func TestHoldRunsOutAcrossAReconnect(t *testing.T) {
 		start := time.Now()
 		b.overdue(pointA)
 		b.hangUp()
-		b.ask(pointB).served()
+		b.ask(pointB).heard()
 		require.GreaterOrEqual(b, time.Since(start), 6*brief)
 	})
 }

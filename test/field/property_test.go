@@ -66,11 +66,20 @@ func suffer(hold time.Duration, faults ...fault) func(*bench) {
 		b.Logf("replay with -seed %d", *seed)
 		random := rand.New(rand.NewPCG(*seed, uint64(len(b.Name()))))
 		b.open(linux.Options{Hold: hold, DeadAfter: -1, ReopenAfter: -1})
-		var rest string // of the previous reply, sent once the next command waits
-		for n := range uint16(stormy) {
-			rest = b.endure(point{1 + uint8(random.IntN(2)), n}, faults[random.IntN(len(faults))], rest, random)
+		var rest string  // of the previous reply, sent once the next command waits
+		var lost [3]bool // by unit: its latest reply never came
+		for n := range uint16(stormy + 1) {
+			p, f := point{1 + uint8(random.IntN(2)), n}, faults[random.IntN(len(faults))]
+			if n == stormy {
+				p.unit, f = 1, cut
+			}
+			if lost[b.unitOf(p)] && f < dropped {
+				b.send(rest)
+				b.servedAfterALoss(point{p.unit, 1000 + n})
+				rest = ""
+			}
+			rest, lost[b.unitOf(p)] = b.endure(p, f, rest, random), f >= dropped
 		}
-		b.send(rest)
 		for n := range uint16(calm) {
 			b.ask(point{1, stormy + n}).served()
 		}

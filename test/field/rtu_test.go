@@ -78,7 +78,7 @@ func TestWrongOrDamagedReplyNeverCompletes(t *testing.T) {
 			b.hear(1, write)
 			b.send(reply)
 			c.unanswered()
-			b.ask(pointA).served()
+			b.servedAfterALoss(pointA)
 		}
 	})
 }

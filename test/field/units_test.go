@@ -44,7 +44,7 @@ func TestDeadUnitIsSentOnlyUrgentCommands(t *testing.T) {
 	each(t, allModbus, func(b *bench) {
 		b.kill(linux.Options{ProbeEvery: ample})
 		require.False(b, b.ask(pointB).ends(core.Failed, core.ErrDeadUnit).MaybeSent)
-		b.ask(pointC, urgent).served()
+		b.servedAfterALoss(pointC, urgent)
 		b.ask(pointB).served()
 	})
 }
@@ -53,16 +53,18 @@ func TestProbeRevivesADeadUnit(t *testing.T) {
 	each(t, allModbus, func(b *bench) {
 		b.kill(linux.Options{ProbeEvery: brief})
 		time.Sleep(brief)
-		b.ask(pointB).served()
+		b.servedAfterALoss(pointB)
 		require.False(b, b.unit(1).Dead)
 	})
 }
 
-func TestProbesDoNotReopenTheLink(t *testing.T) {
+func TestDeadUnitsTimeoutsDoNotReopenTheLink(t *testing.T) {
 	each(t, []dialect{mbTCP, rtuTCP}, func(b *bench) {
-		b.kill(linux.Options{ProbeEvery: time.Nanosecond, ReopenAfter: 3})
+		b.kill(linux.Options{ProbeEvery: ample, ReopenAfter: 3})
 		for range 4 {
-			b.overdue(pointA)
+			c := b.ask(pointA, urgent, within(brief))
+			c.heard()
+			c.timesOut()
 		}
 		b.ask(point{2, 2}).served()
 	})

@@ -13,6 +13,8 @@ type test struct{ pkg, name string }
 
 var simulator = test{"linux/internal/sim", "TestSeeds"}
 
+func transcript(name string) test { return test{"linux/internal/link", name} }
+
 var faults = []fault{
 	{
 		"the deadline's >= made >",
@@ -46,7 +48,7 @@ var faults = []fault{
 	},
 	{
 		"the hold skipped",
-		"linux/internal/link/link_reply.go", "case a.waiting():\n\t\tl.hold(a, now)", "case a.waiting():\n\t\tl.release(a)",
+		"linux/internal/link/link_timers.go", "l.hold(a, now)", "l.stopWaiting(a, 0)",
 		simulator, "written to a unit that is held",
 	},
 	{
@@ -93,5 +95,55 @@ var faults = []fault{
 		"a wake-up lost",
 		"linux/internal/owner/loop.go", "l.backend.Wake()", "",
 		simulator, "queued without waking the owner",
+	},
+	{
+		"what is owed forgotten when a hold ends",
+		"linux/internal/link/link_timers.go", "l.stopWaiting(a, 0)", "l.release(a)",
+		simulator, "completed with another's reply",
+	},
+	{
+		"a hold ended by the first of several owed replies",
+		"linux/internal/link/link_order.go", "\tdefault:\n\t\ta.countEarlier()", "\tdefault:\n\t\tl.release(a)",
+		simulator, "completed with another's reply",
+	},
+	{
+		"a reply in doubt believed without the wait",
+		"linux/internal/link/awaited.go", "wait := a.patience", "wait := a.patience / 8",
+		simulator, "completed with another's reply",
+	},
+	{
+		"a reply believed in doubt not marked",
+		"linux/internal/link/link_order.go", "e.Doubtful = true", "e.Doubtful = false",
+		simulator, "and not marked",
+	},
+	{
+		"what is owed forgotten in an unplugging",
+		"linux/internal/link/link_connect.go", "max(l.conn.onClose, closeDoubts)", "closeForgets",
+		simulator, "completed with another's reply",
+	},
+	{
+		"the count dropped as soon as it is forgiven",
+		"linux/internal/link/link_order.go", "l.awaited.forgive(a)", "l.awaited.clear(a)",
+		transcript("TestSecondSlowAnswerLeavesNoShift"), "the transcript",
+	},
+	{
+		"an unacknowledged request left to be delivered later",
+		"linux/internal/link/delivery.go", "d.checks[0].end > d.confirmed", "false",
+		transcript("TestUnacknowledgedRequestResetsTheConnectionAndStaysOwed"), "the transcript",
+	},
+	{
+		"the rest of a broken reply counted as replies",
+		"linux/internal/link/link_order.go", "a.uncounted, a.probation = true, false", "a.probation = false",
+		transcript("TestBrokenReplyFailsAndLeavesTheUnitInDoubt"), "the transcript",
+	},
+	{
+		"a dead unit refused for the sake of one that never answered",
+		"linux/internal/link/health.go", " && u.replies > 0", "",
+		transcript("TestDeadUnitIsServedIfThatHarmsNoUnitInUse"), "the transcript",
+	},
+	{
+		"the link reopened while a live unit is untried",
+		"linux/internal/link/health.go", " && !untried", "",
+		transcript("TestLinkIsNotReopenedWhileAUnitInUseIsUntried"), "the transcript",
 	},
 }

@@ -8,11 +8,23 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
-// nowhere is a position after every byte of the input.
-const nowhere position = math.MaxUint64
+const (
+	// nowhere is a position after every byte of the input.
+	nowhere position = math.MaxUint64
 
-// awaitedReplies knows what each unit owes, on a link where one command's reply
-// could pass for another's. That outlives the ticket and the connection.
+	// maxCounted is the most owed replies that are counted. A unit that owes more
+	// is not going to send them all.
+	maxCounted = 16
+
+	// probationMargin allows for the jitter of networks and USB adapters.
+	probationMargin = 20 * time.Millisecond
+)
+
+// awaitedReplies counts the replies that each unit owes, on a link where only
+// their order ties replies to requests. The count outlives tickets and connections.
+//
+// Counting too few replies as received costs a wait. Counting too many would give
+// a command another's reply, so whatever is unclear is not counted.
 type awaitedReplies struct {
 	// shared is set where a reply need not name its unit, so that all units have
 	// one account.
@@ -23,24 +35,68 @@ type awaitedReplies struct {
 }
 
 // awaitState is where a unit stands with its replies.
+//
+//	clear, forgiven, in doubt → on the wire    a request is written
+//	on the wire               → held           the reply timeout passes
+//	held                      → in doubt       the hold ends
+//	on the wire               → confirming     a reply comes, and others are still owed
+//	confirming                → forgiven       nothing follows that reply
+//	any                       → clear          the last reply that was owed comes
+//
+// A forgiven unit is treated as clear but for one thing. Its silence may have been
+// a second slow answer and not a lost one, so the count is kept through one more
+// exchange, the probation, whose reply is confirmed only briefly. If that exchange
+// shows anything late, the unit is in doubt again with the count intact.
 type awaitState uint8
 
 const (
-	stateClear  awaitState = iota // it owes nothing
-	stateOnWire                   // its request is in the window
-	stateHeld                     // its request timed out, and the reply may still come
+	stateClear      awaitState = iota // it owes nothing
+	stateForgiven                     // what it owes is taken as lost
+	stateInDoubt                      // it owes replies, but may be sent to
+	stateOnWire                       // its request is in the window
+	stateHeld                         // its request timed out, and the reply may still come
+	stateConfirming                   // a reply came that may be an earlier request's
 	awaitStates
 )
 
 // account is what one unit owes.
 type account struct {
 	state awaitState
-	unit  unitIndex
+	until core.Time // held, confirming: when that ends
 
-	request storedRequest // the latest
-	timeout time.Duration // its reply timeout
-	from    position      // input that begins before this is not its reply
-	until   core.Time     // when the hold ends
+	owed      int  // replies that have not come, the latest request's included
+	uncounted bool // there may be more, so only silence settles the account
+	silent    bool // one of the requests drew nothing, not even a converter's report
+
+	// patience is the longest that the device may need from one owed reply to the next.
+	patience time.Duration
+	// usual is how long its latest reply took that was not in doubt.
+	usual time.Duration
+
+	request, previous storedRequest // the latest two
+	exchange                        // of the latest
+	candidate         candidate
+}
+
+// exchange is what is known of a request beyond its bytes.
+type exchange struct {
+	unit      unitIndex
+	timeout   time.Duration
+	deadline  core.Time
+	probation bool
+	replySize int       // zero if unknown
+	from      position  // input that begins before this is not its reply
+	leftAt    core.Time // once it has left the window
+}
+
+// candidate is the reply that is believed if nothing follows it.
+type candidate struct {
+	present bool
+	message proto.Message // its payload is in bytes
+	bytes   []byte
+	debris  int64 // the decoder's count when it came
+
+	reconnected bool // and the wait has started again for that
 }
 
 // storedRequest is a request with its own copy of the bytes.
@@ -57,6 +113,48 @@ func (s *storedRequest) store(r *proto.Request) {
 		s.Body = s.bytes[len(r.Payload):]
 	}
 }
+
+func (c *candidate) keep(m *proto.Message, debris int64) {
+	c.bytes = append(c.bytes[:0], m.Payload...)
+	c.present, c.message, c.debris, c.reconnected = true, *m, debris, false
+	c.message.Payload = c.bytes
+}
+
+// take removes the candidate. Its payload is valid until the next is kept.
+func (c *candidate) take() (m proto.Message, ok bool) {
+	m, ok = c.message, c.present
+	c.present, c.message = false, proto.Message{}
+	if cap(c.bytes) > maxTransfer {
+		c.bytes = nil
+	}
+	return m, ok
+}
+
+// waiting reports whether a reply to the latest request is waited for.
+func (a *account) waiting() bool { return a.state >= stateOnWire }
+
+// inDoubt reports whether a hold has ended with replies owed that still are.
+func (a *account) inDoubt() bool {
+	return a.state == stateInDoubt || a.waiting() && a.request.InDoubt && !a.probation
+}
+
+// accepts reports whether input that begins at p could answer the latest request.
+func (a *account) accepts(p position) bool { return a.waiting() && p >= a.from }
+
+// settledBy reports whether m, which fits the latest request, must be its reply.
+func (a *account) settledBy(m *proto.Message) bool {
+	if m.Kind == proto.Absent {
+		return !a.silent // the earlier requests have had their reports
+	}
+	return a.owed == 1 && !a.uncounted
+}
+
+// countEarlier counts a reply that may or must be to an earlier request than the
+// one that is waited for, which therefore stays owed.
+func (a *account) countEarlier() { a.owed = max(a.owed-1, 1) }
+
+// forgiveEarlier leaves only the latest request's reply owed.
+func (a *account) forgiveEarlier() { a.owed, a.uncounted, a.silent = 1, false, false }
 
 func (r *awaitedReplies) addUnit() {
 	if !r.shared || len(r.accounts) == 0 {
@@ -79,42 +177,92 @@ func (r *awaitedReplies) enter(a *account, s awaitState) {
 	a.state = s
 }
 
-// waiting reports whether a reply to the latest request is waited for.
-func (a *account) waiting() bool { return a.state != stateClear }
+func (r *awaitedReplies) anyIn(s awaitState) bool { return r.counts[s] > 0 }
 
-// blocked reports whether nothing may be sent to u.
-func (r *awaitedReplies) blocked(u unitIndex) bool { return r.of(u).waiting() }
+func (r *awaitedReplies) anyWaiting() bool {
+	return r.counts[stateOnWire]+r.counts[stateHeld]+r.counts[stateConfirming] > 0
+}
 
-// anyWaiting reports whether any account is waiting.
-func (r *awaitedReplies) anyWaiting() bool { return r.counts[stateClear] < len(r.accounts) }
-
-// accepts reports whether input that begins at p could answer the latest request.
-func (a *account) accepts(p position) bool { return a.waiting() && p >= a.from }
-
-// expect records that a request is being written to u. Its reply begins at from
-// or later.
-func (r *awaitedReplies) expect(u unitIndex, request *proto.Request, timeout time.Duration, from position) {
-	a := r.of(u)
+// expect records that a request is being written. wireTime is its reply's.
+func (r *awaitedReplies) expect(request *proto.Request, e exchange, wireTime time.Duration) {
+	a := r.of(e.unit)
+	if e.probation = a.state == stateForgiven; a.state != stateClear {
+		a.request, a.previous = a.previous, a.request
+		a.patience = max(a.patience, time.Duration(core.Time(e.timeout).Add(wireTime)))
+	}
 	a.request.store(request)
-	a.unit, a.timeout, a.from = u, timeout, from
+	a.exchange = e
+	if a.owed < maxCounted {
+		a.owed++
+	} else {
+		a.uncounted = true
+	}
 	r.enter(a, stateOnWire)
 }
 
-// hold keeps requests from the unit until the given time, or its reply.
-func (r *awaitedReplies) hold(a *account, until core.Time) {
-	a.until = until
-	r.enter(a, stateHeld)
-}
-
-func (r *awaitedReplies) clear(a *account) { r.enter(a, stateClear) }
-
-// inputLost is for when part of a reply may have been lost. What is left of it
-// could pass for the whole, so no reply ends a hold.
-func (r *awaitedReplies) inputLost() {
-	for i := range r.accounts {
-		r.accounts[i].from = nowhere
+// withdraw undoes expect, for a request of which nothing was sent.
+func (r *awaitedReplies) withdraw(a *account) {
+	if !a.request.InDoubt {
+		r.clear(a)
+		return
+	}
+	a.request, a.previous = a.previous, a.request
+	if r.stopWaiting(a, 1); a.probation && a.state == stateInDoubt {
+		r.forgive(a)
 	}
 }
 
-// anyTimed reports whether any account waits for its until.
-func (r *awaitedReplies) anyTimed() bool { return r.counts[stateHeld] > 0 }
+// hold keeps requests from the unit until the given time, or until all that it
+// owes has come.
+func (r *awaitedReplies) hold(a *account, until core.Time) {
+	a.until, a.probation = until, false
+	r.enter(a, stateHeld)
+}
+
+// confirm waits for whatever may follow a reply.
+func (r *awaitedReplies) confirm(a *account, now core.Time) {
+	wait := a.patience
+	if a.probation {
+		wait = min(2*a.usual+probationMargin, a.timeout/4)
+	}
+	a.until = max(now, a.leftAt).Add(wait)
+	r.enter(a, stateConfirming)
+}
+
+// reconnected starts each confirmation again, since a reply may have been lost with
+// the connection. It does so once, or a peer that keeps closing would prolong it
+// for ever.
+func (r *awaitedReplies) reconnected(now core.Time) {
+	for i := range r.accounts {
+		if a := &r.accounts[i]; a.state == stateConfirming && !a.candidate.reconnected {
+			a.candidate.reconnected = true
+			r.confirm(a, now)
+		}
+	}
+}
+
+func (r *awaitedReplies) forgive(a *account) { r.enter(a, stateForgiven) }
+
+// stopWaiting counts some replies as received, and lets the unit be sent to again.
+func (r *awaitedReplies) stopWaiting(a *account, received int) {
+	if a.owed = max(a.owed-received, 0); a.owed == 0 && !a.uncounted {
+		r.clear(a)
+	} else {
+		r.enter(a, stateInDoubt)
+	}
+}
+
+func (r *awaitedReplies) clear(a *account) {
+	a.owed, a.uncounted, a.silent, a.patience = 0, false, false, 0
+	r.enter(a, stateClear)
+}
+
+// inputLost is for when part of a reply may have been lost. What is left of it
+// could pass for a whole reply, or for several.
+func (r *awaitedReplies) inputLost() {
+	for i := range r.accounts {
+		if a := &r.accounts[i]; a.state != stateClear {
+			a.from, a.uncounted = nowhere, true
+		}
+	}
+}

@@ -7,6 +7,7 @@ type bodyExchange struct {
 	state    bodyState
 	unit     unitIndex
 	prompted bool // false for an abort that is sent in case the prompt was lost
+	again    bool // an earlier attempt was cut off, and a body is never sent twice
 }
 
 type bodyState uint8
@@ -52,9 +53,12 @@ func (b *bodyExchange) written() {
 // body still waits for its end.
 func (b *bodyExchange) interrupted() {
 	if b.state == bodyWriting {
-		b.state = bodyDue
+		b.lost()
 	}
 }
+
+// lost is for a body or an abort that was written and will never arrive.
+func (b *bodyExchange) lost() { b.state, b.again = bodyDue, true }
 
 // end is for when u has given its final answer, or is no longer waited for.
 func (b *bodyExchange) end(u unitIndex) {

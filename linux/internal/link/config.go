@@ -14,8 +14,11 @@ import (
 const (
 	// maxWindow bounds the search for a reply that comes out of order.
 	maxWindow = 4096
-	// maxMessage bounds what a protocol may ask a link to buffer.
-	maxMessage = 1 << 30
+	// maxPayload bounds a command, and maxMessage the same with its framing.
+	maxPayload = 512 << 20
+	maxMessage = maxPayload + 64<<10
+	// defaultDepth is the ingress and the quota, unless the window is wider.
+	defaultDepth = 64
 )
 
 // Config is a link's settings. Those that package linux offers are described
@@ -26,10 +29,11 @@ type Config struct {
 	Medium   proto.Medium
 
 	// The machine's sizes. MaxPayload comes from the protocol.
-	Instance                uint64
-	Ingress, Quota, History int
-	Allocate                func(size int) ([]byte, error)
-	LargePayloads           core.PayloadPool
+	Instance       uint64
+	Ingress, Quota int // zero: 64, or the window if that is wider
+	History        int
+	Allocate       func(size int) ([]byte, error)
+	LargePayloads  core.PayloadPool
 
 	Window         int // zero: the protocol's
 	ReplyTimeout   time.Duration
@@ -97,8 +101,12 @@ func NewRules(c Config) (*Rules, error) {
 
 func (r *Rules) checkTraits() error {
 	switch t := r.Traits; {
-	case min(t.MaxPayload, t.MaxRequest, t.MaxMessage) < 1 || max(t.MaxPayload, t.MaxRequest, t.MaxMessage) > maxMessage/2:
-		return errors.New("the protocol's MaxPayload, MaxRequest and MaxMessage must be from 1 byte to 512 MiB")
+	case min(t.MaxPayload, t.MaxRequest, t.MaxMessage) < 1 || t.MaxPayload > maxPayload || max(t.MaxRequest, t.MaxMessage) > maxMessage:
+		return errors.New("the protocol's MaxPayload, MaxRequest and MaxMessage must be from 1 byte to 512 MiB, and 64 KiB more for framing")
+	case t.Window < 0 || t.Window > maxWindow:
+		return fmt.Errorf("the protocol's Window %d is not from 1 to %d", t.Window, maxWindow)
+	case (t.LongReplies || t.UnitlessReplies) && t.Match != proto.ByOrder:
+		return errors.New("the protocol's LongReplies and UnitlessReplies need ByOrder")
 	case r.Quirks.ZeroID && t.Match != proto.ByID:
 		return errors.New("the zero id quirk needs a protocol with transaction ids, such as Modbus TCP")
 	case r.Quirks.AnyUnit && !t.Units:
@@ -123,8 +131,11 @@ func (r *Rules) setWindow() error {
 	case single != "":
 		r.Window = 1
 	default:
-		r.Window = min(cmp.Or(r.Window, r.Traits.Window, 1), r.Quota)
+		r.Window = cmp.Or(r.Window, r.Traits.Window, 1)
 	}
+	depth := max(defaultDepth, r.Window)
+	r.Ingress, r.Quota = cmp.Or(r.Ingress, depth), cmp.Or(r.Quota, depth)
+	r.Window = min(r.Window, r.Quota)
 	return nil
 }
 
@@ -148,7 +159,17 @@ func (r *Rules) Prepare(c *core.Command) error {
 	return nil
 }
 
-func (r *Rules) newCodec() proto.Codec { return r.Protocol.NewCodec() }
+func (r *Rules) newCodec() proto.Codec {
+	if p, ok := r.Protocol.(proto.MediumProtocol); ok {
+		return p.NewCodecFor(r.Medium)
+	}
+	return r.Protocol.NewCodec()
+}
+
+func (r *Rules) countsBody(request *proto.Request) bool {
+	p, ok := r.Protocol.(proto.BodyCounter)
+	return ok && p.CountsBody(request)
+}
 
 // holdAfter returns the length of the hold after a given reply timeout.
 func (r *Rules) holdAfter(timeout time.Duration) time.Duration { return cmp.Or(r.Hold, timeout) }

@@ -41,10 +41,21 @@ func TestBackoffDoublesToItsLimit(t *testing.T) {
 func TestNoBackoffAfterAGoodReplyOrAnIdleConnection(t *testing.T) {
 	play(t, backingOff(), `
 		0 submit a; > a#1.; < A#1.; a=A; hangup; close; FAILED; STARTING; open; READY
-		100 hangup; close; FAILED; STARTING; open; READY
-		200 hangup; close; FAILED; STARTING; open; READY
-		300 hangup; close; FAILED; STARTING; open; READY
-		301 hangup; close; FAILED; submit b; b down`)
+		1000 hangup; close; FAILED; STARTING; open; READY
+		2000 hangup; close; FAILED; STARTING; open; READY
+		2001 hangup; close; FAILED; submit b; b down`)
+}
+
+func TestPeerThatClosesEachConnectionSoonIsBackedOffFrom(t *testing.T) {
+	b := newBench(t, backingOff())
+	for b.now < core.Time(8*time.Second) {
+		if b.device.Condition() == owner.Ready {
+			b.runTo(b.now.Add(110 * ms))
+			b.do("hangup")
+		}
+		b.runTo(b.now.Add(ms))
+	}
+	require.Less(t, b.device.Status().Generation, uint32(8000/400+4), "the attempts are at least half of MaxBackoff apart")
 }
 
 func TestHoldSurvivesAReconnect(t *testing.T) {
@@ -87,7 +98,7 @@ func TestTailOfAReplyGetsItsTimeOnTheLine(t *testing.T) {
 	c.Medium.CharTime = 10 * ms
 	play(t, c, `
 		0 submit a; > a.
-		10 hangup; close; a down?; FAILED; STARTING; open; READY; submit b
+		10 recover; close; a down?; STARTING; open; READY; submit b
 		60 < XXXXX.
 		120 < XXXXX.
 		180 < XXXXX.
@@ -169,7 +180,10 @@ func TestRulesRefuseWhatCannotWork(t *testing.T) {
 		"cannot be 2 where the hold":        func(c *link.Config) { c.Window, c.Quirks.Echo = 2, true },
 		"needs a protocol with units":       func(c *link.Config) { c.Quirks.AnyUnit = true },
 		"needs a protocol with transaction": func(c *link.Config) { *c = config(lines); c.Quirks.ZeroID = true },
-		"from 1 byte to 512 MiB":            func(c *link.Config) { *c = config(proto.Traits{MaxMessage: 512<<20 + 1}) },
+		"from 1 byte to 512 MiB":            func(c *link.Config) { *c = config(proto.Traits{MaxMessage: 513 << 20}) },
+		"protocol's Window 4097":            func(c *link.Config) { *c = config(proto.Traits{Match: proto.ByID, Window: 4097}) },
+		"protocol's Window -1":              func(c *link.Config) { *c = config(proto.Traits{Window: -1}) },
+		"need ByOrder":                      func(c *link.Config) { *c = config(proto.Traits{Match: proto.ByID, LongReplies: true}) },
 		"command 1: invalid argument: a payload of 9 bytes": func(c *link.Config) {
 			c.Setup = []core.Command{{Payload: []byte("12345"), Body: []byte("6789")}}
 		},
@@ -186,11 +200,16 @@ func TestRulesRefuseWhatCannotWork(t *testing.T) {
 }
 
 func TestRulesAcceptTheirLimits(t *testing.T) {
-	c := window(proto.Traits{Match: proto.ByID, MaxMessage: 512 << 20}, 4096)
+	c := window(proto.Traits{Match: proto.ByID, MaxMessage: 512<<20 + 18}, 4096)
 	c.Setup = []core.Command{{Payload: []byte("12345678")}}
 	r, err := link.NewRules(c)
 	require.NoError(t, err)
-	require.Equal(t, c.Quota, r.Window, "the window is no wider than the quota")
+	require.Equal(t, c.Quota, r.Window, "the window is no wider than a quota that was given")
+
+	c.Ingress, c.Quota = 0, 0
+	r, err = link.NewRules(c)
+	require.NoError(t, err)
+	require.Equal(t, []int{4096, 4096, 4096}, []int{r.Window, r.Ingress, r.Quota}, "the defaults grow with the window")
 }
 
 func TestDeviceIsDownOnlyOnceAnAttemptHasFailed(t *testing.T) {
@@ -215,4 +234,32 @@ func TestDeviceIsDownOnlyOnceAnAttemptHasFailed(t *testing.T) {
 func TestNoPauseAfterAReconnectWithNothingOwed(t *testing.T) {
 	play(t, config(proto.Traits{Silence: 30 * ms}), `
 		10 hangup; close; FAILED; STARTING; open; READY; < X.; submit a; > a.`)
+}
+
+func TestGreetingIsWaitedOutAndCountsAsNoReply(t *testing.T) {
+	c := config(proto.Traits{Greeting: 30 * ms})
+	play(t, c, `
+		0 submit a
+		20 < HELLO.
+		50 > a.
+		60 hangup; close; a down?; FAILED; STARTING; open; READY; submit b
+		70 < HELLO.
+		120 < A.; > b.`)
+	play(t, c, `
+		0 submit a
+		30 > a.
+		60 hangup; close; a down?; FAILED; STARTING; open; READY; submit b
+		70 < A.
+		100 > b.`)
+	play(t, serial(c, 0), "0 submit a; > a.")
+}
+
+func TestEndlessGreetingIsCutShort(t *testing.T) {
+	b := newBench(t, config(proto.Traits{Greeting: 30 * ms}))
+	b.do("submit a")
+	for range 51 {
+		b.do("< !x.")
+		b.runTo(b.now.Add(20 * ms))
+	}
+	require.Contains(t, b.transcript.String(), "\n1000 > a.")
 }

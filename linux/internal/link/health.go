@@ -12,10 +12,16 @@ const (
 	probeShare = 15
 	// longestProbe is the limit on spreading probes among many dead units.
 	longestProbe = time.Minute
+	// excusedTimeouts is how many timeouts of each unit stop the demand clock.
+	excusedTimeouts = 3
 )
 
 // health knows which units answer, when a dead one is probed, and when the
 // connection itself is suspect.
+//
+// A dead unit is refused only to protect a unit in use: one that has answered, is
+// not dead, and was asked for lately. The link is reopened only if no such unit is
+// left that could show that it works.
 type health struct {
 	deadAfter, reopenAfter int           // negative: never
 	probeEvery             time.Duration // zero: see probeInterval
@@ -23,6 +29,13 @@ type health struct {
 	units      []unitHealth
 	dead       int
 	connection streak
+	replies    uint64 // good ones, from all units
+
+	// "Lately" is measured on a demand clock, which stands still while units are
+	// first timing out: a caller that polls in sequence is then held up, and has
+	// not lost interest in the others.
+	stopped      time.Duration // in all
+	stoppedUntil core.Time
 }
 
 type unitHealth struct {
@@ -31,10 +44,15 @@ type unitHealth struct {
 	timeouts  uint64
 	lastError error
 
-	slow    bool // its latest reply came during its hold
+	slow    bool // its latest reply was late
 	streak  streak
 	timeout time.Duration // of the latest command written to it
+	askedAt core.Time     // on the demand clock
 	probeAt core.Time     // while dead
+
+	// It has timed out this often since the link's count of replies was missedAt.
+	missed   int
+	missedAt uint64
 }
 
 // streak counts timeouts in a row. Commands that were on the wire together were
@@ -56,16 +74,73 @@ func (h *health) addUnit() { h.units = append(h.units, unitHealth{}) }
 
 func (h *health) connected(now core.Time) { h.connection = streak{last: now} }
 
+// suspect reports whether a unit's latest command went unanswered.
+func (h *health) suspect(i unitIndex) bool { return h.units[i].streak.count > 0 }
+
+// admit records a command for a unit, and reports whether it may be sent.
+func (h *health) admit(i unitIndex, urgent bool, now core.Time) bool {
+	u := &h.units[i]
+	u.askedAt = now.Add(-h.stopped)
+	if urgent || !h.refuses(i, now) {
+		return true
+	}
+	if now < u.probeAt {
+		return false
+	}
+	u.probeAt = now.Add(h.probeInterval(u))
+	return true
+}
+
+// refuses reports whether a unit is sent nothing but probes.
+func (h *health) refuses(i unitIndex, now core.Time) bool {
+	if !h.units[i].dead {
+		return false
+	}
+	for j := range h.units {
+		if h.inUse(&h.units[j], &h.units[i], now) {
+			return true
+		}
+	}
+	return false
+}
+
+// inUse reports whether u is in use, judged on the time scale of a failing unit.
+func (h *health) inUse(u, failing *unitHealth, now core.Time) bool {
+	lately := max(h.probeEvery, h.defaultProbeInterval(failing))
+	return !u.dead && u.replies > 0 && now.Add(-h.stopped) <= u.askedAt.Add(lately)
+}
+
+func (h *health) probeInterval(u *unitHealth) time.Duration {
+	return cmp.Or(h.probeEvery, h.defaultProbeInterval(u))
+}
+
+func (h *health) defaultProbeInterval(u *unitHealth) time.Duration {
+	one := probeShare * min(u.timeout, time.Hour) // the products stay in range
+	return max(one, min(one*time.Duration(h.dead), longestProbe))
+}
+
 // answered records a good reply, and reports whether it revived the unit.
 func (h *health) answered(i unitIndex) (revived bool) {
+	h.replies++
+	h.units[i].replies++
+	h.connection.count = 0
+	return h.revive(i)
+}
+
+// revive forgets a unit's timeouts, and reports whether it was dead. Units often
+// fail and return together, so the other dead ones are then probed at once.
+func (h *health) revive(i unitIndex) (wasDead bool) {
 	u := &h.units[i]
-	u.replies++
-	u.slow, u.streak.count, h.connection.count = false, 0, 0
-	if revived = u.dead; revived {
-		u.dead = false
-		h.dead--
+	u.slow, u.streak.count = false, 0
+	if !u.dead {
+		return false
 	}
-	return revived
+	u.dead = false
+	h.dead--
+	for j := range h.units {
+		h.units[j].probeAt = 0
+	}
+	return true
 }
 
 // missed records that a request which left at leftAt got no reply, and reports
@@ -75,39 +150,49 @@ func (h *health) missed(i unitIndex, cause error, leftAt, now core.Time) (died b
 	u.timeouts++
 	u.lastError = cause
 	u.streak.add(leftAt, now)
+	u.missed, u.missedAt = h.missedSinceReply(u)+1, h.replies
+	if until := now.Add(time.Duration(now - leftAt)); u.missed <= excusedTimeouts && until > h.stoppedUntil {
+		// The clock stops for the timeout, and for a hold of the same length.
+		h.stopped += time.Duration(until - max(leftAt, h.stoppedUntil))
+		h.stoppedUntil = until
+	}
 	// A lone unit keeps nobody waiting, so it is never given up on.
 	if died = !u.dead && len(h.units) > 1 && u.streak.reached(h.deadAfter); died {
 		u.dead = true
 		h.dead++
 	}
+	if u.dead {
+		u.probeAt = now.Add(h.probeInterval(u))
+	}
 	return died
 }
 
+// missedSinceReply counts u's timeouts since the latest good reply from any unit.
+func (h *health) missedSinceReply(u *unitHealth) int {
+	if u.missedAt != h.replies {
+		return 0
+	}
+	return u.missed
+}
+
+// blameConnection follows missed. It counts the timeout against the connection if
+// the unit is not the likelier cause, and reports whether to reopen the link.
+func (h *health) blameConnection(i unitIndex, hasQueued func(unitIndex) bool, leftAt, now core.Time) (reopen bool) {
+	failing, untried := &h.units[i], false
+	for j := range h.units {
+		u := &h.units[j]
+		untried = untried || !u.dead && h.missedSinceReply(u) == 0 && (h.inUse(u, failing, now) || hasQueued(unitIndex(j)))
+	}
+	mayNotExist := failing.replies == 0 && failing.timeouts == 1 && h.connection.count > 0
+	if mayNotExist || failing.dead && untried {
+		return false
+	}
+	return h.connectionMissed(leftAt, now) && !untried
+}
+
 // connectionMissed counts a timeout against the connection, and reports whether
-// it should be reopened.
-func (h *health) connectionMissed(leftAt, now core.Time) (reopen bool) {
+// there have been too many.
+func (h *health) connectionMissed(leftAt, now core.Time) bool {
 	h.connection.add(leftAt, now)
 	return h.connection.reached(h.reopenAfter)
-}
-
-// allDead leaves out a unit that is only ever told things, as a broadcast address
-// is: it can neither die nor show that the link works.
-func (h *health) allDead(hasQueued func(unitIndex) bool) bool {
-	for i := range h.units {
-		if u := &h.units[i]; !u.dead && (u.replies+u.timeouts > 0 || hasQueued(unitIndex(i))) {
-			return false
-		}
-	}
-	return h.dead > 0
-}
-
-// scheduleProbe sets when a dead unit is next sent a command.
-func (h *health) scheduleProbe(i unitIndex, allDead bool, now core.Time) {
-	u := &h.units[i]
-	interval := min(u.timeout, time.Hour) // the products stay in range
-	if !allDead {
-		one := probeShare * interval
-		interval = max(one, min(one*time.Duration(h.dead), longestProbe))
-	}
-	u.probeAt = now.Add(cmp.Or(h.probeEvery, interval))
 }

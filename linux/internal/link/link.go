@@ -3,8 +3,8 @@
 //
 // A [Link] coordinates parts that each have their own state and know nothing of
 // it or of each other: the send queue, the window, the input and output buffers,
-// the awaited replies, the units' health, the pacer, the redial, the body exchange
-// and the setup. Its methods are in the files whose names begin with link.
+// the awaited replies, the delivery of bytes, the units' health, the pacer, the
+// redial, the body exchange and the setup. Its methods are in the files whose names begin with link.
 //
 // Like core it has no clock and makes no system call. The owner serves a link
 // in two steps. First it reports completions and calls Tick, and then delivers
@@ -38,6 +38,7 @@ type Link struct {
 	input    inputBuffer
 	output   outputBuffer
 	awaited  awaitedReplies
+	delivery delivery
 	health   health
 	pacer    pacer
 	redial   redial
@@ -45,8 +46,13 @@ type Link struct {
 	setup    setup
 	evidence timeoutEvidence
 
-	written unitIndex // the unit that was last written to
-	drained bool      // all input has been read, and no callback has run since
+	// onReply is replyByOrder or replyByName.
+	onReply func(*Link, *proto.Message, core.Time)
+	doubt   DoubtCounts
+
+	written     unitIndex   // the unit that was last written to
+	unencodable core.Ticket // a command that Transmit could not encode, for Tick to fail
+	drained     bool        // all input has been read, and no callback has run since
 
 	// Scratch for calls through interfaces, where a local would be allocated.
 	request  proto.Request
@@ -72,11 +78,14 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 		matcher:  newMatcher(r),
 		input:    newInputBuffer(r.inputLimit(), int64(r.Window)*int64(r.Traits.MaxMessage)+floodMargin, r.Traits.Silence),
 		output:   newOutputBuffer(r.batchSize(r.Traits.MaxRequest), r.Traits.MaxRequest),
-		awaited:  awaitedReplies{shared: r.Quirks.AnyUnit},
+		awaited:  awaitedReplies{shared: r.Quirks.AnyUnit || r.Traits.UnitlessReplies},
 		health:   health{deadAfter: r.DeadAfter, reopenAfter: r.ReopenAfter, probeEvery: r.ProbeEvery},
 		pacer:    newPacer(r),
 		redial:   newRedial(r),
 		evidence: newTimeoutEvidence(r.Traits.Hint),
+	}
+	if l.onReply = (*Link).replyByName; r.ordered {
+		l.onReply = (*Link).replyByOrder
 	}
 	return l, l.setup.init(r)
 }
@@ -117,6 +126,10 @@ func (l *Link) Tick(now core.Time) (admitted bool) {
 	if l.machine.Slots().Closed() {
 		l.stop(now)
 	}
+	if l.unencodable.ID != 0 {
+		l.giveUp(l.unencodable, errUnencodable)
+		l.unencodable = core.Ticket{}
+	}
 	if err := l.runTimers(now); err != nil {
 		l.fail(err)
 	}
@@ -138,7 +151,7 @@ func (l *Link) Listen(now core.Time) (drain bool) {
 	if l.conn.phase != phaseUp {
 		return false
 	}
-	if now >= min(l.window.earliest, l.input.silenceAt()) || l.rules.ordered && now >= l.sendAt() {
+	if now >= l.silenceDue() || l.rules.ordered && now >= l.sendAt() {
 		l.read(now)
 		return true
 	}
@@ -174,5 +187,13 @@ func (l *Link) forgetPayload() {
 
 // Next returns when the link must be served even if nothing completes.
 func (l *Link) Next() core.Time {
-	return min(l.output.expiryAt(l.machine.Next()), l.window.earliest, l.holdsEnd(), l.input.silenceAt(), l.sendAt(), l.manageAt())
+	if l.unencodable.ID != 0 {
+		return 0
+	}
+	return min(l.output.expiryAt(l.machine.Next()), l.silenceDue(), l.firstWaitEnd(stateHeld), l.delivery.checkAt(), l.sendAt(), l.manageAt())
+}
+
+// silenceDue returns when the lack of input will next decide something.
+func (l *Link) silenceDue() core.Time {
+	return min(l.window.earliest, l.input.silenceAt(), l.firstWaitEnd(stateConfirming))
 }

@@ -12,8 +12,6 @@ import (
 // so that whoever opens the port next does not get it.
 const maxLinger = 2 * time.Second
 
-var errRecover = fmt.Errorf("%w: reopened by Recover", core.ErrLinkDown)
-
 // phase is where the port stands. The device's state is the machine's.
 type phase uint8
 
@@ -36,10 +34,12 @@ type connection struct {
 	// used is set, under ConnectionPerCommand, once it has carried its command.
 	used bool
 
-	// unconfirmed is set while a command that completed without a reply, having
-	// left at unconfirmedAt, may still be in the kernel.
-	unconfirmed   bool
-	unconfirmedAt core.Time
+	greets  bool // the device has talked on a new connection while it owed nothing
+	replied bool // it has carried a good reply
+	wanted  bool // another is to be opened, though the device is ready and may be idle
+
+	// onClose is what becomes of the awaited replies once it has closed.
+	onClose closeEffect
 }
 
 // LastError returns why the link was last lost or could not be opened.
@@ -50,16 +50,16 @@ func (l *Link) Down() bool { return l.machine.State() == core.StateFailed || l.c
 
 func (l *Link) open(now core.Time) {
 	// A ready device is without a connection only between commands.
-	if s := l.machine.State(); s == core.StateStarting || s == core.StateReady && l.hasWork() {
-		l.conn.phase, l.conn.openedAt = phaseOpening, now
+	if s := l.machine.State(); s == core.StateStarting || s == core.StateReady && (l.conn.wanted || l.hasWork()) {
+		l.conn.phase, l.conn.openedAt, l.conn.wanted = phaseOpening, now, false
 		l.port.Open(now.Add(l.rules.ConnectTimeout))
 	}
 }
 
-// hasWork reports whether something is waiting that could be written.
+// hasWork reports whether something could be written, or must be listened for.
 func (l *Link) hasWork() bool {
-	_, queued := l.queue.next(l.awaited.blocked)
-	return queued || l.body.busy()
+	_, queued := l.queue.next(l.standingOf)
+	return queued || l.body.busy() || l.awaited.anyIn(stateConfirming)
 }
 
 // Opened takes the completion of an open.
@@ -76,10 +76,12 @@ func (l *Link) Opened(err error, now core.Time) {
 }
 
 func (l *Link) connected(now core.Time) error {
-	l.conn.phase, l.conn.used, l.conn.unconfirmed = phaseUp, false, false
-	l.decoder.codec = l.rules.newCodec()
+	l.conn.phase, l.conn.used, l.conn.replied = phaseUp, false, false
+	l.decoder.restart(l.rules.newCodec())
 	l.pacer.connected(now, l.patience())
 	l.health.connected(now)
+	l.awaited.reconnected(now)
+	l.delivery.disconnected()
 	if err := l.setup.start(now); err != nil {
 		return err
 	}
@@ -123,17 +125,14 @@ func (l *Link) Closed(now core.Time) {
 	l.window.filter(0, func(f *flight) bool { return f.stage == stageSent || l.markSent(f, now) })
 	l.body.interrupted()
 	l.output.reset()
+	l.applyCloseEffect()
 }
 
-// Recover reopens a link that is ready or failed.
-func (l *Link) Recover() {
-	if l.machine.State() == core.StateReady {
-		l.machine.Down(errRecover)
-		l.hangUp(false)
-	}
-	if l.machine.State() == core.StateFailed {
-		l.conn.refused = false
-		l.restart()
+// connectionWorks records a reply, which resets the back-off once the setup is done.
+func (l *Link) connectionWorks() {
+	if l.setup.done() {
+		l.conn.replied = true
+		l.redial.worked()
 	}
 }
 
@@ -154,12 +153,15 @@ func (l *Link) fail(cause error) {
 
 // lost takes an error from a read or a write.
 func (l *Link) lost(cause error, now core.Time) {
+	l.endProbations(now)
+	if l.pacer.charTime > 0 {
+		l.conn.onClose = max(l.conn.onClose, closeDoubts)
+	}
 	idle := l.machine.State() == core.StateReady && l.window.len() == 0
 	switch {
 	case idle && l.rules.Quirks.ConnectionPerCommand && !l.body.busy() && (l.conn.used || !l.hasWork()):
 		l.hangUp(false) // no command needed it
-	case idle && !l.rules.NoReconnect && now >= l.conn.openedAt.Add(l.rules.MinBackoff):
-		// Many devices close a connection that is not in use.
+	case idle && l.redial.routine(l.conn.replied, l.conn.openedAt, now):
 		l.redial.worked()
 		l.fail(cause)
 		l.mail.Notices[len(l.mail.Notices)-1].Routine = true
@@ -174,8 +176,12 @@ func (l *Link) hangUp(orderly bool) {
 	if l.conn.phase != phaseOpening && l.conn.phase != phaseUp {
 		return
 	}
+	if l.bodyUndelivered() {
+		l.body.lost()
+	}
 	l.conn.phase = phaseClosing
-	l.port.Close(orderly && l.conn.unconfirmed)
+	l.port.Close(orderly && l.delivery.completedInKernel())
+	l.delivery.disconnected()
 	if l.awaited.anyWaiting() {
 		l.pacer.cutOff()
 	}
@@ -183,7 +189,9 @@ func (l *Link) hangUp(orderly bool) {
 		l.awaited.inputLost()
 	}
 	l.input.consume(l.input.len())
-	l.input.echo = nil
+	l.stopExpectingEcho()
+	l.decoder.gathered = 0
+	l.pacer.inMessage(false, 0)
 
 	// Where a late reply could pass for another's, its flight stays in the window:
 	// a serial server hands replies to whoever is connected.
@@ -228,7 +236,8 @@ func (l *Link) manageConnection(now core.Time) {
 			l.hangUp(true)
 		}
 	default:
-		if l.conn.used && l.conn.phase == phaseUp && l.window.len() == 0 && !l.body.busy() && l.output.state == outputIdle {
+		needed := l.window.len() > 0 || l.body.busy() || l.output.state != outputIdle || l.awaited.anyIn(stateConfirming)
+		if l.conn.used && l.conn.phase == phaseUp && !needed {
 			l.hangUp(true)
 		}
 	}

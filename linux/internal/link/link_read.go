@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto"
@@ -15,10 +16,29 @@ var errHungUp = errors.New("the device closed the connection")
 // decoder is the connection's codec and where it stands.
 type decoder struct {
 	codec   proto.Codec
+	pauser  proto.Pauser  // the same, if it is one
 	message proto.Message // scratch
 
-	gathered int  // bytes that the codec has taken as parts of a reply
-	stale    bool // it might now make something else of the pending input
+	gathered   int       // bytes that the codec has taken as parts since the request
+	gatheredAt core.Time // when it last took a piece of a reply
+	debris     int64     // bytes of noise, and of replies that are not finished, in all
+
+	stale     bool // it might now make something else of the pending input
+	fromOwing bool // its latest call asked about a unit that owes a reply
+}
+
+// restart gives the decoder a fresh codec.
+func (d *decoder) restart(codec proto.Codec) {
+	d.codec, d.gathered = codec, 0
+	d.pauser, _ = codec.(proto.Pauser)
+}
+
+// pause returns how long the codec wants to listen after a command.
+func (d *decoder) pause() time.Duration {
+	if d.pauser == nil {
+		return 0
+	}
+	return d.pauser.Pause()
 }
 
 // midReply reports whether part of a message has come.
@@ -59,7 +79,7 @@ func (l *Link) Received(n int, err error, now core.Time) {
 func (l *Link) decode(now core.Time) error {
 	m := &l.decoder.message
 	for l.pastEcho() && l.input.len() > 0 {
-		*m = proto.Message{}
+		*m, l.decoder.fromOwing = proto.Message{}, false
 		n := l.decoder.codec.Decode(l.input.pending(), (*wire)(l), m)
 		if n == 0 {
 			break
@@ -71,6 +91,9 @@ func (l *Link) decode(now core.Time) error {
 		}
 	}
 	l.decoder.stale = false
+	// A lone byte on a bus is more often an idle line than the start of a frame.
+	inMessage := l.input.len() > 0 && l.decoder.fromOwing || l.input.len() > 1 && l.rules.Traits.Units
+	l.pacer.inMessage(inMessage && l.rules.ordered, l.input.lastAt)
 	if limit := l.rules.Traits.MaxMessage; l.input.overflows(limit) {
 		return fmt.Errorf("%w: no message ended within %d bytes", core.ErrBadReply, limit)
 	}
@@ -90,23 +113,45 @@ func (l *Link) pastEcho() bool {
 	return found
 }
 
+// stopExpectingEcho gives up on an echo that has not come. Should it come later it
+// would be read as a reply, so replies can no longer be counted.
+func (l *Link) stopExpectingEcho() {
+	if l.input.echo == nil {
+		return
+	}
+	l.input.echo = nil
+	if a := l.awaited.of(l.written); a.state != stateClear {
+		a.uncounted = true
+	}
+}
+
 // handle acts on a message of n bytes at the start of the pending input.
 func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 	switch m.Kind {
-	case proto.Reply, proto.Absent:
+	case proto.Reply, proto.Absent, proto.Late:
 		l.decoder.gathered = 0
-		l.reply(m, now)
+		l.onReply(l, m, now)
+		l.pacer.pause(now, l.decoder.pause())
 		return cmp.Or(l.checkIDs(), l.continueSetup(now))
+	case proto.Broken:
+		l.decoder.gathered = 0
+		l.brokenReply(m, now)
+		return l.continueSetup(now)
 	case proto.Noise:
+		l.decoder.debris += int64(n)
 		l.evidence.saw(sawNoise)
 	case proto.Part:
 		if l.awaiting(m.Unit) != nil {
-			l.decoder.gathered = min(l.decoder.gathered+n, maxMessage)
+			l.decoder.gathered = min(l.decoder.gathered+n, 2*(maxMessage+1))
+		}
+		if m.Gathered {
+			l.decoder.debris, l.decoder.gatheredAt = l.decoder.debris+int64(n), now
 		}
 	case proto.Unsolicited:
 		l.notify(Notice{Kind: Unsolicited, Payload: m.Payload})
 	case proto.Prompt:
 		if a := l.awaiting(m.Unit); a != nil {
+			l.dropCandidate(a)
 			l.body.prompt(a.unit)
 		}
 	default:
@@ -114,6 +159,19 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 		return cmp.Or(m.Err, core.ErrBadReply)
 	}
 	return nil
+}
+
+// discardUnfinishedReply starts the parser afresh if a unit in doubt has left a
+// message unfinished for a whole reply timeout, as when a block ends short. The
+// next reply would otherwise be read as its rest. Where several units share the
+// link, their codec finds the next frame by itself.
+func (l *Link) discardUnfinishedReply(now core.Time) {
+	if l.input.len() == 0 || l.rules.Traits.Units || !l.awaited.anyIn(stateInDoubt) || now < l.input.lastAt.Add(l.awaited.of(0).timeout) {
+		return
+	}
+	l.input.consume(l.input.len())
+	l.awaited.inputLost()
+	l.decoder.restart(l.rules.newCodec())
 }
 
 // accountOf returns the account to which a message from the given unit belongs,
@@ -138,10 +196,14 @@ func (l *Link) awaiting(number uint8) *account {
 type wire Link
 
 func (w *wire) Owed(number uint8) *proto.Request {
-	if a := (*Link)(w).awaiting(number); a != nil {
-		return &a.request.Request
+	a := (*Link)(w).accountOf(number)
+	if a == nil || a.state == stateClear {
+		return nil
 	}
-	return nil
+	if w.decoder.fromOwing = true; !a.accepts(w.input.position) {
+		return nil
+	}
+	return &a.request.Request
 }
 
 func (w *wire) Silent() bool { return w.input.silent }

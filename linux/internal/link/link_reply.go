@@ -19,37 +19,18 @@ var (
 	errTooManyOwed = errors.New("too many transaction ids were never answered")
 )
 
-// reply gives m to the command that it answers, or counts it as a stray.
-func (l *Link) reply(m *proto.Message, now core.Time) {
-	var a *account
-	if l.rules.ordered {
-		if a = l.awaiting(m.Unit); a != nil && a.state == stateHeld {
-			l.lateReply(a, m, now)
-			return
-		}
-	}
+// replyByName gives m to the command that it names, or counts it as a stray.
+func (l *Link) replyByName(m *proto.Message, now core.Time) {
 	i := l.findFlight(m)
-	if i < 0 || a == nil && l.rules.Match == proto.ByOrder {
+	if i < 0 {
 		l.strayReply(m)
 		return
 	}
 	f := &l.window.flights[i]
-	var mismatch error
-	if m.Err == nil {
-		mismatch = l.verify(f, m, now)
-	}
-	if mismatch != nil && (l.rules.Match == proto.ByOrder || l.rules.ordered && a == nil) {
-		// With no id to trust, the true reply may be still to come.
-		l.evidence.mismatch = mismatch
-		l.stray(l.units.entries[f.lane.unit].last)
-		return
-	}
-	l.answer(f, m, mismatch, now)
-	if f.stage == stageSent {
-		l.window.remove(i)
-	} else {
-		f.stage = stageAnswered
-	}
+	mismatch := l.verify(f, m, now)
+	u, t := f.lane.unit, f.ticket
+	leftAt := l.answered(i, mismatch != nil, now)
+	l.deliver(u, t, m, cmp.Or(mismatch, m.Err), leftAt, now)
 }
 
 // findFlight returns the index of the flight that m names, or -1.
@@ -65,44 +46,59 @@ func (l *Link) findFlight(m *proto.Message) int {
 // verify returns why m cannot be the reply to f.
 func (l *Link) verify(f *flight, m *proto.Message, now core.Time) error {
 	switch {
-	case m.Unit != l.units.number(f.lane.unit) && !l.rules.Quirks.AnyUnit:
+	case m.Err != nil:
+	case !l.isFrom(m, l.units.number(f.lane.unit)):
 		return errWrongUnit
-	case l.rules.ordered:
-		return l.decoder.codec.Verify(&l.awaited.of(f.lane.unit).request.Request, m)
-	case l.machineOf(f.ticket).Wanted(f.ticket, now, &l.outgoing):
+	case l.machineOf(f.ticket).Wanted(f.ticket, now, &l.outgoing): // or else nobody is left to mislead
 		defer l.forgetPayload()
 		l.describe(f)
 		return l.decoder.codec.Verify(&l.request, m)
 	}
-	return nil // nobody is left to mislead
+	return nil
 }
 
-// answer ends f's time on the wire with m.
-func (l *Link) answer(f *flight, m *proto.Message, mismatch error, now core.Time) {
-	u := f.lane.unit
+// isFrom reports whether m can be from the given unit.
+func (l *Link) isFrom(m *proto.Message, number uint8) bool {
+	return m.Unit == number || m.NoUnit || l.rules.Quirks.AnyUnit
+}
+
+// answered takes flight i out of the window because a reply has come, and returns
+// when it had left.
+func (l *Link) answered(i int, replyMayCome bool, now core.Time) (leftAt core.Time) {
+	f := &l.window.flights[i]
 	if f.stage != stageSent {
-		f.leftAt = now
-	} else if f.leftAt > l.conn.unconfirmedAt {
-		l.conn.unconfirmed = false // the device has had all that went before
+		f.stage, f.leftAt = stageAnswered, now
+		l.retire(f, replyMayCome, now)
+		return now
 	}
-	l.retire(f, mismatch != nil || m.Kind != proto.Reply, now)
-	if err := cmp.Or(mismatch, m.Err); err != nil {
-		l.health.units[u].lastError = err
-		l.giveUp(f.ticket, err)
-		return
+	leftAt = f.leftAt
+	l.delivery.confirm(f.sentTo)
+	l.retire(f, replyMayCome, now)
+	l.window.remove(i)
+	return leftAt
+}
+
+// deliver ends t with its reply m, or with the reason why that cannot be used. It
+// reports whether t completed.
+func (l *Link) deliver(u unitIndex, t core.Ticket, m *proto.Message, unusable error, leftAt, now core.Time) bool {
+	if unusable != nil {
+		l.health.units[u].lastError = unusable
+		l.giveUp(t, unusable)
+		return false
 	}
 	l.evidence.seen = sawNothing
 	if m.Kind == proto.Reply {
 		l.unitAnswered(u)
 	}
-	if !l.machineOf(f.ticket).Complete(f.ticket, m.Payload, now) {
-		l.stray(f.ticket)
+	completed := l.machineOf(t).Complete(t, m.Payload, now)
+	if !completed {
+		l.stray(t)
 	}
 	if m.Kind == proto.Absent {
-		l.matcher.free(f.id)
 		l.health.connection.count = 0 // the converter is there
-		l.unitMissed(u, errAbsent, f.leftAt, now)
+		l.unitMissed(u, errAbsent, leftAt, now)
 	}
+	return completed
 }
 
 // giveUp ends t, if it is live, without a reply.
@@ -117,22 +113,16 @@ func (l *Link) giveUp(t core.Ticket, cause error) {
 // retire is called once for each flight, as it leaves the window.
 func (l *Link) retire(f *flight, replyMayCome bool, now core.Time) {
 	l.rememberLatest(f, replyMayCome)
-	l.input.echo = nil
+	l.stopExpectingEcho()
 	l.conn.used = l.rules.Quirks.ConnectionPerCommand && l.machineOf(f.ticket) == l.machine && f.leftAt >= l.conn.openedAt
 	l.pacer.exchangeEnded(f.noReply, now)
-
-	switch a := l.awaited.of(f.lane.unit); {
-	case !replyMayCome:
-		l.release(a)
-	case a.waiting():
-		l.hold(a, now)
-	}
 }
 
-// rememberLatest keeps what is needed to name a stray reply to f.
+// rememberLatest keeps what is needed to name a stray reply to f. Where replies are
+// counted, the count and not the id guards against a late one.
 func (l *Link) rememberLatest(f *flight, replyMayCome bool) {
 	l.units.entries[f.lane.unit].last = f.ticket
-	l.matcher.retire(f.ticket, f.id, replyMayCome)
+	l.matcher.retire(f.ticket, f.id, replyMayCome && !l.rules.ordered)
 }
 
 func (l *Link) checkIDs() error {
@@ -142,26 +132,14 @@ func (l *Link) checkIDs() error {
 	return nil
 }
 
-// lateReply ends a hold if m is what it was waiting for.
-func (l *Link) lateReply(a *account, m *proto.Message, now core.Time) {
-	l.stray(a.request.Ticket)
-	l.matcher.free(a.request.ID)
-	switch {
-	case m.Kind == proto.Absent:
-		l.hold(a, now) // the unit itself may answer still
-	case m.Err != nil || l.decoder.codec.Verify(&a.request.Request, m) == nil:
-		l.health.units[a.unit].slow = true
-		l.release(a)
-	}
-}
-
+// strayReply drops a reply that nobody was expecting.
 func (l *Link) strayReply(m *proto.Message) {
 	var latest core.Ticket
 	if u, ok := l.units.find(m.Unit); ok {
 		latest = l.units.entries[u].last
 	}
 	l.evidence.saw(sawOtherReply)
-	if l.rules.Match == proto.ByOrder && len(l.units.entries) > 0 && m.Unit != l.units.number(l.written) {
+	if l.rules.ordered && len(l.units.entries) > 0 && !l.isFrom(m, l.units.number(l.written)) {
 		l.evidence.saw(sawOtherUnit)
 	}
 	l.stray(l.matcher.stray(m, latest))

@@ -6,72 +6,94 @@ import (
 	"github.com/devsdk/devsdk/core"
 )
 
-// runTimers acts on the reply timeouts, holds and pauses that have passed. After
+// runTimers acts on the pauses, reply timeouts and holds that have passed. After
 // an error the connection cannot go on.
 func (l *Link) runTimers(now core.Time) error {
-	err := l.expireFlights(now)
-	l.endHolds(now)
-	if err != nil {
-		return err
-	}
-	if paused := l.input.noteSilence(); (paused || l.decoder.stale) && l.conn.phase == phaseUp {
-		return l.decode(now)
-	}
-	return nil
-}
-
-// expireFlights ends the flights whose time is up. The device is blamed only for
-// a time up to which its input has been read.
-func (l *Link) expireFlights(now core.Time) (err error) {
+	// The device is blamed only for a time up to which its input has been read.
 	known := l.input.caughtUpAt
 	if l.conn.phase != phaseUp {
 		known = now
 	}
+	if l.input.noteSilence() && l.conn.phase == phaseUp {
+		if err := l.decode(now); err != nil {
+			return err
+		}
+	}
+	expired, ended := l.expireFlights(known, now), l.endWaits(known, now)
+	if err := cmp.Or(l.continueSetup(now), expired, ended); err != nil || l.conn.phase != phaseUp {
+		return err
+	}
+	if l.decoder.stale {
+		if err := l.decode(now); err != nil {
+			return err
+		}
+	}
+	l.discardUnfinishedReply(now)
+	return l.checkDelivery(now)
+}
+
+// expireFlights ends the flights that were due by the known time.
+func (l *Link) expireFlights(known, now core.Time) (err error) {
 	if known < l.window.earliest {
 		return nil
 	}
 	l.window.expire(known, l.dueOf, func(f *flight) {
 		if f.noReply {
 			l.completeWithoutReply(f, now)
-		} else {
-			err = cmp.Or(err, l.timedOut(f, now))
+			return
 		}
+		if l.conn.phase == phaseUp && l.pacer.charTime == 0 {
+			l.delivery.timedOut(f.sentTo, f.leftAt)
+		}
+		err = cmp.Or(err, l.timedOut(f.lane.unit, f.ticket, f.leftAt, now))
+		l.retire(f, true, now)
 	})
-	return cmp.Or(l.continueSetup(now), l.checkIDs(), err)
+	return cmp.Or(l.checkIDs(), err)
 }
 
-// dueOf allows a reply of unknown size the time on the line of what has come
-// of it, for as long as it keeps coming.
+// dueOf puts off a flight's timeout for a reply of unknown size that is arriving.
 func (l *Link) dueOf(f *flight) core.Time {
-	if f.replySize != 0 || f.noReply || l.pacer.charTime == 0 {
+	if f.replySize != 0 || f.noReply {
 		return f.due
 	}
+	// On a serial line it is allowed the time that what has come of it took.
 	heard := min(l.decoder.gathered+l.input.len(), l.rules.Traits.MaxMessage)
-	return max(f.due, min(f.due.Add(l.pacer.wireTime(heard)), l.input.lastAt.Add(f.timeout)))
+	due := max(f.due, min(f.due.Add(l.pacer.wireTime(heard)), l.input.lastAt.Add(f.timeout)))
+	return max(due, l.renewedUntil(l.awaited.of(f.lane.unit)))
 }
 
-// timedOut ends f at its reply timeout. It returns an error if the connection
-// should be reopened.
-func (l *Link) timedOut(f *flight, now core.Time) error {
-	u := f.lane.unit
-	cause := l.timeoutCause(u)
-	l.giveUp(f.ticket, cause)
-	l.retire(f, true, now)
-	l.notify(Notice{Kind: WentUnanswered, Unit: l.units.number(u), Ticket: f.ticket})
-	l.decoder.stale = true
-	if a := l.awaited.of(u); a.waiting() && a.request.Body != nil {
-		l.body.timedOut()
+// renewedUntil returns the time that a long reply's progress has earned it. One
+// that is far too long to be used earns none.
+func (l *Link) renewedUntil(a *account) core.Time {
+	if !l.rules.Traits.LongReplies || l.decoder.gathered/2 > l.rules.Traits.MaxMessage {
+		return 0
 	}
-	if l.conn.phase != phaseUp || f.leftAt < l.conn.openedAt {
+	progressAt := l.decoder.gatheredAt
+	if l.input.len() > 0 {
+		progressAt = l.input.lastAt
+	}
+	return min(progressAt.Add(a.timeout), a.deadline)
+}
+
+// timedOut ends t at its reply timeout. It returns an error if the connection
+// should be reopened.
+func (l *Link) timedOut(u unitIndex, t core.Ticket, leftAt, now core.Time) error {
+	cause := l.timeoutCause(u)
+	l.giveUp(t, cause)
+	l.notify(Notice{Kind: WentUnanswered, Unit: l.units.number(u), Ticket: t})
+	l.decoder.stale = true
+	if a := l.awaited.of(u); a.waiting() {
+		a.silent = true
+		l.hold(a, now)
+		if a.request.Body != nil {
+			l.body.timedOut()
+		}
+	}
+	if l.conn.phase != phaseUp || leftAt < l.conn.openedAt {
 		return nil // the silence of another connection says nothing of this one
 	}
-	// A dead unit's timeout counts towards ReopenAfter only when every unit is dead.
-	counts := !l.health.units[u].dead || l.health.allDead(l.queue.hasAny)
-	l.unitMissed(u, cause, f.leftAt, now)
-	if counts {
-		return l.blameConnection(f.leftAt, now)
-	}
-	return nil
+	l.unitMissed(u, cause, leftAt, now)
+	return l.reopenIf(l.health.blameConnection(u, l.queue.hasAny, leftAt, now))
 }
 
 func (l *Link) timeoutCause(u unitIndex) error {
@@ -88,45 +110,43 @@ func (l *Link) timeoutCause(u unitIndex) error {
 	return l.evidence.cause(sawNothing)
 }
 
-// hold keeps requests from a's unit while its reply may still come.
-func (l *Link) hold(a *account, now core.Time) {
-	l.awaited.hold(a, now.Add(l.rules.holdAfter(a.timeout)))
-}
-
-// release stops waiting for a's reply.
-func (l *Link) release(a *account) {
-	if !a.waiting() {
-		return
-	}
-	if a.state == stateHeld {
-		l.notify(Notice{Kind: HoldEnded, Unit: a.request.Unit})
-	}
-	l.awaited.clear(a)
-	l.body.end(a.unit)
-	l.decoder.stale = true
-}
-
-// holdEnd returns when a's hold ends. One that waits for an abort to be written
-// has yet to begin, since the device will answer that.
-func (l *Link) holdEnd(a *account) core.Time {
-	if a.state != stateHeld || l.body.busy() && l.body.unit == a.unit {
+// waitEnd returns when a's hold or confirmation ends. One that waits for a body or
+// its abort to be written has yet to begin, since the device will answer that.
+func (l *Link) waitEnd(a *account) core.Time {
+	switch {
+	case a.state < stateHeld || l.body.busy() && l.body.unit == a.unit:
 		return core.Never
+	case a.state == stateConfirming && l.window.len() > 0 && l.window.newest().ticket == a.request.Ticket:
+		return core.Never // nor has one whose request is still being written
+	case a.state == stateConfirming && !a.probation:
+		return max(a.until, l.renewedUntil(a))
 	}
 	return a.until
 }
 
-func (l *Link) endHolds(now core.Time) {
-	for i := 0; l.awaited.anyTimed() && i < len(l.awaited.accounts); i++ {
-		if a := &l.awaited.accounts[i]; now >= l.holdEnd(a) {
-			l.release(a)
+// firstWaitEnd returns the earliest waitEnd of the accounts in state s.
+func (l *Link) firstWaitEnd(s awaitState) core.Time {
+	first := core.Never
+	for i := 0; l.awaited.anyIn(s) && i < len(l.awaited.accounts); i++ {
+		if a := &l.awaited.accounts[i]; a.state == s {
+			first = min(first, l.waitEnd(a))
 		}
 	}
+	return first
 }
 
-func (l *Link) holdsEnd() core.Time {
-	first := core.Never
-	for i := 0; l.awaited.anyTimed() && i < len(l.awaited.accounts); i++ {
-		first = min(first, l.holdEnd(&l.awaited.accounts[i]))
+// endWaits ends the holds and confirmations whose time is up.
+func (l *Link) endWaits(known, now core.Time) (err error) {
+	if !l.awaited.anyIn(stateHeld) && !l.awaited.anyIn(stateConfirming) {
+		return nil
 	}
-	return first
+	for i := range l.awaited.accounts {
+		switch a := &l.awaited.accounts[i]; {
+		case a.state == stateHeld && now >= l.waitEnd(a):
+			l.stopWaiting(a, 0)
+		case a.state == stateConfirming && known >= l.waitEnd(a):
+			err = cmp.Or(err, l.endConfirmation(a, now))
+		}
+	}
+	return err
 }

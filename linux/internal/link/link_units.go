@@ -13,6 +13,7 @@ type UnitStatus struct {
 	Unit      uint8
 	Dead      bool
 	Held      bool
+	InDoubt   bool
 	Replies   uint64
 	Timeouts  uint64
 	LastError error
@@ -26,18 +27,30 @@ func (l *Link) AppendUnits(dst []UnitStatus) []UnitStatus {
 	for u := range unitIndex(len(l.units.entries)) {
 		h, a := &l.health.units[u], l.awaited.of(u)
 		dst = append(dst, UnitStatus{
-			Unit: l.units.number(u), Dead: h.dead, Held: a.state == stateHeld && a.unit == u,
+			Unit: l.units.number(u), Dead: h.dead, Held: a.state == stateHeld && a.unit == u, InDoubt: a.inDoubt(),
 			Replies: h.replies, Timeouts: h.timeouts, LastError: h.lastError,
 		})
 	}
 	return dst
 }
 
+// DoubtCounts tells what came of units being in doubt.
+type DoubtCounts struct {
+	Caught   uint64 // late replies that were dropped
+	Believed uint64 // replies that were marked as doubtful
+}
+
+// Doubt returns the counts, and whether any unit is in doubt now.
+func (l *Link) Doubt() (counts DoubtCounts, now bool) {
+	for i := 0; l.rules.ordered && !now && i < len(l.awaited.accounts); i++ {
+		now = l.awaited.accounts[i].inDoubt()
+	}
+	return l.doubt, now
+}
+
 // unitAnswered records a good reply from u.
 func (l *Link) unitAnswered(u unitIndex) {
-	if l.setup.done() {
-		l.redial.worked()
-	}
+	l.connectionWorks()
 	if l.health.answered(u) {
 		l.notify(Notice{Kind: UnitRevived, Unit: l.units.number(u)})
 	}
@@ -45,21 +58,20 @@ func (l *Link) unitAnswered(u unitIndex) {
 
 // unitMissed records that u did not answer a request that left at leftAt.
 func (l *Link) unitMissed(u unitIndex, cause error, leftAt, now core.Time) {
-	if l.health.missed(u, cause, leftAt, now) {
-		l.notify(Notice{Kind: UnitDied, Unit: l.units.number(u), Err: cause})
+	if !l.health.missed(u, cause, leftAt, now) {
+		return
+	}
+	l.notify(Notice{Kind: UnitDied, Unit: l.units.number(u), Err: cause})
+	if l.health.refuses(u, now) {
 		for ordinary := (lane{unit: u}); !l.queue.empty(ordinary); {
 			l.machine.Fail(l.ticket(l.queue.pop(ordinary)), errDead)
 		}
 	}
-	if l.health.units[u].dead {
-		l.health.scheduleProbe(u, l.health.allDead(l.queue.hasAny), now)
-	}
 }
 
-// blameConnection counts a timeout against the connection, and returns an error
-// once there have been too many.
-func (l *Link) blameConnection(leftAt, now core.Time) error {
-	if l.health.connectionMissed(leftAt, now) {
+// reopenIf returns the error with which too many timeouts fail the link.
+func (l *Link) reopenIf(tooMany bool) error {
+	if tooMany {
 		return fmt.Errorf("no good reply through %d timeouts in a row", l.health.connection.count)
 	}
 	return nil

@@ -1,18 +1,19 @@
 package link
 
 import (
+	"fmt"
+
 	"github.com/devsdk/devsdk/core"
 )
+
+var errUnencodable = fmt.Errorf("%w: the protocol's Encode appended no bytes", core.ErrInvalid)
 
 // enqueue queues a command that was admitted, unless its unit is dead.
 func (l *Link) enqueue(a *core.Admission, now core.Time) {
 	u := l.unit(a.Unit)
-	if !a.Urgent && l.health.units[u].dead {
-		if now < l.health.units[u].probeAt {
-			l.machine.Fail(a.Ticket, errDead)
-			return
-		}
-		l.health.scheduleProbe(u, l.health.allDead(l.queue.hasAny), now)
+	if !l.health.admit(u, a.Urgent, now) {
+		l.machine.Fail(a.Ticket, errDead)
+		return
 	}
 	l.makeRoomInQueue(now)
 	l.queue.pushBack(lane{u, a.Urgent}, a.Ticket.ID)
@@ -34,23 +35,33 @@ func (l *Link) sendAt() core.Time {
 			return core.Never
 		}
 	}
-	return l.pacer.notBefore
+	return l.pacer.notBefore()
 }
 
 // nextLane returns where the next command comes from, if one may be written.
 // Setup commands go first, each on a wire that is otherwise quiet.
 func (l *Link) nextLane() (lane, bool) {
 	switch {
-	case l.window.len() >= l.rules.Window:
+	case l.window.len() >= l.rules.Window || l.conn.used:
 		return lane{}, false
 	case l.machine.Slots().Closed(): // even if the owner has yet to act on the stop
 		return lane{}, false
 	case l.setup.done():
-		return l.queue.next(l.awaited.blocked)
+		return l.queue.next(l.standingOf)
 	case l.window.len() > 0 || l.awaited.anyWaiting():
 		return lane{}, false
 	}
 	return lane{l.unit(l.setup.running.Unit), true}, true
+}
+
+func (l *Link) standingOf(u unitIndex) standing {
+	switch {
+	case l.awaited.of(u).waiting():
+		return standingBlocked
+	case l.health.suspect(u):
+		return standingSuspect
+	}
+	return standingNormal
 }
 
 func (l *Link) write(now core.Time) {
@@ -58,7 +69,7 @@ func (l *Link) write(now core.Time) {
 	case l.output.state == outputWriting:
 	case l.output.state == outputPartial:
 		l.startWrite(now, l.output.finishBy)
-	case now < l.pacer.notBefore:
+	case now < l.pacer.notBefore():
 	case l.body.state == bodyDue:
 		l.writeBody(now)
 	case l.drained || !l.rules.ordered:
@@ -84,8 +95,13 @@ func (l *Link) writeBatch(now core.Time) {
 		if l.window.len() == before {
 			l.output.reset()
 		}
-		l.queue.passTurn(from)
-		l.encode(t, from)
+		if !l.setup.done() { // its ticket has no deadline
+			l.outgoing.Deadline = now.Add(l.outgoing.ReplyTimeout)
+		}
+		l.queue.passTurn(from, l.standingOf(from.unit))
+		if !l.encode(t, from) {
+			break
+		}
 		deadline = min(deadline, l.outgoing.Deadline)
 		if l.output.full() || !l.pacer.batches() {
 			break
@@ -94,12 +110,9 @@ func (l *Link) writeBatch(now core.Time) {
 	if l.window.len() == before {
 		return
 	}
-	if !l.setup.done() { // its ticket has no deadline
-		deadline = now.Add(l.outgoing.ReplyTimeout)
-	}
 	if before == 0 {
 		l.evidence.reset()
-		l.pacer.exchangeBegan()
+		l.pacer.forgetTail()
 		l.decoder.gathered = 0
 	}
 	if l.rules.Quirks.Echo {
@@ -111,8 +124,9 @@ func (l *Link) writeBatch(now core.Time) {
 	l.startWrite(now, deadline)
 }
 
-// encode appends l.outgoing to the output and puts it in the window.
-func (l *Link) encode(t core.Ticket, from lane) {
+// encode appends l.outgoing to the output and puts it in the window. It reports
+// false if the codec made nothing of it; the next Tick then fails it.
+func (l *Link) encode(t core.Ticket, from lane) bool {
 	f := l.window.add()
 	f.ticket, f.lane, f.id = t, from, l.matcher.newID()
 	f.timeout, f.noReply = l.outgoing.ReplyTimeout, l.outgoing.NoReply
@@ -120,15 +134,23 @@ func (l *Link) encode(t core.Ticket, from lane) {
 
 	start := len(l.output.buf)
 	out, replySize := l.decoder.codec.Encode(l.output.buf, &l.request)
+	if len(out) <= start {
+		l.matcher.free(l.window.removeNewest().id)
+		l.unencodable = t
+		return false
+	}
 	l.output.buf, f.replySize = out, int32(replySize)
 	l.window.place(f, start, len(out))
 
 	l.machineOf(t).MarkSent(t, true)
 	l.written, l.health.units[from.unit].timeout = from.unit, f.timeout
 	if l.rules.ordered && !f.noReply {
-		l.awaited.expect(from.unit, &l.request, f.timeout, l.input.end())
+		l.awaited.expect(&l.request, exchange{
+			unit: from.unit, timeout: f.timeout, deadline: l.outgoing.Deadline, replySize: replySize, from: l.input.end(),
+		}, l.pacer.wireTime(replySize))
 		l.body.begin(from.unit)
 	}
+	return true
 }
 
 // describe fills l.request from f and l.outgoing.
@@ -136,6 +158,7 @@ func (l *Link) describe(f *flight) {
 	r := &l.request
 	r.Ticket, r.ID, r.Unit, r.NoReply = f.ticket, f.id, l.units.number(f.lane.unit), f.noReply
 	r.Payload, r.Body = l.outgoing.Payload, l.outgoing.Body
+	r.InDoubt = l.awaited.of(f.lane.unit).state != stateClear
 }
 
 // writeBody answers a prompt with the body, or with the abort if the command is
@@ -143,9 +166,15 @@ func (l *Link) describe(f *flight) {
 func (l *Link) writeBody(now core.Time) {
 	a, o := l.awaited.of(l.body.unit), &l.output
 	o.reset()
-	if t := a.request.Ticket; a.request.Body != nil && l.machineOf(t).Wanted(t, now, nil) {
-		o.buf = append(append(o.buf, a.request.Body...), l.rules.Traits.BodyEnd...)
-	} else {
+	switch r := &a.request.Request; {
+	case r.Body != nil && l.rules.countsBody(r):
+		// The device takes whatever follows its prompt for the body, so there is no abort.
+		if l.body.prompted && !l.body.again {
+			o.buf = append(o.buf, r.Body...)
+		}
+	case r.Body != nil && !l.body.again && l.machineOf(r.Ticket).Wanted(r.Ticket, now, nil):
+		o.buf = append(append(o.buf, r.Body...), l.rules.Traits.BodyEnd...)
+	default:
 		o.buf = append(o.buf, l.rules.Traits.BodyAbort...)
 	}
 	if len(o.buf) == 0 {

@@ -16,6 +16,7 @@ func (l *Link) Departed(n int) []byte { return l.output.rest()[:n] }
 // Wrote takes the completion of a write.
 func (l *Link) Wrote(n int, err error, now core.Time) {
 	l.output.taken += n
+	l.delivery.taken += offset(n)
 	l.requeueUntouched(now)
 	l.output.endWrite()
 	l.window.filter(l.window.firstUnsent(), func(f *flight) bool {
@@ -24,8 +25,12 @@ func (l *Link) Wrote(n int, err error, now core.Time) {
 	})
 	if l.body.state == bodyWriting && l.output.state == outputIdle {
 		l.body.written()
-		if a := l.awaited.of(l.body.unit); a.state == stateHeld {
-			l.hold(a, now) // the device has yet to answer the abort
+		l.delivery.lastBody = l.delivery.taken
+		switch a := l.awaited.of(l.body.unit); a.state { // the device has yet to answer that
+		case stateHeld:
+			l.hold(a, now)
+		case stateConfirming:
+			l.awaited.confirm(a, now)
 		}
 	}
 
@@ -49,7 +54,8 @@ func (l *Link) afterWrite(interrupted bool, now core.Time) error {
 	case o.state == outputPartial && now >= o.finishBy:
 		return errHalfWritten
 	case o.state == outputIdle && interrupted && now >= o.startedAt.Add(l.health.units[l.written].timeout):
-		return l.blameConnection(o.startedAt, now) // taking nothing for so long is no better than silence
+		// Taking nothing for so long is no better than silence.
+		return l.reopenIf(l.health.connectionMissed(o.startedAt, now))
 	}
 	return l.continueSetup(now)
 }
@@ -61,7 +67,9 @@ func (l *Link) requeueUntouched(now core.Time) {
 		f := l.window.removeNewest()
 		l.output.buf, l.input.echo = l.output.buf[:f.start], nil
 		l.matcher.free(f.id)
-		l.release(l.awaited.of(f.lane.unit))
+		if a := l.awaited.of(f.lane.unit); a.waiting() {
+			l.withdraw(a)
+		}
 		l.machineOf(f.ticket).MarkSent(f.ticket, false)
 		if l.machine.Wanted(f.ticket, now, nil) {
 			l.makeRoomInQueue(now)
@@ -70,11 +78,20 @@ func (l *Link) requeueUntouched(now core.Time) {
 	}
 }
 
+// withdraw stops waiting for the reply to a request that was never sent.
+func (l *Link) withdraw(a *account) {
+	l.dropCandidate(a)
+	l.awaited.withdraw(a)
+	l.body.end(a.unit)
+	l.decoder.stale = true
+}
+
 // markSent starts the reply timeout of a flight that the kernel has taken, and
 // reports whether it stays in the window.
 func (l *Link) markSent(f *flight, now core.Time) bool {
 	f.leftAt = l.pacer.sent(int(f.size), l.window.bytes, now)
-	if f.stage == stageAnswered {
+	f.sentTo = l.delivery.taken - offset(max(l.output.taken-int(f.end), 0))
+	if f.stage == stageAnswered && !l.keepsWaiting(f, now) {
 		return false
 	}
 	f.stage = stageSent
@@ -82,7 +99,7 @@ func (l *Link) markSent(f *flight, now core.Time) bool {
 		l.window.setDue(f, f.leftAt.Add(f.timeout).Add(l.pacer.wireTime(int(f.replySize))))
 		return true
 	}
-	l.conn.unconfirmed, l.conn.unconfirmedAt = true, f.leftAt
+	l.delivery.lastUnanswered = f.sentTo
 	if f.leftAt <= now {
 		l.completeWithoutReply(f, now)
 		return false
@@ -93,5 +110,6 @@ func (l *Link) markSent(f *flight, now core.Time) bool {
 
 func (l *Link) completeWithoutReply(f *flight, now core.Time) {
 	l.retire(f, false, now)
+	l.pacer.pause(now, l.decoder.pause())
 	l.machineOf(f.ticket).Complete(f.ticket, nil, now)
 }

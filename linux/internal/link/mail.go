@@ -21,9 +21,10 @@ type Notice struct {
 	Routine bool        // StateChanged: an idle connection was closed, and is replaced at once
 	Err     error       // StateChanged, UnitDied
 	Payload []byte      // Unsolicited
-	Ticket  core.Ticket // Stray, WentUnanswered
+	InDoubt bool        // HoldEnded: replies are still owed
+	Ticket  core.Ticket // Stray, WentUnanswered, BelievedInDoubt
 	Name    string      // Stray: late, duplicate, stale or unknown
-	Unit    uint8       // WentUnanswered, UnitDied, UnitRevived, HoldEnded
+	Unit    uint8       // every kind that concerns one
 }
 
 // NoticeKind says what a Notice reports.
@@ -38,6 +39,10 @@ const (
 	UnitDied
 	UnitRevived
 	HoldEnded
+	LateReplyCaught // because its unit was in doubt
+	BelievedInDoubt
+	WaitsDropped    // by an unplugging or by Clear
+	ConnectionReset // because a request was not acknowledged
 )
 
 func (l *Link) notify(n Notice) {

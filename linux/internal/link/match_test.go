@@ -21,8 +21,8 @@ func TestHoldEndsWithTheLateReplyOrItsTime(t *testing.T) {
 		150 < A.; > b.
 		180 b no-reply?
 		210 > c.
-		211 < C.C.; c=C`)
-	require.Equal(t, ledger.Strays{Late: 1, Duplicate: 1}, b.strays())
+		211 < B.C.C.; c=C`)
+	require.Equal(t, ledger.Strays{Late: 2, Duplicate: 1}, b.strays())
 }
 
 func TestOtherUnitsCarryOnDuringAHold(t *testing.T) {

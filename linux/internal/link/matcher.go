@@ -91,6 +91,4 @@ func (*byOrderDespiteID) names(m *proto.Message, _ core.Ticket, id uint16) bool 
 	return m.ID == 0 || m.ID == id
 }
 
-func (b *byOrderDespiteID) retire(_ core.Ticket, id uint16, _ bool) { b.ids.free(id) }
-
 func (*byOrderDespiteID) stray(_ *proto.Message, latest core.Ticket) core.Ticket { return latest }

@@ -18,6 +18,8 @@ type fake struct {
 	done         []backend.Completion
 
 	refuse, hungUp, flood bool
+	outage                bool // what is written is not acknowledged
+	unacknowledged        int
 	room                  int           // bytes that the kernel will still take
 	tardy                 time.Duration // how long after its deadline a write is interrupted
 
@@ -43,7 +45,7 @@ func (f *fake) Open(core.Time) {
 	}
 }
 
-func (*fake) Unacknowledged() int { return 0 }
+func (f *fake) Unacknowledged() int { return f.unacknowledged }
 
 func (f *fake) Close(drain bool) {
 	if drain {
@@ -56,7 +58,7 @@ func (f *fake) Close(drain bool) {
 	if f.writing != nil {
 		f.complete(backend.Write, 0, backend.ErrInterrupted)
 	}
-	f.input, f.reading, f.writing = nil, nil, nil
+	f.input, f.reading, f.writing, f.unacknowledged = nil, nil, nil, 0
 	f.complete(backend.Close, 0, nil)
 }
 
@@ -87,6 +89,9 @@ func (f *fake) write() {
 	case n > 0:
 		f.note("> %s", f.writing[:n])
 		f.room -= n
+		if f.outage {
+			f.unacknowledged += n
+		}
 		f.complete(backend.Write, n, nil)
 	case f.writing != nil && f.now >= f.writeBy:
 		f.complete(backend.Write, 0, backend.ErrInterrupted)

@@ -1,5 +1,7 @@
 package link
 
+import "math"
+
 // sendQueue holds the ids of the commands that wait to be written, and decides
 // which goes next: urgent ones first, and otherwise the units in turn.
 //
@@ -10,10 +12,11 @@ type sendQueue struct {
 	nodes []node // node 0 stands for none
 	spare int32  // the first of the free nodes
 
-	units   []unitLists
-	turn    int // the unit whose turn is next
-	waiting int // nodes in use
-	urgent  int // those of them that are urgent
+	units       []unitLists
+	turn        int // the unit whose turn is next
+	suspectTurn int // the same among the suspect units
+	waiting     int // nodes in use
+	urgent      int // those of them that are urgent
 }
 
 type node struct {
@@ -50,33 +53,60 @@ func (q *sendQueue) hasAny(u unitIndex) bool {
 	return q.units[u].urgent.head != 0 || q.units[u].ordinary.head != 0
 }
 
-// next returns the lane whose turn it is, leaving out the units that are blocked.
-func (q *sendQueue) next(blocked func(unitIndex) bool) (first lane, ok bool) {
+// standing is how a unit takes part in the turns.
+type standing uint8
+
+const (
+	standingNormal  standing = iota
+	standingSuspect          // its latest command went unanswered
+	standingBlocked          // nothing may be sent to it
+)
+
+// next returns the lane whose turn it is. Suspect units share one turn, at the end
+// of each round, so that however many there are they delay the others by only one
+// timeout a round.
+func (q *sendQueue) next(standingOf func(unitIndex) standing) (next lane, ok bool) {
 	if q.waiting == 0 {
 		return lane{}, false
 	}
-	for i := range q.units {
+	n, best := len(q.units), math.MaxInt
+	for i := range n {
 		u := unitIndex(q.turn + i)
-		if int(u) >= len(q.units) {
-			u -= unitIndex(len(q.units))
+		if int(u) >= n {
+			u -= unitIndex(n)
 		}
-		switch {
-		case !q.hasAny(u) || blocked(u):
+		if !q.hasAny(u) {
+			continue
+		}
+		// The order is the rest of this round, the suspects, and the next round.
+		var rank int
+		switch s := standingOf(u); {
+		case s == standingBlocked:
+			continue
 		case q.units[u].urgent.head != 0:
 			return lane{u, true}, true
+		case s == standingSuspect:
+			rank = n + (int(u)+n-q.suspectTurn)%n
+		case int(u) < q.turn:
+			rank = 2*n + i
 		case q.urgent == 0:
 			return lane{u, false}, true
-		case !ok:
-			first, ok = lane{u, false}, true
+		}
+		if rank < best {
+			next, best = lane{u, false}, rank
 		}
 	}
-	return first, ok
+	return next, best < math.MaxInt
 }
 
 // passTurn records that a command of l was written. An urgent command takes no
 // turn, or a stream of them to one unit would favour the unit after it.
-func (q *sendQueue) passTurn(l lane) {
-	if !l.urgent {
+func (q *sendQueue) passTurn(l lane, s standing) {
+	switch {
+	case l.urgent:
+	case s == standingSuspect:
+		q.turn, q.suspectTurn = 0, int(l.unit)+1
+	default:
 		q.turn = int(l.unit) + 1
 	}
 }

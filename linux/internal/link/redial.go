@@ -7,6 +7,9 @@ import (
 	"github.com/devsdk/devsdk/core"
 )
 
+// shortestIdle is the least time after which devices close an unused connection.
+const shortestIdle = time.Second
+
 // redial decides when a failed link is tried again.
 type redial struct {
 	least, most time.Duration
@@ -33,6 +36,13 @@ func (r *redial) failed(startedAt core.Time) {
 	if r.manual {
 		r.giveUp()
 	}
+}
+
+// routine reports whether the peer's closing of an idle connection is no failure,
+// as many devices close one that is not in use. A peer that closes each connection
+// soon after accepting it is refusing service.
+func (r *redial) routine(replied bool, startedAt, now core.Time) bool {
+	return !r.manual && now >= startedAt.Add(r.least) && (replied || now >= startedAt.Add(shortestIdle))
 }
 
 // worked records that the connection has proved itself.

@@ -73,12 +73,15 @@ func newBench(t *testing.T, c link.Config) *bench {
 // play checks a transcript. Each line is a time in milliseconds and what happens
 // then. The steps that [bench.do] knows are performed, and all others expected:
 // "> a." is a write, "a=A" a reply, and "a no-reply?" another ending, with a
-// question mark for MaybeSent.
+// question mark for Doubtful or MaybeSent.
 func play(t *testing.T, c link.Config, script string) *bench {
 	t.Helper()
 	b := newBench(t, c)
 	var want strings.Builder
 	for line := range strings.Lines(strings.TrimSpace(script)) {
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
 		at, steps, _ := strings.Cut(strings.TrimSpace(line), " ")
 		steps = strings.TrimSpace(steps)
 		fmt.Fprintf(&want, "\n%s %s", at, steps)
@@ -134,6 +137,12 @@ func (b *bench) do(step string) {
 		b.device.Cancel(b.tickets[rest])
 	case "recover":
 		b.device.Recover()
+	case "clear":
+		b.device.Clear()
+	case "outage":
+		b.outage = true
+	case "restore":
+		b.outage, b.unacknowledged = false, 0
 	case "stop":
 		b.device.Stop()
 	case "hangup":
@@ -186,6 +195,10 @@ var causes = map[error]string{
 
 func (b *bench) ended(name string, e core.Event) {
 	b.causes[name] = e.Err
+	if e.Doubtful {
+		b.note("%s=%s?", name, e.Payload)
+		return
+	}
 	if e.Kind == core.Completed {
 		b.note("%s=%s", name, e.Payload)
 		return

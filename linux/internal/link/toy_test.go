@@ -15,8 +15,9 @@ import (
 //	? of the wrong shape    ~ from a converter, for an absent unit
 //	% unusable              ! unsolicited
 //	+ part of a reply       $ fatal
+//	- known to be late      / broken
 //
-// Outside frames, * is noise and > is a prompt.
+// Outside frames, * is noise, > is a prompt, and ^ is a reply that names no unit.
 type toy struct {
 	traits    proto.Traits
 	replySize int
@@ -27,6 +28,9 @@ func (toy) Check(core.Command) (bool, error)            { return true, nil }
 func (p toy) NewCodec() proto.Codec                     { return p }
 
 func (p toy) Encode(dst []byte, r *proto.Request) ([]byte, int) {
+	if string(r.Payload) == "void" {
+		return dst, 0
+	}
 	if p.traits.Units {
 		dst = append(dst, '0'+r.Unit)
 	}
@@ -37,7 +41,9 @@ func (p toy) Encode(dst []byte, r *proto.Request) ([]byte, int) {
 	return append(dst, '.'), p.replySize
 }
 
-var kinds = map[byte]proto.Kind{'~': proto.Absent, '!': proto.Unsolicited, '+': proto.Part, '$': proto.Fatal}
+var kinds = map[byte]proto.Kind{
+	'~': proto.Absent, '!': proto.Unsolicited, '+': proto.Part, '$': proto.Fatal, '-': proto.Late, '/': proto.Broken,
+}
 
 func (p toy) Decode(in []byte, w proto.Wire, m *proto.Message) int {
 	end := bytes.IndexByte(in, '.')
@@ -46,6 +52,9 @@ func (p toy) Decode(in []byte, w proto.Wire, m *proto.Message) int {
 		return len(in) - len(bytes.TrimLeft(in, "*"))
 	case in[0] == '>':
 		m.Kind = proto.Prompt
+		return 1
+	case in[0] == '^':
+		m.Kind, m.Payload, m.NoUnit = proto.Reply, in[:1], true
 		return 1
 	case end < 0 && w.Silent():
 		m.Kind, m.Payload = proto.Reply, in
@@ -60,15 +69,17 @@ func (p toy) Decode(in []byte, w proto.Wire, m *proto.Message) int {
 	n, _ := strconv.Atoi(string(id))
 	m.Kind, m.Payload, m.ID = proto.Reply, text, uint16(n)
 	if kind, ok := kinds[text[0]]; ok {
-		m.Kind = kind
+		m.Kind, m.Gathered = kind, kind == proto.Part
 	} else if text[0] == '%' {
 		m.Err = core.ErrBadReply
 	}
 	return end + 1
 }
 
-func (toy) Verify(_ *proto.Request, m *proto.Message) error {
-	if m.Payload[0] == '?' {
+// Verify lets a request that ends in a digit have only a reply that ends in the same.
+func (toy) Verify(r *proto.Request, m *proto.Message) error {
+	last := r.Payload[len(r.Payload)-1]
+	if m.Payload[0] == '?' || last <= '9' && last != m.Payload[len(m.Payload)-1] {
 		return core.ErrBadReply
 	}
 	return nil

@@ -48,7 +48,6 @@ func TestProbesReopenTheLinkWhileEveryUnitIsDead(t *testing.T) {
 	play(t, c, `
 		0 submit 0all mute, 1a; > 0all.; 0all=; > 1a.
 		100 1a no-reply?
-		199 submit 1b; 1b dead
 		200 submit 1c; > 1c.
 		300 close; 1c no-reply?; FAILED; STARTING; open; READY
 		400 submit 1d; > 1d.
@@ -74,4 +73,71 @@ func TestTimeoutsInARowReopenTheLink(t *testing.T) {
 		100 a no-reply?; b no-reply?; > c#3.; < C#3.; c=C; submit d; > d#4.
 		200 d no-reply?; submit e; > e#5.
 		300 close; e no-reply?; FAILED; STARTING; open; READY`)
+}
+
+func TestDeadUnitIsServedIfThatHarmsNoUnitInUse(t *testing.T) {
+	c := config(both)
+	c.DeadAfter = 1
+	t.Run("the other never answered", func(t *testing.T) {
+		play(t, c, `
+			0 submit 2x mute, 1a, 1b; > 2x#1.; 2x=; > 1a#2.
+			100 1a no-reply?; > 1b#3.; < 1B#3.; 1b=B`)
+	})
+	t.Run("nobody asks for the other", func(t *testing.T) {
+		play(t, c, `
+			0 submit 2x; > 2x#1.; < 2X#1.; 2x=X
+			1600 submit 1a, 1b; > 1a#2.
+			1700 1a no-reply?; 1b dead
+			1701 submit 1c; > 1c#3.`)
+	})
+}
+
+func TestRevivalHasTheOtherDeadUnitsProbed(t *testing.T) {
+	c := config(both)
+	c.DeadAfter = 1
+	play(t, c, `
+		0 submit 3x; > 3x#1.; < 3X#1.; 3x=X; submit 1a, 2b; > 1a#2.
+		100 1a no-reply?; > 2b#3.
+		200 2b no-reply?; submit 2c; 2c dead; submit 1d urgent; > 1d#4.; < 1D#4.; 1d=D; submit 2e; > 2e#5.`)
+}
+
+func TestSuspectUnitsShareOneTurn(t *testing.T) {
+	play(t, config(both), `
+		0 submit 1a, 2a, 3a; > 1a#1.
+		100 1a no-reply?; > 2a#2.
+		200 2a no-reply?; > 3a#3.; submit 1b, 2b, 1c, 3b, 3c; < 3A#3.; 3a=A; > 1b#4.
+		300 1b no-reply?; > 3b#5.; < 3B#5.; 3b=B; > 2b#6.
+		400 2b no-reply?; > 3c#7.; < 3C#7.; 3c=C; > 1c#8.`)
+}
+
+func TestLinkIsNotReopenedWhileAUnitInUseIsUntried(t *testing.T) {
+	c := config(both)
+	c.ReopenAfter = 2
+	play(t, c, `
+		0 submit 1a, 2a; > 1a#1.; < 1A#1.; 1a=A; > 2a#2.; < 2A#2.; 2a=A; submit 2b, 2c; > 2b#3.
+		100 2b no-reply?; > 2c#4.
+		200 2c no-reply?; submit 1b; > 1b#5.
+		300 close; 1b no-reply?; FAILED; STARTING; open; READY`)
+}
+
+func TestUnitsThatMayNotExistDoNotReopenTheLink(t *testing.T) {
+	c := config(both)
+	c.ReopenAfter = 2
+	play(t, c, `
+		0 submit 1a; > 1a#1.
+		100 1a no-reply?; submit 2a; > 2a#2.
+		200 2a no-reply?; submit 3a; > 3a#3.
+		300 3a no-reply?; submit 1b; > 1b#4.
+		400 close; 1b no-reply?; FAILED; STARTING; open; READY`)
+}
+
+func TestMuteLinkIsReopenedOnceNobodyAsksForItsLiveUnit(t *testing.T) {
+	c := config(both)
+	c.DeadAfter, c.ReopenAfter = 1, 2
+	play(t, c, `
+		0 submit 2x; > 2x#1.; < 2X#1.; 2x=X; submit 1a; > 1a#2.
+		100 1a no-reply?
+		2000 submit 1b, 1c; > 1b#3.
+		2100 1b no-reply?; > 1c#4.
+		2200 close; 1c no-reply?; FAILED; STARTING; open; READY`)
 }

@@ -29,6 +29,8 @@ type flight struct {
 	leftAt  core.Time // when its last byte left, once it is sent
 	due     core.Time // when its reply timeout passes, or with noReply when it completes
 
+	sentTo offset // where it ends in the link's output, once it is sent
+
 	start, end int32 // in the output buffer, until it is sent
 	size       int32
 	replySize  int32 // zero if unknown

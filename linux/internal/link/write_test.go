@@ -153,3 +153,23 @@ func TestAdmissionIsPublishedThoughNobodyHearsOfIt(t *testing.T) {
 	b := play(t, config(ids), "0 room 0; submit a")
 	require.EqualValues(t, 1, b.device.Status().Ledger.Live)
 }
+
+func TestCommandThatEncodesToNothingFails(t *testing.T) {
+	for _, traits := range []proto.Traits{lines, bus} {
+		b := play(t, config(traits), "0 submit void; void failed")
+		require.ErrorIs(t, b.causes["void"], core.ErrInvalid)
+	}
+	play(t, window(ids, 3), "0 submit a, void, b; > a#1.; void failed; > b#3.")
+}
+
+func TestRequestWaitsForTheEndOfAMessageOnABus(t *testing.T) {
+	play(t, config(bus), `
+		0 submit 1a, 1b; > 1a.
+		100 1a no-reply?
+		190 < 1A
+		206 < A
+		222 < A.; > 1b.`)
+	play(t, config(bus), `
+		0 < 1A; submit 1a
+		50 > 1a.`)
+}

@@ -48,6 +48,7 @@ type Device struct {
 	posted     atomic.Bool
 	nextPosted *Device // belongs to whoever set posted, and then to the owner
 	recovering atomic.Bool
+	clears     atomic.Int32 // calls of Clear that the owner has yet to act on
 	board      board
 }
 
@@ -89,6 +90,13 @@ func (d *Device) Recover() {
 	d.loop.post(d)
 }
 
+// Clear asks for the link to be reopened, and for what the device owes to be
+// forgotten.
+func (d *Device) Clear() {
+	d.clears.Add(1)
+	d.loop.post(d)
+}
+
 // Stop closes the ingress and asks the owner to do the rest.
 func (d *Device) Stop() {
 	d.slots.Close()
@@ -109,19 +117,25 @@ func (d *Device) serve() {
 	now := d.loop.backend.Now()
 	starting := d.link.Machine().State() == core.StateStarting
 	d.takeResults(now)
-	recovering := d.recovering.Load()
-	if recovering && !starting && !d.Stopping() {
+	recovering, clears := d.recovering.Load(), d.clears.Load()
+	switch {
+	case clears > 0 && !d.Stopping():
+		d.link.Clear()
+	case recovering && !starting && !d.Stopping():
 		d.link.Recover()
 	}
 	admitted := d.link.Tick(now)
 
 	mail := &d.loop.mail
 	news := len(mail.Events)+len(mail.Notices) > 0
-	if news || admitted || recovering {
+	if news || admitted || recovering || clears > 0 {
 		d.publish()
 		if recovering {
 			// A Recover that this swallows came while the device was starting.
 			d.recovering.Store(false)
+		}
+		if clears > 0 {
+			d.clears.Add(-clears)
 		}
 		d.hooks.Published()
 	}

@@ -54,13 +54,19 @@ func (d *Device) logMail(mail *link.Mail) {
 			log.Warn("unit is dead", "unit", n.Unit, "cause", n.Err)
 		case n.Kind == link.UnitRevived:
 			log.Info("unit answers again", "unit", n.Unit)
+		case n.Kind == link.LateReplyCaught:
+			log.Warn("dropped a reply that came after its hold", "unit", n.Unit)
+		case n.Kind == link.BelievedInDoubt:
+			log.Info("believed a reply while an earlier one was still owed", "unit", n.Unit, "ticket", n.Ticket.String())
+		case n.Kind == link.ConnectionReset:
+			log.Warn("reset the connection, since a request was not acknowledged")
 		case !debug:
 		case n.Kind == link.Stray:
 			log.Debug("reply dropped", "as", n.Name, "ticket", n.Ticket.String())
 		case n.Kind == link.WentUnanswered:
 			log.Debug("reply timeout", "unit", n.Unit, "ticket", n.Ticket.String())
 		case n.Kind == link.HoldEnded:
-			log.Debug("hold ended", "unit", n.Unit)
+			log.Debug("hold ended", "unit", n.Unit, "in_doubt", n.InDoubt)
 		}
 	}
 }

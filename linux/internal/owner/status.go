@@ -17,6 +17,8 @@ type Status struct {
 	Generation uint32
 	LastError  error
 	Panics     uint64
+	Doubt      link.DoubtCounts
+	InDoubt    bool
 	Units      []link.UnitStatus
 	Ledger     ledger.Ledger
 }
@@ -61,6 +63,7 @@ func (d *Device) publish() {
 	page := &b.pages[b.writing]
 	page.State, page.Generation = machine.State(), machine.Generation()
 	page.LastError, page.Panics = d.link.LastError(), d.panics
+	page.Doubt, page.InDoubt = d.link.Doubt()
 	page.Units = d.link.AppendUnits(page.Units[:0])
 	machine.Ledger().CopyTo(&page.Ledger)
 
@@ -102,11 +105,11 @@ func (d *Device) Status() Status {
 	return s
 }
 
-// Condition returns the latest condition, allowing for a stop or a Recover that
+// Condition returns the latest condition, allowing for a stop, Recover or Clear that
 // the owner has yet to see.
 func (d *Device) Condition() Condition {
-	// The owner clears recovering after it has published, so it is read first.
-	recovering := d.recovering.Load()
+	// The owner clears these after it has published, so they are read first.
+	recovering := d.recovering.Load() || d.clears.Load() > 0
 	switch c := Condition(d.board.condition.Load()); {
 	case d.Stopping():
 		return Stopped

@@ -53,6 +53,8 @@ func (d *device) act() {
 		d.owned.Recover()
 	case d.strikes(disconnect) && d.port.connected:
 		d.hangUp()
+	case d.strikes(outage):
+		d.beginOutage()
 	default:
 		d.submitSome()
 	}

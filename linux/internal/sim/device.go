@@ -31,6 +31,8 @@ type device struct {
 	oracle
 	wire
 	peer
+	network
+	backlog
 }
 
 func (s *sim) newDevice(i int) (*device, error) {
@@ -87,7 +89,7 @@ func (d *device) chooseQuirks() {
 	if !d.ambiguous() && !q.ConnectionPerCommand && !q.Echo {
 		d.Window = pick(r, 1, 2, 4, 16)
 	}
-	d.server = r.oneIn(2)
+	d.server, d.dropsWhenBusy = r.oneIn(2), r.oneIn(3)
 }
 
 // ambiguous reports whether one command's reply can pass for another's.

@@ -19,9 +19,11 @@ const (
 	stall
 	failedConnect
 	disconnect
+	outage // one direction of a socket stalls
 
 	// In the device.
 	lateReply
+	slowReply // late by any amount
 	droppedReply
 	duplicateReply
 	splitReply
@@ -53,6 +55,7 @@ func (d *dice) newWeather() (odds [faults]float64) {
 	}
 	odds[stall] /= 4
 	odds[disconnect] /= 4
+	odds[outage] /= 4
 	odds[recovery] /= 4
 	odds[earlyStop] /= 20
 	return odds

@@ -18,7 +18,8 @@ type kernel struct {
 	reading   core.Time // the owner's latest, of the clock
 	calledOn  *device   // whose callback has run since then
 	writing   bool      // a write is started and not submitted
-	asleep    bool      // with no timer, and nothing to come that could wake it
+	drainedAt core.Time
+	asleep    bool // with no timer, and nothing to come that could wake it
 	idleTurns int
 }
 
@@ -80,6 +81,7 @@ func (s *sim) Wait(dst []backend.Completion, until core.Time) []backend.Completi
 // Drain implements [backend.Backend]. It hurries the reads, and nothing else.
 func (s *sim) Drain(dst []backend.Completion) []backend.Completion {
 	s.submit()
+	s.drainedAt = s.now
 	for _, d := range s.devices {
 		d.port.tryRead()
 	}

@@ -37,6 +37,12 @@ type command struct {
 	sentAt     core.Time // the kernel took its last byte, or its body's
 	heard      bool      // something has come back for it
 	repliedAt  core.Time // its whole reply had left the device
+
+	contestedBy *command // the latest earlier request whose reply could follow this one's write
+	dropped     bool     // the device never answers it
+	finished    bool     // the device will send nothing more for it
+	finishedAt  core.Time
+	misled      bool // its reply has been given to a later command
 }
 
 func (c *command) String() string { return fmt.Sprint("#", c.number) }
@@ -48,6 +54,7 @@ type oracle struct {
 	books    ledger.Books
 	state    core.State
 	closed   bool
+	wrong    int // replies that went to a command which the device had dropped
 
 	// excused is set once a fault may have hidden a reply that came in time.
 	excused bool
@@ -91,7 +98,7 @@ func (d *device) checkEvent(e core.Event) {
 	c.last = e.Kind
 	d.open = slices.DeleteFunc(d.open, func(o *command) bool { return o == c })
 	if e.Kind == core.Completed {
-		d.checkCompleted(c, e.Payload)
+		d.checkCompleted(c, e)
 		return
 	}
 	d.expect(e.MaybeSent || !c.touched && !c.lent, c, "MaybeSent is wrongly false")
@@ -99,13 +106,20 @@ func (d *device) checkEvent(e core.Event) {
 	d.checkCause(c, e)
 }
 
-func (d *device) checkCompleted(c *command, payload []byte) {
+func (d *device) checkCompleted(c *command, e core.Event) {
+	payload := e.Payload
+	d.expect(!e.Doubtful || d.ambiguous(), c, "marked as doubtful on a link with ids")
 	d.expect(d.reading < c.deadline, c, "completed at or past its deadline")
 	d.expect(c.sentAt != 0, c, "completed before it was sent")
 	switch {
 	case c.mute:
 		d.expect(len(payload) == 0, c, "completed with another's reply")
 		d.expect(d.reading >= c.sentAt.Add(d.Medium.CharTime), c, "completed while it was on the line")
+	case c.contested() && c.dropped:
+		d.expect(e.Doubtful, c, "completed with another's reply, and not marked")
+		d.expect(!c.contestedBy.misled, c, "one incident cost two wrong replies")
+		c.contestedBy.misled = true
+		d.wrong++
 	case !c.heard || !bytes.Equal(payload, absent):
 		d.expect(bytes.Equal(payload, d.dialect.answer(c.number)), c, "completed with another's reply")
 	}
@@ -118,7 +132,7 @@ func (d *device) checkCause(c *command, e core.Event) {
 	case e.Kind == core.TimedOut && d.reading < c.deadline:
 		due := c.sentAt.Add(c.timeout)
 		d.expect(c.sentAt != 0 && d.reading >= due, c, "timed out early")
-		d.expect(d.excused || c.repliedAt == 0 || c.repliedAt >= due, c, "timed out though its reply had arrived")
+		d.expect(d.excused || c.contested() || c.repliedAt == 0 || c.repliedAt >= due, c, "timed out though its reply had arrived")
 	case errors.Is(e.Err, core.ErrDeadUnit):
 		d.expect(!e.MaybeSent && !c.urgent && d.DeadAfter > 0, c, "failed for a dead unit without reason")
 	}
@@ -197,6 +211,6 @@ func (d *device) onClosed() {
 	d.checkBooks(true)
 	for _, c := range d.owed {
 		over := c.repliedAt != 0 || d.now >= min(d.latest(c), d.stoppedAt.Add(linger))
-		d.expect(over || !d.ambiguous(), c, "closed while its reply may still come")
+		d.expect(over || c.contested() || !d.ambiguous(), c, "closed while its reply may still come")
 	}
 }

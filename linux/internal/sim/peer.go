@@ -3,7 +3,6 @@ package sim
 import (
 	"bytes"
 	"slices"
-	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/mbwire"
@@ -12,9 +11,8 @@ import (
 // absent is a converter's answer for a unit that gave it none.
 var absent = []byte{mbwire.ReadHolding | mbwire.ExceptionBit, 11}
 
-// peer is the device at the far end. Where replies are ambiguous it stays within
-// the documented bound: none comes after its timeout and hold, and a duplicate
-// comes together with the original.
+// peer is the device at the far end. Where replies are ambiguous it sends them in
+// order, and a duplicate comes together with an original that is not late.
 type peer struct {
 	server bool   // it hands its output to whoever is connected, or connects next
 	kept   []byte // for the next connection
@@ -24,12 +22,13 @@ type peer struct {
 	messages int    // that were sent in pieces
 	whole    bool   // the next message is not to be split
 
-	limits    map[*command]core.Time // bounds that are nearer than the usual
-	prompting *command               // whose body the modem waits for
-	prompted  bool
+	limits       map[*command]core.Time // bounds that are nearer than the usual
+	prompting    *command               // whose body the modem waits for
+	prompted     bool
+	endsUnderWay int // bodies and aborts that the network has yet to deliver
 }
 
-// latest returns when c's reply can no longer come.
+// latest returns until when the driver must wait for c's reply.
 func (d *device) latest(c *command) core.Time {
 	if limit, ok := d.limits[c]; ok {
 		return limit
@@ -37,40 +36,36 @@ func (d *device) latest(c *command) core.Time {
 	return c.sentAt.Add(c.timeout + d.holdOf(c))
 }
 
-// holdFromNow bounds c's reply by one hold, which may be all that it is given.
-func (d *device) holdFromNow(c *command) {
+// limit brings forward the time until which the driver must wait for c's reply.
+func (d *device) limit(c *command, to core.Time) {
 	if d.limits == nil {
 		d.limits = map[*command]core.Time{}
 	}
-	d.limits[c] = min(d.latest(c), d.now.Add(d.holdOf(c)))
-}
-
-// delay returns how long the device takes over c.
-func (d *device) delay(c *command) time.Duration {
-	room := time.Duration(d.latest(c) - d.now)
-	switch {
-	case !d.strikes(lateReply):
-		return d.upTo(min(5*ms, room))
-	case d.ambiguous():
-		return pick(&d.dice, d.upTo(room), room-1, min(c.timeout, room-1))
-	}
-	return pick(&d.dice, d.upTo(10*room), c.timeout, time.Duration(max(c.deadline-d.now, 0)))
+	d.limits[c] = min(d.latest(c), to)
 }
 
 func (d *device) serve(c *command) {
 	switch {
+	case d.dropsWhenBusy && d.busyBefore(c):
+		d.logf(d.Name, "the device is busy, and drops %v", c)
+		d.drop(c)
 	case c.hasBody:
 		d.prompting, d.prompted = c, false
-		if !d.strikes(droppedReply) {
-			d.after(d.delay(c), func() { d.prompt(c) })
-		}
-	case d.dialect.units && d.strikes(absentUnit):
+		d.inOrder(c, func() {
+			if !d.strikes(droppedReply) {
+				takes, _ := d.delay(c)
+				d.after(takes, func() { d.prompt(c) })
+			}
+		})
+	case d.dialect.units && !c.contested() && d.now == c.sentAt && d.strikes(absentUnit):
 		d.after(d.upTo(5*ms), func() {
 			c.heard = true
-			d.holdFromNow(c)
+			d.limit(c, d.now.Add(d.holdOf(c)))
 			d.send(d.wrap(c, absent), d.now, nil)
 			if d.oneIn(2) {
 				d.answer(c, d.dialect.answer(c.number))
+			} else {
+				d.finish(c)
 			}
 		})
 	default:
@@ -85,36 +80,57 @@ func (d *device) prompt(c *command) {
 	}
 }
 
+// bodyTaken follows the kernel's taking of a body or its abort.
+func (d *device) bodyTaken(aborted bool) {
+	takenAt := d.now
+	d.endsUnderWay++
+	d.carry(transit{
+		arrive: func() { d.endsUnderWay--; d.endBody(aborted, takenAt) },
+		lose: func() {
+			if d.endsUnderWay--; d.prompting != nil {
+				d.limit(d.prompting, d.now) // the abort is sent again, but with no new hold
+			}
+		},
+	})
+}
+
 // endBody takes a body or its abort. At other times a modem ignores ESC.
-func (d *device) endBody(aborted bool) {
+func (d *device) endBody(aborted bool, takenAt core.Time) {
 	c := d.prompting
 	if c == nil {
 		return
 	}
 	d.prompt(c)
-	d.prompting = nil
+	d.prompting, c.sentAt = nil, takenAt
 	if !aborted {
-		c.sentAt = d.now
 		d.answer(c, d.dialect.answer(c.number))
 		return
 	}
-	c.sentAt = d.now
-	d.holdFromNow(c)
+	d.limit(c, takenAt.Add(d.holdOf(c)))
 	c.heard, d.excused = true, true // the command may have timed out before
 	d.answer(c, []byte("OK"))
 }
 
 func (d *device) answer(c *command, answer []byte) {
-	if d.strikes(droppedReply) {
-		return
-	}
-	d.after(d.delay(c), func() {
-		if !d.server && c.connection != d.connection && !c.hasBody {
+	d.inOrder(c, func() {
+		if d.strikes(droppedReply) {
+			c.dropped = !c.heard
+			d.finish(c)
 			return
 		}
-		out := d.disturb(c, d.wrap(c, answer))
-		c.heard = true
-		d.send(out, d.latest(c)-1, func() { c.repliedAt = d.now })
+		takes, by := d.delay(c)
+		d.after(takes, func() {
+			if !d.server && c.connection != d.connection && !c.hasBody {
+				d.drop(c)
+				return
+			}
+			out := d.disturb(c, d.wrap(c, answer))
+			c.heard = true
+			d.send(out, by, func() {
+				c.repliedAt = d.now
+				d.finish(c)
+			})
+		})
 	})
 }
 
@@ -134,14 +150,16 @@ func (d *device) wrap(c *command, answer []byte) []byte {
 }
 
 func (d *device) disturb(c *command, out []byte) []byte {
-	if d.dialect.checked && d.strikes(damagedReply) {
+	// The driver can count only on replies that overlap no other request.
+	alone := !d.ambiguous() || !c.contested() && d.now < d.latest(c) && d.stalled == neither
+	if d.dialect.checked && alone && d.strikes(damagedReply) {
 		out[d.IntN(len(out))] ^= 1 << d.IntN(8)
 		d.excused = true
 	}
 	if d.strikes(otherUnit) && d.dialect.units && !d.dialect.ids && !d.Quirks.AnyUnit {
 		d.send(d.dialect.wrap(request{unit: 9}, d.dialect.answer(0xFFFF)), d.now, nil)
 	}
-	if d.strikes(duplicateReply) {
+	if alone && d.strikes(duplicateReply) {
 		if d.ambiguous() {
 			c.heard, d.whole = true, true
 			return bytes.Repeat(out, 2)
@@ -199,6 +217,8 @@ func (d *device) flush() {
 func (d *device) emit(data []byte) {
 	switch {
 	case len(data) == 0:
+	case d.stalled == towardsDriver:
+		d.toDriver = append(d.toDriver, data...)
 	case d.port.connected:
 		d.port.arrive(data)
 	case d.server:
@@ -208,7 +228,8 @@ func (d *device) emit(data []byte) {
 
 func (d *device) echo(data []byte) {
 	if d.Quirks.Echo {
-		d.send(slices.Clone(data), d.now, nil)
+		data = slices.Clone(data)
+		d.carry(transit{arrive: func() { d.send(data, d.now, nil) }, lose: func() {}})
 		d.excused = true
 	}
 }
@@ -216,6 +237,11 @@ func (d *device) echo(data []byte) {
 func (d *device) hangUp() {
 	d.logf(d.Name, "the device hangs up")
 	d.port.cut()
+	if d.Medium.CharTime > 0 { // after an unplugging nothing is waited for
+		for _, c := range slices.Concat(d.owed, d.recent) {
+			d.limit(c, d.now)
+		}
+	}
 }
 
 func (d *device) connectionLost() {
@@ -224,10 +250,17 @@ func (d *device) connectionLost() {
 		d.rest = nil
 	}
 	d.excused = true
+	d.endOutage(false)
+	for _, c := range d.recent {
+		if c.touched && c.sentAt == 0 && !c.finished { // it was cut off
+			d.drop(c)
+		}
+	}
 }
 
 func (d *device) newConnection() {
 	d.connection++
+	d.unacknowledged = 0
 	d.connectedAt, d.carried, d.setUp, d.half, d.batch = d.now, 0, false, nil, nil
 	d.emit(d.kept)
 	d.kept = nil

@@ -155,7 +155,7 @@ func (p *port) tryWrite(o *operation) {
 	}
 }
 
-func (*port) Unacknowledged() int { return 0 }
+func (p *port) Unacknowledged() int { return p.unacknowledged }
 
 func (p *port) Close(bool) {
 	p.logf(p.Name, "close")

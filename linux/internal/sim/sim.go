@@ -31,6 +31,10 @@ const (
 type Result struct {
 	Ledger  ledger.Ledger // of all its devices
 	Elapsed time.Duration // on the virtual clock
+
+	// Of the replies on links without ids: those that doubt caught, those that were
+	// marked as doubtful, and those of the latter that were wrong.
+	Caught, Doubtful, Wrong uint64
 }
 
 type sim struct {
@@ -69,6 +73,7 @@ func Run(seed uint64, transcript io.Writer) (Result, error) {
 	for _, d := range s.devices {
 		status := d.owned.Status()
 		r.Ledger.Add(&status.Ledger)
+		r.Caught, r.Doubtful, r.Wrong = r.Caught+status.Doubt.Caught, r.Doubtful+status.Doubt.Believed, r.Wrong+uint64(d.wrong)
 	}
 	return r, s.err
 }

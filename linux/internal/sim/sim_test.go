@@ -52,17 +52,19 @@ func TestSeeds(t *testing.T) {
 	}
 	var total ledger.Ledger
 	var elapsed time.Duration
-	var seed uint64
+	var seed, caught, doubtful, wrong uint64
 	for seed < *seeds || total.Queued < *commands {
 		seed++
 		result := run(t, seed, nil)
 		total.Add(&result.Ledger)
 		elapsed += result.Elapsed
+		caught, doubtful, wrong = caught+result.Caught, doubtful+result.Doubtful, wrong+result.Wrong
 	}
 	t.Logf("%d seeds, %v of virtual time: %+v, %+v", seed, elapsed.Round(time.Second), total.Books, total.Strays)
+	t.Logf("doubt caught %d replies and marked %d, of which %d were wrong", caught, doubtful, wrong)
 	require.NotContains(t, []uint64{
 		total.Rejected, total.Completed, total.TimedOut, total.Cancelled, total.Failed,
-		total.Late, total.Duplicate, total.Stale, total.Unknown,
+		total.Late, total.Duplicate, total.Stale, total.Unknown, caught, doubtful, wrong,
 	}, uint64(0), "the storms never brought about one of the outcomes")
 }
 

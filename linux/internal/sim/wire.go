@@ -83,9 +83,12 @@ func (d *device) checkRequest(r request) *command {
 	}
 	d.expect(bytes.Equal(r.payload, c.payload) && r.unit == c.unit, c, "the bytes written are not those submitted")
 	d.expect(!c.touched && !c.lent, c, "written twice")
-	d.expect(d.prompting == nil, c, "written where the modem expects a body")
+	d.expect(d.prompting == nil || d.endsUnderWay > 0, c, "written where the modem expects a body")
 	c.lent, c.request, c.connection = true, r, d.connection
 	d.checkRoom(c)
+	if !c.mute {
+		d.written(c)
+	}
 	return c
 }
 
@@ -104,10 +107,10 @@ func (d *device) checkRoom(c *command) {
 	d.owed = slices.DeleteFunc(d.owed, func(o *command) bool { return o.repliedAt != 0 })
 	for _, o := range d.owed {
 		due, here := o.sentAt.Add(o.timeout), o.connection == d.connection
-		if !o.heard && d.now < due && (here || d.ambiguous()) {
+		if !o.heard && !o.contested() && d.now < min(due, d.latest(o)) && (here || d.ambiguous()) {
 			flying++
 		}
-		if d.ambiguous() && (o.unit == c.unit || d.Quirks.AnyUnit) {
+		if d.sameOrder(o, c) && !o.contested() {
 			d.expect(d.now >= d.latest(o), c, "written to a unit that is held")
 		}
 		if d.dialect.ids && d.dialect.units && here {
@@ -119,6 +122,9 @@ func (d *device) checkRoom(c *command) {
 
 // take gives the device the bytes that the kernel took.
 func (d *device) take(data []byte) {
+	if d.stalled != neither {
+		d.unacknowledged += len(data)
+	}
 	d.echo(data)
 	half := slices.Concat(d.half, data)
 	d.half = nil
@@ -145,10 +151,10 @@ func (d *device) take(data []byte) {
 func (d *device) arrived(p *piece) {
 	c := p.command
 	if c == nil {
-		d.endBody(string(p.request.payload) == escape)
+		d.bodyTaken(string(p.request.payload) == escape)
 		return
 	}
-	c.sentAt, d.newestID = d.now, c.request.id
+	c.sentAt = d.now
 	if c.number == 0 {
 		d.setUp = true
 	} else {
@@ -156,7 +162,10 @@ func (d *device) arrived(p *piece) {
 	}
 	if !c.mute {
 		d.owed = append(d.owed, c)
-		d.serve(c)
+		d.carry(transit{
+			arrive: func() { d.newestID = c.request.id; d.serve(c) },
+			lose:   func() { d.drop(c) },
+		})
 	}
 }
 
