@@ -34,6 +34,7 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 	d := &g.Device
 	out.books(d.Books)
 	out.strays(d.Strays)
+	out.doubt(d)
 	out.latency(&d.Latency)
 	out.link(d.State, d.Generation, g.LinkUp)
 	out.units(d.Units)
@@ -64,6 +65,12 @@ func (s scrape) strays(n ledger.Strays) {
 	dropped.put(n.Unknown, "unknown")
 }
 
+func (s scrape) doubt(d *linux.Snapshot) {
+	s.gauge("link_in_doubt", "Whether any unit still owes a reply after its hold.").put(oneIf(d.InDoubt))
+	s.counter("replies_caught_in_doubt_total", "Late replies dropped because their unit was in doubt.").put(d.CaughtInDoubt)
+	s.counter("replies_doubtful_total", "Replies believed while others were still owed.").put(d.Doubtful)
+}
+
 func (s scrape) latency(h *ledger.Histogram) {
 	buckets := map[float64]uint64{}
 	for d := firstBucket; d <= lastBucket; d *= 2 {
@@ -86,11 +93,13 @@ func (s scrape) units(units []linux.UnitSnapshot) {
 	replies := s.counter("unit_replies_total", "Good replies from a unit.", "unit")
 	timeouts := s.counter("unit_timeouts_total", "Requests that a unit did not answer in time.", "unit")
 	dead := s.gauge("unit_dead", "Whether a unit keeps timing out, and is only probed.", "unit")
+	inDoubt := s.gauge("unit_in_doubt", "Whether a unit still owes a reply after its hold.", "unit")
 	for _, u := range units {
 		unit := strconv.Itoa(int(u.Unit))
 		replies.put(u.Replies, unit)
 		timeouts.put(u.Timeouts, unit)
 		dead.put(oneIf(u.Dead), unit)
+		inDoubt.put(oneIf(u.InDoubt), unit)
 	}
 }
 
