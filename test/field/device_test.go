@@ -31,9 +31,9 @@ type device struct {
 	connections atomic.Int32
 }
 
-// sequence returns n points of unit 1, whose questions are all of one length.
-func sequence(n int) []point {
-	points := make([]point, n)
+// forty returns that many points of unit 1, whose questions are all of one length.
+func forty() []point {
+	points := make([]point, 40)
 	for i := range points {
 		points[i] = point{1, uint16(100 + i)}
 	}

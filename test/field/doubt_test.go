@@ -44,13 +44,13 @@ func slowAbout(timeouts float64, slow ...point) func(point, string) string {
 
 func TestOneSlowAnswerShiftsNoReply(t *testing.T) {
 	each(t, append([]dialect{atTCP, scpi}, withoutIDs...), func(b *bench) {
-		require.Empty(b, b.play(linux.Options{ReplyTimeout: patient}, sequence(40), slowAbout(2.5, troubled)).askAll())
+		require.Empty(b, b.play(linux.Options{ReplyTimeout: patient}, forty(), slowAbout(2.5, troubled)).askAll())
 	})
 }
 
 func TestAnswerThatIsSlowerThanSeveralHoldsShiftsNoReply(t *testing.T) {
 	each(t, []dialect{rtu, scpiTCP}, func(b *bench) {
-		require.Empty(b, b.play(linux.Options{ReplyTimeout: patient}, sequence(40), slowAbout(6.5, troubled)).askAll())
+		require.Empty(b, b.play(linux.Options{ReplyTimeout: patient}, forty(), slowAbout(6.5, troubled)).askAll())
 		require.NotZero(b, b.dev.Snapshot().CaughtInDoubt)
 	})
 }
@@ -58,7 +58,7 @@ func TestAnswerThatIsSlowerThanSeveralHoldsShiftsNoReply(t *testing.T) {
 func TestSlowModemWithEchoShiftsNoReply(t *testing.T) {
 	each(t, []dialect{at, atTCP}, func(b *bench) {
 		var d *device
-		d = b.play(linux.Options{ReplyTimeout: patient}, sequence(40), func(p point, reply string) string {
+		d = b.play(linux.Options{ReplyTimeout: patient}, forty(), func(p point, reply string) string {
 			_, _ = io.WriteString(d.current(), b.question(p)+"\r")
 			return slowAbout(2.4, troubled)(p, reply)
 		})
@@ -68,7 +68,7 @@ func TestSlowModemWithEchoShiftsNoReply(t *testing.T) {
 
 func TestTwoSlowAnswersCostOneMarkedReply(t *testing.T) {
 	each(t, []dialect{rtu, scpiTCP}, func(b *bench) {
-		wrong := b.play(linux.Options{ReplyTimeout: patient}, sequence(40), slowAbout(2.5, troubled, point{1, 106})).askAll()
+		wrong := b.play(linux.Options{ReplyTimeout: patient}, forty(), slowAbout(2.5, troubled, point{1, 106})).askAll()
 		require.Subset(b, []outcome{{wrong: true, doubtful: true}}, wrong)
 		require.LessOrEqual(b, len(wrong), 1)
 	})
@@ -111,7 +111,7 @@ func TestLateReplyInDoubtIsCaughtAndTheTrueOneBelievedAtOnce(t *testing.T) {
 
 func TestOutageShiftsNoReply(t *testing.T) {
 	each(t, append([]dialect{mbTCP}, servers...), func(b *bench) {
-		d := b.play(linux.Options{ReplyTimeout: patient}, sequence(40), promptly)
+		d := b.play(linux.Options{ReplyTimeout: patient}, forty(), promptly)
 		require.NoError(b, b.do(troubled).err)
 		sockets := []syscall.Conn{d.current().(syscall.Conn), b.listener}
 		restored := make(chan struct{})
@@ -144,7 +144,7 @@ func TestWriteThatTimedOutInAnOutageNeverArrives(t *testing.T) {
 
 func TestShortBlockFailsOnlyItsQuery(t *testing.T) {
 	each(t, []dialect{scpi, scpiTCP}, func(b *bench) {
-		d := b.play(linux.Options{ReplyTimeout: patient}, sequence(40), func(p point, reply string) string {
+		d := b.play(linux.Options{ReplyTimeout: patient}, forty(), func(p point, reply string) string {
 			if p == troubled {
 				return "#2201\n2\n3\n4\n5\n6\n7\n8\n9\n"
 			}

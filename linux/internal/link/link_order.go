@@ -69,10 +69,10 @@ func (l *Link) mayAnswerLatest(a *account, m *proto.Message) bool {
 
 // mismatch returns why m does not have the shape of the reply to r.
 func (l *Link) mismatch(r *proto.Request, m *proto.Message) error {
-	if m.Err != nil || m.Kind == proto.Late {
-		return nil
+	if m.Err == nil && m.Kind != proto.Late {
+		return l.decoder.codec.Verify(r, m)
 	}
-	return l.decoder.codec.Verify(r, m)
+	return nil // the codec has judged it already
 }
 
 // answersEarlier reports whether m fits a request that is no longer waited for, and
