@@ -83,7 +83,7 @@ var faults = []fault{
 	},
 	{
 		"the window one too wide",
-		"linux/internal/link/link_write.go", "l.window.len() >= l.rules.Window", "l.window.len() > l.rules.Window",
+		"linux/internal/link/link_write.go", "l.window.len() >= l.rules.Window", "l.window.len() >= l.rules.Window+min(l.rules.Window-1, 1)",
 		simulator, "written beyond the window",
 	},
 	{
@@ -118,7 +118,7 @@ var faults = []fault{
 	},
 	{
 		"what is owed forgotten in an unplugging",
-		"linux/internal/link/link_connect.go", "max(l.conn.onClose, closeDoubts)", "closeForgets",
+		"linux/internal/link/link_reopen.go", "l.awaited.stopWaiting(a, 0)", "l.awaited.clear(a)",
 		simulator, "completed with another's reply",
 	},
 	{

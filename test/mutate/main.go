@@ -2,7 +2,7 @@
 // and is caught by the assertion meant for it. It builds with an overlay, so the
 // tree is never edited. Run it from the module's root:
 //
-//	go run ./test/mutate
+//	go run ./test/mutate [part of a fault's name]
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -23,6 +24,10 @@ func main() {
 }
 
 func run() error {
+	faults := slices.DeleteFunc(faults, func(f fault) bool { return !strings.Contains(f.name, strings.Join(os.Args[1:], " ")) })
+	if len(faults) == 0 {
+		return errors.New("no fault has such a name")
+	}
 	dir, err := os.MkdirTemp("", "mutate")
 	if err != nil {
 		return err
