@@ -6,6 +6,7 @@ import "bytes"
 // of that echo can read like anything, a final line included.
 type atBody struct {
 	prompted bool
+	counted  bool // the body has a length and no lines, so its echo is matched whole
 	onPrompt bool // no line has ended since the last prompt
 	echoing  bool // the modem has echoed the command, or some of the body
 	over     bool // no more of the body will come back
@@ -19,10 +20,13 @@ const (
 	bodyEndings  = bodyEnd + bodyAbort
 )
 
+// mayEcho reports whether lines of the body may still come back.
+func (b *atBody) mayEcho() bool { return b.prompted && !b.counted && !b.over }
+
 // isEcho reports whether a line that is not blank is the echo of body.
 func (b *atBody) isEcho(text, body []byte) bool {
 	switch {
-	case !b.prompted:
+	case !b.prompted || b.counted:
 		return false
 	case bytes.ContainsAny(text, bodyEndings):
 		return true

@@ -1,7 +1,6 @@
 package line
 
 import (
-	"bytes"
 	"fmt"
 
 	"github.com/devsdk/devsdk/core"
@@ -9,56 +8,68 @@ import (
 )
 
 var (
-	crlf = []byte("\r\n")
-
 	errBodyMissing = fmt.Errorf("%w: the modem prompted for a body, and the command has none", core.ErrBadReply)
-)
-
-// lineFeeds is what is known of whether a modem sends LF after CR.
-type lineFeeds uint8
-
-const (
-	lineFeedsUnknown lineFeeds = iota
-	lineFeedsSent
-	lineFeedsOmitted
+	errBodyUnsent  = fmt.Errorf("%w: the modem answered OK before it prompted, so the body was not sent; "+
+		"if the command gives the body's length, add its form to AT.Counted", core.ErrBadReply)
+	errBusy = fmt.Errorf("%w: the modem answered \"busy\", and dropped the command; "+
+		"give the one before it a longer reply timeout", core.ErrBadReply)
 )
 
 type atCodec struct {
 	AT
+	terminator string
+	lineEnding []byte
+
+	// What has been learnt of the modem.
 	lineFeeds lineFeeds
 	echo      atEcho
 
-	reader reader
-	second bool // the reader is in the second of two lines, which it treats as one
-	reply  gather
+	// The line that is arriving.
+	control control
+	drain   drain
+	reader  reader
+	second  bool // the reader is in the second of two lines, which it treats as one
+	data    countedData
 
 	// Of the request that is owed.
 	command atCommand
 	body    atBody
+	reply   gather
+	mayEnd  bool // the reply is whole if nothing follows
 }
 
 func (c *atCodec) Encode(dst []byte, r *proto.Request) ([]byte, int) {
 	c.reader.newRequest()
 	c.reply.newRequest()
-	c.command.parse(r.Payload)
-	c.echo.expect(r, &c.command)
-	c.body = atBody{}
-	return append(append(dst, r.Payload...), '\r'), 0
+	c.command.parsed, c.body, c.mayEnd = false, atBody{}, false
+	c.echo.expect(r, c.commandOf(r))
+	return append(append(dst, r.Payload...), c.terminator...), 0
+}
+
+// commandOf returns what the owed request says about its reply. An earlier
+// connection's codec may have encoded it.
+func (c *atCodec) commandOf(r *proto.Request) *atCommand {
+	if !c.command.parsed {
+		c.command.parse(r.Payload)
+		c.command.countsBody = c.CountsBody(r)
+	}
+	return &c.command
 }
 
 func (c *atCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
+	if c.drain.active {
+		return c.drain.decode(in, w)
+	}
 	if c.reader.between() {
-		switch {
-		case in[0] == 0 && c.reader.parity: // it may have begun a line
-		case isBlank(in[0]):
-			c.noteBlank(in[0])
-			c.body.onPrompt = c.body.onPrompt && in[0] != '\r' && in[0] != '\n'
-			return skip(in[0], m)
-		case in[0] == '>':
-			if n, decided := c.prompt(in, w.Owed(0), m); n > 0 || !decided {
-				return n
-			}
+		if n, v := c.betweenLines(in, w, m); v != mismatch {
+			return n
 		}
+		if c.beginData(in, w.Owed(0)) == undecided {
+			return c.reader.unfinished(in, w, m)
+		}
+	}
+	if c.data.encoding != encodingNone {
+		return c.decodeData(in, w, m)
 	}
 	end, n := c.findEnd(in, w)
 	if n == 0 {
@@ -73,106 +84,89 @@ func (c *atCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
 	} else {
 		c.sort(l, m)
 	}
-	c.reader.next()
-	c.second, c.body.onPrompt = false, false
+	c.nextLine()
+	if c.mayEnd && end < n && end > 0 {
+		return n - 1 // a byte stays, so that Decode is called at the silence
+	}
 	return n
 }
 
-// noteBlank learns from a byte between lines. A reply opens with the same line
-// ending that closes it.
-func (c *atCodec) noteBlank(b byte) {
-	switch {
-	case b == '\n':
-		c.lineFeeds = lineFeedsSent
-	case b == '\r' && c.lineFeeds == lineFeedsUnknown:
-		c.lineFeeds = lineFeedsOmitted
-	}
+func (c *atCodec) nextLine() {
+	c.reader.next()
+	c.second, c.body.onPrompt = false, false
 }
 
 // Verify accepts every reply: any lines may come before a final one.
 func (*atCodec) Verify(*proto.Request, *proto.Message) error { return nil }
 
-// prompt handles a > at the start of a line. It uses no byte if that begins an
-// ordinary line, or if the next byte must decide.
-func (c *atCodec) prompt(in []byte, owed *proto.Request, m *proto.Message) (n int, decided bool) {
-	// Where a prompt is expected the space is not waited for: some modems send none.
-	if owed == nil || owed.Body == nil && !c.body.prompted {
-		if !hasPrefix(in, "> ") || owed != nil && (c.reply.begun || c.reply.late) {
-			return 0, len(in) > 1
+// betweenLines handles input that begins no line.
+func (c *atCodec) betweenLines(in []byte, w proto.Wire, m *proto.Message) (int, verdict) {
+	owed := w.Owed(0)
+	if owed != nil && c.body.counted && c.body.onPrompt {
+		if v := matchPrefix(in, owed.Body, w); v == undecided {
+			return 0, v
+		} else if v == matched {
+			m.Kind, c.body.onPrompt = proto.Part, false // the echo of the body
+			return len(owed.Body), v
 		}
 	}
+	switch b := in[0]; {
+	case b == 0 && c.reader.parity: // it may have begun a line
+		return 0, mismatch
+	case isBlank(b) && c.mayEnd && len(in) == 1:
+		if !w.Silent() {
+			return 0, undecided
+		}
+		c.reply.end(owed, m)
+		c.mayEnd = false
+		return 1, matched
+	case isBlank(b):
+		c.noteBlank(b)
+		c.body.onPrompt = c.body.onPrompt && b != '\r' && b != '\n'
+		return skip(b, m), matched
+	case b == '>' && !c.body.counted, b == '@' && c.awaitsCountedPrompt(owed):
+		return c.prompt(in, owed, m)
+	}
+	return c.control.decode(in, w, m)
+}
+
+func (c *atCodec) awaitsCountedPrompt(owed *proto.Request) bool {
+	return owed != nil && !c.body.prompted && c.commandOf(owed).countsBody
+}
+
+// prompt handles what may be a prompt at the start of a line.
+func (c *atCodec) prompt(in []byte, owed *proto.Request, m *proto.Message) (int, verdict) {
+	// Where a prompt is expected the space is not waited for: some modems send none.
+	if owed == nil || owed.Body == nil && !c.body.prompted {
+		if len(in) == 1 {
+			return 0, undecided
+		}
+		if in[1] != ' ' || owed != nil && (c.reply.begun || c.reply.late) {
+			return 0, mismatch
+		}
+	}
+	c.notePrompt(owed, m)
+	return 1, matched
+}
+
+func (c *atCodec) notePrompt(owed *proto.Request, m *proto.Message) {
 	switch {
 	case owed == nil || c.echo.awaited(owed):
 		m.Kind = proto.Noise
-		return 1, true
 	case c.body.prompted:
-		m.Kind = proto.Part // one follows each CR of the body
+		m.Kind, c.body.onPrompt = proto.Part, true // one follows each CR of the body
 	default:
 		m.Kind = proto.Prompt
-		c.body = atBody{prompted: true, echoing: c.echo.heard}
+		c.body = atBody{prompted: true, onPrompt: true, echoing: c.echo.heard, counted: c.commandOf(owed).countsBody}
 		if c.reply.late {
 			c.reply.restart() // the modem has moved on to this command
 		}
 	}
-	c.body.onPrompt = true
-	return 1, true
 }
 
-// findEnd returns where the line's text ends and where its ending does, or
-// zeros. An echo ends in CR alone, so either of CR and LF ends a line. A second
-// line is a message's text, which may hold either, and ends only at both.
-func (c *atCodec) findEnd(in []byte, w proto.Wire) (end, n int) {
-	r := &c.reader
-	if !c.second {
-		i := bytes.IndexAny(in[r.scanned:], "\r\n")
-		if i < 0 {
-			r.scanned = len(in)
-			if w.Silent() && c.reader.damaged(in) {
-				return len(in), len(in) // the NUL may have been the line ending
-			}
-			return 0, 0
-		}
-		end = r.scanned + i
-		switch l := r.peek(in, end, 0, w); {
-		case c.isBodyEcho(l):
-			return end, end + 1
-		case in[end] == '\r' && l.owed != nil && c.endsReply(l):
-			return end, c.afterLineFeed(in, end, w)
-		case !c.hasSecondLine(l.text):
-			return end, end + 1
-		}
-		c.second, r.scanned = true, end+1
-	}
-	i := bytes.Index(in[r.scanned:], crlf)
-	if i < 0 {
-		r.scanned = max(r.scanned, len(in)-1)
-		return 0, 0
-	}
-	return r.scanned + i, r.scanned + i + len(crlf)
-}
-
-// afterLineFeed returns where a final line ends whose CR is in[cr], or 0 while
-// its LF is still to come. A modem may not listen until it has sent that.
-func (c *atCodec) afterLineFeed(in []byte, cr int, w proto.Wire) int {
-	switch {
-	case cr+1 < len(in) || c.lineFeeds == lineFeedsOmitted:
-	case !w.Silent():
-		c.reader.scanned = cr
-		return 0
-	case c.lineFeeds == lineFeedsUnknown:
-		c.lineFeeds = lineFeedsOmitted
-	}
-	return cr + 1
-}
-
-// dropFirstCR leaves LF alone between two lines, in place.
-func dropFirstCR(text []byte) []byte {
-	i := bytes.Index(text, crlf)
-	if i < 0 {
-		return text
-	}
-	copy(text[1:], text[:i])
-	return text[1:]
+// isPromptLine reports whether l asks for a counted body, as CONNECT does.
+func (c *atCodec) isPromptLine(l received) bool {
+	return c.awaitsCountedPrompt(l.owed) && isAny(trim(l.text), promptLines)
 }
 
 func (c *atCodec) isBodyEcho(l received) bool {
@@ -187,56 +181,90 @@ func (c *atCodec) sort(l received, m *proto.Message) {
 		m.Kind = proto.Part
 		c.body.advance(l.text, l.owed.Body)
 	case (!c.body.prompted || l.owed != nil && l.owed.InDoubt) && c.echo.match(l):
-		m.Kind = proto.Part
+		m.Kind, c.mayEnd = proto.Part, false
 		c.reply.restart() // what came before an echo is not the reply
+	case l.owed == nil && c.isFinal(text) && !c.isUnsolicited(text):
+		c.mayEnd = false
+		c.reply.finish(l, m)
 	case l.owed == nil:
 		c.unclaimed(l, m)
+	case c.isPromptLine(l):
+		c.notePrompt(l.owed, m)
 	case c.endsReply(l):
 		c.finish(l, m)
+	case isAny(text, busyLines) && !c.body.prompted:
+		c.reply.fail(l, errBusy, m)
 	case c.isUnsolicited(text) && !c.command.has(text):
 		l.pass(proto.Unsolicited, m)
-	case c.echo.awaited(l.owed):
-		m.Kind = proto.Noise
 	default:
-		c.body.over = c.body.over || c.command.has(text)
-		c.reply.add(l, m)
+		if !c.second && !l.long && looksCounted(c.reply.lastLine(), l.text) {
+			c.reply.err = errUnknownForm
+		}
+		c.add(l, m)
 	}
+}
+
+// sortData decides what counted data is. A form with no line ending is how data
+// is pushed.
+func (c *atCodec) sortData(l received, m *proto.Message) {
+	switch {
+	case l.owed == nil:
+		c.unclaimed(l, m)
+	case !c.commandOf(l.owed).has(l.text) && !isConnect(l.text) && (c.data.trailer == "" || c.isUnsolicited(l.text)):
+		l.pass(proto.Unsolicited, m)
+	default:
+		c.add(l, m)
+	}
+}
+
+// add takes a line of a reply, other than a final one.
+func (c *atCodec) add(l received, m *proto.Message) {
+	if c.echo.awaited(l.owed) {
+		m.Kind = proto.Noise
+		return
+	}
+	text := trim(l.text)
+	c.body.over = c.body.over || c.command.has(text)
+	c.mayEnd = c.command.hasAny(c.NoFinal) || c.command.hasAny(addressCommands) && isAddress(text)
+	c.reply.add(l, m)
 }
 
 // endsReply reports whether l, for which a request is owed, is a final line.
 func (c *atCodec) endsReply(l received) bool {
-	if !c.command.parsed {
-		c.command.parse(l.owed.Payload) // it was encoded on an earlier connection
-	}
-	text := trim(l.text)
-	return c.isFinal(text) || c.command.calls && isCallResult(text)
+	text, command := trim(l.text), c.commandOf(l.owed)
+	return c.isFinal(text) || command.calls && isCallResult(text) || c.body.prompted && isSendResult(text) ||
+		command.endsIn(text)
 }
 
 func (c *atCodec) isFinal(text []byte) bool { return c.isSuccess(text) || c.isFailure(text) }
 
 // finish handles a final line for which a request is owed.
 func (c *atCodec) finish(l received, m *proto.Message) {
-	if c.echo.awaited(l.owed) {
+	unprompted := l.owed.Body != nil && !c.body.prompted && string(trim(l.text)) == "OK"
+	c.mayEnd = false
+	switch {
+	case c.echo.awaited(l.owed):
 		m.Kind = proto.Late
 		c.echo.sawLate()
 		c.reply.restart()
 		return
+	case unprompted && c.command.countsBody:
+		m.Kind = proto.Part // ESP-AT accepts the command, and then prompts
+		c.reply.restart()
+		return
+	case unprompted:
+		c.reply.err = errBodyUnsent
+	case c.body.prompted && l.owed.Body == nil:
+		c.reply.err = errBodyMissing // this OK is for the ESC
 	}
 	if c.reply.finish(l, m); m.Kind == proto.Reply {
 		c.echo.sawReply(&c.command)
-		if c.body.prompted && l.owed.Body == nil {
-			m.Payload, m.Err = nil, errBodyMissing // this OK is for the ESC
-		}
 	}
 	c.body = atBody{}
 }
 
-// unclaimed handles a line that is older than any request.
+// unclaimed handles a line that is older than any request, and ends no reply.
 func (c *atCodec) unclaimed(l received, m *proto.Message) {
-	if text := trim(l.text); c.isFinal(text) && !c.isUnsolicited(text) {
-		c.reply.finish(l, m)
-		return
-	}
 	c.reply.skip(l)
 	l.pass(proto.Unsolicited, m)
 }

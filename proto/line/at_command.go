@@ -2,15 +2,17 @@ package line
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
 // atCommand is what a command line says about its reply.
 type atCommand struct {
-	parsed    bool
-	calls     bool   // it dials, answers or goes back online
-	stopsEcho bool   // it has E0, or Z or &F, which load a profile that may have it
-	names     []byte // its extended commands in capitals, each followed by a semicolon
+	parsed     bool
+	calls      bool   // it dials, answers or goes back online
+	stopsEcho  bool   // it has E0, or Z or &F, which load a profile that may have it
+	countsBody bool   // it announces the length of its body
+	names      []byte // its extended commands in capitals, each followed by a semicolon
 }
 
 // extendedMarks begin an extended command: + in the standards, the others by
@@ -76,4 +78,21 @@ func (c *atCommand) has(text []byte) bool {
 		}
 	}
 	return false
+}
+
+// hasAny reports whether one of the commands has one of the names, which may
+// begin with AT.
+func (c *atCommand) hasAny(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		if form(name).isCommand() {
+			name = name[len("AT"):]
+		}
+		var text [maxMarker]byte
+		return c.has(text[:copy(text[:], name)])
+	})
+}
+
+// endsIn reports whether text is a final line of this command alone.
+func (c *atCommand) endsIn(text []byte) bool {
+	return c.hasAny(ownFinals[string(withoutSocket(text))])
 }

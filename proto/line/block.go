@@ -2,14 +2,16 @@ package line
 
 import (
 	"fmt"
+	"math/bits"
 	"strconv"
 
 	"github.com/devsdk/devsdk/core"
 )
 
 var (
-	errIndefinite = fmt.Errorf("%w: an indefinite block (#0) has no end that this link can show", core.ErrBadReply)
-	errNoBlock    = fmt.Errorf("%w: it has no definite-length block", core.ErrBadReply)
+	errIndefinite = fmt.Errorf("%w: an indefinite block (#0 or #I) has no end that this link can show; "+
+		"to let silence end it, set SCPI.ReplyTerminator to line.None", core.ErrBadReply)
+	errNoBlock = fmt.Errorf("%w: it has no definite-length block", core.ErrBadReply)
 )
 
 // AppendBlock appends data to dst as an IEEE 488.2 definite-length block, such
@@ -25,7 +27,8 @@ func AppendBlock(dst, data []byte) []byte {
 
 // ParseBlock returns the data of the first definite-length block in reply, and
 // what follows it, in which a further call finds the next. Both are slices of
-// reply. An error wraps [core.ErrBadReply].
+// reply. It also reads #A with a 16-bit length in either byte order, and
+// #(length). An error wraps [core.ErrBadReply].
 func ParseBlock(reply []byte) (data, rest []byte, err error) {
 	var s scanner
 	for i, b := range reply {
@@ -35,6 +38,11 @@ func ParseBlock(reply []byte) (data, rest []byte, err error) {
 			return nil, nil, errIndefinite
 		case inBlock, afterBlock:
 			rest = reply[i+1:]
+			if s.binaryLength && !endsElement(rest, s.left) {
+				if s.left = int(bits.ReverseBytes16(uint16(s.left))); !endsElement(rest, s.left) {
+					return nil, nil, errBlockLength
+				}
+			}
 			if len(rest) < s.left {
 				return nil, nil, fmt.Errorf("%w: a block of %d bytes ends after %d", core.ErrBadReply, s.left, len(rest))
 			}
@@ -42,4 +50,27 @@ func ParseBlock(reply []byte) (data, rest []byte, err error) {
 		}
 	}
 	return nil, nil, errNoBlock
+}
+
+// endsElement reports whether an element may end after n bytes of text.
+func endsElement(text []byte, n int) bool {
+	return n == len(text) || n < len(text) && (text[n] == ',' || text[n] == ';')
+}
+
+// isWholeBlock reports whether the # that text begins with opens a block in one
+// of the makers' forms, and text has all of it.
+func isWholeBlock(text []byte) bool {
+	var s scanner
+	for i, b := range text {
+		if s.step(b); s.place == inBlock || s.place == afterBlock {
+			if s.binaryLength && !endsElement(text[i+1:], s.left) {
+				return false
+			}
+			return s.left <= len(text)-i-1
+		}
+		if s.place == inText {
+			break
+		}
+	}
+	return false
 }

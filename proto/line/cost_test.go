@@ -23,6 +23,12 @@ func TestNoAllocation(t *testing.T) {
 		{line.Plain{Echo: true, Finals: []string{"OK"}, Unsolicited: []string{"!"}}, command("a"), "a\n1\n!\nOK\n"},
 		{line.Plain{MaxReply: 20}, command("a"), long + "\n"},
 		{line.SCPI{}, command("A #11a;B?"), ":B #13a\nb"},
+		{line.Plain{Prompt: ">"}, command("a"), "\xff\xfb\x031\n2\n> "},
+		{line.Plain{Terminator: line.None}, command("a"), "1"},
+		{line.SCPI{}, command("A?"), "#A\x00\x01\n\n"},
+		{telit, core.Command{Payload: []byte("AT#SSENDEXT=1,1"), Body: []byte("a")}, "> a+IPD,1:a" + says("0, SEND OK")},
+		{telit, command("AT#SRECV=1,1"), says("#SRECV: 1,1\r\n\n", "+X: 1\r\n\x01", "+CUSD: 0,\"a\r\nb\",15", "OK")},
+		{line.AT{}, command("AT+CIFSR"), says("10.0.0.1")},
 		{line.AT{}, sms, "AT+CMGS=1\r\r\n> OK" + says("+CMT: 1\r\na", "+CMGS: 1", "OK")},
 	} {
 		codec, w := c.protocol.NewCodec(), &wire{silent: true}

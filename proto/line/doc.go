@@ -4,8 +4,8 @@
 //
 // A command's payload is a line without its terminator, and so is a reply. A
 // reply of several lines has "\n" between them and ends with its final line.
-// [AT.Lines] takes a modem's reply apart; [AppendBlock] and [ParseBlock] handle
-// an instrument's binary data.
+// [AT.Lines] and [AT.Data] take a modem's reply apart; [AppendBlock] and
+// [ParseBlock] handle an instrument's binary data. A [Client] sends text.
 //
 // Lines carry no id, so one command is on the wire at a time, and a command
 // that times out is followed by a hold. The driver then counts the replies

@@ -2,6 +2,7 @@ package line_test
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,6 +18,8 @@ func fuzzDecoder(f *testing.F, protocols []proto.Protocol) {
 	f.Add("A?", "", "A?\r\n1\r\n>OK\n", "+x\n"+long+"\n", uint8(0))
 	f.Add("A #11a;B?", "", ":B #13a\nb", ",#3500"+long+"\n#0", uint8(2))
 	f.Add("AT+CMGS=1", "OK\ra", "AT+CMGS=1\r\r\n> OK\r\r\n> a\x1a", says("+CMT: 1\r\n"+long, "OK"), uint8(6))
+	f.Add("A?", "", "\xff\xfb\x031\r\n>>", "2\r\n>>#A\x00\x01\n\n", uint8(0))
+	f.Add("AT+CIPSEND=2", "\r\n", says("OK")+"> \r\n"+says("SEND OK"), "+IPD,2:\r\n"+says("+QIRD: 1\r\n41", "+CUSD: 1,\"a", "OK"), uint8(1))
 	f.Fuzz(func(t *testing.T, payload, body, first, second string, size uint8) {
 		for _, p := range protocols {
 			c := command(payload)
@@ -66,12 +69,23 @@ func FuzzBlock(f *testing.F) {
 
 func FuzzLines(f *testing.F) {
 	f.Add([]byte("+CSQ: 1\nOK"))
+	f.Add([]byte("+QIRD: 1\n\n"))
+	f.Add([]byte("+QIRD: 1\n\n\n+USORD: 0,1,\"\n\"\nOK"))
 	f.Add([]byte("+CME ERROR: \x1b"))
 	f.Fuzz(func(t *testing.T, reply []byte) {
 		lines, err := line.AT{}.Lines(reply)
-		require.Contains(t, []int{0, 1}, len(lines)-bytes.Count(reply, []byte("\n")))
+		alike := strings.NewReplacer("\r", "\n").Replace // either may end the header of counted data
+		require.True(t, strings.HasPrefix(alike(string(reply)), alike(strings.Join(lines, "\n"))), "%q", lines)
+		if data, rest, err := (line.AT{}).Data(reply); err == nil {
+			require.True(t, bytes.Contains(reply[:len(reply)-len(rest)], data))
+		}
 		if err != nil {
 			require.NotRegexp(t, `[\x00-\x1f]`, err.Error())
 		}
 	})
+}
+
+func FuzzCountedData(f *testing.F) {
+	f.Add("\x16\r\n\r\nOK\r\n", uint8(0))
+	f.Fuzz(func(t *testing.T, data string, size uint8) { checkCountedData(t, "\x00"+data, pieces(int(size)+1)) })
 }

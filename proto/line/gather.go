@@ -19,6 +19,7 @@ type gather struct {
 	tooLong error
 
 	buf   []byte
+	last  int   // where its latest line begins
 	begun bool  // the reply has a line, and lacks its final one
 	err   error // why it cannot be used
 
@@ -42,7 +43,7 @@ func (g *gather) newRequest() {
 
 // restart notes that the next line is the first of a reply.
 func (g *gather) restart() {
-	g.buf, g.begun, g.err, g.late = g.buf[:0], false, nil, false
+	g.buf, g.last, g.begun, g.err, g.late = g.buf[:0], 0, false, nil, false
 }
 
 // skip notes a line other than the last that no request can take. If it began
@@ -75,29 +76,44 @@ func (g *gather) add(l received, m *proto.Message) {
 		g.err = g.tooLong
 	}
 	if g.err == nil {
-		g.buf = append(g.buf, l.text...)
+		g.last, g.buf = len(g.buf), append(g.buf, l.text...)
 	}
 }
 
+// lastLine returns the latest line of the reply under way.
+func (g *gather) lastLine() []byte { return g.buf[g.last:] }
+
 // finish takes the last line of a reply, or the only one.
 func (g *gather) finish(l received, m *proto.Message) {
-	defer g.restart()
 	switch {
 	case l.owed == nil:
 		l.pass(proto.Reply, m)
-		return
-	case g.late:
-		m.Kind = lateKind(l.owed)
+		g.restart()
 		return
 	case g.begun:
 		g.add(l, m)
-		l.text = slices.Clip(g.buf)
+		l.text = g.buf
 	case l.long || len(l.text) > g.limit:
 		g.err = g.tooLong
 	}
-	if *m = (proto.Message{Kind: proto.Reply, Err: g.err}); g.err == nil {
-		m.Payload = l.text
+	g.deliver(l.text, l.owed, m)
+}
+
+// end completes a reply that has no final line. Owed may be nil.
+func (g *gather) end(owed *proto.Request, m *proto.Message) { g.deliver(g.buf, owed, m) }
+
+func (g *gather) deliver(text []byte, owed *proto.Request, m *proto.Message) {
+	switch {
+	case owed == nil:
+		*m = proto.Message{Kind: proto.Reply}
+	case g.late:
+		*m = proto.Message{Kind: lateKind(owed)}
+	case g.err != nil:
+		*m = proto.Message{Kind: proto.Reply, Err: g.err}
+	default:
+		*m = proto.Message{Kind: proto.Reply, Payload: slices.Clip(text)}
 	}
+	g.restart()
 }
 
 // lateKind is what to call a reply that is not r's. Unless r is in doubt the

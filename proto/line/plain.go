@@ -2,6 +2,8 @@ package line
 
 import (
 	"cmp"
+	"strings"
+	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto"
@@ -11,8 +13,16 @@ import (
 // final one. A command that it does not answer needs [core.Command.NoReply].
 type Plain struct {
 	// Terminator ends each line, in both directions. Empty means "\n", before
-	// which a CR is trimmed.
+	// which a CR is trimmed. With [None], silence ends a reply.
 	Terminator string
+
+	// ReplyTerminator, if set, takes the place of Terminator in what the device sends.
+	ReplyTerminator string
+
+	// Prompt is what the device sends at the start of a line when it is ready for
+	// a command. Unless there are Finals, a reply is then every line up to it.
+	// Empty means that a prompt is learnt, and only removed; see also [None].
+	Prompt string
 
 	// Finals, if any, make a reply run up to a line that begins with one of them
 	// as a whole word: "ERR" matches "ERR 5" but not "ERRATA".
@@ -30,20 +40,51 @@ type Plain struct {
 	Echo bool
 
 	// EmptyReplies lets a blank line be a reply, or a line of one. Otherwise
-	// blank lines are skipped.
+	// blank lines are skipped. With a Prompt, it lets the prompt alone be a reply.
 	EmptyReplies bool
+
+	// Silence is the pause after which no more of a message is expected. Zero
+	// means 100 ms.
+	Silence time.Duration
+
+	// Greeting is how long a new socket must be quiet before the first command.
+	// Zero means 100 ms, and a negative value no wait.
+	Greeting time.Duration
 
 	// MaxCommand and MaxReply are sizes in bytes. Zero means 4 KiB and 1 MiB.
 	MaxCommand, MaxReply int
 }
 
 func (p Plain) framing() framing {
-	return framing{cmp.Or(p.Terminator, "\n"), cmp.Or(p.MaxCommand, 4<<10), cmp.Or(p.MaxReply, 1<<20), p.Echo}
+	f := framing{
+		maxCommand: cmp.Or(p.MaxCommand, 4<<10), maxReply: cmp.Or(p.MaxReply, 1<<20), echo: p.Echo,
+		silence: cmp.Or(p.Silence, defaultSilence), greeting: p.Greeting,
+	}
+	f.terminator, f.replyTerminator = terminators(p.Terminator, p.ReplyTerminator, "\n")
+	return f
 }
+
+func (p Plain) hasPrompt() bool { return p.Prompt != "" && p.Prompt != None }
+
+// endsAtPrompt reports whether a reply is every line up to the prompt.
+func (p Plain) endsAtPrompt() bool { return p.hasPrompt() && len(p.Finals) == 0 }
 
 // Traits implements [proto.Protocol].
 func (p Plain) Traits(m proto.Medium) (proto.Traits, error) {
-	return p.framing().traits(m, "check the terminator, and that the device answers this command", p.Finals, p.Unsolicited)
+	return p.traits(m, "check Terminator, ReplyTerminator and Prompt, and that the device answers this command")
+}
+
+func (p Plain) traits(m proto.Medium, hint string) (proto.Traits, error) {
+	f := p.framing()
+	if f.replyTerminator == "" && (p.hasPrompt() || len(p.Finals) > 0) {
+		return proto.Traits{}, invalid("Prompt and Finals need replies that have a terminator; " +
+			"if the same text ends every reply, make that the ReplyTerminator")
+	}
+	var prompt []string
+	if p.hasPrompt() {
+		prompt = append(prompt, strings.Trim(p.Prompt, blanks))
+	}
+	return f.traits(m, hint, p.Finals, p.Unsolicited, prompt)
 }
 
 // Check implements [proto.Protocol].
@@ -55,6 +96,9 @@ func (p Plain) Check(c core.Command) (reply bool, err error) {
 	if err := cmp.Or(f.checkSize(c), f.checkLine(c.Payload)); err != nil {
 		return false, err
 	}
+	if c.NoReply && p.EmptyReplies && p.endsAtPrompt() {
+		return false, invalid("with Prompt and EmptyReplies a command cannot have NoReply: its prompt would go to the next command")
+	}
 	return !c.NoReply, nil
 }
 
@@ -62,4 +106,9 @@ func (p Plain) Check(c core.Command) (reply bool, err error) {
 func (p Plain) NewCodec() proto.Codec { return p.NewCodecFor(proto.Medium{}) }
 
 // NewCodecFor implements [proto.MediumProtocol].
-func (p Plain) NewCodecFor(m proto.Medium) proto.Codec { return newPlainCodec(p, m) }
+func (p Plain) NewCodecFor(m proto.Medium) proto.Codec {
+	if p.framing().replyTerminator == "" {
+		return newUnterminatedCodec(p, m)
+	}
+	return newPlainCodec(p, m)
+}

@@ -3,49 +3,95 @@ package line
 import (
 	"bytes"
 	"fmt"
+	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto"
 )
 
-var errUnknownEcho = fmt.Errorf("%w: the device is still working through commands from before the reconnect", core.ErrBadReply)
+var (
+	errUnknownEcho   = fmt.Errorf("%w: the device is still working through commands from before the reconnect", core.ErrBadReply)
+	errUnknownPrompt = fmt.Errorf("%w: it follows a late reply and may begin with a prompt; if so, set Prompt", core.ErrBadReply)
+)
 
 type plainCodec struct {
 	Plain
-	terminator []byte
-	reader     reader
-	reply      gather
-	echoes     echoes
-	answered   bool // a reply has come since the last echo
+	commandEnd      string
+	terminator      []byte // of replies
+	promptEndsReply bool
+	pause           time.Duration
+
+	control  control
+	prompt   prompt
+	watch    watch
+	reader   reader
+	reply    gather
+	echoes   echoes
+	answered bool // a reply has come since the last request or echo
 }
 
 func newPlainCodec(p Plain, m proto.Medium) *plainCodec {
 	f := p.framing()
-	c := &plainCodec{
-		Plain:      p,
-		terminator: []byte(f.terminator),
-		reader:     reader{limit: f.maxLine(), parity: m.Parity},
-		reply:      newGather(f.maxReply),
+	return &plainCodec{
+		Plain:           p,
+		commandEnd:      f.terminator,
+		terminator:      []byte(f.replyTerminator),
+		promptEndsReply: p.endsAtPrompt(),
+		pause:           f.silenceOn(m) + silenceMargin,
+		control:         newControl(m),
+		prompt:          newPrompt(p.Prompt),
+		watch:           newWatch(p.Prompt == ""),
+		reader:          reader{limit: f.maxLine(), parity: m.Parity},
+		reply:           newGather(f.maxReply),
+		echoes:          newEchoes(),
 	}
-	if p.Echo {
-		c.echoes = newEchoes()
-	}
-	return c
 }
 
 func (c *plainCodec) Encode(dst []byte, r *proto.Request) ([]byte, int) {
+	if r.Ticket != c.watch.ticket {
+		c.watchRequest(r)
+	}
 	c.answered = false
 	c.reader.newRequest()
 	c.reply.newRequest()
 	if c.Echo {
 		c.echoes.expect(r)
 	}
-	return append(append(dst, r.Payload...), c.terminator...), 0
+	return append(append(dst, r.Payload...), c.commandEnd...), 0
+}
+
+// watchRequest draws the conclusions from the wait before r.
+func (c *plainCodec) watchRequest(r *proto.Request) {
+	if text := c.watch.unterminated; c.watch.needed() && looksLikePrompt(text, false, c.Unsolicited) {
+		c.learnPrompt(text)
+		c.prompt.due = 1 // it is still in the input
+	}
+	c.watch.newRequest(r)
+	if r.NoReply {
+		c.prompt.expect()
+	}
+}
+
+// learnPrompt takes the unfinished line for a prompt.
+func (c *plainCodec) learnPrompt(text []byte) {
+	if c.prompt.learn(text) {
+		c.watch.disturb()
+	}
+	c.prompt.due, c.watch.unterminated = 0, c.watch.unterminated[:0]
+	c.reader.next()
+}
+
+// Pause implements [proto.Pauser].
+func (c *plainCodec) Pause() time.Duration {
+	if c.watch.needed() {
+		return c.pause
+	}
+	return 0
 }
 
 func (c *plainCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
-	if c.atGap(in, w) {
-		return skip(in[0], m)
+	if n, v := c.betweenLines(in, w, m); v != mismatch {
+		return n
 	}
 	from := c.reader.scanned
 	i := bytes.Index(in[from:], c.terminator)
@@ -53,7 +99,7 @@ func (c *plainCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
 	if i < 0 {
 		c.reader.scanned = max(from, len(in)-len(c.terminator)+1)
 		if !w.Silent() || !c.reader.damaged(in) {
-			return c.reader.unfinished(in, w, m)
+			return c.unfinished(in, w, m)
 		}
 		end, n = len(in), len(in) // the NUL may have been the terminator
 	}
@@ -69,10 +115,53 @@ func (c *plainCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
 // Verify accepts every reply: a line has no shape to check.
 func (*plainCodec) Verify(*proto.Request, *proto.Message) error { return nil }
 
+// betweenLines handles input that begins no line.
+func (c *plainCodec) betweenLines(in []byte, w proto.Wire, m *proto.Message) (int, verdict) {
+	c.watch.unterminated = c.watch.unterminated[:0]
+	if !c.reader.between() {
+		return 0, mismatch
+	}
+	if c.prompt.matchSpace(in[0]) || c.atGap(in, w) {
+		return skip(in[0], m), matched
+	}
+	if c.mayTerminate(in) {
+		return 0, mismatch
+	}
+	n, v := c.prompt.match(in, w)
+	if v == mismatch {
+		return c.control.decode(in, w, m)
+	}
+	if m.Kind = proto.Part; v == matched && c.promptEndsReply {
+		c.endAtPrompt(w.Owed(0), m)
+	}
+	return n, v
+}
+
+// endAtPrompt completes the reply, if there was one before the prompt.
+func (c *plainCodec) endAtPrompt(owed *proto.Request, m *proto.Message) {
+	early := owed != nil && c.Echo && !c.echoes.heard
+	if c.reply.begun || c.reply.late || c.EmptyReplies && owed != nil && !early {
+		c.reply.end(owed, m)
+	}
+}
+
+// unfinished is Decode's result when the line does not end within in.
+func (c *plainCodec) unfinished(in []byte, w proto.Wire, m *proto.Message) int {
+	if c.prompt.mode == promptLearnt && !c.reader.discarding && w.Owed(0) == nil {
+		if w.Silent() && looksLikePrompt(in, !c.reader.awaited, c.Unsolicited) {
+			c.learnPrompt(in)
+			m.Kind = proto.Part
+			return len(in)
+		}
+		c.watch.unterminated = append(c.watch.unterminated, in[:min(len(in), maxMarker+1)]...)
+	}
+	return c.reader.unfinished(in, w, m)
+}
+
 // atGap reports whether in[0] lies between lines. A space that could begin the
 // reply is kept, since it may pad a column.
 func (c *plainCodec) atGap(in []byte, w proto.Wire) bool {
-	if !c.reader.between() || !isBlank(in[0]) || c.mayTerminate(in) {
+	if !isBlank(in[0]) || c.mayTerminate(in) {
 		return false
 	}
 	if in[0] == 0 && c.reader.parity {
@@ -107,23 +196,40 @@ func (c *plainCodec) sort(l received, m *proto.Message) {
 		return
 	case hasAnyPrefix(bytes.TrimLeft(l.text, blanks), c.Unsolicited):
 		l.pass(proto.Unsolicited, m)
+		c.prompt.expect()
 		return
 	}
 	early := l.owed != nil && c.Echo && !c.echoes.heard
-	final := len(c.Finals) == 0 || hasAnyWord(bytes.TrimLeft(l.text, blanks), c.Finals)
+	final := len(c.Finals) == 0 && !c.promptEndsReply || hasAnyWord(bytes.TrimLeft(l.text, blanks), c.Finals)
+	if l.owed == nil && (!blank || c.EmptyReplies) {
+		c.watch.disturb()
+	}
 	switch {
-	case blank && (!c.EmptyReplies || l.owed == nil || early):
+	case blank && (!c.EmptyReplies || c.promptEndsReply || l.owed == nil || early):
 		m.Kind = proto.Part
+		return
 	case l.owed == nil || early:
 		c.unclaimed(l, final, m)
 	case c.answered && c.mayBeEcho():
 		c.reply.fail(l, errUnknownEcho, m)
+	case c.answered && !c.reply.begun && c.mayHavePrompt(l.text):
+		c.reply.fail(l, errUnknownPrompt, m)
 	case final:
 		c.reply.finish(l, m)
-		c.answered = true
+		c.answered, c.watch.stage = true, watchQuiet
 	default:
 		c.reply.add(l, m)
 	}
+	if final {
+		c.prompt.due = 1
+	}
+}
+
+// mayHavePrompt reports whether text may begin with a prompt that there has been
+// no chance to learn.
+func (c *plainCodec) mayHavePrompt(text []byte) bool {
+	head := text[:bytes.IndexByte(text, '>')+1]
+	return c.watch.afterReply && len(c.prompt.text) == 0 && looksLikePrompt(head, false, nil)
 }
 
 // mayBeEcho reports whether a line that reads like a whole reply could be the
@@ -135,6 +241,8 @@ func (c *plainCodec) unclaimed(l received, final bool, m *proto.Message) {
 	if final {
 		c.reply.restart()
 	} else {
+		// Where a prompt alone is a reply, the one after this line must not be.
+		l.awaited = l.awaited || c.promptEndsReply && c.EmptyReplies
 		c.reply.skip(l)
 	}
 	switch {

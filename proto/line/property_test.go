@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/line"
 )
@@ -29,6 +30,8 @@ func anyCuts(t *rapid.T) func() int {
 
 var (
 	plains = []proto.Protocol{
+		line.Plain{MaxReply: 20, Prompt: "> ", EmptyReplies: true},
+		line.Plain{MaxReply: 20, Terminator: line.None, Echo: true},
 		withParity{line.Plain{MaxReply: 20}},
 		line.Plain{MaxReply: 20, EmptyReplies: true},
 		line.Plain{MaxReply: 20, MaxCommand: 20, Terminator: "\r\n>", Echo: true, Finals: []string{"OK"}, Unsolicited: []string{"+"}},
@@ -38,13 +41,18 @@ var (
 		line.SCPI{MaxReply: 20, EmptyReplies: true},
 		line.SCPI{MaxReply: 20, MaxCommand: 20, Terminator: "\r\n", Echo: true},
 	}
-	ats = []proto.Protocol{line.AT{MaxReply: 40, MaxCommand: 20}, withParity{line.AT{MaxReply: 40, MaxCommand: 20}}}
+	ats = []proto.Protocol{
+		line.AT{MaxReply: 40, MaxCommand: 20},
+		withParity{line.AT{MaxReply: 40, MaxCommand: 20}},
+		line.AT{MaxReply: 40, MaxCommand: 20, NoFinal: []string{"+X"}},
+	}
 )
 
 func TestCutsChangeNothing(t *testing.T) {
 	steps := []any{
 		"\r", "\n", "\r\n", "\r\n", "\x00", " ", ">", "OK", "RING", "+CMT: 1", "+CMGR: 1", "A?", "\x1a",
-		"#", "#12", "#3130", ",", ";", `"`, long[:127], ask("A?"), silence, holdEnds, doubt, reconnect,
+		"+IPD,2:", "+QIRD: 2", "+CUSD: 0,\"", "\xff\xfb", "\x11", "#A\x00", "#(2)", "$",
+		"#", "#12", "#3130", ",", ";", `"`, long[:127], ask("A?"), ask("AT+X"), silence, holdEnds, doubt, reconnect,
 	}
 	for _, p := range slices.Concat(plains, scpis, ats) {
 		check(t, func(t *rapid.T) {
@@ -72,6 +80,7 @@ func TestNeverAnotherReply(t *testing.T) {
 	}{
 		{line.Plain{}, "v%d\r\n", "v%d"},
 		{line.Plain{Finals: []string{"OK"}}, "v\n%d\nOK\n", "v\n%d\nOK"},
+		{line.AT{}, "\r\n+CARECV: 8,%02d\r\nOK\r\n\r\n\r\nOK\r\n", "+CARECV: 8,%02d\r\nOK\r\n\nOK"},
 		{line.SCPI{}, "#14\n%02d\n\n", "#14\n%02d\n"},
 		{line.AT{}, "\r\n+CMGR: 1\r\nOK\r\n%d\r\n\r\nRING\r\n\r\nOK\r\n", "+CMGR: 1\nOK\n%d\nOK"},
 	} {
@@ -99,4 +108,39 @@ func TestNeverAnotherReply(t *testing.T) {
 			require.Equal(t, expected, got)
 		})
 	}
+}
+
+// A device prompts after every command. The driver writes the next request at any
+// point in the prompt, unless the codec has asked it to wait.
+func TestPromptsReachNoReply(t *testing.T) {
+	check(t, func(t *rapid.T) {
+		p := rapid.SampledFrom([]proto.Protocol{line.Plain{}, line.SCPI{}}).Draw(t, "protocol")
+		prompt := rapid.SampledFrom(want(">", ">>", "> ", "SCPI> ", "$ ", "#")).Draw(t, "prompt")
+		w, cuts, unsent := newWire(t, p), anyCuts(t), ""
+		if rapid.Bool().Draw(t, "greets") {
+			w.receive(prompt, cuts)
+			w.signal(silence)
+		}
+		var expected []string
+		for i, query := range rapid.SliceOfN(rapid.Bool(), 1, 20).Draw(t, "queries") {
+			if query {
+				value := fmt.Sprint(rapid.SampledFrom(want("", ">", " ")).Draw(t, "start"), i)
+				w.send(command("A?"))
+				w.receive(unsent+value+"\r\n", cuts)
+				expected, unsent = append(expected, "reply:"+value), ""
+			} else {
+				w.send(core.Command{Payload: []byte("A 1"), NoReply: true})
+			}
+			unsent += prompt
+			if w.codec.(proto.Pauser).Pause() > 0 {
+				w.receive(unsent, cuts)
+				w.signal(silence)
+				unsent = ""
+			}
+			n := rapid.IntRange(0, len(unsent)).Draw(t, "early")
+			w.receive(unsent[:n], cuts)
+			unsent = unsent[n:]
+		}
+		require.Equal(t, expected, w.events())
+	})
 }

@@ -4,27 +4,34 @@ package line
 type place uint8
 
 const (
-	atUnit      place = iota // at the start, or after a semicolon
-	inHeader                 // in a unit's first word
-	atElement                // after a header and a space, or after a comma
-	inText                   // in an element that is no block
-	inString                 // between quotes
-	afterString              // where the same quote again means a literal one
-	afterHash                // after a # that may begin a block
-	inLength                 // in a block's length
-	inBlock                  // in a block's data
-	afterBlock               // after a block, and nothing else but CR and LF
-	indefinite               // after #0
+	atUnit            place = iota // at the start, or after a semicolon
+	inHeader                       // in a unit's first word
+	atElement                      // after a header and a space, or after a comma
+	inText                         // in an element that is no block
+	inString                       // between quotes
+	afterString                    // where the same quote again means a literal one
+	afterHash                      // after a # that may begin a block
+	inLength                       // in a block's length
+	inBinaryLength                 // in the two bytes after #A
+	inBracketedLength              // after #(
+	afterHashI                     // after #I, which may begin a word
+	inBlock                        // in a block's data
+	afterBlock                     // after a block, and nothing else but CR and LF
+	indefinite                     // after #0 or #I
 )
 
 // scanner finds the strings, blocks and queries of one message. It never looks
 // back, so the message may arrive in pieces or be discarded as it goes.
 type scanner struct {
+	littleEndian bool // the order of a binary length
+
 	place  place
 	quote  byte // that opened the string
 	digits int  // still to come of a block's length
 	left   int  // still to come of a block's data
 	strays int  // since the block ended
+
+	binaryLength bool // the last block began with #A
 
 	lineBreaks  int  // terminators in the string
 	atLineBreak bool // one was the last thing in it
@@ -36,6 +43,12 @@ type scanner struct {
 	queries    int  // units with a question mark
 	asked      bool // this unit has one
 }
+
+// reset begins on the next message.
+func (s *scanner) reset() { *s = scanner{littleEndian: s.littleEndian} }
+
+// inData reports whether the next byte may be anything.
+func (s *scanner) inData() bool { return s.place == inBlock || s.place == inBinaryLength }
 
 // feed takes the first byte of in, or all that it has of a block's data, and
 // returns how many bytes that was.
@@ -59,22 +72,68 @@ func (s *scanner) enterBlock() {
 // breakLine takes a terminator inside a string.
 func (s *scanner) breakLine() { s.lineBreaks, s.atLineBreak = s.lineBreaks+1, true }
 
+// stepHeader takes b if it continues the header of a block.
+func (s *scanner) stepHeader(b byte) bool {
+	switch {
+	case s.place == afterHash:
+		return s.stepHash(b)
+	case s.place == afterHashI && !isWord(b):
+		s.place = indefinite
+	case s.place == inBracketedLength && isDigit(b):
+		s.left, s.digits = addDigit(s.left, b), s.digits+1
+	case s.place == inBracketedLength && b == ')' && s.digits > 0:
+		if s.enterBlock(); s.left > maxSize {
+			s.fault = errBlockHuge
+		}
+	case s.place == inLength && isDigit(b):
+		s.left = s.left*10 + int(b-'0')
+		s.countDigit()
+	case s.place == inBinaryLength && s.littleEndian:
+		s.left = s.left>>8 | int(b)<<8
+		s.countDigit()
+	case s.place == inBinaryLength:
+		s.left = s.left<<8 | int(b)
+		s.countDigit()
+	default:
+		return false
+	}
+	return true
+}
+
+// stepHash takes b if it says which kind of block a # begins.
+func (s *scanner) stepHash(b byte) bool {
+	s.left, s.digits, s.binaryLength = 0, 0, b == 'A'
+	switch {
+	case b == '0':
+		s.place = indefinite
+	case isDigit(b):
+		s.place, s.digits = inLength, int(b-'0')
+	case b == 'A': // HP's
+		s.place, s.digits = inBinaryLength, 2
+	case b == 'I': // HP's
+		s.place = afterHashI
+	case b == '(': // Rohde & Schwarz's
+		s.place = inBracketedLength
+	default:
+		return false
+	}
+	return true
+}
+
+func (s *scanner) countDigit() {
+	if s.digits--; s.digits == 0 {
+		s.enterBlock()
+	}
+}
+
 func (s *scanner) step(b byte) {
-	s.hasNUL, s.atLineBreak = s.hasNUL || b == 0, s.atLineBreak && isStray(b)
+	s.hasNUL, s.atLineBreak = s.hasNUL || b == 0 && !s.inData(), s.atLineBreak && isStray(b)
 	switch {
 	case s.place == inString:
 		if b == s.quote {
 			s.place = afterString
 		}
-	case s.place == afterHash && b == '0':
-		s.place = indefinite
-	case s.place == afterHash && isDigit(b):
-		s.place, s.digits, s.left = inLength, int(b-'0'), 0
-	case s.place == inLength && isDigit(b):
-		s.left = s.left*10 + int(b-'0')
-		if s.digits--; s.digits == 0 {
-			s.enterBlock()
-		}
+	case s.stepHeader(b):
 	case s.place == afterBlock && (b == '\r' || b == '\n'):
 		s.strays++
 	case s.place == afterString && b == s.quote:

@@ -3,6 +3,7 @@ package line
 import (
 	"bytes"
 	"cmp"
+	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto"
@@ -13,14 +14,21 @@ import (
 // replies may hold definite-length blocks of any bytes.
 type SCPI struct {
 	// Terminator ends each message, in both directions. Empty means "\n", before
-	// which a CR is trimmed.
+	// which a CR is trimmed. With [None], silence ends a reply.
 	Terminator string
+
+	// ReplyTerminator, if set, takes the place of Terminator in what the instrument sends.
+	ReplyTerminator string
+
+	// Prompt is what the instrument sends at the start of a line when it is ready
+	// for a command. It is removed. Empty means that it is learnt; see also [None].
+	Prompt string
 
 	// Unsolicited are the prefixes of lines that are never a reply.
 	Unsolicited []string
 
 	// Echo says that the instrument sends each command back. Nothing before that
-	// echo is then taken for the reply.
+	// echo is then taken for the reply. The echo of a query turns this on.
 	Echo bool
 
 	// EmptyReplies lets a blank line be a reply. Otherwise it is skipped.
@@ -31,6 +39,17 @@ type SCPI struct {
 	// until another block has shown that the instrument ends them so.
 	TrustBlockLength bool
 
+	// LittleEndianBlocks says that the length in a #A block has its low byte first.
+	LittleEndianBlocks bool
+
+	// Silence is the pause after which no more of a message is expected. Zero
+	// means 100 ms.
+	Silence time.Duration
+
+	// Greeting is how long a new socket must be quiet before the first command.
+	// Zero means 100 ms, and a negative value no wait.
+	Greeting time.Duration
+
 	// MaxCommand and MaxReply are sizes in bytes, blocks included. Zero means
 	// 1 MiB and 32 MiB.
 	MaxCommand, MaxReply int
@@ -39,6 +58,7 @@ type SCPI struct {
 func (p SCPI) plain() Plain {
 	return Plain{
 		Terminator: p.Terminator, Unsolicited: p.Unsolicited, Echo: p.Echo, EmptyReplies: p.EmptyReplies,
+		ReplyTerminator: p.ReplyTerminator, Prompt: p.Prompt, Silence: p.Silence, Greeting: p.Greeting,
 		MaxCommand: cmp.Or(p.MaxCommand, 1<<20), MaxReply: cmp.Or(p.MaxReply, 32<<20),
 	}
 }
@@ -46,7 +66,7 @@ func (p SCPI) plain() Plain {
 // Traits implements [proto.Protocol].
 func (p SCPI) Traits(m proto.Medium) (proto.Traits, error) {
 	const hint = "check the terminator, and ask SYST:ERR?, since an instrument does not answer a query that it rejects"
-	return p.plain().framing().traits(m, hint, p.Unsolicited)
+	return p.plain().traits(m, hint)
 }
 
 // Check implements [proto.Protocol]. A reply will come if the command has a
@@ -73,12 +93,15 @@ func countQueries(payload []byte, f framing) (int, error) {
 		if s.place == indefinite {
 			break
 		}
-		if s.place != inBlock && f.endsLine(payload[i:]) {
+		if !s.inData() && f.endsLine(payload[i:]) {
 			return 0, twoCommands(payload, i)
 		}
 		// Instruments also take a string with no space before it: TEXT"why?".
 		if (s.place == inHeader || s.place == inText) && payload[i] == '"' && bytes.IndexByte(payload[i+1:], '"') >= 0 {
 			s.place = atElement
+		}
+		if s.place == afterHash && !isDigit(payload[i]) && !isWholeBlock(payload[i-1:]) {
+			s.place = inText // such as the colour #AABBCC
 		}
 	}
 	switch s.place {
@@ -99,5 +122,11 @@ func (p SCPI) NewCodec() proto.Codec { return p.NewCodecFor(proto.Medium{}) }
 
 // NewCodecFor implements [proto.MediumProtocol].
 func (p SCPI) NewCodecFor(m proto.Medium) proto.Codec {
-	return &scpiCodec{plainCodec: newPlainCodec(p.plain(), m), trustBlockLength: p.TrustBlockLength}
+	if p.plain().framing().replyTerminator == "" {
+		return newUnterminatedCodec(p.plain(), m)
+	}
+	c := &scpiCodec{plainCodec: newPlainCodec(p.plain(), m), trustBlockLength: p.TrustBlockLength}
+	c.scanner.littleEndian = p.LittleEndianBlocks
+	c.promptEndsReply, c.control.flow = false, true
+	return c
 }

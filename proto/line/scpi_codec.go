@@ -10,9 +10,10 @@ import (
 
 var (
 	errBlockLength = fmt.Errorf("%w: a block is not followed by a separator or the terminator, "+
-		"so its data is longer or shorter than its header says", core.ErrBadReply)
+		"so its data is longer or shorter than its header says (for #A, see SCPI.LittleEndianBlocks)", core.ErrBadReply)
 	errBlockShort = fmt.Errorf("%w: a block's last byte looks like the line ending, so its data may be short; "+
 		"if the instrument ends blocks differently from text, set SCPI.TrustBlockLength", core.ErrBadReply)
+	errBlockHuge  = fmt.Errorf("%w: a block is over %d bytes", core.ErrBadReply, maxSize)
 	errOpenString = fmt.Errorf("%w: a string with a line ending in it is not properly closed", core.ErrBadReply)
 )
 
@@ -39,9 +40,9 @@ type scpiCodec struct {
 	// be no more than its rest.
 	cut scanner
 
-	// After a broken message, input is dropped until the next request, and then
-	// until it pauses. Lines in it would be counted as replies.
-	broken, draining bool
+	// After a broken message, input is dropped at least until the next request.
+	broken bool
+	drain  drain
 }
 
 func (c *scpiCodec) Encode(dst []byte, r *proto.Request) ([]byte, int) {
@@ -50,11 +51,14 @@ func (c *scpiCodec) Encode(dst []byte, r *proto.Request) ([]byte, int) {
 }
 
 func (c *scpiCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
-	if c.broken || c.draining {
-		return c.drain(in, w)
+	if c.broken || c.drain.active {
+		return c.drain.decode(in, w)
 	}
-	if c.atGap(in, w) {
-		return skip(in[0], m)
+	if n, v := c.betweenLines(in, w, m); v != mismatch {
+		return n
+	}
+	if c.reader.between() {
+		c.scanner.reset()
 	}
 	terminated := c.scan(in)
 	s, end := &c.scanner, c.reader.scanned
@@ -78,7 +82,7 @@ func (c *scpiCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
 			return n
 		}
 	}
-	return c.reader.unfinished(in, w, m)
+	return c.unfinished(in, w, m)
 }
 
 // scan reads on, and reports whether it stopped at a whole terminator.
@@ -87,7 +91,7 @@ func (c *scpiCodec) scan(in []byte) bool {
 	for c.reader.scanned < len(in) && s.place != indefinite && s.fault == nil && (!c.reader.parity || !s.hasNUL) {
 		rest := in[c.reader.scanned:]
 		switch {
-		case s.place == inBlock || !c.mayTerminate(rest):
+		case s.inData() || !c.mayTerminate(rest):
 			c.reader.scanned += s.feed(rest)
 		case len(rest) < len(c.terminator):
 			return false
@@ -115,6 +119,8 @@ func (c *scpiCodec) endBySilence(in []byte, w proto.Wire, m *proto.Message) int 
 			c.blockEnding = endingNone
 		}
 		c.finish(in, n, w, m)
+	case s.place == inBlock && s.binaryLength && !c.reader.isLong(n) && isTextLine(in, c.terminator):
+		c.finish(in, n-len(c.terminator), w, m) // text such as #ABC123
 	case s.place == inString && s.atLineBreak && s.lineBreaks > 1:
 		return c.fail(errOpenString, in, m) // one reply or several
 	case s.place == inString && s.atLineBreak:
@@ -124,6 +130,12 @@ func (c *scpiCodec) endBySilence(in []byte, w proto.Wire, m *proto.Message) int 
 	}
 	c.cut = s
 	return n
+}
+
+// isTextLine reports whether in is one line of printable text.
+func isTextLine(in, terminator []byte) bool {
+	text, ok := bytes.CutSuffix(in, terminator)
+	return ok && !bytes.ContainsFunc(bytes.TrimSuffix(text, []byte("\r")), func(r rune) bool { return r < ' ' || r > '~' })
 }
 
 // noteEnding learns from a message that the terminator follows. It returns
@@ -172,25 +184,19 @@ func (c *scpiCodec) finish(in []byte, end int, w proto.Wire, m *proto.Message) {
 	case c.cut.place == afterBlock && (text[0] == ',' || text[0] == ';'),
 		c.cut.place == inString && c.scanner.place != inString && bytes.Count(text, []byte{c.cut.quote})%2 == 1:
 		m.Kind = proto.Noise // the rest of the last message
+	case !c.Echo && l.owed != nil && bytes.Equal(text, trim(l.owed.Payload)):
+		m.Kind = proto.Part // no query is answered with itself
+		c.Echo, c.echoes.heard, c.echoes.complete = true, true, !l.owed.InDoubt
 	default:
 		c.sort(l, m)
 	}
 	c.reader.next()
-	c.scanner = scanner{}
 }
 
 // fail reports a message whose end cannot be found, and starts afresh.
 func (c *scpiCodec) fail(err error, in []byte, m *proto.Message) int {
 	m.Kind, m.Err = proto.Broken, err
 	c.reader.next()
-	c.scanner, c.cut, c.broken, c.draining = scanner{}, scanner{}, true, len(in) > 1
-	return max(1, len(in)-1)
-}
-
-// drain drops input. It leaves a byte, so that Decode is called at the pause.
-func (c *scpiCodec) drain(in []byte, w proto.Wire) int {
-	if c.draining = !w.Silent(); c.draining {
-		return len(in) - 1
-	}
-	return len(in)
+	c.cut, c.broken = scanner{}, true
+	return c.drain.begin(in)
 }

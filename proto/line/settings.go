@@ -1,7 +1,7 @@
 package line
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,21 +17,48 @@ const (
 	maxMarker     = 64 // of a prefix or a final line
 )
 
-// minSilence is the pause after which no more of a message is expected. It is above
-// the delays that USB adapters and delayed TCP acknowledgements usually add.
-const minSilence = 100 * time.Millisecond
+// None is the terminator or the prompt of a device that has none. As a prompt it
+// spares the wait to find that out.
+const None = "<none: no text at all>" // longer than any terminator
+
+const (
+	// defaultSilence is the pause after which no more of a message is expected. It
+	// is above the delays that USB adapters and delayed TCP acknowledgements add.
+	defaultSilence = 100 * time.Millisecond
+	// silenceMargin is added to a wait that must outlast a silence.
+	silenceMargin = 10 * time.Millisecond
+
+	defaultGreeting = 100 * time.Millisecond
+)
 
 // framing is what all three protocols have, with the defaults filled in.
 type framing struct {
-	terminator           string
-	maxCommand, maxReply int
-	echo                 bool // commands may come back
+	terminator, replyTerminator string // empty for none
+	maxCommand, maxReply        int
+	echo                        bool // commands may come back
+	silence, greeting           time.Duration
 }
+
+// terminators resolves a protocol's two settings.
+func terminators(command, reply, fallback string) (string, string) {
+	command = cmp.Or(command, fallback)
+	return literal(command), literal(cmp.Or(reply, command))
+}
+
+func literal(terminator string) string {
+	if terminator == None {
+		return ""
+	}
+	return terminator
+}
+
+// silenceOn is the silence on m, where bytes themselves take time.
+func (f framing) silenceOn(m proto.Medium) time.Duration { return f.silence + 4*m.CharTime }
 
 // maxLine is the longest line that is kept whole.
 func (f framing) maxLine() int {
 	if f.echo {
-		return max(headSize, f.maxReply, f.maxCommand+len(bodyEnd))
+		return max(headSize, f.maxReply, f.maxCommand+max(len(bodyEnd), len(f.terminator)))
 	}
 	return max(headSize, f.maxReply)
 }
@@ -42,30 +69,42 @@ func (f framing) traits(m proto.Medium, hint string, markers ...[]string) (proto
 		return proto.Traits{}, invalid("MaxCommand %d and MaxReply %d must each be from 1 to %d",
 			f.maxCommand, f.maxReply, maxSize)
 	}
-	if len(f.terminator) > maxTerminator {
-		return proto.Traits{}, invalid("a terminator of %d bytes is over the limit of %d", len(f.terminator), maxTerminator)
+	if n := max(len(f.terminator), len(f.replyTerminator)); n > maxTerminator {
+		return proto.Traits{}, invalid("a terminator of %d bytes is over the limit of %d", n, maxTerminator)
+	}
+	if f.silence < 0 {
+		return proto.Traits{}, invalid("Silence cannot be negative")
 	}
 	for _, s := range slices.Concat(markers...) {
 		if err := f.checkMarker(s); err != nil {
 			return proto.Traits{}, err
 		}
 	}
-	return proto.Traits{
+	t := proto.Traits{
 		MaxPayload:  f.maxCommand,
 		MaxRequest:  f.maxCommand + len(f.terminator),
-		MaxMessage:  f.maxLine() + len("\r\n") + len(f.terminator),
-		Hint:        hint,
-		Silence:     minSilence + 4*m.CharTime,
+		MaxMessage:  f.maxLine() + len("\r\n") + len(f.replyTerminator),
 		LongReplies: true,
-	}, nil
+		Silence:     f.silenceOn(m),
+		Greeting:    max(0, cmp.Or(f.greeting, defaultGreeting)),
+		Hint:        hint,
+	}
+	// Without a terminator, only a pause parts one message from the next.
+	if f.replyTerminator == "" {
+		t.Gap = t.Silence + silenceMargin
+	}
+	if f.terminator == "" {
+		t.Turnaround = t.Silence
+	}
+	return t, nil
 }
 
 func (f framing) checkMarker(s string) error {
 	switch {
 	case s == "" || len(s) > maxMarker:
-		return invalid("the prefix or final line %q must have from 1 to %d bytes", s, maxMarker)
-	case isBlank(s[0]) || strings.ContainsAny(s, "\r\n") || strings.Contains(s, f.terminator):
-		return invalid("the prefix or final line %q cannot begin with a blank or contain a line ending", s)
+		return invalid("the prefix, prompt or final line %q must have from 1 to %d bytes", s, maxMarker)
+	case isBlank(s[0]) || strings.ContainsAny(s, "\r\n") || f.replyTerminator != "" && strings.Contains(s, f.replyTerminator):
+		return invalid("the prefix, prompt or final line %q cannot begin with a blank or contain a line ending", s)
 	}
 	return nil
 }
@@ -91,6 +130,9 @@ func (f framing) checkLine(payload []byte) error {
 // which is the remainder of a payload.
 func (f framing) endsLine(rest []byte) bool {
 	t := f.terminator
+	if t == "" {
+		return false
+	}
 	if rest[0] == '\r' || rest[0] == '\n' {
 		// A device that wants one of these usually takes the other too.
 		if strings.ContainsAny(t, "\r\n") {
@@ -111,43 +153,4 @@ var errNoBody = invalid("only an AT command can have a body")
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", core.ErrInvalid, fmt.Sprintf(format, args...))
-}
-
-const blanks = "\x00\t\n\r "
-
-func isBlank(b byte) bool { return b == ' ' || b == '\t' || isStray(b) }
-
-// isStray is true of what line endings and line glitches leave between lines.
-func isStray(b byte) bool { return b == '\r' || b == '\n' || b == 0 }
-
-func isDigit(b byte) bool { return '0' <= b && b <= '9' }
-
-func isLetter(b byte) bool { return 'A' <= upper(b) && upper(b) <= 'Z' }
-
-func isWord(b byte) bool { return isLetter(b) || isDigit(b) || b == '_' }
-
-func upper(b byte) byte {
-	if 'a' <= b && b <= 'z' {
-		return b - 'a' + 'A'
-	}
-	return b
-}
-
-func trim(text []byte) []byte { return bytes.Trim(text, blanks) }
-
-func hasPrefix(text []byte, prefix string) bool {
-	return len(text) >= len(prefix) && string(text[:len(prefix)]) == prefix
-}
-
-func hasAnyPrefix(text []byte, prefixes []string) bool {
-	return slices.ContainsFunc(prefixes, func(p string) bool { return hasPrefix(text, p) })
-}
-
-// hasAnyWord is hasAnyPrefix for prefixes that must not end inside a word. A
-// reply that ended early at "OKAY" would leave its rest to the next command.
-func hasAnyWord(text []byte, words []string) bool {
-	return slices.ContainsFunc(words, func(w string) bool {
-		n := len(w)
-		return n > 0 && hasPrefix(text, w) && (len(text) == n || !isWord(text[n]) || !isWord(w[n-1]))
-	})
 }

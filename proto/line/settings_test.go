@@ -38,6 +38,9 @@ func TestRefusedCommands(t *testing.T) {
 		{line.AT{}, core.Command{Payload: []byte("AT"), NoReply: true}, "NoReply"},
 		{line.AT{}, core.Command{Payload: []byte("AT"), Body: []byte("a\x1a")}, "at byte 1"},
 		{line.AT{}, core.Command{Payload: []byte("AT"), Body: []byte("\x1b")}, "at byte 0"},
+		{line.AT{}, core.Command{Payload: []byte("AT+CIPSEND=0,5"), Body: []byte("ab")}, "announces 5 bytes, and its body has 2"},
+		{line.AT{Terminator: line.None}, core.Command{Payload: []byte("AT"), Body: []byte("a")}, "body"},
+		{line.Plain{Prompt: ">", EmptyReplies: true}, core.Command{NoReply: true}, "NoReply"},
 		{line.AT{MaxCommand: 3}, core.Command{Payload: []byte("AT"), Body: []byte("ab")}, "MaxCommand, which is 3"},
 	} {
 		_, err := c.protocol.Check(c.command)
@@ -51,6 +54,11 @@ func TestRefusedSettings(t *testing.T) {
 		line.Plain{MaxReply: -1}, line.SCPI{MaxCommand: 1 << 30}, line.Plain{Terminator: long},
 		line.Plain{Finals: []string{""}}, line.SCPI{Unsolicited: []string{" a"}},
 		line.AT{Failures: []string{"a\n"}}, line.AT{TwoLine: []string{long}},
+		line.AT{ReplyTerminator: ";"}, line.SCPI{ReplyTerminator: long}, line.Plain{Silence: -1}, line.Plain{Prompt: " "},
+		line.Plain{Terminator: line.None, Finals: []string{"OK"}},
+		line.AT{Counted: []string{""}}, line.AT{Counted: []string{"<len>:<data>"}}, line.AT{Counted: []string{"+X: <len>"}},
+		line.AT{Counted: []string{"+X: <len><data>"}}, line.AT{Counted: []string{"+X:<data>,<len>"}},
+		line.AT{Counted: []string{"AT+X=<len>,<data>"}},
 	} {
 		_, err := p.Traits(proto.Medium{})
 		require.ErrorIs(t, err, core.ErrInvalid, "%+v", p)
@@ -60,6 +68,8 @@ func TestRefusedSettings(t *testing.T) {
 func TestEncode(t *testing.T) {
 	for encoded, p := range map[string]proto.Protocol{
 		"-a\n": line.Plain{}, "-a\r\n": line.SCPI{Terminator: "\r\n"}, "-a\r": line.AT{},
+		"-a": line.Plain{Terminator: line.None}, "-a\n\r": line.AT{Terminator: "\n\r"},
+		"-a;": line.Plain{Terminator: ";", ReplyTerminator: "\n"},
 	} {
 		out, _ := p.NewCodec().Encode([]byte("-"), &proto.Request{Payload: []byte("a"), Body: []byte("b")})
 		require.Equal(t, encoded, string(out))

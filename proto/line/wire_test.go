@@ -60,7 +60,10 @@ func (w *wire) Silent() bool { return w.silent }
 // events returns all that was not Part or Noise.
 func (w *wire) events() []string {
 	for _, h := range w.held {
-		w.log = append(w.log, strings.TrimSuffix(h.name+":"+string(h.payload), ":"))
+		if len(h.payload) > 0 {
+			h.name += ":" + string(h.payload)
+		}
+		w.log = append(w.log, h.name)
 	}
 	w.held = nil
 	return w.log

@@ -251,6 +251,11 @@ func TestGreetingIsWaitedOutAndCountsAsNoReply(t *testing.T) {
 		60 hangup; close; a down?; FAILED; STARTING; open; READY; submit b
 		70 < A.
 		100 > b.`)
+	play(t, c, `
+		0 submit a
+		20 < HELLO
+		50 > a.
+		60 < A.; a=A`)
 	play(t, serial(c, 0), "0 submit a; > a.")
 }
 

@@ -174,6 +174,21 @@ func (l *Link) discardUnfinishedReply(now core.Time) {
 	l.decoder.restart(l.rules.newCodec())
 }
 
+// discardUnfinishedGreeting drops the end of a greeting that the codec could not
+// use, which would be read as the start of the first reply. As in isGreeting, a
+// device that owes a reply may be sending that instead.
+func (l *Link) discardUnfinishedGreeting(now core.Time) {
+	at := l.input.lastAt
+	if l.input.len() == 0 || !l.pacer.inGreeting(at) || now < at.Add(l.pacer.greeting) {
+		return
+	}
+	if a := l.accountOf(0); a == nil || a.state == stateClear || l.conn.greets {
+		l.input.consume(l.input.len())
+		l.decoder.restart(l.rules.newCodec())
+		l.conn.greets = true
+	}
+}
+
 // accountOf returns the account to which a message from the given unit belongs,
 // or nil if that unit was never addressed.
 func (l *Link) accountOf(number uint8) *account {

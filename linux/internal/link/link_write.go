@@ -73,6 +73,7 @@ func (l *Link) write(now core.Time) {
 	case l.body.state == bodyDue:
 		l.writeBody(now)
 	case l.drained || !l.rules.ordered:
+		l.discardUnfinishedGreeting(now)
 		l.writeBatch(now)
 	}
 }

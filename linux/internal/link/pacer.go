@@ -85,7 +85,7 @@ func (p *pacer) cutOff() { p.tail = tailExpected }
 func (p *pacer) connected(now core.Time, patience time.Duration) {
 	p.pause(now, p.connectPause)
 	if p.greeting > 0 {
-		p.greetingEnd, p.greetingLimit = now.Add(p.greeting), now.Add(longestGreeting)
+		p.greetingEnd, p.greetingLimit = now.Add(p.greeting), now.Add(max(longestGreeting, 2*p.greeting))
 	}
 	if p.tail == tailExpected {
 		p.tail, p.tailUntil = tailPossible, now.Add(patience)

@@ -1,0 +1,89 @@
+package line
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/proto"
+)
+
+var errMayBeJoined = fmt.Errorf("%w: a late reply may have run into it, and there is no terminator to part them; ask again",
+	core.ErrBadReply)
+
+// unterminatedCodec is for a device whose replies only silence ends. No byte of
+// them is trimmed, since such replies are often binary.
+type unterminatedCodec struct {
+	Plain
+	terminator string
+	telnet     bool // negotiation may still come
+	reader     reader
+	reply      gather
+	echoed     bool
+
+	// refused is the request whose reply was last refused for being in doubt. The
+	// driver then waits for silence, so the next reply stands alone.
+	refused core.Ticket
+	cleared core.Ticket // the request after it
+}
+
+func newUnterminatedCodec(p Plain, m proto.Medium) *unterminatedCodec {
+	f := p.framing()
+	return &unterminatedCodec{
+		Plain: p, terminator: f.terminator, telnet: newControl(m).telnet,
+		reader: reader{limit: f.maxLine(), parity: m.Parity}, reply: newGather(f.maxReply),
+	}
+}
+
+func (c *unterminatedCodec) Encode(dst []byte, r *proto.Request) ([]byte, int) {
+	c.reader.newRequest()
+	c.reply.restart()
+	c.echoed = false
+	if c.refused != (core.Ticket{}) {
+		c.refused, c.cleared = core.Ticket{}, r.Ticket
+	}
+	return append(append(dst, r.Payload...), c.terminator...), 0
+}
+
+func (c *unterminatedCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
+	if c.telnet && c.reader.between() && in[0] == telnetIAC && w.Owed(0) == nil {
+		if n, v := telnetCommand(in); v == matched || v == undecided && !w.Silent() {
+			return n
+		}
+	}
+	if !w.Silent() {
+		c.reader.scanned = len(in)
+		return c.reader.unfinished(in, w, m)
+	}
+	c.sort(c.reader.peek(in, len(in), 0, w), m)
+	c.reader.next()
+	return len(in)
+}
+
+// Verify accepts every reply: it has no shape to check.
+func (*unterminatedCodec) Verify(*proto.Request, *proto.Message) error { return nil }
+
+// sort decides what came before a silence.
+func (c *unterminatedCodec) sort(l received, m *proto.Message) {
+	if c.Echo && !c.echoed && l.owed != nil {
+		if l.text, c.echoed = bytes.CutPrefix(l.text, l.owed.Payload); c.echoed && hasPrefix(l.text, c.terminator) {
+			l.text = l.text[len(c.terminator):]
+		}
+	}
+	unclaimed := l.owed == nil || c.Echo && !c.echoed
+	switch {
+	case len(l.text) == 0:
+		m.Kind = proto.Part
+	case c.reader.damaged(l.text):
+		c.reply.fail(l, errParity, m)
+	case hasAnyPrefix(l.text, c.Unsolicited), unclaimed && c.Unprompted:
+		l.pass(proto.Unsolicited, m)
+	case unclaimed && c.Echo:
+		m.Kind = proto.Noise // a reply or an echo
+	default:
+		if l.owed != nil && l.owed.InDoubt && l.owed.Ticket != c.cleared {
+			c.reply.err, c.refused = errMayBeJoined, l.owed.Ticket
+		}
+		c.reply.finish(l, m)
+	}
+}
