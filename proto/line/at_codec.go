@@ -236,8 +236,6 @@ func (c *atCodec) endsReply(l received) bool {
 		command.endsIn(text)
 }
 
-func (c *atCodec) isFinal(text []byte) bool { return c.isSuccess(text) || c.isFailure(text) }
-
 // finish handles a final line for which a request is owed.
 func (c *atCodec) finish(l received, m *proto.Message) {
 	unprompted := l.owed.Body != nil && !c.body.prompted && string(trim(l.text)) == "OK"

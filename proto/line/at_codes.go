@@ -107,6 +107,8 @@ func (p *AT) isFailure(text []byte) bool {
 
 func (p *AT) isSuccess(text []byte) bool { return string(text) == "OK" || hasAnyWord(text, p.Finals) }
 
+func (p *AT) isFinal(text []byte) bool { return p.isSuccess(text) || p.isFailure(text) }
+
 func (p *AT) isUnsolicited(text []byte) bool {
 	return isCallResult(text) || isSendResult(text) || isAny(text, unsolicitedWords) || hasAnyPrefix(text, unsolicitedPrefixes) ||
 		hasAnyPrefix(text, p.Unsolicited) || hasAnyPrefix(text, p.TwoLine)

@@ -2,6 +2,7 @@ package line
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -76,10 +77,7 @@ func (p AT) Data(message []byte) (data, rest []byte, err error) {
 			return piece.data, piece.rest, nil
 		}
 	}
-	if failure := p.failure(trim(message[bytes.LastIndexByte(message, '\n')+1:])); failure != nil {
-		return nil, nil, failure
-	}
-	return nil, nil, errNoData
+	return nil, nil, cmp.Or(p.Refusal(message), errNoData)
 }
 
 // failure returns the error that a final line reports, or nil.

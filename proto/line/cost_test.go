@@ -71,3 +71,13 @@ func TestNoByteIsScannedTwice(t *testing.T) {
 		require.Zero(t, codec.Decode(in, &wire{}, &proto.Message{}), "%T", p)
 	}
 }
+
+func TestClientDoesNotAllocate(t *testing.T) {
+	client, ctx := line.NewClient(&instrument{want("1.5")}), t.Context()
+	var reply []byte
+	testalloc.None(t, 1000, "a write and a query", func() {
+		_ = client.Write(ctx, "VOLT 1.5")
+		reply, _ = client.AppendQuery(ctx, reply[:0], "VOLT?")
+	})
+	require.Equal(t, "1.5", string(reply))
+}

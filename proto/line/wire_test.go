@@ -25,7 +25,8 @@ type wire struct {
 	silent  bool
 	tickets uint64
 	dropped bool
-	doubt   bool // the next request is in doubt
+	err     error // of the last message that had one
+	doubt   bool  // the next request is in doubt
 
 	// Payloads are read only at the next Encode, to show that they last.
 	held []heard
@@ -114,6 +115,7 @@ func (w *wire) note(m *proto.Message) {
 	}[m.Kind]
 	if m.Err != nil {
 		require.ErrorIs(w.t, m.Err, core.ErrBadReply)
+		w.err = m.Err
 	}
 	switch {
 	case m.Kind == proto.Reply && w.Owed(0) == nil:

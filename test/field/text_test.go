@@ -153,6 +153,19 @@ func TestDoubtEndsWithoutATerminator(t *testing.T) {
 	})
 }
 
+// A pty has no parity errors, so the device sends the NUL that one is read as.
+func TestParityErrorFailsItsCommand(t *testing.T) {
+	on(t, scpi, func(b *bench) {
+		b.address += "&parity=even"
+		b.open(linux.Options{ReplyTimeout: long})
+		c := b.ask(pointA)
+		c.heard()
+		b.send("\x001.50\r\n")
+		require.ErrorContains(b, c.ends(core.Failed, core.ErrBadReply).Err, "parity")
+		b.ask(pointB).served()
+	})
+}
+
 func TestCheckedWrite(t *testing.T) {
 	on(t, scpiTCP, func(b *bench) {
 		b.open(linux.Options{})
