@@ -10,11 +10,13 @@ import (
 	"io"
 	"log"
 	"net"
+	"testing"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto"
+	"github.com/devsdk/devsdk/proto/prototest"
 )
 
 // A frame is a marker, an id, a length, the payload and a CRC-32 of all that.
@@ -94,6 +96,28 @@ func askPump(ctx context.Context, address, payload string) ([]byte, error) {
 	}
 	defer dev.Close()
 	return dev.Do(ctx, core.Command{Payload: []byte(payload)}, nil)
+}
+
+var pumpSuite = prototest.Suite{Protocol: Pump{}, Exchanges: []prototest.Exchange{{
+	Command: core.Command{Payload: []byte("S1200")},
+	ID:      0x0102,
+	Reply:   []byte("\xa5\x01\x02\x03Sok\x7d\x29\x53\xcd"),
+	Want:    []byte("Sok"),
+}}}
+
+func TestPump(t *testing.T) {
+	if err := pumpSuite.Check(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func FuzzPump(f *testing.F) {
+	f.Add(pumpSuite.Exchanges[0].Reply)
+	f.Fuzz(func(t *testing.T, input []byte) {
+		if err := pumpSuite.CheckInput(input); err != nil {
+			t.Fatal(err)
+		}
+	})
 }
 
 // servePump stands in for the device. It echoes each frame, after a false start.

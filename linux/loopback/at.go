@@ -4,8 +4,11 @@ package loopback
 
 import (
 	"bytes"
+	"cmp"
 	"strconv"
 	"strings"
+
+	"github.com/devsdk/devsdk/proto/line"
 )
 
 const (
@@ -17,6 +20,7 @@ const (
 // atSession is a modem. Like a real one it starts with its echo on.
 type atSession struct {
 	plainSession
+	atFormat
 	conn     *conn
 	echo     bool
 	prompted []byte // the command whose body is arriving, or nil
@@ -24,26 +28,41 @@ type atSession struct {
 	messages uint8  // the reference of the last one sent
 }
 
-func openAT(c *conn) session { return &atSession{conn: c, echo: true} }
+// atFormat is what ends a modem's commands, and its own lines.
+type atFormat struct{ terminator, lineEnding []byte }
 
-func unsolicitedAT(payload []byte) ([]byte, error) { return appendText(nil, payload), nil }
+func atDialect(p line.AT) (dialect, error) {
+	switch {
+	case p.Terminator == line.None || p.ReplyTerminator == line.None:
+		return dialect{}, cannotPlay("a modem that has no terminator")
+	case len(p.Counted) > 0:
+		return dialect{}, cannotPlay("a modem's counted data")
+	}
+	f := atFormat{[]byte(cmp.Or(p.Terminator, "\r")), []byte(cmp.Or(p.ReplyTerminator, crlf))}
+	return dialect{
+		open:        func(c *conn) session { return &atSession{atFormat: f, conn: c, echo: true} },
+		unsolicited: func(payload []byte) ([]byte, error) { return f.appendText(nil, payload), nil },
+		inOrder:     true,
+	}, nil
+}
 
 func (s *atSession) next(in []byte, r *Request) (int, bool) {
-	ends := "\r"
+	var i, size int // of what ends the command or the body
 	if s.prompted != nil {
-		ends = ctrlZ + escape
+		i, size = bytes.IndexAny(in[s.searched:], ctrlZ+escape), 1
+	} else {
+		i, size = bytes.Index(in[s.searched:], s.terminator), len(s.terminator)
 	}
-	i := bytes.IndexAny(in[s.searched:], ends)
 	if i < 0 {
-		s.searched = len(in)
+		s.searched = max(0, len(in)-size+1)
 		return 0, false
 	}
 	end := s.searched + i
 	s.searched = 0
 	if s.prompted != nil {
-		return end + 1, s.takeBody(in[:end:end], in[end] == escape[0], r)
+		return end + size, s.takeBody(in[:end:end], in[end] == escape[0], r)
 	}
-	return end + 1, s.takeCommand(in[:end:end], r)
+	return end + size, s.takeCommand(in[:end:end], r)
 }
 
 // takeCommand sends the echo and the prompt itself: they are not the reply, and
@@ -54,11 +73,11 @@ func (s *atSession) takeCommand(command []byte, r *Request) bool {
 		return false
 	}
 	if s.echo {
-		s.conn.out = append(append(s.conn.out, command...), '\r')
+		s.conn.out = append(append(s.conn.out, command...), s.terminator...)
 	}
 	if name, argument := splitAT(command); name == "AT+CMGS=" && argument != "?" {
 		s.prompted = bytes.Clone(command)
-		s.conn.out = append(s.conn.out, crlf+"> "...)
+		s.conn.out = append(append(s.conn.out, s.lineEnding...), "> "...)
 		return false
 	}
 	*r = Request{Payload: command}
@@ -68,7 +87,7 @@ func (s *atSession) takeCommand(command []byte, r *Request) bool {
 func (s *atSession) takeBody(body []byte, abandoned bool, r *Request) bool {
 	*r, s.prompted = Request{Payload: s.prompted, Body: body}, nil
 	if abandoned {
-		s.conn.out = appendText(s.conn.out, []byte("OK"))
+		s.conn.out = s.appendText(s.conn.out, []byte("OK"))
 	}
 	return !abandoned
 }
@@ -111,20 +130,20 @@ func (s *atSession) run(r *Request) string {
 }
 
 // wrap sets the final line apart from those before it, as a modem does.
-func (*atSession) wrap(dst, lines []byte) []byte {
+func (s *atSession) wrap(dst, lines []byte) []byte {
 	lines = bytes.TrimRight(lines, crlf)
 	final := bytes.LastIndexByte(lines, '\n') + 1
 	if final > 0 {
-		dst = appendText(dst, lines[:final])
+		dst = s.appendText(dst, lines[:final])
 	}
-	return appendText(dst, lines[final:])
+	return s.appendText(dst, lines[final:])
 }
 
-// appendText appends CR LF, and then each line ended by CR LF.
-func appendText(dst, lines []byte) []byte {
-	dst = append(dst, crlf...)
-	for line := range bytes.Lines(lines) {
-		dst = append(append(dst, bytes.TrimRight(line, crlf)...), crlf...)
+// appendText appends a line ending, and then each line with one.
+func (f atFormat) appendText(dst, lines []byte) []byte {
+	dst = append(dst, f.lineEnding...)
+	for text := range bytes.Lines(lines) {
+		dst = append(append(dst, bytes.TrimRight(text, crlf)...), f.lineEnding...)
 	}
 	return dst
 }

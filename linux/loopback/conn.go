@@ -135,6 +135,12 @@ func (c *conn) hangUpAfter(delay time.Duration) {
 	}
 }
 
+// fail hangs up, and keeps the first such cause for [Device.Close] to return.
+func (c *conn) fail(cause error) {
+	c.device.failure.CompareAndSwap(nil, &cause)
+	c.over = true
+}
+
 // after calls f after a delay, unless the connection ends first.
 func (c *conn) after(delay time.Duration, f func()) {
 	wait := func() {

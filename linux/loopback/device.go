@@ -2,10 +2,10 @@
 
 // Package loopback is a simulated device, for testing without hardware.
 //
-// It speaks any of the driver's protocols on a Unix socket, a TCP port or a
-// pty. It misbehaves by chance, with seeded [Faults], or by script, with a
-// [Handler]. With neither it allocates nothing for a frame or Modbus request,
-// so it can share a process with a measurement.
+// It speaks any of the driver's protocols, or your own through a [Responder], on
+// a Unix socket, a TCP port or a pty. It misbehaves by chance, with seeded
+// [Faults], or by script, with a [Handler]. With neither it allocates nothing for
+// a frame or Modbus request, so it can share a process with a measurement.
 package loopback
 
 import (
@@ -37,6 +37,7 @@ type Device struct {
 
 	// Shared by the connections.
 	faults   atomic.Pointer[Faults] // nil without any
+	failure  atomic.Pointer[error]  // the first mistake of a responder
 	bus      bus
 	settings settings
 	running  sync.WaitGroup
@@ -60,7 +61,7 @@ func Start(o Options) (*Device, error) {
 	d.bus.init(o.Units)
 
 	var err error
-	if d.dialect, err = dialectOf(o.Protocol); err != nil {
+	if d.dialect, err = dialectOf(o.Protocol, o.NewResponder); err != nil {
 		return nil, err
 	}
 	if err = d.SetFaults(o.Faults); err != nil {
@@ -91,10 +92,12 @@ func (d *Device) SetFaults(f Faults) error {
 	return nil
 }
 
-// Push sends every client unsolicited input: a frame's payload, or a line.
-// Modbus has none. A client may be connected before the device has noticed, so
-// Push waits until there is one; a pty always counts as one. If ctx ends while
-// a client is not reading, that client is dropped.
+// Push sends every client unsolicited input: a frame's payload, a line, or with a
+// [Responder] the very bytes. Modbus has none.
+//
+// A client may be connected before the device has noticed, so Push waits until
+// there is one; a pty always counts as one. If ctx ends while a client is not
+// reading, that client is dropped.
 func (d *Device) Push(ctx context.Context, payload []byte) error {
 	message, err := d.dialect.unsolicited(payload)
 	if err != nil {
@@ -153,7 +156,8 @@ func (d *Device) Return() error {
 }
 
 // Close stops the device, waits for its handlers, and removes the files that it
-// made. It may be called twice.
+// made. It also reports a [Responder] that miscounted its input. It may be called
+// twice.
 func (d *Device) Close() error {
 	d.mu.Lock()
 	d.closed = true
@@ -162,5 +166,9 @@ func (d *Device) Close() error {
 	d.mu.Unlock()
 
 	d.running.Wait()
-	return os.RemoveAll(d.dir)
+	err := os.RemoveAll(d.dir)
+	if failure := d.failure.Load(); failure != nil {
+		return errors.Join(*failure, err)
+	}
+	return err
 }

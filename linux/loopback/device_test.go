@@ -65,12 +65,16 @@ func TestATakenPathIsLeftAlone(t *testing.T) {
 func TestBadOptions(t *testing.T) {
 	type other struct{ frame.Protocol }
 	for message, o := range map[string]loopback.Options{
-		"not unix, tcp or pty": {Link: "usb"},
-		"not on a pty link":    {Link: loopback.PTY, Address: ":0"},
-		"unknown scheme":       {Address: "udp://127.0.0.1:1"},
-		"late=2 is not":        {Faults: loopback.Faults{Late: 2}},
-		"negative":             {LateBy: -1},
-		"not loopback_test.":   {Protocol: other{}},
+		"not unix, tcp or pty":             {Link: "usb"},
+		"not on a pty link":                {Link: loopback.PTY, Address: ":0"},
+		"unknown scheme":                   {Address: "udp://127.0.0.1:1"},
+		"late=2 is not":                    {Faults: loopback.Faults{Late: 2}},
+		"negative":                         {LateBy: -1},
+		"not loopback_test.":               {Protocol: other{}},
+		"needs a Protocol":                 {NewResponder: newOptical},
+		"commands that have no terminator": {Protocol: line.SCPI{Terminator: line.None}},
+		"a modem that has no terminator":   {Protocol: line.AT{ReplyTerminator: line.None}},
+		"counted data":                     {Protocol: line.AT{Counted: []string{"AT+SEND=<len>"}}},
 	} {
 		_, err := loopback.Start(o)
 		require.ErrorIs(t, err, core.ErrInvalid)

@@ -3,7 +3,6 @@
 package loopback
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"reflect"
 
@@ -19,6 +18,7 @@ type dialect struct {
 	unsolicited func(payload []byte) ([]byte, error)
 	hasID       bool // a reply names its request
 	inOrder     bool // a reply names nothing, not even a unit, so none may overtake
+	unframed    bool // only silence ends a reply, so a copy would be read as more of it
 }
 
 // session speaks a dialect on one connection. All but next are about the
@@ -47,7 +47,10 @@ func (plainSession) answered()                                {}
 func (plainSession) stale(dst, _ []byte, _ *rand.Rand) []byte { return dst }
 func (plainSession) corrupt([]byte, *rand.Rand)               {}
 
-func dialectOf(p proto.Protocol) (dialect, error) {
+func dialectOf(p proto.Protocol, newResponder func() Responder) (dialect, error) {
+	if newResponder != nil {
+		return responderDialect(p, newResponder)
+	}
 	if v := reflect.ValueOf(p); v.Kind() == reflect.Pointer && !v.IsNil() {
 		if value, ok := v.Elem().Interface().(proto.Protocol); ok {
 			p = value
@@ -63,13 +66,13 @@ func dialectOf(p proto.Protocol) (dialect, error) {
 	case modbus.ASCII:
 		return dialect{open: openASCII, unsolicited: unsolicitedModbus}, nil
 	case line.Plain:
-		return lineDialect(cmp.Or(p.Terminator, "\n"), openLines), nil
+		return lineDialect(p.Terminator, p.ReplyTerminator, p.Prompt, openLines)
 	case line.SCPI:
-		return lineDialect(cmp.Or(p.Terminator, "\n"), openSCPI), nil
+		return lineDialect(p.Terminator, p.ReplyTerminator, p.Prompt, openSCPI)
 	case line.AT:
-		return dialect{open: openAT, unsolicited: unsolicitedAT, inOrder: true}, nil
+		return atDialect(p)
 	}
-	return dialect{}, invalid("the loopback device speaks the protocols of packages frame, modbus and line, not %T", p)
+	return dialect{}, invalid("the loopback device speaks the protocols of packages frame, modbus and line, not %T; for that, set NewResponder", p)
 }
 
 func invert(b []byte) {

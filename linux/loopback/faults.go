@@ -20,8 +20,8 @@ type Faults struct {
 	Drop       float64 // the reply is lost
 	Late       float64 // it comes after [Options.LateBy]
 	Duplicate  float64 // it comes twice
-	Corrupt    float64 // a bit flips: frame, Modbus RTU and ASCII
-	Stale      float64 // a false reply to something else comes first: frame and Modbus
+	Corrupt    float64 // a bit flips: frame, Modbus RTU and ASCII, or by a [Corrupter]
+	Stale      float64 // a false reply to something else comes first: frame and Modbus, or by a [Forger]
 	Split      float64 // it comes in two writes
 	Disconnect float64 // the connection drops instead
 }
@@ -144,7 +144,8 @@ func (c *conn) misbehave(reply []byte, delay time.Duration, f fate) {
 	}
 	// Without an id, a copy that the client reads after its next request is that
 	// request's reply. So it must arrive in one piece with the original.
-	if f.duplicate && (c.device.dialect.hasID || cut == 0 && len(c.out)+2*len(reply) <= maxWhole) {
+	d := &c.device.dialect
+	if f.duplicate && !d.unframed && (d.hasID || cut == 0 && len(c.out)+2*len(reply) <= maxWhole) {
 		reply = append(reply, reply...)
 	}
 	if delay <= 0 {

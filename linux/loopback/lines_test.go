@@ -7,7 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/testrig"
+	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
+	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/line"
 )
 
@@ -58,4 +64,36 @@ func TestAT(t *testing.T) {
 		c.ask(body, reply)
 	}
 	c.ask("ATE1\rAT\r", ok+"AT\r"+ok)
+}
+
+func TestLineSettingsArePlayed(t *testing.T) {
+	for name, c := range map[string]struct {
+		protocol       proto.Protocol
+		request, reply string // on the wire
+		command, want  string // through the driver
+	}{
+		"reply terminator": {line.Plain{Terminator: "\r", ReplyTerminator: ";"}, "a\r", "a;", "a", "a"},
+		"none":             {line.Plain{ReplyTerminator: line.None}, "a\nb\n", "ab", "a", "a"},
+		"prompt":           {line.Plain{Prompt: ">> "}, "a\n", "a\n>> ", "a", "a"},
+		"no prompt":        {line.Plain{Prompt: line.None}, "a\nb\n", "a\nb\n", "a", "a"},
+		"scpi":             {line.SCPI{ReplyTerminator: "\r\n", Prompt: ">"}, "V 1\nV?\n", ">1\r\n>", "V?", "1"},
+		"at": {
+			line.AT{Terminator: "\r\n", ReplyTerminator: "\n"},
+			"AT+CMGS=1\r\nhi\x1a", "AT+CMGS=1\r\n\n> \n+CMGS: 1\n\nOK\n", "AT+CSQ", "+CSQ: 20,99\nOK",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			d := start(t, loopback.Options{Protocol: c.protocol})
+			dial(t, d).ask(c.request, c.reply)
+
+			require.NoError(t, d.SetFaults(loopback.Faults{Duplicate: 1}))
+			dev := testrig.Open(t, d.Address(), linux.Options{Protocol: c.protocol, ReplyTimeout: testrig.Patience})
+			for range 2 {
+				got, err := dev.Do(testrig.Context(t), core.Command{Payload: []byte(c.command)}, nil)
+				require.NoError(t, err)
+				require.Equal(t, c.want, string(got))
+			}
+		})
+	}
 }

@@ -13,8 +13,13 @@ import (
 // Options describe a device. The zero value is the frame protocol on a fresh
 // Unix socket, with no faults.
 type Options struct {
-	// Protocol is one from package frame, modbus or line. Any runs on any link.
+	// Protocol is one from package frame, modbus or line, or with NewResponder any
+	// other. Any runs on any link.
 	Protocol proto.Protocol
+
+	// NewResponder, unless nil, makes the device's side of Protocol for each
+	// connection, in place of the built-in one. It may be called concurrently.
+	NewResponder func() Responder
 
 	// Link is the kind of link to make when there is no Address.
 	Link Link
@@ -31,9 +36,9 @@ type Options struct {
 	// connection meets the same faults at the same replies.
 	Seed uint64
 
-	// LateBy is the delay of a late reply. Where replies carry no id it must stay
-	// under the client's reply timeout plus its hold. Zero means 1.4 s, which
-	// suits the default reply timeout.
+	// LateBy is the delay of a late reply. Zero means 1.4 s, which is within the
+	// hold that follows the default reply timeout. Where replies carry no id, one
+	// that comes after the hold leaves its unit in doubt.
 	LateBy time.Duration
 
 	// Units are the Modbus units that exist. The others are silent, on TCP too.
@@ -64,13 +69,13 @@ type Handler func(Request) Response
 // Request is what a client sent. Its slices are valid until the handler's
 // [Response] has been copied, so that may refer to them.
 type Request struct {
-	Unit    uint8  // for Modbus
+	Unit    uint8  // where several share the link
 	Payload []byte // a frame's contents, a PDU, or a line without its terminator
 	Body    []byte // what followed an AT prompt, without the Ctrl-Z
 }
 
 // Response says what to do about a request. The zero value leaves it to the
-// built-in behaviour, and one with only a Delay makes that slow.
+// built-in behaviour or the [Responder], and one with only a Delay makes that slow.
 type Response struct {
 	// Payload, unless nil, is the reply. The device adds the framing. For AT it
 	// is the lines, separated by "\n", with the final one such as OK. Nothing is
@@ -78,8 +83,9 @@ type Response struct {
 	// cannot carry the payload.
 	Payload []byte
 
-	// Delay comes before the reply or the hang-up. With a line protocol later
-	// requests wait for it; with the others they overtake it.
+	// Delay comes before the reply or the hang-up. Where a reply may name neither
+	// its request nor its unit, as with lines, later requests wait for it. Otherwise
+	// they overtake it.
 	Delay time.Duration
 
 	// Silent ignores the request.

@@ -57,8 +57,8 @@ type scpiSession struct {
 	scanner  scpiScanner
 }
 
-func openSCPI(c *conn, terminator []byte) session {
-	return &scpiSession{lineSession: lineSession{terminator: terminator}, settings: &c.device.settings}
+func openSCPI(c *conn, f lineFormat) session {
+	return &scpiSession{lineSession: lineSession{lineFormat: f}, settings: &c.device.settings}
 }
 
 func (s *scpiSession) next(in []byte, r *Request) (int, bool) {
@@ -85,7 +85,7 @@ func (s *scpiSession) answer(dst []byte, r *Request) []byte {
 		}
 	}
 	if len(dst) == start {
-		return dst
+		return append(dst, s.prompt...)
 	}
 	return s.wrap(dst[:len(dst)-1], nil)
 }

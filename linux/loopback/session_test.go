@@ -29,7 +29,7 @@ func (s *script) Read(b []byte) (int, error) { return s.in.Read(b[:min(len(b), s
 func (*script) Close() error                 { return nil }
 
 func serveScript(t *testing.T, p proto.Protocol, in []byte, chunk int) string {
-	dialect, err := dialectOf(p)
+	dialect, err := dialectOf(p, nil)
 	require.NoError(t, err)
 	d, s := &Device{dialect: dialect}, &script{in: bytes.NewReader(in), chunk: chunk}
 	d.bus.init([]uint8{1})

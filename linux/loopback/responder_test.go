@@ -1,0 +1,74 @@
+//go:build linux
+
+package loopback_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/loopback"
+	"github.com/devsdk/devsdk/proto"
+	"github.com/devsdk/devsdk/proto/frame"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// parrot repeats each byte, and claims to have used this many.
+type parrot int
+
+func (p parrot) Next(in []byte, r *loopback.Request) (int, bool) {
+	r.Payload = in[:1]
+	return int(p), true
+}
+
+func (parrot) Answer(dst []byte, r loopback.Request, _ []byte) []byte {
+	return append(dst, r.Payload...)
+}
+
+func (p parrot) responder() loopback.Responder { return p }
+
+func TestTraitsDecideWhetherAReplyMayOvertake(t *testing.T) {
+	for _, c := range []struct {
+		protocol proto.Protocol
+		delay    time.Duration
+		want     string
+	}{
+		{frame.Protocol{}, time.Hour, "b"},
+		{modbus.RTU{}, time.Hour, "b"},
+		{mbus{}, 20 * time.Millisecond, "ab"},
+		{optical{}, 20 * time.Millisecond, "ab"},
+	} {
+		d := start(t, loopback.Options{Protocol: c.protocol, NewResponder: parrot(1).responder, Handler: func(r loopback.Request) loopback.Response {
+			if r.Payload[0] == 'a' {
+				return loopback.Response{Delay: c.delay}
+			}
+			return loopback.Response{}
+		}})
+		dial(t, d).ask("ab", c.want)
+	}
+}
+
+func TestEachConnectionHasItsOwnResponder(t *testing.T) {
+	d := start(t, loopback.Options{Protocol: optical{}, NewResponder: newOptical})
+	first, second := dial(t, d), dial(t, d)
+	first.ask(signOn+"\r\n", identity+"\r\n")
+	second.ask(askReadout+"\r\n"+signOn+"\r\n", identity+"\r\n")
+
+	require.NoError(t, d.Push(t.Context(), []byte("\x00raw")))
+	first.expect("\x00raw")
+}
+
+func TestCloseReportsAResponderThatMiscounts(t *testing.T) {
+	for _, p := range []parrot{-1, 0, 2} {
+		d, err := loopback.Start(loopback.Options{Protocol: optical{}, NewResponder: p.responder})
+		require.NoError(t, err)
+		c := dial(t, d)
+		c.send("a")
+		c.expectHangUp()
+		err = d.Close()
+		require.ErrorIs(t, err, core.ErrInvalid)
+		require.ErrorContains(t, err, "parrot.Next returned")
+	}
+}
