@@ -176,7 +176,11 @@ func (*mbusMeters) Corrupt(reply []byte, dice *rand.Rand) {
 	reply[max(0, len(reply)-2)] ^= 1 << dice.IntN(8)
 }
 
-// Forge sends the data of a meter that nobody asks for.
-func (*mbusMeters) Forge(dst, _ []byte, _ *rand.Rand) []byte {
+// Forge sends the data of a meter that nobody asks for. That could pass for the
+// answer of a selected one.
+func (b *mbusMeters) Forge(dst, _ []byte, _ *rand.Rand) []byte {
+	if b.selected != 0 {
+		return dst
+	}
 	return appendMBus(dst, 99, meterData(99))
 }

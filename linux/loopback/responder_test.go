@@ -3,6 +3,7 @@
 package loopback_test
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
@@ -48,6 +49,16 @@ func TestTraitsDecideWhetherAReplyMayOvertake(t *testing.T) {
 		}})
 		dial(t, d).ask("ab", c.want)
 	}
+}
+
+func TestAReplyWithAnIDIsDuplicatedAtAnySize(t *testing.T) {
+	long := bytes.Repeat([]byte("x"), 2000)
+	d := start(t, loopback.Options{
+		Protocol: frame.Protocol{}, NewResponder: func() loopback.Responder { return scale{} },
+		Faults:  loopback.Faults{Duplicate: 1},
+		Handler: func(loopback.Request) loopback.Response { return loopback.Response{Payload: long} },
+	})
+	dial(t, d).ask(";", string(long)+";"+string(long)+";")
 }
 
 func TestEachConnectionHasItsOwnResponder(t *testing.T) {

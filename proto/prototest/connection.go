@@ -80,6 +80,8 @@ func (c *connection) judge(e Exchange) error {
 		return errors.New("no reply was reported")
 	case len(replies) > 1:
 		return fmt.Errorf("one reply was reported as %d", len(replies))
+	case c.inDoubt && replies[0].Err != nil:
+		// A codec may fail a reply that it cannot tell from a late one.
 	case replies[0].refusal != nil:
 		return fmt.Errorf("the reply was not taken: %w", replies[0].refusal)
 	case !bytes.Equal(replies[0].Payload, e.Want):
@@ -90,7 +92,8 @@ func (c *connection) judge(e Exchange) error {
 	return nil
 }
 
-// exchange sends e's command, delivers the input, and lets the line fall silent.
+// exchange sends e's command, delivers the input, lets the line fall silent, and
+// ends the wait.
 func (c *connection) exchange(e Exchange, d delivery) error {
 	if err := c.send(e); err != nil {
 		return err
@@ -108,10 +111,12 @@ func (c *connection) exchange(e Exchange, d delivery) error {
 			return err
 		}
 	}
-	if c.traits.Silence == 0 {
-		return nil
+	c.silent = c.traits.Silence > 0
+	if err := c.decode(); err != nil {
+		return err
 	}
-	c.silent = true
+	// The driver offers what is left once more when it stops waiting.
+	c.owed = false
 	return c.decode()
 }
 

@@ -49,8 +49,8 @@ type Exchange struct {
 //   - Encode appends from 1 to MaxRequest bytes, which depend on the whole id or ticket;
 //   - each reply gives the wanted payload exactly once, whether it comes whole, cut
 //     in two at any byte, or a byte at a time, and leaves the next exchange unharmed;
-//   - under ByOrder, the same holds in doubt, and a reply that began before the
-//     request was written is not taken;
+//   - under ByOrder, the same holds in doubt, where a reply may also have an Err,
+//     and a reply that began before the request was written is not taken;
 //   - under ByID and ByTicket, a request encoded in the middle of a reply does it no harm;
 //   - the codec keeps the rules that [Suite.CheckInput] lists.
 //
