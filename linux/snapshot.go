@@ -48,6 +48,7 @@ type UnitSnapshot struct {
 	InDoubt   bool   // it owes a reply beyond its hold
 	Replies   uint64 // good ones, within the reply timeout
 	Timeouts  uint64 // reply timeouts, and a converter's reports of its own
+	Late      uint64 // replies that came after their command had timed out, and were dropped
 	LastError error
 }
 

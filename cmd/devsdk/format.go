@@ -3,15 +3,13 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/proto/modbus"
 )
@@ -70,22 +68,60 @@ type format struct {
 func (f *format) String() string { return f.name }
 func (f *format) isText() bool   { return f.decode == nil }
 
-const formatNames = "uint16, int16, uint32, int32, float32, uint64, int64, float64 or string"
+const (
+	formatNames  = "uint16, int16, uint32, int32, float32, uint64, int64, float64, hex or string"
+	widestFormat = 4
+)
 
 var formats = []*format{
-	unsigned[uint16](), signed[int16](), unsigned[uint32](), signed[int32](), floating[float32](),
+	unsigned[uint16](), signed[int16](), hexadecimal(), unsigned[uint32](), signed[int32](), floating[float32](),
 	unsigned[uint64](), signed[int64](), floating[float64](), {name: "string", width: 1},
 }
 
+// everyFormat is --as all.
+var everyFormat = &format{name: "all", width: 1}
+
+// formatAliases are the names of C, of IEC 61131-3 and of manuals that have one meaning.
+var formatAliases = map[string]string{
+	"u16": "uint16", "word": "uint16", "ushort": "uint16",
+	"i16": "int16", "s16": "int16", "sint16": "int16", "short": "int16",
+	"u32": "uint32", "dword": "uint32", "udint": "uint32",
+	"i32": "int32", "s32": "int32", "sint32": "int32", "dint": "int32",
+	"u64": "uint64", "lword": "uint64", "qword": "uint64", "ulint": "uint64",
+	"i64": "int64", "s64": "int64", "sint64": "int64", "lint": "int64",
+	"f32": "float32", "float": "float32", "real": "float32", "single": "float32",
+	"f64": "float64", "double": "float64", "lreal": "float64",
+	"str": "string", "text": "string", "ascii": "string",
+}
+
 func parseFormat(s string) (*format, error) {
-	name := word(s)
+	name := cmp.Or(formatAliases[word(s)], word(s))
 	for _, f := range formats {
-		short := f.name[:1] + f.name[len(f.name)-2:] // u16, f32
-		if name == f.name || name == short && !f.isText() {
+		if name == f.name {
 			return f, nil
 		}
 	}
+	switch name {
+	case everyFormat.name:
+		return everyFormat, nil
+	case "int", "integer", "long", "signed":
+		return nil, errors.New("manuals differ on its size; say int16, int32 or int64")
+	case "uint", "ulong", "unsigned":
+		return nil, errors.New("manuals differ on its size; say uint16, uint32 or uint64")
+	}
 	return nil, errors.New("want " + formatNames)
+}
+
+func hexadecimal() *format {
+	f := numeric(func(s string, bits int) (uint16, error) {
+		n, err := strconv.ParseUint(strings.TrimPrefix(squeeze(s), "0x"), 16, bits)
+		if err != nil {
+			return 0, fmt.Errorf("%q is not a hex number from 0 to ffff", s)
+		}
+		return uint16(n), nil
+	}, func(v uint16) value { return value{text: fmt.Sprintf("0x%04x", v)} })
+	f.name = "hex"
+	return f
 }
 
 func numeric[T modbus.Number](parse func(s string, bits int) (T, error), show func(T) value) *format {
@@ -119,6 +155,11 @@ func unsigned[T uint16 | uint32 | uint64]() *format {
 
 func signed[T int16 | int32 | int64]() *format {
 	return numeric(func(s string, bits int) (T, error) {
+		if digits, base := splitBase(s); base != 10 { // a pattern of bits, so 0xFFFF is -1
+			if n, err := strconv.ParseUint(digits, base, bits); err == nil {
+				return T(n), nil
+			}
+		}
 		most := int64(math.MaxInt64) >> (64 - bits)
 		n, err := parseInt(s, -most-1, most)
 		return T(n), err
@@ -140,27 +181,4 @@ func floating[T float32 | float64]() *format {
 		}
 		return value{text: string(text), json: string(text)}
 	})
-}
-
-// layout says what registers stand for.
-type layout struct {
-	as    *format
-	order modbus.Order
-}
-
-func (l *layout) addLayout(cmd *cobra.Command) {
-	l.as = formats[0]
-	cmd.Flags().Var(parsed[*format]{&l.as, "type", parseFormat}, "as", formatNames)
-	cmd.Flags().Var(parsed[modbus.Order]{&l.order, "name", modbus.ParseOrder}, "order",
-		"the order of a value's bytes: abcd, cdab, badc or dcba (default abcd)")
-}
-
-func (l *layout) values(registers []uint16) (values []value) {
-	if l.as.isText() {
-		return []value{{text: modbus.Text(registers, l.order), isText: true}}
-	}
-	for one := range slices.Chunk(registers, l.as.width) {
-		values = append(values, l.as.decode(one, l.order))
-	}
-	return values
 }

@@ -69,19 +69,19 @@ func (g *gatewayFlags) add(cmd *cobra.Command) {
 }
 
 func parseIdleTimeout(s string) (time.Duration, error) {
-	if d, err := time.ParseDuration(squeeze(s)); word(s) == "never" || err == nil && d == 0 {
+	if word(s) == "never" {
 		return 0, nil
 	}
-	return parseDuration(s)
+	return parsePause(s)
 }
 
 // settings turns the flags into the gateway's settings.
 func (g *gatewayFlags) settings(target string) (c gateway.Config, err error) {
 	c = g.config
-	c.Address = target
-	if c.Device, err = g.link.options(c.Address); err != nil {
+	if c.Device, err = g.link.options(target); err != nil {
 		return c, err
 	}
+	c.Address = g.link.target
 	// An unset variable in a script must not open the gateway to everybody.
 	if g.allow != nil && len(g.allow) == 0 {
 		return c, usagef("--allow is empty: name a network, or leave the flag out")
@@ -99,11 +99,11 @@ func (g *gatewayFlags) settings(target string) (c gateway.Config, err error) {
 func (g *gatewayFlags) logFormat(w io.Writer) slog.Handler {
 	switch {
 	case g.link.trace:
-		return traceHandler(w)
+		return traceHandler(w, g.link.name)
 	case g.link.json:
-		return slog.NewJSONHandler(w, nil)
+		return slog.NewJSONHandler(w, &slog.HandlerOptions{ReplaceAttr: describeAttr})
 	}
-	return slog.NewTextHandler(w, nil)
+	return slog.NewTextHandler(w, &slog.HandlerOptions{ReplaceAttr: describeAttr})
 }
 
 // run takes the ports before the device, so that a second gateway started by

@@ -5,6 +5,7 @@ package main
 import (
 	"cmp"
 	"encoding/hex"
+	"log/slog"
 	"math"
 	"strings"
 	"time"
@@ -17,7 +18,10 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
-const maxWindow = 4096
+const (
+	maxWindow  = 4096
+	modbusPort = 502
+)
 
 // linkFlags are the flags of every command that opens a link. A command may
 // put defaults of its own in base before it adds them.
@@ -25,14 +29,16 @@ type linkFlags struct {
 	protoFlags
 	base        linux.Options
 	setup       []string
-	unit        uint8 // of the setup commands, and of --unit where a command has it
+	unit        uint8   // of --unit, where a command has one
+	units       []uint8 // in its place, where a command has several
+	target      string  // the address, with its port, once options has run
 	modbusOnly  bool
 	trace, json bool
 }
 
 // addModbus adds the flags of a command that speaks only Modbus.
 func (l *linkFlags) addModbus(cmd *cobra.Command) {
-	l.modbusOnly = true
+	l.modbusOnly, l.changed = true, cmd.Flags().Changed
 	cmd.Flags().Var(parsed[protoName]{&l.name, "name", parseProto}, "proto",
 		modbusNames+" (default RTU on a serial port, TCP elsewhere)")
 	l.addCommon(cmd)
@@ -41,8 +47,7 @@ func (l *linkFlags) addModbus(cmd *cobra.Command) {
 // addAny adds the flags of a command that speaks every protocol.
 func (l *linkFlags) addAny(cmd *cobra.Command) {
 	l.addProto(cmd)
-	cmd.Flags().StringArrayVar(&l.unsolicited, "unsolicited", nil, "line, scpi, at: the `prefix` of lines that are never a reply; repeatable")
-	cmd.Flags().StringArrayVar(&l.finals, "final", nil, "line, at: a `word` that begins the last line of a reply; repeatable")
+	l.addLineSettings(cmd)
 	l.addCommon(cmd)
 }
 
@@ -62,16 +67,16 @@ func (l *linkFlags) addCommon(cmd *cobra.Command) {
 	f.BoolVar(&l.trace, "trace", false, "log bytes and tickets to stderr")
 	addBackend(cmd, &o.Backend)
 	intFlag(cmd, &o.Window, "window", 1, maxWindow, "commands on the wire at once, where replies carry an id")
-	durationFlag(cmd, &o.Hold, "hold", "how long a unit that timed out is left alone (default the timeout)")
+	f.Var(parsed[time.Duration]{&o.Hold, "time", parseWait}, "hold", "how long a unit that timed out is left alone (default the timeout)")
 	durationFlag(cmd, &o.ConnectTimeout, "connect-timeout", "how long the name look-up and the connect may take (default 5s after the look-up)")
 	f.Var(parsed[time.Duration]{&o.TCPUserTimeout, "time", parseTimeOrOff}, "tcp-user-timeout",
 		"how long a TCP peer may acknowledge nothing before the link fails; 0 for off (default 30s, or the timeout if longer)")
 	f.Var(parsed[int]{&o.DeadAfter, "N", parseTimes}, "dead-after", "timeouts in a row that make a unit dead; 0 for never (default 3)")
 	f.Var(parsed[int]{&o.ReopenAfter, "N", parseTimes}, "reopen-after", "timeouts in a row that reopen the link; 0 for never (default 5)")
 	durationFlag(cmd, &o.ProbeEvery, "probe-every", "how often a dead unit is tried (default 15 timeouts)")
-	durationFlag(cmd, &l.turnaround, "turnaround", "the pause after a Modbus broadcast (default 100ms)")
 	f.StringArrayVar(&l.setup, "setup", nil, "a `command` to send after every connect, in hex for Modbus; repeatable")
 	l.addQuirks(cmd)
+	l.addModbusSettings(cmd)
 }
 
 func addBackend(cmd *cobra.Command, b *linux.Backend) {
@@ -80,8 +85,8 @@ func addBackend(cmd *cobra.Command, b *linux.Backend) {
 
 func (l *linkFlags) addQuirks(cmd *cobra.Command) {
 	q, f := &l.base.Quirks, cmd.Flags()
-	durationFlag(cmd, &q.ConnectPause, "connect-pause", "quirk: wait this long after connecting")
-	durationFlag(cmd, &q.Gap, "gap", "quirk: wait this long between requests")
+	pauseFlag(cmd, &q.ConnectPause, "connect-pause", "quirk: wait this long after connecting")
+	pauseFlag(cmd, &q.Gap, "gap", "quirk: wait this long between requests")
 	f.BoolVar(&q.ConnectionPerCommand, "connection-per-command", false, "quirk: connect anew for each command")
 	f.BoolVar(&q.AnyUnit, "any-unit", false, "quirk: accept a reply that names the wrong unit")
 	f.BoolVar(&q.ZeroID, "zero-id", false, "quirk: accept Modbus TCP replies with transaction id 0")
@@ -100,17 +105,19 @@ func parseTimes(s string) (int, error) {
 
 // parseTimeOrOff reads a time limit, for which the driver's "off" is -1.
 func parseTimeOrOff(s string) (time.Duration, error) {
-	if d, err := time.ParseDuration(squeeze(s)); err == nil && d == 0 || word(s) == "off" || word(s) == "never" {
+	if word(s) == "never" {
 		return -1, nil
 	}
-	return parseDuration(s)
+	d, err := parsePause(s)
+	return cmp.Or(d, -1), err
 }
 
 // options returns what the flags mean for the device at an address, and
-// settles l.name.
+// fills in l.name and l.target.
 func (l *linkFlags) options(target string) (linux.Options, error) {
 	o := l.base
-	a, err := address.Parse(target)
+	l.target = l.withPort(target)
+	a, err := address.Parse(l.target)
 	if err != nil {
 		return o, err
 	}
@@ -127,16 +134,29 @@ func (l *linkFlags) options(target string) (linux.Options, error) {
 	}
 	o.Quirks.Echo = l.echo && !l.name.isText() // the line protocols see to their own
 	if l.trace {
-		o.Logger = traceLogger()
+		o.Logger = slog.New(traceHandler(stderr, l.name))
 	}
 	for _, s := range l.setup {
 		payload, err := parsePayload(s, l.name.isModbus())
 		if err != nil {
 			return o, err
 		}
-		o.Setup = append(o.Setup, l.command(payload))
+		if l.units == nil {
+			o.Setup = append(o.Setup, l.command(payload))
+		}
+		for _, unit := range l.units {
+			o.Setup = append(o.Setup, core.Command{Payload: payload, Unit: unit})
+		}
 	}
 	return o, nil
+}
+
+// withPort gives a Modbus host its usual port.
+func (l *linkFlags) withPort(target string) string {
+	if l.modbusOnly || l.name.isModbus() {
+		return address.WithPort(target, modbusPort)
+	}
+	return target
 }
 
 // command addresses a payload to the unit, where the protocol has units.
@@ -148,21 +168,23 @@ func (l *linkFlags) command(payload []byte) core.Command {
 }
 
 // checkUnit refuses a --unit that would be ignored.
-func (l *linkFlags) checkUnit(given bool) error {
-	if given && !l.name.isModbus() {
+func (l *linkFlags) checkUnit() error {
+	if l.changed("unit") && !l.name.isModbus() {
 		return usagef("--unit is for --proto %s, not %s", modbusNames, l.name)
 	}
 	return nil
 }
 
-// checkCommand refuses what Submit would, before anything is opened.
-func checkCommand(o *linux.Options, c core.Command) error {
-	if _, err := o.Protocol.Check(c); err != nil {
-		return err
-	}
+// check refuses what Submit would, before anything is opened.
+func (l *linkFlags) check(o *linux.Options, commands ...core.Command) error {
 	traits, err := o.Protocol.Traits(proto.Medium{})
-	if size := len(c.Payload) + len(c.Body); err == nil && size > traits.MaxPayload {
-		return usagef("%d bytes are over the limit of %d", size, traits.MaxPayload)
+	for _, c := range commands {
+		if _, err := o.Protocol.Check(c); err != nil {
+			return err
+		}
+		if size := len(c.Payload) + len(c.Body); err == nil && size > traits.MaxPayload {
+			return usagef("%d bytes are over the limit of %d", size, traits.MaxPayload)
+		}
 	}
 	return err
 }

@@ -22,3 +22,21 @@ func TestTCPUserTimeoutFlag(t *testing.T) {
 		require.ErrorContains(t, cmd.Flags().Set("tcp-user-timeout", "30"), "with its unit")
 	}
 }
+
+// Nothing is dialled here, since port 502 is not the test's own.
+func TestAModbusHostGetsPort502(t *testing.T) {
+	var l linkFlags
+	l.addModbus(&cobra.Command{})
+	for typed, want := range map[string]string{
+		"plc-7": "plc-7:502", "TCP://plc.example/": "plc.example:502", "192.0.2.1": "192.0.2.1:502",
+		"::1": "[::1]:502", "[fe80::1%eth0]": "[fe80::1%eth0]:502", "plc:1502": "plc:1502", "/dev/ttyS0": "/dev/ttyS0",
+	} {
+		_, err := l.options(typed)
+		require.NoError(t, err, typed)
+		require.Equal(t, want, l.target)
+	}
+	for _, typed := range []string{"502", "192.0.2", "ttyUSB0", "COM3", "::1:502", ""} {
+		_, err := l.options(typed)
+		require.Error(t, err, typed)
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"strconv"
 	"strings"
@@ -17,8 +16,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/linux"
 )
+
+// A console replaces these while it is open.
+var stdout, stderr io.Writer = os.Stdout, os.Stderr
 
 // escape makes any bytes safe for a terminal, and leaves printable text alone.
 func escape(s string) string {
@@ -37,9 +38,10 @@ func escape(s string) string {
 }
 
 // warn reports an error in one line.
-func warn(err error) {
-	fmt.Fprintln(os.Stderr, "devsdk:", escape(err.Error()))
-}
+func warn(err error) { note(describe(err)) }
+
+// note writes one line to stderr.
+func note(text string) { fmt.Fprintln(stderr, "devsdk:", escape(text)) }
 
 func plural(n int, thing string) string {
 	if n == 1 {
@@ -76,7 +78,7 @@ func printJSON[T any](v T) error {
 			line = fmt.Appendf(line, `\u%04x`, half)
 		}
 	}
-	_, err = os.Stdout.Write(append(line, '\n'))
+	_, err = stdout.Write(append(line, '\n'))
 	return err
 }
 
@@ -102,21 +104,3 @@ func (p progress) show(text string) {
 }
 
 func (p progress) clear() { p.show("") }
-
-// traceLogger writes bytes and tickets to stderr.
-func traceLogger() *slog.Logger { return slog.New(traceHandler(os.Stderr)) }
-
-func traceHandler(w io.Writer) slog.Handler {
-	return slog.NewTextHandler(w, &slog.HandlerOptions{
-		Level: linux.LevelTrace,
-		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
-			switch {
-			case a.Key == slog.TimeKey && a.Value.Kind() == slog.KindTime:
-				return slog.String(a.Key, a.Value.Time().Format("15:04:05.000000"))
-			case a.Key == slog.LevelKey && a.Value.Any() == linux.LevelTrace:
-				return slog.String(a.Key, "TRACE")
-			}
-			return a
-		},
-	})
-}

@@ -32,46 +32,96 @@ var tableNames = map[string]table{
 	"discrete": discrete, "discreteinput": discrete, "di": discrete,
 }
 
+// addresses is the size of a table.
+const addresses = math.MaxUint16 + 1
+
 // point is a place in a table.
 type point struct {
-	table   table
-	address uint16
-	count   int // of values; zero if none was given
+	table     table
+	address   uint16
+	count     int    // of values; zero if none was given
+	span      int    // of a range, in registers or bits; zero if none was given
+	reference string // as typed, if that is how the place was given
 }
 
 func (p point) String() string { return fmt.Sprintf("%s:%d", p.table, p.address) }
 
-// hint is for a device that has no such address, when it reads like a reference.
+// hint is for a device that has no such address, when the point has another reading.
 func (p point) hint(failure error) string {
+	if !errors.Is(failure, modbus.IllegalDataAddress) {
+		return ""
+	}
+	if other := p.otherMeaning(); other != "" {
+		return "; " + other
+	}
 	meant, err := parseReference(strconv.Itoa(int(p.address)))
-	if err != nil || meant.table != p.table || !errors.Is(failure, modbus.IllegalDataAddress) {
+	if err != nil || meant.table != p.table {
 		return ""
 	}
 	return fmt.Sprintf("; if that is a manual's reference, write it as %d alone", p.address)
 }
 
+// otherMeaning says how to write a reference as the address that some makers mean by
+// it. It is empty if there is no such address.
+func (p point) otherMeaning() string {
+	n, err := strconv.ParseUint(p.reference, 10, 16)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("the reference %s is %v; if the manual means address %d itself, write `%s:%[3]d`", p.reference, p, n, p.table)
+}
+
 const pointHelp = `A point is TABLE:ADDRESS[:COUNT]. The table is holding, input, coil or discrete,
 and the address counts from 0, in decimal or 0x hex. A manual's reference works
 too: 40101 and 400101 are both holding:100, and a first digit of 0, 1 or 3 means
-coil, discrete or input. COUNT counts values, or the registers of a string.`
+coil, discrete or input. COUNT counts values, or the registers of a string. A range
+such as 40001-40004 or holding:0-3 includes both ends.`
 
 var errPointForm = errors.New("want holding|input|coil|discrete:ADDRESS[:COUNT], or a reference of 5 or 6 digits such as 40101")
 
 func parsePoint(s string) (point, error) {
-	p, rest, err := parsePlace(strings.Split(s, ":"))
+	first, last, isRange := cutLastRange(s)
+	p, rest, err := parsePlace(strings.Split(first, ":"))
 	switch {
 	case err != nil:
+	case isRange && len(rest) > 0:
+		err = errors.New("give a range or a count, not both")
+	case isRange:
+		p.span, err = p.spanTo(last)
 	case len(rest) > 1:
 		err = errPointForm
 	case len(rest) == 1:
-		if p.count, err = parseInt(rest[0], 1, math.MaxUint16+1); err != nil {
-			err = fmt.Errorf("the count %q is not from 1 to 125 registers or 2000 bits", rest[0])
+		if p.count, err = parseInt(rest[0], 1, addresses); err != nil {
+			err = fmt.Errorf("the count %w", err)
 		}
 	}
 	if err != nil {
 		return point{}, usagef("point %q: %w", s, err)
 	}
 	return p, nil
+}
+
+// cutLastRange is cutRange, except for a dash in the name of a table.
+func cutLastRange(s string) (first, last string, found bool) {
+	digit := max(0, strings.IndexAny(s, "0123456789"))
+	first, last, found = cutRange(s[digit:])
+	return s[:digit] + first, last, found
+}
+
+// spanTo returns the size of a range from p to an end, which is written as p was.
+func (p point) spanTo(last string) (int, error) {
+	fields := strings.Split(last, ":")
+	if p.reference == "" && len(fields) == 1 {
+		fields = []string{string(p.table), last}
+	}
+	end, rest, err := parsePlace(fields)
+	switch {
+	case err != nil || len(rest) > 0:
+		return 0, errors.New("want a range such as 40001-40004 or holding:0-3")
+	case end.table != p.table || end.address < p.address:
+		return 0, fmt.Errorf("a range must rise within one table, and this runs from %v to %v", p, end)
+	}
+	return int(end.address-p.address) + 1, nil
 }
 
 // parsePlace reads the table and the address, and returns the fields after them.
@@ -93,15 +143,24 @@ func parsePlace(fields []string) (p point, rest []string, err error) {
 
 func parseReference(s string) (point, error) {
 	if len(s) < 5 || len(s) > 6 || strings.Trim(s, "0123456789") != "" {
-		return point{}, errPointForm
+		return point{}, fmt.Errorf("%w%s", errPointForm, asAddress(holding, s))
 	}
 	t, ok := map[byte]table{'0': coil, '1': discrete, '3': input, '4': holding}[s[0]]
 	if !ok {
-		return point{}, errors.New("a reference begins with 0 (coil), 1 (discrete), 3 (input) or 4 (holding)")
+		return point{}, fmt.Errorf("a reference begins with 0 (coil), 1 (discrete), 3 (input) or 4 (holding)%s", asAddress(holding, s))
 	}
-	n, err := parseInt(s[1:], 1, math.MaxUint16+1)
+	n, err := parseInt(s[1:], 1, addresses)
 	if err != nil {
-		return point{}, fmt.Errorf("references count from 1, and run from %c0001 to %[1]c65536", s[0])
+		return point{}, fmt.Errorf("references count from 1, and run from %c0001 to %[1]c65536%s", s[0], asAddress(t, s))
 	}
-	return point{table: t, address: uint16(n - 1)}, nil
+	return point{table: t, address: uint16(n - 1), reference: s}, nil
+}
+
+// asAddress says how to mean a number that is no reference as an address, if it can be one.
+func asAddress(t table, s string) string {
+	n, err := parseInt(s, 0, math.MaxUint16)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("; for address %d itself, write `%s:%[1]d`", n, t)
 }

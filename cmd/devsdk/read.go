@@ -3,55 +3,45 @@
 package main
 
 import (
-	"cmp"
 	"context"
+	"encoding/csv"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
+// maxAsks bounds how often a request is sent while its replies are doubtful.
+const maxAsks = 3
+
+var errDoubtful = errors.New("each reply may have answered an earlier request; the device may need a longer --timeout")
+
 type readCommand struct {
 	linkFlags
 	layout
-	every time.Duration
+	unitList string
+	every    time.Duration
+	csv      bool
 }
 
-// reading is a point and the request for it.
+// reading is a point of one unit, and the requests for it.
 type reading struct {
 	point
-	size int // in registers or bits
+	unit     uint8
+	requests []request
+}
+
+type request struct {
 	pdu  []byte
-}
-
-// pointResult is a line of read --json or write --json.
-type pointResult struct {
-	Time      time.Time         `json:"time"`
-	Unit      uint8             `json:"unit"`
-	Table     table             `json:"table"`
-	Address   uint16            `json:"address"`
-	Outcome   string            `json:"outcome"`
-	Values    []value           `json:"values,omitempty"`
-	Exception *modbus.Exception `json:"exception,omitempty"`
-	Error     string            `json:"error,omitempty"`
-}
-
-func resultAt(unit uint8, p point, values []value, err error) pointResult {
-	r := pointResult{Time: time.Now(), Unit: unit, Table: p.table, Address: p.address, Outcome: outcomeOf(err)}
-	if exception, ok := errors.AsType[modbus.Exception](err); ok {
-		r.Outcome, r.Exception = outcomeOf(nil), &exception
-	} else if err != nil {
-		r.Error = err.Error()
-	} else {
-		r.Values = values
-	}
-	return r
+	size int // in registers or bits
 }
 
 func newRead() *cobra.Command {
@@ -60,79 +50,115 @@ func newRead() *cobra.Command {
 		Use:   "read ADDRESS POINT...",
 		Short: "Read Modbus registers and bits",
 		Long:  "Read Modbus points in order, on one link. One that fails does not stop the rest.\n\n" + pointHelp,
-		Example: `  devsdk read plc-7:502 holding:100:4 coil:0:8
-  devsdk read '/dev/ttyUSB0?baud=19200&parity=even' 30001 --unit 7 --as float32 --every 1s`,
+		Example: `  devsdk read plc-7 holding:100:4 coil:0:8
+  devsdk read plc-7 40001-40004 --as all
+  devsdk read '/dev/ttyUSB0?baud=19200&parity=even' 30001 --unit 1,5-7 --as float32 --every 1s --csv`,
 		Args: needs("ADDRESS", "POINT..."),
 		RunE: r.run,
 	}
-	r.addUnit(cmd)
-	r.addLayout(cmd)
-	durationFlag(cmd, &r.every, "every", "read again at this interval, until Ctrl-C")
+	cmd.Flags().StringVar(&r.unitList, "unit", "1", "the Modbus unit, or a `list` such as 1,2,5-7")
+	r.addLayout(cmd, formatNames+"; or all, for every type and order")
+	pauseFlag(cmd, &r.every, "every", "read again at this interval, until Ctrl-C")
+	cmd.Flags().BoolVar(&r.csv, "csv", false, "print CSV")
 	r.addModbus(cmd)
 	return cmd
 }
 
-func (r *readCommand) run(cmd *cobra.Command, args []string) error {
+func (r *readCommand) run(cmd *cobra.Command, args []string) (err error) {
+	if r.csv && r.json {
+		return usagef("give --csv or --json, not both")
+	}
+	if r.units, err = parseUnits(strings.Split(r.unitList, ",")); err != nil {
+		return usagef("--unit: %w", err)
+	}
 	o, err := r.options(args[0])
 	if err != nil {
 		return err
 	}
 	o.FailFast = r.every > 0 // the next round tries again
-	readings := make([]reading, len(args)-1)
-	for i, s := range args[1:] {
-		if readings[i], err = r.plan(&o, s); err != nil {
-			return err
-		}
+	readings, err := r.plan(&o, args[1:])
+	if err != nil {
+		return err
 	}
-	dev, err := linux.Open(cmd.Context(), args[0], o)
+	dev, err := linux.Open(cmd.Context(), r.target, o)
 	if err != nil {
 		for _, one := range readings {
-			r.printUnopened(one.point, err)
+			r.printUnopened(one.unit, one.point, err)
 		}
 		return err
 	}
 	defer dev.Close()
+	if r.csv {
+		if err := csv.NewWriter(stdout).WriteAll([][]string{csvHeader}); err != nil {
+			return err
+		}
+	}
 	return r.poll(cmd.Context(), dev, readings)
 }
 
-// printUnopened gives a point its line of JSON even though the link never opened.
-func (l *linkFlags) printUnopened(p point, err error) {
-	if l.json && !errors.Is(err, core.ErrInvalid) {
-		_ = printJSON(resultAt(l.unit, p, nil, err)) // err is the one to report
+// plan returns every point of the first unit, then of the second, and so on.
+func (r *readCommand) plan(o *linux.Options, points []string) (all []reading, err error) {
+	each := make([]reading, len(points))
+	for i, s := range points {
+		if each[i].point, err = parsePoint(s); err != nil {
+			return nil, err
+		}
+		if each[i].requests, err = r.split(each[i].point); err != nil {
+			return nil, usagef("point %q: %w", s, err)
+		}
 	}
+	for _, unit := range r.units {
+		for _, one := range each {
+			one.unit = unit
+			if err := r.check(o, core.Command{Payload: one.requests[0].pdu, Unit: unit}); err != nil {
+				return nil, err
+			}
+			all = append(all, one)
+		}
+	}
+	return all, nil
 }
 
-func (r *readCommand) plan(o *linux.Options, s string) (reading, error) {
-	p, err := parsePoint(s)
+// split covers a point with requests. No number is divided between two, since it
+// could change in between.
+func (r *readCommand) split(p point) (requests []request, err error) {
+	size, err := r.size(p)
 	if err != nil {
-		return reading{}, err
+		return nil, err
 	}
-	one := reading{point: p, size: cmp.Or(p.count, 1)}
-	if !p.table.hasBits() {
-		one.size *= r.as.width
+	most, stride := mbwire.MaxReadRegisters/r.words, r.stride(p.table)
+	if r.as == everyFormat {
+		stride = max(1, widestFormat/r.words)
+	}
+	if most -= most % stride; p.table.hasBits() {
+		most = mbwire.MaxReadBits
 	}
 	build := map[table]func([]byte, uint16, int) ([]byte, error){
 		holding: modbus.AppendReadHolding, input: modbus.AppendReadInput,
 		coil: modbus.AppendReadCoils, discrete: modbus.AppendReadDiscrete,
 	}[p.table]
-	if one.pdu, err = build(nil, p.address, one.size); err != nil {
-		return reading{}, fmt.Errorf("point %q: %w", s, err)
+	for done := 0; done < size; done += most {
+		q := request{size: min(most, size-done)}
+		if q.pdu, err = build(nil, p.address+uint16(done), q.size); err != nil {
+			return nil, err
+		}
+		requests = append(requests, q)
 	}
-	return one, checkCommand(o, r.command(one.pdu))
+	return requests, nil
 }
 
 // poll reads every point, once or until ctx ends, which is how --every should end.
 func (r *readCommand) poll(ctx context.Context, dev *linux.Device, readings []reading) (failed error) {
 	for tick := time.Tick(r.every); ; {
 		for _, one := range readings {
-			values, err := r.read(ctx, dev, one)
+			views, err := r.read(ctx, dev, one)
 			if err != nil && ctx.Err() != nil && r.every > 0 {
 				return failed
 			}
 			if err != nil {
 				failed = errReported
 			}
-			if err := r.print(one.point, values, err); err != nil {
+			if err := r.print(one, views, err); err != nil {
 				return err
 			}
 		}
@@ -147,43 +173,49 @@ func (r *readCommand) poll(ctx context.Context, dev *linux.Device, readings []re
 	}
 }
 
-func (r *readCommand) read(ctx context.Context, dev *linux.Device, one reading) ([]value, error) {
-	reply, err := dev.Do(ctx, r.command(one.pdu), nil)
-	if err != nil {
-		return nil, err
+// read gives all of a point's values or none.
+func (r *readCommand) read(ctx context.Context, dev *linux.Device, one reading) (views []view, err error) {
+	var (
+		bits  []bool
+		words []uint16
+	)
+	for _, q := range one.requests {
+		reply, err := askUntilSure(ctx, dev, core.Command{Payload: q.pdu, Unit: one.unit})
+		switch {
+		case err != nil:
+		case one.table.hasBits():
+			bits = slices.Grow(bits, q.size)[:len(bits)+q.size]
+			err = modbus.ParseBits(reply, bits[len(bits)-q.size:])
+		default:
+			n := q.size * r.words
+			words = slices.Grow(words, n)[:len(words)+n]
+			err = modbus.ParseRegisters(reply, words[len(words)-n:])
+		}
+		if err != nil && len(one.requests) > 1 {
+			err = fmt.Errorf("in the request from address %d: %w", uint16(q.pdu[1])<<8|uint16(q.pdu[2]), err)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	if one.table.hasBits() {
-		bits := make([]bool, one.size)
-		err = modbus.ParseBits(reply, bits)
-		return bitValues(bits), err
+	switch {
+	case one.table.hasBits():
+		return []view{{r.layout, bitValues(bits)}}, nil
+	case r.as != everyFormat:
+		return []view{{r.layout, r.values(words)}}, nil
 	}
-	registers := make([]uint16, one.size)
-	err = modbus.ParseRegisters(reply, registers)
-	return r.values(registers), err
+	for _, l := range r.views(len(words)) {
+		views = append(views, view{l, l.values(words)})
+	}
+	return views, nil
 }
 
-// print gives each value a line with its own address, unless it prints JSON.
-func (r *readCommand) print(p point, values []value, failure error) error {
-	if r.json {
-		return printJSON(resultAt(r.unit, p, values, failure))
+// askUntilSure repeats a request that changes nothing until its reply is not doubtful.
+func askUntilSure(ctx context.Context, dev *linux.Device, c core.Command) ([]byte, error) {
+	for range maxAsks {
+		if reply, doubtful, err := dev.DoMarked(ctx, c, nil); err != nil || !doubtful {
+			return reply, err
+		}
 	}
-	var stamp string
-	if r.every > 0 {
-		stamp = time.Now().Format("15:04:05.000  ")
-	}
-	if failure != nil {
-		warn(fmt.Errorf("%s%v: %w%s", stamp, p, failure, p.hint(failure)))
-		return nil
-	}
-	step := uint16(r.as.width)
-	if p.table.hasBits() {
-		step = 1
-	}
-	var lines strings.Builder
-	for _, v := range values {
-		fmt.Fprintf(&lines, "%s%-14v  %v\n", stamp, p, v)
-		p.address += step
-	}
-	_, err := fmt.Print(lines.String())
-	return err
+	return nil, errDoubtful
 }

@@ -46,7 +46,6 @@ type runCommand struct {
 	device  loopback.Options
 	devices int
 	size    int
-	changed func(flag string) bool
 }
 
 func newRun() *cobra.Command {
@@ -71,7 +70,6 @@ of 4096 endings.`,
 		RunE: r.run,
 	}
 	f := cmd.Flags()
-	r.changed = f.Changed
 	intFlag(cmd, &r.load.Count, "count", 1, math.MaxInt64, "commands in all")
 	durationFlag(cmd, &r.load.Duration, "duration", "how long to run (default 1s, unless there is a --count)")
 	intFlag(cmd, &r.devices, "devices", 1, maxDevices, "connections, all on one loop")
@@ -94,7 +92,7 @@ func parseRate(s string) (float64, error) {
 
 func (r *runCommand) run(cmd *cobra.Command, args []string) (err error) {
 	builtIn := len(args) == 0
-	if err := r.settle(builtIn); err != nil {
+	if err := r.applyDefaults(builtIn); err != nil {
 		return err
 	}
 	if builtIn {
@@ -122,8 +120,8 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) (err error) {
 	return cmp.Or(r.print(report), report.Err())
 }
 
-// settle checks the flags against each other and fills in their defaults.
-func (r *runCommand) settle(builtIn bool) error {
+// applyDefaults checks the flags against each other and fills in their defaults.
+func (r *runCommand) applyDefaults(builtIn bool) error {
 	for _, flag := range []string{"link", "faults", "seed"} {
 		if !builtIn && r.changed(flag) {
 			return usagef("--%s is for the built-in device; leave out the address, or give it to devsdk sim", flag)
@@ -143,7 +141,7 @@ func (r *runCommand) settle(builtIn bool) error {
 	case r.unit == 0 && r.name.isModbus() && r.name != protoModbusTCP:
 		return usagef("unit 0 is a broadcast on %s, and cannot be read", r.name)
 	}
-	return r.checkUnit(r.changed("unit"))
+	return r.checkUnit()
 }
 
 func (r *runCommand) usualDepth() int {
@@ -179,6 +177,7 @@ func (r *runCommand) widen(o *linux.Options) {
 }
 
 func (r *runCommand) aimAt(target string) error {
+	target = r.withPort(target)
 	a, err := address.Parse(target)
 	if err == nil && a.Kind == address.Serial && r.devices > 1 {
 		return usagef("a serial port takes one connection, not --devices %d", r.devices)

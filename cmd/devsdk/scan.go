@@ -23,16 +23,13 @@ const (
 	maxBaud     = 100_000_000
 )
 
-// scanRequest reads holding register 0.
-var scanRequest = []byte{3, 0, 0, 0, 1}
-
 type scanCommand struct {
 	linkFlags
-	units, bauds, parities []string
+	unitList, bauds, parities []string
 
 	status progress
 	found  int
-	late   uint64
+	late   int
 	clue   error // the latest reason that a unit was not found
 }
 
@@ -47,7 +44,7 @@ type scanResult struct {
 func newScan() *cobra.Command {
 	var s scanCommand
 	// Silence is the usual answer, and some devices hang up instead.
-	s.base = linux.Options{ReplyTimeout: scanTimeout, DeadAfter: -1, ReopenAfter: -1, MaxBackoff: scanTimeout}
+	s.base = linux.Options{ReplyTimeout: scanTimeout, DeadAfter: -1, ReopenAfter: -1, History: maxHistory, MaxBackoff: scanTimeout}
 	cmd := &cobra.Command{
 		Use:   "scan ADDRESS",
 		Short: "Find the Modbus units that answer",
@@ -60,7 +57,7 @@ unit must answer twice, so that a late reply cannot pass for its neighbour's.`,
 		RunE: s.run,
 	}
 	f := cmd.Flags()
-	f.StringSliceVar(&s.units, "units", []string{"1-247"}, "the units to try, as a `list` such as 1,5-9")
+	f.StringSliceVar(&s.unitList, "units", []string{"1-247"}, "the units to try, as a `list` such as 1,5-9")
 	f.StringSliceVar(&s.bauds, "baud", nil, "a `list` of baud rates to try (default the address's)")
 	f.StringSliceVar(&s.parities, "parity", nil, "a `list` of parities to try: none, even, odd (default the address's)")
 	s.addModbus(cmd)
@@ -75,21 +72,20 @@ func (s *scanCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	units, err := parseUnits(s.units)
-	if err != nil {
+	if s.units, err = parseUnits(s.unitList); err != nil {
+		return usagef("--units: %w", err)
+	}
+	if err := s.check(&o, core.Command{Payload: scanRequest, Unit: slices.Min(s.units)}); err != nil {
 		return err
 	}
-	if err := checkCommand(&o, core.Command{Payload: scanRequest, Unit: slices.Min(units)}); err != nil {
-		return err
-	}
-	links, err := s.links(args[0])
+	links, err := s.links(s.target)
 	if err != nil {
 		return err
 	}
 	s.status = s.progress()
 	defer s.status.clear()
 	for _, a := range links {
-		if err := s.scan(cmd.Context(), a, o, units); err != nil {
+		if err := s.scan(cmd.Context(), a, o); err != nil {
 			return err
 		}
 	}
@@ -126,57 +122,17 @@ func (s *scanCommand) links(target string) (links []address.Address, err error) 
 	return links, nil
 }
 
-func (s *scanCommand) scan(ctx context.Context, a address.Address, o linux.Options, units []uint8) error {
+func (s *scanCommand) scan(ctx context.Context, a address.Address, o linux.Options) error {
 	dev, err := linux.Open(ctx, a.String(), o)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		_ = dev.Close() // which waits for a reply that is owed, so the next setting cannot get it
-		s.late += dev.Snapshot().Late
-	}()
-	for _, unit := range units {
-		result := scanResult{Unit: unit, Baud: a.Line.Baud, Parity: a.Line.Parity}
-		s.status.show(fmt.Sprintf("trying %v; %d found", result, s.found))
-		present, err := s.probe(ctx, dev, &result)
-		if present {
-			err = s.print(result)
-		}
-		if err != nil {
-			return err
-		}
+	defer dev.Close() // which waits for a reply that is owed, so the next setting cannot get it
+	w := sweep{scanCommand: s, dev: dev, line: a.Line, patience: max(busPatience, o.ReplyTimeout)}
+	if s.name == protoModbusTCP {
+		w.viaGateway, w.patience = true, max(gatewayPatience, o.ReplyTimeout)
 	}
-	return nil
-}
-
-// probe reports whether a unit answers twice in three tries. Silence at the
-// first settles it. An error means that the scan cannot go on.
-func (s *scanCommand) probe(ctx context.Context, dev *linux.Device, r *scanResult) (bool, error) {
-	answers := 0
-	for try := 0; try < 3 && answers < 2; try++ {
-		_, err := modbus.NewClient(dev, r.Unit).Raw(ctx, scanRequest, nil)
-		exception, refused := errors.AsType[modbus.Exception](err)
-		absent := exception == modbus.GatewayPathUnavailable || exception == modbus.GatewayTargetFailed
-		switch {
-		case ctx.Err() != nil:
-			return false, context.Cause(ctx)
-		case errors.Is(err, core.ErrExpired):
-			return false, err
-		case err == nil:
-			answers++
-		case refused && !absent:
-			answers, r.Exception = answers+1, &exception
-		default:
-			if s.clue = err; try == 0 && (absent || errors.Is(err, core.ErrNoReply)) {
-				return false, nil
-			}
-		}
-	}
-	if answers < 2 && errors.Is(s.clue, core.ErrBadReply) {
-		s.status.clear()
-		warn(fmt.Errorf("%v: %w", r, causeOf(s.clue)))
-	}
-	return answers == 2, nil
+	return w.run(ctx)
 }
 
 func (r scanResult) String() string {
@@ -196,15 +152,12 @@ func (s *scanCommand) print(r scanResult) error {
 	if s.json {
 		return printJSON(r)
 	}
-	_, err := fmt.Println(r)
+	_, err := fmt.Fprintln(stdout, r)
 	return err
 }
 
 func (s *scanCommand) conclude() error {
 	s.status.clear()
-	if s.late > 0 {
-		warn(fmt.Errorf("a unit answered too late to be listed; try a --timeout over %v", s.base.ReplyTimeout))
-	}
 	switch {
 	case s.found > 0:
 		return nil

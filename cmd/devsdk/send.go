@@ -3,132 +3,233 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto"
-	"github.com/devsdk/devsdk/proto/line"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 // maxUnshown bounds the unsolicited messages that wait for a slow terminal.
 const maxUnshown = 4096
 
+// doubtNote goes with a doubtful reply to a command that must not be repeated.
+const doubtNote = "the reply is doubtful: the device still owed an earlier one, and this may be it; the command was not sent again"
+
 type sendCommand struct {
 	linkFlags
-	hex, noReply bool
-	body         string
-	listen       time.Duration
-	speaks       proto.Protocol
+	hex, noReply  bool
+	body, bodyHex string
+	listen        time.Duration
+	speaks        proto.Protocol
+	failed        error // errReported, once a payload has failed
 }
 
 // sendResult is a line of send --json.
 type sendResult struct {
-	Sent    string  `json:"sent"`
-	Outcome string  `json:"outcome"`
-	Reply   *string `json:"reply,omitempty"`
-	Error   string  `json:"error,omitempty"`
+	Sent     string  `json:"sent"`
+	Outcome  string  `json:"outcome"`
+	Reply    *string `json:"reply,omitempty"`
+	ReplyHex string  `json:"reply_hex,omitempty"` // of a reply that JSON cannot hold as text
+	Doubtful bool    `json:"doubtful,omitempty"`
+	Error    string  `json:"error,omitempty"`
 }
 
 func newSend() *cobra.Command {
 	var s sendCommand
 	cmd := &cobra.Command{
-		Use:   "send ADDRESS PAYLOAD...",
+		Use:   "send ADDRESS [PAYLOAD...]",
 		Short: "Send payloads and print the replies",
 		Long: `Send each payload in turn and print its reply. The driver adds the framing or
 the terminator. A Modbus payload is a PDU, always in hex. Unsolicited input goes
 to stderr. A timeout, an exception or an AT error fails the command, but the
-payloads after it are still sent.`,
+payloads after it are still sent.
+
+With no payloads, each line of stdin is one. On a terminal that is a console,
+with editing and history; Ctrl-D or Ctrl-C leaves it.`,
 		Example: `  devsdk send scope:5025 --proto scpi '*IDN?'
   devsdk send '/dev/ttyUSB2?baud=115200' --proto at AT+CMGF=1 'AT+CMGS="+15550100"' --body hello
   devsdk send plc-7:502 --proto modbus-tcp '03 0000 000a'`,
-		Args: needs("ADDRESS", "PAYLOAD..."),
+		Args: needs("ADDRESS..."),
 		RunE: s.run,
 	}
 	f := cmd.Flags()
 	f.BoolVar(&s.hex, "hex", false, "payloads and replies are in hex")
 	f.BoolVar(&s.noReply, "no-reply", false, "expect no replies")
 	f.StringVar(&s.body, "body", "", "at: the `text` to send at the last payload's prompt")
-	durationFlag(cmd, &s.listen, "listen", "go on showing unsolicited input for this long afterwards")
-	s.unprompted = true
+	f.StringVar(&s.bodyHex, "body-hex", "", "at: the same, as `bytes` in hex")
+	pauseFlag(cmd, &s.listen, "listen", "go on showing unsolicited input for this long afterwards")
+	s.plain.Unprompted = true
 	s.addUnit(cmd)
 	s.addAny(cmd)
 	return cmd
 }
 
-func (s *sendCommand) run(cmd *cobra.Command, args []string) error {
+func (s *sendCommand) run(cmd *cobra.Command, args []string) (err error) {
+	if address.IsVISA(args[0]) && !s.changed("proto") {
+		s.name = protoSCPI
+	}
+	var lines *console
+	if len(args) == 1 {
+		if lines, err = openConsole(); err != nil {
+			return err
+		}
+		defer lines.close()
+	}
 	o, err := s.options(args[0])
 	if err != nil {
 		return err
 	}
 	s.speaks, s.hex = o.Protocol, s.hex || s.name.isModbus()
-	commands, err := s.commands(cmd, &o, args[1:])
+	commands, err := s.commands(&o, args[1:])
 	if err != nil {
 		return err
 	}
 	defer s.showUnsolicited(&o)()
-	dev, err := linux.Open(cmd.Context(), args[0], o)
+	ctx := cmd.Context()
+	dev, err := linux.Open(ctx, s.target, o)
 	if err != nil {
 		return err
 	}
 	defer dev.Close()
-	return s.sendAll(cmd.Context(), dev, commands)
-}
-
-// commands builds and checks them all, so that a bad one stops the first.
-func (s *sendCommand) commands(cmd *cobra.Command, o *linux.Options, payloads []string) (all []core.Command, err error) {
-	hasBody := cmd.Flags().Changed("body")
-	if hasBody && (s.name != protoAT || s.noReply) {
-		return nil, usagef("--body is for --proto at, without --no-reply")
+	if lines != nil {
+		err = s.converse(ctx, dev, &o, lines)
+	} else {
+		err = s.sendAll(ctx, dev, commands)
 	}
-	for i, text := range payloads {
-		c := s.command(nil)
-		if c.Payload, err = parsePayload(text, s.hex); err != nil {
-			return nil, err
-		}
-		if c.NoReply = s.noReply; hasBody && i == len(payloads)-1 {
-			c.Body = []byte(s.body)
-		}
-		if err := checkCommand(o, c); err != nil {
-			return nil, fmt.Errorf("payload %d: %w", i+1, err)
-		}
-		all = append(all, c)
-	}
-	return all, s.checkUnit(cmd.Flags().Changed("unit"))
-}
-
-func (s *sendCommand) sendAll(ctx context.Context, dev *linux.Device, commands []core.Command) (failed error) {
-	for _, c := range commands {
-		reply, err := dev.Do(ctx, c, nil)
-		result := sendResult{Sent: s.encode(c.Payload), Outcome: outcomeOf(err)}
-		if expected, _ := s.speaks.Check(c); err == nil && expected && !c.NoReply {
-			result.Reply, err = new(s.encode(reply)), s.refusal(reply)
-		}
-		if err != nil {
-			result.Error, failed = err.Error(), errReported
-		}
-		if err := s.print(&result); err != nil {
-			return err
-		}
-		if ctx.Err() != nil {
-			return errReported
-		}
+	if err != nil {
+		return err
 	}
 	select {
 	case <-time.After(s.listen):
 	case <-ctx.Done():
 	}
-	return failed
+	return s.failed
+}
+
+// commands builds and checks them all, so that a bad one stops the first.
+func (s *sendCommand) commands(o *linux.Options, payloads []string) (all []core.Command, err error) {
+	hasBody := s.changed("body") || s.changed("body-hex")
+	switch {
+	case s.changed("body") && s.changed("body-hex"):
+		return nil, usagef("give --body or --body-hex, not both")
+	case hasBody && (s.name != protoAT || s.noReply || len(payloads) == 0):
+		return nil, usagef("--body is for --proto at, with a payload and without --no-reply")
+	}
+	for i, text := range payloads {
+		c, err := s.build(o, text, hasBody && i == len(payloads)-1)
+		if err != nil {
+			return nil, fmt.Errorf("payload %d: %w", i+1, err)
+		}
+		all = append(all, c)
+	}
+	return all, cmp.Or(s.checkUnit(), s.check(o))
+}
+
+func (s *sendCommand) build(o *linux.Options, text string, hasBody bool) (core.Command, error) {
+	payload, err := parsePayload(text, s.hex)
+	c := s.command(payload)
+	if c.NoReply = s.noReply; err == nil && hasBody {
+		c.Body, err = s.bodyFor(payload)
+	}
+	if err != nil {
+		return c, err
+	}
+	return c, s.check(o, c)
+}
+
+// bodyFor returns a body that is never nil. With --hex it is in hex if the command
+// counts its bytes; one that Ctrl-Z ends can only be text.
+func (s *sendCommand) bodyFor(payload []byte) (body []byte, err error) {
+	if s.changed("body-hex") {
+		body, err = parsePayload(s.bodyHex, true)
+		return append([]byte{}, body...), err
+	}
+	if s.hex {
+		body, err = parsePayload(s.body, true)
+		if err == nil && body != nil && s.atProtocol().CountsBody(&proto.Request{Payload: payload, Body: body}) {
+			return body, nil
+		}
+	}
+	return []byte(s.body), nil
+}
+
+func (s *sendCommand) sendAll(ctx context.Context, dev *linux.Device, commands []core.Command) error {
+	for _, c := range commands {
+		if err := s.send(ctx, dev, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// converse sends each line that is not blank. A bad line fails only itself.
+func (s *sendCommand) converse(ctx context.Context, dev *linux.Device, o *linux.Options, lines *console) error {
+	for {
+		text, err := lines.next(ctx)
+		switch {
+		case errors.Is(err, io.EOF):
+			if lines.editor != nil {
+				s.failed = nil // a person has seen each error, and chose to leave
+			}
+			return nil
+		case errors.Is(err, errTypedLine):
+			warn(err)
+			continue
+		case err != nil:
+			return err
+		case strings.TrimSpace(text) == "":
+			continue
+		}
+		if c, refused := s.build(o, text, false); refused != nil {
+			err = s.print(&sendResult{Sent: text}, refused)
+		} else {
+			err = s.send(ctx, dev, c)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// send returns an error only if nothing more should be sent.
+func (s *sendCommand) send(ctx context.Context, dev *linux.Device, c core.Command) error {
+	reply, doubtful, err := dev.DoMarked(ctx, c, nil)
+	result := sendResult{Sent: s.encode(c.Payload), Outcome: outcomeOf(err), Doubtful: doubtful}
+	if expected, _ := s.speaks.Check(c); err == nil && expected && !c.NoReply {
+		result.Reply, err = new(s.encode(reply)), s.refusal(reply)
+		result.ReplyHex = hexUnlessText(*result.Reply)
+	} else if d, ok := errors.AsType[*core.Diagnosis](err); ok {
+		result.ReplyHex = hex.EncodeToString(d.Reply)
+	}
+	if err := s.print(&result, err); err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		return errReported
+	}
+	return nil
+}
+
+// hexUnlessText returns in hex what a JSON string would alter, and otherwise nothing.
+func hexUnlessText(s string) string {
+	if utf8.ValidString(s) {
+		return ""
+	}
+	return hex.EncodeToString([]byte(s))
 }
 
 // refusal returns the error that a reply stands for, if any.
@@ -137,7 +238,7 @@ func (s *sendCommand) refusal(reply []byte) (err error) {
 	case s.name.isModbus():
 		err = modbus.ReplyError(reply)
 	case s.name == protoAT:
-		_, err = line.AT{Finals: s.finals}.Lines(reply)
+		_, err = s.atProtocol().Lines(reply)
 	}
 	return err
 }
@@ -151,7 +252,7 @@ func (s *sendCommand) encode(payload []byte) string {
 
 // display makes what encode returned fit for a terminal.
 func (s *sendCommand) display(text string) string {
-	if s.name != protoAT && s.finals == nil {
+	if s.name != protoAT && s.plain.Finals == nil && s.plain.Prompt == "" {
 		return escape(text)
 	}
 	lines := strings.Split(text, "\n")
@@ -161,17 +262,28 @@ func (s *sendCommand) display(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-func (s *sendCommand) print(r *sendResult) (err error) {
+func (s *sendCommand) print(r *sendResult, failure error) (err error) {
+	if failure != nil {
+		r.Outcome, r.Error, s.failed = cmp.Or(r.Outcome, outcomeOf(failure)), describe(failure), errReported
+	}
 	if s.json {
-		return printJSON(r)
+		err = printJSON(r)
+	} else if r.Reply != nil {
+		_, err = fmt.Fprintln(stdout, s.display(*r.Reply))
 	}
-	if r.Reply != nil {
-		_, err = fmt.Println(s.display(*r.Reply))
+	if r.Doubtful {
+		note(fmt.Sprintf("%.40s: %s", r.Sent, doubtNote))
 	}
-	if r.Error != "" {
-		warn(fmt.Errorf("%.40s: %s", r.Sent, r.Error))
+	if failure != nil && !s.json {
+		note(fmt.Sprintf("%.40s: %s", r.Sent, r.Error))
 	}
 	return err
+}
+
+// unsolicitedResult is a line of send --json.
+type unsolicitedResult struct {
+	Text string `json:"unsolicited"`
+	Hex  string `json:"unsolicited_hex,omitempty"`
 }
 
 // showUnsolicited prints unsolicited input off the owner, which must not block.
@@ -189,9 +301,9 @@ func (s *sendCommand) showUnsolicited(o *linux.Options) (finish func()) {
 	printer.Go(func() {
 		for text := range queue {
 			if s.json {
-				_ = printJSON(map[string]string{"unsolicited": text}) // the replies report a broken stdout
+				_ = printJSON(unsolicitedResult{text, hexUnlessText(text)}) // the replies report a broken stdout
 			} else {
-				fmt.Fprintln(os.Stderr, "unsolicited:", s.display(text))
+				fmt.Fprintln(stderr, "unsolicited:", s.display(text))
 			}
 		}
 	})

@@ -6,9 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -85,7 +82,7 @@ func (s *simCommand) serve(ctx context.Context) (err error) {
 			return usagef("--units is for --proto %s, not %s", modbusNames, s.name)
 		}
 		if s.device.Units, err = parseUnits(s.units); err != nil {
-			return err
+			return usagef("--units: %w", err)
 		}
 	}
 	device, err := loopback.Start(s.device)
@@ -107,28 +104,4 @@ func (s *simCommand) announce(where string) error {
 	}
 	_, err := fmt.Println(where)
 	return err
-}
-
-// parseUnits reads numbers and ranges such as 5-9, and drops repeats.
-func parseUnits(list []string) (units []uint8, err error) {
-	for _, item := range list {
-		from, to, isRange := strings.Cut(strings.Replace(item, "..", "-", 1), "-")
-		if !isRange {
-			to = from
-		}
-		first, errFirst := parseInt(from, 0, math.MaxUint8)
-		last, errLast := parseInt(to, first, math.MaxUint8)
-		if errFirst != nil || errLast != nil {
-			return nil, usagef("--units: %q is not a unit from 0 to 255, or a rising range such as 5-9", item)
-		}
-		for unit := first; unit <= last; unit++ {
-			if !slices.Contains(units, uint8(unit)) {
-				units = append(units, uint8(unit))
-			}
-		}
-	}
-	if units == nil {
-		return nil, usagef("--units is empty")
-	}
-	return units, nil
 }

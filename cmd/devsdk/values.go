@@ -39,6 +39,11 @@ func durationFlag(cmd *cobra.Command, d *time.Duration, name, usage string) {
 	cmd.Flags().Var(parsed[time.Duration]{d, "time", parseDuration}, name, usage)
 }
 
+// pauseFlag adds a flag for a time that may be zero, whose default is *d.
+func pauseFlag(cmd *cobra.Command, d *time.Duration, name, usage string) {
+	cmd.Flags().Var(parsed[time.Duration]{d, "time", parsePause}, name, usage)
+}
+
 // intFlag adds a flag for a number in a range, whose default is *n.
 func intFlag[T int | int64 | uint8](cmd *cobra.Command, n *T, name string, least, most T, usage string) {
 	cmd.Flags().Var(parsed[T]{n, "N", func(s string) (T, error) { return parseInt(s, least, most) }}, name, usage)
@@ -50,6 +55,23 @@ func parseDuration(s string) (time.Duration, error) {
 		return 0, errors.New("want a time above zero with its unit, such as 500ms or 2s")
 	}
 	return d, nil
+}
+
+func parsePause(s string) (time.Duration, error) {
+	if word(s) == "off" || word(s) == "none" {
+		return 0, nil
+	}
+	d, err := time.ParseDuration(squeeze(s))
+	if err != nil || d < 0 {
+		return 0, errors.New("want 0, or a time with its unit, such as 500ms or 2s")
+	}
+	return d, nil
+}
+
+// parseWait is parsePause for an option in which zero would mean the default.
+func parseWait(s string) (time.Duration, error) {
+	d, err := parsePause(s)
+	return max(d, time.Nanosecond), err
 }
 
 // parseInt reads a whole number in a range.

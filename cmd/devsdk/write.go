@@ -43,7 +43,7 @@ false, 1 or 0. A string is padded with NULs to COUNT registers.
 		RunE: w.run,
 	}
 	w.addUnit(cmd)
-	w.addLayout(cmd)
+	w.addLayout(cmd, formatNames)
 	cmd.Flags().Var(parsed[int]{&w.function, "N", parseFunction}, "function",
 		"6 or 16 for registers, 5 or 15 for coils (default 6 or 5 for a single one)")
 	w.addModbus(cmd)
@@ -71,17 +71,20 @@ func (w *writeCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return usagef("%v: %w", p, err)
 	}
-	dev, err := linux.Open(cmd.Context(), args[0], o)
+	if err := w.check(&o, w.command(pdu)); err != nil {
+		return err
+	}
+	dev, err := linux.Open(cmd.Context(), w.target, o)
 	if err != nil {
-		w.printUnopened(p, err)
+		w.printUnopened(w.unit, p, err)
 		return err
 	}
 	defer dev.Close()
-	reply, err := dev.Do(cmd.Context(), w.command(pdu), nil)
+	reply, doubtful, err := dev.DoMarked(cmd.Context(), w.command(pdu), nil)
 	if err == nil {
 		err = modbus.ReplyError(reply)
 	}
-	return w.print(p, values, pdu[0], err)
+	return w.print(p, values, pdu[0], doubtful, err)
 }
 
 // plan returns the request, and the values as the device will hold them.
@@ -90,16 +93,23 @@ func (w *writeCommand) plan(p point, texts []string) (pdu []byte, values []value
 	switch {
 	case p.table != holding && p.table != coil:
 		return nil, nil, errors.New("only holding registers and coils can be written")
+	case w.as == everyFormat:
+		return nil, nil, errors.New("--as all is for read")
 	case isText && len(texts) > 1:
 		return nil, nil, errors.New("a string is one value; put it in quotes")
 	case !isText && p.count != 0 && p.count != len(texts):
 		return nil, nil, fmt.Errorf("the count is %d, with %s", p.count, plural(len(texts), "value"))
+	case p.table == coil && p.span != 0 && p.span != len(texts):
+		return nil, nil, fmt.Errorf("the range has %s, with %s", plural(p.span, "coil"), plural(len(texts), "value"))
 	case p.table == coil:
 		return w.planCoils(p, texts)
 	}
 	registers, err := w.registers(p, texts)
 	if err != nil {
 		return nil, nil, err
+	}
+	if p.span != 0 && p.span != len(registers) {
+		return nil, nil, fmt.Errorf("the range has %s, and the values take %d", plural(p.span, "register"), len(registers))
 	}
 	single, err := w.single(len(registers), "register", writeRegister, writeRegisters)
 	if single {
@@ -112,7 +122,7 @@ func (w *writeCommand) plan(p point, texts []string) (pdu []byte, values []value
 
 func (w *writeCommand) registers(p point, texts []string) (registers []uint16, err error) {
 	if w.as.isText() {
-		registers = make([]uint16, cmp.Or(p.count, (len(texts[0])+1)/2, 1))
+		registers = make([]uint16, cmp.Or(p.count, p.span, (len(texts[0])+1)/2, 1))
 		return registers, modbus.PutText(registers, texts[0], w.order)
 	}
 	for _, s := range texts {
@@ -150,14 +160,23 @@ func (w *writeCommand) single(n int, thing string, one, many int) (bool, error) 
 	return n == 1 && w.function != many, nil
 }
 
-func (w *writeCommand) print(p point, values []value, function byte, failure error) (err error) {
+func (w *writeCommand) print(p point, values []value, function byte, doubtful bool, failure error) (err error) {
 	if w.json {
-		err = printJSON(resultAt(w.unit, p, values, failure))
+		result := resultAt(w.unit, p, values, failure)
+		result.Doubtful = doubtful
+		err = printJSON(result)
 	} else if failure == nil {
-		_, err = fmt.Printf("wrote %s at %v with function %d\n", plural(len(values), "value"), p, function)
+		_, err = fmt.Fprintf(stdout, "wrote %s at %v with function %d\n", plural(len(values), "value"), p, function)
+	}
+	if doubtful {
+		note(fmt.Sprintf("%v: %s", p, doubtNote))
+	}
+	hint := p.hint(failure)
+	if other := p.otherMeaning(); other != "" && hint == "" {
+		note(other)
 	}
 	if failure != nil {
-		return fmt.Errorf("%v: %w", p, failure)
+		return fmt.Errorf("%v: %w%s", p, failure, hint)
 	}
 	return err
 }

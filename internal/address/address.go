@@ -71,6 +71,9 @@ func parse(s string) (Address, error) {
 	if strings.HasPrefix(s, "/") || strings.HasPrefix(s, "./") || strings.HasPrefix(s, "../") {
 		return parseSerial(s)
 	}
+	if IsVISA(s) {
+		return parseVISA(s)
+	}
 	scheme, rest, found := strings.Cut(s, ":")
 	rest, slashes := strings.CutPrefix(rest, "//")
 	if !found {

@@ -26,6 +26,10 @@ var spellings = map[string]string{
 	"/dev/ttyS0?rs485&DTR=no":  "serial:///dev/ttyS0?dtr=off&rs485=on",
 	"/dev/by-path/pci-0:1.2-0": "serial:///dev/by-path/pci-0:1.2-0",
 
+	"TCPIP0::scope::5025::SOCKET": "tcp://scope:5025",
+	"tcpip::[::1]::5025::socket":  "tcp://[::1]:5025",
+	"ASRL/dev/ttyUSB0::INSTR":     "serial:///dev/ttyUSB0",
+
 	"SERIAL:///dev/ttyS0?Parity=E & baud_rate = 19200,databits=7&stop=2": "serial:///dev/ttyS0?baud=19200&data=7&parity=even&stop=2",
 }
 
@@ -49,6 +53,12 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"udp://plc:502":                       `unknown scheme "udp"`,
 		"tcp://plc:502?baud=1":                "takes no keys",
 		"tcp://me@plc:502":                    "not a host name",
+		"TCPIP::scope::INSTR":                 "VXI-11 is not spoken",
+		"TCPIP0::scope::hislip0::INSTR":       "HiSLIP is not spoken",
+		"USB0::0x1234::0x5678::A1::INSTR":     "USBTMC is not spoken",
+		"GPIB0::7::INSTR":                     "GPIB is not spoken",
+		"TCPIP::scope::SOCKET":                "host::port::SOCKET",
+		"ASRL1::INSTR":                        "by its path",
 		"unix://":                             "path is missing",
 		"unix:///" + strings.Repeat("a", 107): "at most 107",
 		"/dev/tty\x1b[2J":                     "control character",

@@ -43,6 +43,9 @@ func TestValuesReachTheDeviceAndComeBackExactly(t *testing.T) {
 		{"holding:0", "0xbeef", "", 6, []uint16{0xbeef}, `[48879]`},
 		{"holding:0", "7 --function 16", "", 16, []uint16{7}, `[7]`},
 		{"holding:0:2", "-1 -32768", "--as int16", 16, []uint16{0xffff, 0x8000}, `[-1,-32768]`},
+		{"holding:0-1", "0xFFFF 0x8000", "--as int16 --gap 0", 16, []uint16{0xffff, 0x8000}, `[-1,-32768]`},
+		{"holding:0:2", "10 0xBEEF", "--as hex", 16, []uint16{0x10, 0xbeef}, `["0x0010","0xbeef"]`},
+		{"holding:0..1", "10", "--as float", 16, []uint16{0x4120, 0}, `[10]`},
 		{"holding:0", "-- -2", "--as INT32 --order dcba", 16, []uint16{0xfeff, 0xffff}, `[-2]`},
 		{"holding:0", "-.1", "--as float32 --order cdab", 16, []uint16{0xcccd, 0xbdcc}, `[-0.1]`},
 		{"holding:0:2", "-inf nan", "--as float32", 16, []uint16{0xff80, 0}, `["-Inf","NaN"]`},
@@ -108,56 +111,4 @@ func TestReadSuggestsAReferenceWhenAnAddressLooksLikeOne(t *testing.T) {
 	}})
 	devsdk(t, 1, "read", peer.Address(), "holding:40101").says("write it as 40101 alone")
 	require.NotContains(t, devsdk(t, 1, "read", peer.Address(), "holding:30101").stderr.String(), "alone")
-}
-
-func TestScanMentionsAUnitWhoseReplyDoesNotFit(t *testing.T) {
-	t.Parallel()
-	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(r loopback.Request) loopback.Response {
-		if r.Unit == 2 {
-			return loopback.Response{Payload: []byte{3, 4, 0, 0, 0, 0}}
-		}
-		return loopback.Response{}
-	}})
-	devsdk(t, 0, "scan", peer.Address(), "--units=1-3", "--timeout=20s").says("unit 2: bad reply")
-}
-
-func TestScanListsOnlyUnitsThatAnswer(t *testing.T) {
-	t.Parallel()
-	var asked atomic.Int32
-	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(r loopback.Request) loopback.Response {
-		switch r.Unit {
-		case 2, 10, 11:
-			return loopback.Response{Payload: []byte{0x83, r.Unit}}
-		case 3:
-			return loopback.Response{HangUp: true}
-		case 4: // a converter that passes another's late reply off as this one's
-			if asked.Add(1) > 1 {
-				return loopback.Response{Payload: []byte{0x83, 11}}
-			}
-		}
-		return loopback.Response{}
-	}})
-	require.Equal(t, "{\"unit\":1}\n{\"unit\":2,\"exception\":2}\n{\"unit\":12}\n",
-		ok(t, "scan", peer.Address(), "--units=1-4,10-12,1", "--timeout=20s", "--json"))
-}
-
-func TestScanIsNotMisledByALateUnit(t *testing.T) {
-	t.Parallel()
-	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.RTU{}, Link: loopback.PTY, Handler: func(r loopback.Request) loopback.Response {
-		return loopback.Response{Silent: r.Unit != 1, Delay: 150 * time.Millisecond}
-	}})
-	p := devsdk(t, 1, "scan", peer.Address(), "--units=1-3", "--baud=115200")
-	require.Empty(t, p.stdout.String())
-	require.Regexp(t, "^devsdk: (a unit answered too late|no unit answered).*\n$", p.stderr.String())
-}
-
-func TestScanTriesEachLineSetting(t *testing.T) {
-	t.Parallel()
-	address, _ := sim(t, "--proto=modbus-rtu", "--units=7")
-	require.Equal(t, `unit 7 at 9600 baud, parity even
-unit 7 at 9600 baud, parity none
-unit 7 at 19200 baud, parity even
-unit 7 at 19200 baud, parity none
-`, ok(t, "scan", address, "--units=7", "--baud=9600,19200", "--parity=E,none", "--timeout=20s"))
-	devsdk(t, 1, "read", address, "40001", "--unit=8", "--timeout=20ms").says("nothing came back")
 }

@@ -42,6 +42,7 @@ type unitHealth struct {
 	dead      bool
 	replies   uint64
 	timeouts  uint64
+	late      uint64 // replies
 	lastError error
 
 	slow    bool // its latest reply was late

@@ -135,6 +135,7 @@ func (l *Link) lateReply(a *account, m *proto.Message, now core.Time) {
 	if a.inDoubt() {
 		l.caught(a)
 	} else {
+		l.health.units[a.unit].late++
 		l.stray(a.request.Ticket)
 	}
 	switch {
@@ -180,6 +181,7 @@ func (l *Link) caught(a *account) {
 		t = a.request.Ticket
 	}
 	l.doubt.Caught++
+	l.health.units[a.unit].late++
 	l.health.units[a.unit].slow = true
 	l.stray(t)
 	l.notify(Notice{Kind: LateReplyCaught, Unit: a.request.Unit})

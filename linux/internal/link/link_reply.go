@@ -135,12 +135,15 @@ func (l *Link) checkIDs() error {
 // strayReply drops a reply that nobody was expecting.
 func (l *Link) strayReply(m *proto.Message) {
 	var latest core.Ticket
-	if u, ok := l.units.find(m.Unit); ok {
+	u, known := l.units.find(m.Unit)
+	if known {
 		latest = l.units.entries[u].last
 	}
 	l.evidence.saw(sawOtherReply)
 	if l.rules.ordered && len(l.units.entries) > 0 && !l.isFrom(m, l.units.number(l.written)) {
 		l.evidence.saw(sawOtherUnit)
 	}
-	l.stray(l.matcher.stray(m, latest))
+	if l.stray(l.matcher.stray(m, latest)) == "late" && known {
+		l.health.units[u].late++
+	}
 }

@@ -16,6 +16,7 @@ type UnitStatus struct {
 	InDoubt   bool
 	Replies   uint64
 	Timeouts  uint64
+	Late      uint64
 	LastError error
 }
 
@@ -28,7 +29,7 @@ func (l *Link) AppendUnits(dst []UnitStatus) []UnitStatus {
 		h, a := &l.health.units[u], l.awaited.of(u)
 		dst = append(dst, UnitStatus{
 			Unit: l.units.number(u), Dead: h.dead, Held: a.state == stateHeld && a.unit == u, InDoubt: a.inDoubt(),
-			Replies: h.replies, Timeouts: h.timeouts, LastError: h.lastError,
+			Replies: h.replies, Timeouts: h.timeouts, Late: h.late, LastError: h.lastError,
 		})
 	}
 	return dst

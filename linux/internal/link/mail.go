@@ -54,6 +54,8 @@ func (l *Link) notifyState(cause error) {
 	l.notify(Notice{Kind: StateChanged, State: l.machine.State(), Err: cause})
 }
 
-func (l *Link) stray(t core.Ticket) {
-	l.notify(Notice{Kind: Stray, Ticket: t, Name: l.machine.Stray(t)})
+func (l *Link) stray(t core.Ticket) string {
+	name := l.machine.Stray(t)
+	l.notify(Notice{Kind: Stray, Ticket: t, Name: name})
+	return name
 }

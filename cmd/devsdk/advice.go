@@ -1,0 +1,114 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/proto/line"
+)
+
+// optionFlags maps the options that a diagnosis can advise to their flags.
+var optionFlags = map[string]string{
+	"ReplyTimeout":                "timeout",
+	"Deadline":                    "deadline",
+	"Hold":                        "hold",
+	"Window":                      "window",
+	"Protocol":                    "proto",
+	"Quirks.AnyUnit":              "any-unit",
+	"Quirks.ConnectPause":         "connect-pause",
+	"Quirks.ConnectionPerCommand": "connection-per-command",
+	"Quirks.Echo":                 "echo",
+	"Quirks.Gap":                  "gap",
+	"Quirks.HoldUnits":            "hold-tcp",
+	"Quirks.ZeroID":               "zero-id",
+	"Counted":                     "counted",
+	"Echo":                        "echo",
+	"EmptyReplies":                "empty-replies",
+	"Failures":                    "failure",
+	"Finals":                      "final",
+	"Greeting":                    "greeting",
+	"LittleEndianBlocks":          "little-endian-blocks",
+	"MaxCommand":                  "max-command",
+	"MaxReply":                    "max-reply",
+	"NoFinal":                     "no-final",
+	"Prompt":                      "prompt",
+	"ReplyTerminator":             "reply-terminator",
+	"Silence":                     "silence",
+	"Terminator":                  "terminator",
+	"TrustBlockLength":            "trust-block-length",
+	"TwoLine":                     "two-line",
+	"Unsolicited":                 "unsolicited",
+}
+
+// describe returns an error's text, with its advice as flags.
+func describe(err error) string {
+	d, ok := errors.AsType[*core.Diagnosis](err)
+	if !ok || len(d.Advice) == 0 {
+		return err.Error()
+	}
+	evidence := *d
+	evidence.Advice = nil
+	text, joint := evidence.Error(), "; try"
+	for _, a := range d.Advice {
+		if flag, ok := asFlag(a); ok {
+			text, joint = fmt.Sprintf("%s%s `%s`", text, joint, flag), ", or"
+		}
+	}
+	return strings.Replace(err.Error(), d.Error(), text, 1)
+}
+
+// asFlag returns advice as it would be typed in a shell, unless it cannot be.
+func asFlag(a core.Advice) (string, bool) {
+	name, known := optionFlags[a.Option]
+	value := a.Value
+	if text, err := strconv.Unquote(value); err == nil {
+		value = text
+	} else if strings.TrimPrefix(value, "line.") == "None" {
+		value = line.None
+	}
+	switch {
+	case !known:
+		return "", false
+	case a.Value == "true":
+		return "--" + name, true
+	case a.Value == "false":
+		return "--" + name + "=false", true
+	case strings.HasSuffix(name, "terminator"):
+		value = spellTerminator(value)
+	case value == line.None:
+		value = "none"
+	case name == "proto":
+		value = strings.ToLower(strings.NewReplacer(".", "-", "{}", "").Replace(value)) // modbus.RTU{}
+	}
+	return "--" + name + " " + shellQuote(value), !strings.Contains(value, "\x00") // no argument can hold a NUL
+}
+
+var bareWord = regexp.MustCompile(`^[\w+.,:/-]+$`)
+
+// shellQuote makes s one word for a shell. The result is printable and has no
+// backquote, so it is the same on a terminal, in JSON and between backquotes.
+func shellQuote(s string) string {
+	awkward := func(r rune) bool { return !strconv.IsPrint(r) || r == utf8.RuneError || r == '`' }
+	switch {
+	case bareWord.MatchString(s):
+		return s
+	case !strings.ContainsFunc(s, awkward):
+		return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+	}
+	quoted := []byte("$'")
+	for _, c := range []byte(s) {
+		if c > '~' || awkward(rune(c)) || c == '\'' || c == '\\' || c == '!' {
+			quoted = fmt.Appendf(quoted, `\%03o`, c)
+		} else {
+			quoted = append(quoted, c)
+		}
+	}
+	return string(quoted) + "'"
+}

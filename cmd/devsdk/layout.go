@@ -1,0 +1,90 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// layout says what registers stand for.
+type layout struct {
+	as    *format
+	order modbus.Order
+	words int // of 16 bits, in one register
+}
+
+func (l *layout) addLayout(cmd *cobra.Command, usage string) {
+	l.as, l.words = formats[0], 1
+	cmd.Flags().Var(parsed[*format]{&l.as, "type", parseFormat}, "as", usage)
+	cmd.Flags().Var(parsed[modbus.Order]{&l.order, "name", modbus.ParseOrder}, "order",
+		"the order of a value's bytes: abcd, cdab, badc or dcba (default abcd)")
+}
+
+// fits reports whether values and registers begin together.
+func (l *layout) fits() bool { return l.as.width%l.words == 0 || l.words%l.as.width == 0 }
+
+// stride is how many addresses a value takes. Several narrow values may share one.
+func (l *layout) stride(t table) int {
+	if t.hasBits() {
+		return 1
+	}
+	return max(1, l.as.width/l.words)
+}
+
+// size returns how many registers or bits a point covers.
+func (l *layout) size(p point) (int, error) {
+	stride := l.stride(p.table)
+	size := cmp.Or(p.span, p.count*stride, stride)
+	if l.as == everyFormat && p.span+p.count == 0 && l.words == 1 && !p.table.hasBits() {
+		size = min(2, addresses-int(p.address)) // enough to show the word orders
+	}
+	switch {
+	case !l.fits() && !p.table.hasBits():
+		return 0, fmt.Errorf("a %v does not fit registers of %d bytes", l.as, 2*l.words)
+	case size%stride != 0:
+		return 0, fmt.Errorf("the range has %s, and each %v takes %d", plural(size, "register"), l.as, stride)
+	case int(p.address)+size > addresses:
+		return 0, errors.New("it runs past address 65535")
+	}
+	return size, nil
+}
+
+// values decodes 16-bit words, and ignores any that are too few for a value.
+func (l *layout) values(words []uint16) (values []value) {
+	if l.as.isText() {
+		return []value{{text: modbus.Text(words, l.order), isText: true}}
+	}
+	for one := range slices.Chunk(words[:len(words)-len(words)%l.as.width], l.as.width) {
+		values = append(values, l.as.decode(one, l.order))
+	}
+	return values
+}
+
+// place returns where a point's i-th value begins.
+func (l *layout) place(p point, i int) point {
+	if !p.table.hasBits() {
+		i = i * l.as.width / l.words
+	}
+	return point{table: p.table, address: p.address + uint16(i)}
+}
+
+var orders = []modbus.Order{modbus.ABCD, modbus.CDAB, modbus.BADC, modbus.DCBA}
+
+// views returns a layout for each type and order that n words can hold, by type.
+func (l *layout) views(n int) (all []layout) {
+	for _, f := range formats {
+		for _, o := range orders {
+			if view := (layout{f, o, l.words}); f.width <= n && view.fits() {
+				all = append(all, view)
+			}
+		}
+	}
+	return all
+}

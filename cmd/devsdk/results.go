@@ -1,0 +1,170 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"text/tabwriter"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// pointResult is a line of read --json or write --json.
+type pointResult struct {
+	Time      time.Time         `json:"time"`
+	Unit      uint8             `json:"unit"`
+	Table     table             `json:"table"`
+	Address   uint16            `json:"address"`
+	Outcome   string            `json:"outcome"`
+	As        string            `json:"as,omitempty"`
+	Order     string            `json:"order,omitempty"`
+	Values    []value           `json:"values,omitempty"`
+	Doubtful  bool              `json:"doubtful,omitempty"`
+	Exception *modbus.Exception `json:"exception,omitempty"`
+	Error     string            `json:"error,omitempty"`
+}
+
+func resultAt(unit uint8, p point, values []value, err error) pointResult {
+	r := pointResult{Time: time.Now(), Unit: unit, Table: p.table, Address: p.address, Outcome: outcomeOf(err)}
+	if exception, ok := errors.AsType[modbus.Exception](err); ok {
+		r.Outcome, r.Exception = outcomeOf(nil), &exception
+	} else if err != nil {
+		r.Error = describe(err)
+	} else {
+		r.Values = values
+	}
+	return r
+}
+
+// printUnopened gives a point its line of JSON even though the link never opened.
+func (l *linkFlags) printUnopened(unit uint8, p point, err error) {
+	if l.json && !errors.Is(err, core.ErrInvalid) {
+		_ = printJSON(resultAt(unit, p, nil, err)) // err is the one to report
+	}
+}
+
+// view is a point's values in one layout.
+type view struct {
+	layout
+	values []value
+}
+
+// print shows what came of a reading: one view, all of them for --as all, or a failure.
+func (r *readCommand) print(one reading, views []view, failure error) error {
+	if r.json {
+		return printReadingJSON(one, views, failure)
+	}
+	var prefix string
+	if r.every > 0 {
+		prefix = time.Now().Format("15:04:05.000  ")
+	}
+	if len(r.units) > 1 {
+		prefix += fmt.Sprintf("unit %-3d  ", one.unit)
+	}
+	if failure != nil {
+		warn(fmt.Errorf("%s%v: %w%s", prefix, one.point, failure, one.hint(failure)))
+	}
+	var text bytes.Buffer
+	switch {
+	case r.csv:
+		return r.printCSV(one, views, failure)
+	case len(views) > 1:
+		writeViews(&text, prefix, one.point, views)
+	case len(views) == 1:
+		for i, v := range views[0].values {
+			fmt.Fprintf(&text, "%s%-14v  %v\n", prefix, views[0].place(one.point, i), v)
+		}
+	}
+	_, err := text.WriteTo(stdout)
+	return err
+}
+
+func printReadingJSON(one reading, views []view, failure error) error {
+	if failure != nil {
+		return printJSON(resultAt(one.unit, one.point, nil, failure))
+	}
+	for _, v := range views {
+		result := resultAt(one.unit, one.point, v.values, nil)
+		if len(views) > 1 {
+			result.As, result.Order = v.as.name, v.order.String()
+		}
+		if err := printJSON(result); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeViews makes a table with a row for each value of each type, and a column for each order.
+func writeViews(text *bytes.Buffer, prefix string, p point, views []view) {
+	w := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(w, "%spoint\tas", prefix)
+	for _, o := range orders {
+		fmt.Fprintf(w, "\t%v", o)
+	}
+	for byOrder := range slices.Chunk(views, len(orders)) {
+		for i := range byOrder[0].values {
+			fmt.Fprintf(w, "\n%s%v\t%v", prefix, byOrder[0].place(p, i), byOrder[0].as)
+			for _, v := range byOrder {
+				fmt.Fprintf(w, "\t%v", v.values[i])
+			}
+		}
+	}
+	fmt.Fprintln(w)
+	_ = w.Flush() // a buffer takes everything
+}
+
+// csvTime is a form that spreadsheets take as a local date and time.
+const csvTime = "2006-01-02 15:04:05.000"
+
+var csvHeader = []string{"time", "unit", "table", "address", "as", "order", "value", "error"}
+
+func (r *readCommand) printCSV(one reading, views []view, failure error) error {
+	now := time.Now().Format(csvTime)
+	row := func(p point, rest ...string) []string {
+		return append([]string{now, strconv.Itoa(int(one.unit)), string(p.table), strconv.Itoa(int(p.address))}, rest...)
+	}
+	var rows [][]string
+	if failure != nil {
+		rows = append(rows, row(one.point, "", "", "", textCell(describe(failure))))
+	}
+	for _, v := range views {
+		as, order := v.as.name, v.order.String()
+		if one.table.hasBits() {
+			as, order = "bit", ""
+		}
+		for i, x := range v.values {
+			cell := x.text
+			if x.isText || cell == "+Inf" || cell == "-Inf" {
+				cell = textCell(cell)
+			}
+			rows = append(rows, row(v.place(one.point, i), as, order, cell, ""))
+		}
+	}
+	return csv.NewWriter(stdout).WriteAll(rows)
+}
+
+var (
+	// notText matches what a spreadsheet may take for a formula, a number, a date or a truth value.
+	notText = regexp.MustCompile(`(?i)^(\PL|(true|false)\s*$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d)`)
+
+	// laterFormula matches a formula for a spreadsheet that splits rows at semicolons.
+	laterFormula = regexp.MustCompile(`;([ "]*[-+=@])`)
+)
+
+// textCell keeps text as text in a spreadsheet, by an apostrophe where it needs one.
+func textCell(s string) string {
+	s = laterFormula.ReplaceAllString(escape(s), ";'$1")
+	if notText.MatchString(s) {
+		return "'" + s
+	}
+	return s
+}

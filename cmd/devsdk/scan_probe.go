@@ -1,0 +1,176 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// How long a scan waits where it has reason to expect an answer. A gateway is busy
+// with a dead unit for its own timeout, which is commonly a second or two.
+const (
+	busPatience     = time.Second
+	gatewayPatience = 3 * time.Second
+)
+
+// scanRequest reads holding register 0.
+var scanRequest = []byte{3, 0, 0, 0, 1}
+
+// finding is what a probe learnt of a unit.
+type finding uint8
+
+const (
+	silent   finding = iota
+	reported         // a gateway says that the unit is absent
+	unclear          // something came, but not two answers
+	present
+)
+
+// sweep is a scan's pass over the units, with one setting of the line.
+type sweep struct {
+	*scanCommand
+	dev  *linux.Device
+	line address.Line
+
+	// viaGateway says that requests may queue behind one for a dead unit, as on any
+	// Modbus TCP link.
+	viaGateway bool
+	patience   time.Duration
+
+	listed     []uint8
+	owedUntil  time.Time // when a late answer is no longer expected
+	sawSilence bool
+}
+
+func (w *sweep) run(ctx context.Context) error {
+	for _, unit := range w.units {
+		// The first absent unit shows whether a gateway reports them. While it does, a
+		// long timeout costs nothing, and a short one would pile up requests in it.
+		timeout := w.base.ReplyTimeout
+		if w.viaGateway && !w.sawSilence {
+			timeout = w.patience
+		}
+		result := w.resultFor(unit)
+		found, _, err := w.probe(ctx, &result, timeout)
+		switch {
+		case err != nil:
+		case found == present:
+			err = w.list(result)
+		case found == silent:
+			w.sawSilence, w.owedUntil = true, time.Now().Add(w.patience-timeout)
+			w.awaitGateway(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	select {
+	case <-time.After(time.Until(w.owedUntil)):
+		return w.revisitLate(ctx)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// awaitGateway waits until a gateway has given up on a silent unit, which it shows
+// by passing on a request to a unit that is known to answer.
+func (w *sweep) awaitGateway(ctx context.Context) {
+	if !w.viaGateway || len(w.listed) == 0 {
+		return
+	}
+	// Some gateways drop requests while they are busy, so one long wait would not do.
+	c := core.Command{Payload: scanRequest, Unit: w.listed[0], ReplyTimeout: w.base.ReplyTimeout}
+	for giveUp := time.Now().Add(w.patience); time.Now().Before(giveUp); c.ReplyTimeout *= 2 {
+		if _, err := w.dev.Do(ctx, c, nil); !errors.Is(err, core.ErrNoReply) {
+			w.owedUntil = time.Time{}
+			return
+		}
+	}
+}
+
+// revisitLate gives more time to each unit whose answer came late.
+func (w *sweep) revisitLate(ctx context.Context) error {
+	for _, u := range w.dev.Snapshot().Units {
+		if u.Late == 0 || w.isListed(u.Unit) {
+			continue
+		}
+		result := w.resultFor(u.Unit)
+		found, took, err := w.probe(ctx, &result, 2*w.patience)
+		switch {
+		case err != nil:
+		case found != present:
+		case w.viaGateway || took <= w.base.ReplyTimeout:
+			err = w.list(result)
+		default:
+			w.late++
+			w.status.clear()
+			note(fmt.Sprintf("%v answered too late to be listed, after %v; try `--timeout %v`",
+				result, took.Round(time.Millisecond), (2*took + scanTimeout).Truncate(scanTimeout)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *sweep) resultFor(unit uint8) scanResult {
+	return scanResult{Unit: unit, Baud: w.line.Baud, Parity: w.line.Parity}
+}
+
+func (w *sweep) isListed(unit uint8) bool { return slices.Contains(w.listed, unit) }
+
+func (w *sweep) list(r scanResult) error {
+	w.listed = append(w.listed, r.Unit)
+	return w.print(r)
+}
+
+// probe finds a unit present if it answers twice in three tries, and gives the time
+// of the last answer. It stops if the first try finds nobody. An error means that the
+// scan cannot go on.
+func (w *sweep) probe(ctx context.Context, r *scanResult, timeout time.Duration) (f finding, took time.Duration, err error) {
+	w.status.show(fmt.Sprintf("trying %v; %d found", r, w.found))
+	answers := 0
+	for try := 0; try < 3 && answers < 2; try++ {
+		start := time.Now()
+		reply, err := askUntilSure(ctx, w.dev, core.Command{Payload: scanRequest, Unit: r.Unit, ReplyTimeout: timeout})
+		if err == nil {
+			took, err = time.Since(start), modbus.ReplyError(reply)
+		}
+		exception, refused := errors.AsType[modbus.Exception](err)
+		absent := exception == modbus.GatewayPathUnavailable || exception == modbus.GatewayTargetFailed
+		switch {
+		case ctx.Err() != nil:
+			return unclear, 0, context.Cause(ctx)
+		case errors.Is(err, core.ErrExpired):
+			return unclear, 0, err
+		case err == nil:
+			answers++
+		case refused && !absent:
+			answers, r.Exception = answers+1, &exception
+		default:
+			if w.clue = err; try == 0 && absent {
+				return reported, 0, nil
+			} else if try == 0 && errors.Is(err, core.ErrNoReply) {
+				return silent, 0, nil
+			}
+		}
+	}
+	if answers == 2 {
+		return present, took, nil
+	}
+	if errors.Is(w.clue, core.ErrBadReply) {
+		w.status.clear()
+		warn(fmt.Errorf("%v: %w", r, causeOf(w.clue)))
+	}
+	return unclear, 0, nil
+}

@@ -1,0 +1,154 @@
+//go:build linux
+
+package main
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/proto"
+	"github.com/devsdk/devsdk/proto/frame"
+	"github.com/devsdk/devsdk/proto/line"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+const maxLineSize = 512 << 20
+
+// protoFlags choose a protocol and its settings.
+type protoFlags struct {
+	name    protoName
+	changed func(flag string) bool
+	scopes  []scope
+	echo    bool
+
+	// What the line protocols share is kept in plain.
+	plain line.Plain
+	scpi  line.SCPI
+	at    line.AT
+
+	turnaround time.Duration
+}
+
+// scope is the protocols that a flag is for.
+type scope struct {
+	flag      string
+	protocols []protoName
+}
+
+func (s scope) String() string {
+	var names []string
+	for _, name := range s.protocols {
+		names = append(names, string(name))
+	}
+	return strings.Join(names, ", ")
+}
+
+// limit keeps flags to some protocols, and says so in their help.
+func (p *protoFlags) limit(cmd *cobra.Command, protocols []protoName, flags ...string) {
+	for _, name := range flags {
+		s, flag := scope{name, protocols}, cmd.Flags().Lookup(name)
+		p.scopes, flag.Usage = append(p.scopes, s), s.String()+": "+flag.Usage
+	}
+}
+
+var textProtocols = []protoName{protoLine, protoSCPI, protoAT}
+
+// addProto adds the flags that a device and its client must agree on.
+func (p *protoFlags) addProto(cmd *cobra.Command) {
+	f := cmd.Flags()
+	p.name, p.changed = protoFrame, f.Changed
+	f.Var(parsed[protoName]{&p.name, "name", parseProto}, "proto", protoNames)
+	f.Var(parsed[string]{&p.plain.Terminator, "text", parseTerminator}, "terminator",
+		"what ends a line: "+terminatorForms+" (default lf; for at, cr)")
+	f.Var(parsed[string]{&p.plain.ReplyTerminator, "text", parseTerminator}, "reply-terminator",
+		"what ends the device's lines, if that differs")
+	p.limit(cmd, textProtocols, "terminator", "reply-terminator")
+}
+
+// addLineSettings adds the flags with which a client reads the line protocols.
+func (p *protoFlags) addLineSettings(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.StringArrayVar(&p.plain.Unsolicited, "unsolicited", nil, "the `prefix` of lines that are never a reply; repeatable")
+	durationFlag(cmd, &p.plain.Silence, "silence", "the pause after which no more of a message is expected (default 100ms; for at, 250ms)")
+	f.Var(parsed[time.Duration]{&p.plain.Greeting, "time", parseTimeOrOff}, "greeting",
+		"how long a new socket must be quiet before the first command (default 100ms)")
+	intFlag(cmd, &p.plain.MaxCommand, "max-command", 1, maxLineSize, "the most bytes in a command (default 4 KiB; scpi 1 MiB; at 8 KiB)")
+	intFlag(cmd, &p.plain.MaxReply, "max-reply", 1, maxLineSize, "the most bytes in a reply (default 1 MiB; scpi 32 MiB)")
+	p.limit(cmd, textProtocols, "unsolicited", "silence", "greeting", "max-command", "max-reply")
+
+	f.StringArrayVar(&p.plain.Finals, "final", nil, "a `word` that begins the last line of a reply; repeatable")
+	p.limit(cmd, []protoName{protoLine, protoAT}, "final")
+
+	f.Var(parsed[string]{&p.plain.Prompt, "text", parsePrompt}, "prompt", "what the device sends when it is ready, or none (default learnt)")
+	f.BoolVar(&p.plain.EmptyReplies, "empty-replies", false, "a blank line is a reply")
+	p.limit(cmd, []protoName{protoLine, protoSCPI}, "prompt", "empty-replies")
+
+	f.BoolVar(&p.scpi.TrustBlockLength, "trust-block-length", false, "accept a block that no line ending follows")
+	f.BoolVar(&p.scpi.LittleEndianBlocks, "little-endian-blocks", false, "the length of a #A block has its low byte first")
+	p.limit(cmd, []protoName{protoSCPI}, "trust-block-length", "little-endian-blocks")
+
+	f.StringArrayVar(&p.at.Failures, "failure", nil, "a `word` that begins the last line of a refusal; repeatable")
+	f.StringArrayVar(&p.at.TwoLine, "two-line", nil, "the `prefix` of unsolicited lines that a second one follows; repeatable")
+	f.StringArrayVar(&p.at.NoFinal, "no-final", nil, "a `command`, such as +GETIP, whose reply may lack a final line; repeatable")
+	f.StringArrayVar(&p.at.Counted, "counted", nil, "a `form` of counted data, such as '+RX,<len>:<data>' or 'AT+TX=<len>'; repeatable")
+	p.limit(cmd, []protoName{protoAT}, "failure", "two-line", "no-final", "counted")
+}
+
+func parsePrompt(s string) (string, error) {
+	if word(s) == "none" {
+		return line.None, nil
+	}
+	return s, nil
+}
+
+// addModbusSettings adds the flags with which a client speaks Modbus.
+func (p *protoFlags) addModbusSettings(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.Var(parsed[time.Duration]{&p.turnaround, "time", parseWait}, "turnaround", "the pause after a broadcast (default 100ms)")
+	p.limit(cmd, []protoName{protoModbusRTU, protoModbusASCII}, "turnaround")
+}
+
+// protocol refuses a flag that would be ignored.
+func (p *protoFlags) protocol() (proto.Protocol, error) {
+	for _, s := range p.scopes {
+		if p.changed(s.flag) && !slices.Contains(s.protocols, p.name) {
+			return nil, usagef("--%s is for --proto %v, not %s", s.flag, s, p.name)
+		}
+	}
+	switch p.name {
+	case protoModbusTCP:
+		return modbus.TCP{}, nil
+	case protoModbusRTU:
+		return modbus.RTU{Turnaround: p.turnaround}, nil
+	case protoModbusASCII:
+		return modbus.ASCII{Turnaround: p.turnaround}, nil
+	case protoLine:
+		plain := p.plain
+		plain.Echo = p.echo
+		return plain, nil
+	case protoSCPI:
+		return p.scpiProtocol(), nil
+	case protoAT:
+		return p.atProtocol(), nil
+	}
+	return frame.Protocol{}, nil
+}
+
+func (p *protoFlags) scpiProtocol() line.SCPI {
+	s, shared := p.scpi, &p.plain
+	s.Terminator, s.ReplyTerminator, s.Prompt = shared.Terminator, shared.ReplyTerminator, shared.Prompt
+	s.Unsolicited, s.Echo, s.EmptyReplies = shared.Unsolicited, p.echo, shared.EmptyReplies
+	s.Silence, s.Greeting, s.MaxCommand, s.MaxReply = shared.Silence, shared.Greeting, shared.MaxCommand, shared.MaxReply
+	return s
+}
+
+func (p *protoFlags) atProtocol() line.AT {
+	a, shared := p.at, &p.plain
+	a.Terminator, a.ReplyTerminator = shared.Terminator, shared.ReplyTerminator
+	a.Unsolicited, a.Finals = shared.Unsolicited, shared.Finals
+	a.Silence, a.Greeting, a.MaxCommand, a.MaxReply = shared.Silence, shared.Greeting, shared.MaxCommand, shared.MaxReply
+	return a
+}

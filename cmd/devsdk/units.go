@@ -1,0 +1,40 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+// parseUnits reads numbers and ranges such as 5-9, and drops repeats.
+func parseUnits(list []string) (units []uint8, err error) {
+	for _, item := range list {
+		from, to, isRange := cutRange(item)
+		if !isRange {
+			to = from
+		}
+		first, errFirst := parseInt(from, 0, math.MaxUint8)
+		last, errLast := parseInt(to, first, math.MaxUint8)
+		if errFirst != nil || errLast != nil {
+			return nil, fmt.Errorf("%q is not a unit from 0 to 255, or a rising range such as 5-9", item)
+		}
+		for unit := first; unit <= last; unit++ {
+			if !slices.Contains(units, uint8(unit)) {
+				units = append(units, uint8(unit))
+			}
+		}
+	}
+	if units == nil {
+		return nil, errors.New("the list is empty")
+	}
+	return units, nil
+}
+
+// cutRange splits 5-9 or 5..9. A range copied from a manual has an en dash.
+func cutRange(s string) (from, to string, found bool) {
+	return strings.Cut(strings.NewReplacer("..", "-", "–", "-").Replace(s), "-")
+}
