@@ -37,7 +37,7 @@ func (g *Gateway) answer(ctx context.Context, r request) []byte {
 	case err != nil:
 		return g.exception(r, exceptionFor(err))
 	case broadcast:
-		return writeEcho(r.pdu)
+		return g.config.widths().WriteEcho(r.pdu)
 	}
 	return reply
 }

@@ -90,6 +90,9 @@ type Capabilities struct {
 	RemoteCancel bool
 }
 
+// Protocol returns the protocol that the device was opened with.
+func (d *Device) Protocol() proto.Protocol { return d.rules.Protocol }
+
 // Capabilities returns what the device can do.
 func (d *Device) Capabilities() Capabilities {
 	return Capabilities{

@@ -126,7 +126,8 @@ type Codec interface {
 
 	// Verify says whether m, a Reply or Absent, has the shape of the answer to
 	// r. The driver has compared the id and the unit. An error should wrap
-	// [core.ErrBadReply].
+	// [core.ErrBadReply]. If it returns nil it may first rewrite m.Payload, as to
+	// remove padding.
 	Verify(r *Request, m *Message) error
 }
 

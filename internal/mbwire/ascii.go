@@ -37,16 +37,26 @@ func appendHex(dst []byte, c byte) []byte {
 }
 
 // DecodeASCII decodes a whole frame, from its colon to its LF, in either case.
-// It works in place: pdu is a slice of frame, which is overwritten even if it
-// proves bad. The PDU of a good frame has at least a function code.
+// It works as [DecodeASCIIDigits] does.
 func DecodeASCII(frame []byte) (unit uint8, pdu []byte, ok bool) {
-	if len(frame) < ASCIIOverhead+2 || len(frame) > MaxASCII ||
-		frame[0] != ':' || !bytes.HasSuffix(frame, []byte("\r\n")) {
+	if len(frame) < ASCIIOverhead || frame[0] != ':' || !bytes.HasSuffix(frame, []byte("\r\n")) {
 		return 0, nil, false
 	}
-	n, err := hex.Decode(frame, frame[1:len(frame)-2])
-	if err != nil || LRC(frame[:n]) != 0 {
+	return DecodeASCIIDigits(frame[1 : len(frame)-2])
+}
+
+// DecodeASCIIDigits decodes what lies between a frame's delimiters. The PDU of a good
+// frame has at least a function code, and overwrites the digits. A bad frame is left
+// as it is, to be shown in an error.
+func DecodeASCIIDigits(digits []byte) (unit uint8, pdu []byte, ok bool) {
+	const unitAndLRC = 2
+	var raw [unitAndLRC + MaxPDU]byte
+	if len(digits) < 2*(unitAndLRC+1) || len(digits) > 2*len(raw) {
 		return 0, nil, false
 	}
-	return frame[0], frame[1 : n-1], true
+	n, err := hex.Decode(raw[:], digits)
+	if err != nil || LRC(raw[:n]) != 0 {
+		return 0, nil, false
+	}
+	return raw[0], digits[:copy(digits, raw[1:n-1])], true
 }

@@ -16,7 +16,7 @@ func unsolicitedModbus([]byte) ([]byte, error) {
 // poisoned returns a reply PDU of the same shape with other values.
 func poisoned(pdu []byte) []byte {
 	pdu = bytes.Clone(pdu)
-	if f := pdu[0]; len(pdu) > 2 && (f <= mbwire.ReadInput || f == mbwire.ReadWrite) {
+	if len(pdu) > 2 && mbwire.FunctionOf(pdu).Read != nil {
 		invert(pdu[2:])
 	} else {
 		invert(pdu[len(pdu)-1:])

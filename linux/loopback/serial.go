@@ -87,7 +87,11 @@ func (s *rtuSession) next(in []byte, r *Request) (int, bool) {
 // rtuSize returns the size of the request that in begins. That of an unknown
 // function is taken to be all there is.
 func rtuSize(in []byte) (size int, known bool) {
-	if n := requestSize(in[1:]); n > 0 {
+	n := standard.RequestSize(in[1:])
+	if n > 0 && mbwire.FunctionOf(in[1:]).Optional && !mbwire.ValidRTU(in[:min(len(in), mbwire.RTUOverhead+n)]) {
+		n = mbwire.Unknown // a maker may have given the function another layout
+	}
+	if n > 0 {
 		return mbwire.RTUOverhead + n, true
 	}
 	return len(in), false

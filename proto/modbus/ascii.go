@@ -7,25 +7,28 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
-type asciiCodec struct{ verifier }
+type asciiCodec struct{ rules }
 
-func (*asciiCodec) Encode(dst []byte, r *proto.Request) (out []byte, replySize int) {
-	return mbwire.AppendASCII(dst, r.Unit, r.Payload), shapeOf(r.Payload).onWire(mbwire.ASCIIOverhead, 2)
+func (c *asciiCodec) Encode(dst []byte, r *proto.Request) (out []byte, replySize int) {
+	return mbwire.AppendASCII(dst, r.Unit, r.Payload), c.frameSize(r.Payload, mbwire.ASCIIOverhead, 2)
 }
 
 // Decode leaves m zero, which is Noise, for all but a good frame.
-func (*asciiCodec) Decode(in []byte, _ proto.Wire, m *proto.Message) int {
+func (c *asciiCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
 	run := in[:min(len(in), mbwire.MaxASCII)]
 	// A colon begins a frame wherever it comes, and so ends whatever was before.
 	if next := bytes.IndexByte(run[1:], ':'); next >= 0 {
 		run = run[:1+next]
+	}
+	if c.lenient {
+		return c.decodeLenient(run, len(run) < len(in), w, m)
 	}
 	if run[0] != ':' {
 		return len(run)
 	}
 	if size := bytes.IndexByte(run, '\n') + 1; size > 0 {
 		if unit, pdu, ok := mbwire.DecodeASCII(run[:size]); ok {
-			setReply(m, unit, pdu)
+			c.setReply(m, unit, pdu)
 		}
 		return size
 	}
@@ -33,4 +36,31 @@ func (*asciiCodec) Decode(in []byte, _ proto.Wire, m *proto.Message) int {
 		return len(run)
 	}
 	return 0
+}
+
+// decodeLenient also takes '>' for the colon, and CR or LF alone for the end. The run
+// has no colon after its start, and more says that other input follows it.
+func (c *asciiCodec) decodeLenient(run []byte, more bool, w proto.Wire, m *proto.Message) int {
+	if next := bytes.IndexByte(run[1:], '>'); next >= 0 {
+		run, more = run[:1+next], true
+	}
+	if run[0] != ':' && run[0] != '>' {
+		return len(run)
+	}
+	end := bytes.IndexAny(run, "\r\n")
+	size := end + 1
+	switch {
+	case end < 0 && more:
+		return len(run)
+	case end < 0:
+		return 0
+	case bytes.HasPrefix(run[end:], []byte("\r\n")):
+		size++
+	case run[end] == '\r' && size == len(run) && !more && !w.Silent():
+		return 0 // the next request must not collide with an LF
+	}
+	if unit, pdu, ok := mbwire.DecodeASCIIDigits(run[1:end]); ok {
+		c.setReply(m, unit, pdu)
+	}
+	return size
 }

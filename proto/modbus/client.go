@@ -1,12 +1,14 @@
 package modbus
 
 import (
+	"bytes"
 	"context"
 	"sync"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/mbwire"
+	"github.com/devsdk/devsdk/proto"
 )
 
 // Doer runs one command and appends its reply to dst, as an open device does.
@@ -22,16 +24,36 @@ type Doer interface {
 // over a limit is refused unsent, with an error that wraps [core.ErrInvalid].
 // A device's refusal is an [Exception]. The Doer's errors are returned as they
 // are. A read fills all of dst or, after an error, none of it.
+//
+// On a device with wide registers (see [TCP.RegisterSize]) slices still hold 16-bit
+// words, which must fill whole registers, and the limits count those words.
 type Client struct {
 	doer         Doer
 	replyTimeout time.Duration
+	widths       mbwire.Widths
 	unit         uint8
 	urgent       bool
 }
 
 // NewClient returns a client for one unit of d, which must have been opened
-// with [TCP], [RTU] or [ASCII].
-func NewClient(d Doer, unit uint8) Client { return Client{doer: d, unit: unit} }
+// with [TCP], [RTU] or [ASCII]. It takes the size of registers from d's method
+// Protocol, which an open device has.
+func NewClient(d Doer, unit uint8) Client {
+	c := Client{doer: d, unit: unit}
+	if device, ok := d.(interface{ Protocol() proto.Protocol }); ok {
+		if p, ok := device.Protocol().(interface{ rules() rules }); ok {
+			c.widths = p.rules().widths
+		}
+	}
+	return c
+}
+
+// WithRegisterSize returns a client like c for registers of so many bytes. It is for
+// a Doer that cannot name its protocol, whose RegisterSize must still be set.
+func (c Client) WithRegisterSize(bytes int) Client {
+	c.widths = mbwire.Widths{Size: bytes}
+	return c
+}
 
 // WithUnit returns a client like c for another unit on the same link.
 func (c Client) WithUnit(unit uint8) Client {
@@ -70,14 +92,18 @@ func (c Client) ReadDiscrete(ctx context.Context, address uint16, dst []bool) er
 // ReadHolding fills dst with 1 to 125 holding registers (function 3).
 func (c Client) ReadHolding(ctx context.Context, address uint16, dst []uint16) error {
 	return c.call(ctx,
-		func(b []byte) ([]byte, error) { return AppendReadHolding(b, address, len(dst)) },
+		func(b []byte) ([]byte, error) {
+			return appendReadWords(b, c.widths, mbwire.ReadHolding, address, len(dst))
+		},
 		func(reply []byte) error { return ParseRegisters(reply, dst) })
 }
 
 // ReadInput fills dst with 1 to 125 input registers (function 4).
 func (c Client) ReadInput(ctx context.Context, address uint16, dst []uint16) error {
 	return c.call(ctx,
-		func(b []byte) ([]byte, error) { return AppendReadInput(b, address, len(dst)) },
+		func(b []byte) ([]byte, error) {
+			return appendReadWords(b, c.widths, mbwire.ReadInput, address, len(dst))
+		},
 		func(reply []byte) error { return ParseRegisters(reply, dst) })
 }
 
@@ -88,7 +114,15 @@ func (c Client) WriteCoil(ctx context.Context, address uint16, on bool) error {
 
 // WriteRegister writes one holding register (function 6).
 func (c Client) WriteRegister(ctx context.Context, address, value uint16) error {
-	return c.call(ctx, func(b []byte) ([]byte, error) { return AppendWriteRegister(b, address, value), nil }, nil)
+	return c.WriteWideRegister(ctx, address, []uint16{value})
+}
+
+// WriteWideRegister writes one holding register of any size (function 6).
+func (c Client) WriteWideRegister(ctx context.Context, address uint16, words []uint16) error {
+	if size := c.widths.At(int(address)); 2*len(words) != size {
+		return invalid("register %d has %d bytes, not %d", address, size, 2*len(words))
+	}
+	return c.call(ctx, func(b []byte) ([]byte, error) { return AppendWriteWideRegister(b, address, words) }, nil)
 }
 
 // WriteCoils writes 1 to 1968 coils (function 15).
@@ -98,7 +132,7 @@ func (c Client) WriteCoils(ctx context.Context, address uint16, values []bool) e
 
 // WriteRegisters writes 1 to 123 holding registers (function 16).
 func (c Client) WriteRegisters(ctx context.Context, address uint16, values []uint16) error {
-	return c.call(ctx, func(b []byte) ([]byte, error) { return AppendWriteRegisters(b, address, values) }, nil)
+	return c.call(ctx, func(b []byte) ([]byte, error) { return appendWriteRegisters(b, c.widths, address, values) }, nil)
 }
 
 // MaskWrite has the device set a holding register to register&and | or&^and
@@ -111,14 +145,16 @@ func (c Client) MaskWrite(ctx context.Context, address, and, or uint16) error {
 // in one request (function 23).
 func (c Client) ReadWrite(ctx context.Context, readAddress uint16, dst []uint16, writeAddress uint16, values []uint16) error {
 	return c.call(ctx,
-		func(b []byte) ([]byte, error) { return AppendReadWrite(b, readAddress, len(dst), writeAddress, values) },
+		func(b []byte) ([]byte, error) {
+			return appendReadWrite(b, c.widths, readAddress, len(dst), writeAddress, values)
+		},
 		func(reply []byte) error { return ParseRegisters(reply, dst) })
 }
 
 // Raw sends any PDU and appends the reply PDU, function code included, to dst.
 // After an error, an [Exception] too, it returns dst as it was.
 func (c Client) Raw(ctx context.Context, pdu, dst []byte) ([]byte, error) {
-	if err := checkPDU(pdu); err != nil {
+	if err := c.widths.CheckRequest(pdu); err != nil {
 		return dst, err
 	}
 	err := c.call(ctx,
@@ -154,8 +190,8 @@ func (c Client) exchange(ctx context.Context, request, buffer []byte) ([]byte, e
 		return nil, err
 	}
 	// The driver has verified it, but the Doer may be something else.
-	if err := verify(request, reply); err != nil {
-		return nil, err
+	if err := verify(c.widths, request, reply); err != nil {
+		return nil, &core.Diagnosis{Err: err, Reply: bytes.Clone(reply)}
 	}
 	return reply, ReplyError(reply)
 }

@@ -19,20 +19,10 @@ const (
 	SingleID                      // only the object asked for
 )
 
-func (l IDLevel) check() error {
-	if l < BasicID || l > SingleID {
-		return invalid("identification level %d is not from %d to %d", l, BasicID, SingleID)
-	}
-	return nil
-}
-
-// A reply is a head, then objects, each an id, a length and a value.
+// Places in the head of a reply.
 const (
-	idMoreAt   = 4
-	idNextAt   = 5
-	idCountAt  = 6
-	idHead     = 7
-	objectHead = 2
+	idMoreAt = 4
+	idNextAt = 5
 )
 
 var errNoProgress = fmt.Errorf("%w: it promises more identification, but names no later object", core.ErrBadReply)
@@ -67,7 +57,7 @@ func (c Client) ReadDeviceID(ctx context.Context, level IDLevel, first uint8, vi
 // AppendReadDeviceID appends a request for the device's identification from
 // object first on (function 43/14).
 func AppendReadDeviceID(dst []byte, level IDLevel, first uint8) ([]byte, error) {
-	if err := level.check(); err != nil {
+	if err := mbwire.CheckIDLevel(byte(level)); err != nil {
 		return dst, err
 	}
 	return append(dst, mbwire.Encapsulated, mbwire.DeviceID, byte(level), first), nil
@@ -83,42 +73,17 @@ func ParseDeviceID(reply []byte, visit func(object uint8, value []byte)) (next u
 	if err := verifyDeviceID(reply); err != nil {
 		return 0, false, err
 	}
-	for rest := reply[idHead:]; len(rest) > 0; {
-		end := objectHead + int(rest[1])
-		visit(rest[0], rest[objectHead:end:end])
+	for rest := reply[mbwire.DeviceIDHead:]; len(rest) > 0; {
+		end := mbwire.ObjectHead + int(rest[1])
+		visit(rest[0], rest[mbwire.ObjectHead:end:end])
 		rest = rest[end:]
 	}
 	return reply[idNextAt], reply[idMoreAt] != 0, nil
 }
 
-func isDeviceID(pdu []byte) bool {
-	return len(pdu) >= 2 && pdu[0] == mbwire.Encapsulated && pdu[1] == mbwire.DeviceID
-}
-
 func verifyDeviceID(reply []byte) error {
-	if !isDeviceID(reply) {
+	if !mbwire.IsDeviceID(reply) {
 		return errFunction
 	}
-	return lengthIs(reply, deviceIDReplySize(reply))
-}
-
-// deviceIDReplySize walks the objects, and returns the least size of a reply
-// that begins as start does, or misfit.
-func deviceIDReplySize(start []byte) int {
-	if len(start) >= 2 && !isDeviceID(start) {
-		return misfit
-	}
-	if len(start) < idHead {
-		return idHead
-	}
-	size := idHead
-	for range start[idCountAt] {
-		if size += objectHead; size <= len(start) {
-			size += int(start[size-1])
-		}
-		if size > mbwire.MaxPDU {
-			return misfit
-		}
-	}
-	return size
+	return lengthIs(reply, mbwire.Widths{}.ReplySize(reply))
 }

@@ -52,12 +52,10 @@ func (e Exception) Error() string {
 // verified. The empty reply of a broadcast gives nil.
 func ReplyError(reply []byte) error {
 	switch {
-	case len(reply) == 0 || !isException(reply):
+	case len(reply) == 0 || !mbwire.IsException(reply):
 		return nil
-	case len(reply) != exceptionSize:
+	case len(reply) != mbwire.ExceptionSize:
 		return errLength
 	}
 	return Exception(reply[1])
 }
-
-func isException(reply []byte) bool { return reply[0]&mbwire.ExceptionBit != 0 }

@@ -28,22 +28,56 @@ const (
 // TCP is Modbus TCP. Replies are matched by transaction id, so the window may
 // be raised from its default of 1 for a device that takes several requests at
 // once. Units 0 and 255 are ordinary.
-type TCP struct{}
+//
+// The zero value keeps to the standard. The settings are for devices that do not, and
+// a reply that one of them accepts is delivered in its standard form.
+type TCP struct {
+	// RegisterSize is the size of a register in bytes, for a device that keeps 32 bits
+	// or more at one address, as Enron and Daniel Modbus do. It is even, and at most
+	// 250. Zero means 2.
+	RegisterSize int
+
+	// WideFrom is the first address to which RegisterSize applies. Registers below it
+	// have 2 bytes, as Enron's do below 5000.
+	WideFrom uint16
+
+	// Lenient accepts a sound PDU in a faulty frame: one with padding, with a wrong
+	// length or protocol in its header, or after stray bytes such as a heartbeat.
+	Lenient bool
+
+	// AnyByteCount accepts a reply with the right amount of data, whose byte count is
+	// wrong or takes two bytes.
+	AnyByteCount bool
+
+	// AnyWriteReply accepts a reply to a write that repeats another address, count or
+	// value than was sent.
+	AnyWriteReply bool
+}
 
 // Traits implements [proto.Protocol].
-func (TCP) Traits(m proto.Medium) (proto.Traits, error) {
+func (p TCP) Traits(m proto.Medium) (proto.Traits, error) {
 	t := traits(m, mbwire.MaxTCP, "check the unit, and that the device speaks Modbus TCP and not RTU over TCP")
 	t.Match = proto.ByID
-	return t, nil
+	return t, p.rules().widths.Check()
 }
 
 // Check implements [proto.Protocol].
-func (TCP) Check(c core.Command) (reply bool, err error) {
-	return checkUnicast(c.Payload, c.NoReply)
+func (p TCP) Check(c core.Command) (reply bool, err error) {
+	return checkUnicast(p.rules().widths, &c)
 }
 
 // NewCodec implements [proto.Protocol].
-func (TCP) NewCodec() proto.Codec { return &tcpCodec{} }
+func (p TCP) NewCodec() proto.Codec { return newTCPCodec(p.rules()) }
+
+// Refusal implements [proto.Refuser].
+func (TCP) Refusal(reply []byte) error { return ReplyError(reply) }
+
+func (p TCP) rules() rules {
+	return rules{
+		widths:  mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom},
+		lenient: p.Lenient, anyByteCount: p.AnyByteCount, anyWriteReply: p.AnyWriteReply,
+	}
+}
 
 // RTU is Modbus RTU, on a serial port or through a socket to a serial server.
 // Unit 0 is a broadcast, which must be a write and has no reply.
@@ -51,12 +85,24 @@ type RTU struct {
 	// Turnaround is the pause after a broadcast, in which the units act on it.
 	// Zero means 100 ms.
 	Turnaround time.Duration
+
+	// These are as in [TCP].
+	RegisterSize                int
+	WideFrom                    uint16
+	AnyByteCount, AnyWriteReply bool
+
+	// Lenient accepts a sound PDU in a faulty frame: one with up to 16 bytes of
+	// padding, or with the bytes of its CRC in either order.
+	Lenient bool
+
+	// SwapCRC sends and expects the CRC with its high byte first.
+	SwapCRC bool
 }
 
 // Traits implements [proto.Protocol].
 func (p RTU) Traits(m proto.Medium) (proto.Traits, error) {
-	t, err := busTraits(m, mbwire.MaxRTU, p.Turnaround)
-	t.Silence = max(minSilence, silenceChars*m.CharTime)
+	t, err := busTraits(m, mbwire.MaxRTU, p.Turnaround, p.rules().widths)
+	t.Silence = silence(m)
 	t.Gap = m.CharTime * 7 / 2
 	if m.Baud > fastBaud {
 		t.Gap = fastGap
@@ -65,12 +111,22 @@ func (p RTU) Traits(m proto.Medium) (proto.Traits, error) {
 }
 
 // Check implements [proto.Protocol].
-func (RTU) Check(c core.Command) (reply bool, err error) {
-	return checkOnBus(c.Unit, c.Payload, c.NoReply)
+func (p RTU) Check(c core.Command) (reply bool, err error) {
+	return checkOnBus(p.rules().widths, &c)
 }
 
 // NewCodec implements [proto.Protocol].
-func (RTU) NewCodec() proto.Codec { return &rtuCodec{} }
+func (p RTU) NewCodec() proto.Codec { return &rtuCodec{rules: p.rules()} }
+
+// Refusal implements [proto.Refuser].
+func (RTU) Refusal(reply []byte) error { return ReplyError(reply) }
+
+func (p RTU) rules() rules {
+	return rules{
+		widths:  mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom},
+		lenient: p.Lenient, anyByteCount: p.AnyByteCount, anyWriteReply: p.AnyWriteReply, swapCRC: p.SwapCRC,
+	}
+}
 
 // ASCII is Modbus ASCII, on a serial port or through a socket to a serial
 // server. Unit 0 is a broadcast, which must be a write and has no reply.
@@ -78,20 +134,43 @@ type ASCII struct {
 	// Turnaround is the pause after a broadcast, in which the units act on it.
 	// Zero means 100 ms.
 	Turnaround time.Duration
+
+	// These are as in [TCP].
+	RegisterSize                int
+	WideFrom                    uint16
+	AnyByteCount, AnyWriteReply bool
+
+	// Lenient accepts a sound PDU in a faulty frame: one with padding, one that begins
+	// with '>', or one that ends in CR or LF alone.
+	Lenient bool
 }
 
 // Traits implements [proto.Protocol].
 func (p ASCII) Traits(m proto.Medium) (proto.Traits, error) {
-	return busTraits(m, mbwire.MaxASCII, p.Turnaround)
+	t, err := busTraits(m, mbwire.MaxASCII, p.Turnaround, p.rules().widths)
+	if p.Lenient {
+		t.Silence = silence(m)
+	}
+	return t, err
 }
 
 // Check implements [proto.Protocol].
-func (ASCII) Check(c core.Command) (reply bool, err error) {
-	return checkOnBus(c.Unit, c.Payload, c.NoReply)
+func (p ASCII) Check(c core.Command) (reply bool, err error) {
+	return checkOnBus(p.rules().widths, &c)
 }
 
 // NewCodec implements [proto.Protocol].
-func (ASCII) NewCodec() proto.Codec { return &asciiCodec{} }
+func (p ASCII) NewCodec() proto.Codec { return &asciiCodec{p.rules()} }
+
+// Refusal implements [proto.Refuser].
+func (ASCII) Refusal(reply []byte) error { return ReplyError(reply) }
+
+func (p ASCII) rules() rules {
+	return rules{
+		widths:  mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom},
+		lenient: p.Lenient, anyByteCount: p.AnyByteCount, anyWriteReply: p.AnyWriteReply,
+	}
+}
 
 func traits(m proto.Medium, maxFrame int, socketHint string) proto.Traits {
 	t := proto.Traits{
@@ -108,12 +187,14 @@ func traits(m proto.Medium, maxFrame int, socketHint string) proto.Traits {
 	return t
 }
 
-func busTraits(m proto.Medium, maxFrame int, turnaround time.Duration) (proto.Traits, error) {
+func silence(m proto.Medium) time.Duration { return max(minSilence, silenceChars*m.CharTime) }
+
+func busTraits(m proto.Medium, maxFrame int, turnaround time.Duration, w mbwire.Widths) (proto.Traits, error) {
 	if turnaround < 0 {
 		return proto.Traits{}, invalid("the turnaround %v is negative", turnaround)
 	}
 	t := traits(m, maxFrame, "check the unit, the serial server's baud rate and parity, and that it does not expect Modbus TCP")
 	t.Match = proto.ByOrder
 	t.Turnaround = cmp.Or(turnaround, defaultTurnaround)
-	return t, nil
+	return t, w.Check()
 }

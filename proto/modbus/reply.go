@@ -3,8 +3,9 @@ package modbus
 import "github.com/devsdk/devsdk/internal/mbwire"
 
 // ParseRegisters fills dst from a reply to function 3, 4 or 23 that asked for
-// len(dst) registers. An exception reply gives its [Exception], and any other
-// an error that wraps core.ErrBadReply; dst is then untouched.
+// len(dst) registers, or for wide registers that hold len(dst) 16-bit words in all.
+// An exception reply gives its [Exception], and any other an error that wraps
+// core.ErrBadReply; dst is then untouched.
 func ParseRegisters(reply []byte, dst []uint16) error {
 	data, err := readData(reply, 2*len(dst))
 	if err != nil {
@@ -40,8 +41,8 @@ func readData(reply []byte, size int) ([]byte, error) {
 	if err := ReplyError(reply); err != nil {
 		return nil, err
 	}
-	if len(reply) != readHead+size || int(reply[1]) != size {
+	if len(reply) != mbwire.ReadHead+size || int(reply[1]) != size {
 		return nil, errLength
 	}
-	return reply[readHead:], nil
+	return reply[mbwire.ReadHead:], nil
 }

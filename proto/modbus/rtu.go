@@ -1,6 +1,8 @@
 package modbus
 
 import (
+	"math/bits"
+
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/proto"
 )
@@ -9,17 +11,18 @@ import (
 // before or after a frame. No reply comes from unit 0, but 255 is in use.
 const idleByte = 0xFF
 
-// What a PDU's size is taken for when its start does not give a number.
-const (
-	misfit    = -1 // no such reply begins this way
-	unbounded = -2 // only silence will tell where it ends
-)
+// maxPadding is how many bytes a lenient codec allows between a PDU and its CRC.
+// Each is one more chance in 65,536 for a damaged frame to pass.
+const maxPadding = 16
 
 // rtuCodec finds frames in a stream that has no markers. It judges one start at
 // a time, looking at no more than one frame's worth of bytes, so its time is
 // linear in the input.
+//
+// Its methods that look for a frame return the size of the good one at in[0], or 1
+// for a byte of noise, or 0 to wait.
 type rtuCodec struct {
-	verifier
+	rules
 
 	// damaged counts the bytes still to be passed of an owed reply that failed its
 	// CRC. A frame that reaches their end may be the true reply, after a false
@@ -27,149 +30,187 @@ type rtuCodec struct {
 	damaged int
 }
 
-func (*rtuCodec) Encode(dst []byte, r *proto.Request) (out []byte, replySize int) {
-	return mbwire.AppendRTU(dst, r.Unit, r.Payload), shapeOf(r.Payload).onWire(mbwire.RTUOverhead, 1)
+func (c *rtuCodec) Encode(dst []byte, r *proto.Request) (out []byte, replySize int) {
+	out = mbwire.AppendRTU(dst, r.Unit, r.Payload)
+	if crc := out[len(out)-2:]; c.swapCRC {
+		crc[0], crc[1] = crc[1], crc[0]
+	}
+	return out, c.frameSize(r.Payload, mbwire.RTUOverhead, 1)
 }
 
 func (c *rtuCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
-	n, good := c.frame(in, w)
-	if good && n >= c.damaged {
-		setReply(m, in[0], in[1:n-2])
+	var request []byte
+	if r := w.Owed(in[0]); r != nil {
+		request = r.Payload
+	}
+	n, damaged := c.standardFrame(request, in, w)
+	if n == 1 && c.mends() {
+		var least int
+		n, least = c.nonstandardFrame(request, in, w)
+		damaged = max(damaged, least)
+	}
+	if n == 1 {
+		c.damaged = max(c.damaged, damaged)
+	} else if n > 1 && n >= c.damaged {
+		c.setReply(m, in[0], in[1:n-2])
 	}
 	c.damaged = max(0, c.damaged-n)
 	return n
 }
 
-// frame returns the size of the good frame at in[0], or 1 for a byte of noise,
-// or 0 to wait.
-func (c *rtuCodec) frame(in []byte, w proto.Wire) (n int, good bool) {
-	size := misfit
-	if r := w.Owed(in[0]); r != nil {
-		size = owedSize(r.Payload, in[1:])
+// goodCRC reports whether frame has a possible size and ends in its CRC.
+func (c *rtuCodec) goodCRC(frame []byte) bool {
+	if len(frame) < mbwire.MinRTU || len(frame) > mbwire.MaxRTU {
+		return false
+	}
+	end := len(frame) - 2
+	crc, highFirst := mbwire.CRC(frame[:end]), uint16(mbwire.Word(frame, end))
+	return crc == bits.ReverseBytes16(highFirst) && (c.lenient || !c.swapCRC) || crc == highFirst && (c.lenient || c.swapCRC)
+}
+
+// standardFrame looks for a frame that keeps the rules. The request is the one owed
+// by the unit at in[0], or nil. With noise, it gives the size of the damaged reply
+// to that request which begins here, or 0.
+func (c *rtuCodec) standardFrame(request, in []byte, w proto.Wire) (n, damaged int) {
+	size := mbwire.Impossible
+	if request != nil {
+		size = c.owedSize(request, in[1:])
 	}
 	switch n = size + mbwire.RTUOverhead; {
-	case size == misfit:
-		return strayFrame(in, w)
-	case size == unbounded:
-		return silentFrame(in, w)
+	case size == mbwire.Impossible:
+		return c.strayFrame(in, w), 0
+	case size == mbwire.Unknown:
+		return c.silentFrame(in, w), 0
 	case len(in) < n:
 		// No pause ends a reply that is owed: the reply timeout and the hold do.
-		return 0, false
-	case mbwire.ValidRTU(in[:n]):
-		return n, true
+		return 0, 0
+	case c.goodCRC(in[:n]):
+		return n, 0
 	}
-	c.damaged = max(c.damaged, n)
-	return 1, false
+	return 1, n
 }
 
 // strayFrame frames a reply that nobody waits for. Passing over it whole keeps
 // its data from being searched for frames.
-func strayFrame(in []byte, w proto.Wire) (n int, good bool) {
-	n, good = describedFrame(in)
-	if n <= len(in) {
-		if good {
-			return n, true
-		}
-		return 1, false
+func (c *rtuCodec) strayFrame(in []byte, w proto.Wire) int {
+	n, good := c.describedFrame(in)
+	if good {
+		return n
+	}
+	if n <= len(in) || w.Silent() {
+		return 1
 	}
 	if in[0] == idleByte {
-		if _, next := describedFrame(in[1:]); next {
-			return 1, false
+		if _, next := c.describedFrame(in[1:]); next {
+			return 1
 		}
 	}
-	if w.Silent() {
-		return 1, false
-	}
-	return 0, false
+	return 0
 }
 
 // describedFrame returns the least size that a frame at in[0] has by its own
 // account, or 0 if none begins there, and whether it is whole and good.
-func describedFrame(in []byte) (n int, good bool) {
+func (c *rtuCodec) describedFrame(in []byte) (n int, good bool) {
 	if len(in) == 0 || in[0] == broadcast {
 		return 0, false
 	}
-	size := describedSize(in[1:])
-	if size == misfit {
+	size := c.widths.ReplySize(in[1:])
+	if size < 0 {
 		return 0, false
 	}
 	n = size + mbwire.RTUOverhead
-	return n, n <= len(in) && mbwire.ValidRTU(in[:n])
+	return n, n <= len(in) && c.goodCRC(in[:n])
 }
 
 // silentFrame frames an owed reply of unknown length: it ends at a silence
 // before which the CRC is good.
-func silentFrame(in []byte, w proto.Wire) (n int, good bool) {
+func (c *rtuCodec) silentFrame(in []byte, w proto.Wire) int {
 	if len(in) > mbwire.MaxRTU {
-		return 1, false
+		return 1
 	}
 	if !w.Silent() {
-		return 0, false
+		return 0
 	}
 	// Idle bytes at the end are noise, except those that the CRC needs.
-	for n = len(in); n > 0 && in[n-1] == idleByte; {
+	n := len(in)
+	for n > 0 && in[n-1] == idleByte {
 		n--
 	}
-	for crc := mbwire.CRC(in[:n]); crc != 0 || n < mbwire.MinRTU; n++ {
-		if n == len(in) {
-			return 0, false
-		}
-		crc = mbwire.UpdateCRC(crc, in[n:n+1])
-	}
-	return n, true
+	return c.shortestFrame(in, n, len(in))
 }
 
-// owedSize returns the least size of a reply to request that begins as start
-// does. The size is exact once start is that long.
-func owedSize(request, start []byte) int {
-	switch s := shapeOf(request); {
+// shortestFrame returns the first size from least to most at which in has a good
+// CRC, or 0.
+func (c *rtuCodec) shortestFrame(in []byte, least, most int) int {
+	for n := least; n <= min(most, len(in)); n++ {
+		if c.goodCRC(in[:n]) {
+			return n
+		}
+	}
+	return 0
+}
+
+// owedSize returns the least size of a standard reply to request that begins as
+// start does. The size is exact once start is that long.
+func (c *rtuCodec) owedSize(request, start []byte) int {
+	switch s := c.widths.ShapeOf(request); {
 	case len(start) == 0:
 		return 1
 	case start[0]&^mbwire.ExceptionBit != request[0]:
-		return misfit
-	case isException(start):
-		return exceptionSize
-	case isDeviceID(request):
-		return deviceIDReplySize(start)
-	case s.size == 0:
-		return unbounded
-	case s.agrees(request, start):
-		return s.size
+		return mbwire.Impossible
+	case mbwire.IsException(start):
+		return mbwire.ExceptionSize
+	case !s.Known, s.Size == 0 && s.Counted && c.anyByteCount:
+		return mbwire.Unknown
+	case s.Size == 0:
+		return max(c.widths.ReplySize(start), mbwire.Impossible)
+	case s.Agrees(request, start):
+		return s.Size
 	}
-	return misfit
+	return mbwire.Impossible
 }
 
-// describedSize is owedSize for a reply to an unknown request.
-func describedSize(start []byte) int {
-	if len(start) == 0 {
-		return 1
+// nonstandardFrame looks for a frame that only the lenient settings allow, where
+// standardFrame has found none. With noise, it gives the size of the damaged reply
+// which begins here, or 0.
+func (c *rtuCodec) nonstandardFrame(request, in []byte, w proto.Wire) (n, damaged int) {
+	size, owed := c.nonstandardSize(request, in)
+	if size < 0 {
+		return 1, 0
 	}
-	switch start[0] {
-	case mbwire.ReadCoils, mbwire.ReadDiscrete:
-		return countedSize(start, 1)
-	case mbwire.ReadHolding, mbwire.ReadInput, mbwire.ReadWrite:
-		return countedSize(start, 2)
-	case mbwire.WriteCoil, mbwire.WriteRegister, mbwire.WriteCoils, mbwire.WriteRegisters:
-		return pairSize
-	case mbwire.MaskWrite:
-		return maskWriteSize
-	case mbwire.Encapsulated:
-		return deviceIDReplySize(start)
+	least := size + mbwire.RTUOverhead
+	most := least
+	if c.lenient {
+		most = min(least+maxPadding, mbwire.MaxRTU)
 	}
-	if start[0] > mbwire.ExceptionBit {
-		return exceptionSize
+	switch n = c.shortestFrame(in, least, most); {
+	case n > 0:
+		return n, 0
+	case owed && len(in) < least && least <= mbwire.MaxRTU, len(in) < most && !w.Silent():
+		return 0, 0
+	case owed:
+		return 1, least
 	}
-	return misfit
+	return 1, 0
 }
 
-// countedSize sizes a reply whose byte count is a multiple of step.
-func countedSize(start []byte, step int) int {
-	if len(start) < readHead {
-		return readHead
+// nonstandardSize returns the size without padding of the PDU in the frame at in[0],
+// or a negative number, and whether that is the size of the owed reply.
+func (c *rtuCodec) nonstandardSize(request, in []byte) (size int, owed bool) {
+	start := in[1:]
+	if request != nil && len(start) >= mbwire.ReadHead {
+		switch s := c.widths.ShapeOf(request); {
+		case c.lenient && start[0] == mbwire.ExceptionBit:
+			return mbwire.ExceptionSize, false
+		case start[0] != request[0] || s.Size == 0:
+		case c.anyByteCount && s.Counted && hasLongCount(start, s.Size-mbwire.ReadHead):
+			return s.Size + 1, true
+		case c.anyByteCount && s.Counted, c.anyWriteReply && s.Echo > 0, c.lenient && s.Counted && int(start[1]) == s.Size-1:
+			return s.Size, true
+		}
 	}
-	count := int(start[1])
-	if count == 0 || count > 2*mbwire.MaxReadRegisters || count%step != 0 {
-		return misfit
+	if !c.lenient || request == nil && (in[0] == broadcast || in[0] == idleByte) {
+		return mbwire.Impossible, false
 	}
-	return readHead + count
+	return c.widths.ReplySize(start), false
 }
