@@ -4,7 +4,7 @@
 // # For every program
 //
 // [Command], [Ticket], [Event], [Kind], [State], [Receiver] with its helpers,
-// [Error] and the Err variables.
+// [Doer], [Error], [Diagnosis], [Advice] and the Err variables.
 //
 // # Only for runtimes
 //

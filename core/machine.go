@@ -15,13 +15,14 @@ import (
 type Machine struct {
 	shared Slots
 
-	out     *Outbox
-	quota   int
-	live    deadlines
-	history history
-	ledger  ledger.Ledger
-	state   State
-	cause   error // why the device is not ready
+	out      *Outbox
+	quota    int
+	reserved bool // one place of the quota is kept for an exclusive sequence
+	live     deadlines
+	history  history
+	ledger   ledger.Ledger
+	state    State
+	cause    error // why the device is not ready
 }
 
 // NewMachine returns a machine that is starting, in generation 1. It is only for
@@ -59,10 +60,16 @@ func (m *Machine) Ledger() *ledger.Ledger {
 // Admission is a command that was accepted and now waits to be written. It is
 // only for runtimes.
 type Admission struct {
-	Ticket Ticket
-	Unit   uint8
-	Urgent bool
+	Ticket   Ticket
+	Unit     uint8
+	Urgent   bool
+	Sequence uint64 // as given to [Slots.SubmitIn], or 0
 }
+
+// Reserve keeps one place of the quota for the commands of an exclusive sequence,
+// or gives it back. The commands that wait for the sequence could otherwise leave it
+// no room.
+func (m *Machine) Reserve(keep bool) { m.reserved = keep }
 
 // Admit accepts or rejects what is in the ingress, and appends to dst the
 // commands that are now live. One call takes at most [Config.Ingress] commands.
@@ -77,7 +84,7 @@ func (m *Machine) Admit(dst []Admission, now Time) []Admission {
 		}
 		head++
 		if i := s.index(id); m.admit(i, now) {
-			dst = append(dst, Admission{m.ticket(i), s.slots[i].unit, s.slots[i].urgent})
+			dst = append(dst, Admission{m.ticket(i), s.slots[i].unit, s.slots[i].urgent, s.slots[i].sequence})
 		}
 	}
 	s.head.Store(head)
@@ -109,7 +116,7 @@ func (m *Machine) reasonToReject(sl *slot) error {
 		return m.cause
 	case sl.generation != m.Generation():
 		return errGeneration
-	case len(m.live) == m.quota:
+	case len(m.live) == m.quota, m.reserved && sl.sequence == 0 && len(m.live) == m.quota-1:
 		return errQuotaFull
 	}
 	return nil

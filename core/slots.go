@@ -29,6 +29,7 @@ type slot struct {
 	receiver     Receiver
 	large        []byte // from the pool, if the payload does not fit the slot's own room
 	tag          uint64
+	sequence     uint64
 	submitted    Time
 	deadline     Time
 	replyTimeout time.Duration
@@ -97,6 +98,12 @@ func (s *Slots) init(c Config, payloads []byte) {
 // or one Rejected event will follow. After an error no event follows. It uses
 // deadline and ignores c.Deadline, since only the caller has a clock.
 func (s *Slots) Submit(c *Command, now, deadline Time) (Ticket, error) {
+	return s.SubmitIn(0, c, now, deadline)
+}
+
+// SubmitIn is Submit for a command of an exclusive sequence, which the runtime
+// numbers from 1. Such a command may take the place that [Machine.Reserve] keeps.
+func (s *Slots) SubmitIn(sequence uint64, c *Command, now, deadline Time) (Ticket, error) {
 	large, err := s.makeRoom(len(c.Payload) + len(c.Body))
 	if err != nil {
 		return Ticket{}, err
@@ -118,7 +125,7 @@ func (s *Slots) Submit(c *Command, now, deadline Time) (Ticket, error) {
 	if c.Body != nil {
 		sl.bodySize = int32(copy(buf[sl.size:], c.Body))
 	}
-	sl.generation, sl.receiver, sl.tag = t.Generation, c.Receiver, c.Tag
+	sl.generation, sl.receiver, sl.tag, sl.sequence = t.Generation, c.Receiver, c.Tag, sequence
 	sl.submitted, sl.deadline, sl.replyTimeout = now, deadline, c.ReplyTimeout
 	sl.unit, sl.noReply, sl.urgent = c.Unit, c.NoReply, c.Urgent
 	sl.stamp.Store(t.ID)

@@ -22,16 +22,18 @@ type Device struct {
 	loop     *Loop
 	owned    *owner.Device
 	rules    *link.Rules
+	address  string
 	payloads mapping
 	deadline time.Duration
 	failFast bool
 	alone    bool          // its loop is its own, and ends with it
 	done     chan struct{} // closed when it has closed
 
-	changed atomic.Pointer[chan struct{}] // closed and replaced at each change of state
-	waiting waiting
-	callers atomic.Int32 // inside Do
-	spinner spinner
+	changed   atomic.Pointer[chan struct{}] // closed and replaced at each change of state
+	waiting   waiting
+	sequences sequences
+	callers   atomic.Int32 // inside Do
+	spinner   spinner
 }
 
 // Open makes a loop for one device and waits until the device is ready. If the
@@ -90,6 +92,7 @@ func newDevice(l *Loop, where string, o *Options, alone bool) (*Device, error) {
 	if d.rules, err = o.rules(endpoint, &d.payloads); err != nil {
 		return nil, err
 	}
+	d.address = endpoint.Name
 	d.changed.Store(new(make(chan struct{})))
 	d.owned, err = l.owner.NewDevice(endpoint, d.rules, d.hooks(o))
 	return d, err
@@ -120,8 +123,12 @@ func (d *Device) hooks(o *Options) owner.Hooks {
 	return h
 }
 
-// Address returns the device's address in full, as errors and logs give it.
-func (d *Device) Address() string { return d.rules.Name }
+// Address returns the device's address in full. Errors and logs give it too, unless
+// the device has a name.
+func (d *Device) Address() string { return d.address }
+
+// State returns the state that a [Snapshot] would have, without the cost of one.
+func (d *Device) State() core.State { return d.owned.State() }
 
 // Submit queues a command and returns its ticket. The command's receiver then
 // hears one Rejected, or one Accepted and later one ending; the first of these

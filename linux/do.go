@@ -11,6 +11,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/host"
+	"github.com/devsdk/devsdk/linux/internal/link"
 	"github.com/devsdk/devsdk/linux/internal/owner"
 )
 
@@ -39,20 +40,21 @@ func (d *Device) DoMarked(ctx context.Context, c core.Command, dst []byte) (repl
 	if d.loop.onOwner() {
 		return dst, false, core.ErrOwnerContext
 	}
+	return d.do(ctx, c, dst, nil)
+}
+
+// do runs a command by itself, or in an exclusive sequence.
+func (d *Device) do(ctx context.Context, c core.Command, dst []byte, s *sequence) (reply []byte, doubtful bool, err error) {
 	if c.Receiver != nil {
 		return dst, false, fmt.Errorf("%w: Do returns the ending itself, and takes no Receiver", core.ErrInvalid)
 	}
 	if err := d.rules.Prepare(&c); err != nil {
 		return dst, false, err
 	}
-	w := calls.Get().(*call)
+	w := d.newCall(ctx, c, dst)
 	defer w.recycle()
-	w.loop, w.command, w.reply = d.loop, c, dst
-	w.command.Receiver = w
-	w.entered, w.deadline = d.deadlineOf(&c)
-	if at, ok := ctx.Deadline(); ok {
-		_, limit := host.At(at)
-		w.deadline = min(w.deadline, limit)
+	if s != nil {
+		w.role, w.sequence = roleInSequence, s
 	}
 	d.callers.Add(1)
 	defer d.callers.Add(-1)
@@ -60,11 +62,34 @@ func (d *Device) DoMarked(ctx context.Context, c core.Command, dst []byte) (repl
 	return w.reply, w.ending.Doubtful, err
 }
 
+func (d *Device) newCall(ctx context.Context, c core.Command, dst []byte) *call {
+	w := calls.Get().(*call)
+	w.loop, w.command, w.reply = d.loop, c, dst
+	w.command.Receiver = w
+	w.entered, w.deadline = d.deadlineOf(&c)
+	if at, ok := ctx.Deadline(); ok {
+		_, limit := host.At(at)
+		w.deadline = min(w.deadline, limit)
+	}
+	return w
+}
+
+// role is what a call waits for its turn to do.
+type role uint8
+
+const (
+	roleCommand    role = iota
+	roleAcquire         // begin an exclusive sequence
+	roleInSequence      // run one of its commands
+)
+
 // call is one Do in progress.
 type call struct {
 	loop              *Loop
 	command           core.Command
 	entered, deadline core.Time
+	role              role
+	sequence          *sequence
 
 	// The owner's from Submit until it signals ended.
 	reply  []byte
@@ -78,6 +103,7 @@ var calls = sync.Pool{New: func() any { return &call{ended: make(chan struct{}, 
 
 func (w *call) recycle() {
 	w.loop, w.command, w.reply, w.ending = nil, core.Command{}, nil, core.Event{}
+	w.role, w.sequence = roleCommand, nil
 	calls.Put(w)
 }
 
@@ -102,8 +128,11 @@ func (d *Device) run(ctx context.Context, w *call) error {
 		switch e := &w.ending; {
 		case e.Kind == core.Completed:
 			return nil
+		case e.Kind == core.Rejected && w.sequence != nil && w.sequence.started:
+			// A sequence keeps its place of the quota for as long as the link stays up.
+			w.sequence.broken = link.ErrSequenceBroken
 		case e.Kind == core.Rejected:
-		case e.Kind == core.Failed && !e.MaybeSent && errors.Is(e.Err, core.ErrLinkDown):
+		case e.Kind == core.Failed && !e.MaybeSent && errors.Is(e.Err, core.ErrLinkDown) && (w.sequence == nil || !w.sequence.started):
 		default:
 			return &core.Error{Ticket: t, Ending: e.Kind, MaybeSent: e.MaybeSent, Cause: e.Err}
 		}
@@ -154,24 +183,40 @@ func (d *Device) submitInTurn(ctx context.Context, w *call) (core.Ticket, error)
 			return core.Ticket{}, d.expiredUnsent()
 		}
 	}
+	return core.Ticket{}, d.unsent(ctx)
+}
+
+// unsent returns the error for a call whose context ended before it had a ticket.
+func (d *Device) unsent(ctx context.Context) error {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return core.Ticket{}, d.expiredUnsent()
+		return d.expiredUnsent()
 	}
-	return core.Ticket{}, &core.Error{Ending: core.Cancelled, Cause: ctx.Err()}
+	return &core.Error{Ending: core.Cancelled, Cause: ctx.Err()}
 }
 
 // trySubmit is done unless w should wait for the owner to change something.
 func (d *Device) trySubmit(w *call) (t core.Ticket, done bool, err error) {
 	switch c := d.owned.Condition(); {
-	case c == owner.Ready && d.owned.Room():
-		t, err = d.owned.Submit(&w.command, w.entered, w.deadline)
-		return t, !errors.Is(err, core.ErrFull) || errors.Is(err, errNoMemory), err
+	case finalError(c) != nil:
+		return t, true, finalError(c)
 	case c == owner.Down && d.failFast:
 		return t, true, &core.Error{Ending: core.Failed, Cause: d.whyDown()}
-	default:
-		err = finalError(c)
-		return t, err != nil, err
+	case w.role == roleInSequence:
+		return w.sequence.submit(w, c == owner.Ready)
+	case c != owner.Ready:
+	case w.role == roleAcquire:
+		return t, d.sequences.running.CompareAndSwap(false, true), nil
+	case d.owned.Room() && !d.sequences.running.Load():
+		t, err = d.owned.Submit(&w.command, w.entered, w.deadline)
+		return t, !mustWaitForRoom(err), err
 	}
+	return t, false, nil
+}
+
+// mustWaitForRoom reports whether an error from Submit will pass once the owner has
+// emptied the ingress.
+func mustWaitForRoom(err error) bool {
+	return errors.Is(err, core.ErrFull) && !errors.Is(err, errNoMemory)
 }
 
 func (d *Device) expiredUnsent() error {

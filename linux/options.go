@@ -21,47 +21,49 @@ import (
 // [slog.LevelDebug], and changes of a link or a unit above that.
 const LevelTrace = owner.LevelTrace
 
-// Options are a device's settings. A zero field has the default that its
-// comment gives.
+// Options are a device's settings. A field that is zero has its default.
 type Options struct {
-	// Protocol is what the device speaks: [frame.Protocol].
+	// Protocol is what the device speaks. The default is [frame.Protocol].
 	Protocol proto.Protocol
 
-	// ReplyTimeout is how long the device may take once a request has left: 1 s.
+	// ReplyTimeout is how long the device may take once a request has left. The
+	// default is 1 s.
 	ReplyTimeout time.Duration
 
-	// Deadline is how long after Submit a command ends at the latest: 10 s plus
-	// its reply timeout.
+	// Deadline is how long after Submit a command ends at the latest. The default is
+	// 10 s plus its reply timeout.
 	Deadline time.Duration
 
-	// Ingress bounds the commands that the owner has not yet seen, and Quota
-	// those accepted and not yet ended: 64 each. Their sum is at most 65536.
+	// Ingress bounds the commands that the owner has not yet seen, and Quota those
+	// accepted and not yet ended. Each is by default 64, or the window if that is
+	// wider. Their sum is at most 65536.
 	Ingress, Quota int
 
-	// Window bounds the commands on the wire at once: 64 for frames and 1 for the
-	// other protocols. It is at most 4096, and is 1 where replies carry no id.
+	// Window bounds the commands on the wire at once. The default is 64 for frames
+	// and 1 for the other protocols. It is at most 4096, is no wider than a Quota
+	// that you set, and is 1 where replies carry no id.
 	Window int
 
 	// History is how many endings are remembered, to tell late and duplicate
-	// replies from unknown ones: 64. It is at most 4096.
+	// replies from unknown ones. The default is 64, and the limit 4096.
 	History int
 
-	// Hold is how long a unit that timed out is left alone, unless its reply
-	// shows up, where replies carry no id: the command's reply timeout.
+	// Hold is how long nothing is sent to a unit that timed out, unless its reply
+	// shows up, where replies carry no id. The default is the command's reply timeout.
 	Hold time.Duration
 
-	// DeadAfter is how many timeouts in a row make one of several units dead: 3.
-	// If it is negative none ever is.
+	// DeadAfter is how many timeouts in a row make one of several units dead. The
+	// default is 3. If it is negative no unit is ever dead.
 	DeadAfter int
 
-	// ProbeEvery is how often a command to a dead unit is let through: 15 reply
-	// timeouts for each dead unit, which many stretch to a minute at most; and
-	// one reply timeout while every unit is dead.
+	// ProbeEvery is how often a command to a dead unit is let through while other
+	// units are in use. The default is 15 reply timeouts for each dead unit, up to a
+	// minute.
 	ProbeEvery time.Duration
 
 	// ReopenAfter is how many timeouts in a row, with no good reply from any unit,
-	// drop the link: 5. If it is negative they never do. Probes count only while
-	// every unit is dead.
+	// reopen the link, once every unit in use has had one. The default is 5. If it is
+	// negative, timeouts never reopen the link.
 	ReopenAfter int
 
 	// ConnectTimeout bounds looking up a name and connecting, or opening a serial
@@ -76,7 +78,7 @@ type Options struct {
 	TCPUserTimeout time.Duration
 
 	// MinBackoff and MaxBackoff bound the time from one attempt to connect to
-	// the next, of which jitter takes off up to half: 100 ms and 5 s.
+	// the next, of which jitter takes off up to half. The defaults are 100 ms and 5 s.
 	MinBackoff, MaxBackoff time.Duration
 
 	// NoReconnect leaves a device failed until [Device.Recover].
@@ -86,10 +88,16 @@ type Options struct {
 	// device is failed or retrying, instead of waiting for it.
 	FailFast bool
 
-	// Setup is run in order after every connect, before the device is ready. Any
-	// reply will do, and the lack of one fails the link. These commands are not in
-	// the books; their Deadline, Tag, Receiver and Urgent are ignored.
+	// Setup is run in order after every connect, before the device is ready. The lack
+	// of a reply fails the link. A refusal, such as ERROR or a Modbus exception, is
+	// logged. These commands are not in the books, and their Deadline, Tag, Receiver
+	// and Urgent are ignored.
 	Setup []core.Command
+
+	// CheckSetup, unless nil, is given the reply to Setup[index], and the refusal that
+	// the protocol sees in it or nil. An error from it fails the link. It runs on the
+	// owner, must not block or use the device, and must not keep the reply.
+	CheckSetup func(index int, reply []byte, refusal error) error
 
 	Quirks Quirks
 
@@ -101,7 +109,10 @@ type Options struct {
 	// payload is valid only during the call.
 	OnUnsolicited func(d *Device, payload []byte)
 
-	// Logger is called on the owner, like a callback: the loop's, or none.
+	// Name stands for the device in logs and errors. The default is its address.
+	Name string
+
+	// Logger is called on the owner, like a callback. The default is the loop's.
 	Logger *slog.Logger
 
 	// Backend is that of the loop which [Open] makes. [Loop.Open] refuses one
@@ -136,6 +147,10 @@ type Quirks struct {
 	// HoldUnits holds units on Modbus TCP too, for converters that stamp a late serial
 	// reply with the newest transaction id.
 	HoldUnits bool
+
+	// AnyID is ZeroID for a device that changes the transaction id in any other way,
+	// as by swapping its bytes.
+	AnyID bool
 }
 
 // queueAllowance is the default deadline's time for waiting in a queue.
@@ -146,7 +161,7 @@ func (o *Options) rules(e backend.Endpoint, payloads *mapping) (*link.Rules, err
 		return nil, err
 	}
 	c := link.Config{
-		Name:           e.Name,
+		Name:           cmp.Or(o.Name, e.Name),
 		Medium:         e.Medium,
 		Protocol:       o.Protocol,
 		Instance:       rand.Uint64(),
@@ -165,6 +180,7 @@ func (o *Options) rules(e backend.Endpoint, payloads *mapping) (*link.Rules, err
 		DeadAfter:      cmp.Or(o.DeadAfter, 3),
 		ProbeEvery:     o.ProbeEvery,
 		Setup:          o.Setup,
+		CheckSetup:     failOnPanic(o.CheckSetup),
 		Quirks:         link.Quirks(o.Quirks),
 	}
 	c.MinBackoff = cmp.Or(o.MinBackoff, min(100*time.Millisecond, c.MaxBackoff))
@@ -175,6 +191,21 @@ func (o *Options) rules(e backend.Endpoint, payloads *mapping) (*link.Rules, err
 		c.Protocol = frame.Protocol{}
 	}
 	return link.NewRules(c)
+}
+
+// failOnPanic keeps a check that panics from taking the owner with it.
+func failOnPanic(check func(int, []byte, error) error) func(int, []byte, error) error {
+	if check == nil {
+		return nil
+	}
+	return func(index int, reply []byte, refusal error) (err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("CheckSetup panicked: %v", cause)
+			}
+		}()
+		return check(index, reply, refusal)
+	}
 }
 
 func (o *Options) checkDurations() error {

@@ -17,7 +17,7 @@ type waiting struct {
 	first atomic.Pointer[call]
 
 	mu    sync.Mutex
-	lists [2]callList // urgent, ordinary
+	lists [3]callList // of the running exclusive sequence, urgent, ordinary
 }
 
 // callList is a doubly linked list whose nodes are the calls themselves.
@@ -46,10 +46,13 @@ func (l *waiting) nudge() {
 }
 
 func (l *waiting) listOf(w *call) *callList {
-	if w.command.Urgent {
+	switch {
+	case w.role == roleInSequence:
 		return &l.lists[0]
+	case w.command.Urgent:
+		return &l.lists[1]
 	}
-	return &l.lists[1]
+	return &l.lists[2]
 }
 
 func (l *waiting) join(w *call) {
@@ -78,7 +81,9 @@ func (l *waiting) leave(w *call) {
 	l.nudge()
 }
 
-func (l *waiting) updateFirst() { l.first.Store(cmp.Or(l.lists[0].head, l.lists[1].head)) }
+func (l *waiting) updateFirst() {
+	l.first.Store(cmp.Or(l.lists[0].head, l.lists[1].head, l.lists[2].head))
+}
 
 // after returns the link to whatever follows w, where nil stands before the head.
 func (r *callList) after(w *call) **call {

@@ -18,8 +18,8 @@ import (
 	"github.com/devsdk/devsdk/linux"
 )
 
-// settles checks that B waits for a reply that is owed, and is not given it.
-func (b *bench) settles(owed string) {
+// waitsFor checks that B waits for a reply that is owed, and is not given it.
+func (b *bench) waitsFor(owed string) {
 	b.Helper()
 	next := b.ask(pointB)
 	b.blocked(pointC, urgent)
@@ -31,7 +31,7 @@ func (b *bench) settles(owed string) {
 func TestHoldLastsUntilTheLateReply(t *testing.T) {
 	each(t, withoutIDs, func(b *bench) {
 		b.open(linux.Options{Hold: ample})
-		b.settles(b.overdue(pointA))
+		b.waitsFor(b.overdue(pointA))
 	})
 }
 
@@ -52,7 +52,7 @@ func TestCancelledCommandKeepsTheWire(t *testing.T) {
 		owed := c.heard()
 		c.cancel()
 		b.blocked(point{2, 1})
-		b.settles(owed)
+		b.waitsFor(owed)
 	})
 }
 
@@ -70,7 +70,7 @@ func (b *bench) expired(p point) string {
 func TestCommandPastItsDeadlineKeepsTheWire(t *testing.T) {
 	each(t, withoutIDs, func(b *bench) {
 		b.open(linux.Options{})
-		b.settles(b.expired(pointA))
+		b.waitsFor(b.expired(pointA))
 	})
 }
 
@@ -93,7 +93,7 @@ func keepsTheWireAcross(interruption func(*bench)) func(*bench) {
 		owed := c.heard()
 		interruption(b)
 		require.True(b, c.ends(core.Failed, core.ErrLinkDown).MaybeSent)
-		b.settles(owed)
+		b.waitsFor(owed)
 	}
 }
 
@@ -102,7 +102,7 @@ func holdsAcross(interruption func(*bench)) func(*bench) {
 		b.open(linux.Options{Hold: ample})
 		owed := b.overdue(pointA)
 		interruption(b)
-		b.settles(owed)
+		b.waitsFor(owed)
 	}
 }
 
@@ -160,7 +160,7 @@ func TestLateExceptionEndsAHold(t *testing.T) {
 	each(t, buses, func(b *bench) {
 		b.open(linux.Options{Hold: ample})
 		b.overdue(pointA)
-		b.settles(b.reply("", 1, "\x83\x02"))
+		b.waitsFor(b.reply("", 1, "\x83\x02"))
 	})
 }
 

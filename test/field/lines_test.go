@@ -94,7 +94,7 @@ func TestLateBlockIsDroppedWhole(t *testing.T) {
 		b.open(linux.Options{Hold: ample})
 		b.overdue(pointA)
 		b.send("#2101.0\n")
-		b.settles("2.0\n3\n\n")
+		b.waitsFor("2.0\n3\n\n")
 	})
 }
 
@@ -151,6 +151,6 @@ func TestUnsolicitedLineEndsNoHold(t *testing.T) {
 		owed := b.overdue(pointA)
 		b.send(modem("RING", "NO CARRIER"))
 		b.unsolicited("RING", "NO CARRIER")
-		b.settles(owed)
+		b.waitsFor(owed)
 	})
 }

@@ -67,7 +67,7 @@ func TestCountedBodyFollowsALatePrompt(t *testing.T) {
 		c.timesOut()
 		b.send(prompt)
 		b.expect(packet)
-		b.settles(modem("SEND OK"))
+		b.waitsFor(modem("SEND OK"))
 	})
 }
 

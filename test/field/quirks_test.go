@@ -89,7 +89,7 @@ func TestAnyUnitHoldsTheWholeBus(t *testing.T) {
 	each(t, buses, func(b *bench) {
 		b.open(linux.Options{Hold: ample, Quirks: linux.Quirks{AnyUnit: true}})
 		b.overdue(point{2, 1})
-		b.settles(b.reply("", 1, b.answer(point{2, 1})))
+		b.waitsFor(b.reply("", 1, b.answer(point{2, 1})))
 	})
 }
 
@@ -111,7 +111,7 @@ func TestZeroIDBringsHolds(t *testing.T) {
 		c := b.ask(pointC)
 		b.send(zeroID(c.heard()))
 		c.right()
-		b.settles(zeroID(b.overdue(pointA)))
+		b.waitsFor(zeroID(b.overdue(pointA)))
 	})
 }
 
@@ -217,6 +217,6 @@ func TestHoldQuirkHoldsAfterException11(t *testing.T) {
 	on(t, mbTCP, func(b *bench) {
 		b.open(linux.Options{Hold: ample, Quirks: linux.Quirks{HoldUnits: true}})
 		b.absent(pointA)
-		b.settles(mbap("id", 1, b.answer(pointA)))
+		b.waitsFor(mbap("id", 1, b.answer(pointA)))
 	})
 }

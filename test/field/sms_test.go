@@ -66,7 +66,7 @@ func TestCancelledBodySendsEscapeAndAwaitsTheFinalLine(t *testing.T) {
 		b.sms().cancel()
 		b.send(prompt)
 		b.expect(escape)
-		b.settles(modem("OK"))
+		b.waitsFor(modem("OK"))
 	})
 }
 
@@ -75,7 +75,7 @@ func TestLostPromptIsFollowedByEscape(t *testing.T) {
 		b.open(linux.Options{Hold: ample})
 		b.sms(within(brief)).timesOut()
 		b.expect(escape)
-		b.settles(modem("OK"))
+		b.waitsFor(modem("OK"))
 	})
 }
 
@@ -99,7 +99,7 @@ func TestRecoverAbandonsABody(t *testing.T) {
 		c.ends(core.Failed, core.ErrLinkDown)
 		b.send(prompt)
 		b.expect(escape)
-		b.settles(modem("OK"))
+		b.waitsFor(modem("OK"))
 	})
 }
 

@@ -93,7 +93,7 @@ func TestException11StartsAHold(t *testing.T) {
 	each(t, buses, func(b *bench) {
 		b.open(linux.Options{Hold: ample})
 		b.absent(pointA)
-		b.settles(b.reply("", 1, b.answer(pointA)))
+		b.waitsFor(b.reply("", 1, b.answer(pointA)))
 	})
 }
 

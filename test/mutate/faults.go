@@ -58,7 +58,7 @@ var faults = []fault{
 	},
 	{
 		"the quota one too wide",
-		"core/machine.go", "len(m.live) == m.quota", "len(m.live) > m.quota",
+		"core/machine.go", "len(m.live) == m.quota,", "len(m.live) > m.quota,",
 		test{"core", "TestWalkEveryOrder"}, "an event that is not owed",
 	},
 	{

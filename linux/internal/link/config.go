@@ -46,6 +46,7 @@ type Config struct {
 	DeadAfter      int           // negative: never
 	ProbeEvery     time.Duration // zero: depends on the reply timeout
 	Setup          []core.Command
+	CheckSetup     func(index int, reply []byte, refusal error) error // may be nil
 	Quirks         Quirks
 }
 
@@ -58,6 +59,7 @@ type Quirks struct {
 	ZeroID               bool
 	Echo                 bool
 	HoldUnits            bool
+	AnyID                bool
 }
 
 // Rules is a checked Config and what follows from it. It never changes, so any
@@ -81,7 +83,7 @@ func NewRules(c Config) (*Rules, error) {
 		return nil, err
 	}
 	r := &Rules{Config: c, Traits: traits, Match: traits.Match}
-	if c.Quirks.ZeroID {
+	if c.Quirks.ZeroID || c.Quirks.AnyID {
 		r.Match = proto.ByOrder
 	}
 	r.ordered = r.Match == proto.ByOrder || c.Quirks.HoldUnits
@@ -107,8 +109,8 @@ func (r *Rules) checkTraits() error {
 		return fmt.Errorf("the protocol's Window %d is not from 1 to %d", t.Window, maxWindow)
 	case (t.LongReplies || t.UnitlessReplies) && t.Match != proto.ByOrder:
 		return errors.New("the protocol's LongReplies and UnitlessReplies need ByOrder")
-	case r.Quirks.ZeroID && t.Match != proto.ByID:
-		return errors.New("the zero id quirk needs a protocol with transaction ids, such as Modbus TCP")
+	case (r.Quirks.ZeroID || r.Quirks.AnyID) && t.Match != proto.ByID:
+		return errors.New("the zero id and any id quirks need a protocol with transaction ids, such as Modbus TCP")
 	case r.Quirks.AnyUnit && !t.Units:
 		return errors.New("the any unit quirk needs a protocol with units, such as Modbus")
 	}

@@ -179,7 +179,7 @@ func TestRulesRefuseWhatCannotWork(t *testing.T) {
 		"cannot be 2 where replies carry":   func(c *link.Config) { c.Window, c.Quirks.ZeroID = 2, true },
 		"cannot be 2 where the hold":        func(c *link.Config) { c.Window, c.Quirks.Echo = 2, true },
 		"needs a protocol with units":       func(c *link.Config) { c.Quirks.AnyUnit = true },
-		"needs a protocol with transaction": func(c *link.Config) { *c = config(lines); c.Quirks.ZeroID = true },
+		"need a protocol with transaction":  func(c *link.Config) { *c = config(lines); c.Quirks.ZeroID = true },
 		"from 1 byte to 512 MiB":            func(c *link.Config) { *c = config(proto.Traits{MaxMessage: 513 << 20}) },
 		"protocol's Window 4097":            func(c *link.Config) { *c = config(proto.Traits{Match: proto.ByID, Window: 4097}) },
 		"protocol's Window -1":              func(c *link.Config) { *c = config(proto.Traits{Window: -1}) },

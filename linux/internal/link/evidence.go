@@ -1,78 +1,108 @@
 package link
 
 import (
-	"cmp"
-	"fmt"
+	"slices"
+	"time"
 
 	"github.com/devsdk/devsdk/core"
+)
+
+// How much of the unexplained input is kept, from its start and from its end.
+const (
+	keptFirst = 1 << 10
+	keptLast  = 256
 )
 
 // observation is what was seen in place of a reply. Later ones tell more.
 type observation uint8
 
 const (
-	sawNothing    observation = iota
-	sawNothingYet             // from a unit whose last reply was late
+	sawNothing observation = iota
 	sawOnlyEcho
+	sawText // that belongs to no reply, such as a device's own echo
 	sawNoise
 	sawOtherReply
+	sawChangedID
+	sawZeroID
 	sawOtherUnit
+	sawStrangeUnit // one that was never addressed
 	sawPart
 	sawNoEcho
-	observations
 )
 
-// Where an observation has no advice of its own, the protocol's hint is given.
-var explanations = [observations]struct{ what, advice string }{
-	sawNothing:    {"nothing came back", ""},
-	sawNothingYet: {"nothing came in time, and the previous reply was late", "raise the reply timeout"},
-	sawOnlyEcho:   {"only the adapter's echo came back", ""},
-	sawNoise:      {"bytes came back with a bad CRC or no valid form", ""},
-	sawPart:       {"a reply began but did not end", ""},
-	sawOtherReply: {"only a reply to another request came back", "check whether the device needs longer and, where requests have ids, repeats them"},
-	sawOtherUnit:  {"only another unit answered", "check the unit number, and for a second master"},
-	sawNoEcho:     {"the request's echo did not come back", "check that the adapter echoes"},
+var observed = [...]string{
+	sawNothing:     "nothing came back",
+	sawOnlyEcho:    "only the adapter's echo came back",
+	sawText:        "nothing that came back was a reply",
+	sawNoise:       "bytes came back with a bad CRC or no valid form",
+	sawOtherReply:  "only a reply to another request came back",
+	sawChangedID:   "a reply came with a transaction id that was never sent",
+	sawZeroID:      "a reply came with transaction id 0",
+	sawOtherUnit:   "only another unit answered",
+	sawStrangeUnit: "only another unit answered, which was never addressed",
+	sawPart:        "a reply began but did not end",
+	sawNoEcho:      "the request's echo did not come back",
 }
 
-// timeoutEvidence collects what explains a reply timeout, since the wire last
-// carried a good reply or was empty.
-type timeoutEvidence struct {
-	seen     observation
-	mismatch error // why a reply that came in a request's turn was not its own
+// evidence collects what would explain a failure, since the wire last carried a good
+// reply or was empty. A good reply that comes by itself adds nothing to it.
+type evidence struct {
+	seen        observation
+	first, last []byte // of the input that completed no command
 
-	errors *[observations]timeoutError // made ahead, so that an ending allocates nothing
+	// A reply that came in a request's turn and was not its own, and why not.
+	mismatch error
+	reply    []byte
+
+	// Silence always gives the same few diagnoses, so a dead unit costs no allocation.
+	silences map[silence]*core.Diagnosis
 }
 
-func newTimeoutEvidence(hint string) timeoutEvidence {
-	e := timeoutEvidence{errors: new([observations]timeoutError)}
-	for o := range observations {
-		e.errors[o] = timeoutError{&hint, o}
+// silence is all that is known when nothing came back. A setting is zero unless the
+// evidence speaks for it.
+type silence struct {
+	answered, slow bool // the unit has answered before; its latest reply was late
+
+	replyTimeout, connectPause time.Duration
+	gap, provenGap             time.Duration
+}
+
+const maxSilences = 16
+
+func (e *evidence) reset() {
+	e.seen, e.mismatch = sawNothing, nil
+	e.first, e.last, e.reply = e.first[:0], e.last[:0], e.reply[:0]
+}
+
+func (e *evidence) saw(o observation) { e.seen = max(e.seen, o) }
+
+// record adds input that completed no command.
+func (e *evidence) record(input []byte) {
+	e.first = append(e.first, input[:min(len(input), keptFirst-len(e.first))]...)
+	if len(e.last) > keptLast { // it grows to twice that, so that most calls move nothing
+		e.last = append(e.last[:0], tail(e.last)...)
 	}
-	return e
+	e.last = append(e.last, tail(input)...)
 }
 
-func (e *timeoutEvidence) saw(o observation) { e.seen = max(e.seen, o) }
+func tail(input []byte) []byte { return input[max(len(input)-keptLast, 0):] }
 
-func (e *timeoutEvidence) reset() { e.seen, e.mismatch = sawNothing, nil }
+func (e *evidence) mismatched(why error, reply []byte) {
+	e.mismatch, e.reply = why, append(e.reply[:0], reply...)
+}
 
-// cause returns the error for a timeout, given how the input stands just now.
-func (e *timeoutEvidence) cause(now observation) error {
-	if e.mismatch != nil {
-		return e.mismatch
+// bytes returns copies of the first and last input, had more just been recorded.
+func (e *evidence) bytes(more []byte) (first, last []byte) {
+	return slices.Concat(e.first, more[:min(len(more), keptFirst-len(e.first))]), tail(slices.Concat(e.last, tail(more)))
+}
+
+// silence returns the diagnosis for s, which diagnose makes the first time.
+func (e *evidence) silence(s silence, diagnose func() *core.Diagnosis) *core.Diagnosis {
+	if e.silences[s] == nil {
+		if e.silences == nil || len(e.silences) == maxSilences {
+			e.silences = map[silence]*core.Diagnosis{}
+		}
+		e.silences[s] = diagnose()
 	}
-	return &e.errors[max(e.seen, now)]
+	return e.silences[s]
 }
-
-// timeoutError is the cause of a reply timeout.
-type timeoutError struct {
-	hint *string
-	saw  observation
-}
-
-func (e *timeoutError) Error() string {
-	explanation := explanations[e.saw]
-	advice := cmp.Or(explanation.advice, *e.hint, "check that the device is on, and speaks this protocol")
-	return fmt.Sprintf("%v: %s; %s", core.ErrNoReply, explanation.what, advice)
-}
-
-func (*timeoutError) Unwrap() error { return core.ErrNoReply }

@@ -1,10 +1,25 @@
 // Package link decides what goes on one device's wire and what the bytes that
 // come back belong to.
 //
-// A [Link] coordinates parts that each have their own state and know nothing of
-// it or of each other: the send queue, the window, the input and output buffers,
-// the awaited replies, the delivery of bytes, the units' health, the pacer, the
-// redial, the body exchange and the setup. Its methods are in the files whose names begin with link.
+// A [Link] coordinates parts that each have their own state and tests, and cannot
+// see it:
+//
+//	sendQueue       order, urgency, turns among units
+//	exclusiveUse    a sequence that no other command may come between
+//	window          what is on the wire
+//	matcher         how a reply names its request; wire ids
+//	inputBuffer     bytes, and which arrived before a write
+//	outputBuffer    the bytes being written
+//	delivery        which of them a TCP peer has acknowledged
+//	awaitedReplies  what each unit owes: clear, on the wire, held, in doubt
+//	health          which units are dead, and when to probe them
+//	pacer           the earliest time for the next write
+//	redial          the back-off
+//	bodyExchange    a prompt, and the body or abort that must follow it
+//	setup           the commands that follow each connect
+//	evidence        what explains a failure
+//
+// Its own methods are in the files whose names begin with link.
 //
 // Like core it has no clock and makes no system call. The owner serves a link
 // in two steps. First it reports completions and calls Tick, and then delivers
@@ -31,20 +46,22 @@ type Link struct {
 	conn    connection
 	decoder decoder
 
-	units    unitTable
-	queue    sendQueue
-	window   window
-	matcher  matcher
-	input    inputBuffer
-	output   outputBuffer
-	awaited  awaitedReplies
-	delivery delivery
-	health   health
-	pacer    pacer
-	redial   redial
-	body     bodyExchange
-	setup    setup
-	evidence timeoutEvidence
+	units     unitTable
+	queue     sendQueue
+	exclusive exclusiveUse
+	window    window
+	matcher   matcher
+	input     inputBuffer
+	output    outputBuffer
+	awaited   awaitedReplies
+	delivery  delivery
+	health    health
+	pacer     pacer
+	redial    redial
+	body      bodyExchange
+	setup     setup
+	evidence  evidence
+	timing    timing
 
 	// onReply is replyByOrder or replyByName.
 	onReply func(*Link, *proto.Message, core.Time)
@@ -70,19 +87,18 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 		return nil, err
 	}
 	l := &Link{
-		rules:    r,
-		machine:  machine,
-		mail:     mail,
-		queue:    newSendQueue(r.Quota),
-		window:   newWindow(r.Window),
-		matcher:  newMatcher(r),
-		input:    newInputBuffer(r.inputLimit(), int64(r.Window)*int64(r.Traits.MaxMessage)+floodMargin, r.Traits.Silence),
-		output:   newOutputBuffer(r.batchSize(r.Traits.MaxRequest), r.Traits.MaxRequest),
-		awaited:  awaitedReplies{shared: r.Quirks.AnyUnit || r.Traits.UnitlessReplies},
-		health:   health{deadAfter: r.DeadAfter, reopenAfter: r.ReopenAfter, probeEvery: r.ProbeEvery},
-		pacer:    newPacer(r),
-		redial:   newRedial(r),
-		evidence: newTimeoutEvidence(r.Traits.Hint),
+		rules:   r,
+		machine: machine,
+		mail:    mail,
+		queue:   newSendQueue(r.Quota),
+		window:  newWindow(r.Window),
+		matcher: newMatcher(r),
+		input:   newInputBuffer(r.inputLimit(), int64(r.Window)*int64(r.Traits.MaxMessage)+floodMargin, r.Traits.Silence),
+		output:  newOutputBuffer(r.batchSize(r.Traits.MaxRequest), r.Traits.MaxRequest),
+		awaited: awaitedReplies{shared: r.Quirks.AnyUnit || r.Traits.UnitlessReplies},
+		health:  health{deadAfter: r.DeadAfter, reopenAfter: r.ReopenAfter, probeEvery: r.ProbeEvery},
+		pacer:   newPacer(r),
+		redial:  newRedial(r),
 	}
 	if l.onReply = (*Link).replyByName; r.ordered {
 		l.onReply = (*Link).replyByOrder

@@ -58,7 +58,7 @@ func (l *Link) open(now core.Time) {
 
 // hasWork reports whether something could be written, or must be listened for.
 func (l *Link) hasWork() bool {
-	_, queued := l.queue.next(l.standingOf)
+	_, queued := l.nextQueued()
 	return queued || l.body.busy() || l.awaited.anyIn(stateConfirming)
 }
 
@@ -80,6 +80,7 @@ func (l *Link) connected(now core.Time) error {
 	l.decoder.restart(l.rules.newCodec())
 	l.pacer.connected(now, l.patience())
 	l.health.connected(now)
+	l.timing.connected(now)
 	l.awaited.reconnected(now)
 	l.delivery.disconnected()
 	if err := l.setup.start(now); err != nil {
@@ -96,26 +97,6 @@ func (l *Link) patience() time.Duration {
 	}
 	timeout := l.health.units[l.written].timeout
 	return time.Duration(core.Time(timeout).Add(l.rules.holdAfter(timeout)))
-}
-
-// continueSetup acts on the ending of a setup command, if there has been one.
-func (l *Link) continueSetup(now core.Time) error {
-	if !l.setup.ended() {
-		return nil
-	}
-	if err := l.setup.advance(now); err != nil {
-		return err
-	}
-	l.readyIfSetUp()
-	return nil
-}
-
-func (l *Link) readyIfSetUp() {
-	if l.setup.done() && l.machine.State() == core.StateStarting {
-		l.machine.Up()
-		l.conn.refused = false
-		l.notifyState(nil)
-	}
 }
 
 // Closed takes the completion of a close.
@@ -147,6 +128,7 @@ func (l *Link) fail(cause error) {
 	l.conn.refused = state == core.StateStarting
 	l.conn.lastErr = fmt.Errorf("%w: %s: %w", core.ErrLinkDown, l.rules.Name, cause)
 	l.machine.Down(l.conn.lastErr)
+	l.breakSequence()
 	l.notifyState(l.conn.lastErr)
 	l.redial.failed(l.conn.openedAt)
 }
@@ -154,6 +136,7 @@ func (l *Link) fail(cause error) {
 // lost takes an error from a read or a write.
 func (l *Link) lost(cause error, now core.Time) {
 	l.endProbations(now)
+	cause = l.lossCause(cause, now)
 	if l.pacer.charTime > 0 {
 		l.conn.onClose = max(l.conn.onClose, closeDoubts)
 	}

@@ -19,7 +19,7 @@ var errDisturbed = fmt.Errorf("%w: an earlier reply was still owed, and damaged 
 func (l *Link) replyByOrder(m *proto.Message, now core.Time) {
 	a := l.accountOf(m.Unit)
 	if l.isGreeting(a, now) || a == nil || a.state == stateClear {
-		l.strayReply(m)
+		l.strayReply(m, now)
 		return
 	}
 	var mismatch error
@@ -36,9 +36,9 @@ func (l *Link) replyByOrder(m *proto.Message, now core.Time) {
 	// The true reply may be still to come.
 	l.dropCandidate(a)
 	if mismatch != nil && a.state != stateHeld {
-		l.evidence.mismatch = mismatch
+		l.evidence.mismatched(mismatch, m.Payload)
 	}
-	l.strayReply(m)
+	l.strayReply(m, now)
 }
 
 // isGreeting reports whether a reply that comes now is only what the device says to
@@ -163,7 +163,17 @@ func (l *Link) believe(a *account, m *proto.Message, now core.Time) {
 	} else {
 		l.release(a)
 	}
-	l.deliver(a.unit, a.request.Ticket, m, m.Err, a.leftAt, now)
+	l.deliverTo(a, m, m.Err, now)
+}
+
+// deliverTo ends a's latest command with m, or with the reason why that cannot be
+// used. It reports whether the command completed.
+func (l *Link) deliverTo(a *account, m *proto.Message, unusable error, now core.Time) bool {
+	if unusable != nil {
+		l.failWith(a.unit, a.request.Ticket, l.badReplyCause(a.unit, &a.request.Request, m, unusable))
+		return false
+	}
+	return l.deliver(a.unit, a.request.Ticket, m, a.leftAt, now)
 }
 
 // dropCandidate is for when something has followed it, which shows that it was late.
@@ -205,11 +215,11 @@ func (l *Link) endConfirmation(a *account, now core.Time) error {
 		a.forgiveEarlier()
 		l.believe(a, &l.decoder.message, now)
 	case !present || unprompted || l.conn.phase != phaseUp: // silence proves nothing without a connection
-		return l.timedOut(a.unit, t, a.leftAt, now)
+		return l.timedOut(a.unit, t, l.timeoutCause(a.unit, &a.request.Request, a.leftAt), a.leftAt, now)
 	case debris >= int64(max(a.replySize, minDamagedReply)):
 		// That may have been the true reply, and it counts as one.
 		l.stray(a.previous.Ticket)
-		l.deliver(a.unit, t, &m, errDisturbed, a.leftAt, now)
+		l.deliverTo(a, &l.decoder.message, errDisturbed, now)
 		if a.uncounted {
 			a.uncounted, a.owed = false, a.owed+1
 		}
@@ -229,8 +239,8 @@ func (l *Link) believeInDoubt(a *account, m *proto.Message, now core.Time) {
 		l.stopWaiting(a, 0)
 		l.awaited.forgive(a)
 	}
-	if t := a.request.Ticket; l.deliver(a.unit, t, m, m.Err, a.leftAt, now) {
-		l.markDoubtful(t, a.request.Unit)
+	if l.deliverTo(a, m, m.Err, now) {
+		l.markDoubtful(a.request.Ticket, a.request.Unit)
 	}
 }
 
@@ -277,19 +287,19 @@ func (l *Link) markDoubtful(t core.Ticket, unit uint8) {
 func (l *Link) brokenReply(m *proto.Message, now core.Time) {
 	a := l.accountOf(m.Unit)
 	if a == nil || a.state == stateClear {
-		l.strayReply(m)
+		l.strayReply(m, now)
 		return
 	}
 	a.uncounted, a.probation = true, false
 	if !a.accepts(l.input.position) || a.state == stateHeld {
 		l.dropCandidate(a)
-		l.strayReply(m)
+		l.strayReply(m, now)
 		return
 	}
 	l.dropCandidate(a)
 	l.leaveWindow(a, now)
 	l.hold(a, now)
-	l.deliver(a.unit, a.request.Ticket, m, cmp.Or(m.Err, core.ErrBadReply), a.leftAt, now)
+	l.deliverTo(a, m, cmp.Or(m.Err, core.ErrBadReply), now)
 }
 
 // hold keeps requests from a's unit while its reply may still come.

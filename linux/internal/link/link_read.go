@@ -18,6 +18,7 @@ type decoder struct {
 	codec   proto.Codec
 	pauser  proto.Pauser  // the same, if it is one
 	message proto.Message // scratch
+	raw     []byte        // the input that it came from, while it is being handled
 
 	gathered   int       // bytes that the codec has taken as parts since the request
 	gatheredAt core.Time // when it last took a piece of a reply
@@ -84,7 +85,9 @@ func (l *Link) decode(now core.Time) error {
 		if n == 0 {
 			break
 		}
+		l.decoder.raw = l.input.pending()[:n]
 		err := l.handle(m, n, now)
+		l.decoder.raw = nil
 		l.input.consume(n)
 		if err != nil {
 			return err
@@ -95,7 +98,7 @@ func (l *Link) decode(now core.Time) error {
 	inMessage := l.input.len() > 0 && l.decoder.fromOwing || l.input.len() > 1 && l.rules.Traits.Units
 	l.pacer.inMessage(inMessage && l.rules.ordered, l.input.lastAt)
 	if limit := l.rules.Traits.MaxMessage; l.input.overflows(limit) {
-		return fmt.Errorf("%w: no message ended within %d bytes", core.ErrBadReply, limit)
+		return l.fatalCause(fmt.Errorf("%w: no message ended within %d bytes", core.ErrBadReply, limit), now)
 	}
 	return nil
 }
@@ -139,12 +142,15 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 		return l.continueSetup(now)
 	case proto.Noise:
 		l.decoder.debris += int64(n)
+		l.evidence.record(l.decoder.raw)
 		l.evidence.saw(sawNoise)
 	case proto.Part:
 		if l.awaiting(m.Unit) != nil {
 			l.decoder.gathered = min(l.decoder.gathered+n, 2*(maxMessage+1))
 		}
-		if m.Gathered {
+		l.evidence.record(l.decoder.raw)
+		if l.evidence.saw(sawText); m.Gathered {
+			l.evidence.saw(sawPart)
 			l.decoder.debris, l.decoder.gatheredAt = l.decoder.debris+int64(n), now
 		}
 	case proto.Unsolicited:
@@ -156,7 +162,7 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 		}
 	default:
 		l.awaited.inputLost()
-		return cmp.Or(m.Err, core.ErrBadReply)
+		return l.fatalCause(cmp.Or(m.Err, core.ErrBadReply), now)
 	}
 	return nil
 }

@@ -45,6 +45,7 @@ func (l *Link) Clear() {
 func (l *Link) reopen(cause error) {
 	if l.machine.State() == core.StateReady {
 		l.machine.Down(cause)
+		l.breakSequence()
 		l.hangUp(false)
 	}
 	if l.machine.State() == core.StateFailed {
@@ -133,6 +134,7 @@ func (l *Link) checkDelivery(now core.Time) error {
 		}
 	}
 	l.hangUp(false)
+	l.breakSequence()
 	l.conn.wanted = true
 	l.notify(Notice{Kind: ConnectionReset})
 	return nil

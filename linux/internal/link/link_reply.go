@@ -23,14 +23,19 @@ var (
 func (l *Link) replyByName(m *proto.Message, now core.Time) {
 	i := l.findFlight(m)
 	if i < 0 {
-		l.strayReply(m)
+		l.strayReply(m, now)
 		return
 	}
 	f := &l.window.flights[i]
-	mismatch := l.verify(f, m, now)
 	u, t := f.lane.unit, f.ticket
-	leftAt := l.answered(i, mismatch != nil, now)
-	l.deliver(u, t, m, cmp.Or(mismatch, m.Err), leftAt, now)
+	mismatch := l.verify(f, m, now)
+	if mismatch == nil && m.Err == nil {
+		l.deliver(u, t, m, l.answered(i, false, now), now)
+		return
+	}
+	l.failWith(u, t, l.badReplyCause(u, l.requestOf(f, now), m, cmp.Or(mismatch, m.Err)))
+	l.forgetPayload()
+	l.answered(i, mismatch != nil, now)
 }
 
 // findFlight returns the index of the flight that m names, or -1.
@@ -78,15 +83,18 @@ func (l *Link) answered(i int, replyMayCome bool, now core.Time) (leftAt core.Ti
 	return leftAt
 }
 
-// deliver ends t with its reply m, or with the reason why that cannot be used. It
-// reports whether t completed.
-func (l *Link) deliver(u unitIndex, t core.Ticket, m *proto.Message, unusable error, leftAt, now core.Time) bool {
-	if unusable != nil {
-		l.health.units[u].lastError = unusable
-		l.giveUp(t, unusable)
-		return false
+// failWith ends t, a command to u, with a reply that cannot be used.
+func (l *Link) failWith(u unitIndex, t core.Ticket, cause error) {
+	l.health.units[u].lastError = cause
+	l.giveUp(t, cause)
+}
+
+// deliver ends t with its reply m, and reports whether it was still live.
+func (l *Link) deliver(u unitIndex, t core.Ticket, m *proto.Message, leftAt, now core.Time) bool {
+	l.evidence.reset()
+	if l.setup.done() {
+		l.timing.answered(leftAt, now)
 	}
-	l.evidence.seen = sawNothing
 	if m.Kind == proto.Reply {
 		l.unitAnswered(u)
 	}
@@ -133,17 +141,15 @@ func (l *Link) checkIDs() error {
 }
 
 // strayReply drops a reply that nobody was expecting.
-func (l *Link) strayReply(m *proto.Message) {
+func (l *Link) strayReply(m *proto.Message, now core.Time) {
 	var latest core.Ticket
 	u, known := l.units.find(m.Unit)
 	if known {
 		latest = l.units.entries[u].last
 	}
-	l.evidence.saw(sawOtherReply)
-	if l.rules.ordered && len(l.units.entries) > 0 && !l.isFrom(m, l.units.number(l.written)) {
-		l.evidence.saw(sawOtherUnit)
-	}
-	if l.stray(l.matcher.stray(m, latest)) == "late" && known {
+	t := l.matcher.stray(m, latest)
+	l.noteStray(m, t, now)
+	if l.stray(t) == "late" && known {
 		l.health.units[u].late++
 	}
 }

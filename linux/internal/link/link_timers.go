@@ -45,7 +45,9 @@ func (l *Link) expireFlights(known, now core.Time) (err error) {
 		if l.conn.phase == phaseUp && l.pacer.charTime == 0 {
 			l.delivery.timedOut(f.sentTo, f.leftAt)
 		}
-		err = cmp.Or(err, l.timedOut(f.lane.unit, f.ticket, f.leftAt, now))
+		cause := l.timeoutCause(f.lane.unit, l.requestOf(f, now), f.leftAt)
+		l.forgetPayload()
+		err = cmp.Or(err, l.timedOut(f.lane.unit, f.ticket, cause, f.leftAt, now))
 		l.retire(f, true, now)
 	})
 	return cmp.Or(l.checkIDs(), err)
@@ -77,8 +79,7 @@ func (l *Link) renewedUntil(a *account) core.Time {
 
 // timedOut ends t at its reply timeout. It returns an error if the connection
 // should be reopened.
-func (l *Link) timedOut(u unitIndex, t core.Ticket, leftAt, now core.Time) error {
-	cause := l.timeoutCause(u)
+func (l *Link) timedOut(u unitIndex, t core.Ticket, cause error, leftAt, now core.Time) error {
 	l.giveUp(t, cause)
 	l.notify(Notice{Kind: WentUnanswered, Unit: l.units.number(u), Ticket: t})
 	l.decoder.stale = true
@@ -94,20 +95,6 @@ func (l *Link) timedOut(u unitIndex, t core.Ticket, leftAt, now core.Time) error
 	}
 	l.unitMissed(u, cause, leftAt, now)
 	return l.reopenIf(l.health.blameConnection(u, l.queue.hasAny, leftAt, now))
-}
-
-func (l *Link) timeoutCause(u unitIndex) error {
-	if h := &l.health.units[u]; h.slow {
-		h.slow = false
-		l.evidence.saw(sawNothingYet)
-	}
-	switch {
-	case l.input.echo != nil:
-		return l.evidence.cause(sawNoEcho)
-	case l.midReply():
-		return l.evidence.cause(sawPart)
-	}
-	return l.evidence.cause(sawNothing)
 }
 
 // waitEnd returns when a's hold or confirmation ends. One that waits for a body or

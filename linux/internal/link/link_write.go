@@ -15,8 +15,12 @@ func (l *Link) enqueue(a *core.Admission, now core.Time) {
 		l.machine.Fail(a.Ticket, errDead)
 		return
 	}
+	if a.Sequence != 0 {
+		l.enqueueInSequence(a, u)
+		return
+	}
 	l.makeRoomInQueue(now)
-	l.queue.pushBack(lane{u, a.Urgent}, a.Ticket.ID)
+	l.queue.pushBack(lane{unit: u, urgent: a.Urgent}, a.Ticket.ID)
 }
 
 func (l *Link) makeRoomInQueue(now core.Time) {
@@ -47,11 +51,11 @@ func (l *Link) nextLane() (lane, bool) {
 	case l.machine.Slots().Closed(): // even if the owner has yet to act on the stop
 		return lane{}, false
 	case l.setup.done():
-		return l.queue.next(l.standingOf)
+		return l.nextQueued()
 	case l.window.len() > 0 || l.awaited.anyWaiting():
 		return lane{}, false
 	}
-	return lane{l.unit(l.setup.running.Unit), true}, true
+	return lane{unit: l.unit(l.setup.running.Unit), urgent: true}, true
 }
 
 func (l *Link) standingOf(u unitIndex) standing {
@@ -86,10 +90,7 @@ func (l *Link) startWrite(now, deadline core.Time) {
 func (l *Link) writeBatch(now core.Time) {
 	before, deadline := l.window.len(), core.Never
 	for from, ok := l.nextLane(); ok; from, ok = l.nextLane() {
-		t := l.setup.running.Ticket
-		if l.setup.done() {
-			t = l.ticket(l.queue.pop(from))
-		}
+		t := l.take(from)
 		if !l.machineOf(t).Wanted(t, now, &l.outgoing) {
 			continue // it has ended, or the next Tick ends it
 		}
@@ -123,6 +124,17 @@ func (l *Link) writeBatch(now core.Time) {
 		l.awaited.of(l.written).from = nowhere
 	}
 	l.startWrite(now, deadline)
+}
+
+// take removes the next command from a lane that nextLane returned.
+func (l *Link) take(from lane) core.Ticket {
+	switch {
+	case !l.setup.done():
+		return l.setup.running.Ticket
+	case from.exclusive:
+		return l.ticket(l.exclusive.pop())
+	}
+	return l.ticket(l.queue.pop(from))
 }
 
 // encode appends l.outgoing to the output and puts it in the window. It reports

@@ -71,9 +71,15 @@ func (l *Link) requeueUntouched(now core.Time) {
 			l.withdraw(a)
 		}
 		l.machineOf(f.ticket).MarkSent(f.ticket, false)
-		if l.machine.Wanted(f.ticket, now, nil) {
+		switch {
+		case !l.machine.Wanted(f.ticket, now, nil):
+		case !f.lane.exclusive:
 			l.makeRoomInQueue(now)
 			l.queue.pushFront(f.lane, f.ticket.ID)
+		case l.exclusive.running != 0 && f.ticket.ID >= l.exclusive.firstID:
+			l.exclusive.push(f.ticket.ID, f.lane.unit)
+		default:
+			l.machine.Fail(f.ticket, ErrSequenceBroken)
 		}
 	}
 }

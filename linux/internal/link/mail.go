@@ -19,7 +19,7 @@ type Notice struct {
 
 	State   core.State  // StateChanged
 	Routine bool        // StateChanged: an idle connection was closed, and is replaced at once
-	Err     error       // StateChanged, UnitDied
+	Err     error       // StateChanged, UnitDied, SetupRefused
 	Payload []byte      // Unsolicited
 	InDoubt bool        // HoldEnded: replies are still owed
 	Ticket  core.Ticket // Stray, WentUnanswered, BelievedInDoubt
@@ -39,6 +39,7 @@ const (
 	UnitDied
 	UnitRevived
 	HoldEnded
+	SetupRefused
 	LateReplyCaught // because its unit was in doubt
 	BelievedInDoubt
 	WaitsDropped    // by an unplugging or by Clear

@@ -120,9 +120,9 @@ func TestHoldQuirk(t *testing.T) {
 func TestTimeoutSaysWhatWasSeen(t *testing.T) {
 	for input, want := range map[string]string{
 		"1!x.": "nothing came back; a hint",
-		"*":    "no valid form; a hint",
-		"1A":   "began but did not end; a hint",
-		"2B.":  "only another unit answered; check the unit number",
+		"*":    `no valid form; got "*"; a hint`,
+		"1A":   `began but did not end; got "1A"; a hint`,
+		"2B.":  `never addressed; got "2B."; check the unit number; try Quirks.AnyUnit = true`,
 	} {
 		b := newBench(t, config(proto.Traits{Units: true, Hint: "a hint"}))
 		b.do("submit 1a")
@@ -140,7 +140,7 @@ func TestTimeoutAfterALateReplySaysThatTheUnitIsSlow(t *testing.T) {
 		240 1b no-reply?
 		340 > 1c.
 		440 1c no-reply?`)
-	require.ErrorContains(t, b.causes["1b"], "raise the reply timeout")
+	require.ErrorContains(t, b.causes["1b"], "the previous reply was late; try ReplyTimeout = 2s")
 	require.ErrorContains(t, b.causes["1c"], "nothing came back")
 }
 

@@ -34,7 +34,7 @@ func newMatcher(r *Rules) matcher {
 	}
 	ids := byID{ids: newWireIDs(uint16(r.Instance), r.History), instance: r.Instance}
 	if r.Match == proto.ByOrder {
-		return &byOrderDespiteID{ids}
+		return &byOrderDespiteID{ids, r.Quirks.AnyID}
 	}
 	return &ids
 }
@@ -84,11 +84,15 @@ func (b *byID) stray(m *proto.Message, _ core.Ticket) core.Ticket {
 	return b.ids.recall(m.ID, b.instance)
 }
 
-// byOrderDespiteID sends ids to a device that may answer with 0 in their place.
-type byOrderDespiteID struct{ byID }
+// byOrderDespiteID sends ids to a device that may answer with 0 in their place or,
+// with anyID, with anything.
+type byOrderDespiteID struct {
+	byID
+	anyID bool
+}
 
-func (*byOrderDespiteID) names(m *proto.Message, _ core.Ticket, id uint16) bool {
-	return m.ID == 0 || m.ID == id
+func (b *byOrderDespiteID) names(m *proto.Message, _ core.Ticket, id uint16) bool {
+	return b.anyID || m.ID == 0 || m.ID == id
 }
 
 func (*byOrderDespiteID) stray(_ *proto.Message, latest core.Ticket) core.Ticket { return latest }

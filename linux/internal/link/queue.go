@@ -1,6 +1,9 @@
 package link
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // sendQueue holds the ids of the commands that wait to be written, and decides
 // which goes next: urgent ones first, and otherwise the units in turn.
@@ -31,8 +34,9 @@ type unitLists struct{ urgent, ordinary list }
 
 // lane names one unit's urgent or ordinary commands.
 type lane struct {
-	unit   unitIndex
-	urgent bool
+	unit      unitIndex
+	urgent    bool
+	exclusive bool // it stands for an exclusive sequence, and is not in the queue
 }
 
 func newSendQueue(quota int) sendQueue { return sendQueue{nodes: make([]node, 1, 2*quota+1)} }
@@ -53,6 +57,16 @@ func (q *sendQueue) hasAny(u unitIndex) bool {
 	return q.units[u].urgent.head != 0 || q.units[u].ordinary.head != 0
 }
 
+// ready reports whether a list begins with an id below the limit. Ids rise along it.
+func (q *sendQueue) ready(l list, limit uint64) bool {
+	return l.head != 0 && q.nodes[l.head].id < limit
+}
+
+// anyBefore reports whether a command with an id below the limit is waiting.
+func (q *sendQueue) anyBefore(limit uint64) bool {
+	return slices.ContainsFunc(q.units, func(u unitLists) bool { return q.ready(u.urgent, limit) || q.ready(u.ordinary, limit) })
+}
+
 // standing is how a unit takes part in the turns.
 type standing uint8
 
@@ -62,10 +76,10 @@ const (
 	standingBlocked          // nothing may be sent to it
 )
 
-// next returns the lane whose turn it is. Suspect units share one turn, at the end
-// of each round, so that however many there are they delay the others by only one
-// timeout a round.
-func (q *sendQueue) next(standingOf func(unitIndex) standing) (next lane, ok bool) {
+// next returns the lane whose turn it is, among the commands with ids below the
+// limit. Suspect units share one turn, at the end of each round, so that however
+// many there are they delay the others by only one timeout a round.
+func (q *sendQueue) next(limit uint64, standingOf func(unitIndex) standing) (next lane, ok bool) {
 	if q.waiting == 0 {
 		return lane{}, false
 	}
@@ -75,7 +89,8 @@ func (q *sendQueue) next(standingOf func(unitIndex) standing) (next lane, ok boo
 		if int(u) >= n {
 			u -= unitIndex(n)
 		}
-		if !q.hasAny(u) {
+		urgent := q.ready(q.units[u].urgent, limit)
+		if !urgent && !q.ready(q.units[u].ordinary, limit) {
 			continue
 		}
 		// The order is the rest of this round, the suspects, and the next round.
@@ -83,17 +98,17 @@ func (q *sendQueue) next(standingOf func(unitIndex) standing) (next lane, ok boo
 		switch s := standingOf(u); {
 		case s == standingBlocked:
 			continue
-		case q.units[u].urgent.head != 0:
-			return lane{u, true}, true
+		case urgent:
+			return lane{unit: u, urgent: true}, true
 		case s == standingSuspect:
 			rank = n + (int(u)+n-q.suspectTurn)%n
 		case int(u) < q.turn:
 			rank = 2*n + i
 		case q.urgent == 0:
-			return lane{u, false}, true
+			return lane{unit: u}, true
 		}
 		if rank < best {
-			next, best = lane{u, false}, rank
+			next, best = lane{unit: u}, rank
 		}
 	}
 	return next, best < math.MaxInt
@@ -139,7 +154,7 @@ func (q *sendQueue) pop(l lane) (id uint64) { return q.unlink(l, q.list(l)) }
 // sweep removes the commands that are no longer wanted.
 func (q *sendQueue) sweep(wanted func(id uint64) bool) {
 	for u := range unitIndex(len(q.units)) {
-		for _, l := range [...]lane{{u, true}, {u, false}} {
+		for _, l := range [...]lane{{unit: u, urgent: true}, {unit: u}} {
 			old := *q.list(l)
 			for q.list(l).head = 0; old.head != 0; {
 				if id := q.unlink(l, &old); wanted(id) {

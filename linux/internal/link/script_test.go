@@ -139,6 +139,9 @@ func (b *bench) do(step string) {
 		b.device.Recover()
 	case "clear":
 		b.device.Clear()
+	case "end":
+		sequence, _ := strconv.ParseUint(rest, 10, 64)
+		b.device.EndSequence(sequence)
 	case "outage":
 		b.outage = true
 	case "restore":
@@ -162,7 +165,7 @@ func (b *bench) do(step string) {
 
 // submit takes a name, which may begin with a unit, and options.
 func (b *bench) submit(words []string) {
-	name, deadline := words[0], core.Never
+	name, deadline, sequence := words[0], core.Never, uint64(0)
 	c := core.Command{Payload: []byte(name), Receiver: core.LastOnly(core.ReceiverFunc(func(e core.Event) { b.ended(name, e) }))}
 	if name[0] <= '9' {
 		c.Unit, c.Payload = name[0]-'0', c.Payload[1:]
@@ -173,6 +176,8 @@ func (b *bench) submit(words []string) {
 			c.Urgent = true
 		case "mute":
 			c.NoReply = true
+		case "in":
+			sequence, _ = strconv.ParseUint(value, 10, 64)
 		case "body":
 			c.Body = []byte(value)
 		case "timeout":
@@ -185,7 +190,7 @@ func (b *bench) submit(words []string) {
 	}
 	require.NoError(b.t, b.rules.Prepare(&c))
 	var err error
-	b.tickets[name], err = b.device.Submit(&c, b.now, deadline)
+	b.tickets[name], err = b.device.SubmitIn(sequence, &c, b.now, deadline)
 	require.NoError(b.t, err)
 }
 

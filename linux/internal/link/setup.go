@@ -2,7 +2,6 @@ package link
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/devsdk/devsdk/core"
 )
@@ -59,14 +58,15 @@ func (s *setup) submit(now core.Time) error {
 // ended reports whether the running command has had its ending.
 func (s *setup) ended() bool { return len(s.events) > 0 }
 
-// advance follows an ending. It starts the next command, or returns why the link
-// cannot be used.
-func (s *setup) advance(now core.Time) error {
+// take returns the running command's ending. Its reply is valid until the next read.
+func (s *setup) take() core.Event {
 	ending := s.events[0].Event
 	s.events = s.events[:0]
-	if ending.Err != nil {
-		return fmt.Errorf("setup command %d: %v", s.next+1, ending.Err) //nolint:errorlint // to others this is a lost link, not a timeout
-	}
+	return ending
+}
+
+// advance starts the next command.
+func (s *setup) advance(now core.Time) error {
 	s.next++
 	return s.submit(now)
 }

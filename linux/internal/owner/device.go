@@ -45,11 +45,12 @@ type Device struct {
 	routine   bool   // the latest failure was only an idle connection being closed
 
 	// Shared.
-	posted     atomic.Bool
-	nextPosted *Device // belongs to whoever set posted, and then to the owner
-	recovering atomic.Bool
-	clears     atomic.Int32 // calls of Clear that the owner has yet to act on
-	board      board
+	posted       atomic.Bool
+	nextPosted   *Device // belongs to whoever set posted, and then to the owner
+	recovering   atomic.Bool
+	clears       atomic.Int32 // calls of Clear that the owner has yet to act on
+	sequenceOver atomic.Uint64
+	board        board
 }
 
 // NewDevice returns a device that does nothing until Start. Any goroutine may
@@ -70,11 +71,23 @@ func (d *Device) Start() { d.loop.post(d) }
 
 // Submit queues c, which link.Rules.Prepare has passed.
 func (d *Device) Submit(c *core.Command, now, deadline core.Time) (core.Ticket, error) {
-	t, err := d.slots.Submit(c, now, deadline)
+	return d.SubmitIn(0, c, now, deadline)
+}
+
+// SubmitIn is Submit for a command of an exclusive sequence. The sequences are
+// numbered from 1, and must not overlap.
+func (d *Device) SubmitIn(sequence uint64, c *core.Command, now, deadline core.Time) (core.Ticket, error) {
+	t, err := d.slots.SubmitIn(sequence, c, now, deadline)
 	if err == nil {
 		d.loop.post(d)
 	}
 	return t, err
+}
+
+// EndSequence lets the commands that wait for an exclusive sequence go on.
+func (d *Device) EndSequence(sequence uint64) {
+	d.sequenceOver.Store(sequence)
+	d.loop.post(d)
 }
 
 // Cancel asks for t to end as cancelled.
@@ -124,6 +137,7 @@ func (d *Device) serve() {
 	case recovering && !starting && !d.Stopping():
 		d.link.Recover()
 	}
+	d.link.EndSequence(d.sequenceOver.Load())
 	admitted := d.link.Tick(now)
 
 	mail := &d.loop.mail

@@ -58,6 +58,8 @@ func (d *Device) logMail(mail *link.Mail) {
 			log.Warn("dropped a reply that came after its hold", "unit", n.Unit)
 		case n.Kind == link.BelievedInDoubt:
 			log.Info("believed a reply while an earlier one was still owed", "unit", n.Unit, "ticket", n.Ticket.String())
+		case n.Kind == link.SetupRefused:
+			log.Warn("the device refused a setup command", "cause", n.Err)
 		case n.Kind == link.ConnectionReset:
 			log.Warn("reset the connection, since a request was not acknowledged")
 		case !debug:

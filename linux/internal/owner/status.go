@@ -39,6 +39,7 @@ const (
 // wait. Of three pages the owner writes one and readers read one; each side
 // trades its page for the third with one atomic swap.
 type board struct {
+	state     atomic.Uint32
 	condition atomic.Uint32
 	retired   atomic.Uint64 // tickets that have had their last event
 
@@ -68,8 +69,12 @@ func (d *Device) publish() {
 	machine.Ledger().CopyTo(&page.Ledger)
 
 	condition, retired := d.conditionOf(page), page.Ledger.Rejected+page.Ledger.Ended()
+	state := page.State
 	b.writing = b.spare.Swap(b.writing|newPage) &^ newPage
 	b.retired.Store(retired)
+	if b.state.Load() != uint32(state) { // which saves a costly store for most replies
+		b.state.Store(uint32(state))
+	}
 	b.condition.Store(uint32(condition))
 }
 
@@ -104,6 +109,9 @@ func (d *Device) Status() Status {
 	s.Ledger.Pending += since
 	return s
 }
+
+// State returns the latest state.
+func (d *Device) State() core.State { return core.State(d.board.state.Load()) }
 
 // Condition returns the latest condition, allowing for a stop, Recover or Clear that
 // the owner has yet to see.

@@ -1,0 +1,184 @@
+package link
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/proto"
+)
+
+// timeoutCause explains the reply timeout of a request to u that left at leftAt.
+func (l *Link) timeoutCause(u unitIndex, request *proto.Request, leftAt core.Time) error {
+	h := &l.health.units[u]
+	slow := h.slow
+	h.slow = false
+
+	seen := l.evidence.seen
+	switch {
+	case l.evidence.mismatch != nil:
+		return l.diagnose(u, request, &core.Diagnosis{Err: l.evidence.mismatch, Reply: slices.Clone(l.evidence.reply)}, l.input.pending())
+	case l.input.echo != nil:
+		seen = sawNoEcho
+	case l.input.len() > 0:
+		seen = max(seen, sawPart)
+	case seen == sawNothing:
+		return l.silenceCause(u, slow, leftAt)
+	}
+	d := &core.Diagnosis{Err: fmt.Errorf("%w: %s", core.ErrNoReply, observed[seen])}
+	switch seen {
+	case sawOnlyEcho, sawText, sawOtherReply:
+		d.Advice = advise("ReplyTimeout", longerTimeout(h.timeout))
+	case sawChangedID:
+		d.Advice = enable("Quirks.AnyID")
+	case sawZeroID:
+		d.Advice = enable("Quirks.ZeroID")
+	case sawOtherUnit:
+		d.Hint = "check for a second master, and whether that unit is slow"
+	case sawStrangeUnit:
+		d.Hint, d.Advice = "check the unit number", enable("Quirks.AnyUnit")
+	case sawNoEcho:
+		d.Hint, d.Advice = "check that the adapter echoes", []core.Advice{{Option: "Quirks.Echo", Value: "false"}}
+	}
+	if d.Hint == "" && h.replies == 0 && (seen == sawOnlyEcho || seen == sawNoise || seen == sawPart) {
+		d.Hint = l.rules.Traits.Hint
+	}
+	return l.diagnose(u, request, d, l.input.pending())
+}
+
+// silenceCause is timeoutCause for when nothing at all came back.
+func (l *Link) silenceCause(u unitIndex, slow bool, leftAt core.Time) error {
+	h := &l.health.units[u]
+	s := silence{answered: h.replies > 0, slow: slow}
+	if !slow {
+		s.connectPause = l.timing.connectPause(leftAt)
+		s.gap, s.provenGap = l.timing.gaps(leftAt)
+	}
+	if s.answered || s.slow || l.timing.replies == 0 {
+		s.replyTimeout = longerTimeout(h.timeout)
+	}
+	return l.evidence.silence(s, func() *core.Diagnosis {
+		what, hint := observed[sawNothing], cmp.Or(l.rules.Traits.Hint, "check that the device is on, and speaks this protocol")
+		switch {
+		case s.slow:
+			what, hint = "nothing came in time, and the previous reply was late", ""
+		case s.answered:
+			what, hint = what+", though the device has answered before", ""
+		}
+		return l.diagnose(u, nil, &core.Diagnosis{
+			Err: fmt.Errorf("%w: %s", core.ErrNoReply, what), Hint: hint,
+			Advice: slices.Concat(advise("Quirks.Gap", s.gap), advise("Quirks.Gap", s.provenGap),
+				advise("Quirks.ConnectPause", s.connectPause), advise("ReplyTimeout", s.replyTimeout)),
+		}, nil)
+	})
+}
+
+// badReplyCause explains why m, which has just been decoded, cannot be used.
+func (l *Link) badReplyCause(u unitIndex, request *proto.Request, m *proto.Message, why error) error {
+	d := &core.Diagnosis{Err: why, Reply: slices.Clone(m.Payload)}
+	if _, addressed := l.units.find(m.Unit); !addressed && !l.isFrom(m, l.units.number(u)) {
+		d.Advice = enable("Quirks.AnyUnit")
+	}
+	return l.diagnose(u, request, d, l.decoder.raw)
+}
+
+// fatalCause explains input after which the connection cannot go on.
+func (l *Link) fatalCause(why error, now core.Time) error {
+	if len(l.units.entries) == 0 {
+		return &core.Diagnosis{Err: why, Seen: slices.Clone(l.input.pending()[:min(l.input.len(), keptFirst)])}
+	}
+	var request *proto.Request
+	if l.window.len() > 0 {
+		request = l.requestOf(&l.window.flights[0], now)
+		defer l.forgetPayload()
+	}
+	return l.diagnose(l.written, request, &core.Diagnosis{Err: why}, l.input.pending())
+}
+
+// lossCause explains the loss of a connection.
+func (l *Link) lossCause(cause error, now core.Time) error {
+	if l.pacer.charTime > 0 || l.rules.Quirks.ConnectionPerCommand || !l.setup.done() || !l.timing.closedAfterOneReply(l.window.len() > 0, now) {
+		return cause
+	}
+	return &core.Diagnosis{Err: fmt.Errorf("%w, after one reply", cause), Advice: enable("Quirks.ConnectionPerCommand")}
+}
+
+// diagnose completes d with the input that was seen, more being what is not yet
+// recorded, and with the protocol's own explanation.
+func (l *Link) diagnose(u unitIndex, request *proto.Request, d *core.Diagnosis, more []byte) *core.Diagnosis {
+	f := proto.Failure{Medium: l.rules.Medium, Request: request, Answered: l.health.units[u].replies > 0, Addressed: l.addressed}
+	d.Seen, f.Last = l.evidence.bytes(more)
+	p, ok := l.rules.Protocol.(proto.Diagnoser)
+	if !ok {
+		return d
+	}
+	own := d.Advice
+	d.Advice = nil
+	p.Diagnose(&f, d)
+	if len(d.Advice) > 0 && len(d.Seen) > 0 {
+		// The protocol has recognised what came, so the device is not merely slow.
+		own = slices.DeleteFunc(own, func(a core.Advice) bool { return a.Option == "ReplyTimeout" })
+	}
+	for _, a := range own {
+		if !slices.Contains(d.Advice, a) {
+			d.Advice = append(d.Advice, a)
+		}
+	}
+	return d
+}
+
+func (l *Link) addressed(number uint8) bool {
+	_, ok := l.units.find(number)
+	return ok
+}
+
+// requestOf returns the request of a flight, or nil if its bytes are gone.
+// forgetPayload must follow.
+func (l *Link) requestOf(f *flight, now core.Time) *proto.Request {
+	switch {
+	case l.rules.ordered && !f.noReply:
+		return &l.awaited.of(f.lane.unit).request.Request
+	case l.machineOf(f.ticket).Wanted(f.ticket, now, &l.outgoing):
+		l.describe(f)
+		return &l.request
+	}
+	return nil
+}
+
+// noteStray records what a reply that ends nothing says about the device. t is the
+// ticket that it was traced to.
+func (l *Link) noteStray(m *proto.Message, t core.Ticket, now core.Time) {
+	l.evidence.record(l.decoder.raw)
+	l.evidence.saw(sawOtherReply)
+	if l.window.len() != 1 {
+		return
+	}
+	f := l.window.newest()
+	switch {
+	case !l.isFrom(m, l.units.number(f.lane.unit)) && !l.addressed(m.Unit):
+		l.evidence.saw(sawStrangeUnit)
+	case !l.isFrom(m, l.units.number(f.lane.unit)):
+		l.evidence.saw(sawOtherUnit)
+	case l.rules.ordered && !l.rules.Quirks.ZeroID, !l.rules.ordered && t != core.Ticket{}:
+	case l.rules.Traits.Match != proto.ByID || l.matcher.names(m, f.ticket, f.id) || l.verify(f, m, now) != nil:
+	case m.ID == 0:
+		l.evidence.saw(sawZeroID)
+	default:
+		l.evidence.saw(sawChangedID)
+	}
+}
+
+func longerTimeout(timeout time.Duration) time.Duration {
+	return max(5*min(timeout, time.Hour), 2*time.Second)
+}
+
+func advise(option string, d time.Duration) []core.Advice {
+	if d == 0 {
+		return nil
+	}
+	return []core.Advice{{Option: option, Value: d.String()}}
+}
+
+func enable(option string) []core.Advice { return []core.Advice{{Option: option, Value: "true"}} }

@@ -1,0 +1,170 @@
+package link
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/proto"
+)
+
+// These test each part by itself. The transcripts test them together.
+
+func TestSendQueueKeepsEachLaneInOrderThroughSweeps(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	q, model := newSendQueue(8), map[lane][]uint64{}
+	for range 3 {
+		q.addUnit()
+	}
+	for id := range uint64(5000) {
+		if q.full() {
+			q.sweep(func(id uint64) bool { return id%2 == 0 })
+			for l := range model {
+				model[l] = slices.DeleteFunc(model[l], func(id uint64) bool { return id%2 == 1 })
+			}
+		}
+		if l := (lane{unit: unitIndex(random.IntN(3)), urgent: random.IntN(4) == 0}); !q.full() && random.IntN(5) < 3 {
+			q.pushBack(l, id)
+			model[l] = append(model[l], id)
+		} else if l, ok := q.next(math.MaxUint64, func(unitIndex) standing { return standingNormal }); ok {
+			require.True(t, l.urgent || q.urgent == 0, "an ordinary command overtook an urgent one")
+			require.Equal(t, model[l][0], q.pop(l))
+			model[l] = model[l][1:]
+			q.passTurn(l, standingNormal)
+		}
+	}
+	require.Equal(t, 17, cap(q.nodes), "the queue grew")
+}
+
+func TestWindowSlidesWithoutGrowing(t *testing.T) {
+	w := newWindow(2)
+	for id := range uint16(100) {
+		f := w.add()
+		f.id = id
+		w.place(f, 0, 10)
+		if w.len() == 2 {
+			require.Equal(t, []any{id - 1, 20}, []any{w.flights[0].id, w.bytes})
+			w.remove(0)
+		}
+		require.LessOrEqual(t, cap(w.flights), 4)
+	}
+}
+
+func TestInputBufferKeepsPositionsAcrossARemovedEcho(t *testing.T) {
+	b := newInputBuffer(4096, 1<<20, 0)
+	arrive := func(s string) { b.accept(copy(b.startRead(0), s), 0) }
+	arrive("old")
+	b.expectEcho([]byte("ask"))
+	arrive("..as")
+	_, found := b.removeEcho()
+	require.False(t, found)
+	arrive("kreply")
+	after, found := b.removeEcho()
+	require.Equal(t, []any{true, "old..reply", position(5)}, []any{found, string(b.pending()), after})
+}
+
+func TestOutputBufferDelaysExpiryOnlyForItsOwnWrite(t *testing.T) {
+	const deadline = core.Time(time.Second)
+	o := newOutputBuffer(0, 8)
+	o.startWrite(0, deadline)
+	require.Equal(t, deadline-1, o.expiryClock(deadline+1))
+	require.Equal(t, []core.Time{deadline - 1, deadline.Add(reapGrace)}, []core.Time{o.expiryAt(deadline - 1), o.expiryAt(deadline)})
+	o.endWrite()
+	require.Equal(t, deadline+1, o.expiryClock(deadline+1))
+}
+
+func TestAwaitedRepliesForgetNothingWhenARequestIsWithdrawn(t *testing.T) {
+	var r awaitedReplies
+	r.addUnit()
+	a := r.of(0)
+	r.expect(&proto.Request{Payload: []byte("first")}, exchange{}, 0)
+	r.stopWaiting(a, 0)
+	r.expect(&proto.Request{Payload: []byte("second"), InDoubt: true}, exchange{}, 0)
+	require.False(t, a.settledBy(&proto.Message{Kind: proto.Reply}))
+	r.withdraw(a)
+	require.Equal(t, []any{stateInDoubt, 1, "first", false}, []any{a.state, a.owed, string(a.request.Payload), r.anyWaiting()})
+}
+
+func TestDeliveryDoesNotCountARunningWriteAsUnacknowledged(t *testing.T) {
+	d := delivery{taken: 10}
+	d.timedOut(10, 0)
+	d.acknowledged(5, 5)
+	require.True(t, d.check(core.Time(ackDelay)))
+
+	d.taken = 20
+	d.timedOut(20, 0)
+	d.acknowledged(6, 5)
+	require.False(t, d.check(core.Time(ackDelay)))
+}
+
+func TestHealthKeepsUnitsInUseWhileOthersAreFirstTimingOut(t *testing.T) {
+	h := health{deadAfter: 1}
+	for range 41 {
+		h.addUnit()
+	}
+	h.admit(0, false, 0)
+	h.answered(0)
+	var now core.Time
+	for u := unitIndex(1); u <= 40; u++ {
+		h.units[u].timeout = 10 * time.Second
+		h.missed(u, nil, now, now.Add(10*time.Second))
+		now = now.Add(10 * time.Second)
+	}
+	require.True(t, h.refuses(1, now))
+	require.False(t, h.refuses(1, now.Add(time.Hour)))
+}
+
+func TestPacerKeepsTheLatestOfItsPauses(t *testing.T) {
+	p := pacer{idleGap: 4, commandGap: 10, turnaround: 100}
+	p.exchangeEnded(true, 0)
+	p.heard(1, 50)
+	require.EqualValues(t, 100, p.notBefore())
+	p.heard(1, 99)
+	require.EqualValues(t, 103, p.notBefore())
+}
+
+func TestRedialStartsAfreshOnceAConnectionHasWorked(t *testing.T) {
+	r := newRedial(&Rules{Config: Config{MinBackoff: 100, MaxBackoff: 400}})
+	for range 5 {
+		r.failed(0)
+	}
+	require.GreaterOrEqual(t, r.at, core.Time(200))
+	r.worked()
+	r.failed(0)
+	require.Zero(t, r.at)
+}
+
+func TestBodyExchangeAnswersOnePromptEvenAfterAnAbort(t *testing.T) {
+	var b bodyExchange
+	b.begin(1)
+	b.prompt(2)
+	require.False(t, b.busy(), "another unit's prompt")
+	b.timedOut()
+	for _, prompts := range []bool{true, false} {
+		require.True(t, b.busy())
+		b.startWrite()
+		b.written()
+		b.prompt(1)
+		require.Equal(t, prompts, b.busy())
+	}
+}
+
+func TestEvidenceKeepsBothEndsOfAFlood(t *testing.T) {
+	var e evidence
+	all := make([]byte, 5000)
+	for i := range all {
+		all[i] = byte(i % 251)
+	}
+	for piece := range slices.Chunk(all[:4990], 7) {
+		e.record(piece)
+		require.LessOrEqual(t, len(e.last), 2*keptLast)
+	}
+	first, last := e.bytes(all[4990:])
+	require.True(t, bytes.Equal(all[:keptFirst], first) && bytes.Equal(all[5000-keptLast:], last))
+}
