@@ -39,3 +39,15 @@ func TestErrorQueue(t *testing.T) {
 	require.ErrorIs(t, write(""), core.ErrBadReply)
 	require.ErrorContains(t, write("-1,a"), "not empty after")
 }
+
+// shared has a queue for its exclusive sequences, and errors for everyone else.
+type shared struct{ instrument }
+
+func (*shared) Exclusive(_ context.Context, f func(core.Doer) error) error {
+	return f(&instrument{want("0")})
+}
+
+func TestCheckedWriteIsExclusive(t *testing.T) {
+	d := &shared{instrument{want("-1,another caller's", "0")}}
+	require.NoError(t, line.NewClient(d).WriteChecked(t.Context(), "VOLT 5"))
+}
