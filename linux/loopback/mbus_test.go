@@ -3,9 +3,11 @@
 package loopback_test
 
 import (
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
@@ -135,5 +137,30 @@ func TestLateAcknowledgementIsNotAnotherMeters(t *testing.T) {
 		testrig.Until(t, "the driver has the command", func() bool { return dev.Snapshot().Live > 0 })
 		release <- struct{}{}
 		require.ErrorIs(t, testrig.Next(t, ended), core.ErrNoReply)
+	})
+}
+
+func TestSelectThenReadFromTwoGoroutines(t *testing.T) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		dev := openMeters(t, startMeters(t, loopback.Options{Link: loopback.PTY}), b)
+		ctx := testrig.Context(t)
+		var readers sync.WaitGroup
+		for _, meter := range []uint8{1, 2} {
+			readers.Go(func() {
+				for range 100 {
+					var got []byte
+					err := dev.Exclusive(ctx, func(bus core.Doer) (err error) {
+						if _, err = bus.Do(ctx, selectMeter(meter), nil); err == nil {
+							got, err = bus.Do(ctx, readMeter(mbusSelected), nil)
+						}
+						return err
+					})
+					if !assert.NoError(t, err) || !assert.Equal(t, meterData(meter), got) {
+						return
+					}
+				}
+			})
+		}
+		readers.Wait()
 	})
 }
