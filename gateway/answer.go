@@ -3,8 +3,10 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
@@ -20,7 +22,7 @@ type request struct {
 	deadline time.Time
 }
 
-// answer returns the PDU that answers r. It sends r once at most.
+// answer returns the PDU that answers r. It never repeats a request that writes.
 func (g *Gateway) answer(ctx context.Context, r request) []byte {
 	c := core.Command{Unit: g.target(r.unit), Payload: r.pdu}
 	broadcast := c.Unit == 0 && g.config.onBus()
@@ -58,8 +60,23 @@ func (g *Gateway) forward(ctx context.Context, c core.Command, deadline time.Tim
 	if err := g.turns.enter(ctx, c.Unit); err != nil {
 		return nil, err
 	}
-	reply, err := g.device.Do(ctx, c, nil)
+	reply, err := g.do(ctx, c)
 	g.turns.leave(c.Unit, err == nil && !errors.Is(modbus.ReplyError(reply), modbus.GatewayTargetFailed))
+	return reply, err
+}
+
+var errDoubtful = fmt.Errorf("%w: it may be an earlier request's", core.ErrBadReply)
+
+// do runs c. Modbus cannot mark a doubtful reply, so no client is given one unless
+// it repeats what was written. A plain read is asked once more.
+func (g *Gateway) do(ctx context.Context, c core.Command) ([]byte, error) {
+	reply, doubtful, err := g.device.DoMarked(ctx, c, nil)
+	if doubtful && c.Payload[0] <= mbwire.ReadInput {
+		reply, doubtful, err = g.device.DoMarked(ctx, c, reply[:0])
+	}
+	if doubtful && !bytes.Equal(reply, g.config.widths().WriteEcho(c.Payload)) {
+		return nil, errDoubtful
+	}
 	return reply, err
 }
 

@@ -3,6 +3,7 @@
 package field
 
 import (
+	"fmt"
 	"io"
 	"strings"
 	"syscall"
@@ -66,12 +67,19 @@ func TestSlowModemWithEchoShiftsNoReply(t *testing.T) {
 	})
 }
 
-func TestTwoSlowAnswersCostOneMarkedReply(t *testing.T) {
-	each(t, []dialect{rtu, scpiTCP}, func(b *bench) {
-		wrong := b.play(linux.Options{ReplyTimeout: patient}, forty(), slowAbout(2.5, troubled, point{1, 106})).askAll()
-		require.Subset(b, []outcome{{wrong: true, doubtful: true}}, wrong)
-		require.LessOrEqual(b, len(wrong), 1)
-	})
+func TestTwoSlowAnswersLeaveNoShift(t *testing.T) {
+	t.Parallel()
+	for _, second := range []float64{1.5, 2.5} {
+		t.Run(fmt.Sprint(second), func(t *testing.T) {
+			each(t, []dialect{rtu, scpiTCP}, func(b *bench) {
+				wrong := b.play(linux.Options{ReplyTimeout: patient}, forty(), func(p point, reply string) string {
+					return slowAbout(second, point{1, 106})(p, slowAbout(2.5, troubled)(p, reply))
+				}).askAll()
+				require.Subset(b, []outcome{{wrong: true, doubtful: true}}, wrong)
+				require.LessOrEqual(b, len(wrong), 1)
+			})
+		})
+	}
 }
 
 func TestBusyDeviceThatDropsARequestCostsOneMarkedReply(t *testing.T) {

@@ -101,3 +101,23 @@ func TestTheReplyAfterALostOneIsCountedAsDoubtful(t *testing.T) {
 		d.stop()
 	})
 }
+
+func TestLateReplyOfABusyDeviceReachesNoClient(t *testing.T) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		var requests atomic.Int64
+		d := startOnRTUOverTCP(t, b, func(loopback.Request) loopback.Response {
+			switch requests.Add(1) {
+			case 1:
+				return loopback.Response{Silent: true}
+			case 2: // it drops this request, and answers the first
+				return loopback.Response{Payload: []byte{3, 2, 0, 1}}
+			}
+			return loopback.Response{}
+		})
+		c := d.client()
+		_, err := readRegister(t, c, 1)
+		require.ErrorIs(t, err, modbus.GatewayTargetFailed)
+		readUntilServed(t, c, 2)
+		d.stop()
+	})
+}

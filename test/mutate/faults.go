@@ -108,7 +108,7 @@ var faults = []fault{
 	},
 	{
 		"a reply in doubt believed without the wait",
-		"linux/internal/link/awaited.go", "wait := a.patience", "wait := a.patience / 8",
+		"linux/internal/link/awaited.go", "from.Add(a.patience)", "from.Add(a.patience / 8)",
 		simulator, "completed with another's reply",
 	},
 	{
@@ -123,7 +123,7 @@ var faults = []fault{
 	},
 	{
 		"the count dropped as soon as it is forgiven",
-		"linux/internal/link/link_order.go", "l.awaited.forgive(a)", "l.awaited.clear(a)",
+		"linux/internal/link/link_order.go", "l.awaited.forgive(a, probations)", "l.awaited.clear(a)",
 		transcript("TestSecondSlowAnswerLeavesNoShift"), "the transcript",
 	},
 	{

@@ -2,6 +2,7 @@ package link
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
@@ -19,6 +20,10 @@ const (
 	// probationMargin allows for the jitter of networks and USB adapters.
 	probationMargin = 20 * time.Millisecond
 )
+
+// probationChecks numbers the exchanges after a forgiving that are confirmed. The
+// probation ends with the last. The later ones outlast a spell of slow answers.
+var probationChecks = [...]int{1, 2, 8, 32}
 
 // awaitedReplies counts the replies that each unit owes, on a link where only
 // their order ties replies to requests. The count outlives tickets and connections.
@@ -44,9 +49,10 @@ type awaitedReplies struct {
 //	any                       → clear          the last reply that was owed comes
 //
 // A forgiven unit is treated as clear but for one thing. Its silence may have been
-// a second slow answer and not a lost one, so the count is kept through one more
-// exchange, the probation, whose reply is confirmed only briefly. If that exchange
-// shows anything late, the unit is in doubt again with the count intact.
+// a second slow answer and not a lost one, and then each command would get the reply
+// to the one before. So the count is kept for a probation, in which a few replies
+// are confirmed briefly: for as long as the device needs for one more. If anything
+// late shows up, the unit is in doubt again with the count intact.
 type awaitState uint8
 
 const (
@@ -68,8 +74,11 @@ type account struct {
 	uncounted bool // there may be more, so only silence settles the account
 	silent    bool // one of the requests drew nothing, not even a converter's report
 
-	// patience is the longest that the device may need from one owed reply to the next.
-	patience time.Duration
+	// From one owed reply to the next the device may need as long as patience, and
+	// between more for commands that have no reply.
+	patience, between time.Duration
+	// probations counts the exchanges since it was forgiven.
+	probations int
 	// usual is how long its latest reply took that was not in doubt.
 	usual time.Duration
 
@@ -186,7 +195,10 @@ func (r *awaitedReplies) anyWaiting() bool {
 // expect records that a request is being written. wireTime is its reply's.
 func (r *awaitedReplies) expect(request *proto.Request, e exchange, wireTime time.Duration) {
 	a := r.of(e.unit)
-	if e.probation = a.state == stateForgiven; a.state != stateClear {
+	if e.probation = a.state == stateForgiven; e.probation {
+		a.probations++
+	}
+	if a.state != stateClear {
 		a.request, a.previous = a.previous, a.request
 		a.patience = max(a.patience, time.Duration(core.Time(e.timeout).Add(wireTime)))
 	}
@@ -200,6 +212,14 @@ func (r *awaitedReplies) expect(request *proto.Request, e exchange, wireTime tim
 	r.enter(a, stateOnWire)
 }
 
+// unanswerable records that a command without a reply is being written to a's unit.
+// The device may spend its reply timeout on that, between two replies that it owes.
+func (a *account) unanswerable(timeout time.Duration) {
+	if a.state == stateInDoubt {
+		a.between = max(a.between, timeout)
+	}
+}
+
 // withdraw undoes expect, for a request of which nothing was sent.
 func (r *awaitedReplies) withdraw(a *account) {
 	if !a.request.InDoubt {
@@ -208,7 +228,7 @@ func (r *awaitedReplies) withdraw(a *account) {
 	}
 	a.request, a.previous = a.previous, a.request
 	if r.stopWaiting(a, 1); a.probation && a.state == stateInDoubt {
-		r.forgive(a)
+		r.forgive(a, a.probations-1)
 	}
 }
 
@@ -219,15 +239,33 @@ func (r *awaitedReplies) hold(a *account, until core.Time) {
 	r.enter(a, stateHeld)
 }
 
-// confirm waits for whatever may follow a reply.
+// confirm waits for whatever may follow a reply, or starts that wait again.
 func (r *awaitedReplies) confirm(a *account, now core.Time) {
-	wait := a.patience
-	if a.probation {
-		wait = min(2*a.usual+probationMargin, a.timeout/4)
+	from := max(now, a.leftAt)
+	if a.until = from.Add(a.patience).Add(a.between); a.probation {
+		took := max(a.usual, time.Duration(from-a.leftAt))
+		a.until = from.Add(min(took+took/2+probationMargin, a.timeout))
 	}
-	a.until = max(now, a.leftAt).Add(wait)
 	r.enter(a, stateConfirming)
 }
+
+// backlogMoved starts every confirmation again because a late reply has come. A
+// device that serves several units in order is still working through old requests.
+func (r *awaitedReplies) backlogMoved(now core.Time) {
+	for i := 0; r.anyIn(stateConfirming) && i < len(r.accounts); i++ {
+		if a := &r.accounts[i]; a.state == stateConfirming {
+			r.confirm(a, now)
+		}
+	}
+}
+
+// checked reports whether the reply to the latest request must be confirmed.
+func (a *account) checked() bool {
+	return !a.probation || slices.Contains(probationChecks[:], a.probations)
+}
+
+// passed reports whether the latest exchange is the last of a probation.
+func (a *account) passed() bool { return a.probations >= probationChecks[len(probationChecks)-1] }
 
 // reconnected starts each confirmation again, since a reply may have been lost with
 // the connection. It does so once, or a peer that keeps closing would prolong it
@@ -241,7 +279,11 @@ func (r *awaitedReplies) reconnected(now core.Time) {
 	}
 }
 
-func (r *awaitedReplies) forgive(a *account) { r.enter(a, stateForgiven) }
+// forgive takes what a owes as lost, after the given number of exchanges on probation.
+func (r *awaitedReplies) forgive(a *account, probations int) {
+	a.probations, a.patience, a.between = probations, 0, 0
+	r.enter(a, stateForgiven)
+}
 
 // stopWaiting counts some replies as received, and lets the unit be sent to again.
 func (r *awaitedReplies) stopWaiting(a *account, received int) {
@@ -253,7 +295,7 @@ func (r *awaitedReplies) stopWaiting(a *account, received int) {
 }
 
 func (r *awaitedReplies) clear(a *account) {
-	a.owed, a.uncounted, a.silent, a.patience = 0, false, false, 0
+	a.owed, a.uncounted, a.silent, a.patience, a.between = 0, false, false, 0, 0
 	r.enter(a, stateClear)
 }
 

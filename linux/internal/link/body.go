@@ -32,6 +32,14 @@ func (b *bodyExchange) prompt(u unitIndex) {
 	}
 }
 
+// closed is for a reply that may be an earlier command's. If it follows a prompt that
+// has not been answered, that was the same command's, and the device no longer waits.
+func (b *bodyExchange) closed(u unitIndex) {
+	if b.state == bodyDue && b.unit == u && b.prompted {
+		b.begin(u)
+	}
+}
+
 // timedOut is for a command that has a body. Its prompt may have been lost, and
 // the device be waiting.
 func (b *bodyExchange) timedOut() {

@@ -1,6 +1,7 @@
 package link_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -33,7 +34,8 @@ func TestOtherReplyIsBelievedAfterSilenceAndMarked(t *testing.T) {
 	play(t, config(lines), lineInDoubt+`
 		220 < B.
 		320 b=B?; > c.; < C.
-		340 c=C; submit d; > d.; < D.; d=D`).doubt(0, 1, false)
+		340 c=C; submit d; > d.; < D.
+		360 d=D; submit e; > e.; < E.; e=E`).doubt(0, 1, false)
 }
 
 func TestSecondSlowAnswerLeavesNoShift(t *testing.T) {
@@ -45,6 +47,66 @@ func TestSecondSlowAnswerLeavesNoShift(t *testing.T) {
 		450 c no-reply?; submit d
 		500 < B.
 		510 < C.; > d.; < D.; d=D`)
+}
+
+func TestSpellOfSlowAnswersLeavesNoShift(t *testing.T) {
+	for slow := 2; slow <= 20; slow++ {
+		b := newBench(t, config(lines))
+		asked, busyUntil, answers := 0, core.Time(0), map[core.Time]string{}
+		b.note = func(format string, args ...any) {
+			b.record(format, args...)
+			if format != "> %s" {
+				return
+			}
+			takes := 30 * ms
+			if asked++; asked == 1 {
+				takes = 250 * ms
+			} else if asked <= slow {
+				takes = 101 * ms
+			}
+			busyUntil = max(busyUntil, b.now).Add(takes)
+			answers[busyUntil] = strings.ToUpper(string(args[0].([]byte)))
+		}
+		for n := range 40 {
+			name := fmt.Sprintf("q%dx", n)
+			for b.do("submit " + name); len(b.causes) <= n; {
+				if b.runTo(b.now.Add(ms)); answers[b.now] != "" {
+					b.do("< " + answers[b.now])
+				}
+			}
+		}
+		require.True(t, strings.HasSuffix(b.transcript.String(), "q39x=Q39X"), "%d slow answers:%s", slow, &b.transcript)
+	}
+}
+
+func TestProbationEnds(t *testing.T) {
+	b := play(t, config(lines), lineInDoubt+"220 < B.\n320 b=B?; > c.")
+	for range 32 {
+		b.do("< X.")
+		b.runTo(b.now.Add(50 * ms))
+		b.do("submit x")
+	}
+	b.runTo(b.now.Add(150 * ms))
+	b.do("submit z")
+	b.do("< X.")
+	require.True(t, strings.HasSuffix(b.transcript.String(), "< X.; > z."), "the one late reply ends the hold")
+}
+
+func TestWaitInDoubtAllowsForACommandWithoutAReply(t *testing.T) {
+	play(t, config(lines), `
+		0 submit a, set mute, b; > a.
+		100 a no-reply?
+		200 > set.; set=; > b.; < A.
+		399 < B.; b=B`)
+}
+
+func TestLateReplyOfAnotherUnitProlongsTheWaitInDoubt(t *testing.T) {
+	play(t, config(bus), `
+		0 submit 1a, 2a, 1b; > 1a.
+		100 1a no-reply?; > 2a.
+		200 2a no-reply?; > 1b.; < 1A.
+		290 < 2A.
+		389 < 1B.; 1b=B`)
 }
 
 func TestReplyThatComesWhileTheRequestIsBeingWritten(t *testing.T) {
@@ -138,7 +200,7 @@ func TestReplyThatTheCodecKnowsToBeLateIsNeverBelieved(t *testing.T) {
 func TestReplyIsNotBelievedIfADamagedOneFollows(t *testing.T) {
 	play(t, config(lines), lineInDoubt+`
 		210 < A.; < ****
-		310 b failed?; > c.; < C.; c=C`)
+		310 b failed?; > c.; < B.; < C.; c=C`)
 	play(t, config(lines), lineInDoubt+`
 		210 < B.; < ***
 		310 b=B?; > c.`)
@@ -151,6 +213,14 @@ func TestPromptShowsThatTheReplyBeforeItWasLate(t *testing.T) {
 		200 > b.; < A.
 		290 < >; > text^Z
 		389 < B.; b=B`)
+}
+
+func TestBodyDoesNotFollowAnEarlierCommandsPrompt(t *testing.T) {
+	play(t, config(lines), `
+		0 submit a body=one, b body=two; > a.
+		100 a no-reply?; > ESC
+		200 > b.; < >OK.
+		250 < >; > two^Z; < B.; b=B`)
 }
 
 func TestTooManyOwedRepliesAreSettledOnlyBySilence(t *testing.T) {
@@ -215,7 +285,7 @@ func TestSilenceWithoutAConnectionForgivesNothing(t *testing.T) {
 		0 submit a, b; > a.
 		100 a no-reply?
 		200 > b.; < A.; hangup; close; b down?; FAILED
-		900 recover; STARTING; open; READY; submit c; > c.; < B.; < C.; c=C`)
+		900 recover; STARTING; open; READY; submit c; < B.; > c.; < C.; c=C`)
 }
 
 func TestProgressRenewsTheTimeoutUpToTheDeadline(t *testing.T) {

@@ -51,9 +51,10 @@ type unitHealth struct {
 	askedAt core.Time     // on the demand clock
 	probeAt core.Time     // while dead
 
-	// It has timed out this often since the link's count of replies was missedAt.
-	missed   int
-	missedAt uint64
+	// These are dated by the link's count of replies.
+	answeredAt, diedAt uint64
+	missedAt           uint64
+	missed             int // timeouts since missedAt
 }
 
 // streak counts timeouts in a row. Commands that were on the wire together were
@@ -76,7 +77,11 @@ func (h *health) addUnit() { h.units = append(h.units, unitHealth{}) }
 func (h *health) connected(now core.Time) { h.connection = streak{last: now} }
 
 // suspect reports whether a unit's latest command went unanswered.
-func (h *health) suspect(i unitIndex) bool { return h.units[i].streak.count > 0 }
+// While timeouts follow each other, so is a unit that has never answered.
+func (h *health) suspect(i unitIndex) bool {
+	u := &h.units[i]
+	return u.streak.count > 0 || u.replies == 0 && h.connection.count > 0
+}
 
 // admit records a command for a unit, and reports whether it may be sent.
 func (h *health) admit(i unitIndex, urgent bool, now core.Time) bool {
@@ -122,26 +127,29 @@ func (h *health) defaultProbeInterval(u *unitHealth) time.Duration {
 
 // answered records a good reply, and reports whether it revived the unit.
 func (h *health) answered(i unitIndex) (revived bool) {
+	revived = h.revive(i)
 	h.replies++
 	h.units[i].replies++
+	h.units[i].answeredAt = h.replies
 	h.connection.count = 0
-	return h.revive(i)
+	return revived
 }
 
 // revive forgets a unit's timeouts, and reports whether it was dead. Units often
-// fail and return together, so the other dead ones are then probed at once.
+// fail and return together, so the other dead ones are then probed at once. If it
+// had only begun to time out, so are those that have died since its last reply.
 func (h *health) revive(i unitIndex) (wasDead bool) {
 	u := &h.units[i]
-	u.slow, u.streak.count = false, 0
-	if !u.dead {
-		return false
+	for j := 0; u.streak.count > 0 && j < len(h.units); j++ {
+		if other := &h.units[j]; u.dead || other.diedAt >= u.answeredAt {
+			other.probeAt = 0
+		}
 	}
-	u.dead = false
-	h.dead--
-	for j := range h.units {
-		h.units[j].probeAt = 0
+	if wasDead = u.dead; wasDead {
+		h.dead--
 	}
-	return true
+	u.dead, u.slow, u.streak.count = false, false, 0
+	return wasDead
 }
 
 // missed records that a request which left at leftAt got no reply, and reports
@@ -159,7 +167,7 @@ func (h *health) missed(i unitIndex, cause error, leftAt, now core.Time) (died b
 	}
 	// A lone unit keeps nobody waiting, so it is never given up on.
 	if died = !u.dead && len(h.units) > 1 && u.streak.reached(h.deadAfter); died {
-		u.dead = true
+		u.dead, u.diedAt = true, h.replies
 		h.dead++
 	}
 	if u.dead {

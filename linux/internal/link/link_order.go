@@ -22,6 +22,12 @@ func (l *Link) replyByOrder(m *proto.Message, now core.Time) {
 		l.strayReply(m, now)
 		return
 	}
+	if a.state == stateHeld || a.inDoubt() {
+		l.awaited.backlogMoved(now)
+	}
+	if a.state != stateHeld && a.request.InDoubt {
+		l.body.closed(a.unit)
+	}
 	var mismatch error
 	if l.mayAnswerLatest(a, m) {
 		if mismatch = l.mismatch(&a.request.Request, m); mismatch == nil {
@@ -102,6 +108,10 @@ func (l *Link) replyToLatest(a *account, m *proto.Message, now core.Time) {
 		l.leaveWindow(a, now)
 		if m.Kind == proto.Reply {
 			a.countEarlier()
+		}
+		if !a.checked() {
+			l.believeOnProbation(a, m, now)
+			return
 		}
 		a.candidate.keep(m, l.decoder.debris)
 		l.awaited.confirm(a, now)
@@ -212,18 +222,19 @@ func (l *Link) endConfirmation(a *account, now core.Time) error {
 	l.decoder.message = m
 	switch t := a.request.Ticket; {
 	case present && a.probation:
-		a.forgiveEarlier()
-		l.believe(a, &l.decoder.message, now)
-	case !present || unprompted || l.conn.phase != phaseUp: // silence proves nothing without a connection
+		l.believeOnProbation(a, &l.decoder.message, now)
+	case !present || unprompted:
 		return l.timedOut(a.unit, t, l.timeoutCause(a.unit, &a.request.Request, a.leftAt), a.leftAt, now)
 	case debris >= int64(max(a.replySize, minDamagedReply)):
-		// That may have been the true reply, and it counts as one.
+		// That may have been the true reply. If more than that one are owed, the doubt
+		// goes on with one less, so that it ends even on a bus that is never quiet.
 		l.stray(a.previous.Ticket)
 		l.deliverTo(a, &l.decoder.message, errDisturbed, now)
-		if a.uncounted {
-			a.uncounted, a.owed = false, a.owed+1
+		if a.owed > 1 {
+			l.stopWaiting(a, 1)
+		} else {
+			l.forgive(a, 0)
 		}
-		l.stopWaiting(a, 1)
 	default:
 		l.believeInDoubt(a, &l.decoder.message, now)
 	}
@@ -236,12 +247,27 @@ func (l *Link) believeInDoubt(a *account, m *proto.Message, now core.Time) {
 		a.forgiveEarlier()
 		l.hold(a, now)
 	} else {
-		l.stopWaiting(a, 0)
-		l.awaited.forgive(a)
+		l.forgive(a, 0)
 	}
 	if l.deliverTo(a, m, m.Err, now) {
 		l.markDoubtful(a.request.Ticket, a.request.Unit)
 	}
+}
+
+// believeOnProbation ends the latest command of a forgiven unit with m.
+func (l *Link) believeOnProbation(a *account, m *proto.Message, now core.Time) {
+	if m.Kind == proto.Absent || a.passed() {
+		a.forgiveEarlier()
+		l.believe(a, m, now)
+		return
+	}
+	l.forgive(a, a.probations)
+	l.deliverTo(a, m, m.Err, now)
+}
+
+func (l *Link) forgive(a *account, probations int) {
+	l.stopWaiting(a, 0)
+	l.awaited.forgive(a, probations)
 }
 
 // endProbations believes the replies on probation as a connection is lost, since

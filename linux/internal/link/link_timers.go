@@ -105,6 +105,8 @@ func (l *Link) waitEnd(a *account) core.Time {
 		return core.Never
 	case a.state == stateConfirming && l.window.len() > 0 && l.window.newest().ticket == a.request.Ticket:
 		return core.Never // nor has one whose request is still being written
+	case a.state == stateConfirming && l.conn.phase != phaseUp && !a.probation && !a.candidate.reconnected:
+		return core.Never // silence proves nothing without a connection
 	case a.state == stateConfirming && !a.probation:
 		return max(a.until, l.renewedUntil(a))
 	}

@@ -162,6 +162,8 @@ func (l *Link) encode(t core.Ticket, from lane) bool {
 			unit: from.unit, timeout: f.timeout, deadline: l.outgoing.Deadline, replySize: replySize, from: l.input.end(),
 		}, l.pacer.wireTime(replySize))
 		l.body.begin(from.unit)
+	} else if f.noReply {
+		l.awaited.of(from.unit).unanswerable(f.timeout)
 	}
 	return true
 }

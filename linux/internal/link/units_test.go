@@ -103,11 +103,11 @@ func TestRevivalHasTheOtherDeadUnitsProbed(t *testing.T) {
 
 func TestSuspectUnitsShareOneTurn(t *testing.T) {
 	play(t, config(both), `
-		0 submit 1a, 2a, 3a; > 1a#1.
-		100 1a no-reply?; > 2a#2.
-		200 2a no-reply?; > 3a#3.; submit 1b, 2b, 1c, 3b, 3c; < 3A#3.; 3a=A; > 1b#4.
-		300 1b no-reply?; > 3b#5.; < 3B#5.; 3b=B; > 2b#6.
-		400 2b no-reply?; > 3c#7.; < 3C#7.; 3c=C; > 1c#8.`)
+		0 submit 3a; > 3a#1.; < 3A#1.; 3a=A; submit 1a, 2a; > 1a#2.
+		100 1a no-reply?; > 2a#3.; submit 1b, 2b, 1c, 3b, 3c, 3d
+		200 2a no-reply?; > 3b#4.; < 3B#4.; 3b=B; > 1b#5.
+		300 1b no-reply?; > 3c#6.; < 3C#6.; 3c=C; > 2b#7.
+		400 2b no-reply?; > 3d#8.; < 3D#8.; 3d=D; > 1c#9.`)
 }
 
 func TestLinkIsNotReopenedWhileAUnitInUseIsUntried(t *testing.T) {
@@ -140,4 +140,21 @@ func TestMuteLinkIsReopenedOnceNobodyAsksForItsLiveUnit(t *testing.T) {
 		2000 submit 1b, 1c; > 1b#3.
 		2100 1b no-reply?; > 1c#4.
 		2200 close; 1c no-reply?; FAILED; STARTING; open; READY`)
+}
+
+func TestUnitThatHadOnlyBegunToFailHasThoseThatDiedMeanwhileProbed(t *testing.T) {
+	c := config(both)
+	c.DeadAfter = 2
+	play(t, c, `
+		0 submit 2x; > 2x#1.; < 2X#1.; 2x=X; submit 1a, 1b; > 1a#2.
+		100 1a no-reply?; > 1b#3.
+		200 1b no-reply?; submit 2a; > 2a#4.
+		300 2a no-reply?; submit 1c, 2b; 1c dead; > 2b#5.; < 2B#5.; 2b=B; submit 1d; > 1d#6.`)
+}
+
+func TestUnitsThatNeverAnsweredDoNotKeepTheOthersWaiting(t *testing.T) {
+	play(t, config(both), `
+		0 submit 1a, 2a, 3a, 4a, 1b; > 1a#1.; < 1A#1.; 1a=A; > 2a#2.
+		100 2a no-reply?; > 3a#3.
+		200 3a no-reply?; > 1b#4.`)
 }
