@@ -54,7 +54,7 @@ func (d *device) checkWrite(buf []byte) {
 
 func (d *device) checkBody(body []byte) {
 	c := d.prompting
-	if latest := d.recent[len(d.recent)-1]; latest.contested() && latest.dropped {
+	if latest := d.recent[len(d.recent)-1]; latest.contested() && c != latest {
 		return // it cannot be known that the prompt was an earlier command's
 	}
 	d.expect(c != nil && string(body) == string(bodyOf(c))+ctrlZ, c, "a body that was not asked for")
