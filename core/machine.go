@@ -99,13 +99,14 @@ func (m *Machine) admit(i int, now Time) bool {
 		return false
 	}
 	m.ledger.Accepted++
+	sl.liveID = sl.id()
 	m.live.add(m.shared.slots, i)
 	if last, ok := sl.receiver.(*lastOnly); ok {
 		sl.receiver = last.next // unwrap it, and skip the event that it would drop
 	} else {
 		m.emit(i, Accepted)
 	}
-	return !m.endIfOver(i, now)
+	return !sl.over(now) || !m.endIfOver(i, now)
 }
 
 func (m *Machine) reasonToReject(sl *slot) error {
@@ -140,7 +141,7 @@ func (m *Machine) Wanted(t Ticket, now Time, dst *Outgoing) bool {
 		return false
 	}
 	sl := &m.shared.slots[i]
-	if sl.cancelled() || sl.expired(now) {
+	if sl.over(now) {
 		return false
 	}
 	if dst != nil {
@@ -167,7 +168,7 @@ func (m *Machine) MarkSent(t Ticket, sent bool) {
 // count the reply with [Machine.Stray].
 func (m *Machine) Complete(t Ticket, reply []byte, now Time) bool {
 	i, ok := m.find(t)
-	if !ok || m.endIfOver(i, now) {
+	if !ok || m.shared.slots[i].over(now) && m.endIfOver(i, now) {
 		return false
 	}
 	m.ledger.Latency.Record(time.Duration(now - m.shared.slots[i].submitted))
@@ -217,6 +218,9 @@ func (m *Machine) Next() Time {
 }
 
 func (sl *slot) expired(now Time) bool { return now >= sl.deadline }
+
+// over reports whether nobody waits for the command any more.
+func (sl *slot) over(now Time) bool { return sl.cancelled() || sl.expired(now) }
 
 // endIfOver ends the live command in slot i if it was cancelled or is past its
 // deadline, and reports whether it did.
@@ -270,12 +274,13 @@ func (m *Machine) emit(i int, kind Kind) *Event {
 
 // find returns the slot of t, if t is live.
 func (m *Machine) find(t Ticket) (int, bool) {
-	i, ok := m.shared.slotOf(t)
-	if !ok {
-		return 0, false
-	}
-	sl := &m.shared.slots[i]
-	return i, sl.place != 0 && sl.id() == t.ID && sl.generation == t.Generation
+	i := int(t.ID & m.shared.indexMask)
+	return i, i < len(m.shared.slots) && m.shared.slots[i].holds(t) && t.Instance == m.shared.instance
+}
+
+// holds reports whether the slot's command is live, and has t's id and generation.
+func (sl *slot) holds(t Ticket) bool {
+	return sl.place != 0 && sl.liveID == t.ID && sl.generation == t.Generation
 }
 
 func (m *Machine) ticket(i int) Ticket {

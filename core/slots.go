@@ -40,8 +40,9 @@ type slot struct {
 	urgent       bool
 
 	// The owner's.
-	sent  bool
-	place int32 // in the deadline heap, counted from 1; zero unless live
+	liveID uint64 // the id, where it can be read without an atomic load
+	sent   bool
+	place  int32 // in the deadline heap, counted from 1; zero unless live
 }
 
 // Slots is the half of a [Machine] that any goroutine may use: the bounded ingress
@@ -51,7 +52,8 @@ type Slots struct {
 	// Fixed.
 	instance   uint64
 	ingress    uint64
-	shift      uint   // an id is its serial number << shift | its slot
+	shift      uint // an id is its serial number << shift | its slot
+	indexMask  uint64
 	lastSerial uint64 // the last whose id stays below cancelledBit
 	maxPayload int
 	slots      []slot
@@ -82,6 +84,7 @@ func (s *Slots) init(c Config, payloads []byte) {
 	s.instance = c.Instance
 	s.ingress = uint64(c.Ingress)
 	s.shift = uint(bits.Len(uint(n - 1)))
+	s.indexMask = 1<<s.shift - 1
 	s.lastSerial = math.MaxInt64 >> s.shift
 	s.maxPayload = c.MaxPayload
 	s.slots = make([]slot, n)
@@ -104,9 +107,12 @@ func (s *Slots) Submit(c *Command, now, deadline Time) (Ticket, error) {
 // SubmitIn is Submit for a command of an exclusive sequence, which the runtime
 // numbers from 1. Such a command may take the place that [Machine.Reserve] keeps.
 func (s *Slots) SubmitIn(sequence uint64, c *Command, now, deadline Time) (Ticket, error) {
-	large, err := s.makeRoom(len(c.Payload) + len(c.Body))
-	if err != nil {
-		return Ticket{}, err
+	var large []byte
+	if size := len(c.Payload) + len(c.Body); size > s.slotRoom {
+		var err error
+		if large, err = s.makeRoom(size); err != nil {
+			return Ticket{}, err
+		}
 	}
 	serial, err := s.reserve()
 	if err != nil {
@@ -135,11 +141,9 @@ func (s *Slots) SubmitIn(sequence uint64, c *Command, now, deadline Time) (Ticke
 	return t, nil
 }
 
-// makeRoom returns a buffer from the pool, or nil for a payload that fits a slot.
+// makeRoom returns a buffer from the pool, for a payload that does not fit a slot.
 func (s *Slots) makeRoom(size int) ([]byte, error) {
 	switch {
-	case size <= s.slotRoom:
-		return nil, nil
 	case size > s.maxPayload:
 		return nil, fmt.Errorf("%w: a payload of %d bytes is over the limit of %d", ErrInvalid, size, s.maxPayload)
 	case s.Closed():
@@ -231,7 +235,7 @@ func (s *Slots) slotOf(t Ticket) (i int, ok bool) {
 	return i, t.Instance == s.instance && int64(t.ID) > 0 && i < len(s.slots)
 }
 
-func (s *Slots) index(id uint64) int { return int(id & (1<<s.shift - 1)) }
+func (s *Slots) index(id uint64) int { return int(id & s.indexMask) }
 
 func (s *Slots) cell(serial uint64) *atomic.Uint64 {
 	return &s.cells[serial&uint64(len(s.cells)-1)]

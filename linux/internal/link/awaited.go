@@ -188,6 +188,9 @@ func (r *awaitedReplies) enter(a *account, s awaitState) {
 
 func (r *awaitedReplies) anyIn(s awaitState) bool { return r.counts[s] > 0 }
 
+// anyTimed reports whether any account waits for its time to pass.
+func (r *awaitedReplies) anyTimed() bool { return r.counts[stateHeld]+r.counts[stateConfirming] > 0 }
+
 func (r *awaitedReplies) anyWaiting() bool {
 	return r.counts[stateOnWire]+r.counts[stateHeld]+r.counts[stateConfirming] > 0
 }

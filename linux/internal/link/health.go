@@ -87,7 +87,7 @@ func (h *health) suspect(i unitIndex) bool {
 func (h *health) admit(i unitIndex, urgent bool, now core.Time) bool {
 	u := &h.units[i]
 	u.askedAt = now.Add(-h.stopped)
-	if urgent || !h.refuses(i, now) {
+	if !u.dead || urgent || !h.refuses(i, now) {
 		return true
 	}
 	if now < u.probeAt {
@@ -127,11 +127,11 @@ func (h *health) defaultProbeInterval(u *unitHealth) time.Duration {
 
 // answered records a good reply, and reports whether it revived the unit.
 func (h *health) answered(i unitIndex) (revived bool) {
-	revived = h.revive(i)
+	u := &h.units[i]
+	revived = u.streak.count > 0 && h.revive(i)
 	h.replies++
-	h.units[i].replies++
-	h.units[i].answeredAt = h.replies
-	h.connection.count = 0
+	u.replies++
+	u.answeredAt, u.slow, h.connection.count = h.replies, false, 0
 	return revived
 }
 

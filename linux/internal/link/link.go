@@ -206,10 +206,18 @@ func (l *Link) Next() core.Time {
 	if l.unencodable.ID != 0 {
 		return 0
 	}
-	return min(l.output.expiryAt(l.machine.Next()), l.silenceDue(), l.firstWaitEnd(stateHeld), l.delivery.checkAt(), l.sendAt(), l.manageAt())
+	next := min(l.output.expiryAt(l.machine.Next()), l.silenceDue(), l.delivery.checkAt(), l.sendAt(), l.manageAt())
+	if l.awaited.anyIn(stateHeld) {
+		return min(next, l.firstWaitEnd(stateHeld))
+	}
+	return next
 }
 
 // silenceDue returns when the lack of input will next decide something.
 func (l *Link) silenceDue() core.Time {
-	return min(l.window.earliest, l.input.silenceAt(), l.firstWaitEnd(stateConfirming))
+	due := min(l.window.earliest, l.input.silenceAt())
+	if l.awaited.anyIn(stateConfirming) {
+		return min(due, l.firstWaitEnd(stateConfirming))
+	}
+	return due
 }

@@ -92,7 +92,6 @@ func (l *Link) fatalCause(why error, now core.Time) error {
 	var request *proto.Request
 	if l.window.len() > 0 {
 		request = l.requestOf(&l.window.flights[0], now)
-		defer l.forgetPayload()
 	}
 	return l.diagnose(l.written, request, &core.Diagnosis{Err: why}, l.input.pending())
 }
@@ -108,6 +107,7 @@ func (l *Link) lossCause(cause error, now core.Time) error {
 // diagnose completes d with the input that was seen, more being what is not yet
 // recorded, and with the protocol's own explanation.
 func (l *Link) diagnose(u unitIndex, request *proto.Request, d *core.Diagnosis, more []byte) *core.Diagnosis {
+	defer l.forgetPayload()
 	f := proto.Failure{Medium: l.rules.Medium, Request: request, Answered: l.health.units[u].replies > 0, Addressed: l.addressed}
 	d.Seen, f.Last = l.evidence.bytes(more)
 	p, ok := l.rules.Protocol.(proto.Diagnoser)
@@ -135,7 +135,6 @@ func (l *Link) addressed(number uint8) bool {
 }
 
 // requestOf returns the request of a flight, or nil if its bytes are gone.
-// forgetPayload must follow.
 func (l *Link) requestOf(f *flight, now core.Time) *proto.Request {
 	switch {
 	case l.rules.ordered && !f.noReply:

@@ -39,6 +39,9 @@ func (l *Link) enqueueInSequence(a *core.Admission, u unitIndex) {
 // nextQueued returns where the next of the callers' commands comes from.
 func (l *Link) nextQueued() (lane, bool) {
 	e := &l.exclusive
+	if e.running == 0 && len(l.queue.units) == 1 { // the usual case, with no turns to take
+		return lane{urgent: l.queue.urgent > 0}, l.queue.waiting > 0 && !l.awaited.accounts[0].waiting()
+	}
 	if e.running == 0 || l.queue.anyBefore(e.before()) {
 		return l.queue.next(e.before(), l.standingOf)
 	}

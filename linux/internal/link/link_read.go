@@ -100,7 +100,7 @@ func (l *Link) decode(now core.Time) error {
 	if limit := l.rules.Traits.MaxMessage; l.input.overflows(limit) {
 		return l.fatalCause(fmt.Errorf("%w: no message ended within %d bytes", core.ErrBadReply, limit), now)
 	}
-	return nil
+	return l.checkIDs()
 }
 
 // pastEcho reports whether no echo is awaited, having removed one that has come.
@@ -135,7 +135,9 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 		l.decoder.gathered = 0
 		l.onReply(l, m, now)
 		l.pacer.pause(now, l.decoder.pause())
-		return cmp.Or(l.checkIDs(), l.continueSetup(now))
+		if l.setup.ended() {
+			return l.continueSetup(now)
+		}
 	case proto.Broken:
 		l.decoder.gathered = 0
 		l.brokenReply(m, now)

@@ -34,7 +34,6 @@ func (l *Link) replyByName(m *proto.Message, now core.Time) {
 		return
 	}
 	l.failWith(u, t, l.badReplyCause(u, l.requestOf(f, now), m, cmp.Or(mismatch, m.Err)))
-	l.forgetPayload()
 	l.answered(i, mismatch != nil, now)
 }
 
@@ -55,9 +54,10 @@ func (l *Link) verify(f *flight, m *proto.Message, now core.Time) error {
 	case !l.isFrom(m, l.units.number(f.lane.unit)):
 		return errWrongUnit
 	case l.machineOf(f.ticket).Wanted(f.ticket, now, &l.outgoing): // or else nobody is left to mislead
-		defer l.forgetPayload()
 		l.describe(f)
-		return l.decoder.codec.Verify(&l.request, m)
+		err := l.decoder.codec.Verify(&l.request, m)
+		l.forgetPayload()
+		return err
 	}
 	return nil
 }

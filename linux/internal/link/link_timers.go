@@ -9,6 +9,9 @@ import (
 // runTimers acts on the pauses, reply timeouts and holds that have passed. After
 // an error the connection cannot go on.
 func (l *Link) runTimers(now core.Time) error {
+	if now < min(l.window.earliest, l.delivery.checkAt()) && l.input.len() == 0 && !l.awaited.anyTimed() && !l.setup.ended() {
+		return nil // as it is on a healthy link
+	}
 	// The device is blamed only for a time up to which its input has been read.
 	known := l.input.caughtUpAt
 	if l.conn.phase != phaseUp {
@@ -116,7 +119,7 @@ func (l *Link) waitEnd(a *account) core.Time {
 // firstWaitEnd returns the earliest waitEnd of the accounts in state s.
 func (l *Link) firstWaitEnd(s awaitState) core.Time {
 	first := core.Never
-	for i := 0; l.awaited.anyIn(s) && i < len(l.awaited.accounts); i++ {
+	for i := range l.awaited.accounts {
 		if a := &l.awaited.accounts[i]; a.state == s {
 			first = min(first, l.waitEnd(a))
 		}
@@ -126,7 +129,7 @@ func (l *Link) firstWaitEnd(s awaitState) core.Time {
 
 // endWaits ends the holds and confirmations whose time is up.
 func (l *Link) endWaits(known, now core.Time) (err error) {
-	if !l.awaited.anyIn(stateHeld) && !l.awaited.anyIn(stateConfirming) {
+	if !l.awaited.anyTimed() {
 		return nil
 	}
 	for i := range l.awaited.accounts {

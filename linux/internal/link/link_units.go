@@ -2,6 +2,7 @@ package link
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/devsdk/devsdk/core"
 )
@@ -20,17 +21,20 @@ type UnitStatus struct {
 	LastError error
 }
 
-// AppendUnits appends the status of every unit that has been addressed.
-func (l *Link) AppendUnits(dst []UnitStatus) []UnitStatus {
+// Units returns the status of every unit that has been addressed, in dst's memory
+// if that is enough.
+func (l *Link) Units(dst []UnitStatus) []UnitStatus {
 	if !l.rules.Traits.Units {
-		return dst
+		return nil
 	}
-	for u := range unitIndex(len(l.units.entries)) {
-		h, a := &l.health.units[u], l.awaited.of(u)
-		dst = append(dst, UnitStatus{
-			Unit: l.units.number(u), Dead: h.dead, Held: a.state == stateHeld && a.unit == u, InDoubt: a.inDoubt(),
-			Replies: h.replies, Timeouts: h.timeouts, Late: h.late, LastError: h.lastError,
-		})
+	if len(dst) != len(l.units.entries) {
+		dst = slices.Grow(dst[:0], len(l.units.entries))[:len(l.units.entries)]
+	}
+	for i := range dst {
+		u := unitIndex(i)
+		s, h, a := &dst[i], &l.health.units[i], l.awaited.of(u)
+		s.Unit, s.Dead, s.Held, s.InDoubt = l.units.number(u), h.dead, a.state == stateHeld && a.unit == u, a.inDoubt()
+		s.Replies, s.Timeouts, s.Late, s.LastError = h.replies, h.timeouts, h.late, h.lastError
 	}
 	return dst
 }

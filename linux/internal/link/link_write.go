@@ -100,7 +100,7 @@ func (l *Link) writeBatch(now core.Time) {
 		if !l.setup.done() { // its ticket has no deadline
 			l.outgoing.Deadline = now.Add(l.outgoing.ReplyTimeout)
 		}
-		l.queue.passTurn(from, l.standingOf(from.unit))
+		l.queue.passTurn(from, l.health.suspect(from.unit))
 		if !l.encode(t, from) {
 			break
 		}

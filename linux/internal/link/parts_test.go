@@ -36,7 +36,7 @@ func TestSendQueueKeepsEachLaneInOrderThroughSweeps(t *testing.T) {
 			require.True(t, l.urgent || q.urgent == 0, "an ordinary command overtook an urgent one")
 			require.Equal(t, model[l][0], q.pop(l))
 			model[l] = model[l][1:]
-			q.passTurn(l, standingNormal)
+			q.passTurn(l, false)
 		}
 	}
 	require.Equal(t, 17, cap(q.nodes), "the queue grew")

@@ -116,10 +116,10 @@ func (q *sendQueue) next(limit uint64, standingOf func(unitIndex) standing) (nex
 
 // passTurn records that a command of l was written. An urgent command takes no
 // turn, or a stream of them to one unit would favour the unit after it.
-func (q *sendQueue) passTurn(l lane, s standing) {
+func (q *sendQueue) passTurn(l lane, suspect bool) {
 	switch {
 	case l.urgent:
-	case s == standingSuspect:
+	case suspect:
 		q.turn, q.suspectTurn = 0, int(l.unit)+1
 	default:
 		q.turn = int(l.unit) + 1

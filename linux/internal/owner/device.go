@@ -137,7 +137,9 @@ func (d *Device) serve() {
 	case recovering && !starting && !d.Stopping():
 		d.link.Recover()
 	}
-	d.link.EndSequence(d.sequenceOver.Load())
+	if over := d.sequenceOver.Load(); over != 0 {
+		d.link.EndSequence(over)
+	}
 	admitted := d.link.Tick(now)
 
 	mail := &d.loop.mail

@@ -65,17 +65,22 @@ func (d *Device) publish() {
 	page.State, page.Generation = machine.State(), machine.Generation()
 	page.LastError, page.Panics = d.link.LastError(), d.panics
 	page.Doubt, page.InDoubt = d.link.Doubt()
-	page.Units = d.link.AppendUnits(page.Units[:0])
+	page.Units = d.link.Units(page.Units)
 	machine.Ledger().CopyTo(&page.Ledger)
 
 	condition, retired := d.conditionOf(page), page.Ledger.Rejected+page.Ledger.Ended()
 	state := page.State
 	b.writing = b.spare.Swap(b.writing|newPage) &^ newPage
 	b.retired.Store(retired)
-	if b.state.Load() != uint32(state) { // which saves a costly store for most replies
-		b.state.Store(uint32(state))
+	storeIfChanged(&b.state, uint32(state))
+	storeIfChanged(&b.condition, uint32(condition))
+}
+
+// storeIfChanged saves a locked instruction for most replies.
+func storeIfChanged(v *atomic.Uint32, value uint32) {
+	if v.Load() != value {
+		v.Store(value)
 	}
-	b.condition.Store(uint32(condition))
 }
 
 func (d *Device) conditionOf(s *Status) Condition {
