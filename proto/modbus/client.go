@@ -55,6 +55,9 @@ func (c Client) WithRegisterSize(bytes int) Client {
 	return c
 }
 
+// RegisterSize returns how many bytes the register at an address has.
+func (c Client) RegisterSize(address uint16) int { return c.widths.At(int(address)) }
+
 // WithUnit returns a client like c for another unit on the same link.
 func (c Client) WithUnit(unit uint8) Client {
 	c.unit = unit

@@ -1,0 +1,9 @@
+// Package points gives names to the values in a Modbus device.
+//
+// A [Point] says where a value is and what its bits mean, and a [Map] is a checked list
+// of them. A [Planner] chooses the reads that fetch some of them in the least time.
+// [Map.Decode] turns what was read into an exact [Value], and [Map.Encode] turns a value
+// into a checked [Write].
+//
+// The package does no I/O, and works on any system.
+package points

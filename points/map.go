@@ -1,0 +1,164 @@
+package points
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// Map is a checked list of points, which are known by their index in it. It never changes,
+// so any number of goroutines and devices can share one.
+type Map struct {
+	points []Point
+	byName map[string]int
+
+	factors []int   // for each point, the index of its scale factor, or -1
+	spans   []Range // for each point, what Span returns
+	tables  [tableCount]layout
+}
+
+const tableCount = int(modbus.Discrete) + 1
+
+// NewMap checks a list and returns its map, in the same order. Points may overlap.
+// The error joins a [*PointError] for each point that has a fault.
+func NewMap(list []Point) (*Map, error) {
+	if len(list) > MaxPoints {
+		return nil, fmt.Errorf("%d points are over the limit of %d", len(list), MaxPoints)
+	}
+	m := &Map{points: slices.Clone(list), byName: make(map[string]int, len(list))}
+	if err := m.each(m.admit); err != nil {
+		return nil, err
+	}
+	m.tables = layOut(m.points)
+	m.factors, m.spans = make([]int, len(list)), make([]Range, len(list))
+	if err := m.each(m.findSpan); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// each takes every point through a step, and joins the faults.
+func (m *Map) each(step func(i int) *PointError) error {
+	var faults []error
+	for i := range m.points {
+		if fault := step(i); fault != nil {
+			faults = append(faults, fault)
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// admit checks a point, completes it, and enters its name.
+func (m *Map) admit(i int) *PointError {
+	p := &m.points[i]
+	if p.Address.Table.HasBits() && p.Type == Uint16 {
+		p.Type = Bool
+	}
+	if fault := p.fault(i); fault != nil {
+		return fault
+	}
+	p.OrderStated = p.OrderStated || p.Order != modbus.ABCD
+	p.Labels = slices.Clone(p.Labels)
+	p.Invalid = slices.DeleteFunc(slices.Clone(p.Invalid), Value.IsNone)
+	if p.Access == Reserved {
+		return nil
+	}
+	if first, repeated := m.byName[p.Name]; repeated {
+		return &PointError{i, p.Name, "name", fmt.Errorf("the point at %v has the same name", m.points[first].Address)}
+	}
+	m.byName[p.Name] = i
+	return nil
+}
+
+// findSpan finds a point's scale factor, and the range that holds them both.
+func (m *Map) findSpan(i int) *PointError {
+	p := &m.points[i]
+	m.factors[i], m.spans[i] = -1, p.Range()
+	if p.ScaleFactor == "" {
+		return nil
+	}
+	refuse := func(why string) *PointError {
+		return &PointError{i, p.Name, "scalefactor", fmt.Errorf("%.80q %s", p.ScaleFactor, why)}
+	}
+	at, found := m.byName[p.ScaleFactor]
+	if !found {
+		return refuse("is not in the map")
+	}
+	factor, table := &m.points[at], p.Address.Table
+	span := rangeOf(table, int(min(p.Address.Offset, factor.Address.Offset)), max(p.Range().End(), factor.Range().End()))
+	switch class := factor.Type.class(); {
+	case class != signed && class != unsigned || factor.ScaleFactor != "" || !factor.Access.Readable():
+		return refuse("must be a readable integer with no scale factor of its own")
+	case !p.Access.Readable():
+		span = factor.Range()
+	case factor.Address.Table != table || span.Count > table.MaxRead():
+		return refuse("is too far away to be read in the same request")
+	case m.tables[table].forbids(span):
+		return refuse("is beyond a reserved or write-only register, so it cannot be read in the same request")
+	}
+	m.factors[i], m.spans[i] = at, span
+	return nil
+}
+
+// Len returns the number of points, reserved ranges included.
+func (m *Map) Len() int { return len(m.points) }
+
+// Point returns point i, which must not be changed.
+func (m *Map) Point(i int) *Point { return &m.points[i] }
+
+// All yields each index and its point, which must not be changed.
+func (m *Map) All() iter.Seq2[int, *Point] {
+	return func(yield func(int, *Point) bool) {
+		for i := range m.points {
+			if !yield(i, &m.points[i]) {
+				return
+			}
+		}
+	}
+}
+
+// Index returns the index of the point with a name. Case and surrounding spaces matter
+// only where they tell two points apart.
+func (m *Map) Index(name string) (int, error) {
+	if i, ok := m.byName[name]; ok {
+		return i, nil
+	}
+	found := -1
+	for i, p := range m.All() {
+		switch {
+		case p.Access == Reserved || !strings.EqualFold(p.Name, strings.TrimSpace(name)):
+		case found >= 0:
+			return -1, fmt.Errorf("%.80q is ambiguous: the map has %.80q and %.80q", name, m.points[found].Name, p.Name)
+		default:
+			found = i
+		}
+	}
+	if found < 0 {
+		return -1, fmt.Errorf("the map has no point %.80q", name)
+	}
+	return found, nil
+}
+
+// Span returns what one read must cover for point i: the point, its scale factor and all
+// between them. For a write-only point with a scale factor, it is the scale factor alone.
+func (m *Map) Span(i int) Range { return m.spans[i] }
+
+// Unlisted returns the parts of r that are in no point: what a read of r takes in
+// without the map's word that it is safe to.
+func (m *Map) Unlisted(r Range) []Range { return m.tables[r.Start.Table].unlisted(r) }
+
+// CheckRegisterSize refuses a device that has wide registers (see [modbus.TCP.RegisterSize])
+// where the map has points, since a map counts 16 bits at each address.
+func (m *Map) CheckRegisterSize(c modbus.Client) error {
+	for _, p := range m.All() {
+		size := c.RegisterSize(uint16(p.Range().End() - 1))
+		if size != 2 && p.Access != Reserved && !p.Address.Table.HasBits() {
+			return fmt.Errorf("point %.80q at %v is in registers of %d bytes, and a map needs registers of 2", p.Name, p.Address, size)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package points
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// Point is a named value in a device. Only Name and Address are needed.
+//
+// Its raw value is the number that its type gives. Its value, in engineering units, is
+// raw × Multiplier × 10^ScaleFactor + Offset.
+type Point struct {
+	Name    string
+	Address modbus.Address
+
+	// Type is Bool in a table of bits, where [NewMap] takes the zero Type to mean that.
+	Type Type
+
+	// Length is the number of registers in a string, or of addresses in a reserved range.
+	Length int
+
+	// Bits narrows an integer, a BCD number or a bool to some of its bits.
+	Bits Bits
+
+	// Order is that of the bytes. It applies to a string as it does in [modbus.Text], so
+	// a string on a device whose numbers are CDAB is most likely ABCD.
+	Order modbus.Order
+
+	// OrderStated says that an Order of ABCD is known, and not just the default. Without
+	// it a number of several registers is not written: a wrong order would read back as
+	// right. Any other Order counts as stated.
+	OrderStated bool
+
+	// Multiplier is 1, and Offset 0, if it has no value.
+	Multiplier, Offset Value
+
+	// ScaleFactor names a point that holds a power of ten, as in SunSpec. The two are
+	// read in one request. If it is not from -10 to 10, this point has no value.
+	ScaleFactor string
+
+	Unit   string
+	Access Access
+
+	// Every is how often to read the point. Zero leaves that to the poller.
+	Every time.Duration
+
+	// Labels name raw values.
+	Labels []Label
+
+	// Invalid lists the raw values by which the device says that it has no reading.
+	Invalid []Value
+
+	// Min and Max, if they have values, bound what may be written, in engineering units.
+	Min, Max Value
+
+	Description string
+}
+
+// Label is the name of a raw value.
+type Label struct {
+	Raw  Value
+	Text string
+}
+
+// Access is what may be done with a point.
+type Access uint8
+
+// The kinds of access. Reading can have side effects, so no read touches a write-only or
+// reserved address, unless a readable point is at that address too.
+const (
+	ReadOnly Access = iota
+	ReadWrite
+	WriteOnly
+	Reserved // not a value, but addresses to keep away from; it needs no name
+)
+
+// String returns "r", "rw", "w" or "reserved".
+func (a Access) String() string {
+	if a > Reserved {
+		return fmt.Sprintf("Access(%d)", uint8(a))
+	}
+	return [...]string{"r", "rw", "w", "reserved"}[a]
+}
+
+// Readable reports whether a is ReadOnly or ReadWrite.
+func (a Access) Readable() bool { return a == ReadOnly || a == ReadWrite }
+
+// Writable reports whether a is ReadWrite or WriteOnly.
+func (a Access) Writable() bool { return a == ReadWrite || a == WriteOnly }
+
+// Range returns the registers or the bit that hold the point.
+func (p *Point) Range() Range {
+	if p.Length > 0 {
+		return Range{p.Address, p.Length}
+	}
+	return Range{p.Address, p.Type.Registers()}
+}
+
+// Partial reports whether the point takes only some of the bits in its registers.
+func (p *Point) Partial() bool {
+	return p.Type != String && int(p.field().Count) < 16*p.Type.Registers()
+}
+
+// field returns the bits that hold the raw value.
+func (p *Point) field() Bits {
+	if p.Bits.Count == 0 {
+		return Bits{0, types[p.Type].bits}
+	}
+	return p.Bits
+}
