@@ -156,6 +156,10 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 			l.decoder.debris, l.decoder.gatheredAt = l.decoder.debris+int64(n), now
 		}
 	case proto.Unsolicited:
+		if l.awaiting(m.Unit) != nil { // it may be the reply, under a wrong setting
+			l.evidence.record(l.decoder.raw)
+			l.evidence.saw(sawText)
+		}
 		l.notify(Notice{Kind: Unsolicited, Payload: m.Payload})
 	case proto.Prompt:
 		if a := l.awaiting(m.Unit); a != nil {

@@ -119,7 +119,7 @@ func TestHoldQuirk(t *testing.T) {
 
 func TestTimeoutSaysWhatWasSeen(t *testing.T) {
 	for input, want := range map[string]string{
-		"1!x.": "nothing came back; a hint",
+		"1!x.": `nothing that came back was a reply; got "1!x."`,
 		"*":    `no valid form; got "*"; a hint`,
 		"1A":   `began but did not end; got "1A"; a hint`,
 		"2B.":  `never addressed; got "2B."; check the unit number; try Quirks.AnyUnit = true`,
