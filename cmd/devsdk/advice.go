@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -18,9 +19,11 @@ import (
 var optionFlags = map[string]string{
 	"ReplyTimeout":                "timeout",
 	"Deadline":                    "deadline",
+	"NoReply":                     "no-reply",
 	"Hold":                        "hold",
 	"Window":                      "window",
 	"Protocol":                    "proto",
+	"Quirks.AnyID":                "any-id",
 	"Quirks.AnyUnit":              "any-unit",
 	"Quirks.ConnectPause":         "connect-pause",
 	"Quirks.ConnectionPerCommand": "connection-per-command",
@@ -28,6 +31,13 @@ var optionFlags = map[string]string{
 	"Quirks.Gap":                  "gap",
 	"Quirks.HoldUnits":            "hold-tcp",
 	"Quirks.ZeroID":               "zero-id",
+	"AnyByteCount":                "any-byte-count",
+	"AnyWriteReply":               "any-write-reply",
+	"Lenient":                     "lenient",
+	"RegisterSize":                "register-size",
+	"SwapCRC":                     "swap-crc",
+	"Turnaround":                  "turnaround",
+	"WideFrom":                    "wide-from",
 	"Counted":                     "counted",
 	"Echo":                        "echo",
 	"EmptyReplies":                "empty-replies",
@@ -47,21 +57,47 @@ var optionFlags = map[string]string{
 	"Unsolicited":                 "unsolicited",
 }
 
-// describe returns an error's text, with its advice as flags.
+// describe returns an error's text, with flags in place of options.
 func describe(err error) string {
 	d, ok := errors.AsType[*core.Diagnosis](err)
-	if !ok || len(d.Advice) == 0 {
-		return err.Error()
+	switch {
+	case errors.Is(err, core.ErrInvalid):
+		return renameOptions(err.Error())
+	case !ok:
+		return hideBackquotes(err.Error())
 	}
 	evidence := *d
 	evidence.Advice = nil
-	text, joint := evidence.Error(), "; try"
+	text, joint := renameOptions(hideBackquotes(evidence.Error())), "; try"
 	for _, a := range d.Advice {
 		if flag, ok := asFlag(a); ok {
 			text, joint = fmt.Sprintf("%s%s `%s`", text, joint, flag), ", or"
 		}
 	}
 	return strings.Replace(err.Error(), d.Error(), text, 1)
+}
+
+var (
+	// quotedText matches a user's or a device's text in a message.
+	quotedText = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+	// goName matches the name of an option, and quoted text so as to pass over it.
+	goName = regexp.MustCompile(quotedText.String() + `|\b(?:(?:AT|Quirks)\.)?[A-Z]\w+`)
+)
+
+// hideBackquotes keeps a device's text from looking like a suggestion.
+func hideBackquotes(message string) string {
+	return quotedText.ReplaceAllStringFunc(message, strings.NewReplacer("`", `\x60`).Replace)
+}
+
+// renameOptions replaces the options that a sentence mentions.
+func renameOptions(sentence string) string {
+	return goName.ReplaceAllStringFunc(sentence, func(name string) string {
+		if flag := cmp.Or(optionFlags[strings.TrimPrefix(name, "AT.")], optionFlags["Quirks."+name]); flag != "" {
+			return "--" + flag
+		}
+		return name
+	})
 }
 
 // asFlag returns advice as it would be typed in a shell, unless it cannot be.

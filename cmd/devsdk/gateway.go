@@ -82,6 +82,9 @@ func (g *gatewayFlags) settings(target string) (c gateway.Config, err error) {
 		return c, err
 	}
 	c.Address = g.link.target
+	if !g.link.strictSetup {
+		c.Device.CheckSetup = nil // the log has each refusal, and never blocks
+	}
 	// An unset variable in a script must not open the gateway to everybody.
 	if g.allow != nil && len(g.allow) == 0 {
 		return c, usagef("--allow is empty: name a network, or leave the flag out")

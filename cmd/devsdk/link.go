@@ -5,9 +5,11 @@ package main
 import (
 	"cmp"
 	"encoding/hex"
+	"fmt"
 	"log/slog"
 	"math"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +17,6 @@ import (
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux"
-	"github.com/devsdk/devsdk/proto"
 )
 
 const (
@@ -34,6 +35,7 @@ type linkFlags struct {
 	target      string  // the address, with its port, once options has run
 	modbusOnly  bool
 	trace, json bool
+	strictSetup bool
 }
 
 // addModbus adds the flags of a command that speaks only Modbus.
@@ -75,6 +77,7 @@ func (l *linkFlags) addCommon(cmd *cobra.Command) {
 	f.Var(parsed[int]{&o.ReopenAfter, "N", parseTimes}, "reopen-after", "timeouts in a row that reopen the link; 0 for never (default 5)")
 	durationFlag(cmd, &o.ProbeEvery, "probe-every", "how often a dead unit is tried (default 15 timeouts)")
 	f.StringArrayVar(&l.setup, "setup", nil, "a `command` to send after every connect, in hex for Modbus; repeatable")
+	f.BoolVar(&l.strictSetup, "strict-setup", false, "fail the link if the device refuses a setup command")
 	l.addQuirks(cmd)
 	l.addModbusSettings(cmd)
 }
@@ -90,6 +93,7 @@ func (l *linkFlags) addQuirks(cmd *cobra.Command) {
 	f.BoolVar(&q.ConnectionPerCommand, "connection-per-command", false, "quirk: connect anew for each command")
 	f.BoolVar(&q.AnyUnit, "any-unit", false, "quirk: accept a reply that names the wrong unit")
 	f.BoolVar(&q.ZeroID, "zero-id", false, "quirk: accept Modbus TCP replies with transaction id 0")
+	f.BoolVar(&q.AnyID, "any-id", false, "quirk: accept Modbus TCP replies with any transaction id")
 	f.BoolVar(&l.echo, "echo", false, "quirk: the adapter or device sends each request back")
 	f.BoolVar(&q.HoldUnits, "hold-tcp", false, "quirk: hold a unit after a timeout on Modbus TCP too")
 }
@@ -136,19 +140,42 @@ func (l *linkFlags) options(target string) (linux.Options, error) {
 	if l.trace {
 		o.Logger = slog.New(traceHandler(stderr, l.name))
 	}
+	o.CheckSetup = l.setupCheck()
+	o.Setup, err = l.setupCommands()
+	return o, err
+}
+
+// setupCommands returns each --setup for each unit.
+func (l *linkFlags) setupCommands() (all []core.Command, err error) {
 	for _, s := range l.setup {
 		payload, err := parsePayload(s, l.name.isModbus())
 		if err != nil {
-			return o, err
+			return nil, err
 		}
 		if l.units == nil {
-			o.Setup = append(o.Setup, l.command(payload))
+			all = append(all, l.command(payload))
 		}
 		for _, unit := range l.units {
-			o.Setup = append(o.Setup, core.Command{Payload: payload, Unit: unit})
+			all = append(all, core.Command{Payload: payload, Unit: unit})
 		}
 	}
-	return o, nil
+	return all, nil
+}
+
+// setupCheck fails the link for a refused setup command, or else reports it: once,
+// however many connections there are, since this runs on the owner.
+func (l *linkFlags) setupCheck() func(int, []byte, error) error {
+	each := max(1, len(l.units))
+	reported := make([]sync.Once, len(l.setup)*each)
+	return func(i int, _ []byte, refusal error) error {
+		if refusal == nil || l.strictSetup {
+			return refusal
+		}
+		reported[i].Do(func() {
+			note(fmt.Sprintf("the setup command %.40q was refused: %v; to stop at that, add --strict-setup", l.setup[i/each], refusal))
+		})
+		return nil
+	}
 }
 
 // withPort gives a Modbus host its usual port.
@@ -175,18 +202,10 @@ func (l *linkFlags) checkUnit() error {
 	return nil
 }
 
-// check refuses what Submit would, before anything is opened.
+// check refuses what opening the device or sending the commands would, before
+// anything is opened. It follows options.
 func (l *linkFlags) check(o *linux.Options, commands ...core.Command) error {
-	traits, err := o.Protocol.Traits(proto.Medium{})
-	for _, c := range commands {
-		if _, err := o.Protocol.Check(c); err != nil {
-			return err
-		}
-		if size := len(c.Payload) + len(c.Body); err == nil && size > traits.MaxPayload {
-			return usagef("%d bytes are over the limit of %d", size, traits.MaxPayload)
-		}
-	}
-	return err
+	return linux.Check(l.target, *o, commands...)
 }
 
 // progress returns the status line, which gives way to a trace.

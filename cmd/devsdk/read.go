@@ -35,6 +35,7 @@ type readCommand struct {
 // reading is a point of one unit, and the requests for it.
 type reading struct {
 	point
+	layout   layout
 	unit     uint8
 	requests []request
 }
@@ -100,38 +101,41 @@ func (r *readCommand) run(cmd *cobra.Command, args []string) (err error) {
 func (r *readCommand) plan(o *linux.Options, points []string) (all []reading, err error) {
 	each := make([]reading, len(points))
 	for i, s := range points {
-		if each[i].point, err = parsePoint(s); err != nil {
+		one := &each[i]
+		if one.point, err = parsePoint(s); err != nil {
 			return nil, err
 		}
-		if each[i].requests, err = r.split(each[i].point); err != nil {
+		one.layout = layout{r.as, r.order, r.wordsAt(int(one.address))}
+		if one.requests, err = r.split(one.point, one.layout); err != nil {
 			return nil, usagef("point %q: %w", s, err)
 		}
 	}
+	var samples []core.Command
 	for _, unit := range r.units {
 		for _, one := range each {
 			one.unit = unit
-			if err := r.check(o, core.Command{Payload: one.requests[0].pdu, Unit: unit}); err != nil {
-				return nil, err
-			}
-			all = append(all, one)
+			all, samples = append(all, one), append(samples, core.Command{Payload: one.requests[0].pdu, Unit: unit})
 		}
 	}
-	return all, nil
+	return all, r.check(o, samples...)
 }
 
 // split covers a point with requests. No number is divided between two, since it
 // could change in between.
-func (r *readCommand) split(p point) (requests []request, err error) {
-	size, err := r.size(p)
+func (r *readCommand) split(p point, l layout) (requests []request, err error) {
+	size, err := l.size(p)
 	if err != nil {
 		return nil, err
 	}
-	most, stride := mbwire.MaxReadRegisters/r.words, r.stride(p.table)
-	if r.as == everyFormat {
-		stride = max(1, widestFormat/r.words)
+	most, stride := mbwire.MaxReadRegisters/l.words, l.stride(p.table)
+	if l.as == everyFormat {
+		stride = max(1, widestFormat/l.words)
 	}
-	if most -= most % stride; p.table.hasBits() {
+	switch most -= most % stride; {
+	case p.table.hasBits():
 		most = mbwire.MaxReadBits
+	case r.wordsAt(int(p.address)+size-1) != l.words:
+		return nil, fmt.Errorf("it runs into the wide registers, which begin at %d", r.rtu.WideFrom)
 	}
 	build := map[table]func([]byte, uint16, int) ([]byte, error){
 		holding: modbus.AppendReadHolding, input: modbus.AppendReadInput,
@@ -187,7 +191,7 @@ func (r *readCommand) read(ctx context.Context, dev *linux.Device, one reading) 
 			bits = slices.Grow(bits, q.size)[:len(bits)+q.size]
 			err = modbus.ParseBits(reply, bits[len(bits)-q.size:])
 		default:
-			n := q.size * r.words
+			n := q.size * one.layout.words
 			words = slices.Grow(words, n)[:len(words)+n]
 			err = modbus.ParseRegisters(reply, words[len(words)-n:])
 		}
@@ -200,11 +204,11 @@ func (r *readCommand) read(ctx context.Context, dev *linux.Device, one reading) 
 	}
 	switch {
 	case one.table.hasBits():
-		return []view{{r.layout, bitValues(bits)}}, nil
+		return []view{{one.layout, bitValues(bits)}}, nil
 	case r.as != everyFormat:
-		return []view{{r.layout, r.values(words)}}, nil
+		return []view{{one.layout, one.layout.values(words)}}, nil
 	}
-	for _, l := range r.views(len(words)) {
+	for _, l := range one.layout.views(len(words)) {
 		views = append(views, view{l, l.values(words)})
 	}
 	return views, nil

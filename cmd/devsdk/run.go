@@ -136,6 +136,8 @@ func (r *runCommand) applyDefaults(builtIn bool) error {
 	switch {
 	case r.changed("size") && r.name != protoFrame:
 		return usagef("--size is for --proto frame, not %s", r.name)
+	case builtIn && r.wordsAt(math.MaxUint16) > 1:
+		return usagef("the built-in device has no wide registers; --register-size needs an address")
 	case r.devices*c.Depth > maxLanes:
 		return usagef("--devices times --depth is %d, over the limit of %d", r.devices*c.Depth, maxLanes)
 	case r.unit == 0 && r.name.isModbus() && r.name != protoModbusTCP:
@@ -165,13 +167,13 @@ func (r *runCommand) work(builtIn bool) load.Work {
 	case protoAT:
 		return load.ATCommands(builtIn)
 	}
-	return load.Registers(r.unit, builtIn)
+	return load.Registers(r.unit, 2*r.wordsAt(0), builtIn)
 }
 
 // widen makes the window the depth, where the protocol and the quirks allow one.
 func (r *runCommand) widen(o *linux.Options) {
 	q := o.Quirks
-	if (r.name == protoFrame || r.name == protoModbusTCP) && !q.ZeroID && !q.HoldUnits && !q.Echo && !q.ConnectionPerCommand {
+	if (r.name == protoFrame || r.name == protoModbusTCP) && !q.ZeroID && !q.AnyID && !q.HoldUnits && !q.Echo && !q.ConnectionPerCommand {
 		o.Window = cmp.Or(o.Window, r.load.Depth)
 	}
 }

@@ -30,7 +30,7 @@ type scanCommand struct {
 	status progress
 	found  int
 	late   int
-	clue   error // the latest reason that a unit was not found
+	clue   error // a reason that a unit was not found
 }
 
 // scanResult is a line of scan --json.
@@ -72,10 +72,11 @@ func (s *scanCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if s.units, err = parseUnits(s.unitList); err != nil {
+	units, err := parseUnits(s.unitList)
+	if err != nil {
 		return usagef("--units: %w", err)
 	}
-	if err := s.check(&o, core.Command{Payload: scanRequest, Unit: slices.Min(s.units)}); err != nil {
+	if err := s.check(&o, core.Command{Payload: scanRequest, Unit: slices.Min(units)}); err != nil {
 		return err
 	}
 	links, err := s.links(s.target)
@@ -85,7 +86,7 @@ func (s *scanCommand) run(cmd *cobra.Command, args []string) error {
 	s.status = s.progress()
 	defer s.status.clear()
 	for _, a := range links {
-		if err := s.scan(cmd.Context(), a, o); err != nil {
+		if err := s.scan(cmd.Context(), a, o, units); err != nil {
 			return err
 		}
 	}
@@ -122,7 +123,7 @@ func (s *scanCommand) links(target string) (links []address.Address, err error) 
 	return links, nil
 }
 
-func (s *scanCommand) scan(ctx context.Context, a address.Address, o linux.Options) error {
+func (s *scanCommand) scan(ctx context.Context, a address.Address, o linux.Options, units []uint8) error {
 	dev, err := linux.Open(ctx, a.String(), o)
 	if err != nil {
 		return err
@@ -132,7 +133,7 @@ func (s *scanCommand) scan(ctx context.Context, a address.Address, o linux.Optio
 	if s.name == protoModbusTCP {
 		w.viaGateway, w.patience = true, max(gatewayPatience, o.ReplyTimeout)
 	}
-	return w.run(ctx)
+	return w.run(ctx, units)
 }
 
 func (r scanResult) String() string {
@@ -154,6 +155,18 @@ func (s *scanCommand) print(r scanResult) error {
 	}
 	_, err := fmt.Fprintln(stdout, r)
 	return err
+}
+
+// keepClue remembers why a unit was not found. Bytes that came say more than a later silence.
+func (s *scanCommand) keepClue(err error) {
+	if sawBytes(err) || !sawBytes(s.clue) {
+		s.clue = err
+	}
+}
+
+func sawBytes(err error) bool {
+	d, ok := errors.AsType[*core.Diagnosis](err)
+	return ok && len(d.Seen) > 0
 }
 
 func (s *scanCommand) conclude() error {

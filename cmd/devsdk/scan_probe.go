@@ -51,8 +51,8 @@ type sweep struct {
 	sawSilence bool
 }
 
-func (w *sweep) run(ctx context.Context) error {
-	for _, unit := range w.units {
+func (w *sweep) run(ctx context.Context, units []uint8) error {
+	for _, unit := range units {
 		// The first absent unit shows whether a gateway reports them. While it does, a
 		// long timeout costs nothing, and a short one would pile up requests in it.
 		timeout := w.base.ReplyTimeout
@@ -139,6 +139,7 @@ func (w *sweep) list(r scanResult) error {
 // scan cannot go on.
 func (w *sweep) probe(ctx context.Context, r *scanResult, timeout time.Duration) (f finding, took time.Duration, err error) {
 	w.status.show(fmt.Sprintf("trying %v; %d found", r, w.found))
+	var failure error
 	answers := 0
 	for try := 0; try < 3 && answers < 2; try++ {
 		start := time.Now()
@@ -158,9 +159,11 @@ func (w *sweep) probe(ctx context.Context, r *scanResult, timeout time.Duration)
 		case refused && !absent:
 			answers, r.Exception = answers+1, &exception
 		default:
-			if w.clue = err; try == 0 && absent {
+			w.keepClue(err)
+			switch failure = err; {
+			case try == 0 && absent:
 				return reported, 0, nil
-			} else if try == 0 && errors.Is(err, core.ErrNoReply) {
+			case try == 0 && errors.Is(err, core.ErrNoReply):
 				return silent, 0, nil
 			}
 		}
@@ -168,9 +171,9 @@ func (w *sweep) probe(ctx context.Context, r *scanResult, timeout time.Duration)
 	if answers == 2 {
 		return present, took, nil
 	}
-	if errors.Is(w.clue, core.ErrBadReply) {
+	if errors.Is(failure, core.ErrBadReply) {
 		w.status.clear()
-		warn(fmt.Errorf("%v: %w", r, causeOf(w.clue)))
+		warn(fmt.Errorf("%v: %w", r, causeOf(failure)))
 	}
 	return unclear, 0, nil
 }

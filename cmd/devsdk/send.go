@@ -129,6 +129,9 @@ func (s *sendCommand) commands(o *linux.Options, payloads []string) (all []core.
 	case hasBody && (s.name != protoAT || s.noReply || len(payloads) == 0):
 		return nil, usagef("--body is for --proto at, with a payload and without --no-reply")
 	}
+	if err := cmp.Or(s.checkUnit(), s.check(o)); err != nil {
+		return nil, err
+	}
 	for i, text := range payloads {
 		c, err := s.build(o, text, hasBody && i == len(payloads)-1)
 		if err != nil {
@@ -136,7 +139,7 @@ func (s *sendCommand) commands(o *linux.Options, payloads []string) (all []core.
 		}
 		all = append(all, c)
 	}
-	return all, cmp.Or(s.checkUnit(), s.check(o))
+	return all, nil
 }
 
 func (s *sendCommand) build(o *linux.Options, text string, hasBody bool) (core.Command, error) {

@@ -3,12 +3,15 @@
 package main
 
 import (
+	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/frame"
 	"github.com/devsdk/devsdk/proto/line"
@@ -29,7 +32,8 @@ type protoFlags struct {
 	scpi  line.SCPI
 	at    line.AT
 
-	turnaround time.Duration
+	// What the Modbus framings share is kept in rtu.
+	rtu modbus.RTU
 }
 
 // scope is the protocols that a flag is for.
@@ -39,6 +43,9 @@ type scope struct {
 }
 
 func (s scope) String() string {
+	if slices.Equal(s.protocols, modbusProtocols) {
+		return "modbus-*"
+	}
 	var names []string
 	for _, name := range s.protocols {
 		names = append(names, string(name))
@@ -54,7 +61,10 @@ func (p *protoFlags) limit(cmd *cobra.Command, protocols []protoName, flags ...s
 	}
 }
 
-var textProtocols = []protoName{protoLine, protoSCPI, protoAT}
+var (
+	textProtocols   = []protoName{protoLine, protoSCPI, protoAT}
+	modbusProtocols = []protoName{protoModbusTCP, protoModbusRTU, protoModbusASCII}
+)
 
 // addProto adds the flags that a device and its client must agree on.
 func (p *protoFlags) addProto(cmd *cobra.Command) {
@@ -107,8 +117,31 @@ func parsePrompt(s string) (string, error) {
 // addModbusSettings adds the flags with which a client speaks Modbus.
 func (p *protoFlags) addModbusSettings(cmd *cobra.Command) {
 	f := cmd.Flags()
-	f.Var(parsed[time.Duration]{&p.turnaround, "time", parseWait}, "turnaround", "the pause after a broadcast (default 100ms)")
+	f.Var(parsed[time.Duration]{&p.rtu.Turnaround, "time", parseWait}, "turnaround", "the pause after a broadcast (default 100ms)")
 	p.limit(cmd, []protoName{protoModbusRTU, protoModbusASCII}, "turnaround")
+
+	f.Var(parsed[int]{&p.rtu.RegisterSize, "bytes", parseRegisterSize}, "register-size", "the size of a register, for a device with wide ones (default 2)")
+	intFlag(cmd, &p.rtu.WideFrom, "wide-from", 0, math.MaxUint16, "the first address that has --register-size")
+	f.BoolVar(&p.rtu.Lenient, "lenient", false, "accept a sound PDU in a faulty frame: padded, with a wrong length, or after stray bytes")
+	f.BoolVar(&p.rtu.AnyByteCount, "any-byte-count", false, "accept the right amount of data under a wrong byte count")
+	f.BoolVar(&p.rtu.AnyWriteReply, "any-write-reply", false, "accept a reply to a write that repeats it wrongly")
+	p.limit(cmd, modbusProtocols, "register-size", "wide-from", "lenient", "any-byte-count", "any-write-reply")
+
+	f.BoolVar(&p.rtu.SwapCRC, "swap-crc", false, "send and expect the CRC with its high byte first")
+	p.limit(cmd, []protoName{protoModbusRTU}, "swap-crc")
+}
+
+func parseRegisterSize(s string) (int, error) {
+	n, err := parseInt(s, 2, mbwire.MaxWidth)
+	if err != nil || n%2 != 0 {
+		return 0, fmt.Errorf("want an even number of bytes from 2 to %d, such as 4 for 32 bits", mbwire.MaxWidth)
+	}
+	return n, nil
+}
+
+// wordsAt returns how many 16-bit words the register at an address holds.
+func (p *protoFlags) wordsAt(address int) int {
+	return mbwire.Widths{Size: p.rtu.RegisterSize, From: p.rtu.WideFrom}.At(address) / 2
 }
 
 // protocol refuses a flag that would be ignored.
@@ -118,13 +151,18 @@ func (p *protoFlags) protocol() (proto.Protocol, error) {
 			return nil, usagef("--%s is for --proto %v, not %s", s.flag, s, p.name)
 		}
 	}
-	switch p.name {
+	switch m := p.rtu; p.name {
 	case protoModbusTCP:
-		return modbus.TCP{}, nil
+		return modbus.TCP{
+			RegisterSize: m.RegisterSize, WideFrom: m.WideFrom, Lenient: m.Lenient, AnyByteCount: m.AnyByteCount, AnyWriteReply: m.AnyWriteReply,
+		}, nil
 	case protoModbusRTU:
-		return modbus.RTU{Turnaround: p.turnaround}, nil
+		return m, nil
 	case protoModbusASCII:
-		return modbus.ASCII{Turnaround: p.turnaround}, nil
+		return modbus.ASCII{
+			RegisterSize: m.RegisterSize, WideFrom: m.WideFrom, Lenient: m.Lenient, AnyByteCount: m.AnyByteCount, AnyWriteReply: m.AnyWriteReply,
+			Turnaround: m.Turnaround,
+		}, nil
 	case protoLine:
 		plain := p.plain
 		plain.Echo = p.echo

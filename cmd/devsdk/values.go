@@ -45,7 +45,7 @@ func pauseFlag(cmd *cobra.Command, d *time.Duration, name, usage string) {
 }
 
 // intFlag adds a flag for a number in a range, whose default is *n.
-func intFlag[T int | int64 | uint8](cmd *cobra.Command, n *T, name string, least, most T, usage string) {
+func intFlag[T int | int64 | uint8 | uint16](cmd *cobra.Command, n *T, name string, least, most T, usage string) {
 	cmd.Flags().Var(parsed[T]{n, "N", func(s string) (T, error) { return parseInt(s, least, most) }}, name, usage)
 }
 

@@ -97,40 +97,52 @@ func (w *writeCommand) plan(p point, texts []string) (pdu []byte, values []value
 		return nil, nil, errors.New("--as all is for read")
 	case isText && len(texts) > 1:
 		return nil, nil, errors.New("a string is one value; put it in quotes")
-	case !isText && p.count != 0 && p.count != len(texts):
-		return nil, nil, fmt.Errorf("the count is %d, with %s", p.count, plural(len(texts), "value"))
-	case p.table == coil && p.span != 0 && p.span != len(texts):
-		return nil, nil, fmt.Errorf("the range has %s, with %s", plural(p.span, "coil"), plural(len(texts), "value"))
+	case p.table == coil && p.count+p.span != 0 && p.count+p.span != len(texts):
+		return nil, nil, fmt.Errorf("the point has %s, with %s", plural(p.count+p.span, "coil"), plural(len(texts), "value"))
 	case p.table == coil:
 		return w.planCoils(p, texts)
 	}
-	registers, err := w.registers(p, texts)
+	w.words = w.wordsAt(int(p.address))
+	words, err := w.encode(p, texts)
 	if err != nil {
 		return nil, nil, err
 	}
-	if p.span != 0 && p.span != len(registers) {
-		return nil, nil, fmt.Errorf("the range has %s, and the values take %d", plural(p.span, "register"), len(registers))
+	single, err := w.single(len(words)/w.words, "register", writeRegister, writeRegisters)
+	switch {
+	case err != nil:
+	case single && (w.words == 1 || w.function == writeRegister): // few devices take a wide register by function 6
+		pdu, err = modbus.AppendWriteWideRegister(nil, p.address, words)
+	default:
+		pdu, err = modbus.AppendWriteWideRegisters(nil, p.address, 2*w.words, words)
 	}
-	single, err := w.single(len(registers), "register", writeRegister, writeRegisters)
-	if single {
-		pdu = modbus.AppendWriteRegister(nil, p.address, registers[0])
-	} else if err == nil {
-		pdu, err = modbus.AppendWriteRegisters(nil, p.address, registers)
-	}
-	return pdu, w.values(registers), err
+	return pdu, w.values(words), err
 }
 
-func (w *writeCommand) registers(p point, texts []string) (registers []uint16, err error) {
+// encode returns the values as 16-bit words, which fill the point's registers.
+func (w *writeCommand) encode(p point, texts []string) (words []uint16, err error) {
+	size, err := w.size(p)
+	if err != nil {
+		return nil, err
+	}
 	if w.as.isText() {
-		registers = make([]uint16, cmp.Or(p.count, p.span, (len(texts[0])+1)/2, 1))
-		return registers, modbus.PutText(registers, texts[0], w.order)
+		bytes := 2 * w.words
+		words = make([]uint16, w.words*cmp.Or(p.count, p.span, (len(texts[0])+bytes-1)/bytes, 1))
+		return words, modbus.PutText(words, texts[0], w.order)
 	}
 	for _, s := range texts {
-		if registers, err = w.as.encode(registers, s, w.order); err != nil {
+		if words, err = w.as.encode(words, s, w.order); err != nil {
 			return nil, err
 		}
 	}
-	return registers, nil
+	switch {
+	case len(words)%w.words != 0:
+		return nil, fmt.Errorf("a register of %d bytes takes %d %v values; --as chooses a wider type", 2*w.words, w.words/w.as.width, w.as)
+	case p.count != 0 && size*w.words != len(words):
+		return nil, fmt.Errorf("the count is %d, with %s", p.count, plural(len(texts), "value"))
+	case p.span != 0 && size*w.words != len(words):
+		return nil, fmt.Errorf("the range has %s, and the values take %d", plural(size, "register"), len(words)/w.words)
+	}
+	return words, nil
 }
 
 func (w *writeCommand) planCoils(p point, texts []string) (pdu []byte, values []value, err error) {

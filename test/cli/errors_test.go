@@ -20,6 +20,7 @@ func TestUsageErrorsComeBeforeAnythingIsOpened(t *testing.T) {
 	for _, c := range [][2]string{
 		{"raed", `unknown command "raed" for "devsdk"; try read`},
 		{"read ADDRESS 40001 --baud 19200", "line settings go in the address"},
+		{"run --proto tcp --register-size 4", "needs an address"},
 		{"run --bogus", "unknown flag"},
 		{"run ftp://x", `unknown scheme "ftp"`},
 		{"run /nothing?buad=1", "the keys are baud"},

@@ -94,3 +94,9 @@ func TestScanThroughAGatewayThatSaysNothingOfDeadUnits(t *testing.T) {
 		})
 	}
 }
+
+func TestScanReportsBytesRatherThanALaterSilence(t *testing.T) {
+	t.Parallel()
+	address := device{answers: answers{rtu("01 03 0000 0001"): rtu("00 03 02 002a")}}.serve(t)
+	devsdk(t, 1, "scan", address, "--proto=rtu", "--units=1-2", "--timeout=1s").says("got 00 03 02 00 2a")
+}

@@ -74,9 +74,9 @@ func TestVerdicts(t *testing.T) {
 		reply string
 		want  Verdict
 	}{
-		{Registers(1, true), zeros, Wrong},
-		{Registers(1, false), zeros, Right},
-		{Registers(1, false), "\x83\x02", Refusal},
+		{Registers(1, 2, true), zeros, Wrong},
+		{Registers(1, 2, false), zeros, Right},
+		{Registers(1, 2, false), "\x83\x02", Refusal},
 		{Lines(true), "anything", Wrong},
 		{Lines(false), "anything", Right},
 		{Lines(false), "devsdk " + others, Wrong},

@@ -55,20 +55,21 @@ func Frames(size int) Work {
 	}
 }
 
-// Registers reads holding registers 0 to 9. Only in the built-in device are
-// their values known.
-func Registers(unit uint8, builtIn bool) Work {
+// Registers reads holding registers 0 to 9, of size bytes each. Only in the
+// built-in device are their values known.
+func Registers(unit uint8, size int, builtIn bool) Work {
 	const known = "\x03\x14\x00\x00\x00\x01\x00\x02\x00\x03\x00\x04\x00\x05\x00\x06\x00\x07\x00\x08\x00\x09"
+	length := len("\x03\x14") + 10*size
 	return Work{
 		command: core.Command{Payload: []byte{3, 0, 0, 0, 10}, Unit: unit},
 		judge: func(_, reply []byte) Verdict {
 			switch {
 			case builtIn:
 				return rightIf(string(reply) == known)
-			case len(reply) != len(known) && modbus.ReplyError(reply) != nil:
+			case len(reply) != length && modbus.ReplyError(reply) != nil:
 				return Refusal
 			}
-			return rightIf(len(reply) == len(known))
+			return rightIf(len(reply) == length)
 		},
 	}
 }
