@@ -14,6 +14,8 @@ import (
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/linux/loopback"
+	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -50,6 +52,37 @@ func TestARefusedRequestIsAnsweredAndNeverSent(t *testing.T) {
 	c.ask(0, read(3), refused(3, modbus.GatewayPathUnavailable))
 	c.ask(1, read(1), value(1))
 	require.Equal(t, []uint16{1}, s.addresses())
+}
+
+func TestWideRegistersAndPaddingPassThrough(t *testing.T) {
+	exchanges := []struct{ request, sent, want string }{
+		{"0302da0001", "0304000186a0", "0304000186a0"},
+		{"0302db0001", "0304000186a1ff", "0304000186a1"},
+		{"0302dc0001", "830200", "8302"},
+		{"101b5900010441200000", "101b590001", "101b590001"},
+		{"061b5941200000", "061b5941200000", "061b5941200000"},
+		{"101b590001024120", "", "9003"},
+	}
+	unhex := func(s string) []byte { b, _ := hex.DecodeString(s); return b }
+	device := func(r loopback.Request) (response loopback.Response) {
+		for _, e := range exchanges {
+			if e.request == hex.EncodeToString(r.Payload) {
+				response.Payload = unhex(e.sent)
+			}
+		}
+		return response
+	}
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		for _, p := range []proto.Protocol{
+			modbus.TCP{RegisterSize: 4, Lenient: true}, modbus.RTU{RegisterSize: 4, Lenient: true}, modbus.ASCII{RegisterSize: 4, Lenient: true},
+		} {
+			peer := testrig.Serve(t, loopback.Options{Protocol: p, Handler: device})
+			c := newSite(t, b, p, func(_ *site, c *Config) { c.Address = peer.Address() }).dial()
+			for _, e := range exchanges {
+				c.ask(1, unhex(e.request), unhex(e.want))
+			}
+		}
+	})
 }
 
 func TestUnitZero(t *testing.T) {

@@ -62,7 +62,7 @@ func dialectOf(p proto.Protocol, newResponder func() Responder) (dialect, error)
 	case modbus.TCP:
 		return dialect{open: openMBAP, unsolicited: unsolicitedModbus, hasID: true}, nil
 	case modbus.RTU:
-		return dialect{open: openRTU, unsolicited: unsolicitedModbus}, nil
+		return rtuDialect(p)
 	case modbus.ASCII:
 		return dialect{open: openASCII, unsolicited: unsolicitedModbus}, nil
 	case line.Plain:

@@ -11,7 +11,7 @@ import (
 // exception is a Modbus exception code, or zero for success.
 type exception = byte
 
-// standard is the size of the device's registers.
+// standard is the size of the built-in registers. Only a handler can play wider ones.
 var standard mbwire.Widths
 
 // execute acts on a request PDU and appends the reply PDU.

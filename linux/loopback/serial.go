@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/devsdk/devsdk/internal/mbwire"
+	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 const (
@@ -62,32 +63,42 @@ func (s *busSession) stranger(dst, pdu []byte) []byte {
 
 // rtuSession frames requests by their length and CRC, since a socket or a pty
 // does not preserve silences.
-type rtuSession struct{ busSession }
+type rtuSession struct {
+	busSession
+	widths mbwire.Widths
+}
 
-func openRTU(c *conn) session {
-	return &rtuSession{busSession{bus: &c.device.bus, frame: mbwire.AppendRTU}}
+func rtuDialect(p modbus.RTU) (dialect, error) {
+	if p.SwapCRC {
+		return dialect{}, invalid("the loopback device does not swap its CRC")
+	}
+	widths := mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom}
+	open := func(c *conn) session {
+		return &rtuSession{busSession{bus: &c.device.bus, frame: mbwire.AppendRTU}, widths}
+	}
+	return dialect{open: open, unsolicited: unsolicitedModbus}, widths.Check()
 }
 
 func (s *rtuSession) next(in []byte, r *Request) (int, bool) {
 	if len(in) < mbwire.MinRTU {
 		return 0, false
 	}
-	size, known := rtuSize(in)
+	size, known := s.size(in)
 	switch {
 	case size > mbwire.MaxRTU:
 		return 1, false
 	case size <= len(in) && mbwire.ValidRTU(in[:size]):
 		return size, s.take(in[0], in[1:size-2], r)
-	case known && size <= len(in), overtaken(in, known):
+	case known && size <= len(in), s.overtaken(in, known):
 		return 1, false
 	}
 	return 0, false
 }
 
-// rtuSize returns the size of the request that in begins. That of an unknown
+// size returns the size of the request that in begins. That of an unknown
 // function is taken to be all there is.
-func rtuSize(in []byte) (size int, known bool) {
-	n := standard.RequestSize(in[1:])
+func (s *rtuSession) size(in []byte) (size int, known bool) {
+	n := s.widths.RequestSize(in[1:])
 	if n > 0 && mbwire.FunctionOf(in[1:]).Optional && !mbwire.ValidRTU(in[:min(len(in), mbwire.RTUOverhead+n)]) {
 		n = mbwire.Unknown // a maker may have given the function another layout
 	}
@@ -100,9 +111,9 @@ func rtuSize(in []byte) (size int, known bool) {
 // overtaken reports whether a good request further on shows the unfinished one
 // at in[0] to be noise. Within a known function's data that takes more: a known
 // function, which ends where the input does.
-func overtaken(in []byte, strict bool) bool {
+func (s *rtuSession) overtaken(in []byte, strict bool) bool {
 	for rest := in[1:]; len(rest) >= mbwire.MinRTU; rest = rest[1:] {
-		size, known := rtuSize(rest)
+		size, known := s.size(rest)
 		if size <= len(rest) && (!strict || known && size == len(rest)) && mbwire.ValidRTU(rest[:size]) {
 			return true
 		}

@@ -7,10 +7,10 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
-type asciiCodec struct{ rules }
+type asciiCodec struct{ verifier }
 
 func (c *asciiCodec) Encode(dst []byte, r *proto.Request) (out []byte, replySize int) {
-	return mbwire.AppendASCII(dst, r.Unit, r.Payload), c.frameSize(r.Payload, mbwire.ASCIIOverhead, 2)
+	return mbwire.AppendASCII(dst, r.Unit, r.Payload), c.expect(r, mbwire.ASCIIOverhead, 2)
 }
 
 // Decode leaves m zero, which is Noise, for all but a good frame.

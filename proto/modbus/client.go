@@ -41,8 +41,8 @@ type Client struct {
 func NewClient(d Doer, unit uint8) Client {
 	c := Client{doer: d, unit: unit}
 	if device, ok := d.(interface{ Protocol() proto.Protocol }); ok {
-		if p, ok := device.Protocol().(interface{ rules() rules }); ok {
-			c.widths = p.rules().widths
+		if p, ok := device.Protocol().(interface{ widths() mbwire.Widths }); ok {
+			c.widths = p.widths()
 		}
 	}
 	return c
@@ -157,7 +157,7 @@ func (c Client) ReadWrite(ctx context.Context, readAddress uint16, dst []uint16,
 // Raw sends any PDU and appends the reply PDU, function code included, to dst.
 // After an error, an [Exception] too, it returns dst as it was.
 func (c Client) Raw(ctx context.Context, pdu, dst []byte) ([]byte, error) {
-	if err := c.widths.CheckRequest(pdu); err != nil {
+	if err := checkRequest(c.widths, pdu); err != nil {
 		return dst, err
 	}
 	err := c.call(ctx,
@@ -194,7 +194,7 @@ func (c Client) exchange(ctx context.Context, request, buffer []byte) ([]byte, e
 	}
 	// The driver has verified it, but the Doer may be something else.
 	if err := verify(c.widths, request, reply); err != nil {
-		return nil, &core.Diagnosis{Err: err, Reply: bytes.Clone(reply)}
+		return nil, &core.Diagnosis{Err: err, Reply: bytes.Clone(reply), Expected: expected(c.widths, request, c.unit)}
 	}
 	return reply, ReplyError(reply)
 }

@@ -11,11 +11,47 @@ import (
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/modbus"
+	"github.com/devsdk/devsdk/proto/prototest"
 )
 
 func FuzzTCP(f *testing.F)   { fuzzDecoder(f, overTCP) }
 func FuzzRTU(f *testing.F)   { fuzzDecoder(f, overRTU) }
 func FuzzASCII(f *testing.F) { fuzzDecoder(f, overASCII) }
+
+// FuzzLenient checks that whatever a setting accepts is a standard reply to the
+// request, and that a diagnosis can be made of any input.
+func FuzzLenient(f *testing.F) {
+	for i, fr := range framings {
+		for _, e := range examples {
+			f.Add(e.request, fr.frame(1, append(slices.Clone(e.reply), 0)), uint8(i), uint8(7))
+			f.Add(e.request, fr.frame(1, e.request), uint8(i), uint8(i+9))
+		}
+		for request, reply := range optionalExamples {
+			f.Add(unhex(request), fr.frame(1, unhex(reply)), uint8(i), uint8(3))
+		}
+	}
+	f.Fuzz(func(t *testing.T, request, in []byte, framing, settings uint8) {
+		set := modbus.TCP{Lenient: settings&1 != 0, AnyByteCount: settings&2 != 0, AnyWriteReply: settings&4 != 0, RegisterSize: int(settings >> 3 & 3 * 2)}
+		fr := framings[int(framing)%len(framings)].with(set)
+		command := core.Command{Unit: 1, Payload: request}
+		if _, err := fr.protocol.Check(command); err != nil {
+			return
+		}
+		suite := prototest.Suite{Protocol: fr.protocol, Exchanges: []prototest.Exchange{{Command: command, ID: 1}}}
+		require.NoError(t, suite.CheckInput(in))
+
+		s := newStream(t, fr, 1, request)
+		s.codec.Encode(nil, s.owed)
+		s.feed(in)
+		s.pause()
+		strict := fr.with(modbus.TCP{RegisterSize: set.RegisterSize}).protocol.NewCodec()
+		for _, reply := range s.answers() {
+			require.NoError(t, strict.Verify(s.owed, &proto.Message{Payload: reply}))
+		}
+		failure := proto.Failure{Request: s.owed, Last: in, Addressed: func(uint8) bool { return false }}
+		fr.protocol.(proto.Diagnoser).Diagnose(&failure, &core.Diagnosis{Err: core.ErrBadReply, Seen: in, Reply: in[:min(len(in), mbwire.MaxPDU)]})
+	})
+}
 
 // fuzzDecoder checks, beside what a stream does, that every reply was truly in
 // the input, and that RTU keeps nothing once it is owed nothing and all is quiet.

@@ -114,6 +114,7 @@ func (s *stream) decode() {
 // answers returns the replies that would complete the owed request.
 func (s *stream) answers() (pdus [][]byte) {
 	for _, m := range s.messages {
+		m.Payload = bytes.Clone(m.Payload) // which Verify may rewrite
 		if r := s.Owed(m.Unit); r != nil && m.Kind != proto.Fatal && s.codec.Verify(r, &m) == nil {
 			pdus = append(pdus, m.Payload)
 		}

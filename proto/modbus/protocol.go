@@ -58,23 +58,25 @@ type TCP struct {
 func (p TCP) Traits(m proto.Medium) (proto.Traits, error) {
 	t := traits(m, mbwire.MaxTCP, "check the unit, and that the device speaks Modbus TCP and not RTU over TCP")
 	t.Match = proto.ByID
-	return t, p.rules().widths.Check()
+	return t, p.widths().Check()
 }
 
 // Check implements [proto.Protocol].
 func (p TCP) Check(c core.Command) (reply bool, err error) {
-	return checkUnicast(p.rules().widths, &c)
+	return checkUnicast(p.widths(), c.Payload, c.NoReply)
 }
 
 // NewCodec implements [proto.Protocol].
-func (p TCP) NewCodec() proto.Codec { return newTCPCodec(p.rules()) }
+func (p TCP) NewCodec() proto.Codec { return tcpFraming.newCodec(p.rules()) }
 
 // Refusal implements [proto.Refuser].
 func (TCP) Refusal(reply []byte) error { return ReplyError(reply) }
 
+func (p TCP) widths() mbwire.Widths { return mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom} }
+
 func (p TCP) rules() rules {
 	return rules{
-		widths:  mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom},
+		widths:  p.widths(),
 		lenient: p.Lenient, anyByteCount: p.AnyByteCount, anyWriteReply: p.AnyWriteReply,
 	}
 }
@@ -101,7 +103,7 @@ type RTU struct {
 
 // Traits implements [proto.Protocol].
 func (p RTU) Traits(m proto.Medium) (proto.Traits, error) {
-	t, err := busTraits(m, mbwire.MaxRTU, p.Turnaround, p.rules().widths)
+	t, err := busTraits(m, mbwire.MaxRTU, p.Turnaround, p.widths())
 	t.Silence = silence(m)
 	t.Gap = m.CharTime * 7 / 2
 	if m.Baud > fastBaud {
@@ -112,18 +114,20 @@ func (p RTU) Traits(m proto.Medium) (proto.Traits, error) {
 
 // Check implements [proto.Protocol].
 func (p RTU) Check(c core.Command) (reply bool, err error) {
-	return checkOnBus(p.rules().widths, &c)
+	return checkOnBus(p.widths(), c.Unit, c.Payload, c.NoReply)
 }
 
 // NewCodec implements [proto.Protocol].
-func (p RTU) NewCodec() proto.Codec { return &rtuCodec{rules: p.rules()} }
+func (p RTU) NewCodec() proto.Codec { return rtuFraming.newCodec(p.rules()) }
 
 // Refusal implements [proto.Refuser].
 func (RTU) Refusal(reply []byte) error { return ReplyError(reply) }
 
+func (p RTU) widths() mbwire.Widths { return mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom} }
+
 func (p RTU) rules() rules {
 	return rules{
-		widths:  mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom},
+		widths:  p.widths(),
 		lenient: p.Lenient, anyByteCount: p.AnyByteCount, anyWriteReply: p.AnyWriteReply, swapCRC: p.SwapCRC,
 	}
 }
@@ -147,7 +151,7 @@ type ASCII struct {
 
 // Traits implements [proto.Protocol].
 func (p ASCII) Traits(m proto.Medium) (proto.Traits, error) {
-	t, err := busTraits(m, mbwire.MaxASCII, p.Turnaround, p.rules().widths)
+	t, err := busTraits(m, mbwire.MaxASCII, p.Turnaround, p.widths())
 	if p.Lenient {
 		t.Silence = silence(m)
 	}
@@ -156,19 +160,43 @@ func (p ASCII) Traits(m proto.Medium) (proto.Traits, error) {
 
 // Check implements [proto.Protocol].
 func (p ASCII) Check(c core.Command) (reply bool, err error) {
-	return checkOnBus(p.rules().widths, &c)
+	return checkOnBus(p.widths(), c.Unit, c.Payload, c.NoReply)
 }
 
 // NewCodec implements [proto.Protocol].
-func (p ASCII) NewCodec() proto.Codec { return &asciiCodec{p.rules()} }
+func (p ASCII) NewCodec() proto.Codec { return asciiFraming.newCodec(p.rules()) }
 
 // Refusal implements [proto.Refuser].
 func (ASCII) Refusal(reply []byte) error { return ReplyError(reply) }
 
+func (p ASCII) widths() mbwire.Widths { return mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom} }
+
 func (p ASCII) rules() rules {
 	return rules{
-		widths:  mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom},
+		widths:  p.widths(),
 		lenient: p.Lenient, anyByteCount: p.AnyByteCount, anyWriteReply: p.AnyWriteReply,
+	}
+}
+
+// framing is one of the three protocols, named as advice gives it.
+type framing string
+
+const (
+	tcpFraming   framing = "modbus.TCP{}"
+	rtuFraming   framing = "modbus.RTU{}"
+	asciiFraming framing = "modbus.ASCII{}"
+)
+
+func (f framing) newCodec(r rules) proto.Codec {
+	switch v := (verifier{rules: r}); {
+	case f == rtuFraming:
+		return &rtuCodec{verifier: v}
+	case f == asciiFraming:
+		return &asciiCodec{v}
+	case r.lenient:
+		return &lenientTCPCodec{tcpCodec: tcpCodec{v}}
+	default:
+		return &tcpCodec{v}
 	}
 }
 

@@ -1,6 +1,7 @@
 package modbus
 
 import (
+	"bytes"
 	"math/bits"
 
 	"github.com/devsdk/devsdk/internal/mbwire"
@@ -22,7 +23,7 @@ const maxPadding = 16
 // Its methods that look for a frame return the size of the good one at in[0], or 1
 // for a byte of noise, or 0 to wait.
 type rtuCodec struct {
-	rules
+	verifier
 
 	// damaged counts the bytes still to be passed of an owed reply that failed its
 	// CRC. A frame that reaches their end may be the true reply, after a false
@@ -35,7 +36,7 @@ func (c *rtuCodec) Encode(dst []byte, r *proto.Request) (out []byte, replySize i
 	if crc := out[len(out)-2:]; c.swapCRC {
 		crc[0], crc[1] = crc[1], crc[0]
 	}
-	return out, c.frameSize(r.Payload, mbwire.RTUOverhead, 1)
+	return out, c.expect(r, mbwire.RTUOverhead, 1)
 }
 
 func (c *rtuCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
@@ -177,6 +178,15 @@ func (c *rtuCodec) nonstandardFrame(request, in []byte, w proto.Wire) (n, damage
 	size, owed := c.nonstandardSize(request, in)
 	if size < 0 {
 		return 1, 0
+	}
+	// An adapter's echo of the request has a good CRC too, even with zeros after it.
+	if echo := len(request) + mbwire.RTUOverhead; request != nil && bytes.HasPrefix(request, in[1:min(len(in), 1+len(request))]) {
+		if len(in) < echo && !w.Silent() {
+			return 0, 0
+		}
+		if len(in) >= echo && c.goodCRC(in[:echo]) {
+			return 1, 0
+		}
 	}
 	least := size + mbwire.RTUOverhead
 	most := least
