@@ -11,6 +11,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/link"
+	"github.com/devsdk/devsdk/proto"
 )
 
 var errSequenceOver = fmt.Errorf("%w: the Doer of Exclusive was used after its function returned", core.ErrInvalid)
@@ -92,6 +93,9 @@ func (s *sequence) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, 
 	}
 	return reply, err
 }
+
+// Protocol is the device's, from which a typed client takes its settings.
+func (s *sequence) Protocol() proto.Protocol { return s.device.Protocol() }
 
 // submit is trySubmit for a command of the sequence.
 func (s *sequence) submit(w *call, ready bool) (t core.Ticket, done bool, err error) {

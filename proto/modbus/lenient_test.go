@@ -226,3 +226,28 @@ func TestLenientCodecsDoNotAllocate(t *testing.T) {
 		testalloc.None(t, 1000, f.name, roundTrip(t, f.with(modbus.TCP{Lenient: true, AnyWriteReply: true})))
 	}
 }
+
+func TestRTUWaitsForAPaddedReplyThroughAnyPause(t *testing.T) {
+	reply := examples[3].reply
+	frame := overRTU.frame(1, append(bytes.Clone(reply), 1, 2, 3))
+	for cut := range frame {
+		for _, pieces := range [][][]byte{{frame[:cut], frame[cut:]}, {frame[:cut], frame}} {
+			s := newStream(t, overRTU.with(modbus.TCP{Lenient: true}), 1, examples[3].request)
+			for _, piece := range pieces {
+				s.feed(piece)
+				s.pause()
+			}
+			assert.Equal(t, [][]byte{reply}, s.answers(), "% x", pieces)
+		}
+	}
+}
+
+func TestRTUDamagedReplyDoesNotHideTheNextUnderLenient(t *testing.T) {
+	damaged := overRTU.frame(1, examples[3].reply)
+	damaged[4] ^= 1
+	s := newStream(t, overRTU.with(modbus.TCP{Lenient: true}), 1, examples[3].request)
+	s.feed(damaged, overRTU.frame(2, unhex("83 02 00")))
+	s.pause()
+	require.Len(t, s.messages, 1)
+	assert.EqualValues(t, 2, s.messages[0].Unit)
+}

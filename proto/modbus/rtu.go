@@ -1,7 +1,6 @@
 package modbus
 
 import (
-	"bytes"
 	"math/bits"
 
 	"github.com/devsdk/devsdk/internal/mbwire"
@@ -11,10 +10,6 @@ import (
 // A line that nobody drives is often read as a byte of 0x00 or 0xFF, just
 // before or after a frame. No reply comes from unit 0, but 255 is in use.
 const idleByte = 0xFF
-
-// maxPadding is how many bytes a lenient codec allows between a PDU and its CRC.
-// Each is one more chance in 65,536 for a damaged frame to pass.
-const maxPadding = 16
 
 // rtuCodec finds frames in a stream that has no markers. It judges one start at
 // a time, looking at no more than one frame's worth of bytes, so its time is
@@ -47,7 +42,7 @@ func (c *rtuCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
 	n, damaged := c.standardFrame(request, in, w)
 	if n == 1 && c.mends() {
 		var least int
-		n, least = c.nonstandardFrame(request, in, w)
+		n, least = c.nonstandardFrame(request, in, w, damaged > 0)
 		damaged = max(damaged, least)
 	}
 	if n == 1 {
@@ -169,58 +164,4 @@ func (c *rtuCodec) owedSize(request, start []byte) int {
 		return s.Size
 	}
 	return mbwire.Impossible
-}
-
-// nonstandardFrame looks for a frame that only the lenient settings allow, where
-// standardFrame has found none. With noise, it gives the size of the damaged reply
-// which begins here, or 0.
-func (c *rtuCodec) nonstandardFrame(request, in []byte, w proto.Wire) (n, damaged int) {
-	size, owed := c.nonstandardSize(request, in)
-	if size < 0 {
-		return 1, 0
-	}
-	// An adapter's echo of the request has a good CRC too, even with zeros after it.
-	if echo := len(request) + mbwire.RTUOverhead; request != nil && bytes.HasPrefix(request, in[1:min(len(in), 1+len(request))]) {
-		if len(in) < echo && !w.Silent() {
-			return 0, 0
-		}
-		if len(in) >= echo && c.goodCRC(in[:echo]) {
-			return 1, 0
-		}
-	}
-	least := size + mbwire.RTUOverhead
-	most := least
-	if c.lenient {
-		most = min(least+maxPadding, mbwire.MaxRTU)
-	}
-	switch n = c.shortestFrame(in, least, most); {
-	case n > 0:
-		return n, 0
-	case owed && len(in) < least && least <= mbwire.MaxRTU, len(in) < most && !w.Silent():
-		return 0, 0
-	case owed:
-		return 1, least
-	}
-	return 1, 0
-}
-
-// nonstandardSize returns the size without padding of the PDU in the frame at in[0],
-// or a negative number, and whether that is the size of the owed reply.
-func (c *rtuCodec) nonstandardSize(request, in []byte) (size int, owed bool) {
-	start := in[1:]
-	if request != nil && len(start) >= mbwire.ReadHead {
-		switch s := c.widths.ShapeOf(request); {
-		case c.lenient && start[0] == mbwire.ExceptionBit:
-			return mbwire.ExceptionSize, false
-		case start[0] != request[0] || s.Size == 0:
-		case c.anyByteCount && s.Counted && hasLongCount(start, s.Size-mbwire.ReadHead):
-			return s.Size + 1, true
-		case c.anyByteCount && s.Counted, c.anyWriteReply && s.Echo > 0, c.lenient && s.Counted && int(start[1]) == s.Size-1:
-			return s.Size, true
-		}
-	}
-	if !c.lenient || request == nil && (in[0] == broadcast || in[0] == idleByte) {
-		return mbwire.Impossible, false
-	}
-	return c.widths.ReplySize(start), false
 }

@@ -236,6 +236,14 @@ func TestClientWithWideRegisters(t *testing.T) {
 		require.NoError(b, b.clientCall("17 1389 0001 1b59 0001 04 41200000", "17 04 0003 0004", func(c modbus.Client) error { return c.ReadWrite(ctx, 5001, got, 7001, ten) }))
 		require.Equal(b, []uint16{3, 4}, got)
 
+		require.NoError(b, b.clientCall("03 1389 0001", "03 04 0005 0006", func(modbus.Client) error {
+			return b.dev.Exclusive(ctx, func(d core.Doer) error { return modbus.NewClient(d, 1).ReadHolding(ctx, 5001, got) })
+		}))
+		require.NoError(b, b.clientCall("03 1389 0001", "03 04 0007 0008", func(modbus.Client) error {
+			return modbus.NewClient(struct{ core.Doer }{b.dev}, 1).WithRegisterSize(4).ReadHolding(ctx, 5001, got)
+		}))
+		require.Equal(b, []uint16{7, 8}, got)
+
 		c := modbus.NewClient(b.dev, 1)
 		require.ErrorContains(b, c.WriteRegister(ctx, 7001, 1), "has 4 bytes, not 2")
 		require.ErrorContains(b, c.ReadHolding(ctx, 7001, got[:1]), "whole registers of 4 bytes")
@@ -339,5 +347,20 @@ func TestLateEchoOfAWriteIsNotTheNextWritesReply(t *testing.T) {
 		b.hear(1, second)
 		b.send(b.reply("", 1, first))
 		c.unanswered()
+	})
+}
+
+func TestLenientTCPWithChangedIDs(t *testing.T) {
+	d := bent(mbTCP, "swapped", func(s string) string { return s }, func(f string) string {
+		return "\xff" + f[1:2] + f[:1] + mbapLength(6)(f)[2:]
+	})
+	d.protocol = modbus.TCP{Lenient: true}
+	on(t, d, func(b *bench) {
+		b.open(linux.Options{Hold: ample, Quirks: linux.Quirks{AnyID: true}})
+		b.ask(pointA).served()
+		late := b.overdue(pointB)
+		c := b.ask(pointC)
+		b.send(late)
+		c.served()
 	})
 }
