@@ -38,7 +38,7 @@ func TestEveryOptionThatTheLibraryAdvisesHasAFlag(t *testing.T) {
 		}
 		return err
 	}))
-	require.True(t, seen["Quirks.Gap"] && seen["Finals"], "the pattern no longer finds the advice")
+	require.True(t, seen["Quirks.Gap"] && seen["Finals"] && seen["RegisterSize"], "the pattern no longer finds the advice")
 }
 
 // sample returns advice for a field, and the value that following it must give.

@@ -49,6 +49,7 @@ func TestSuggestionsWork(t *testing.T) {
 		line, stdout string
 		cures        []string
 	}{
+		"unit 0 answers":       {overRTU(rtu("00 03 02 002a")), read + "--proto rtu", value, []string{"--any-unit"}},
 		"another unit on TCP":  {overTCP(sameID, tcp("ff 03 02 002a")), read, value, []string{"--any-unit"}},
 		"closes after a reply": {with(overTCP(sameID, good), func(d *device) { d.closesAfterReply = true }), read, value, []string{"--connection-per-command"}},
 		"needs a rest":         {with(overTCP(sameID, good), func(d *device) { d.deafAfterReply = 60 * time.Millisecond }), read, value, []string{"--gap"}},
@@ -56,9 +57,26 @@ func TestSuggestionsWork(t *testing.T) {
 		"answers slowly": {
 			with(overTCP(sameID, good), func(d *device) { d.delay = 900 * time.Millisecond }), "read ADDRESS holding:0", "holding:0 42", []string{"--timeout"},
 		},
-		"id 0":            {overTCP(func(string) string { return "\x00\x00" }, good), read, value, []string{"--zero-id"}},
-		"a changed id":    {overTCP(func(id string) string { return string([]byte{id[1] | 0x80, id[0]}) }, good), read, value, []string{"--any-id"}},
-		"no adapter echo": {overRTU(rtu("01 03 02 002a")), read + "--proto rtu --echo", value, []string{"--echo=false"}},
+		"id 0":                  {overTCP(func(string) string { return "\x00\x00" }, good), read, value, []string{"--zero-id"}},
+		"a changed id":          {overTCP(func(id string) string { return string([]byte{id[1] | 0x80, id[0]}) }, good), read, value, []string{"--any-id"}},
+		"wide registers":        {overTCP(sameID, tcp("01 03 04 000186a0")), "read ADDRESS holding:0", "holding:0 1 holding:0 34464", []string{"--register-size 4"}},
+		"wide on RTU":           {overRTU(rtu("01 03 04 000186a0")), "read ADDRESS holding:0 --proto rtu", "holding:0 1 holding:0 34464", []string{"--register-size 4"}},
+		"padding":               {overTCP(sameID, tcp("01 03 02 002a 00")), read, value, []string{"--lenient"}},
+		"padding on RTU":        {overRTU(rtu("01 03 02 002a 00")), read + "--proto rtu", value, []string{"--lenient"}},
+		"a length of 6":         {overTCP(sameID, raw("0000 0006 01 03 02 002a")), read, value, []string{"--lenient"}},
+		"a heartbeat":           {overTCP(func(id string) string { return "\xff" + id }, good), read, value, []string{"--lenient"}},
+		"ASCII after >":         {says(":010300000001FB\r\n", ">010302002AD0\r\n"), read + "--proto ascii", value, []string{"--lenient"}},
+		"a wrong count":         {overTCP(sameID, tcp("01 03 01 002a")), read, value, []string{"--any-byte-count"}},
+		"a swapped CRC":         {overRTU(swapCRC(rtu("01 03 02 002a"))), read + "--proto rtu", value, []string{"--lenient"}},
+		"no adapter echo":       {overRTU(rtu("01 03 02 002a")), read + "--proto rtu --echo", value, []string{"--echo=false"}},
+		"narrow below the wide": {overTCP(sameID, good), read + "--register-size 4", value, []string{"--wide-from 5000", "--register-size 2"}},
+		"RTU on a socket": {
+			device{answers: answers{rtu("01 03 0000 0001"): rtu("01 03 02 002a")}, otherwise: rtu("01 83 01")}, read, value, []string{"--proto modbus-rtu"},
+		},
+		"a wrong write reply": {
+			device{mbap: sameID, answers: answers{tcp("01 06 0000 0007"): tcp("01 06 0000 0000")}}, "write ADDRESS holding:0 7",
+			"wrote 1 value at holding:0 with function 6", []string{"--any-write-reply"},
+		},
 
 		"no final line": {says("AT+X\r", modem("1", "DONE")), send + "at AT+X", "1 DONE", []string{"--final DONE", "--no-final +X"}},
 		"a hostile final line": {
@@ -96,6 +114,11 @@ func TestSuggestionsWork(t *testing.T) {
 			}
 		})
 	}
+}
+
+func swapCRC(frame string) string {
+	n := len(frame)
+	return frame[:n-2] + frame[n-1:] + frame[n-2:n-1]
 }
 
 func TestEveryCommandGivesAdviceAsFlags(t *testing.T) {

@@ -20,6 +20,9 @@ type device struct {
 	// answers maps the exact bytes of a request to those of its reply.
 	answers map[string]string
 
+	// otherwise, unless empty, answers any other input.
+	otherwise string
+
 	// mbap, unless nil, makes the device Modbus TCP. Requests are then looked up
 	// without their transaction id, from which this makes the start of the reply.
 	mbap func(id string) string
@@ -96,7 +99,9 @@ func (d device) talk(conn net.Conn) {
 			reply = d.mbap(heard[:2]) + reply
 		}
 		if !known {
-			continue
+			if reply = d.otherwise; reply == "" {
+				continue
+			}
 		}
 		time.Sleep(d.delay)
 		heard, deafUntil = "", time.Now().Add(d.deafAfterReply)
