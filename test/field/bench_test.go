@@ -38,6 +38,7 @@ type bench struct {
 	loop     *linux.Loop
 	dev      *linux.Device
 	unasked  chan string
+	device   *device // if the far end plays by itself
 }
 
 type stream interface {

@@ -43,6 +43,7 @@ func forty() []point {
 // play starts a device, and opens the driver with defaults but for those given.
 func (b *bench) play(o linux.Options, points []point, behave func(p point, reply string) string) *device {
 	d := &device{bench: b, points: points, behave: behave}
+	b.device = d
 	requests := make(chan [2]string, 1000)
 	var readers, worker sync.WaitGroup
 	worker.Go(func() {

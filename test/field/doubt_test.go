@@ -58,9 +58,8 @@ func TestAnswerThatIsSlowerThanSeveralHoldsShiftsNoReply(t *testing.T) {
 
 func TestSlowModemWithEchoShiftsNoReply(t *testing.T) {
 	each(t, []dialect{at, atTCP}, func(b *bench) {
-		var d *device
-		d = b.play(linux.Options{ReplyTimeout: patient}, forty(), func(p point, reply string) string {
-			_, _ = io.WriteString(d.current(), b.question(p)+"\r")
+		d := b.play(linux.Options{ReplyTimeout: patient}, forty(), func(p point, reply string) string {
+			_, _ = io.WriteString(b.device.current(), b.question(p)+"\r")
 			return slowAbout(2.4, troubled)(p, reply)
 		})
 		require.Empty(b, d.askAll())
