@@ -11,6 +11,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/linux/internal/host"
 	"github.com/devsdk/devsdk/linux/internal/link"
 	"github.com/devsdk/devsdk/linux/internal/owner"
@@ -81,11 +82,11 @@ func newDevice(l *Loop, where string, o *Options, alone bool) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch backend, err := o.Backend.clean(); {
+	switch want, err := o.Backend.clean(); {
 	case err != nil:
 		return nil, err
-	case backend != Auto && backend != l.backend:
-		return nil, fmt.Errorf("%w: backend %s, but the loop runs on %s", core.ErrInvalid, backend, l.backend)
+	case want != Auto && want != l.backend:
+		return nil, fmt.Errorf("%w: backend %s, but the loop runs on %s", core.ErrInvalid, want, l.backend)
 	}
 	d := &Device{loop: l, deadline: o.Deadline, failFast: o.FailFast, alone: alone, done: make(chan struct{})}
 	endpoint := l.host.Endpoint(a, o.hostSettings())
@@ -116,6 +117,9 @@ func (d *Device) hooks(o *Options) owner.Hooks {
 	}
 	if onUnsolicited := o.OnUnsolicited; onUnsolicited != nil {
 		h.Unsolicited = func(payload []byte) { onUnsolicited(d, payload) }
+	}
+	if tap := o.Tap; tap != nil {
+		h.Tap = func(op backend.Op, data []byte) { tap(d, trafficOf[op], data) }
 	}
 	if logger := cmp.Or(o.Logger, d.loop.logger); logger != nil {
 		h.Logger = logger.With("device", d.rules.Name)

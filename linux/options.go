@@ -109,6 +109,11 @@ type Options struct {
 	// payload is valid only during the call.
 	OnUnsolicited func(d *Device, payload []byte)
 
+	// Tap is a callback for everything that crosses the link, in the pieces in which
+	// it was written and read, and without any encryption or escaping. The data is
+	// valid only during the call, and must not be changed.
+	Tap func(d *Device, what Traffic, data []byte)
+
 	// Name stands for the device in logs and errors. The default is its address.
 	Name string
 

@@ -19,6 +19,7 @@ type Hooks struct {
 	// These are callbacks, and may be nil.
 	State       func(state core.State, cause error)
 	Unsolicited func(payload []byte)
+	Tap         func(op backend.Op, data []byte)
 	Logger      *slog.Logger
 }
 
@@ -124,8 +125,8 @@ func (d *Device) closed() bool { return d.link.Machine().State() == core.StateCl
 // serve decides everything that has become decidable, at one reading of the
 // clock, and only then tells anybody.
 func (d *Device) serve() {
-	if d.hooks.Logger != nil {
-		d.traceBytes()
+	if d.hooks.Logger != nil || d.hooks.Tap != nil {
+		d.showTraffic()
 	}
 	now := d.loop.backend.Now()
 	starting := d.link.Machine().State() == core.StateStarting

@@ -2,11 +2,9 @@ package owner
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/linux/internal/link"
 )
 
@@ -18,25 +16,6 @@ const LevelTrace = slog.LevelDebug - 4
 
 func (d *Device) logs(level slog.Level) bool {
 	return d.hooks.Logger.Enabled(context.Background(), level)
-}
-
-func (d *Device) traceBytes() {
-	d.loop.calling.Store(true)
-	defer d.loop.calling.Store(false)
-	defer d.survive()
-	if !d.logs(LevelTrace) {
-		return
-	}
-	if n := d.results[backend.Write].N; d.hasResult[backend.Write] && n > 0 {
-		d.trace("wrote", d.link.Departed(n))
-	}
-	if n := d.results[backend.Read].N; d.hasResult[backend.Read] && n > 0 {
-		d.trace("read", d.link.Arrived(n))
-	}
-}
-
-func (d *Device) trace(what string, data []byte) {
-	d.hooks.Logger.Log(context.Background(), LevelTrace, what, "bytes", fmt.Sprintf("% x", data))
 }
 
 func (d *Device) logMail(mail *link.Mail) {
