@@ -49,11 +49,10 @@ func (l *Link) findFlight(m *proto.Message) int {
 
 // verify returns why m cannot be the reply to f.
 func (l *Link) verify(f *flight, m *proto.Message, now core.Time) error {
-	switch {
-	case m.Err != nil:
-	case !l.isFrom(m, l.units.number(f.lane.unit)):
+	switch unjudged := m.Err == nil; {
+	case unjudged && !l.isFrom(m, l.units.number(f.lane.unit)):
 		return errWrongUnit
-	case l.machineOf(f.ticket).Wanted(f.ticket, now, &l.outgoing): // or else nobody is left to mislead
+	case unjudged && l.machineOf(f.ticket).Wanted(f.ticket, now, &l.outgoing): // or else nobody is left to mislead
 		l.describe(f)
 		err := l.decoder.codec.Verify(&l.request, m)
 		l.forgetPayload()
