@@ -6,12 +6,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/host"
 )
 
@@ -80,5 +82,23 @@ func (o *Options) hostSettings() host.Settings {
 		// A resolver usually gives a silent name server 5 s before it asks the next,
 		// which would use up all of the default ConnectTimeout.
 		UntimedLookup: o.ConnectTimeout == 0,
+		TLS:           o.TLS.Clone(),
+		Dial:          o.Dial,
 	}
 }
+
+// parseAddress also refuses an option that the address would ignore.
+func (o *Options) parseAddress(where string) (address.Address, error) {
+	a, err := address.Parse(where)
+	switch {
+	case err != nil:
+	case o.TLS != nil && a.Kind != address.TLS:
+		err = fmt.Errorf("%w: the TLS option needs a tls:// address, not %s", core.ErrInvalid, a)
+	case o.Dial != nil && !slices.Contains(dialled, a.Kind):
+		err = fmt.Errorf("%w: the Dial option cannot be used with %s", core.ErrInvalid, a)
+	}
+	return a, err
+}
+
+// dialled are the kinds of link that are a stream which we connect.
+var dialled = []address.Kind{address.TCP, address.Unix, address.TLS, address.Telnet, address.RFC2217}

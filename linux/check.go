@@ -4,7 +4,6 @@ package linux
 
 import (
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/host"
 	"github.com/devsdk/devsdk/linux/internal/link"
 )
@@ -13,7 +12,7 @@ import (
 // option, or else the first that [Device.Submit] would give for a bad command. It
 // opens nothing and looks up no name. The error wraps [core.ErrInvalid].
 func Check(where string, o Options, commands ...core.Command) error {
-	a, err := address.Parse(where)
+	a, err := o.parseAddress(where)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/linux/internal/host"
 	"github.com/devsdk/devsdk/linux/internal/link"
@@ -78,7 +77,7 @@ func reportFirst(first chan<- error, next func(*Device, core.State, error)) func
 }
 
 func newDevice(l *Loop, where string, o *Options, alone bool) (*Device, error) {
-	a, err := address.Parse(where)
+	a, err := o.parseAddress(where)
 	if err != nil {
 		return nil, err
 	}

@@ -4,9 +4,12 @@ package linux
 
 import (
 	"cmp"
+	"context"
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"net"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
@@ -66,9 +69,9 @@ type Options struct {
 	// negative, timeouts never reopen the link.
 	ReopenAfter int
 
-	// ConnectTimeout bounds looking up a name and connecting, or opening a serial
-	// port. By default the look-up takes as long as the resolver allows, as in
-	// [net.Dial], and the rest may take 5 s.
+	// ConnectTimeout bounds looking up a name and connecting, with any handshake,
+	// or opening a serial port. By default the look-up takes as long as the resolver
+	// allows, as in [net.Dial], and the rest may take 5 s.
 	ConnectTimeout time.Duration
 
 	// TCPUserTimeout is how long a TCP peer may acknowledge nothing, or accept no
@@ -76,6 +79,21 @@ type Options struct {
 	// is 30 s, or ReplyTimeout if that is longer. If it is negative the kernel
 	// decides, which takes about 15 minutes.
 	TCPUserTimeout time.Duration
+
+	// TLS configures a tls:// address, whose own keys take precedence. By default the
+	// device is verified against the system's roots, under the address's host name.
+	// Renegotiation is always refused, and a ClientSessionCache is called on the owner.
+	TLS *tls.Config
+
+	// Dial, unless nil, makes each connection in the driver's place, as through SSH or
+	// a proxy. It is given "tcp" and the host and port, or "unix" and the path, and
+	// runs on a goroutine of its own. TLS and telnet run on top of what it returns.
+	//
+	// The driver takes over the descriptor of a [*net.TCPConn] or a [*net.UnixConn],
+	// and every guarantee holds. Any other connection is served by two goroutines, and
+	// what they have in hand is as if it were on the network: a request may still
+	// leave after it has timed out.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
 	// MinBackoff and MaxBackoff bound the time from one attempt to connect to
 	// the next, of which jitter takes off up to half. The defaults are 100 ms and 5 s.
@@ -168,6 +186,7 @@ func (o *Options) rules(e backend.Endpoint, payloads *mapping) (*link.Rules, err
 	c := link.Config{
 		Name:           cmp.Or(o.Name, e.Name),
 		Medium:         e.Medium,
+		LocalPort:      e.LocalPort,
 		Protocol:       o.Protocol,
 		Instance:       rand.Uint64(),
 		Ingress:        o.Ingress,

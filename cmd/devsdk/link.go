@@ -42,7 +42,7 @@ type linkFlags struct {
 func (l *linkFlags) addModbus(cmd *cobra.Command) {
 	l.modbusOnly, l.changed = true, cmd.Flags().Changed
 	cmd.Flags().Var(parsed[protoName]{&l.name, "name", parseProto}, "proto",
-		modbusNames+" (default RTU on a serial port, TCP elsewhere)")
+		modbusNames+" (default RTU on a serial port or through telnet, TCP elsewhere)")
 	l.addCommon(cmd)
 }
 
@@ -126,7 +126,7 @@ func (l *linkFlags) options(target string) (linux.Options, error) {
 		return o, err
 	}
 	switch {
-	case l.name == "" && a.Kind == address.Serial:
+	case l.name == "" && a.ReachesSerialLine():
 		l.name = protoModbusRTU
 	case l.name == "":
 		l.name = protoModbusTCP

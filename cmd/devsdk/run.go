@@ -181,7 +181,7 @@ func (r *runCommand) widen(o *linux.Options) {
 func (r *runCommand) aimAt(target string) error {
 	target = r.withPort(target)
 	a, err := address.Parse(target)
-	if err == nil && a.Kind == address.Serial && r.devices > 1 {
+	if err == nil && a.HasLine() && r.devices > 1 {
 		return usagef("a serial port takes one connection, not --devices %d", r.devices)
 	}
 	r.load.Addresses = slices.Repeat([]string{target}, r.devices)

@@ -97,9 +97,9 @@ func (s *scanCommand) run(cmd *cobra.Command, args []string) error {
 func (s *scanCommand) links(target string) (links []address.Address, err error) {
 	a, err := address.Parse(target)
 	switch {
-	case a.Kind == address.Serial:
+	case a.HasLine():
 	case s.bauds != nil || s.parities != nil:
-		return nil, usagef("--baud and --parity are for a serial port")
+		return nil, usagef("--baud and --parity are for a serial port or rfc2217://")
 	default:
 		return []address.Address{a}, err
 	}

@@ -21,6 +21,9 @@ const (
 	TCP Kind = iota + 1
 	Unix
 	Serial
+	TLS
+	Telnet
+	RFC2217
 )
 
 // maxUnixPath is what sockaddr_un holds before its closing NUL.
@@ -29,10 +32,12 @@ const maxUnixPath = 107
 // Address is a parsed address.
 type Address struct {
 	Kind Kind
-	Host string // TCP: a name or an IP address
-	Port uint16 // TCP
+	Host string // on a network: a name or an IP address
+	Port uint16 // on a network
 	Path string // Unix and Serial
-	Line Line   // Serial
+	Line Line   // Serial and RFC2217
+
+	Security Security // TLS
 }
 
 var errForm = errors.New("want tcp://host:port, unix:///path or serial:///dev/ttyUSB0?baud=9600")
@@ -41,7 +46,7 @@ var errForm = errors.New("want tcp://host:port, unix:///path or serial:///dev/tt
 func Parse(s string) (Address, error) {
 	a, err := ParseListen(s)
 	switch {
-	case err != nil || a.Kind != TCP:
+	case err != nil || a.Path != "":
 		return a, err
 	case a.Host == "":
 		return Address{}, invalid(s, errors.New("the host is missing"))
@@ -89,6 +94,12 @@ func parse(s string) (Address, error) {
 		return parseUnix(rest)
 	case "serial":
 		return parseSerial(rest)
+	case "tls":
+		return parseTLS(rest)
+	case "telnet":
+		return parseTelnet(rest)
+	case "rfc2217":
+		return parseRFC2217(rest)
 	}
 	if slashes {
 		return Address{}, fmt.Errorf("unknown scheme %q: %w", scheme, errForm)
@@ -149,6 +160,12 @@ func (a Address) String() string {
 	switch a.Kind {
 	case TCP:
 		return "tcp://" + a.HostPort()
+	case TLS:
+		return "tls://" + a.HostPort() + a.Security.query()
+	case Telnet:
+		return "telnet://" + a.HostPort()
+	case RFC2217:
+		return "rfc2217://" + a.HostPort() + a.Line.query()
 	case Unix:
 		return "unix://" + a.Path
 	default:

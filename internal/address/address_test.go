@@ -26,6 +26,13 @@ var spellings = map[string]string{
 	"/dev/ttyS0?rs485&DTR=no":  "serial:///dev/ttyS0?dtr=off&rs485=on",
 	"/dev/by-path/pci-0:1.2-0": "serial:///dev/by-path/pci-0:1.2-0",
 
+	"TLS://plc:802/?Key=/K.pem & CA_file=a,b%26.pem&cert=/C.pem": "tls://plc:802?ca=a,b%26.pem&cert=/C.pem&key=/K.pem",
+	"tls://[::1]:802?verify=No&server_name=plc":                  "tls://[::1]:802?servername=plc&verify=off",
+	"tls://plc:802?verify=on":                                    "tls://plc:802",
+	"Telnet://moxa:23/":                                          "telnet://moxa:23",
+	"telnet:23":                                                  "tcp://telnet:23",
+	"RFC2217://moxa:4001?Baud=19200,parity=E":                    "rfc2217://moxa:4001?baud=19200&parity=even",
+
 	"TCPIP0::scope::5025::SOCKET": "tcp://scope:5025",
 	"tcpip::[::1]::5025::socket":  "tcp://[::1]:5025",
 	"ASRL/dev/ttyUSB0::INSTR":     "serial:///dev/ttyUSB0",
@@ -53,6 +60,16 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"udp://plc:502":                       `unknown scheme "udp"`,
 		"tcp://plc:502?baud=1":                "takes no keys",
 		"tcp://me@plc:502":                    "not a host name",
+		"tls://:802":                          "host is missing",
+		"tls://plc:802?key=k.pem":             "key needs cert",
+		"tls://plc:802?ca=":                   "ca has no value",
+		"tls://plc:802?ca=a&ca=b":             "given twice",
+		"tls://plc:802?ca=a&verify=off":       "would ignore ca",
+		"tls://plc:802?ca=a%0a":               "control character",
+		"tls://plc:802?ca=100%":               "%25",
+		"tls://plc:802?baud=1":                "the keys are ca, cert",
+		"telnet://moxa:23?baud=1":             "rfc2217://",
+		"rfc2217://moxa:1?rs485=on":           "cannot set rs485",
 		"TCPIP::scope::INSTR":                 "VXI-11 is not spoken",
 		"TCPIP0::scope::hislip0::INSTR":       "HiSLIP is not spoken",
 		"USB0::0x1234::0x5678::A1::INSTR":     "USBTMC is not spoken",
@@ -79,4 +96,9 @@ func TestCharTimeCountsEveryBit(t *testing.T) {
 	a, err := address.Parse("/dev/ttyS0?baud=1000&parity=even&stop=2")
 	require.NoError(t, err)
 	require.Equal(t, 12*time.Millisecond, a.Line.CharTime())
+}
+
+func TestTLSHasAUsualPort(t *testing.T) {
+	require.Equal(t, "tls://plc:802?ca=x", address.WithPort("TLS://plc/?ca=x", 502))
+	require.Equal(t, "tls://plc:1?ca=x", address.WithPort("tls://plc:1?ca=x", 502))
 }

@@ -1,6 +1,7 @@
 package address
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -67,16 +68,19 @@ var spellings = map[string]string{
 	"stopbits": "stop", "crtscts": "rtscts",
 }
 
+// cutKey splits key=value, and gives the key its usual spelling.
+func cutKey(pair string, spellings map[string]string) (key, value string) {
+	key, value, _ = strings.Cut(pair, "=")
+	key = strings.NewReplacer("_", "", "-", "", " ", "").Replace(strings.ToLower(key))
+	return cmp.Or(spellings[key], key), strings.TrimSpace(value)
+}
+
 func parseLine(query string) (Line, error) {
 	line, seen := defaultLine, map[string]bool{}
 	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ',' || r == ';' }) {
-		key, value, _ := strings.Cut(strings.ToLower(pair), "=")
-		key = strings.NewReplacer("_", "", "-", "", " ", "").Replace(key)
-		if usual, ok := spellings[key]; ok {
-			key = usual
-		}
+		key, value := cutKey(strings.ToLower(pair), spellings)
 		before := line
-		if err := line.set(key, strings.TrimSpace(value)); err != nil {
+		if err := line.set(key, value); err != nil {
 			return Line{}, err
 		}
 		if seen[key] && line != before {

@@ -8,6 +8,8 @@ import (
 	"strings"
 )
 
+const securePort = 802
+
 var (
 	hostName = regexp.MustCompile(`^[\pL\d_][\pL\d_.-]*$`)
 
@@ -16,9 +18,14 @@ var (
 )
 
 // WithPort adds a port to an address that is only a host, with or without tcp://.
-// It returns any other address as it is.
+// After tls:// it adds the port of Modbus/TCP Security. It returns any other address
+// as it is.
 func WithPort(s string, port int) string {
 	host := strings.TrimSpace(s)
+	if scheme, rest, found := strings.Cut(host, "://"); found && strings.EqualFold(scheme, "tls") {
+		host, _, _ = strings.Cut(rest, "?")
+		return "tls://" + WithPort(strings.TrimSuffix(host, "/"), securePort) + rest[len(host):]
+	}
 	if scheme, rest, found := strings.Cut(host, "://"); found && strings.EqualFold(scheme, "tcp") {
 		host = strings.TrimSuffix(rest, "/")
 	}

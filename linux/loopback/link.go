@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,6 +43,9 @@ func (d *Device) place(link Link, typed string) (err error) {
 	}
 	if d.address, err = address.ParseListen(typed); err != nil {
 		return err
+	}
+	if !slices.Contains(slices.Collect(maps.Values(kinds)), d.address.Kind) {
+		return invalid("address %q is not on a unix, tcp or pty link", typed)
 	}
 	if link != "" && d.address.Kind != kind {
 		return invalid("address %q is not on a %s link", typed, link)

@@ -34,6 +34,10 @@ type Endpoint struct {
 	Name   string // for errors and logs
 	Medium proto.Medium
 
+	// LocalPort says that it is a serial port of this machine, and not a connection.
+	// The medium does not tell: a serial server's line has a baud rate too.
+	LocalPort bool
+
 	// NewPort returns a closed port whose completions carry id. Ids are small, and
 	// may be used again once their port is closed. Only the owner may call it.
 	NewPort func(id int) Port
@@ -47,8 +51,12 @@ type Port interface {
 	Open(deadline core.Time)
 
 	// Read waits for at least one byte, and takes all that has arrived, as far as
-	// buf and a tty's limit allow. The end of input is io.EOF.
+	// buf and a tty's limit allow. The end of input is io.EOF. Under a layer such as
+	// TLS, what arrived may hold nothing for buf, and the read then gives no bytes.
 	Read(buf []byte)
+
+	// Backlog tells what the latest read left behind.
+	Backlog() Backlog
 
 	// Write writes at least one byte, or fails having written none.
 	Write(buf []byte, deadline core.Time)
@@ -62,6 +70,13 @@ type Port interface {
 	// that the kernel has not yet sent are discarded unless drain is set: a TCP
 	// connection with unacknowledged bytes is reset.
 	Close(drain bool)
+}
+
+// Backlog is what a port knows of input that it has not handed over. Only a port
+// with a layer, such as TLS, has any.
+type Backlog struct {
+	More    bool // the read may have left input that had arrived, though it had room
+	Partial bool // a record or an escape has begun to arrive, and cannot be read yet
 }
 
 // Op is a kind of operation.

@@ -3,6 +3,7 @@
 package host
 
 import (
+	"crypto/tls"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
@@ -33,20 +34,36 @@ type Settings struct {
 	// UntimedLookup leaves the look-up of a name to the resolver's own timeouts,
 	// and adds the time that it takes to the deadline of the open.
 	UntimedLookup bool
+
+	// These are as in linux.Options, and may be nil.
+	TLS  *tls.Config
+	Dial DialFunc
 }
 
-var kinds = map[address.Kind]func(address.Address, Settings) (transport, proto.Medium){
-	address.TCP:    newTCP,
-	address.Unix:   newUnixSocket,
-	address.Serial: newSerial,
+// kind is how an address is reached.
+type kind struct {
+	transport transport
+	layer     layer // nil if the link's bytes go as they are
+	medium    proto.Medium
+	localPort bool
+}
+
+var kinds = map[address.Kind]func(address.Address, Settings) kind{
+	address.TCP:     newTCP,
+	address.Unix:    newUnixSocket,
+	address.Serial:  newSerial,
+	address.TLS:     newTLS,
+	address.Telnet:  newTelnet,
+	address.RFC2217: newRFC2217,
 }
 
 // Endpoint returns the endpoint that a names. Any goroutine may call it.
 func (h *Host) Endpoint(a address.Address, s Settings) backend.Endpoint {
-	t, medium := kinds[a.Kind](a, s)
+	k := kinds[a.Kind](a, s)
 	return backend.Endpoint{
-		Name:    a.String(),
-		Medium:  medium,
-		NewPort: func(id int) backend.Port { return h.newPort(id, t) },
+		Name:      a.String(),
+		Medium:    k.medium,
+		LocalPort: k.localPort,
+		NewPort:   func(id int) backend.Port { return wrap(h.newPort(id, k.transport), k.layer) },
 	}
 }

@@ -27,8 +27,7 @@ func CountSleeps(t *testing.T) *atomic.Int64 {
 // SlowSerialPort returns a port for a tty whose driver calls block in every open
 // and every close.
 func (h *Host) SlowSerialPort(a address.Address, block func()) backend.Port {
-	t, _ := newSerial(a, Settings{})
-	s := t.(*serial)
+	s := newSerial(a, Settings{}).transport.(*serial)
 	open := s.openTTY
 	s.openTTY = func(ctx context.Context) (ttyPort, error) {
 		block()

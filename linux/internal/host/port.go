@@ -4,6 +4,7 @@ package host
 
 import (
 	"io"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -20,10 +21,13 @@ type port struct {
 	isSocket  bool // fd takes send and recv, and not only write and read
 	ops       [backend.Close]operation
 
+	above *layeredPort // unless nil, it takes the completions
+
 	// While opening.
 	opening      bool
-	cancelOpen   func()      // unless nil, interrupts a step that runs off the owner
-	afterConnect func(error) // takes the result of the running connect
+	cancelOpen   func()        // unless nil, interrupts a step that runs off the owner
+	untimed      time.Duration // spent on a look-up, and not counted towards the deadline
+	afterConnect func(error)   // takes the result of the running connect
 
 	// While closing.
 	closing, drain bool
@@ -54,7 +58,7 @@ func (h *Host) newPort(id int, t transport) *port {
 }
 
 func (p *port) Open(deadline core.Time) {
-	p.opening = true
+	p.opening, p.untimed = true, 0
 	p.transport.open(p, deadline)
 }
 
@@ -70,6 +74,8 @@ func (p *port) opened(err error) {
 }
 
 func (p *port) Read(buf []byte) { p.start(backend.Read, buf, core.Never) }
+
+func (*port) Backlog() backend.Backlog { return backend.Backlog{} }
 
 func (p *port) Write(buf []byte, deadline core.Time) { p.start(backend.Write, buf, deadline) }
 
@@ -105,8 +111,17 @@ func (p *port) finish(op backend.Op, n int, errno unix.Errno) {
 }
 
 func (p *port) complete(op backend.Op, n int, err error) {
-	p.host.done = append(p.host.done, backend.Completion{Port: p.id, Op: op, N: n, Err: err})
+	if p.above != nil {
+		p.above.completed(op, n, err)
+	} else {
+		p.report(op, n, err)
+	}
 	if p.closing {
 		p.closeIfIdle()
 	}
+}
+
+// report passes a completion to the owner.
+func (p *port) report(op backend.Op, n int, err error) {
+	p.host.done = append(p.host.done, backend.Completion{Port: p.id, Op: op, N: n, Err: err})
 }

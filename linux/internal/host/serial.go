@@ -38,13 +38,14 @@ type serial struct {
 	inUse chan struct{}
 }
 
-func newSerial(a address.Address, _ Settings) (transport, proto.Medium) {
+func newSerial(a address.Address, _ Settings) kind {
 	s := &serial{
 		openTTY:  func(ctx context.Context) (ttyPort, error) { return tty.Open(ctx, a.Path, a.Line) },
 		charTime: a.Line.CharTime(),
 		inUse:    make(chan struct{}, 1),
 	}
-	return s, proto.Medium{Baud: a.Line.Baud, CharTime: s.charTime, Parity: a.Line.Parity != address.None}
+	medium := proto.Medium{Baud: a.Line.Baud, CharTime: s.charTime, Parity: a.Line.Parity != address.None}
+	return kind{transport: s, medium: medium, localPort: true}
 }
 
 func (s *serial) open(p *port, deadline core.Time) {

@@ -16,7 +16,6 @@ import (
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/backend"
-	"github.com/devsdk/devsdk/proto"
 )
 
 // tcp is the transport for a TCP connection that we dial.
@@ -26,8 +25,9 @@ type tcp struct {
 	Settings
 }
 
-func newTCP(a address.Address, s Settings) (transport, proto.Medium) {
-	return tcp{a.Host, a.Port, s}, proto.Medium{}
+func newTCP(a address.Address, s Settings) kind {
+	t := tcp{a.Host, a.Port, s}
+	return kind{transport: s.dialOr(t, "tcp", a.HostPort())}
 }
 
 func (t tcp) open(p *port, deadline core.Time) {
@@ -52,7 +52,8 @@ func (t tcp) open(p *port, deadline core.Time) {
 		case err != nil:
 			p.opened(err)
 		case t.UntimedLookup:
-			t.dial(p, found, Now().Add(allowed))
+			p.untimed = time.Duration(Now().Add(allowed) - deadline)
+			t.dial(p, found, deadline.Add(p.untimed))
 		default:
 			t.dial(p, found, deadline)
 		}

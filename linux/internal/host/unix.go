@@ -9,14 +9,13 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
-	"github.com/devsdk/devsdk/proto"
 )
 
 // unixSocket is the transport for a Unix stream socket.
 type unixSocket struct{ peer sockaddr }
 
-func newUnixSocket(a address.Address, _ Settings) (transport, proto.Medium) {
-	return unixSocket{unixSockaddr(a.Path)}, proto.Medium{}
+func newUnixSocket(a address.Address, s Settings) kind {
+	return kind{transport: s.dialOr(unixSocket{unixSockaddr(a.Path)}, "unix", a.Path)}
 }
 
 func (u unixSocket) open(p *port, deadline core.Time) {

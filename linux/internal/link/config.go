@@ -28,6 +28,8 @@ type Config struct {
 	Protocol proto.Protocol
 	Medium   proto.Medium
 
+	LocalPort bool // as in backend.Endpoint
+
 	// The machine's sizes. MaxPayload comes from the protocol.
 	Instance       uint64
 	Ingress, Quota int // zero: 64, or the window if that is wider

@@ -95,7 +95,7 @@ func TestChatterAfterAReconnectDelaysWritesOnlyAsLongAsAHold(t *testing.T) {
 
 func TestTailOfAReplyGetsItsTimeOnTheLine(t *testing.T) {
 	c := config(proto.Traits{Silence: 80 * ms})
-	c.Medium.CharTime = 10 * ms
+	c.Medium.CharTime, c.LocalPort = 10*ms, true
 	play(t, c, `
 		0 submit a; > a.
 		10 recover; close; a down?; STARTING; open; READY; submit b

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/backend"
 )
 
 const (
@@ -42,6 +43,9 @@ type inputBuffer struct {
 	caughtUpAt core.Time // all input that arrived before this has been read
 	flood      int64     // bytes read since then
 	silent     bool      // the input has paused since lastAt
+
+	partial   bool      // the port has the start of a record, which it cannot hand over yet
+	partialAt core.Time // when that last grew
 
 	echo         []byte // what the adapter has yet to repeat, or nil
 	echoSearched int    // it does not begin in this many bytes after start
@@ -82,14 +86,19 @@ func (b *inputBuffer) startRead(now core.Time) []byte {
 // arrived returns the first n bytes of the running read's room.
 func (b *inputBuffer) arrived(n int) []byte { return b.buf[len(b.buf):][:n] }
 
-// accept adds the n bytes of a finished read.
-func (b *inputBuffer) accept(n int, now core.Time) {
-	b.buf = b.buf[:len(b.buf)+n]
-	b.lastAt, b.silent = now, false
+// accept adds the n bytes of a finished read, which may be none.
+func (b *inputBuffer) accept(n int, left backend.Backlog, now core.Time) {
+	if n > 0 {
+		b.buf = b.buf[:len(b.buf)+n]
+		b.lastAt, b.silent = now, false
+	}
+	if b.partial = left.Partial; b.partial {
+		b.partialAt = now
+	}
 	// A read that was not filled took all there was when it began. A peer that
 	// fills every one must not put off its timeouts for ever.
-	b.flood += int64(n)
-	if n < min(b.readSize, ttyChunk) || b.flood > b.floodLimit {
+	b.flood += int64(max(n, minRead))
+	if n < min(b.readSize, ttyChunk) && !left.More || b.flood > b.floodLimit {
 		b.caughtUp(b.readAt)
 	}
 }

@@ -149,6 +149,9 @@ func (l *Link) Tick(now core.Time) (admitted bool) {
 	if err := l.runTimers(now); err != nil {
 		l.fail(err)
 	}
+	if l.awaitsRecord() && l.input.caughtUpAt >= l.sendAt() {
+		l.fail(errHalfReceived)
+	}
 	l.machine.Sweep(l.output.expiryClock(now))
 	l.manageConnection(now)
 

@@ -137,7 +137,7 @@ func (l *Link) fail(cause error) {
 func (l *Link) lost(cause error, now core.Time) {
 	l.endProbations(now)
 	cause = l.lossCause(cause, now)
-	if l.pacer.charTime > 0 {
+	if l.rules.LocalPort {
 		l.conn.onClose = max(l.conn.onClose, closeDoubts)
 	}
 	idle := l.machine.State() == core.StateReady && l.window.len() == 0
@@ -168,10 +168,11 @@ func (l *Link) hangUp(orderly bool) {
 	if l.awaited.anyWaiting() {
 		l.pacer.cutOff()
 	}
-	if l.midReply() {
+	if l.midReply() || l.input.partial {
 		l.awaited.inputLost()
 	}
 	l.input.consume(l.input.len())
+	l.input.partial = false
 	l.stopExpectingEcho()
 	l.decoder.gathered = 0
 	l.pacer.inMessage(false, 0)

@@ -98,7 +98,7 @@ func (l *Link) fatalCause(why error, now core.Time) error {
 
 // lossCause explains the loss of a connection.
 func (l *Link) lossCause(cause error, now core.Time) error {
-	if l.pacer.charTime > 0 || l.rules.Quirks.ConnectionPerCommand || !l.setup.done() || !l.timing.closedAfterOneReply(l.window.len() > 0, now) {
+	if l.rules.LocalPort || l.rules.Quirks.ConnectionPerCommand || !l.setup.done() || !l.timing.closedAfterOneReply(l.window.len() > 0, now) {
 		return cause
 	}
 	return &core.Diagnosis{Err: fmt.Errorf("%w, after one reply", cause), Advice: enable("Quirks.ConnectionPerCommand")}

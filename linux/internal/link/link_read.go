@@ -11,7 +11,10 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
-var errHungUp = errors.New("the device closed the connection")
+var (
+	errHungUp       = errors.New("the device closed the connection")
+	errHalfReceived = errors.New("the device stopped in the middle of a TLS record or a telnet escape")
+)
 
 // decoder is the connection's codec and where it stands.
 type decoder struct {
@@ -67,7 +70,9 @@ func (l *Link) Received(n int, err error, now core.Time) {
 	case err != nil:
 		l.lost(fmt.Errorf("read: %w", err), now)
 	default:
-		l.input.accept(n, now)
+		if l.input.accept(n, l.port.Backlog(), now); n == 0 {
+			return
+		}
 		l.pacer.heard(n, now)
 		if err := l.decode(now); err != nil {
 			l.fail(err)

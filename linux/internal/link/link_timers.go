@@ -45,7 +45,7 @@ func (l *Link) expireFlights(known, now core.Time) (err error) {
 			l.completeWithoutReply(f, now)
 			return
 		}
-		if l.conn.phase == phaseUp && l.pacer.charTime == 0 {
+		if l.conn.phase == phaseUp && !l.rules.LocalPort {
 			l.delivery.timedOut(f.sentTo, f.leftAt)
 		}
 		cause := l.timeoutCause(f.lane.unit, l.requestOf(f, now), f.leftAt)

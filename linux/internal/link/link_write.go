@@ -39,7 +39,16 @@ func (l *Link) sendAt() core.Time {
 			return core.Never
 		}
 	}
+	if l.awaitsRecord() { // which is when it is given up
+		return max(l.pacer.notBefore(), l.input.partialAt.Add(l.rules.ReplyTimeout))
+	}
 	return l.pacer.notBefore()
+}
+
+// awaitsRecord reports whether no request may be written, because the port has the
+// start of a record. Its bytes would be read after the write, and pass for the reply.
+func (l *Link) awaitsRecord() bool {
+	return l.input.partial && l.rules.ordered && l.body.state != bodyDue
 }
 
 // nextLane returns where the next command comes from, if one may be written.
@@ -76,6 +85,7 @@ func (l *Link) write(now core.Time) {
 	case now < l.pacer.notBefore():
 	case l.body.state == bodyDue:
 		l.writeBody(now)
+	case l.awaitsRecord():
 	case l.drained || !l.rules.ordered:
 		l.discardUnfinishedGreeting(now)
 		l.writeBatch(now)

@@ -16,7 +16,7 @@ const (
 // pacer knows the earliest time for the next write, and when bytes will have left
 // a serial line. It is told what happens on the wire, and applies the pauses.
 type pacer struct {
-	charTime     time.Duration // zero on a socket
+	charTime     time.Duration // zero where no baud rate is known
 	idleGap      time.Duration // from any input to a request
 	commandGap   time.Duration // from a request, or its reply, to the next
 	turnaround   time.Duration // after a command that has no reply
@@ -53,7 +53,7 @@ func newPacer(r *Rules) pacer {
 		turnaround: r.Traits.Turnaround, connectPause: r.Quirks.ConnectPause, silence: r.Traits.Silence,
 		pipelined: r.Window > 1,
 	}
-	if p.charTime == 0 {
+	if !r.LocalPort {
 		p.greeting = r.Traits.Greeting
 	}
 	return p

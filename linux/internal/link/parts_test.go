@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/proto"
 )
 
@@ -58,7 +59,7 @@ func TestWindowSlidesWithoutGrowing(t *testing.T) {
 
 func TestInputBufferKeepsPositionsAcrossARemovedEcho(t *testing.T) {
 	b := newInputBuffer(4096, 1<<20, 0)
-	arrive := func(s string) { b.accept(copy(b.startRead(0), s), 0) }
+	arrive := func(s string) { b.accept(copy(b.startRead(0), s), backend.Backlog{}, 0) }
 	arrive("old")
 	b.expectEcho([]byte("ask"))
 	arrive("..as")

@@ -11,7 +11,8 @@ import (
 
 // fake is a backend with one port, on which all that can happen does so at once.
 type fake struct {
-	note func(format string, args ...any)
+	backlog backend.Backlog
+	note    func(format string, args ...any)
 
 	now, horizon core.Time // Wait sleeps no further than the horizon
 	resting      bool      // it has reached it, with nothing to do
@@ -46,6 +47,8 @@ func (f *fake) Open(core.Time) {
 }
 
 func (f *fake) Unacknowledged() int { return f.unacknowledged }
+
+func (f *fake) Backlog() backend.Backlog { return f.backlog }
 
 func (f *fake) Close(drain bool) {
 	if drain {

@@ -19,6 +19,7 @@ func window(t proto.Traits, n int) link.Config {
 // serial has a line on which a byte takes a millisecond.
 func serial(c link.Config, replySize int) link.Config {
 	c.Protocol, c.Medium = toy{c.Protocol.(toy).traits, replySize}, proto.Medium{Baud: 9600, CharTime: ms}
+	c.LocalPort = true
 	return c
 }
 

@@ -73,6 +73,7 @@ func (d *device) chooseOptions(name string) {
 	}
 	if r.oneIn(3) {
 		d.Medium = pick(r, proto.Medium{Baud: 9600, CharTime: ms}, proto.Medium{Baud: 115200, CharTime: ms / 12})
+		d.LocalPort = true
 	}
 	if r.oneIn(5) {
 		d.Setup = []core.Command{{Payload: d.dialect.payload(0, false), Unit: d.someUnit()}}

@@ -157,6 +157,8 @@ func (p *port) tryWrite(o *operation) {
 
 func (p *port) Unacknowledged() int { return p.unacknowledged }
 
+func (*port) Backlog() backend.Backlog { return backend.Backlog{} }
+
 func (p *port) Close(bool) {
 	p.logf(p.Name, "close")
 	p.start(backend.Close, nil, core.Never, func(o *operation) {

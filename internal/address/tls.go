@@ -1,0 +1,79 @@
+package address
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode"
+)
+
+// Security is the keys of a TLS address. Each may be empty.
+type Security struct {
+	CA, Cert, Key string // PEM files; without Key, the key is in Cert
+	ServerName    string // to expect in the peer's certificate, in place of the host
+	Unverified    bool
+}
+
+var securitySpellings = map[string]string{
+	"cafile": "ca", "cacert": "ca", "certfile": "cert", "certificate": "cert", "keyfile": "key", "sni": "servername",
+}
+
+func parseTLS(s string) (Address, error) {
+	hostPort, query, _ := strings.Cut(s, "?")
+	a, err := parseTCP(hostPort)
+	if err != nil {
+		return Address{}, err
+	}
+	a.Kind = TLS
+	a.Security, err = parseSecurity(query)
+	return a, err
+}
+
+func parseSecurity(query string) (s Security, err error) {
+	var verify string
+	fields := map[string]*string{"ca": &s.CA, "cert": &s.Cert, "key": &s.Key, "servername": &s.ServerName, "verify": &verify}
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
+		key, typed := cutKey(pair, securitySpellings)
+		value, err := url.PathUnescape(typed)
+		switch field := fields[key]; {
+		case field == nil:
+			return s, fmt.Errorf("unknown key %q; the keys are ca, cert, key, servername and verify", key)
+		case err != nil:
+			return s, fmt.Errorf("%s: write a percent sign as %%25", key)
+		case value == "":
+			return s, fmt.Errorf("%s has no value", key)
+		case strings.ContainsFunc(value, unicode.IsControl):
+			return s, fmt.Errorf("%s contains a control character", key)
+		case *field != "" && *field != value:
+			return s, fmt.Errorf("%s is given twice, with different values", key)
+		default:
+			*field = value
+		}
+	}
+	verified, err := parseSwitch("verify", strings.ToLower(verify))
+	switch s.Unverified = verified == Off; {
+	case s.Key != "" && s.Cert == "":
+		err = errors.New("key needs cert")
+	case s.Unverified && s.CA != "":
+		err = errors.New("verify=off would ignore ca")
+	}
+	return s, err
+}
+
+func (s Security) query() string {
+	var pairs []string
+	escape := strings.NewReplacer("%", "%25", "&", "%26", " ", "%20")
+	for _, pair := range [][2]string{{"ca", s.CA}, {"cert", s.Cert}, {"key", s.Key}, {"servername", s.ServerName}} {
+		if pair[1] != "" {
+			pairs = append(pairs, pair[0]+"="+escape.Replace(pair[1]))
+		}
+	}
+	if s.Unverified {
+		pairs = append(pairs, "verify=off")
+	}
+	if pairs == nil {
+		return ""
+	}
+	return "?" + strings.Join(pairs, "&")
+}

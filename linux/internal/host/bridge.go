@@ -1,0 +1,71 @@
+//go:build linux
+
+package host
+
+import (
+	"io"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// bridge serves a connection that has no descriptor. The port gets one end of a socket
+// pair, and two goroutines copy between the other end and the connection.
+type bridge struct {
+	conn net.Conn
+	end  *os.File
+	sent chan struct{} // closed when nothing more will be written to the connection
+}
+
+func newBridge(conn net.Conn) (fd int, r releaser, err error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		go conn.Close()
+		return -1, nil, os.NewSyscallError("socketpair", err)
+	}
+	b := &bridge{conn: conn, end: os.NewFile(uintptr(pair[1]), "bridge"), sent: make(chan struct{})}
+	// Only Read and Write are used: a WriteTo or ReadFrom that a wrapper has from the
+	// socket inside it would go round the wrapper. An error ends the port's input.
+	go func() {
+		defer close(b.sent)
+		if _, err := io.Copy(struct{ io.Writer }{conn}, struct{ io.Reader }{b.end}); err != nil {
+			_ = b.end.Close()
+		}
+	}()
+	go func() {
+		_, _ = io.Copy(struct{ io.Writer }{b.end}, struct{ io.Reader }{conn})
+		b.endInput()
+	}()
+	return pair[0], b, nil
+}
+
+func (b *bridge) endInput() {
+	if raw, err := b.end.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) }) // unless it is closed
+	}
+}
+
+func (*bridge) unacknowledged(int) int { return 0 }
+
+// close discards what the goroutine has yet to pick up, unless it is to drain.
+func (b *bridge) close(fd int, drain bool) func() {
+	return func() {
+		if drain {
+			_ = unix.Shutdown(fd, unix.SHUT_WR)
+			select {
+			case <-b.sent:
+			case <-time.After(drainLimit):
+			}
+		}
+		_ = b.end.Close()
+		_ = unix.Close(fd)
+		closed := make(chan struct{})
+		go func() {
+			defer close(closed)
+			_ = b.conn.Close()
+		}()
+		awaitDriver(closed)
+	}
+}
