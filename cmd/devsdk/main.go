@@ -60,7 +60,7 @@ An address is tcp://host:port, host:port, unix:///path, /dev/ttyUSB0 or
 
 The exit status is 0 for success, 1 for a failed operation and 2 for a usage error.`,
 	}
-	root.AddCommand(newRead(), newWrite(), newScan(), newSend(), newRun(), newSim(), newGateway(), newDoctor())
+	root.AddCommand(newRead(), newWrite(), newMap(), newScan(), newSend(), newRun(), newSim(), newGateway(), newDoctor())
 	return root
 }
 

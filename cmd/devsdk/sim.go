@@ -36,6 +36,9 @@ type simCommand struct {
 	device loopback.Options
 	units  []string
 	json   bool
+
+	mapPath string
+	list    mapFlags
 }
 
 func newSim() *cobra.Command {
@@ -47,9 +50,11 @@ func newSim() *cobra.Command {
 
 Without an address it is on a new pty. A free path such as /tmp/ttyV0 becomes a
 link to a new pty, and :5020 is on 127.0.0.1. Frames and lines are echoed, and
-Modbus register N starts with the value N.`,
+Modbus register N starts with the value N. With --map the device has just the
+registers of a list, which hold plausible values.`,
 		Example: `  devsdk sim --proto modbus-tcp :5020
-  devsdk sim --proto modbus-rtu --units 1,7 --faults drop=5% /tmp/ttyV0`,
+  devsdk sim --proto modbus-rtu --units 1,7 --faults drop=5% /tmp/ttyV0
+  devsdk sim --map meter.csv :5020`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -70,10 +75,15 @@ Modbus register N starts with the value N.`,
 	durationFlag(cmd, &s.device.LateBy, "late-by", "the delay of a late reply; 1.4 times the client's timeout suits")
 	cmd.Flags().StringSliceVar(&s.units, "units", nil, "the Modbus units that exist, as a `list` such as 1,5-9 (default all)")
 	cmd.Flags().BoolVar(&s.json, "json", false, "print JSON")
+	cmd.Flags().StringVar(&s.mapPath, "map", "", "a register list, as a `file`; the protocol is then RTU on a pty and TCP elsewhere")
+	s.list.addList(cmd)
 	return cmd
 }
 
 func (s *simCommand) serve(ctx context.Context) (err error) {
+	if err := s.chooseModbus(); err != nil {
+		return err
+	}
 	if s.device.Protocol, err = s.protocol(); err != nil {
 		return err
 	}
@@ -85,7 +95,7 @@ func (s *simCommand) serve(ctx context.Context) (err error) {
 			return usagef("--units: %w", err)
 		}
 	}
-	device, err := loopback.Start(s.device)
+	device, err := s.start()
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,120 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/mapfile"
+)
+
+type mapCommand struct {
+	mapFlags
+	plan    bool
+	latency time.Duration
+}
+
+func newMap() *cobra.Command {
+	c := mapCommand{latency: 10 * time.Millisecond}
+	cmd := &cobra.Command{
+		Use:   "map FILE [ADDRESS]",
+		Short: "Check a register list, and print its canonical form",
+		Long: `Check a register list in CSV, TSV or XLSX, and print its canonical form, which
+every command reads with no settings. What has two meanings is not guessed: the
+message gives both, and the flag that decides.
+
+With --plan it prints the reads that fetch every value, their time on the wire,
+and the unlisted registers that they take in. The times are for the link at
+ADDRESS, which is not opened, or else for a serial line at 9600 baud.`,
+		Example: `  devsdk map maker.xlsx --table holding --scale divide > meter.csv
+  devsdk map meter.csv --plan '/dev/ttyUSB0?baud=19200&parity=even'`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			return needs("FILE")(cmd, args[:len(args)-min(1, len(args)/2)]) // with or without an address
+		},
+		RunE: func(_ *cobra.Command, args []string) error { return c.run(args[0], args[1:]) },
+	}
+	cmd.Flags().SortFlags = false
+	c.addList(cmd)
+	cmd.Flags().BoolVar(&c.plan, "plan", false, "print the reads instead")
+	c.addLimits(cmd)
+	pauseFlag(cmd, &c.latency, "latency", "for the plan, how long the device takes to begin a reply")
+	return cmd
+}
+
+func (c *mapCommand) run(path string, link []string) error {
+	if !c.plan && len(link) > 0 {
+		return usagef("an address is for --plan")
+	}
+	cost, about, err := c.cost(append(link, "/dev/ttyS0")[0])
+	if err != nil {
+		return err
+	}
+	m, err := c.load(path)
+	switch {
+	case err != nil:
+		return err
+	case c.plan:
+		return c.printPlan(m, cost, about)
+	}
+	return mapfile.Write(stdout, m)
+}
+
+// cost returns the cost of reads on a link, and the link in words.
+func (c *mapCommand) cost(link string) (points.Cost, string, error) {
+	a, err := address.Parse(link)
+	if err != nil {
+		return points.Cost{}, "", err
+	}
+	if a.Kind != address.Serial {
+		return points.NetworkCost(c.latency), "on a network", nil
+	}
+	bits := 1 + a.Line.Data + a.Line.Stop
+	if a.Line.Parity != address.None {
+		bits++
+	}
+	about := fmt.Sprintf("at %d baud, %d%s%d", a.Line.Baud, a.Line.Data, strings.ToUpper(string(a.Line.Parity[:1])), a.Line.Stop)
+	return points.SerialCost(a.Line.Baud, bits, c.latency), about, nil
+}
+
+func (c *mapCommand) printPlan(m *points.Map, cost points.Cost, link string) error {
+	var due []int
+	var singly, total time.Duration
+	for i, p := range m.All() {
+		if p.Access.Readable() {
+			due, singly = append(due, i), singly+cost.Of(m.Span(i))
+		}
+	}
+	out := bufio.NewWriter(stdout)
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "read\tcount\tpoints\ttime\tunlisted")
+	reads, spare := points.NewPlanner(m, cost, c.limits).Plan(due), 0
+	for _, read := range reads {
+		var unlisted []string
+		for _, r := range m.Unlisted(read.Range) {
+			_, offsets, _ := strings.Cut(r.String(), ":")
+			unlisted, spare = append(unlisted, offsets), spare+r.Count
+		}
+		if unlisted == nil {
+			unlisted = []string{"-"}
+		}
+		total += cost.Of(read.Range)
+		fmt.Fprintf(table, "%v\t%d\t%d\t%s\t%s\n", read.Range, read.Count, len(read.Points), milliseconds(cost.Of(read.Range)), strings.Join(unlisted, ","))
+	}
+	table.Flush() // a failure to write shows in out's
+	fmt.Fprintf(out, "\n%s in %s: %s %s, with a latency of %v. One by one: %s.\n",
+		plural(len(due), "point"), plural(len(reads), "read"), milliseconds(total), link, c.latency, milliseconds(singly))
+	if spare > 0 {
+		fmt.Fprintf(out, "Unlisted addresses that are read: %d. `--max-gap 0` reads none.\n", spare)
+	}
+	return out.Flush()
+}
+
+func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }

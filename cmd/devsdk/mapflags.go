@@ -1,0 +1,135 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/internal/mbwire"
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/mapfile"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// mapFlags are the flags of every command that takes a register list.
+type mapFlags struct {
+	list    mapfile.Options
+	columns []string
+	order   fmt.Stringer // the value of --order, which the command may have had already
+	given   func(flag string) bool
+
+	limits points.Limits // of --max-read and --max-gap
+}
+
+// listFlags are those that addList adds for no other purpose than to read a list.
+var listFlags = []string{"addresses", "table", "scale", "column", "sheet", "encoding", "skip-bad-rows"}
+
+// addList adds the flags that say how to read a list. It shares an --order that the command has.
+func (m *mapFlags) addList(cmd *cobra.Command) {
+	o, f := &m.list, cmd.Flags()
+	f.Var(parsed[mapfile.Addresses]{&o.Addresses, "style", func(s string) (a mapfile.Addresses, err error) {
+		err = a.UnmarshalText([]byte(s))
+		return a, err
+	}}, "addresses", "what the list's bare numbers are: wire, one-based, reference (40001) or hex")
+	f.Var(parsed[*modbus.Table]{&o.Table, "name", func(s string) (*modbus.Table, error) {
+		t, err := modbus.ParseTable(s)
+		return &t, err
+	}}, "table", "the table of rows that name none: holding, input, coil or discrete")
+	f.Var(parsed[mapfile.Scale]{&o.Scale, "way", func(s string) (scale mapfile.Scale, err error) {
+		err = scale.UnmarshalText([]byte(s))
+		return scale, err
+	}}, "scale", "what the list's gain or scale factor does to a raw value: multiply or divide")
+	if f.Lookup("order") == nil {
+		f.Var(parsed[modbus.Order]{new(modbus.Order), "name", modbus.ParseOrder}, "order",
+			"the byte order of wide values that state none: abcd, cdab, badc or dcba")
+	}
+	f.StringArrayVar(&m.columns, "column", nil, "which column holds a field, as `field=HEADER` or field=LETTER, or field= for none; repeatable")
+	f.StringVar(&o.Sheet, "sheet", "", "the `name` of the workbook's sheet")
+	f.StringVar(&o.Encoding, "encoding", "", "the `name` of the list's encoding (default Unicode, or else windows-1252)")
+	f.BoolVar(&o.SkipBadRows, "skip-bad-rows", false, "go on without the rows that cannot be understood")
+	m.order, m.given = f.Lookup("order").Value, f.Changed
+}
+
+// addLimits adds the flags that say what a device allows in one read.
+func (m *mapFlags) addLimits(cmd *cobra.Command) {
+	m.limits.MaxGap = points.AnyGap
+	intFlag(cmd, &m.limits.MaxRead, "max-read", 1, mbwire.MaxReadBits, "the most registers or bits in one read (default what Modbus allows)")
+	intFlag(cmd, &m.limits.MaxGap, "max-gap", 0, 1<<16, "the most unlisted registers in a row that a read may cross (default any)")
+	cmd.Flags().Lookup("max-gap").DefValue = ""
+}
+
+// refuseWithoutList is for a command that was given no list, where it would ignore these flags.
+func (m *mapFlags) refuseWithoutList() error {
+	for _, name := range listFlags {
+		if m.given(name) {
+			return usagef("--%s is for a register list; name one with --map", name)
+		}
+	}
+	return nil
+}
+
+// load reads a list, and reports each of its warnings or faults on a line of stderr.
+func (m *mapFlags) load(path string) (*points.Map, error) {
+	o, err := m.listOptions()
+	if err != nil {
+		return nil, err
+	}
+	list, warnings, err := mapfile.Load(path, o)
+	for _, p := range warnings {
+		note(fmt.Sprintf("warning: %s: %s", path, describeProblem(p)))
+	}
+	refused, ok := errors.AsType[*mapfile.Error](err)
+	if !ok {
+		return list, err
+	}
+	var lines []string
+	badRows := 0
+	for _, p := range refused.Problems {
+		lines = append(lines, describeProblem(p))
+		if p.Row > 0 {
+			badRows++
+		}
+	}
+	if badRows > 0 && !o.SkipBadRows {
+		lines = append(lines, fmt.Sprintf("%s cannot be understood; mend the list, or try `--skip-bad-rows`", plural(badRows, "row")))
+	}
+	for _, line := range lines[:len(lines)-1] {
+		note(path + ": " + line)
+	}
+	return nil, usagef("%s: %s", path, lines[len(lines)-1])
+}
+
+func (m *mapFlags) listOptions() (mapfile.Options, error) {
+	o := m.list
+	if m.given("order") {
+		order, _ := modbus.ParseOrder(m.order.String()) // abcd prints as nothing, and is the zero Order
+		o.Order = &order
+	}
+	o.Columns = map[string]string{}
+	for _, pair := range m.columns {
+		field, header, ok := strings.Cut(pair, "=")
+		if !ok {
+			return o, usagef("--column %q: want FIELD=HEADER, such as name=Signal", pair)
+		}
+		o.Columns[field] = header
+	}
+	return o, nil
+}
+
+// describeProblem returns a problem's text, with its setting as flags.
+func describeProblem(p mapfile.Problem) string {
+	flag, joint := "--"+p.Setting, "; try"
+	p.Setting = ""
+	text := hideBackquotes(p.String())
+	for _, choice := range p.Choices {
+		if !bareWord.MatchString(strings.Replace(choice, "=", "_", 1)) {
+			choice = shellQuote(choice)
+		}
+		text, joint = fmt.Sprintf("%s%s `%s %s`", text, joint, flag, choice), ", or"
+	}
+	return text
+}

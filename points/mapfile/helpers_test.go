@@ -1,0 +1,57 @@
+package mapfile_test
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/mapfile"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+var holding = mapfile.Options{Table: new(modbus.Holding)}
+
+func read(t testing.TB, list string, o mapfile.Options) (*points.Map, []mapfile.Problem) {
+	t.Helper()
+	m, warnings, err := mapfile.Read(strings.NewReader(list), o)
+	require.NoError(t, err)
+	return m, warnings
+}
+
+func refused(t testing.TB, list string, o mapfile.Options) []mapfile.Problem {
+	t.Helper()
+	m, _, err := mapfile.Read(strings.NewReader(list), o)
+	require.Nil(t, m)
+	require.ErrorIs(t, err, core.ErrInvalid)
+	var e *mapfile.Error
+	require.ErrorAs(t, err, &e)
+	return e.Problems
+}
+
+func canonical(t testing.TB, m *points.Map) string {
+	t.Helper()
+	var out bytes.Buffer
+	require.NoError(t, mapfile.Write(&out, m))
+	return out.String()
+}
+
+// rows returns the canonical rows of a list, without the header or the commas at their ends.
+func rows(t testing.TB, list string, o mapfile.Options) (all []string) {
+	t.Helper()
+	m, _ := read(t, list, o)
+	for line := range strings.Lines(canonical(t, m)) {
+		all = append(all, strings.TrimRight(line, ",\n"))
+	}
+	return all[1:]
+}
+
+func pointsOf(m *points.Map) (all []points.Point) {
+	for _, p := range m.All() {
+		all = append(all, *p)
+	}
+	return all
+}

@@ -1,0 +1,68 @@
+// Package sheet reads the rows of a spreadsheet, saved as text or as an XLSX
+// workbook. It knows nothing of what the cells mean.
+package sheet
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// The limits on a file.
+const (
+	MaxBytes    = 16 << 20 // of the file, and of the text in its cells
+	MaxUnpacked = 64 << 20 // of a workbook's parts together
+	MaxRows     = 100_000  // the number of the last row that may hold anything
+	MaxColumns  = 256      // likewise
+	MaxCells    = 4 << 20  // counting the empty ones to the left of a full one
+)
+
+// Row is a row that is not empty.
+type Row struct {
+	Number int      // as a spreadsheet shows it, from 1
+	Cells  []string // the last is not blank
+
+	// Merged holds the text of the cells that are merged with the one above, by
+	// column. They are empty in Cells.
+	Merged map[int]string
+}
+
+// Cell returns the text in a column, which may be past the end of the row.
+func (r Row) Cell(column int) string {
+	if column < len(r.Cells) && r.Cells[column] != "" {
+		return r.Cells[column]
+	}
+	return r.Merged[column]
+}
+
+// budget counts what has been read from one file.
+type budget struct{ cells, bytes int }
+
+// appendRow adds a row to rows, unless it is empty or over a limit.
+func (b *budget) appendRow(rows []Row, number int, cells []string) ([]Row, error) {
+	for len(cells) > 0 && strings.TrimSpace(cells[len(cells)-1]) == "" {
+		cells = cells[:len(cells)-1]
+	}
+	switch {
+	case len(cells) == 0:
+		return rows, nil
+	case number > MaxRows:
+		return nil, fmt.Errorf("row %d is past the limit of %d rows", number, MaxRows)
+	case len(cells) > MaxColumns:
+		return nil, fmt.Errorf("row %d is over the limit of %d columns", number, MaxColumns)
+	}
+	for _, cell := range cells {
+		b.bytes += len(cell)
+	}
+	if err := b.addCells(len(cells)); err != nil {
+		return nil, err
+	}
+	return append(rows, Row{Number: number, Cells: slices.Clone(cells)}), nil
+}
+
+func (b *budget) addCells(n int) error {
+	if b.cells += n; b.cells > MaxCells || b.bytes > MaxBytes {
+		return fmt.Errorf("it is over the limit of %d cells, or of %d MiB of text in them", MaxCells, MaxBytes>>20)
+	}
+	return nil
+}

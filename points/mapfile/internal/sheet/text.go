@@ -1,0 +1,69 @@
+package sheet
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Decode returns a file's text, with "\n" at the end of each line. A byte order
+// mark overrides the encoding.
+func Decode(data []byte, e encoding.Encoding) (string, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(e.NewDecoder()), data)
+	return lineEnds.Replace(string(text)), err
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// Split returns the rows of a text whose cells are divided by a separator, up to
+// the row numbered last. With an error it returns the rows before the fault.
+func Split(text string, separator rune, last int) (rows []Row, err error) {
+	var used budget
+	r := newReader(text, separator)
+	breaks := 0 // inside cells, where they begin a line but no row
+	for {
+		start := r.InputOffset()
+		cells, err := r.Read()
+		line := 0
+		if fault, ok := errors.AsType[*csv.ParseError](err); ok {
+			line = fault.StartLine
+		} else if err == nil {
+			line, _ = r.FieldPos(0)
+		}
+		if errors.Is(err, csv.ErrBareQuote) {
+			// Such as 5" for inches. Only this row is read leniently, since a lenient
+			// reader takes the rest of the file into a quote that is never closed.
+			lenient := newReader(text[start:r.InputOffset()], separator)
+			lenient.LazyQuotes = true
+			cells, err = lenient.Read()
+		}
+		number := line - breaks
+		switch {
+		case errors.Is(err, io.EOF), number > last:
+			return rows, nil
+		case err != nil:
+			return rows, fmt.Errorf("row %d: a cell begins with a quote and does not end with one", number)
+		}
+		for _, cell := range cells {
+			breaks += strings.Count(cell, "\n")
+		}
+		longer, err := used.appendRow(rows, number, cells)
+		if err != nil {
+			return rows, err
+		}
+		rows = longer
+	}
+}
+
+func newReader(text string, separator rune) *csv.Reader {
+	r := csv.NewReader(strings.NewReader(text))
+	r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator, -1, true
+	r.TrimLeadingSpace = separator != '\t' // which would swallow empty cells
+	return r
+}

@@ -1,0 +1,99 @@
+package mapfile
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// names counts the uses of each name.
+type names map[string]int
+
+// take returns a name that is not yet in use. The suffix is the address rather than a count,
+// so that it survives the addition of a row.
+func (n *names) take(name string, at modbus.Address) string {
+	if *n == nil {
+		*n = names{}
+	}
+	if (*n)[name] > 0 {
+		name = fmt.Sprintf("%s_%d", name, at.Offset)
+	}
+	free := name
+	for (*n)[free] > 0 {
+		(*n)[name]++
+		free = fmt.Sprintf("%s_%d", name, (*n)[name])
+	}
+	(*n)[free] = 1
+	return free
+}
+
+// name returns the first name that the row has.
+func (r *row) name() string {
+	if all := r.texts(nameField); len(all) > 0 {
+		return all[0]
+	}
+	return ""
+}
+
+func (r *row) readName() error {
+	name := strings.TrimSpace(strings.TrimPrefix(r.name(), literal))
+	if name == "" {
+		return errors.New("there is no name")
+	}
+	if r.point.Name = r.names.take(name, r.point.Address); r.point.Name != name {
+		r.remarks.add(renamed, quote(r.point.Name))
+	}
+	return nil
+}
+
+var errExtraCells = errors.New("the row has more cells than the header; a cell with the separator in it needs quotes")
+
+func (r *row) readDescription() error {
+	texts, width := r.texts(descriptionField), r.width()
+	if extra := r.cells.Cells[min(width, len(r.cells.Cells)):]; len(extra) > 0 {
+		// Prose in the last column runs over. From any other, the cells after it have moved.
+		isLast := func(c column) bool { return c.index == width-1 }
+		switch {
+		case slices.ContainsFunc(r.columns[descriptionField], isLast):
+			texts = append(texts, slices.DeleteFunc(cleanAll(extra), isPlaceholder)...)
+		case r.isText && !slices.ContainsFunc(r.ignored, isLast):
+			return errExtraCells
+		}
+	}
+	r.point.Description = strings.Join(texts, "; ")
+	return nil
+}
+
+// describe adds what has no field of its own to the description.
+func (r *row) describe(text string) {
+	r.point.Description = strings.TrimPrefix(r.point.Description+"; "+clean(text), "; ")
+}
+
+var reservedForm = regexp.MustCompile(`^[(\[<]?(reserved|rsvd|not used|unused|spare)[)\]>]?[ _#-]*\d*$`)
+
+func saysReserved(s string) bool { return reservedForm.MatchString(strings.ToLower(s)) }
+
+func (r *row) isReserved() bool {
+	if r.name() == "" {
+		return slices.ContainsFunc(cleanAll(r.cells.Cells), saysReserved)
+	}
+	return saysReserved(r.name()) || saysReserved(r.get(accessField)) || saysReserved(r.get(typeField))
+}
+
+func (r *row) readReserved() error {
+	p := &r.point
+	if saysReserved(r.get(accessField)) {
+		p.Name = strings.TrimSpace(strings.TrimPrefix(r.name(), literal))
+	}
+	p.Access, p.Length = points.Reserved, r.place.count
+	if k, err := parseKind(r.get(typeField)); p.Length == 0 && err == nil {
+		p.Length = max(k.length, k.Registers())
+	}
+	p.Length = max(p.Length, 1)
+	return nil
+}

@@ -1,0 +1,42 @@
+package mapfile
+
+import "slices"
+
+// The warnings that may apply to many rows. Each is given once, with the rows at its end.
+var (
+	heading      = &Problem{Text: "rows with no address were taken for headings"}
+	renamed      = &Problem{Text: "repeated names were given their address as a suffix"}
+	overlap      = &Problem{Text: "some values share a register, so check the types and lengths of rows"}
+	reversedText = &Problem{Text: "an order of cdab or dcba reads a string from its last register; check rows"}
+	negated      = &Problem{Text: "a negative factor was taken to change the sign, and not as a power of ten, in rows"}
+	unusedRange  = &Problem{Text: "writes are not held to a range that is unclear, or may be raw or scaled; give a min and a max in rows"}
+	defaultOrder = &Problem{
+		Text:    "numbers of several registers are read as abcd, and not written, since no order is stated in rows",
+		Setting: "order", Choices: []string{"abcd", "cdab", "badc", "dcba"},
+	}
+)
+
+// remarks gathers where each of those warnings applies.
+type remarks []remark
+
+type remark struct {
+	about *Problem
+	where []string
+}
+
+func (all *remarks) add(about *Problem, where string) {
+	i := slices.IndexFunc(*all, func(r remark) bool { return r.about == about })
+	if i < 0 {
+		i, *all = len(*all), append(*all, remark{about: about})
+	}
+	(*all)[i].where = append((*all)[i].where, where)
+}
+
+func (all *remarks) problems() (problems []Problem) {
+	for _, r := range *all {
+		p := *r.about
+		p.Text, p.Choices = p.Text+": "+few(r.where), slices.Clone(p.Choices)
+		problems = append(problems, p)
+	}
+	return problems
+}

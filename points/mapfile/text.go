@@ -1,0 +1,84 @@
+package mapfile
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// clean returns a cell as one line with single spaces, and with nothing that a
+// terminal would act on or hide.
+func clean(s string) string {
+	return strings.Join(strings.Fields(strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsSpace(r), unicode.IsControl(r):
+			return ' '
+		case unicode.Is(unicode.Cf, r): // such as a change of writing direction
+			return -1
+		}
+		return r
+	}, s)), " ")
+}
+
+// word returns a name without the differences in how people type it.
+func word(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, s)
+}
+
+// squeeze returns s in lower case and without spaces.
+func squeeze(s string) string { return strings.ToLower(strings.ReplaceAll(s, " ", "")) }
+
+// isPlaceholder reports whether a cell only says that it does not apply.
+func isPlaceholder(s string) bool {
+	return strings.Trim(s, "-–—/\\") == "" || strings.EqualFold(s, "n/a")
+}
+
+// spellings maps each of the words in a value to its key.
+func spellings[T comparable](words map[T]string) map[string]T {
+	meanings := map[string]T{}
+	for meaning, list := range words {
+		for w := range strings.FieldsSeq(list) {
+			meanings[w] = meaning
+		}
+	}
+	return meanings
+}
+
+// A spreadsheet runs a cell that begins with = + - or @, unless an apostrophe comes
+// first. In much of the world it also begins a cell after each semicolon.
+var (
+	formula = regexp.MustCompile(`(^|;)([ '"]*[=+\-@])`)
+	guarded = regexp.MustCompile(`(^|;)'([ '"]*[=+\-@])`)
+)
+
+// guard makes text harmless in a spreadsheet, and unguard undoes it.
+func guard(s string) string {
+	if !strings.ContainsAny(s, "=+-@") {
+		return s
+	}
+	return formula.ReplaceAllString(s, "$1'$2")
+}
+
+func unguard(s string) string {
+	if !strings.Contains(s, "'") {
+		return s
+	}
+	return guarded.ReplaceAllString(s, "$1$2")
+}
+
+// literal, before a name or a unit, says that it is only text, as it does in a
+// spreadsheet. The name is then not "reserved", and the unit holds no factor.
+const literal = "'"
+
+func cleanAll(cells []string) []string {
+	all := make([]string, len(cells))
+	for i, cell := range cells {
+		all[i] = clean(cell)
+	}
+	return all
+}

@@ -1,0 +1,112 @@
+package mapfile
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/devsdk/devsdk/points"
+)
+
+// canonicalHeader is part of a stored format. A new column may only be added at its end.
+const canonicalHeader = "name,address,type,order,multiplier,offset,unit,access,every,values,invalid,min,max,description"
+
+// Write writes a map in the canonical form: CSV in UTF-8, which [Read] turns into the same
+// map with no options. Each text becomes one line without control characters, and none
+// can be taken for a formula by a spreadsheet.
+//
+// The form has no column for [points.Point.ScaleFactor], so a map with one is refused.
+func Write(w io.Writer, m *points.Map) error {
+	records := [][]string{strings.Split(canonicalHeader, ",")}
+	for _, p := range m.All() {
+		if p.ScaleFactor != "" {
+			return fmt.Errorf("point %s has a scale factor, which a map file cannot hold", quote(p.Name))
+		}
+		records = append(records, record(p))
+	}
+	return csv.NewWriter(w).WriteAll(records)
+}
+
+func record(p *points.Point) []string {
+	name, unit, description := clean(p.Name), clean(p.Unit), guard(clean(p.Description))
+	name = textCell(name, !saysReserved(name))
+	if p.Access == points.Reserved {
+		return []string{name, p.Range().String(), "", "", "", "", "", p.Access.String(), "", "", "", "", "", description}
+	}
+	address, kind, order := p.Address.String()+p.Bits.String(), p.Type.String(), ""
+	switch {
+	case p.Type == points.String:
+		kind = fmt.Sprintf("%v[%d]", p.Type, p.Length)
+	case (p.Type == points.Uint8 || p.Type == points.Int8) && p.Bits.Count == 1:
+		address += fmt.Sprintf("-%d", p.Bits.First) // alone, it would be where the byte begins
+	}
+	if p.OrderStated {
+		order = p.Order.String()
+	}
+	return []string{
+		name, address, kind, order, p.Multiplier.Exact(), p.Offset.Exact(), textCell(unit, isPlainUnit(unit)), p.Access.String(),
+		period(p.Every), guard(labels(p)), guard(invalids(p)), p.Min.Exact(), p.Max.Exact(), description,
+	}
+}
+
+func textCell(s string, plain bool) string {
+	if !plain || strings.HasPrefix(s, literal) {
+		s = literal + s
+	}
+	return guard(s)
+}
+
+func period(d time.Duration) string {
+	switch {
+	case d == 0:
+		return ""
+	case d%time.Hour == 0:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	case d%time.Second == 0:
+		return fmt.Sprintf("%ds", d/time.Second)
+	}
+	return d.String()
+}
+
+// labels returns "0=off;1=on", or a JSON object where that would not read back.
+func labels(p *points.Point) string {
+	if len(p.Labels) == 0 {
+		return ""
+	}
+	var states []state
+	var pairs, members []string
+	for _, l := range p.Labels {
+		s := state{clean(l.Raw.Exact()), clean(l.Text)}
+		states = append(states, s)
+		pairs = append(pairs, s.key+"="+s.label)
+		members = append(members, jsonString(s.key)+": "+jsonString(s.label))
+	}
+	plain := strings.Join(pairs, ";")
+	if read, _ := splitStates(plain); slices.Equal(read, states) {
+		return plain
+	}
+	return "{" + strings.Join(members, ", ") + "}"
+}
+
+func invalids(p *points.Point) string {
+	var items []string
+	for _, raw := range p.Invalid {
+		switch n, _ := raw.Uint64(); {
+		case p.Type == points.String:
+			items = append(items, jsonString(clean(raw.String())))
+		case n >= 0x7fff && slices.Contains([]points.Type{points.Uint16, points.Uint32, points.Uint64, points.Hex}, p.Type):
+			items = append(items, fmt.Sprintf("%#x", n)) // as manuals do, and a spreadsheet keeps all its digits
+		default:
+			items = append(items, raw.Exact())
+		}
+	}
+	if p.Type == points.String && items != nil {
+		return "[" + strings.Join(items, ", ") + "]"
+	}
+	return strings.Join(items, ";")
+}
+
+func jsonString(s string) string { return string(points.TextValue(s).AppendJSON(nil)) }
