@@ -15,6 +15,7 @@
 // An address is one of
 //
 //	tcp://host:port, or host:port
+//	udp://host:port
 //	unix:///path
 //	serial:///dev/ttyUSB0?baud=9600&data=8&parity=even&stop=1, or /dev/ttyUSB0
 //

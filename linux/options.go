@@ -187,6 +187,7 @@ func (o *Options) rules(e backend.Endpoint, payloads *mapping) (*link.Rules, err
 		Name:           cmp.Or(o.Name, e.Name),
 		Medium:         e.Medium,
 		LocalPort:      e.LocalPort,
+		Datagrams:      e.Datagrams,
 		Protocol:       o.Protocol,
 		Instance:       rand.Uint64(),
 		Ingress:        o.Ingress,

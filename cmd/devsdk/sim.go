@@ -17,7 +17,7 @@ import (
 // addDeviceFlags adds the flags that describe the built-in device.
 func addDeviceFlags(cmd *cobra.Command, o *loopback.Options) {
 	f := cmd.Flags()
-	f.Var(parsed[loopback.Link]{&o.Link, "kind", parseLink}, "link", "the built-in device's link: unix, tcp or pty")
+	f.Var(parsed[loopback.Link]{&o.Link, "kind", parseLink}, "link", "the built-in device's link: unix, tcp, udp or pty")
 	f.Var(parsed[loopback.Faults]{&o.Faults, "list", loopback.ParseFaults}, "faults",
 		"chances for each reply, such as drop=0.01,late=5%; also duplicate, corrupt, stale, split, disconnect")
 	f.Uint64Var(&o.Seed, "seed", 1, "the `number` that decides which replies suffer the faults")
@@ -25,10 +25,10 @@ func addDeviceFlags(cmd *cobra.Command, o *loopback.Options) {
 
 func parseLink(s string) (loopback.Link, error) {
 	switch link := loopback.Link(word(s)); link {
-	case loopback.Unix, loopback.TCP, loopback.PTY:
+	case loopback.Unix, loopback.TCP, loopback.UDP, loopback.PTY:
 		return link, nil
 	}
-	return "", errors.New("want unix, tcp or pty")
+	return "", errors.New("want unix, tcp, udp or pty")
 }
 
 type simCommand struct {

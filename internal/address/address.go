@@ -24,6 +24,7 @@ const (
 	TLS
 	Telnet
 	RFC2217
+	UDP
 )
 
 // maxUnixPath is what sockaddr_un holds before its closing NUL.
@@ -37,7 +38,8 @@ type Address struct {
 	Path string // Unix and Serial
 	Line Line   // Serial and RFC2217
 
-	Security Security // TLS
+	Security  Security // TLS
+	LocalPort uint16   // UDP: the source port, if it is fixed
 }
 
 var errForm = errors.New("want tcp://host:port, unix:///path or serial:///dev/ttyUSB0?baud=9600")
@@ -90,6 +92,8 @@ func parse(s string) (Address, error) {
 	switch strings.ToLower(scheme) {
 	case "tcp":
 		return parseTCP(rest)
+	case "udp":
+		return parseUDP(rest)
 	case "unix":
 		return parseUnix(rest)
 	case "serial":
@@ -166,6 +170,8 @@ func (a Address) String() string {
 		return "telnet://" + a.HostPort()
 	case RFC2217:
 		return "rfc2217://" + a.HostPort() + a.Line.query()
+	case UDP:
+		return a.udpString()
 	case Unix:
 		return "unix://" + a.Path
 	default:

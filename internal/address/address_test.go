@@ -33,6 +33,9 @@ var spellings = map[string]string{
 	"telnet:23":                                                  "tcp://telnet:23",
 	"RFC2217://moxa:4001?Baud=19200,parity=E":                    "rfc2217://moxa:4001?baud=19200&parity=even",
 
+	"UDP://plc-7:502/":               "udp://plc-7:502",
+	"udp://[::1]:502? Local = 5020&": "udp://[::1]:502?local=5020",
+
 	"TCPIP0::scope::5025::SOCKET": "tcp://scope:5025",
 	"tcpip::[::1]::5025::socket":  "tcp://[::1]:5025",
 	"ASRL/dev/ttyUSB0::INSTR":     "serial:///dev/ttyUSB0",
@@ -57,8 +60,12 @@ func TestErrorsNameTheCause(t *testing.T) {
 		":502":                                "host is missing",
 		"plc:0":                               "port 0",
 		"plc:65536":                           "1 to 65535",
-		"udp://plc:502":                       `unknown scheme "udp"`,
+		"sctp://plc:502":                      `unknown scheme "sctp"`,
 		"tcp://plc:502?baud=1":                "takes no keys",
+		"udp://:502":                          "host is missing",
+		"udp://plc:502?baud=1":                "the only key is local",
+		"udp://plc:502?local=0":               "from 1 to 65535",
+		"udp://plc:502?local=1&local=2":       "given twice",
 		"tcp://me@plc:502":                    "not a host name",
 		"tls://:802":                          "host is missing",
 		"tls://plc:802?key=k.pem":             "key needs cert",

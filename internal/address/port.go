@@ -14,19 +14,20 @@ var (
 	hostName = regexp.MustCompile(`^[\pL\d_][\pL\d_.-]*$`)
 
 	// notHost is a port, part of an IP address, a scheme, or a serial port without its directory.
-	notHost = regexp.MustCompile(`(?i)^([\d.]+|tcp|unix|serial|com\d+|tty[a-z]*\d+)$`)
+	notHost = regexp.MustCompile(`(?i)^([\d.]+|tcp|udp|unix|serial|com\d+|tty[a-z]*\d+)$`)
 )
 
-// WithPort adds a port to an address that is only a host, with or without tcp://.
+// WithPort adds a port to an address that is only a host, alone or after tcp:// or udp://.
 // After tls:// it adds the port of Modbus/TCP Security. It returns any other address
 // as it is.
 func WithPort(s string, port int) string {
 	host := strings.TrimSpace(s)
-	if scheme, rest, found := strings.Cut(host, "://"); found && strings.EqualFold(scheme, "tls") {
+	scheme, rest, found := strings.Cut(host, "://")
+	if port, ok := map[string]int{"tls": securePort, "udp": port}[strings.ToLower(scheme)]; ok && found {
 		host, _, _ = strings.Cut(rest, "?")
-		return "tls://" + WithPort(strings.TrimSuffix(host, "/"), securePort) + rest[len(host):]
+		return strings.ToLower(scheme) + "://" + WithPort(strings.TrimSuffix(host, "/"), port) + rest[len(host):]
 	}
-	if scheme, rest, found := strings.Cut(host, "://"); found && strings.EqualFold(scheme, "tcp") {
+	if found && strings.EqualFold(scheme, "tcp") {
 		host = strings.TrimSuffix(rest, "/")
 	}
 	switch inner := strings.TrimSuffix(strings.TrimPrefix(host, "["), "]"); {

@@ -50,6 +50,10 @@ func newConn(d *Device, stream io.ReadWriteCloser, serial uint64) *conn {
 
 // serve answers all the requests of each read in one write.
 func (c *conn) serve() {
+	if s, ok := c.stream.(*udpSocket); ok {
+		s.serve(c)
+		return
+	}
 	defer c.hangUp()
 	in, kept := make([]byte, minInput), 0
 	for !c.over && kept < maxInput {
@@ -118,7 +122,8 @@ func (c *conn) respond() {
 func (c *conn) send(reply []byte, cut int, delay time.Duration) {
 	switch {
 	case delay > 0:
-		c.after(delay, func() { c.write(reply, cut) })
+		to := c.client()
+		c.after(delay, func() { c.writeTo(to, reply, cut) })
 	case cut > 0:
 		c.write(append(c.out, reply...), len(c.out)+cut)
 		c.out = c.out[:0]
@@ -171,12 +176,14 @@ func (c *conn) flush() {
 
 // write writes b, pausing at cut unless that is zero. Any goroutine may call
 // it. Errors are left for the next read to find.
-func (c *conn) write(b []byte, cut int) {
+func (c *conn) write(b []byte, cut int) { c.writeTo(c.stream, b, cut) }
+
+func (c *conn) writeTo(to io.Writer, b []byte, cut int) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	if cut > 0 {
-		_, _ = c.stream.Write(b[:cut])
+		_, _ = to.Write(b[:cut])
 		time.Sleep(splitPause)
 	}
-	_, _ = c.stream.Write(b[cut:])
+	_, _ = to.Write(b[cut:])
 }

@@ -3,7 +3,7 @@
 // Package loopback is a simulated device, for testing without hardware.
 //
 // It speaks any of the driver's protocols, or your own through a [Responder], on
-// a Unix socket, a TCP port or a pty. It misbehaves by chance, with seeded
+// a Unix socket, a TCP or UDP port or a pty. It misbehaves by chance, with seeded
 // [Faults], or by script, with a [Handler]. With neither it allocates nothing for
 // a frame or Modbus request, so it can share a process with a measurement.
 package loopback

@@ -27,14 +27,14 @@ const (
 	acceptPause = 10 * time.Millisecond
 )
 
-var kinds = map[Link]address.Kind{Unix: address.Unix, TCP: address.TCP, PTY: address.Serial}
+var kinds = map[Link]address.Kind{Unix: address.Unix, TCP: address.TCP, UDP: address.UDP, PTY: address.Serial}
 
 // place decides on the device's address.
 func (d *Device) place(link Link, typed string) (err error) {
 	link = Link(strings.ToLower(strings.TrimSpace(string(link))))
 	kind, ok := kinds[cmp.Or(link, Unix)]
 	if !ok {
-		return invalid("link %q is not unix, tcp or pty", link)
+		return invalid("link %q is not unix, tcp, udp or pty", link)
 	}
 	if typed == "" {
 		if typed, err = d.freshAddress(kind); err != nil {
@@ -50,7 +50,10 @@ func (d *Device) place(link Link, typed string) (err error) {
 	if link != "" && d.address.Kind != kind {
 		return invalid("address %q is not on a %s link", typed, link)
 	}
-	if d.address.Kind == address.TCP {
+	if !slices.Contains(slices.Collect(maps.Values(kinds)), d.address.Kind) {
+		return invalid("address %q is not on a unix, tcp, udp or pty link", typed)
+	}
+	if d.address.Kind == address.TCP || d.address.Kind == address.UDP {
 		d.address.Host = cmp.Or(d.address.Host, localhost)
 	}
 	return nil
@@ -59,6 +62,9 @@ func (d *Device) place(link Link, typed string) (err error) {
 func (d *Device) freshAddress(kind address.Kind) (s string, err error) {
 	if kind == address.TCP {
 		return "tcp://:0", nil
+	}
+	if kind == address.UDP {
+		return "udp://:0", nil
 	}
 	d.dir, err = os.MkdirTemp("", "devsdk-")
 	if kind == address.Unix {
@@ -72,6 +78,8 @@ func (d *Device) appear() (err error) {
 	switch d.address.Kind {
 	case address.TCP:
 		err = d.listen("tcp", d.address.HostPort())
+	case address.UDP:
+		err = d.listenUDP()
 	case address.Unix:
 		err = d.listen("unix", d.address.Path)
 	default:
@@ -86,7 +94,7 @@ func (d *Device) disappear() {
 	// The address goes first, so that a client that reconnects finds nothing.
 	if d.listener != nil {
 		d.listener.Close()
-	} else if d.present {
+	} else if d.present && d.address.Kind == address.Serial {
 		os.Remove(d.address.Path)
 	}
 	d.listener, d.present = nil, false
@@ -166,7 +174,7 @@ func (c *conn) hangUp() {
 	d := c.device
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if _, open := d.conns[c]; !open {
+	if _, open := d.conns[c]; !open || d.address.Kind == address.UDP {
 		return
 	}
 	if d.address.Kind == address.Serial {

@@ -24,8 +24,8 @@ type Options struct {
 	// Link is the kind of link to make when there is no Address.
 	Link Link
 
-	// Address is where to serve. For TCP a missing host means 127.0.0.1 and port
-	// 0 a free one. A serial path must not exist: it becomes a symbolic link to a
+	// Address is where to serve. For TCP and UDP a missing host means 127.0.0.1 and
+	// port 0 a free one. A serial path must not exist: it becomes a symbolic link to a
 	// new pty.
 	Address string
 
@@ -58,6 +58,7 @@ type Link string
 const (
 	Unix Link = "unix" // a socket in a new temporary directory
 	TCP  Link = "tcp"  // a free port on 127.0.0.1
+	UDP  Link = "udp"  // the same, with a datagram for each request and reply
 	PTY  Link = "pty"  // a pseudo-terminal, behind a symbolic link
 )
 

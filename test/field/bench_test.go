@@ -65,6 +65,10 @@ func newBench(t *testing.T, d dialect, backend linux.Backend) *bench {
 	b.loop, err = linux.NewLoop(linux.LoopOptions{Backend: backend})
 	require.NoError(t, err)
 	t.Cleanup(b.close)
+	if d.place != nil {
+		d.place(b)
+		return b
+	}
 	if d.serial {
 		pair, err := pty.Open()
 		require.NoError(t, err)
@@ -80,6 +84,9 @@ func newBench(t *testing.T, d dialect, backend linux.Backend) *bench {
 	b.address = b.listener.Addr().String()
 	return b
 }
+
+// bePatient bounds the far end's reads and writes, from now.
+func (b *bench) bePatient() { require.NoError(b, b.far.SetDeadline(time.Now().Add(testrig.Patience))) }
 
 // close stops the driver first, or it could reconnect to an address that has
 // gone to another test. It then hangs up, so that the stop waits for no reply.

@@ -25,6 +25,7 @@ type dialect struct {
 	name     string
 	protocol proto.Protocol
 	serial   bool
+	place    func(*bench) // makes the far end, unless that is a TCP server or a pty
 	units    bool
 	idSize   int // the bytes that begin a request and that its reply repeats
 

@@ -62,6 +62,21 @@ func TestPymodbus(t *testing.T) {
 	}
 }
 
+func TestPymodbusOverUDP(t *testing.T) {
+	t.Parallel()
+	for _, framing := range []string{"tcp", "rtu"} {
+		t.Run(framing, func(t *testing.T) {
+			testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+				port := serve(t, "/usr/bin/python3", "testdata/server.py", framing, "udp")
+				o := linux.Options{Protocol: protocols[framing], Backend: b, ReplyTimeout: testrig.Patience}
+				c := modbus.NewClient(testrig.Open(t, "udp://localhost:"+port, o), unit)
+				checkTables(t, c)
+				checkIdentification(t, c)
+			})
+		})
+	}
+}
+
 // checkTables reads first. With the reads proved, they can vouch for the writes.
 func checkTables(t *testing.T, c modbus.Client) {
 	for _, n := range []int{1, 7, 8, 9, 2000} {

@@ -38,6 +38,9 @@ type Endpoint struct {
 	// The medium does not tell: a serial server's line has a baud rate too.
 	LocalPort bool
 
+	// Datagrams says that the ports are DatagramPorts, and not streams.
+	Datagrams bool
+
 	// NewPort returns a closed port whose completions carry id. Ids are small, and
 	// may be used again once their port is closed. Only the owner may call it.
 	NewPort func(id int) Port
@@ -77,6 +80,18 @@ type Port interface {
 type Backlog struct {
 	More    bool // the read may have left input that had arrived, though it had room
 	Partial bool // a record or an escape has begun to arrive, and cannot be read yet
+}
+
+// DatagramPort is a Port that keeps the boundaries of messages, and may lose, double
+// and reorder them. A Write sends all of buf as one datagram. A Read takes one, which
+// may be empty and is cut off if buf is too short, however many more have arrived.
+type DatagramPort interface {
+	Port
+
+	// Rebind moves an open port to another source address, unless that is fixed.
+	// What is sent to the old one from then on is lost. It starts no operation: if
+	// it fails, so does the next Write.
+	Rebind()
 }
 
 // Op is a kind of operation.

@@ -46,6 +46,7 @@ type kind struct {
 	layer     layer // nil if the link's bytes go as they are
 	medium    proto.Medium
 	localPort bool
+	datagrams bool
 }
 
 var kinds = map[address.Kind]func(address.Address, Settings) kind{
@@ -55,6 +56,7 @@ var kinds = map[address.Kind]func(address.Address, Settings) kind{
 	address.TLS:     newTLS,
 	address.Telnet:  newTelnet,
 	address.RFC2217: newRFC2217,
+	address.UDP:     newUDP,
 }
 
 // Endpoint returns the endpoint that a names. Any goroutine may call it.
@@ -64,6 +66,15 @@ func (h *Host) Endpoint(a address.Address, s Settings) backend.Endpoint {
 		Name:      a.String(),
 		Medium:    k.medium,
 		LocalPort: k.localPort,
-		NewPort:   func(id int) backend.Port { return wrap(h.newPort(id, k.transport), k.layer) },
+		Datagrams: k.datagrams,
+		NewPort:   func(id int) backend.Port { return k.newPort(h, id) },
 	}
+}
+
+func (k kind) newPort(h *Host, id int) backend.Port {
+	p := h.newPort(id, k.transport)
+	if k.datagrams {
+		return newDatagramPort(p)
+	}
+	return wrap(p, k.layer)
 }

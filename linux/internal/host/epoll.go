@@ -87,8 +87,8 @@ func (e *epoll) try(p *port, op backend.Op) {
 		return
 	}
 	if op == backend.Read {
-		// A short read empties a socket, unless it stopped at a hang-up or an urgent byte.
-		o.blocked = errno == 0 && n < len(o.buf) && p.isSocket && !p.stopsShort
+		// A short read empties a stream socket, unless it stopped at a hang-up or an urgent byte.
+		o.blocked = errno == 0 && n < len(o.buf) && p.isSocket && !p.isDatagram && !p.stopsShort
 	}
 	e.finish(p, op, n, errno)
 }

@@ -23,6 +23,10 @@ type port struct {
 
 	above *layeredPort // unless nil, it takes the completions
 
+	isDatagram bool  // a read takes one datagram, however many have arrived
+	emptyRead  error // what a read of no bytes means: nil for an empty datagram
+	received   bool  // a read has had bytes
+
 	// While opening.
 	opening      bool
 	cancelOpen   func()        // unless nil, interrupts a step that runs off the owner
@@ -53,7 +57,7 @@ func (h *Host) newPort(id int, t transport) *port {
 	for len(h.ports) <= id {
 		h.ports = append(h.ports, nil)
 	}
-	h.ports[id] = &port{host: h, transport: t, id: id, fd: -1}
+	h.ports[id] = &port{host: h, transport: t, id: id, fd: -1, emptyRead: io.EOF}
 	return h.ports[id]
 }
 
@@ -104,8 +108,9 @@ func (p *port) finish(op backend.Op, n int, errno unix.Errno) {
 	case errno != 0:
 		p.complete(op, 0, errno)
 	case n == 0:
-		p.complete(op, 0, io.EOF)
+		p.complete(op, 0, p.emptyRead)
 	default:
+		p.received = p.received || op == backend.Read
 		p.complete(op, n, nil)
 	}
 }

@@ -5,12 +5,49 @@ package host
 import (
 	"context"
 	"encoding/binary"
+	"math"
 	"net"
 	"net/netip"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/backend"
 )
+
+// lookUp passes a host's addresses to then, with the deadline for the rest of the
+// open. If it finds none, it ends the open.
+func (p *port) lookUp(host string, port uint16, s Settings, deadline core.Time, then func([]sockaddr, core.Time)) {
+	if ip, err := netip.ParseAddr(host); err == nil && ip.Zone() == "" {
+		then([]sockaddr{ipSockaddr(ip, port, 0)}, deadline)
+		return
+	}
+	var found []sockaddr
+	var err error
+	allowed := time.Duration(deadline - Now())
+	lookupLimit := allowed
+	if s.UntimedLookup {
+		lookupLimit = math.MaxInt64
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lookupLimit)
+	p.cancelOpen = cancel
+	p.host.offOwner(func() { found, err = resolve(ctx, host, port) }, func() {
+		cancel()
+		switch {
+		case p.closing:
+			p.opened(backend.ErrInterrupted)
+		case err != nil:
+			p.opened(err)
+		case s.UntimedLookup:
+			p.untimed = time.Duration(Now().Add(allowed) - deadline)
+			then(found, deadline.Add(p.untimed))
+		default:
+			then(found, deadline)
+		}
+	})
+}
 
 // resolve returns at least one address, or an error.
 func resolve(ctx context.Context, name string, port uint16) ([]sockaddr, error) {

@@ -21,11 +21,13 @@ type sockaddr []byte
 func (s sockaddr) family() int { return int(binary.NativeEndian.Uint16(s)) }
 
 // newSocket gives p a stream socket, in place of any whose connect has failed.
-func (p *port) newSocket(family int) error {
+func (p *port) newSocket(family int) error { return p.newSocketOf(family, unix.SOCK_STREAM) }
+
+func (p *port) newSocketOf(family, socketType int) error {
 	if p.fd >= 0 {
 		_ = unix.Close(p.takeFD())
 	}
-	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	fd, err := unix.Socket(family, socketType|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return os.NewSyscallError("socket", err)
 	}

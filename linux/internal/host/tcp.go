@@ -3,10 +3,7 @@
 package host
 
 import (
-	"context"
 	"errors"
-	"math"
-	"net/netip"
 	"os"
 	"reflect"
 	"time"
@@ -15,7 +12,6 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
-	"github.com/devsdk/devsdk/linux/internal/backend"
 )
 
 // tcp is the transport for a TCP connection that we dial.
@@ -31,33 +27,7 @@ func newTCP(a address.Address, s Settings) kind {
 }
 
 func (t tcp) open(p *port, deadline core.Time) {
-	if ip, err := netip.ParseAddr(t.host); err == nil && ip.Zone() == "" {
-		t.dial(p, []sockaddr{ipSockaddr(ip, t.port, 0)}, deadline)
-		return
-	}
-	var found []sockaddr
-	var err error
-	allowed := time.Duration(deadline - Now())
-	lookupLimit := allowed
-	if t.UntimedLookup {
-		lookupLimit = math.MaxInt64
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), lookupLimit)
-	p.cancelOpen = cancel
-	p.host.offOwner(func() { found, err = resolve(ctx, t.host, t.port) }, func() {
-		cancel()
-		switch {
-		case p.closing:
-			p.opened(backend.ErrInterrupted)
-		case err != nil:
-			p.opened(err)
-		case t.UntimedLookup:
-			p.untimed = time.Duration(Now().Add(allowed) - deadline)
-			t.dial(p, found, deadline.Add(p.untimed))
-		default:
-			t.dial(p, found, deadline)
-		}
-	})
+	p.lookUp(t.host, t.port, t.Settings, deadline, func(found []sockaddr, deadline core.Time) { t.dial(p, found, deadline) })
 }
 
 // dial tries each address in turn. If none works, the open fails with the last error.

@@ -29,6 +29,7 @@ type Config struct {
 	Medium   proto.Medium
 
 	LocalPort bool // as in backend.Endpoint
+	Datagrams bool // the port is a backend.DatagramPort
 
 	// The machine's sizes. MaxPayload comes from the protocol.
 	Instance       uint64
@@ -181,6 +182,14 @@ func (r *Rules) holdAfter(timeout time.Duration) time.Duration { return cmp.Or(r
 // batchSize is the room for all but one of a window of frames.
 func (r *Rules) batchSize(frame int) int {
 	return int(min(int64(r.Window-1)*int64(frame), maxTransfer))
+}
+
+// floodLimit is how much input may put off a reply timeout: bytes, or datagrams.
+func (r *Rules) floodLimit() int64 {
+	if r.Datagrams {
+		return int64(r.Window) + datagramMargin
+	}
+	return int64(r.Window)*int64(r.Traits.MaxMessage) + floodMargin
 }
 
 // inputLimit is the most input that is ever kept.

@@ -41,7 +41,7 @@ type inputBuffer struct {
 
 	lastAt     core.Time // when the latest bytes came
 	caughtUpAt core.Time // all input that arrived before this has been read
-	flood      int64     // bytes read since then
+	flood      int64     // bytes read since then, or datagrams
 	silent     bool      // the input has paused since lastAt
 
 	partial   bool      // the port has the start of a record, which it cannot hand over yet
@@ -101,6 +101,23 @@ func (b *inputBuffer) accept(n int, left backend.Backlog, now core.Time) {
 	if n < min(b.readSize, ttyChunk) && !left.More || b.flood > b.floodLimit {
 		b.caughtUp(b.readAt)
 	}
+}
+
+// acceptDatagram adds a datagram of n bytes, and reports whether the read had room
+// for all of it. Its end counts as a pause. However short it is, more may be waiting.
+func (b *inputBuffer) acceptDatagram(n int, now core.Time) (whole bool) {
+	b.buf = b.buf[:len(b.buf)+n]
+	b.lastAt, b.silent = now, b.silence > 0
+	if b.flood++; b.flood > b.floodLimit {
+		b.caughtUp(b.readAt)
+	}
+	return n < b.readSize
+}
+
+// discard drops all that is pending.
+func (b *inputBuffer) discard() {
+	b.consume(b.len())
+	b.echoSearched = 0
 }
 
 func (b *inputBuffer) caughtUp(at core.Time) { b.caughtUpAt, b.flood = max(b.caughtUpAt, at), 0 }

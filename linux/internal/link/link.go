@@ -14,6 +14,7 @@
 //	awaitedReplies  what each unit owes: clear, on the wire, held, in doubt
 //	health          which units are dead, and when to probe them
 //	pacer           the earliest time for the next write
+//	sourcePort      when a datagram link moves to another port
 //	redial          the back-off
 //	bodyExchange    a prompt, and the body or abort that must follow it
 //	setup           the commands that follow each connect
@@ -57,6 +58,7 @@ type Link struct {
 	delivery  delivery
 	health    health
 	pacer     pacer
+	source    sourcePort
 	redial    redial
 	body      bodyExchange
 	setup     setup
@@ -69,6 +71,7 @@ type Link struct {
 
 	written     unitIndex   // the unit that was last written to
 	unencodable core.Ticket // a command that Transmit could not encode, for Tick to fail
+	encodeErr   error       // why not
 	drained     bool        // all input has been read, and no callback has run since
 
 	// Scratch for calls through interfaces, where a local would be allocated.
@@ -93,7 +96,7 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 		queue:   newSendQueue(r.Quota),
 		window:  newWindow(r.Window),
 		matcher: newMatcher(r),
-		input:   newInputBuffer(r.inputLimit(), int64(r.Window)*int64(r.Traits.MaxMessage)+floodMargin, r.Traits.Silence),
+		input:   newInputBuffer(r.inputLimit(), r.floodLimit(), r.Traits.Silence),
 		output:  newOutputBuffer(r.batchSize(r.Traits.MaxRequest), r.Traits.MaxRequest),
 		awaited: awaitedReplies{shared: r.Quirks.AnyUnit || r.Traits.UnitlessReplies},
 		health:  health{deadAfter: r.DeadAfter, reopenAfter: r.ReopenAfter, probeEvery: r.ProbeEvery},
@@ -107,7 +110,7 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 }
 
 // Attach gives the link its port.
-func (l *Link) Attach(p backend.Port) { l.port = p }
+func (l *Link) Attach(p backend.Port) { l.port, l.source = p, newSourcePort(l.rules, p) }
 
 // Machine returns the machine that holds the callers' tickets.
 func (l *Link) Machine() *core.Machine { return l.machine }
@@ -143,7 +146,7 @@ func (l *Link) Tick(now core.Time) (admitted bool) {
 		l.stop(now)
 	}
 	if l.unencodable.ID != 0 {
-		l.giveUp(l.unencodable, errUnencodable)
+		l.giveUp(l.unencodable, l.encodeErr)
 		l.unencodable = core.Ticket{}
 	}
 	if err := l.runTimers(now); err != nil {
@@ -170,6 +173,7 @@ func (l *Link) Listen(now core.Time) (drain bool) {
 	if l.conn.phase != phaseUp {
 		return false
 	}
+	l.renewSourcePort(now)
 	if now >= l.silenceDue() || l.rules.ordered && now >= l.sendAt() {
 		l.read(now)
 		return true

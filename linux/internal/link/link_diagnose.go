@@ -42,7 +42,7 @@ func (l *Link) timeoutCause(u unitIndex, request *proto.Request, leftAt core.Tim
 	case sawNoEcho:
 		d.Hint, d.Advice = "check that the adapter echoes", []core.Advice{{Option: "Quirks.Echo", Value: "false"}}
 	}
-	if d.Hint == "" && h.replies == 0 && (seen == sawOnlyEcho || seen == sawNoise || seen == sawPart) {
+	if d.Hint == "" && h.replies == 0 && (seen == sawOnlyEcho || seen == sawNoise || seen == sawBadDatagram || seen == sawPart) {
 		d.Hint = l.rules.Traits.Hint
 	}
 	return l.diagnose(u, request, d, l.input.pending())
@@ -98,7 +98,7 @@ func (l *Link) fatalCause(why error, now core.Time) error {
 
 // lossCause explains the loss of a connection.
 func (l *Link) lossCause(cause error, now core.Time) error {
-	if l.rules.LocalPort || l.rules.Quirks.ConnectionPerCommand || !l.setup.done() || !l.timing.closedAfterOneReply(l.window.len() > 0, now) {
+	if l.rules.LocalPort || l.rules.Datagrams || l.rules.Quirks.ConnectionPerCommand || !l.setup.done() || !l.timing.closedAfterOneReply(l.window.len() > 0, now) {
 		return cause
 	}
 	return &core.Diagnosis{Err: fmt.Errorf("%w, after one reply", cause), Advice: enable("Quirks.ConnectionPerCommand")}

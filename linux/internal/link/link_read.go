@@ -24,6 +24,7 @@ type decoder struct {
 	raw     []byte        // the input that it came from, while it is being handled
 
 	gathered   int       // bytes that the codec has taken as parts since the request
+	pieces     bool      // some of those were pieces of the reply
 	gatheredAt core.Time // when it last took a piece of a reply
 	debris     int64     // bytes of noise, and of replies that are not finished, in all
 
@@ -36,6 +37,9 @@ func (d *decoder) restart(codec proto.Codec) {
 	d.codec, d.gathered = codec, 0
 	d.pauser, _ = codec.(proto.Pauser)
 }
+
+// inReply reports whether the codec holds the start of an awaited reply.
+func (d *decoder) inReply() bool { return d.gathered > 0 && d.pieces }
 
 // pause returns how long the codec wants to listen after a command.
 func (d *decoder) pause() time.Duration {
@@ -69,6 +73,10 @@ func (l *Link) Received(n int, err error, now core.Time) {
 		l.lost(errHungUp, now)
 	case err != nil:
 		l.lost(fmt.Errorf("read: %w", err), now)
+	case l.rules.Datagrams:
+		if err := l.receivedDatagram(n, now); err != nil {
+			l.fail(err)
+		}
 	default:
 		if l.input.accept(n, l.port.Backlog(), now); n == 0 {
 			return
@@ -87,7 +95,7 @@ func (l *Link) decode(now core.Time) error {
 	for l.pastEcho() && l.input.len() > 0 {
 		*m, l.decoder.fromOwing = proto.Message{}, false
 		n := l.decoder.codec.Decode(l.input.pending(), (*wire)(l), m)
-		if n == 0 {
+		if n == 0 || m.Kind == proto.Fatal && l.rules.Datagrams { // the next datagram is a boundary
 			break
 		}
 		l.decoder.raw = l.input.pending()[:n]
@@ -102,7 +110,7 @@ func (l *Link) decode(now core.Time) error {
 	// A lone byte on a bus is more often an idle line than the start of a frame.
 	inMessage := l.input.len() > 0 && l.decoder.fromOwing || l.input.len() > 1 && l.rules.Traits.Units
 	l.pacer.inMessage(inMessage && l.rules.ordered, l.input.lastAt)
-	if limit := l.rules.Traits.MaxMessage; l.input.overflows(limit) {
+	if limit := l.rules.Traits.MaxMessage; l.input.overflows(limit) && !l.rules.Datagrams {
 		return l.fatalCause(fmt.Errorf("%w: no message ended within %d bytes", core.ErrBadReply, limit), now)
 	}
 	return l.checkIDs()
@@ -152,6 +160,7 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 		l.evidence.record(l.decoder.raw)
 		l.evidence.saw(sawNoise)
 	case proto.Part:
+		l.decoder.pieces = l.decoder.inReply() || m.Gathered
 		if l.awaiting(m.Unit) != nil {
 			l.decoder.gathered = min(l.decoder.gathered+n, 2*(maxMessage+1))
 		}

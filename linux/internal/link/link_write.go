@@ -57,6 +57,8 @@ func (l *Link) nextLane() (lane, bool) {
 	switch {
 	case l.window.len() >= l.rules.Window || l.conn.used:
 		return lane{}, false
+	case l.window.len() > 0 && l.source.spent(l.matcher): // its replies must come first
+		return lane{}, false
 	case l.machine.Slots().Closed(): // even if the owner has yet to act on the stop
 		return lane{}, false
 	case l.setup.done():
@@ -86,6 +88,7 @@ func (l *Link) write(now core.Time) {
 	case l.body.state == bodyDue:
 		l.writeBody(now)
 	case l.awaitsRecord():
+	case l.source.spent(l.matcher): // until Listen has renewed it
 	case l.drained || !l.rules.ordered:
 		l.discardUnfinishedGreeting(now)
 		l.writeBatch(now)
@@ -148,7 +151,7 @@ func (l *Link) take(from lane) core.Ticket {
 }
 
 // encode appends l.outgoing to the output and puts it in the window. It reports
-// false if the codec made nothing of it; the next Tick then fails it.
+// false if the codec made nothing of it that can be sent; the next Tick then fails it.
 func (l *Link) encode(t core.Ticket, from lane) bool {
 	f := l.window.add()
 	f.ticket, f.lane, f.id = t, from, l.matcher.newID()
@@ -157,11 +160,12 @@ func (l *Link) encode(t core.Ticket, from lane) bool {
 
 	start := len(l.output.buf)
 	out, replySize := l.decoder.codec.Encode(l.output.buf, &l.request)
-	if len(out) <= start {
+	if err := l.checkEncoded(len(out) - start); err != nil {
 		l.matcher.free(l.window.removeNewest().id)
-		l.unencodable = t
+		l.unencodable, l.encodeErr = t, err
 		return false
 	}
+	l.source.requests++
 	l.output.buf, f.replySize = out, int32(replySize)
 	l.window.place(f, start, len(out))
 
@@ -176,6 +180,16 @@ func (l *Link) encode(t core.Ticket, from lane) bool {
 		l.awaited.of(from.unit).unanswerable(f.timeout)
 	}
 	return true
+}
+
+func (l *Link) checkEncoded(size int) error {
+	switch {
+	case size <= 0:
+		return errUnencodable
+	case l.rules.Datagrams && max(size, len(l.request.Body)+len(l.rules.Traits.BodyEnd)) > maxDatagram:
+		return errOverDatagram
+	}
+	return nil
 }
 
 // describe fills l.request from f and l.outgoing.

@@ -24,6 +24,7 @@ type pacer struct {
 	greeting     time.Duration // of quiet, on a new socket
 	silence      time.Duration // the pause that ends a message of no known length
 	pipelined    bool          // a request may follow another before its reply
+	datagrams    bool          // each request is a write of its own
 
 	pausedTo core.Time
 	quietAt  core.Time // when a message that is arriving counts as abandoned; zero without one
@@ -51,9 +52,9 @@ func newPacer(r *Rules) pacer {
 	p := pacer{
 		charTime: r.Medium.CharTime, idleGap: r.Traits.Gap, commandGap: max(r.Traits.Gap, r.Quirks.Gap),
 		turnaround: r.Traits.Turnaround, connectPause: r.Quirks.ConnectPause, silence: r.Traits.Silence,
-		pipelined: r.Window > 1,
+		pipelined: r.Window > 1, datagrams: r.Datagrams,
 	}
-	if !r.LocalPort {
+	if !r.LocalPort && !r.Datagrams {
 		p.greeting = r.Traits.Greeting
 	}
 	return p
@@ -69,7 +70,7 @@ func (p *pacer) inGreeting(now core.Time) bool { return now < p.greetingEnd }
 func (p *pacer) wireTime(n int) time.Duration { return time.Duration(n) * p.charTime }
 
 // batches reports whether several requests may go out in one write.
-func (p *pacer) batches() bool { return p.commandGap == 0 }
+func (p *pacer) batches() bool { return p.commandGap == 0 && !p.datagrams }
 
 func (p *pacer) pause(from core.Time, d time.Duration) {
 	if d > 0 {

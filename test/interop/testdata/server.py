@@ -1,7 +1,7 @@
-"""A pymodbus server for unit 7: `server.py tcp|rtu|ascii [PORT]`.
+"""A pymodbus server for unit 7: `server.py tcp|rtu|ascii [PORT|udp]`.
 
-Without a serial port it listens on TCP, in any framing. Its first line of output
-is its TCP port, or 0, and means that it is ready.
+Without a serial port it listens on TCP or UDP, in any framing. Its first line of
+output is its port, or 0, and means that it is ready.
 """
 
 import asyncio
@@ -9,7 +9,7 @@ import sys
 
 from pymodbus.datastore import ModbusSequentialDataBlock, ModbusServerContext, ModbusSlaveContext
 from pymodbus.device import ModbusDeviceIdentification
-from pymodbus.server.async_io import ModbusSerialServer, ModbusTcpServer
+from pymodbus.server.async_io import ModbusSerialServer, ModbusTcpServer, ModbusUdpServer
 from pymodbus.transaction import ModbusAsciiFramer, ModbusRtuFramer, ModbusSocketFramer
 
 UNIT: int = 7
@@ -33,7 +33,13 @@ def tables() -> ModbusServerContext:
 
 async def serve(framing: str, port: str | None = None) -> None:
     identity = ModbusDeviceIdentification(IDENTITY)
-    if port:
+    if port == "udp":
+        server = ModbusUdpServer(tables(), FRAMERS[framing], identity, ("127.0.0.1", 0))
+        serving = asyncio.create_task(server.serve_forever())
+        await server.serving
+        print(server.protocol.get_extra_info("sockname")[1], flush=True)
+        await serving
+    elif port:
         server = ModbusSerialServer(tables(), FRAMERS[framing], identity, port=port, baudrate=115200)
         await server.start()
         print(0, flush=True)

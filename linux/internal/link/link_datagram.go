@@ -1,0 +1,56 @@
+package link
+
+import (
+	"fmt"
+
+	"github.com/devsdk/devsdk/core"
+)
+
+const (
+	// maxDatagram is the most that UDP carries over IPv4.
+	maxDatagram = 65507
+	// datagramMargin is how many datagrams beyond a window of replies may put off a
+	// reply timeout.
+	datagramMargin = 256
+)
+
+var errOverDatagram = fmt.Errorf("%w: the request is over the %d bytes that a datagram holds", core.ErrInvalid, maxDatagram)
+
+// receivedDatagram decodes one datagram of n bytes, and leaves nothing of it to be
+// joined to the next. Damage costs the datagram, and never the link.
+func (l *Link) receivedDatagram(n int, now core.Time) error {
+	whole := l.input.acceptDatagram(n, now)
+	l.pacer.heard(n, now)
+	if whole {
+		if err := l.decode(now); err != nil {
+			return err
+		}
+	}
+	if l.input.len() > 0 || l.decoder.inReply() && !l.body.busy() {
+		l.discardDatagram()
+	}
+	return nil
+}
+
+// discardDatagram drops what is left of a datagram that does not end with a message.
+func (l *Link) discardDatagram() {
+	l.evidence.record(l.input.pending())
+	l.evidence.saw(sawBadDatagram)
+	l.decoder.debris += int64(l.input.len())
+	l.input.discard()
+	l.decoder.restart(l.rules.newCodec())
+	l.pacer.inMessage(false, 0)
+	// If the rest comes in another datagram, it can read as a whole reply. On a bus,
+	// frames have checksums that show it.
+	if !l.rules.Traits.Units {
+		l.awaited.inputLost()
+	}
+}
+
+// renewSourcePort moves to another source port if a request is waiting for one. What
+// the old one has received is drained before that is written, like any other input.
+func (l *Link) renewSourcePort(now core.Time) {
+	if l.source.spent(l.matcher) && l.window.len() == 0 && l.body.state != bodyDue && now >= l.sendAt() {
+		l.source.renew(l.matcher)
+	}
+}

@@ -1,0 +1,45 @@
+package link
+
+import (
+	"math"
+
+	"github.com/devsdk/devsdk/linux/internal/backend"
+	"github.com/devsdk/devsdk/proto"
+)
+
+// sourcePort decides when a datagram link moves to another source port. The network
+// may deliver a reply twice, or after a later one, but only to the port that asked.
+// So a port serves no two requests whose replies could pass for each other.
+//
+// On a stream it is zero, and never spent.
+type sourcePort struct {
+	port     backend.DatagramPort
+	serves   uint64 // requests
+	requests uint64 // since it was bound
+}
+
+func newSourcePort(r *Rules, p backend.Port) sourcePort {
+	if !r.Datagrams {
+		return sourcePort{}
+	}
+	s := sourcePort{port: p.(backend.DatagramPort), serves: math.MaxUint64}
+	switch {
+	case r.ordered:
+		s.serves = 1
+	case r.Match == proto.ByID:
+		s.serves = 1 << 15 // half of the ids
+	}
+	return s
+}
+
+// spent reports whether the next request needs another port. So it does when too
+// many ids wait for lost replies, which a new port sets free.
+func (s *sourcePort) spent(ids matcher) bool {
+	return s.port != nil && (s.requests >= s.serves || ids.idsInUse() >= maxUnanswered)
+}
+
+func (s *sourcePort) renew(ids matcher) {
+	s.port.Rebind()
+	s.requests = 0
+	ids.disconnected()
+}
