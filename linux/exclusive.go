@@ -18,6 +18,7 @@ var errSequenceOver = fmt.Errorf("%w: the Doer of Exclusive was used after its f
 
 // Exclusive calls f with a Doer whose commands no other caller's can come between,
 // for sequences such as "select a meter, then read it". It returns f's error.
+// The Doer also has a method DoMarked, like [Device.DoMarked].
 //
 // It waits for its turn as [Device.Do] does. Commands that were queued earlier are
 // written first. Later ones, urgent or not, wait until f returns or ctx ends, and
@@ -74,8 +75,14 @@ type sequence struct {
 
 // Do implements [core.Doer].
 func (s *sequence) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, error) {
+	reply, _, err := s.DoMarked(ctx, c, dst)
+	return reply, err
+}
+
+// DoMarked is to Do as [Device.DoMarked] is to [Device.Do].
+func (s *sequence) DoMarked(ctx context.Context, c core.Command, dst []byte) (reply []byte, doubtful bool, err error) {
 	if s.device.loop.onOwner() {
-		return dst, core.ErrOwnerContext
+		return dst, false, core.ErrOwnerContext
 	}
 	if ctx.Done() != s.ctx.Done() {
 		var cancel context.CancelFunc
@@ -85,13 +92,13 @@ func (s *sequence) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, 
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	reply, _, err := s.device.do(ctx, c, dst, s)
+	reply, doubtful, err = s.device.do(ctx, c, dst, s)
 	failure, failed := errors.AsType[*core.Error](err)
 	s.started = s.started || err == nil || failed && failure.MaybeSent
 	if s.started && s.broken == nil && errors.Is(err, core.ErrLinkDown) {
 		s.broken = err
 	}
-	return reply, err
+	return reply, doubtful, err
 }
 
 // Protocol is the device's, from which a typed client takes its settings.

@@ -3,6 +3,8 @@
 package linux
 
 import (
+	"time"
+
 	"cmp"
 	"slices"
 
@@ -92,6 +94,12 @@ type Capabilities struct {
 
 // Protocol returns the protocol that the device was opened with.
 func (d *Device) Protocol() proto.Protocol { return d.rules.Protocol }
+
+// Medium describes the device's serial line. It is zero for a socket.
+func (d *Device) Medium() proto.Medium { return d.rules.Medium }
+
+// ReplyTimeout returns that of a command which has none of its own.
+func (d *Device) ReplyTimeout() time.Duration { return d.rules.ReplyTimeout }
 
 // Capabilities returns what the device can do.
 func (d *Device) Capabilities() Capabilities {
