@@ -66,7 +66,7 @@ func row(t *testing.T, folder string) int {
 }
 
 func TestTheLibraryLinksOnlyTheStandardLibraryAndXSys(t *testing.T) {
-	linked := list(t, "{{with .Module}}{{.Path}}{{end}}", "-deps", "./core/...", "./ledger/...", "./uring/...", "./proto/...", "./linux/...", "./gateway/...", "./points", "./points/sunspec")
+	linked := list(t, "{{with .Module}}{{.Path}}{{end}}", "-deps", "./core/...", "./ledger/...", "./uring/...", "./proto/...", "./linux/...", "./gateway/...", "./points", "./points/poll", "./points/sunspec")
 	modules := slices.Concat(slices.Collect(maps.Values(linked))...)
 	slices.Sort(modules)
 	require.Equal(t, []string{module, "golang.org/x/sys"}, slices.Compact(modules))

@@ -1,0 +1,101 @@
+//go:build linux
+
+package poll
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// BackToBack is the [Config.Every] that starts each cycle as soon as the last has ended.
+const BackToBack time.Duration = -1
+
+// maxPeriods is the most different periods in one device: a set of them fits in a word.
+const maxPeriods = 64
+
+// Options are a poller's settings. The zero value works.
+type Options struct {
+	// EveryReading makes [Poller.Updates] give each point's reading in each cycle, as a
+	// log needs. A device's next cycle then waits until its readings have been taken.
+	//
+	// By default Updates gives only changes of value or quality, and polling never waits:
+	// a consumer that falls behind gets each point's latest.
+	EveryReading bool
+
+	// Cycles, unless zero, ends the polling of a device after so many cycles of its
+	// shortest period.
+	Cycles int
+}
+
+// Config describes one unit on a link. Only Unit and Map are needed.
+type Config struct {
+	Unit uint8
+	Map  *points.Map
+
+	// Only, unless nil, chooses the points to poll. The others can still be written, and a
+	// read may cross them.
+	Only func(*points.Point) bool
+
+	// Every is the period of the points that have none of their own. The default is 1 s.
+	// A device's points may have up to 64 different periods.
+	Every time.Duration
+
+	// Retries is how often a read that failed is repeated before its points are unreachable.
+	Retries int
+
+	// Limits, unless nil, are what the device is known to allow. By default a read may
+	// have any length and cross any gap, until the device refuses it.
+	Limits *points.Limits
+
+	// Cost is what plans are made for. By default it comes from the link's protocol and
+	// baud rate, and on a serial line from how soon the device is seen to answer.
+	Cost points.Cost
+
+	// WriteMultiple writes even one register or coil with function 16 or 15, for devices
+	// that lack 6 and 5.
+	WriteMultiple bool
+}
+
+func (c *Config) check(link *linux.Device) error {
+	var err error
+	switch {
+	case c.Map == nil:
+		err = errors.New("there is no map")
+	case c.Every < 0 && c.Every != BackToBack:
+		err = fmt.Errorf("the period %v is negative", c.Every)
+	case c.Retries < 0:
+		err = fmt.Errorf("the number of retries, %d, is negative", c.Retries)
+	case framingOf(link.Protocol()) == notModbus:
+		err = fmt.Errorf("the link speaks %T, and not Modbus", link.Protocol())
+	case framingOf(link.Protocol()) != framingTCP && c.Unit == 0:
+		err = errors.New("unit 0 is a broadcast, which cannot be read")
+	default:
+		err = c.Map.CheckRegisterSize(modbus.NewClient(link, c.Unit))
+	}
+	return invalid(err)
+}
+
+// periodOf returns how often p is read, which is zero for back to back.
+func (c *Config) periodOf(p *points.Point) time.Duration {
+	switch {
+	case p.Every > 0:
+		return p.Every
+	case c.Every == 0:
+		return time.Second
+	}
+	return max(c.Every, 0)
+}
+
+// invalid marks an error, unless it is nil, as the caller's mistake.
+func invalid(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", core.ErrInvalid, err)
+}

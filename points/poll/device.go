@@ -1,0 +1,195 @@
+//go:build linux
+
+package poll
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/devsdk/devsdk/linux"
+)
+
+// Device is one unit that is being polled.
+type Device struct {
+	// Fixed.
+	poller    *Poller
+	scheduler *scheduler
+	config    Config
+	polled    []int         // the indexes of the points that are polled
+	grace     time.Duration // how late a reading may be, beyond twice its period
+
+	// Guarded by the scheduler's lock.
+	stage      deviceStage
+	jobs       []job        // by period, shortest first
+	points     []pointState // by index in the map
+	nextExpiry time.Time    // no reading is too old before this
+	updated    []int32      // the points that the consumer has yet to take
+	announced  bool         // it is in the update queue
+	plans      plans
+	exchange   exchange
+
+	nextUpdated *Device // guarded by the update queue's lock
+}
+
+type deviceStage uint8
+
+const (
+	devicePolling   deviceStage = iota
+	deviceFinishing             // it starts no more cycles
+	deviceFinished
+	deviceRemoved
+)
+
+func newDevice(p *Poller, link *linux.Device, c Config, now time.Time) (*Device, error) {
+	// One lost reply can cost a timeout, a hold, and a timeout in doubt.
+	d := &Device{poller: p, config: c, grace: max(4*link.ReplyTimeout(), time.Second)}
+	var periods []time.Duration
+	for i, point := range c.Map.All() {
+		if point.Access.Readable() && (c.Only == nil || c.Only(point)) {
+			d.polled, periods = append(d.polled, i), append(periods, c.periodOf(point))
+		}
+	}
+	slices.Sort(periods)
+	switch periods = slices.Compact(periods); {
+	case len(periods) == 0:
+		return nil, errors.New("there is no readable point to poll")
+	case len(periods) > maxPeriods:
+		return nil, fmt.Errorf("the points have %d different periods, over the limit of %d", len(periods), maxPeriods)
+	}
+	d.jobs = make([]job, len(periods))
+	for n, period := range periods {
+		d.jobs[n] = job{device: d, number: n, period: period, due: now}
+	}
+	d.points = make([]pointState, c.Map.Len())
+	for i := range d.points {
+		d.points[i].job = notPolled
+	}
+	for _, i := range d.polled {
+		n, _ := slices.BinarySearch(periods, c.periodOf(c.Map.Point(i)))
+		d.points[i] = pointState{job: int8(n), err: errNotYet}
+	}
+	d.updated = make([]int32, 0, len(d.polled))
+	d.plans = newPlans(&c, newCostModel(link, c.Cost))
+	return d, nil
+}
+
+// Unit returns the device's unit.
+func (d *Device) Unit() uint8 { return d.config.Unit }
+
+// Readings appends the latest reading of each point that is polled, in the order of the map.
+func (d *Device) Readings(dst []Reading) []Reading {
+	dst = slices.Grow(dst, len(d.polled))
+	d.scheduler.mu.Lock()
+	defer d.scheduler.mu.Unlock()
+	now := time.Now()
+	for _, i := range d.polled {
+		dst = append(dst, d.current(i, now))
+	}
+	return dst
+}
+
+// Reading returns the latest reading of one point. It fails only for a name that is not polled.
+func (d *Device) Reading(name string) (Reading, error) {
+	i, err := d.config.Map.Index(name)
+	if err != nil {
+		return Reading{}, invalid(err)
+	}
+	d.scheduler.mu.Lock()
+	defer d.scheduler.mu.Unlock()
+	if d.points[i].job == notPolled {
+		return Reading{}, invalid(fmt.Errorf("point %.80q is not polled", name))
+	}
+	return d.current(i, time.Now()), nil
+}
+
+// startDue starts a cycle of each job that is due, and returns when the next one is.
+func (d *Device) startDue(now time.Time) (next time.Time) {
+	if d.stage != devicePolling || d.waitsForConsumer() {
+		return time.Time{}
+	}
+	var due jobSet
+	for n := range d.jobs {
+		if j := &d.jobs[n]; j.state == jobIdle && (!j.due.After(now) || j.missed && due.has(0)) {
+			due |= 1 << n
+		}
+	}
+	if due != 0 {
+		plan := d.plans.forJobs(due, d.points)
+		for n := range d.jobs {
+			if due.has(n) {
+				d.jobs[n].start(plan[n], now)
+			}
+		}
+		// A job with nothing to read ends at once, which the others must be active to see.
+		for n := range d.jobs {
+			if due.has(n) {
+				d.jobs[n].advance(now)
+			}
+		}
+	}
+	for n := range d.jobs {
+		if j := &d.jobs[n]; j.state == jobIdle {
+			next = earlier(next, j.due)
+		}
+	}
+	return next
+}
+
+// nextJob returns the job whose read the device would send next, if it has one.
+func (d *Device) nextJob() (next *job) {
+	if d.exchange.job != nil {
+		return d.exchange.job
+	}
+	for n := range d.jobs {
+		if j := &d.jobs[n]; j.state != jobIdle && (next == nil || j.before(next)) {
+			next = j
+		}
+	}
+	return next
+}
+
+// readSoon has point i read in the device's next cycle, whatever its own period, and keeps
+// that cycle from being far off.
+func (d *Device) readSoon(i int, now time.Time) {
+	const longestWait = 30 * time.Second
+	d.jobs[d.points[i].job].missed = true
+	d.jobs[0].due = earlier(d.jobs[0].due, now.Add(longestWait))
+}
+
+// lose makes every point unreachable and ends the cycles, when the unit or its link is gone.
+func (d *Device) lose(err error, now time.Time) {
+	for _, i := range d.polled {
+		wasDue := d.jobs[d.points[i].job].state == jobReading
+		if d.discard(i, Unreachable, err, now) || wasDue && d.poller.options.EveryReading {
+			d.markUpdated(i)
+		}
+		d.readSoon(i, now)
+	}
+	d.announce()
+	for n := range d.jobs {
+		d.jobs[n].abort(now)
+	}
+}
+
+// jobEnded finishes the device if that was the last work that it had to do.
+func (d *Device) jobEnded() {
+	if d.stage == deviceFinishing && d.nextJob() == nil {
+		d.stage = deviceFinished
+		d.poller.updates.countPolled(-1)
+	}
+}
+
+func (d *Device) stop(now time.Time) {
+	if d.announced {
+		d.poller.updates.remove(d)
+	}
+	if d.stage != deviceFinished {
+		d.poller.updates.countPolled(-1)
+	}
+	d.stage = deviceRemoved
+	for _, i := range d.polled {
+		d.discard(i, Unreachable, errRemoved, now)
+	}
+}

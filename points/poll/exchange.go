@@ -1,0 +1,241 @@
+//go:build linux
+
+package poll
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// maxAsks bounds how often a read is sent while its replies are doubtful.
+const maxAsks = 3
+
+var errDoubtful = errors.New("each reply may have answered an earlier request; the reply timeout may be too short")
+
+// exchange is a device's one read in flight, and what is known of its contact with the unit.
+//
+// Silence may mean a lost reply, an absent unit or a refused read. A check tells them apart:
+// it is a read of one point, whose only purpose is to see whether the unit answers.
+type exchange struct {
+	job      *job // whose step is under way, through its retries and checks
+	inFlight *int // the scheduler's count that the read is in, or nil
+	ticket   core.Ticket
+	sentAt   time.Time
+
+	retries, doubts int // of this step
+
+	checking   bool   // the next request is a check
+	checks     int    // in a row that drew no reply
+	misses     int    // requests in a row that drew none
+	answeredIn uint32 // the link's generation, if the latest request was answered; or else 0
+	lastGood   points.Range
+
+	silence   error  // of the step, for the check to judge
+	silenceIn uint32 // answeredIn, as it was before that silence
+}
+
+// outcome is what came of a request.
+type outcome uint8
+
+const (
+	answered outcome = iota // with values
+	rejected                // by an exception that is about the request
+	doubtful                // by a reply that may be another request's
+	busy                    // the unit is there, but cannot answer now
+	silent                  // no usable reply came
+	absent                  // a converter says that none came
+	linkLost                // or the request could not be sent
+)
+
+func classify(e *core.Event) (outcome, error) {
+	switch {
+	case e.Kind != core.Completed && e.MaybeSent && (errors.Is(e.Err, core.ErrNoReply) || errors.Is(e.Err, core.ErrBadReply)):
+		return silent, e.Err
+	case e.Kind != core.Completed:
+		return linkLost, e.Err
+	case e.Doubtful:
+		return doubtful, errDoubtful
+	}
+	err := modbus.ReplyError(e.Payload)
+	switch code, _ := errors.AsType[modbus.Exception](err); {
+	case err == nil:
+		return answered, nil
+	case code == modbus.Acknowledge || code == modbus.ServerDeviceBusy:
+		return busy, err
+	case code == modbus.GatewayPathUnavailable || code == modbus.GatewayTargetFailed:
+		return absent, err
+	}
+	return rejected, err
+}
+
+// send submits the next request for j's step.
+func (d *Device) send(j *job, now time.Time) {
+	s, x := d.scheduler, &d.exchange
+	r := j.step.Range
+	if x.checking {
+		r = d.checkRange()
+	}
+	var err error
+	if s.request, err = modbus.AppendRead(s.request[:0], r.Start, r.Count); err == nil {
+		x.ticket, err = s.link.Submit(core.Command{Payload: s.request, Unit: d.config.Unit, Receiver: (*receiver)(d)})
+	}
+	if err != nil {
+		d.giveUp(err, now)
+		return
+	}
+	x.job, x.sentAt = j, now
+	x.inFlight, _ = s.lane(d)
+	*x.inFlight++
+}
+
+// checkRange returns what a check reads: what worked last, and in turn points from all over
+// the map, since the unit may be ignoring that one.
+func (d *Device) checkRange() points.Range {
+	x := &d.exchange
+	if x.lastGood.Count > 0 && x.checks%2 == 0 {
+		return x.lastGood
+	}
+	_, place := math.Modf(float64(x.checks) * math.Phi) // multiples of which spread evenly
+	return d.config.Map.Span(d.polled[int(place*float64(len(d.polled)))])
+}
+
+// receiver keeps Receive out of a Device's exported methods.
+type receiver Device
+
+// Receive runs on the loop's owner.
+func (r *receiver) Receive(e core.Event) {
+	if !e.Last() {
+		return
+	}
+	d := (*Device)(r)
+	s, x := d.scheduler, &d.exchange
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	*x.inFlight--
+	x.inFlight = nil
+	if d.stage != deviceRemoved {
+		d.receive(&e, now)
+	}
+	s.serve(now)
+}
+
+func (d *Device) receive(e *core.Event, now time.Time) {
+	x := &d.exchange
+	j, took := x.job, now.Sub(x.sentAt)
+	j.busy, j.step.took = j.busy+took, j.step.took+took
+	j.reached = j.reached || e.Kind == core.Completed || e.MaybeSent
+
+	result, err := classify(e)
+	if result == doubtful {
+		if x.doubts++; x.doubts < maxAsks {
+			return
+		}
+	}
+	before := x.answeredIn
+	x.answeredIn, x.doubts = 0, 0
+	switch result {
+	case answered, rejected:
+		x.answeredIn, x.misses, x.checks = e.Ticket.Generation, 0, 0
+	case silent, absent:
+		x.misses++
+	}
+
+	switch {
+	case result == linkLost:
+		if !e.MaybeSent || !d.mayRetry() {
+			d.giveUp(err, now)
+		}
+	case x.checking:
+		d.checked(result, err, now)
+	case result == answered:
+		d.plans.cost.observe(j.step.Range, took)
+		d.accept(e.Payload, now)
+	case result == rejected:
+		x.endStep().refused(err, exceptionsToIsolate, now)
+	case result == silent && j.step.planned.suspect():
+		x.checking, x.silence, x.silenceIn = true, err, before
+	case !d.mayRetry():
+		if result == silent {
+			j.step.planned.trust--
+		}
+		x.checking = x.misses > 1
+		x.endStep().failed(err, now)
+	}
+}
+
+// mayRetry uses up one of the step's retries, if it has any.
+func (d *Device) mayRetry() bool {
+	d.exchange.retries++
+	return d.exchange.retries <= d.config.Retries
+}
+
+// endStep lets the device go on to any job, and returns the one whose step it was.
+func (x *exchange) endStep() *job {
+	j := x.job
+	x.job, x.retries, x.silence = nil, 0, nil
+	return j
+}
+
+// accept ends the step with a reply that is not an exception.
+func (d *Device) accept(reply []byte, now time.Time) {
+	j, b := d.exchange.endStep(), &d.scheduler.block
+	if err := parseBlock(b, j.step.Range, reply); err != nil {
+		j.failed(err, now)
+		return
+	}
+	if j.step.then == nil {
+		d.exchange.lastGood = d.config.Map.Span(j.step.Points[0])
+	}
+	j.succeeded(*b, now)
+}
+
+// parseBlock fills b, whose memory it reuses, from the reply to a read of r.
+func parseBlock(b *points.Block, r points.Range, reply []byte) error {
+	if b.Start = r.Start; r.Start.Table.HasBits() {
+		b.Bits = slices.Grow(b.Bits[:0], r.Count)[:r.Count]
+		return modbus.ParseBits(reply, b.Bits)
+	}
+	b.Registers = slices.Grow(b.Registers[:0], r.Count)[:r.Count]
+	return modbus.ParseRegisters(reply, b.Registers)
+}
+
+// checked acts on the outcome of a check.
+func (d *Device) checked(result outcome, err error, now time.Time) {
+	x := &d.exchange
+	if result == silent || result == absent {
+		// With no read known to work, the first check may have hit a bad point.
+		x.checks++
+		if blind := x.lastGood.Count == 0 && x.checks == 1; !blind && !d.mayRetry() {
+			d.giveUp(err, now)
+		}
+		return
+	}
+	silence := x.silence
+	x.checking, x.silence = false, nil
+	switch {
+	case silence == nil: // the step is still to be sent
+	case x.answeredIn == 0 || x.silenceIn != 0 && x.silenceIn != x.answeredIn:
+		x.endStep().failed(silence, now)
+	case x.silenceIn != 0 || x.job.canSplit():
+		refusal := fmt.Errorf("the device answers other reads, but not this one: %w", silence)
+		x.endStep().refused(refusal, silencesToIsolate+d.config.Retries, now)
+	}
+	// Otherwise no good read came before the silence. One has now, so the step is repeated.
+}
+
+// giveUp is for a unit that cannot be reached. If that was by silence, its next cycle
+// begins with a check, so that an absent unit costs one timeout in each.
+func (d *Device) giveUp(err error, now time.Time) {
+	x := &d.exchange
+	x.endStep()
+	x.checking, x.answeredIn, x.doubts = x.misses > 0, 0, 0
+	d.lose(err, now)
+}

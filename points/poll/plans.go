@@ -1,0 +1,146 @@
+//go:build linux
+
+package poll
+
+import (
+	"slices"
+
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+const (
+	// maxCachedPlans bounds the sets of jobs, due together, whose plans are kept.
+	maxCachedPlans = 32
+
+	// fullTrust is how many cycles in a row a read that has worked may go unanswered before
+	// the read itself is suspected.
+	fullTrust = 2
+)
+
+// plans chooses a device's reads, within the limits that were stated and those that have
+// been found.
+type plans struct {
+	m      *points.Map
+	stated points.Limits
+	cost   costModel
+
+	refused   findings // of points
+	limits    findings // of boundaries and lengths
+	isRefused map[int]bool
+	crossable map[points.Range]bool    // gaps that a trial has read
+	longest   [modbus.Discrete + 1]int // good read in each table
+
+	version uint32 // rises when earlier plans may no longer do
+	cache   []cachedPlan
+	planner *points.Planner // for this version, or nil
+}
+
+type cachedPlan struct {
+	jobs  jobSet
+	reads [][]plannedRead // by job
+}
+
+type plannedRead struct {
+	points.Read
+	version uint32
+	trust   int8
+}
+
+// suspect reports whether silence may be the device's way of refusing r, which is nil for
+// a read outside the plan.
+func (r *plannedRead) suspect() bool { return r == nil || r.trust == 0 }
+
+func newPlans(c *Config, cost costModel) plans {
+	p := plans{m: c.Map, stated: points.Limits{MaxGap: points.AnyGap}, cost: cost}
+	p.refused.pace, p.limits.pace = refusedPace, limitsPace
+	if c.Limits != nil {
+		p.stated = cloneLimits(*c.Limits)
+	}
+	return p
+}
+
+func cloneLimits(l points.Limits) points.Limits {
+	for t := range l.Tables {
+		own := &l.Tables[t]
+		own.Holes, own.Boundaries = slices.Clone(own.Holes), slices.Clone(own.Boundaries)
+	}
+	return l
+}
+
+// forJobs returns the best reads for all the points of some jobs. Each read is given to
+// the quickest job that has a point in it.
+func (p *plans) forJobs(jobs jobSet, states []pointState) [][]plannedRead {
+	if p.cost.adjust() {
+		p.outdate()
+	}
+	for i := range p.cache {
+		if p.cache[i].jobs == jobs {
+			return p.cache[i].reads
+		}
+	}
+	due := make([]int, 0, len(states))
+	for i := range states {
+		if n := states[i].job; n != notPolled && jobs.has(int(n)) {
+			due = append(due, i)
+		}
+	}
+	reads := make([][]plannedRead, jobs.end())
+	for _, r := range p.forPoints(due) {
+		quickest := int8(maxPeriods)
+		for _, i := range r.Points {
+			quickest = min(quickest, states[i].job)
+		}
+		reads[quickest] = append(reads[quickest], plannedRead{Read: r, version: p.version})
+	}
+	if len(p.cache) == maxCachedPlans {
+		p.cache = slices.Delete(p.cache, 0, 1)
+	}
+	p.cache, p.planner = append(p.cache, cachedPlan{jobs, reads}), nil // a steady poll needs no planner
+	return reads
+}
+
+// forPoints returns the best reads for those of the points that are not refused.
+func (p *plans) forPoints(due []int) []points.Read {
+	if p.planner == nil {
+		p.planner = points.NewPlanner(p.m, p.cost.Cost, p.currentLimits())
+	}
+	due = slices.DeleteFunc(slices.Clone(due), func(i int) bool { return p.isRefused[i] })
+	reads := slices.Clone(p.planner.Plan(due))
+	for i := range reads {
+		reads[i].Points = slices.Clone(reads[i].Points)
+	}
+	return reads
+}
+
+func (p *plans) currentLimits() points.Limits {
+	limits := cloneLimits(p.stated)
+	for _, f := range p.refused.findings {
+		own := &limits.Tables[f.read.Start.Table]
+		own.Holes = append(own.Holes, p.m.Point(f.points[0]).Range())
+	}
+	for _, f := range p.limits.findings {
+		switch own := &limits.Tables[f.read.Start.Table]; {
+		case f.kind == foundBoundary:
+			own.Boundaries = append(own.Boundaries, f.boundary)
+		case own.MaxRead == 0 || f.read.Count <= own.MaxRead:
+			own.MaxRead = f.read.Count - 1
+		}
+	}
+	return limits
+}
+
+func (p *plans) outdate() { p.version, p.cache, p.planner = p.version+1, nil, nil }
+
+func (p *plans) wasRead(r points.Range) {
+	p.longest[r.Start.Table] = max(p.longest[r.Start.Table], r.Count)
+}
+
+// hull returns the one read that holds some points, which are in order of address.
+func (p *plans) hull(due []int) points.Read {
+	r := points.Read{Range: p.m.Span(due[0]), Points: due}
+	for _, i := range due[1:] {
+		r.Count = max(r.Count, p.m.Span(i).End()-int(r.Start.Offset))
+	}
+	return r
+}

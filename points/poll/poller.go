@@ -1,0 +1,129 @@
+//go:build linux
+
+package poll
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux"
+)
+
+// sweepEvery is how often readings are checked for age, when nobody asks for them.
+const sweepEvery = 500 * time.Millisecond
+
+var (
+	errClosed  = fmt.Errorf("%w: the poller is closed", core.ErrClosed)
+	errRemoved = fmt.Errorf("%w: it is no longer polled", core.ErrClosed)
+)
+
+// Poller polls devices on any number of links.
+//
+// Locks are taken in this order: the poller's, a scheduler's, and then that of the alarms
+// or the update queue.
+type Poller struct {
+	options Options
+	alarms  alarms
+	updates updateQueue
+	closed  chan struct{}
+	stopped chan struct{} // the goroutine has ended
+
+	mu    sync.Mutex
+	links map[*linux.Device]*scheduler // nil once closed
+}
+
+// New starts a poller with no devices. Close it to end its goroutine.
+func New(o Options) *Poller {
+	p := &Poller{options: o, links: map[*linux.Device]*scheduler{}, closed: make(chan struct{}), stopped: make(chan struct{})}
+	p.alarms.timer = time.NewTimer(0)
+	p.updates.changed = make(chan struct{}, 1)
+	go p.run()
+	return p
+}
+
+// Add starts polling a unit on a link, which must have been opened with a Modbus protocol
+// and need not be up. Units on one link share its time fairly. The error wraps
+// [core.ErrInvalid] or [core.ErrClosed].
+func (p *Poller) Add(link *linux.Device, c Config) (*Device, error) {
+	if err := c.check(link); err != nil {
+		return nil, err
+	}
+	d, err := newDevice(p, link, c, time.Now())
+	if err != nil {
+		return nil, invalid(err)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.links == nil {
+		return nil, errClosed
+	}
+	if p.links[link] == nil {
+		p.links[link] = newScheduler(link, &p.alarms)
+	}
+	p.updates.countPolled(+1)
+	d.scheduler = p.links[link]
+	d.scheduler.add(d)
+	return d, nil
+}
+
+// Remove stops polling a device, whose points become unreachable without an update. Its
+// link stays open. Removing it again does nothing.
+func (p *Poller) Remove(d *Device) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s := d.scheduler; p.links[s.link] == s && s.remove(d) == 0 {
+		delete(p.links, s.link)
+	}
+}
+
+// Close removes every device and ends [Poller.Updates]. The links stay open. It may be
+// called more than once.
+func (p *Poller) Close() {
+	p.mu.Lock()
+	if p.links != nil {
+		for _, s := range p.links {
+			for len(s.devices) > 0 {
+				s.remove(s.devices[len(s.devices)-1])
+			}
+		}
+		p.links = nil
+		close(p.closed)
+	}
+	p.mu.Unlock()
+	<-p.stopped
+}
+
+func (p *Poller) run() {
+	defer close(p.stopped)
+	sweep := time.NewTicker(sweepEvery)
+	defer sweep.Stop()
+	for {
+		select {
+		case <-p.closed:
+			return
+		case <-sweep.C:
+			p.sweep()
+		case <-p.alarms.timer.C:
+			now := time.Now()
+			for s := p.alarms.pop(now); s != nil; s = p.alarms.pop(now) {
+				s.wake()
+			}
+		}
+	}
+}
+
+// sweep depends on no event from the driver, so it works even if a loop is held up.
+func (p *Poller) sweep() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	for _, s := range p.links {
+		s.mu.Lock()
+		for _, d := range s.devices {
+			d.expire(now)
+		}
+		s.mu.Unlock()
+	}
+}

@@ -1,0 +1,159 @@
+//go:build linux
+
+package poll
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/devsdk/devsdk/points"
+)
+
+// Quality says whether a reading has a value and, if not, why.
+type Quality uint8
+
+// The qualities.
+const (
+	Unreachable Quality = iota // the latest read failed, or there has been none lately
+	Good
+	Invalid // the device says that it has no reading, as by a NaN
+	Refused // the device answers other reads, but not one of this point
+)
+
+// String returns "unreachable", "good", "invalid" or "refused".
+func (q Quality) String() string {
+	return name(q, "unreachable", "good", "invalid", "refused")
+}
+
+// MarshalText returns what String does.
+func (q Quality) MarshalText() ([]byte, error) { return []byte(q.String()), nil }
+
+func name[T ~uint8](v T, names ...string) string {
+	if int(v) < len(names) {
+		return names[v]
+	}
+	return fmt.Sprintf("%T(%d)", v, uint8(v))
+}
+
+// Reading is what is known of a point.
+type Reading struct {
+	Point *points.Point
+
+	// Time is when the reply came, or the failure was seen. It is zero until the first read.
+	Time time.Time
+
+	Quality Quality
+
+	// Value, and its Label if it has one, are set only in a good reading.
+	Value points.Value
+	Label string
+
+	// Err is why the point is refused or unreachable.
+	Err error
+}
+
+var (
+	errNotYet  = errors.New("not read yet")
+	errOverdue = errors.New("its read is overdue")
+)
+
+// pointState is a point's latest reading.
+type pointState struct {
+	value   points.Value
+	label   string
+	time    time.Time
+	err     error
+	quality Quality
+	job     int8 // that polls it, or notPolled
+	updated bool // it is in the device's list of updates
+}
+
+const notPolled = -1
+
+func (d *Device) reading(i int) Reading {
+	p := &d.points[i]
+	return Reading{Point: d.config.Map.Point(i), Time: p.time, Quality: p.quality, Value: p.value, Label: p.label, Err: p.err}
+}
+
+// store decodes point i from a block that was just read.
+func (d *Device) store(i int, b points.Block, now time.Time) {
+	p := &d.points[i]
+	value, label := d.config.Map.Decode(i, b, p.value)
+	quality := Good
+	if value.IsNone() {
+		quality = Invalid
+	}
+	if quality != p.quality || value != p.value || d.poller.options.EveryReading {
+		d.markUpdated(i)
+	}
+	p.value, p.label, p.time, p.err, p.quality = value, label, now, nil, quality
+}
+
+// fail records that a read of point i gave no value.
+func (d *Device) fail(i int, q Quality, err error, now time.Time) {
+	if d.discard(i, q, err, now) || d.poller.options.EveryReading {
+		d.markUpdated(i)
+	}
+}
+
+// discard drops the value of point i, and reports whether that is news.
+func (d *Device) discard(i int, q Quality, err error, now time.Time) (changed bool) {
+	p := &d.points[i]
+	changed = q != p.quality || p.time.IsZero()
+	p.value, p.label, p.time, p.err, p.quality = points.Value{}, "", now, err, q
+	return changed
+}
+
+func (d *Device) markUpdated(i int) {
+	if p := &d.points[i]; !p.updated {
+		p.updated = true
+		d.updated = append(d.updated, int32(i))
+	}
+}
+
+// expiry returns when the reading of point i is too old, or zero if it has no need to expire.
+// Age covers the cases in which no read fails since none is made, as on a link that another
+// user holds.
+func (d *Device) expiry(i int) time.Time {
+	p := &d.points[i]
+	if p.quality != Good && p.quality != Invalid {
+		return time.Time{}
+	}
+	j := &d.jobs[p.job]
+	return p.time.Add(2*max(j.period, j.realPeriod) + d.grace)
+}
+
+// current returns the reading of point i, unless it is too old.
+func (d *Device) current(i int, now time.Time) Reading {
+	if at := d.expiry(i); !at.IsZero() && !at.After(now) {
+		return Reading{Point: d.config.Map.Point(i), Time: at, Quality: Unreachable, Err: errOverdue}
+	}
+	return d.reading(i)
+}
+
+// expire makes an update of each reading that has grown too old. A consumer of every reading
+// gets none: it wants what was read, however long ago.
+func (d *Device) expire(now time.Time) {
+	if now.Before(d.nextExpiry) || d.poller.options.EveryReading {
+		return
+	}
+	// No reading that is stored from now on can expire sooner than this.
+	d.nextExpiry = now.Add(d.jobs[0].period + d.grace)
+	for _, i := range d.polled {
+		if at := d.expiry(i); at.IsZero() || at.After(now) {
+			d.nextExpiry = earlier(d.nextExpiry, at)
+		} else {
+			d.fail(i, Unreachable, errOverdue, at)
+		}
+	}
+	d.announce()
+}
+
+// earlier returns the earlier of two times, of which a zero one is never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,196 @@
+//go:build linux
+
+package poll
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/points"
+)
+
+const (
+	// maxTroubled bounds the reads in flight to units whose last reply was lost. They do
+	// not count against the window, since they mostly wait for a hold to end, off the wire.
+	maxTroubled = 4
+
+	// connectPoll is how often a link that is connecting is looked at.
+	connectPoll = 10 * time.Millisecond
+)
+
+// scheduler shares one link among its devices' jobs. It submits only what the link can
+// send at once, so the link's other users never wait behind a backlog of polls.
+//
+// The order is that of start-time fair queuing. Each job has a tag on a virtual clock,
+// which rises by its period for each cycle, and the lowest tag goes next. On a full link
+// that clock runs slow, and so every period stretches by the same factor.
+type scheduler struct {
+	link   *linux.Device
+	window int
+	alarms *alarms
+	alarm  alarm
+
+	mu                sync.Mutex
+	devices           []*Device     // changed under the poller's lock too
+	shortest          time.Duration // of all their periods
+	healthy, troubled int           // reads in flight
+	downSince         time.Time     // zero while the link is up
+
+	clock      time.Duration // virtual: the highest tag that has been served
+	backToBack time.Duration // the latest tag given to a job with no period
+	entered    uint64
+
+	// Scratch space, for one request or reply at a time.
+	request []byte
+	block   points.Block
+}
+
+// turn is a job's place in the order.
+type turn struct {
+	tag      time.Duration // of its next read
+	stride   time.Duration // what each read adds to the tag
+	nextTag  time.Duration // the least for its next cycle
+	sequence uint64        // decides between equal tags
+}
+
+func (j *job) before(other *job) bool {
+	return j.tag < other.tag || j.tag == other.tag && j.sequence < other.sequence
+}
+
+func newScheduler(link *linux.Device, a *alarms) *scheduler {
+	s := &scheduler{link: link, window: link.Capabilities().Window, alarms: a}
+	s.alarm.scheduler = s
+	return s
+}
+
+func (s *scheduler) add(d *Device) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.devices = append(s.devices, d)
+	s.devicesChanged()
+}
+
+// remove stops a device, and returns how many are left.
+func (s *scheduler) remove(d *Device) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.Index(s.devices, d); i >= 0 {
+		s.devices = slices.Delete(s.devices, i, i+1)
+		if d.exchange.inFlight != nil {
+			_ = s.link.Cancel(d.exchange.ticket) // which fails only once the ticket has ended
+		}
+		d.stop(time.Now())
+		s.devicesChanged()
+	}
+	return len(s.devices)
+}
+
+// devicesChanged leaves the rest to the poller's goroutine.
+func (s *scheduler) devicesChanged() {
+	for i, d := range s.devices {
+		if period := d.jobs[0].period; i == 0 || period < s.shortest {
+			s.shortest = period
+		}
+	}
+	s.alarms.set(&s.alarm, time.Now())
+}
+
+func (s *scheduler) wake() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.serve(time.Now())
+}
+
+// enter gives a job its turn, for a cycle of so many reads.
+func (s *scheduler) enter(j *job, reads int) {
+	switch {
+	case j.period == 0:
+		// These jobs go in rotation. Together they count as asking for half the link, and
+		// also take whatever the others leave.
+		s.backToBack = max(s.backToBack, s.clock) + 2*j.lastBusy
+		j.tag = s.backToBack
+	case j.missed && j.number > 0: // it goes along with the device's quickest
+		j.tag = max(s.clock, j.device.jobs[0].tag)
+	default:
+		j.tag = max(s.clock, j.tag, j.nextTag)
+	}
+	// A long cycle lets quicker jobs in between its reads, but is not spread over hours.
+	s.entered++
+	j.stride, j.nextTag, j.sequence = min(j.period/time.Duration(max(reads, 1)), s.shortest), j.tag+j.period, s.entered
+}
+
+// serve starts the cycles that are due, sends what there is room for, and sets the alarm.
+func (s *scheduler) serve(now time.Time) {
+	if s.connecting(now) {
+		s.alarms.set(&s.alarm, now.Add(connectPoll))
+		return
+	}
+	for {
+		var wakeAt time.Time
+		for _, d := range s.devices {
+			wakeAt = earlier(wakeAt, d.startDue(now))
+		}
+		j, idle := s.next()
+		if j == nil {
+			if idle {
+				s.resetClock()
+			}
+			s.alarms.set(&s.alarm, wakeAt)
+			return
+		}
+		s.clock = max(s.clock, j.tag)
+		j.tag += j.stride
+		j.device.send(j, now)
+	}
+}
+
+// connecting reports whether to wait for a link that is down. It gets one reply timeout to
+// come up, so that neither a start nor a quick reconnect costs a cycle.
+func (s *scheduler) connecting(now time.Time) bool {
+	if state := s.link.State(); state != core.StateStarting && state != core.StateFailed || len(s.devices) == 0 {
+		s.downSince = time.Time{}
+		return false
+	}
+	if s.downSince.IsZero() {
+		s.downSince = now
+	}
+	return now.Sub(s.downSince) < s.link.ReplyTimeout()
+}
+
+// next returns the job whose read can go now, and whether no job is active at all.
+func (s *scheduler) next() (next *job, idle bool) {
+	idle = true
+	for _, d := range s.devices {
+		j := d.nextJob()
+		if j == nil {
+			continue
+		}
+		idle = false
+		count, limit := s.lane(d)
+		if d.exchange.inFlight == nil && *count < limit && (next == nil || j.before(next)) {
+			next = j
+		}
+	}
+	return next, idle
+}
+
+// lane returns the count of reads in flight that d's next would add to, and its limit.
+func (s *scheduler) lane(d *Device) (count *int, limit int) {
+	if d.exchange.misses > 0 {
+		return &s.troubled, maxTroubled
+	}
+	return &s.healthy, s.window
+}
+
+// resetClock is for an idle link, on which no job is ahead of another.
+func (s *scheduler) resetClock() {
+	s.clock, s.backToBack = 0, 0
+	for _, d := range s.devices {
+		for n := range d.jobs {
+			d.jobs[n].turn = turn{}
+		}
+	}
+}

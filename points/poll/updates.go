@@ -1,0 +1,142 @@
+//go:build linux
+
+package poll
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Updates yields a device and its new readings, in the order of its map, whenever there
+// are some. [Options.EveryReading] says which are new. The slice is valid until the next
+// iteration. What comes while nobody is iterating is kept, one reading for each point.
+//
+// It ends with ctx, with the poller, or once every device has had its [Options.Cycles].
+// It is meant for one consumer: several would each get a part of the readings.
+func (p *Poller) Updates(ctx context.Context) iter.Seq2[*Device, []Reading] {
+	return func(yield func(*Device, []Reading) bool) {
+		var readings []Reading
+		for ctx.Err() == nil {
+			d, polled := p.updates.pop()
+			if d != nil {
+				if readings = d.takeUpdates(readings[:0]); len(readings) > 0 && !yield(d, readings) {
+					return
+				}
+				continue
+			}
+			if polled == 0 && p.options.Cycles > 0 {
+				return
+			}
+			select {
+			case <-p.updates.changed:
+			case <-ctx.Done():
+			case <-p.closed:
+				return
+			}
+		}
+	}
+}
+
+// updateQueue lists the devices that have new readings, each at most once.
+type updateQueue struct {
+	changed chan struct{}
+
+	mu         sync.Mutex
+	head, tail *Device
+	polled     int // devices that may have more to come
+}
+
+func (q *updateQueue) push(d *Device) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.head == nil {
+		q.head = d
+	} else {
+		q.tail.nextUpdated = d
+	}
+	q.tail = d
+	q.signal()
+}
+
+func (q *updateQueue) pop() (d *Device, polled int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if d = q.head; d != nil {
+		q.head, d.nextUpdated = d.nextUpdated, nil
+	}
+	if q.head == nil {
+		q.tail = nil
+	}
+	return d, q.polled
+}
+
+// remove takes a device out, so that a queue which nobody reads does not keep it alive.
+func (q *updateQueue) remove(d *Device) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var previous *Device
+	for at := &q.head; *at != nil; previous, at = *at, &(*at).nextUpdated {
+		if *at == d {
+			if *at, d.nextUpdated = d.nextUpdated, nil; q.tail == d {
+				q.tail = previous
+			}
+			return
+		}
+	}
+}
+
+func (q *updateQueue) countPolled(change int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.polled += change
+	q.signal()
+}
+
+func (q *updateQueue) signal() {
+	select {
+	case q.changed <- struct{}{}:
+	default:
+	}
+}
+
+// announce offers the device's new readings to the consumer.
+func (d *Device) announce() {
+	if !d.announced && len(d.updated) > 0 && d.stage != deviceRemoved {
+		d.announced = true
+		d.poller.updates.push(d)
+	}
+}
+
+// announceChanges is for the middle of a cycle, which a log would rather have whole.
+func (d *Device) announceChanges() {
+	if !d.poller.options.EveryReading {
+		d.announce()
+	}
+}
+
+// waitsForConsumer reports whether another cycle could overwrite readings that must be kept.
+func (d *Device) waitsForConsumer() bool { return d.announced && d.poller.options.EveryReading }
+
+func (d *Device) takeUpdates(dst []Reading) []Reading {
+	s := d.scheduler
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if d.stage == deviceRemoved {
+		return dst
+	}
+	now, waited := time.Now(), d.waitsForConsumer()
+	d.expire(now)
+	slices.Sort(d.updated)
+	for _, i := range d.updated {
+		d.points[i].updated = false
+		dst = append(dst, d.reading(int(i)))
+	}
+	d.updated, d.announced = d.updated[:0], false
+	if waited {
+		s.serve(now)
+	}
+	return dst
+}
