@@ -3,6 +3,7 @@ module github.com/devsdk/devsdk
 go 1.26.0
 
 require (
+	github.com/gopacket/gopacket v1.8.0
 	github.com/prometheus/client_golang v1.25.0
 	github.com/simonvetter/modbus v1.6.4
 	github.com/spf13/cobra v1.10.2

@@ -34,6 +34,7 @@ type linkFlags struct {
 	units       []uint8 // in its place, where a command has several
 	target      string  // the address, with its port, once options has run
 	modbusOnly  bool
+	capture     captureFlag
 	trace, json bool
 	strictSetup bool
 }
@@ -67,6 +68,7 @@ func (l *linkFlags) addCommon(cmd *cobra.Command) {
 	durationFlag(cmd, &o.Deadline, "deadline", "a command's whole budget, queues included (default 10s plus the timeout)")
 	f.BoolVar(&l.json, "json", false, "print JSON")
 	f.BoolVar(&l.trace, "trace", false, "log bytes and tickets to stderr")
+	l.capture.add(cmd)
 	addBackend(cmd, &o.Backend)
 	intFlag(cmd, &o.Window, "window", 1, maxWindow, "commands on the wire at once, where replies carry an id")
 	f.Var(parsed[time.Duration]{&o.Hold, "time", parseWait}, "hold", "how long a unit that timed out is left alone (default the timeout)")
@@ -141,7 +143,10 @@ func (l *linkFlags) options(target string) (linux.Options, error) {
 		o.Logger = slog.New(traceHandler(stderr, l.name))
 	}
 	o.CheckSetup = l.setupCheck()
-	o.Setup, err = l.setupCommands()
+	if o.Setup, err = l.setupCommands(); err != nil {
+		return o, err
+	}
+	o.Tap, err = l.capture.deviceTap(&l.protoFlags)
 	return o, err
 }
 

@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +61,7 @@ An address is tcp://host:port, host:port, unix:///path, /dev/ttyUSB0 or
 
 The exit status is 0 for success, 1 for a failed operation and 2 for a usage error.`,
 	}
-	root.AddCommand(newRead(), newWrite(), newMap(), newScan(), newSend(), newRun(), newSim(), newGateway(), newDoctor())
+	root.AddCommand(newRead(), newWrite(), newMap(), newScan(), newSend(), newRun(), newSim(), newGateway(), newSniff(), newDoctor())
 	return root
 }
 
@@ -70,6 +71,10 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	root.SetArgs(shieldNegatives(root, os.Args[1:]))
 	cmd, err := root.ExecuteContextC(ctx)
+	if failure := closeCapture(cmd); failure != nil {
+		warn(failure)
+		err = cmp.Or(err, errReported)
+	}
 	switch {
 	case err == nil:
 		return 0

@@ -33,9 +33,10 @@ func parseLink(s string) (loopback.Link, error) {
 
 type simCommand struct {
 	protoFlags
-	device loopback.Options
-	units  []string
-	json   bool
+	device  loopback.Options
+	units   []string
+	capture captureFlag
+	json    bool
 
 	mapPath string
 	list    mapFlags
@@ -77,6 +78,7 @@ registers of a list, which hold plausible values.`,
 	cmd.Flags().BoolVar(&s.json, "json", false, "print JSON")
 	cmd.Flags().StringVar(&s.mapPath, "map", "", "a register list, as a `file`; the protocol is then RTU on a pty and TCP elsewhere")
 	s.list.addList(cmd)
+	s.capture.add(cmd)
 	return cmd
 }
 
@@ -94,6 +96,9 @@ func (s *simCommand) serve(ctx context.Context) (err error) {
 		if s.device.Units, err = parseUnits(s.units); err != nil {
 			return usagef("--units: %w", err)
 		}
+	}
+	if s.device.NewTap, err = s.capture.simTap(&s.protoFlags); err != nil {
+		return err
 	}
 	device, err := s.start()
 	if err != nil {

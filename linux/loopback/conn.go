@@ -43,6 +43,10 @@ type conn struct {
 }
 
 func newConn(d *Device, stream io.ReadWriteCloser, serial uint64) *conn {
+	if d.newTap != nil {
+		received, sent := d.newTap()
+		stream = tapped{stream, received, sent}
+	}
 	c := &conn{device: d, stream: stream, done: make(chan struct{}), dice: rand.New(rand.NewPCG(d.seed, serial))}
 	c.session = d.dialect.open(c)
 	return c

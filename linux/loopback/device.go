@@ -31,6 +31,7 @@ type Device struct {
 	dialect dialect
 	handler Handler
 	seed    uint64
+	newTap  func() (received, sent func([]byte))
 	lateBy  time.Duration
 	address address.Address
 	dir     string // the temporary directory, if there is one
@@ -56,7 +57,7 @@ func Start(o Options) (*Device, error) {
 	if o.LateBy < 0 {
 		return nil, invalid("a late reply's delay of %v is negative", o.LateBy)
 	}
-	d := &Device{handler: o.Handler, seed: o.Seed, lateBy: cmp.Or(o.LateBy, defaultLateBy), conns: map[*conn]struct{}{}}
+	d := &Device{handler: o.Handler, seed: o.Seed, newTap: o.NewTap, lateBy: cmp.Or(o.LateBy, defaultLateBy), conns: map[*conn]struct{}{}}
 	d.changed.L = &d.mu
 	d.bus.init(o.Units)
 

@@ -47,6 +47,10 @@ type Options struct {
 
 	// Handler, unless nil, sees each request first.
 	Handler Handler
+
+	// NewTap, unless nil, is called for each connection. What it returns is shown the
+	// bytes that the device receives and sends there, on more than one goroutine.
+	NewTap func() (received, sent func(data []byte))
 }
 
 const defaultLateBy = 1400 * time.Millisecond

@@ -1,0 +1,110 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/capture"
+	"github.com/devsdk/devsdk/internal/mbwire"
+	"github.com/devsdk/devsdk/linux"
+)
+
+// captureFlag is --capture and, once a command has opened it, its file.
+type captureFlag struct {
+	path string
+	file *capture.File
+}
+
+func (c *captureFlag) add(cmd *cobra.Command) {
+	cmd.Flags().Var(c, "capture", "write the traffic to this pcapng file, for Wireshark")
+}
+
+func (c *captureFlag) String() string { return c.path }
+func (*captureFlag) Type() string     { return "file" }
+
+func (c *captureFlag) Set(path string) error {
+	if path == "" || path == "-" {
+		return errors.New("want the name of a file or of a named pipe")
+	}
+	c.path = path
+	return nil
+}
+
+// streams opens the file, and returns a function that adds a link to it. That is nil
+// if no capture was asked for.
+func (c *captureFlag) streams(p *protoFlags) (func(name string) *capture.Stream, error) {
+	if c.path == "" {
+		return nil, nil
+	}
+	if c.file == nil {
+		// It has whatever TLS hid, so only its owner may read it.
+		out, err := os.OpenFile(c.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if err != nil {
+			return nil, fmt.Errorf("--capture: %w", err)
+		}
+		c.file = capture.New(out)
+	}
+	framing := map[protoName]capture.Framing{
+		protoModbusTCP: capture.ModbusTCP, protoModbusRTU: capture.ModbusRTU, protoModbusASCII: capture.ModbusASCII,
+	}[p.name]
+	return func(name string) *capture.Stream { return c.file.Stream(name, framing, p.widths()) }, nil
+}
+
+func (p *protoFlags) widths() mbwire.Widths {
+	return mbwire.Widths{Size: p.rtu.RegisterSize, From: p.rtu.WideFrom}
+}
+
+// deviceTap returns the tap for any number of devices on any number of loops, or nil.
+func (c *captureFlag) deviceTap(p *protoFlags) (func(*linux.Device, linux.Traffic, []byte), error) {
+	newStream, err := c.streams(p)
+	if newStream == nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	streams := map[*linux.Device]*capture.Stream{}
+	return func(d *linux.Device, what linux.Traffic, data []byte) {
+		mu.Lock()
+		defer mu.Unlock()
+		if streams[d] == nil {
+			streams[d] = newStream(d.Address())
+		}
+		switch s := streams[d]; what {
+		case linux.Connected:
+			s.Connected()
+		case linux.Sent:
+			s.ToDevice(data)
+		case linux.Received:
+			s.FromDevice(data)
+		}
+	}, nil
+}
+
+// simTap returns the tap for the built-in device, or nil.
+func (c *captureFlag) simTap(p *protoFlags) (func() (received, sent func([]byte)), error) {
+	newStream, err := c.streams(p)
+	if newStream == nil {
+		return nil, err
+	}
+	return func() (received, sent func([]byte)) {
+		s := newStream("sim")
+		return s.ToDevice, s.FromDevice
+	}, nil
+}
+
+// closeCapture finishes the capture of a command that has ended, if it made one.
+func closeCapture(cmd *cobra.Command) error {
+	flag := cmd.Flags().Lookup("capture")
+	if flag == nil || flag.Value.(*captureFlag).file == nil {
+		return nil
+	}
+	if err := flag.Value.(*captureFlag).file.Close(); err != nil {
+		return fmt.Errorf("the capture is incomplete: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package capture_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"testing"
+
+	"github.com/gopacket/gopacket"
+	"github.com/gopacket/gopacket/layers"
+	"github.com/gopacket/gopacket/pcapgo"
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/capture"
+	"github.com/devsdk/devsdk/internal/mbwire"
+)
+
+type memory struct{ bytes.Buffer }
+
+func (*memory) Close() error { return nil }
+
+func segments(t *testing.T, file io.Reader) (all []string) {
+	r, err := pcapgo.NewNgReader(file, pcapgo.DefaultNgReaderOptions)
+	require.NoError(t, err)
+	for {
+		data, _, err := r.ReadPacketData()
+		if errors.Is(err, io.EOF) {
+			return all
+		}
+		require.NoError(t, err)
+		tcp := gopacket.NewPacket(data, layers.LayerTypeIPv4, gopacket.Default).TransportLayer().(*layers.TCP)
+		all = append(all, fmt.Sprintf("%d>%d @%d %x", tcp.SrcPort, tcp.DstPort, tcp.Seq, tcp.Payload))
+	}
+}
+
+func TestBusFramesBecomeModbusTCPAndNothingIsLost(t *testing.T) {
+	var out memory
+	file := capture.New(&out)
+	s := file.Stream("bus", capture.ModbusRTU, mbwire.Widths{})
+	request, reply := mbwire.AppendRTU(nil, 7, []byte{3, 0, 1, 0, 1}), mbwire.AppendRTU(nil, 7, []byte{3, 2, 0, 9})
+	s.Connected()
+	s.ToDevice(request)
+	s.FromDevice(reply[:3])
+	s.FromDevice(reply[3:])
+	s.ToDevice(request)
+	s.FromDevice(reply[:4])
+	s.Connected()
+	s.ToDevice(request)
+	require.NoError(t, file.Close())
+	require.Equal(t, []string{
+		"49152>502 @1 000100000006070300010001", "502>49152 @1 0001000000050703020009",
+		"49152>502 @13 000200000006070300010001", "1023>49152 @1 07030200",
+		"49153>502 @1 000300000006070300010001",
+	}, segments(t, &out))
+}
+
+type stalled struct{ release chan struct{} }
+
+func (s stalled) Write(p []byte) (int, error) {
+	<-s.release
+	return len(p), nil
+}
+
+func (stalled) Close() error { return nil }
+
+func TestSlowFileBlocksNobodyAndSaysWhatIsMissing(t *testing.T) {
+	out := stalled{make(chan struct{})}
+	file := capture.New(out)
+	s := file.Stream("scope", capture.Other, mbwire.Widths{})
+	for range 20 {
+		s.FromDevice(make([]byte, 1<<20))
+	}
+	close(out.release)
+	require.ErrorContains(t, file.Close(), "4 reads and writes came too fast")
+}

@@ -1,0 +1,66 @@
+package capture
+
+import (
+	"time"
+
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/busframe"
+	"github.com/devsdk/devsdk/internal/mbwire"
+)
+
+// Framing is how a link's bytes are to be shown.
+type Framing uint8
+
+// The framings.
+const (
+	Other Framing = iota // as they are, on a port that Wireshark does not know
+	ModbusTCP
+	ModbusRTU
+	ModbusASCII
+)
+
+// busPause is a pause after which a bus's unfinished frame is noise.
+const busPause = time.Second
+
+// Stream is one link in a capture. Its methods are for any goroutine.
+type Stream struct {
+	file    *File
+	name    string
+	framing Framing
+
+	// The rest is the writing goroutine's.
+	index       int // of its interface in the file; 0 until it has one
+	connections int
+	main, noise conversation
+	splitters   [fromDevice + 1]busframe.Splitter
+	lastAt      time.Time
+	ids         [256]uint16 // that each unit's latest request was given
+	nextID      uint16
+}
+
+// Stream adds a link. Widths matter only on a bus.
+func (f *File) Stream(name string, framing Framing, widths mbwire.Widths) *Stream {
+	s := &Stream{file: f, name: name, framing: framing}
+	s.splitters[toDevice] = busframe.Splitter{ASCII: framing == ModbusASCII, Widths: widths, Roles: busframe.Request}
+	s.splitters[fromDevice] = busframe.Splitter{ASCII: framing == ModbusASCII, Widths: widths, Roles: busframe.Reply}
+	return s
+}
+
+// Connected begins a new conversation.
+func (s *Stream) Connected() { s.file.add(s, connected, nil) }
+
+// ToDevice adds bytes that went to the device.
+func (s *Stream) ToDevice(data []byte) { s.file.add(s, toDevice, data) }
+
+// FromDevice adds bytes that came from the device.
+func (s *Stream) FromDevice(data []byte) { s.file.add(s, fromDevice, data) }
+
+func (s *Stream) onBus() bool { return s.framing == ModbusRTU || s.framing == ModbusASCII }
+
+// asModbusTCP gives a bus's request a transaction id, and its reply the same one.
+func (s *Stream) asModbusTCP(k kind, f busframe.Frame) []byte {
+	if k == toDevice {
+		s.nextID++
+		s.ids[f.Unit] = s.nextID
+	}
+	return mbwire.AppendMBAP(nil, s.ids[f.Unit], f.Unit, f.PDU)
+}
