@@ -103,12 +103,18 @@ func (p *Point) checkType() error {
 }
 
 func (p *Point) checkAddress() error {
-	width := 16 * p.Type.Registers()
-	switch class := p.Type.class(); {
+	switch {
 	case p.Address.Table > modbus.Discrete:
 		return fmt.Errorf("there is no %v", p.Address.Table)
 	case p.Length > tableSize || p.Range().End() > tableSize:
 		return errors.New("it runs past address 65535")
+	}
+	return p.checkBits()
+}
+
+func (p *Point) checkBits() error {
+	width := 16 * p.Type.Registers()
+	switch class := p.Type.class(); {
 	case p.Bits == Bits{}:
 	case p.Bits.Count == 0:
 		return errors.New("a run of bits needs a count")

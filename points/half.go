@@ -27,10 +27,13 @@ func halfBits(f float64) uint16 {
 	if f < 0 {
 		return halfSign | halfBits(-f)
 	}
+	if f >= 0x1p16 {
+		return halfInfinity
+	}
 	_, exponent := math.Frexp(max(f, 0x1p-14))
 	// The leading bit of the rounded fraction carries into the exponent.
 	bits := (exponent+13)<<10 + int(math.RoundToEven(math.Ldexp(f, 11-exponent)))
-	return uint16(min(bits, halfInfinity))
+	return uint16(bits)
 }
 
 // fromHalf returns a short decimal that stands for a half, or no value if it is not finite.

@@ -145,6 +145,9 @@ func (p *Point) ParseRaw(s string) (Value, error) {
 	if err := p.checkType(); err != nil {
 		return Value{}, err
 	}
+	if err := p.checkBits(); err != nil {
+		return Value{}, err
+	}
 	text := strings.ToLower(strings.TrimSpace(s))
 	if v, err := parseBool(text); err == nil && p.Type == Bool {
 		return v.as(KindNumber), nil

@@ -145,11 +145,13 @@ func (p *Point) nearestRaw(v Value) (Value, error) {
 	if n, ok := v.Uint64(); ok && p.Type.class() == unsigned && n <= p.field().ones() {
 		return v, nil // the usual case, without the cost of exact arithmetic
 	}
-	pattern, exact := p.patternOf(v.Rat())
-	raw := p.rawValue(pattern)
-	least, most := p.extremes()
-	if exact || raw == v || p.Type.class() == floating && pattern != least && pattern != most {
-		return raw, nil
+	if p.Type.class() == floating {
+		if raw := p.rawValue(p.floatPattern(v.Rat())); !raw.IsNone() {
+			return raw, nil
+		}
+	} else if _, exact := p.patternOf(v.Rat()); exact {
+		return v, nil
 	}
+	least, most := p.extremes()
 	return Value{}, fmt.Errorf("%v is not a raw value of this %v, which holds %v to %v", v, p.Type, p.rawValue(least), p.rawValue(most))
 }
