@@ -1,0 +1,208 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/devsdk/devsdk/internal/mbwire"
+	"github.com/devsdk/devsdk/proto"
+)
+
+// bus serves RTU or ASCII, on a stream that may also carry other units' frames. A
+// goroutine of its own reads, so that input is seen, and timed, while the handler works.
+type bus struct {
+	*conn
+	framing      framing
+	gap, silence time.Duration
+	reads        chan chunk
+
+	in           []byte    // what has not been framed yet
+	lastInput    time.Time // when the last of it came
+	quiet        bool      // the silence that ends a frame has passed since
+	eof          bool      // no more will come
+	echo         []byte    // what is still to be read back of the last reply
+	idleTimer    *time.Timer
+	silenceTimer *time.Timer
+	pdu          [mbwire.MaxPDU]byte
+	frame        [mbwire.MaxASCII]byte
+}
+
+// chunk is the result of one read. Its data is valid until the next chunk is received.
+type chunk struct {
+	data []byte
+	at   time.Time
+	eof  bool
+}
+
+func serveBus(ctx context.Context, c *conn, p proto.Protocol, f framing) error {
+	traits, err := p.Traits(c.medium)
+	if err != nil {
+		return err
+	}
+	b := &bus{
+		conn: c, framing: f, gap: traits.Gap, silence: f.silence(traits),
+		reads: make(chan chunk), idleTimer: stoppedTimer(), silenceTimer: stoppedTimer(),
+	}
+	c.helpers.Go(func() { b.read(ctx) })
+	b.restartIdleTimer()
+	for {
+		if err := b.await(ctx); err != nil {
+			return err
+		}
+		b.consume(ctx)
+		if b.eof && b.quiet {
+			return io.EOF
+		}
+		if b.quiet && b.onSerialLine() {
+			b.in = b.in[:0] // no frame goes on after such a pause
+		}
+	}
+}
+
+func stoppedTimer() *time.Timer {
+	t := time.NewTimer(time.Hour)
+	t.Stop()
+	return t
+}
+
+// read passes on the stream's input until that ends.
+func (b *bus) read(ctx context.Context) {
+	var buffers [2][mbwire.MaxASCII]byte
+	for i := 0; ; i ^= 1 {
+		n, err := b.stream.Read(buffers[i][:])
+		if err != nil && !errors.Is(err, io.EOF) { // after EOF it may still want its reply
+			b.end(err)
+			return
+		}
+		select {
+		case b.reads <- chunk{buffers[i][:n], time.Now(), err != nil}:
+		case <-ctx.Done():
+			return
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// await waits for input, or for a pause after input that is not framed yet.
+func (b *bus) await(ctx context.Context) error {
+	if b.eof {
+		b.quiet = true
+		return nil
+	}
+	b.silenceTimer.Stop()
+	if len(b.in) > 0 && !b.quiet {
+		b.silenceTimer.Reset(time.Until(b.lastInput.Add(b.silence)))
+	}
+	select {
+	case c := <-b.reads:
+		b.take(c)
+	case <-b.silenceTimer.C:
+		b.quiet = !b.poll()
+	case <-b.idleTimer.C:
+		return idle
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
+}
+
+// poll takes input that is waiting, and reports whether there was any.
+func (b *bus) poll() bool {
+	select {
+	case c := <-b.reads:
+		b.take(c)
+		return true
+	default:
+		return false
+	}
+}
+
+func (b *bus) take(c chunk) {
+	b.in, b.lastInput, b.quiet, b.eof = append(b.in, c.data...), c.at, false, c.eof
+}
+
+// consume acts on the whole frames in the input.
+func (b *bus) consume(ctx context.Context) {
+	for len(b.in) > 0 && ctx.Err() == nil {
+		n, unit, pdu := b.next()
+		if n == 0 {
+			return
+		}
+		pdu = append(b.pdu[:0], pdu...)
+		b.in = b.in[:copy(b.in, b.in[n:])]
+		if len(pdu) > 0 && b.wants(unit, pdu) {
+			b.respond(ctx, Request{Unit: unit, PDU: pdu, Broadcast: unit == broadcast, Arrived: b.lastInput})
+		}
+	}
+}
+
+// next is [framing.next], but passes over the echo of the last reply.
+func (b *bus) next() (n int, unit uint8, pdu []byte) {
+	if len(b.echo) == 0 {
+		return b.framing.next(b.in, b.quiet)
+	}
+	if i := bytes.Index(b.in, b.echo); i >= 0 {
+		n, b.echo = i+len(b.echo), nil
+		return n, 0, nil
+	}
+	if !b.quiet && len(b.in) < len(b.echo)+mbwire.MinRTU {
+		return 0, 0, nil
+	}
+	b.echo = nil // it was damaged
+	return b.framing.next(b.in, b.quiet)
+}
+
+// wants reports whether a good frame is a request that the server is to act on.
+func (b *bus) wants(unit uint8, pdu []byte) bool {
+	b.restartIdleTimer()
+	switch {
+	case mbwire.IsException(pdu):
+		return false
+	case unit == broadcast:
+		return !mbwire.ReturnsData(pdu[0])
+	}
+	return b.server.owns[unit] && !b.masterMovedOn()
+}
+
+// masterMovedOn reports whether more than stray bytes have followed the request on a
+// serial line. Its reply would then collide with them, or pass for another request's.
+func (b *bus) masterMovedOn() bool { return b.onSerialLine() && len(b.in) >= mbwire.MinRTU }
+
+func (b *bus) respond(ctx context.Context, r Request) {
+	counts := &b.server.counts
+	counts.requests.Add(1)
+	counts.unanswered.Add(1)
+	pdu := b.answer(ctx, r)
+	counts.unanswered.Add(-1)
+	if !r.Broadcast && b.awaitTurn(ctx) {
+		frame := b.framing.append(b.frame[:0], r.Unit, pdu)
+		b.write(frame)
+		if b.server.Echo {
+			b.echo = frame
+		}
+	}
+	b.restartIdleTimer()
+}
+
+// awaitTurn waits until a serial line has been silent for the gap between frames, and
+// reports whether the reply is still wanted.
+func (b *bus) awaitTurn(ctx context.Context) bool {
+	for b.onSerialLine() && !b.masterMovedOn() {
+		time.Sleep(time.Until(b.lastInput.Add(b.gap)))
+		if !b.poll() {
+			break
+		}
+	}
+	return ctx.Err() == nil && !b.masterMovedOn()
+}
+
+func (b *bus) restartIdleTimer() {
+	if b.idleTimeout > 0 {
+		b.idleTimer.Reset(b.idleTimeout)
+	}
+}
