@@ -3,126 +3,67 @@
 package loopback
 
 import (
-	"encoding/binary"
+	"context"
+	"errors"
 
 	"github.com/devsdk/devsdk/internal/mbwire"
+	"github.com/devsdk/devsdk/proto/modbus"
+	"github.com/devsdk/devsdk/proto/modbus/server"
 )
 
-// exception is a Modbus exception code, or zero for success.
-type exception = byte
+var identity = server.Identity{Vendor: "devsdk", Product: "loopback", Revision: "1.0"}
 
-// standard is the size of the built-in registers. Only a handler can play wider ones.
-var standard mbwire.Widths
-
-// execute acts on a request PDU and appends the reply PDU.
-func (u *unit) execute(dst, pdu []byte) []byte {
-	var out []byte
-	e := mbwire.ExceptionFor(standard.CheckRequest(pdu))
-	if e == 0 {
-		u.mu.Lock()
-		out, e = u.call(dst, pdu)
-		u.mu.Unlock()
-	}
-	if e != 0 {
-		return append(dst, pdu[0]|mbwire.ExceptionBit, e)
-	}
-	return out
+// executor runs one connection's Modbus requests by the rules of package server. The
+// built-in registers have 16 bits, and only a handler can play wider ones.
+type executor struct {
+	request server.Request
+	reply   [mbwire.MaxPDU]byte
 }
 
-// call runs a request that has passed its check.
-func (u *unit) call(dst, pdu []byte) ([]byte, exception) {
-	switch args := pdu[1:]; pdu[0] {
-	case mbwire.ReadCoils:
-		return readBits(dst, &u.coils, pdu), 0
-	case mbwire.ReadDiscrete:
-		return readBits(dst, &u.discrete, pdu), 0
-	case mbwire.ReadHolding:
-		return readRegisters(dst, &u.holding, pdu), 0
-	case mbwire.ReadInput:
-		return readRegisters(dst, &u.input, pdu), 0
-	case mbwire.ReadWrite:
-		u.writeRegisters(args[4:])
-		return readRegisters(dst, &u.holding, pdu), 0
-	case mbwire.WriteCoil:
-		value := mbwire.Word(args, 2)
-		if value != 0 && value != mbwire.CoilOn {
-			return nil, mbwire.IllegalValue
-		}
-		u.coils.set(mbwire.Word(args, 0), value != 0)
-	case mbwire.WriteRegister:
-		u.holding.set(mbwire.Word(args, 0), uint16(mbwire.Word(args, 2)))
-	case mbwire.WriteCoils:
-		u.writeCoils(args)
-	case mbwire.WriteRegisters:
-		u.writeRegisters(args)
-	case mbwire.MaskWrite:
-		address, and, or := mbwire.Word(args, 0), uint16(mbwire.Word(args, 2)), uint16(mbwire.Word(args, 4))
-		u.holding.set(address, u.holding.get(address)&and|or&^and)
-	default:
-		if mbwire.IsDeviceID(pdu) {
-			return identify(append(dst, pdu[0]), args[1], int(args[2]))
-		}
-		return nil, mbwire.IllegalFunction
+// execute has a unit act on a request PDU. The reply is valid until the next call.
+func (x *executor) execute(u *unit, pdu []byte) []byte {
+	x.request.PDU = pdu
+	reply, err := u.answer(x.reply[:0], &x.request)
+	if e, refused := errors.AsType[modbus.Exception](err); refused {
+		return append(x.reply[:0], pdu[0]|mbwire.ExceptionBit, byte(e))
 	}
-	return append(dst, standard.WriteEcho(pdu)...), 0
+	return reply
 }
 
-func readBits(dst []byte, t *Table[bool], pdu []byte) []byte {
-	address, count := mbwire.Word(pdu, 1), mbwire.Word(pdu, 3)
-	dst = append(dst, pdu[0], byte(mbwire.BitBytes(count)))
-	for i := range count {
-		if i%8 == 0 {
-			dst = append(dst, 0)
-		}
-		if t.get(address + i) {
-			dst[len(dst)-1] |= 1 << (i % 8)
+// answer fails only with an exception.
+func (u *unit) answer(dst []byte, r *server.Request) ([]byte, error) {
+	if mbwire.IsDeviceID(r.PDU) {
+		return identity.ServeModbus(context.Background(), dst, r)
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return server.Answer(dst, r, u)
+}
+
+// Read implements [server.Tables].
+func (u *unit) Read(from modbus.Address, dst []uint16) error {
+	registers, bits := &u.holding, &u.coils
+	if !from.Table.Writable() {
+		registers, bits = &u.input, &u.discrete
+	}
+	for i := range dst {
+		if address := int(from.Offset) + i; !from.Table.HasBits() {
+			dst[i] = registers.get(address)
+		} else if bits.get(address) {
+			dst[i] = 1
 		}
 	}
-	return dst
+	return nil
 }
 
-func readRegisters(dst []byte, t *Table[uint16], pdu []byte) []byte {
-	address, count := mbwire.Word(pdu, 1), mbwire.Word(pdu, 3)
-	dst = append(dst, pdu[0], byte(2*count))
-	for i := range count {
-		dst = binary.BigEndian.AppendUint16(dst, t.get(address+i))
+// Write implements [server.Tables].
+func (u *unit) Write(to modbus.Address, values []uint16) error {
+	for i, v := range values {
+		if address := int(to.Offset) + i; to.Table.HasBits() {
+			u.coils.set(address, v != 0)
+		} else {
+			u.holding.set(address, v)
+		}
 	}
-	return dst
-}
-
-// writeCoils takes an address, a count, a byte count and the data.
-func (u *unit) writeCoils(args []byte) {
-	address, data := mbwire.Word(args, 0), args[5:]
-	for i := range mbwire.Word(args, 2) {
-		u.coils.set(address+i, data[i/8]>>(i%8)&1 != 0)
-	}
-}
-
-// writeRegisters takes the same as writeCoils.
-func (u *unit) writeRegisters(args []byte) {
-	address, data := mbwire.Word(args, 0), args[5:]
-	for i := range mbwire.Word(args, 2) {
-		u.holding.set(address+i, uint16(mbwire.Word(data, 2*i)))
-	}
-}
-
-// identity is the basic objects: vendor, product code and revision.
-var identity = [...]string{"devsdk", "loopback", "1.0"}
-
-func identify(dst []byte, access byte, first int) ([]byte, exception) {
-	const conformity = 0x81 // basic objects, as a stream or one by one
-	end := len(identity)
-	switch {
-	case access == mbwire.OneObject && first >= end:
-		return nil, mbwire.IllegalAddress
-	case access == mbwire.OneObject:
-		end = first + 1
-	case first >= end:
-		first = 0 // a stream from an unknown object starts over
-	}
-	dst = append(dst, mbwire.DeviceID, access, conformity, 0, 0, byte(end-first))
-	for id := first; id < end; id++ {
-		dst = append(append(dst, byte(id), byte(len(identity[id]))), identity[id]...)
-	}
-	return dst, 0
+	return nil
 }

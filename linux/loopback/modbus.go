@@ -31,7 +31,7 @@ type mbapSession struct {
 	plainSession
 	conn             *conn
 	header, previous mbapRequest
-	pdu              [mbwire.MaxPDU]byte
+	executor
 }
 
 type mbapRequest struct {
@@ -59,7 +59,7 @@ func (s *mbapSession) next(in []byte, r *Request) (int, bool) {
 }
 
 func (s *mbapSession) answer(dst []byte, r *Request) []byte {
-	return s.wrap(dst, s.conn.device.bus.unit(r.Unit).execute(s.pdu[:0], r.Payload))
+	return s.wrap(dst, s.execute(s.conn.device.bus.unit(r.Unit), r.Payload))
 }
 
 func (s *mbapSession) wrap(dst, pdu []byte) []byte {

@@ -21,7 +21,7 @@ type busSession struct {
 	bus   *bus
 	frame func(dst []byte, unit uint8, pdu []byte) []byte
 	unit  uint8
-	pdu   [mbwire.MaxPDU]byte
+	executor
 }
 
 // take makes a good frame the current request, and reports whether it is ours.
@@ -33,11 +33,11 @@ func (s *busSession) take(unit uint8, pdu []byte, r *Request) bool {
 
 func (s *busSession) answer(dst []byte, r *Request) []byte {
 	if r.Unit != broadcast {
-		return s.wrap(dst, s.bus.unit(r.Unit).execute(s.pdu[:0], r.Payload))
+		return s.wrap(dst, s.execute(s.bus.unit(r.Unit), r.Payload))
 	}
 	for id := 1; id < len(s.bus.exists); id++ {
 		if s.bus.exists[id] {
-			s.bus.unit(uint8(id)).execute(s.pdu[:0], r.Payload)
+			s.execute(s.bus.unit(uint8(id)), r.Payload)
 		}
 	}
 	return dst
@@ -61,8 +61,7 @@ func (s *busSession) stranger(dst, pdu []byte) []byte {
 	return dst
 }
 
-// rtuSession frames requests by their length and CRC, since a socket or a pty
-// does not preserve silences.
+// rtuSession speaks Modbus RTU. It takes the end of each read for a pause.
 type rtuSession struct {
 	busSession
 	widths mbwire.Widths
@@ -80,45 +79,8 @@ func rtuDialect(p modbus.RTU) (dialect, error) {
 }
 
 func (s *rtuSession) next(in []byte, r *Request) (int, bool) {
-	if len(in) < mbwire.MinRTU {
-		return 0, false
-	}
-	size, known := s.size(in)
-	switch {
-	case size > mbwire.MaxRTU:
-		return 1, false
-	case size <= len(in) && mbwire.ValidRTU(in[:size]):
-		return size, s.take(in[0], in[1:size-2], r)
-	case known && size <= len(in), s.overtaken(in, known):
-		return 1, false
-	}
-	return 0, false
-}
-
-// size returns the size of the request that in begins. That of an unknown
-// function is taken to be all there is.
-func (s *rtuSession) size(in []byte) (size int, known bool) {
-	n := s.widths.RequestSize(in[1:])
-	if n > 0 && mbwire.FunctionOf(in[1:]).Optional && !mbwire.ValidRTU(in[:min(len(in), mbwire.RTUOverhead+n)]) {
-		n = mbwire.Unknown // a maker may have given the function another layout
-	}
-	if n > 0 {
-		return mbwire.RTUOverhead + n, true
-	}
-	return len(in), false
-}
-
-// overtaken reports whether a good request further on shows the unfinished one
-// at in[0] to be noise. Within a known function's data that takes more: a known
-// function, which ends where the input does.
-func (s *rtuSession) overtaken(in []byte, strict bool) bool {
-	for rest := in[1:]; len(rest) >= mbwire.MinRTU; rest = rest[1:] {
-		size, known := s.size(rest)
-		if size <= len(rest) && (!strict || known && size == len(rest)) && mbwire.ValidRTU(rest[:size]) {
-			return true
-		}
-	}
-	return false
+	n, found := s.widths.NextRTURequest(in, true)
+	return n, found && s.take(in[0], in[1:n-2], r)
 }
 
 func (s *rtuSession) stale(dst, reply []byte, _ *rand.Rand) []byte {
@@ -143,17 +105,8 @@ func openASCII(c *conn) session {
 }
 
 func (s *asciiSession) next(in []byte, r *Request) (int, bool) {
-	end := 1 + bytes.IndexAny(in[1:], ":\n")
-	switch {
-	case end == 0 && len(in) < mbwire.MaxASCII:
-		return 0, false
-	case end == 0:
-		return len(in), false
-	case in[end] == ':':
-		return end, false
-	}
-	unit, pdu, ok := mbwire.DecodeASCII(in[:end+1])
-	return end + 1, ok && s.take(unit, pdu, r)
+	n, unit, pdu := mbwire.NextASCII(in)
+	return n, pdu != nil && s.take(unit, pdu, r)
 }
 
 func (s *asciiSession) stale(dst, reply []byte, _ *rand.Rand) []byte {
