@@ -30,6 +30,7 @@ type Device struct {
 	done     chan struct{} // closed when it has closed
 
 	changed   atomic.Pointer[chan struct{}] // closed and replaced at each change of state
+	reach     reach
 	waiting   waiting
 	sequences sequences
 	callers   atomic.Int32 // inside Do
@@ -94,6 +95,8 @@ func newDevice(l *Loop, where string, o *Options, alone bool) (*Device, error) {
 	}
 	d.address = endpoint.Name
 	d.changed.Store(new(make(chan struct{})))
+	d.reach.reported = core.StateStarting
+	d.reach.begin()
 	d.owned, err = l.owner.NewDevice(endpoint, d.rules, d.hooks(o))
 	return d, err
 }
@@ -103,6 +106,7 @@ func (d *Device) hooks(o *Options) owner.Hooks {
 	h := owner.Hooks{
 		Published: d.waiting.nudge,
 		State: func(state core.State, cause error) {
+			d.reach.changed(state, d.State())
 			close(*d.changed.Swap(new(make(chan struct{}))))
 			if onState != nil {
 				onState(d, state, cause)

@@ -221,3 +221,12 @@ type Message struct {
 	// echo or a blank line.
 	Gathered bool
 }
+
+// PlainReader is a [Protocol] that can tell which commands change nothing in a device,
+// so that earlier replies may be reused. Without it, every command is taken to.
+type PlainReader interface {
+	Protocol
+
+	// IsPlainRead runs on the owner, for a payload that Check has passed.
+	IsPlainRead(payload []byte) bool
+}

@@ -155,3 +155,9 @@ func (l layout) size(start []byte) int {
 
 // Word returns the big-endian 16-bit number at b[at:].
 func Word(b []byte, at int) int { return int(binary.BigEndian.Uint16(b[at:])) }
+
+// IsPlainRead reports whether a request is one of functions 1 to 4, which may be
+// repeated, and whose replies may be shared.
+func IsPlainRead(request []byte) bool {
+	return len(request) == PairSize && request[0] >= ReadCoils && request[0] <= ReadInput
+}

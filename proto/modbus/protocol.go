@@ -72,6 +72,9 @@ func (p TCP) NewCodec() proto.Codec { return tcpFraming.newCodec(p.rules()) }
 // Refusal implements [proto.Refuser].
 func (TCP) Refusal(reply []byte) error { return ReplyError(reply) }
 
+// IsPlainRead implements [proto.PlainReader].
+func (TCP) IsPlainRead(pdu []byte) bool { return mbwire.IsPlainRead(pdu) }
+
 func (p TCP) widths() mbwire.Widths { return mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom} }
 
 func (p TCP) rules() rules {
@@ -123,6 +126,9 @@ func (p RTU) NewCodec() proto.Codec { return rtuFraming.newCodec(p.rules()) }
 // Refusal implements [proto.Refuser].
 func (RTU) Refusal(reply []byte) error { return ReplyError(reply) }
 
+// IsPlainRead implements [proto.PlainReader].
+func (RTU) IsPlainRead(pdu []byte) bool { return mbwire.IsPlainRead(pdu) }
+
 func (p RTU) widths() mbwire.Widths { return mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom} }
 
 func (p RTU) rules() rules {
@@ -168,6 +174,9 @@ func (p ASCII) NewCodec() proto.Codec { return asciiFraming.newCodec(p.rules()) 
 
 // Refusal implements [proto.Refuser].
 func (ASCII) Refusal(reply []byte) error { return ReplyError(reply) }
+
+// IsPlainRead implements [proto.PlainReader].
+func (ASCII) IsPlainRead(pdu []byte) bool { return mbwire.IsPlainRead(pdu) }
 
 func (p ASCII) widths() mbwire.Widths { return mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom} }
 

@@ -19,6 +19,7 @@
 //	bodyExchange    a prompt, and the body or abort that must follow it
 //	setup           the commands that follow each connect
 //	evidence        what explains a failure
+//	changes         when a unit's data may have been changed
 //
 // Its own methods are in the files whose names begin with link.
 //
@@ -64,6 +65,7 @@ type Link struct {
 	setup     setup
 	evidence  evidence
 	timing    timing
+	changes   changes
 
 	// onReply is replyByOrder or replyByName.
 	onReply func(*Link, *proto.Message, core.Time)
@@ -114,6 +116,20 @@ func (l *Link) Attach(p backend.Port) { l.port, l.source = p, newSourcePort(l.ru
 
 // Machine returns the machine that holds the callers' tickets.
 func (l *Link) Machine() *core.Machine { return l.machine }
+
+// Changes is linux.Device.Changes. Any goroutine may call it.
+func (l *Link) Changes(unit uint8) uint64 { return l.changes.count(unit) }
+
+// noteChange is called when f is written and when it leaves the window.
+func (l *Link) noteChange(f *flight) {
+	switch {
+	case f.plainRead:
+	case l.rules.Quirks.AnyUnit:
+		l.changes.addToAll()
+	default:
+		l.changes.add(l.units.number(f.lane.unit))
+	}
+}
 
 // machineOf returns the machine that issued t.
 func (l *Link) machineOf(t core.Ticket) *core.Machine {

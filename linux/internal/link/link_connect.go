@@ -83,6 +83,7 @@ func (l *Link) connected(now core.Time) error {
 	l.timing.connected(now)
 	l.awaited.reconnected(now)
 	l.delivery.disconnected()
+	l.changes.addToAll()
 	l.source.requests = 0
 	if err := l.setup.start(now); err != nil {
 		return err

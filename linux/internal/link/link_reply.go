@@ -119,6 +119,9 @@ func (l *Link) giveUp(t core.Ticket, cause error) {
 
 // retire is called once for each flight, as it leaves the window.
 func (l *Link) retire(f *flight, replyMayCome bool, now core.Time) {
+	if l.changes.watched() {
+		l.noteChange(f)
+	}
 	l.rememberLatest(f, replyMayCome)
 	l.stopExpectingEcho()
 	l.conn.used = l.rules.Quirks.ConnectionPerCommand && l.machineOf(f.ticket) == l.machine && f.leftAt >= l.conn.openedAt
@@ -141,6 +144,7 @@ func (l *Link) checkIDs() error {
 
 // strayReply drops a reply that nobody was expecting.
 func (l *Link) strayReply(m *proto.Message, now core.Time) {
+	l.changes.addToAll() // it may be that of a write which has only now been done
 	var latest core.Ticket
 	u, known := l.units.find(m.Unit)
 	if known {

@@ -165,6 +165,10 @@ func (l *Link) encode(t core.Ticket, from lane) bool {
 		l.unencodable, l.encodeErr = t, err
 		return false
 	}
+	if l.changes.watched() {
+		f.plainRead = l.rules.isPlainRead(l.request.Payload)
+		l.noteChange(f)
+	}
 	l.source.requests++
 	l.output.buf, f.replySize = out, int32(replySize)
 	l.window.place(f, start, len(out))

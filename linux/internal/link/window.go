@@ -22,8 +22,9 @@ type flight struct {
 	lane   lane // that it came from
 	stage  stage
 
-	noReply bool
-	id      uint16
+	noReply   bool
+	plainRead bool // known only while changes are watched
+	id        uint16
 
 	timeout time.Duration
 	leftAt  core.Time // when its last byte left, once it is sent

@@ -117,6 +117,9 @@ func (d *Device) Stop() {
 	d.loop.post(d)
 }
 
+// Changes is linux.Device.Changes.
+func (d *Device) Changes(unit uint8) uint64 { return d.link.Changes(unit) }
+
 // Stopping reports whether Stop has been called.
 func (d *Device) Stopping() bool { return d.slots.Closed() }
 
