@@ -83,9 +83,14 @@ func (r *row) limitTo(cell string) {
 	if m := rangeForm.FindStringSubmatch(cell); m != nil && p.Multiplier.IsNone() && p.Offset.IsNone() {
 		least, err := r.bound(m[1])
 		most, err2 := r.bound(m[2])
-		if err == nil && err2 == nil && least.Rat().Cmp(most.Rat()) <= 0 {
+		isFloat := p.Type == points.Float16 || p.Type == points.Float32 || p.Type == points.Float64
+		switch {
+		case err != nil || err2 != nil || least.Rat().Cmp(most.Rat()) > 0:
+		case isFloat || least.Rat().IsInt() && most.Rat().IsInt():
 			p.Min, p.Max = least, most
 			return
+		default:
+			r.note(finerRange)
 		}
 	}
 	if p.Access.Writable() {

@@ -125,6 +125,11 @@ func (r *row) readAddressBits(cell string, parts addressParts) error {
 	if parts.bits == "" {
 		return nil
 	}
+	if parts.table == "" && len(parts.bitMark) == 1 && parts.bits == "0" && !r.dottedBits {
+		if k, _ := parseKind(r.get(typeField)); k.Type != points.Bool {
+			return nil
+		}
+	}
 	first, _ := strconv.Atoi(parts.first)
 	if parts.bitMark == "," && parts.bits == strconv.Itoa(first+1) {
 		return fmt.Errorf("%s may be two registers or one bit; write %d-%d or %[2]d.b%[3]d", quote(cell), first, first+1)

@@ -71,6 +71,10 @@ var (
 
 // recognise returns the field that a header stands for, or "".
 func recognise(header string) field {
+	const longest = 200
+	if len(header) > longest {
+		return ""
+	}
 	if f, ok := fieldOf[word(header)]; ok {
 		return f
 	}

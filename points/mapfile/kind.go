@@ -125,7 +125,7 @@ func (r *row) narrow(k kind) error {
 	return nil
 }
 
-var lengthForm = regexp.MustCompile(`^(\d{1,5}) ?([a-z]*)$`)
+var lengthForm = regexp.MustCompile(`^(\d{1,5})(?:[.,]0)? ?([a-z]*)$`)
 
 // unitOfLength returns the bits in the unit that a text names, or 0.
 func unitOfLength(text string) int {

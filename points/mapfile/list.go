@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/mapfile/internal/sheet"
 	"github.com/devsdk/devsdk/proto/modbus"
@@ -33,6 +35,8 @@ type entry struct {
 	row int
 }
 
+func (e entry) isValue() bool { return e.Access != points.Reserved }
+
 func newList(t *table, o Options) *list {
 	l := &list{table: t, options: o}
 	l.rows = slices.DeleteFunc(l.rows, l.repeatsHeader)
@@ -55,7 +59,7 @@ func (l *list) read() (*points.Map, []Problem, error) {
 	switch skipping := l.options.SkipBadRows; {
 	case l.doubts != nil && skipping:
 		return nil, nil, &Error{l.doubts}
-	case l.doubts != nil, l.badRows != nil && (!skipping || l.entries == nil):
+	case l.doubts != nil, l.badRows != nil && (!skipping || !slices.ContainsFunc(l.entries, entry.isValue)):
 		return nil, nil, &Error{slices.Concat(l.doubts, l.badRows)}
 	case l.entries == nil:
 		return nil, nil, refusal("the list has no rows with an address")
@@ -123,12 +127,13 @@ type row struct {
 	point points.Point
 }
 
-// raw returns a field's cell, with its line breaks.
+// raw returns a field's cell, with its line breaks. The wide digits and signs of an East
+// Asian keyboard become the usual ones.
 func (l *list) raw(r sheet.Row, f field) string {
 	if !l.has(f) {
 		return ""
 	}
-	return unguard(strings.TrimSpace(r.Cell(l.column(f).index)))
+	return unguard(strings.TrimSpace(width.Fold.String(r.Cell(l.column(f).index))))
 }
 
 // text returns a field's cell, or "" if that only holds a dash or the like.
@@ -184,19 +189,24 @@ func (r *row) read() *Problem {
 	}
 	steps := valueSteps
 	switch {
-	case r.continuesLast():
-		return nil
 	case r.isReserved():
 		steps = reservedSteps
+	case r.continuesLast():
+		return nil
 	}
-	if fault := r.run(steps); fault != nil {
-		return fault
+	fault := r.run(steps)
+	if bad, ok := errors.AsType[*points.PointError](r.point.Check()); fault == nil && ok {
+		fault = r.fault(field(bad.Field), bad.Err)
 	}
-	if fault, ok := errors.AsType[*points.PointError](r.point.Check()); ok {
-		return r.fault(field(fault.Field), fault.Err)
+	if fault != nil {
+		// Skipping a row must not let a read cross what the list says not to read.
+		keepAway := r.isReserved() || accessWords[word(r.get(accessField))] == points.WriteOnly
+		if r.reserve(); !keepAway || r.point.Check() != nil {
+			return fault
+		}
 	}
 	r.entries = append(r.entries, entry{r.point, r.cells.Number})
-	return nil
+	return fault
 }
 
 func (r *row) run(steps []step) *Problem {

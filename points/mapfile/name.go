@@ -40,8 +40,10 @@ func (r *row) name() string {
 	return ""
 }
 
+func (r *row) literalName() string { return strings.TrimSpace(strings.TrimPrefix(r.name(), literal)) }
+
 func (r *row) readName() error {
-	name := strings.TrimSpace(strings.TrimPrefix(r.name(), literal))
+	name := r.literalName()
 	if name == "" {
 		return errors.New("there is no name")
 	}
@@ -54,10 +56,10 @@ func (r *row) readName() error {
 var errExtraCells = errors.New("the row has more cells than the header; a cell with the separator in it needs quotes")
 
 func (r *row) readDescription() error {
-	texts, width := r.texts(descriptionField), r.width()
-	if extra := r.cells.Cells[min(width, len(r.cells.Cells)):]; len(extra) > 0 {
+	texts, named := r.texts(descriptionField), r.width()
+	if extra := r.cells.Cells[min(named, len(r.cells.Cells)):]; len(extra) > 0 {
 		// Prose in the last column runs over. From any other, the cells after it have moved.
-		isLast := func(c column) bool { return c.index == width-1 }
+		isLast := func(c column) bool { return c.index == named-1 }
 		switch {
 		case slices.ContainsFunc(r.columns[descriptionField], isLast):
 			texts = append(texts, slices.DeleteFunc(cleanAll(extra), isPlaceholder)...)
@@ -86,14 +88,17 @@ func (r *row) isReserved() bool {
 }
 
 func (r *row) readReserved() error {
-	p := &r.point
-	if saysReserved(r.get(accessField)) {
-		p.Name = strings.TrimSpace(strings.TrimPrefix(r.name(), literal))
+	if r.reserve(); saysReserved(r.get(accessField)) {
+		r.point.Name = r.literalName()
 	}
-	p.Access, p.Length = points.Reserved, r.place.count
-	if k, err := parseKind(r.get(typeField)); p.Length == 0 && err == nil {
-		p.Length = max(k.length, k.Registers())
-	}
-	p.Length = max(p.Length, 1)
 	return nil
+}
+
+// reserve makes the row's point a range of addresses that is never read.
+func (r *row) reserve() {
+	length := r.place.count
+	if k, err := parseKind(r.get(typeField)); length == 0 && err == nil {
+		length = max(k.length, k.Registers())
+	}
+	r.point = points.Point{Address: r.point.Address, Access: points.Reserved, Length: max(length, 1)}
 }

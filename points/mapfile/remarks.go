@@ -10,9 +10,10 @@ var (
 	reversedText = &Problem{Text: "an order of cdab or dcba reads a string from its last register; check rows"}
 	negated      = &Problem{Text: "a negative factor was taken to change the sign, and not as a power of ten, in rows"}
 	unusedRange  = &Problem{Text: "writes are not held to a range that is unclear, or may be raw or scaled; give a min and a max in rows"}
+	finerRange   = &Problem{Text: "a whole number has a range with decimals, so a factor may be missing in rows"}
 	defaultOrder = &Problem{
 		Text:    "numbers of several registers are read as abcd, and not written, since no order is stated in rows",
-		Setting: "order", Choices: []string{"abcd", "cdab", "badc", "dcba"},
+		Setting: "order", Choices: []string{"abcd", "cdab"},
 	}
 )
 

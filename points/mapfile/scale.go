@@ -36,8 +36,8 @@ func (r *row) readMultiplier() error {
 	if v.Rat().Sign() < 0 && !c.says("multipl") {
 		r.note(negated)
 	}
-	switch name := word(qualifier.ReplaceAllString(c.header, "")); {
-	case c.says("multipl", "resolution"), scale == "" && (name == "scale" || c.chosen || v == minusOne):
+	switch {
+	case c.says("multipl"), scale == "" && (word(c.header) == "scale" || v == minusOne):
 		scale = Multiply
 	case scale == "":
 		r.doubt(Problem{

@@ -3,9 +3,11 @@ package mapfile
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/devsdk/devsdk/points/mapfile/internal/sheet"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -13,12 +15,14 @@ import (
 type conventions struct {
 	addresses  Addresses
 	hexDigits  bool // in an address with nothing to mark it as hex
+	dottedBits bool // some address is like 100.3, so 100.0 is a bit and not a number with a decimal
 	mark       decimalMark
 	lengthBits int // in the unit of the length column; 0 if that is unknown
 }
 
 func (l *list) survey() {
 	l.surveyAddresses()
+	l.surveyBits()
 	l.surveyOffsets()
 	l.surveyMark()
 	l.surveyLengths()
@@ -29,7 +33,13 @@ var unmarkedHex = regexp.MustCompile(`^\d[0-9a-f]{2}[a-f]$|^\d[0-9a-f]?[a-f][0-9
 func (l *list) surveyAddresses() {
 	c := l.column(addressField)
 	l.addresses = l.options.Addresses
-	l.hexDigits = l.addresses == Hex || c.says("hex") && !c.says("index") && l.addresses != Reference && (!c.says("dec") || c.says("hexadec"))
+	l.hexDigits = l.addresses == Hex || c.says("hex") && l.addresses != Reference && (!c.says("dec") || c.says("hexadec"))
+	if l.addresses == "" && c.says("1based", "onebased", "base1") {
+		l.doubt(Problem{
+			Column: c.String(), Text: "by its header 1 is address 0, and otherwise address 1",
+			Setting: "addresses", Choices: []string{string(OneBased), string(Reference), string(Wire)},
+		})
+	}
 	if l.addresses != "" || l.hexDigits {
 		return
 	}
@@ -67,6 +77,13 @@ func (l *list) surveyAddresses() {
 		p.Text = fmt.Sprintf("%s was taken for that address itself, and not for %v, since %d of the %d addresses cannot be references", example, meant, all-references, all)
 		l.warnings = append(l.warnings, p)
 	}
+}
+
+func (l *list) surveyBits() {
+	l.dottedBits = slices.ContainsFunc(l.rows, func(r sheet.Row) bool {
+		p, _ := splitAddress(strings.ToLower(l.text(r, addressField)))
+		return len(p.bitMark) == 1 && p.bits != "0"
+	})
 }
 
 // surveyOffsets looks for an "offset" column that is the address over again, as it is in

@@ -13,7 +13,7 @@ func clean(s string) string {
 		switch {
 		case unicode.IsSpace(r), unicode.IsControl(r):
 			return ' '
-		case unicode.Is(unicode.Cf, r): // such as a change of writing direction
+		case unicode.Is(unicode.Cf, r) && !unicode.Is(unicode.Join_Control, r): // such as a change of writing direction
 			return -1
 		}
 		return r

@@ -46,7 +46,7 @@ func Start(m *points.Map, o loopback.Options) (_ *loopback.Device, err error) {
 
 func (d *device) grant() {
 	for _, p := range d.m.All() {
-		for at := int(p.Address.Offset); at < p.Range().End(); at++ {
+		for at := int(p.Address.Offset); p.Access != points.Reserved && at < p.Range().End(); at++ {
 			r := &d.rights[p.Address.Table][at]
 			r.read, r.write = r.read || p.Access.Readable(), r.write || p.Access.Writable()
 			if p.Access == points.ReadOnly && p.Partial() {
@@ -91,6 +91,9 @@ func (d *device) handle(r loopback.Request) loopback.Response {
 
 func (d *device) fill(unit uint8) {
 	for _, p := range d.m.All() {
+		if p.Access == points.Reserved {
+			continue
+		}
 		from, to := p.Address.Offset, p.Range().End()
 		// A point is within its table, so Set cannot fail.
 		switch b := d.values[p.Address.Table]; p.Address.Table {

@@ -18,8 +18,6 @@ import (
 // iterator takes broken XML for the end of the sheet, and it finds merged cells
 // only by laying out the whole grid, which for a sparse sheet takes gigabytes.
 
-const maxSharedString = 256 << 10 // twice what Excel's 32,767 characters can take
-
 func (w *Workbook) part(name string) []byte {
 	stored, _ := w.file.Pkg.Load(name)
 	data, _ := stored.([]byte)
@@ -28,10 +26,10 @@ func (w *Workbook) part(name string) []byte {
 
 // checkParts refuses a row of very many cells, and a very long shared string.
 // Excelize copies such a string for each cell before a row can be measured.
-func (w *Workbook) checkParts() (err error) {
+func (w *Workbook) checkParts() error {
 	for item := range bytes.SplitSeq(w.part("xl/sharedStrings.xml"), []byte("si>")) {
-		if len(item) > maxSharedString {
-			return fmt.Errorf("a cell is over the limit of %d KiB", maxSharedString>>10)
+		if len(item) > MaxCell {
+			return errLongCell
 		}
 	}
 	for _, name := range w.Names() {

@@ -10,12 +10,15 @@ import (
 
 // The limits on a file.
 const (
-	MaxBytes    = 16 << 20 // of the file, and of the text in its cells
-	MaxUnpacked = 64 << 20 // of a workbook's parts together
-	MaxRows     = 100_000  // the number of the last row that may hold anything
-	MaxColumns  = 256      // likewise
-	MaxCells    = 4 << 20  // counting the empty ones to the left of a full one
+	MaxBytes    = 16 << 20  // of the file, and of the text in its cells
+	MaxUnpacked = 64 << 20  // of a workbook's parts together
+	MaxRows     = 100_000   // the number of the last row that may hold anything
+	MaxColumns  = 256       // likewise
+	MaxCell     = 256 << 10 // bytes in a cell: twice what the 32,767 characters of Excel can take
+	MaxCells    = 4 << 20   // counting the empty ones to the left of a full one
 )
+
+var errLongCell = fmt.Errorf("a cell is over the limit of %d KiB", MaxCell>>10)
 
 // Row is a row that is not empty.
 type Row struct {
@@ -52,6 +55,9 @@ func (b *budget) appendRow(rows []Row, number int, cells []string) ([]Row, error
 		return nil, fmt.Errorf("row %d is over the limit of %d columns", number, MaxColumns)
 	}
 	for _, cell := range cells {
+		if len(cell) > MaxCell {
+			return nil, fmt.Errorf("row %d: %w", number, errLongCell)
+		}
 		b.bytes += len(cell)
 	}
 	if err := b.addCells(len(cells)); err != nil {

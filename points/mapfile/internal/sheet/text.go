@@ -21,9 +21,18 @@ func Decode(data []byte, e encoding.Encoding) (string, error) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
+// maxSeparators is as many as a spreadsheet writes in a row, with all its empty cells.
+// Package csv would take 50 bytes for each before the row could be measured.
+const maxSeparators = 16384
+
 // Split returns the rows of a text whose cells are divided by a separator, up to
 // the row numbered last. With an error it returns the rows before the fault.
 func Split(text string, separator rune, last int) (rows []Row, err error) {
+	for line := range strings.Lines(text) {
+		if strings.Count(line, string(separator)) > maxSeparators {
+			return nil, fmt.Errorf("a row is over the limit of %d columns", MaxColumns)
+		}
+	}
 	var used budget
 	r := newReader(text, separator)
 	breaks := 0 // inside cells, where they begin a line but no row

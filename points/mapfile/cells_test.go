@@ -1,0 +1,145 @@
+package mapfile_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding"
+
+	"github.com/devsdk/devsdk/points/mapfile"
+)
+
+// oneRow returns a list with a point "a", from headers and cells that are divided by "|".
+func oneRow(t *testing.T, headers, cells string) string {
+	return text('\t', "\n", encoding.Nop)(t, grid("name|"+headers+"\na|"+cells))
+}
+
+func TestOtherSpellings(t *testing.T) {
+	for _, c := range [][3]string{
+		{"Register", "0101H", "holding:257,uint16,,,,,r"},
+		{"Address (hex)", "0010", "holding:16,uint16,,,,,r"},
+		{"Reg. Addr.", "0010", "holding:10,uint16,,,,,r"},
+		{"address", "1,205", "holding:1205,uint16,,,,,r"},
+		{"address", "１２", "holding:12,uint16,,,,,r"},
+		{"address", "100.0", "holding:100,uint16,,,,,r"},
+		{"address|type", "100.0|bool", "holding:100.0,bool,,,,,r"},
+		{"address", "100 Bit 3", "holding:100.3,bool,,,,,r"},
+		{"address|Bit", "100|b7:4", "holding:100.4-7,uint16,,,,,r"},
+		{"address", "3x0001", "input:0,uint16,,,,,r"},
+		{"address", "Input Register: 0x10", "input:16,uint16,,,,,r"},
+		{"address|Function code", "1|0x04", "input:1,uint16,,,,,r"},
+		{"address|FC", "1|3/6/16", "holding:1,uint16,,,,,r"},
+		{"address|Register type", "1|Coils", "coil:1,bool,,,,,r"},
+		{"address|Data type", "3~4|REAL", "holding:3,float32,,,,,r"},
+		{"address|Format", "3 - 4|Long", "holding:3,int32,,,,,r"},
+		{"address|type|Words", "3|unsigned int|4", "holding:3,uint64,,,,,r"},
+		{"address|type", "3|Signed 32-bit", "holding:3,int32,,,,,r"},
+		{"address|type|Size", "3|U32|4", "holding:3,uint32,,,,,r"},
+		{"address|type|Length (bytes)", "3|STR15|15", "holding:3,string[8],,,,,r"},
+		{"address|Scale", "3|x0,25", "holding:3,uint16,,0.25,,,r"},
+		{"address|Scale|offset", "3|1 000|−1.234,5", "holding:3,uint16,,1000,-1234.5,,r"},
+		{"address|Scale|min", "3|1,500|0,5", "holding:3,uint16,,1.5,,,r,,,,0.5"},
+		{"address|Divisor", "3|100", "holding:3,uint16,,0.01,,,r"},
+		{"address|Gain|Units", "3|1|1/min", "holding:3,uint16,,,,1/min,r"},
+		{"address|unit|multiplier", "3|1/10 °C|-", "holding:3,uint16,,0.1,,°C,r"},
+		{"address|R/W|every", "3|Read / Write|2 min", "holding:3,uint16,,,,,rw,120s"},
+		{"address|values", "3|0: off 1: on", "holding:3,uint16,,,,,r,,0=off;1=on"},
+		{"address|type|invalid", "3|S16|8000H", "holding:3,int16,,,,,r,,,'-32768"},
+		{"address|unit|max", "3|V|250 V", "holding:3,uint16,,,,V,r,,,,,250"},
+	} {
+		assert.Equal(t, []string{"a," + c[2]}, rows(t, oneRow(t, c[0], c[1]), holding), c)
+	}
+}
+
+func TestACellWithTwoMeaningsOrNoneIsNamed(t *testing.T) {
+	for _, c := range [][4]string{
+		{"address|type", "|int16", "B", "there is no address"},
+		{"address", "65536", "B", "outside addresses 0 to 65535"},
+		{"address", "3 4", "B", "is not an address"},
+		{"address", "3,4", "B", "two registers or one bit"},
+		{"address", "4-3", "B", "does not rise"},
+		{"address|type", "65535|u32", "B", "past address 65535"},
+		{"address|type", "3-4|", "C", "needs a type"},
+		{"address|type", "3-4|u16", "C", "gives 2 registers"},
+		{"address|type", "3|INT", "C", "16 bits in some manuals and 32 in others"},
+		{"address|type", "3|32bit", "C", "is not a type"},
+		{"address|type", "3|in16", "C", "is not a type"},
+		{"address|type", "3|char[10]", "C", "length in registers"},
+		{"address|type", "3.1|byte", "C", "bit 0 or 8"},
+		{"address|type|length", "3|string|10", "D", "registers or bytes"},
+		{"address|table", "3|4", "C", "is not holding"},
+		{"address|table", "holding:3|input", "C", "it says input"},
+		{"address|order", "3|little endian", "C", "both cdab and dcba"},
+		{"address|scale", "3|1.000", "C", "1000 or the fraction 1.000"},
+		{"address|scale", "3|0", "C", "powers of ten"},
+		{"address|unit", "3|01.c", "C", "not clear"},
+		{"address|unit", "3|V/10", "C", "not clear"},
+		{"address|unit|scale", "3|0.1V|0.1", "C", "one or both"},
+		{"address|access", "3|yes", "C", "is not r, rw"},
+		{"address|access", "input:3|rw", "C", "cannot be written"},
+		{"address|every", "3|10", "C", "with its unit"},
+		{"address|values", "3|0=a;2-5=b", "C", `"2-5="`},
+		{"address|values", "3|0=a;0=b", "C", "two labels"},
+		{"address|unit", "3|V|more", "", "more cells than the header"},
+	} {
+		p := refused(t, oneRow(t, c[0], c[1]), holding)
+		require.Len(t, p, 1, c)
+		letter, _, _ := strings.Cut(p[0].Column, " ")
+		assert.Equal(t, 2, p[0].Row, c)
+		assert.Equal(t, c[2], letter, c)
+		assert.Contains(t, p[0].Text, c[3], c)
+	}
+}
+
+func TestAllBadRowsAreReportedAtOnceOrSkipped(t *testing.T) {
+	const list = "Title\n\nname,address,type,access,note\na,1,u17,,\"two\nlines\"\na,2\nc,x3,u16\nreset,4,u32,w\nkey,6-7,u16,w"
+	var found []string
+	for _, p := range refused(t, list, holding) {
+		found = append(found, strings.SplitN(p.String(), ":", 2)[0])
+	}
+	require.Equal(t, []string{`row 4, column C "type"`, `row 6, column B "address"`, `row 8, column C "type"`}, found)
+
+	o := holding
+	o.SkipBadRows = true
+	require.Equal(t, []string{"a_2,holding:2,uint16,,,,,r", "reset,holding:4,uint32,,,,,w", ",holding:6-7,,,,,,reserved"}, rows(t, list, o),
+		"a skipped row keeps its name from the others, and if it is write-only it is still never read")
+	_, warnings := read(t, list, o)
+	require.Equal(t, 3, strings.Count((&mapfile.Error{Problems: warnings}).Error(), "skipped: "))
+	require.Len(t, refused(t, "name,address\na,-", mapfile.Options{SkipBadRows: true}), 1, "nothing is left")
+}
+
+func TestWhatOnlyOtherRowsReveal(t *testing.T) {
+	for list, want := range map[string]string{
+		"name,address\na,100.9\nb,100.1":          "bit 10 without its 0",
+		"name,address\nInput registers\na,1":      `under the heading "Input registers"`,
+		"name,address,note\na,1,\"open\nb,2\nc,3": "row 2: a cell begins with a quote",
+		"name,Address (1-based)\na,1":             "1 is address 0",
+	} {
+		assert.Contains(t, refused(t, list, holding)[0].Text, want)
+	}
+	assert.Equal(t, "a,holding:100.0,bool,,,,,r", rows(t, "name,address\na,100.0\nb,100.1", holding)[0])
+	assert.Equal(t, "b,holding:2,string[5],,,,,r", rows(t, "name,address,type,size\na,0,u32,4\nname,address\nb,2,string,10", holding)[1])
+	assert.Len(t, rows(t, "name,address,type,access\na,0,u32\n,1,,reserved", holding), 2)
+}
+
+func TestWhatMayBeAMistakeIsWarnedOf(t *testing.T) {
+	for list, want := range map[string]string{
+		"name,address\na,1\na,2":                          `suffix: "a_2"`,
+		"name,address,Bias\na,1,5":                        `not used: C "Bias"`,
+		"name,address\na,1\nforgotten":                    "headings: 3",
+		"name,address,type\na,1,u32":                      "not written",
+		"name,address,type\na,1,string[8]\nb,5":           "rows: 2 and 3",
+		"name,address,type,order\na,1,string[8],cdab":     "from its last register",
+		"name,address,scale\na,1,-2":                      "power of ten",
+		"name,address,range\na,1,0 to 655.35":             "a factor may be missing",
+		"name,address,unit,access,range\na,1,0.1s,rw,1~9": "raw or scaled",
+		"name,address\na,40001\nb,40002\nc,4003":          "1 of the 3 addresses cannot be references",
+	} {
+		m, warnings := read(t, list, holding)
+		require.Len(t, warnings, 1, list)
+		assert.Contains(t, warnings[0].Text, want)
+		assert.True(t, m.Point(0).Max.IsNone(), list)
+	}
+}

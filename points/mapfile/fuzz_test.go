@@ -1,0 +1,97 @@
+package mapfile_test
+
+import (
+	"encoding/csv"
+	"os"
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/charmap"
+	"pgregory.net/rapid"
+
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/mapfile"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+func isPrintable(s string) bool {
+	return utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) })
+}
+
+// checkStaysText checks a canonical form as a terminal and as a spreadsheet would take it.
+func checkStaysText(t require.TestingT, form string) {
+	records, err := csv.NewReader(strings.NewReader(form)).ReadAll()
+	require.NoError(t, err)
+	for _, record := range records {
+		for _, cell := range record {
+			require.True(t, isPrintable(cell), "%q", cell)
+			if _, err := points.ParseNumber(cell); err != nil {
+				require.NotRegexp(t, `(^|;)[ "]*[=+\-@]`, cell)
+			}
+		}
+	}
+}
+
+// checkRead checks that a file is refused in printable words, or gives a map that its canonical form gives again.
+func checkRead(t *testing.T, file string, o mapfile.Options) {
+	m, problems, err := mapfile.Read(strings.NewReader(file), o)
+	if err != nil {
+		problems = refused(t, file, o)
+		require.NotEmpty(t, problems)
+	}
+	for _, p := range problems {
+		require.True(t, isPrintable(p.String()), "%q", p)
+	}
+	if err == nil {
+		form := canonical(t, m)
+		checkStaysText(t, form)
+		again, _ := read(t, form, mapfile.Options{})
+		require.Equal(t, pointsOf(m), pointsOf(again), form)
+	}
+}
+
+var lenient = mapfile.Options{Addresses: mapfile.Wire, Table: new(modbus.Holding), Scale: mapfile.Divide, SkipBadRows: true}
+
+func FuzzRead(f *testing.F) {
+	stored, err := os.ReadFile("testdata/canonical-v1.csv")
+	require.NoError(f, err)
+	f.Add(string(stored), false)
+	for _, list := range makers {
+		f.Add(text(';', "\r\n", charmap.Windows1252)(f, grid(list.cells)), true)
+		f.Add(workbook(f, grid(list.cells)), true)
+	}
+	f.Fuzz(func(t *testing.T, file string, withSettings bool) {
+		checkRead(t, file, map[bool]mapfile.Options{true: lenient}[withSettings])
+	})
+}
+
+// FuzzSheet gets past the checksums of a zip file, which stop FuzzRead.
+func FuzzSheet(f *testing.F) {
+	f.Add(`<row r="4"><c r="A4" t="s"><v>0</v></c><c r="B4" s="0"><f>1+1</f><v>2</v></c></row>`, `<mergeCells><mergeCell ref="A2:A4"/></mergeCells>`)
+	f.Fuzz(func(t *testing.T, rows, after string) { checkRead(t, withRows(t, rows, after), lenient) })
+}
+
+func TestAnyTextStaysTextAndReadsBack(t *testing.T) {
+	pieces := []string{"=", "+", "-", "@", "'", `"`, ";", ",", ":", "/", "{", "1", "0.1", "10", "V", "x", "ascii", "reserved", "address", "name", "`", "°", "a b"}
+	texts := rapid.Map(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 5), func(all []string) string { return strings.Join(all, "") })
+	rapid.Check(t, func(rt *rapid.T) {
+		m, err := points.NewMap([]points.Point{{
+			Name: texts.Draw(rt, "name"), Unit: texts.Draw(rt, "unit"), Description: texts.Draw(rt, "description"),
+			Labels: []points.Label{{Raw: points.IntValue(0), Text: texts.Draw(rt, "off")}, {Raw: points.IntValue(1), Text: texts.Draw(rt, "on")}},
+		}})
+		require.NoError(rt, err)
+		form := canonical(t, m)
+		checkStaysText(rt, form)
+		again, _, err := mapfile.Read(strings.NewReader(form), mapfile.Options{})
+		require.NoError(rt, err, form)
+		require.Equal(rt, pointsOf(m), pointsOf(again), form)
+	})
+}
+
+func TestControlCharactersDoNotReachTheMap(t *testing.T) {
+	m, _ := read(t, "name,address,unit,description\n\"a\x1b[2J\tb\",1,\u202eV,\"one\r\n two\u009b\"", holding)
+	require.Equal(t, []points.Point{{Name: "a [2J b", Address: modbus.Address{Offset: 1}, Unit: "V", Description: "one two"}}, pointsOf(m))
+}
