@@ -71,6 +71,7 @@ func FuzzRead(f *testing.F) {
 // FuzzSheet gets past the checksums of a zip file, which stop FuzzRead.
 func FuzzSheet(f *testing.F) {
 	f.Add(`<row r="4"><c r="A4" t="s"><v>0</v></c><c r="B4" s="0"><f>1+1</f><v>2</v></c></row>`, `<mergeCells><mergeCell ref="A2:A4"/></mergeCells>`)
+	f.Add(`<row r="-1"><c t="s" s="-1"><v>-1</v></c><c s="99"><v>1</v></c><c t="inlineStr"><is><t>3</t></is></c></row>`, `<mergeCell ref="B9:A1"/>`)
 	f.Fuzz(func(t *testing.T, rows, after string) { checkRead(t, withRows(t, rows, after), lenient) })
 }
 

@@ -68,8 +68,17 @@ func (w *Workbook) sheetPart(name string) []byte {
 // merge is the first column of a merged range, from 0, and its rows.
 type merge struct{ column, top, bottom int }
 
-// merges returns a sheet's merged ranges, and checks that its XML is whole.
-func (w *Workbook) merges(name string) (all []merge, err error) {
+// cell is as much of a cell's XML as it takes to find a formula with no result.
+type cell struct {
+	Name    string    `xml:"r,attr"`
+	Type    string    `xml:"t,attr"`
+	Formula *struct{} `xml:"f"`
+	Value   string    `xml:"v"`
+}
+
+// inspect returns a sheet's merged ranges. It checks that the XML is whole, and that each
+// formula has its result, without which a multiplier would pass for an empty cell.
+func (w *Workbook) inspect(name string) (all []merge, err error) {
 	data := w.sheetPart(name)
 	if len(data) == 0 {
 		return nil, errNotXLSX
@@ -78,19 +87,29 @@ func (w *Workbook) merges(name string) (all []merge, err error) {
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) {
 			return all, nil
-		} else if err != nil {
+		}
+		switch e, _ := token.(xml.StartElement); {
+		case e.Name.Local == "c":
+			var c cell
+			if err = decoder.DecodeElement(&c, &e); err == nil && c.Formula != nil && c.Value == "" && c.Type != "str" {
+				return nil, fmt.Errorf("cell %.12q has a formula and no result; open the workbook in a spreadsheet and save it", c.Name)
+			}
+		case e.Name.Local == "mergeCell" && len(e.Attr) > 0:
+			var m merge
+			m, err = parseMerge(e.Attr[0].Value)
+			all = append(all, m)
+		}
+		if err != nil {
 			return nil, errNotXLSX
 		}
-		if e, ok := token.(xml.StartElement); ok && e.Name.Local == "mergeCell" && len(e.Attr) > 0 {
-			first, last, _ := strings.Cut(e.Attr[0].Value, ":")
-			column, top, err := excelize.CellNameToCoordinates(first)
-			_, bottom, err2 := excelize.CellNameToCoordinates(cmp.Or(last, first))
-			if err != nil || err2 != nil {
-				return nil, errNotXLSX
-			}
-			all = append(all, merge{column - 1, top, bottom})
-		}
 	}
+}
+
+func parseMerge(ref string) (merge, error) {
+	first, last, _ := strings.Cut(ref, ":")
+	column, top, err := excelize.CellNameToCoordinates(first)
+	_, bottom, err2 := excelize.CellNameToCoordinates(cmp.Or(last, first))
+	return merge{column - 1, top, bottom}, cmp.Or(err, err2)
 }
 
 // fillMerged gives the text at the top of each merged range to the rows below.

@@ -82,7 +82,7 @@ func (w *Workbook) Head(name string, last int) (rows []Row, err error) {
 
 // Rows returns all of a sheet.
 func (w *Workbook) Rows(name string) ([]Row, error) {
-	merges, err := w.merges(name)
+	merges, err := w.inspect(name)
 	if err != nil {
 		return nil, err
 	}
