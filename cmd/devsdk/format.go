@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -48,13 +48,8 @@ func bitValues(bits []bool) (values []value) {
 }
 
 func parseBit(s string) (bool, error) {
-	switch squeeze(s) {
-	case "on", "true", "1":
-		return true, nil
-	case "off", "false", "0":
-		return false, nil
-	}
-	return false, fmt.Errorf("%q is not on, off, true, false, 1 or 0", s)
+	v, err := (&points.Point{Type: points.Bool}).Parse(squeeze(s))
+	return v.Bool(), err
 }
 
 // format is a value of --as. That of a string has no functions.
@@ -81,33 +76,18 @@ var formats = []*format{
 // everyFormat is --as all.
 var everyFormat = &format{name: "all", width: 1}
 
-// formatAliases are the names of C, of IEC 61131-3 and of manuals that have one meaning.
-var formatAliases = map[string]string{
-	"u16": "uint16", "word": "uint16", "ushort": "uint16",
-	"i16": "int16", "s16": "int16", "sint16": "int16", "short": "int16",
-	"u32": "uint32", "dword": "uint32", "udint": "uint32",
-	"i32": "int32", "s32": "int32", "sint32": "int32", "dint": "int32",
-	"u64": "uint64", "lword": "uint64", "qword": "uint64", "ulint": "uint64",
-	"i64": "int64", "s64": "int64", "sint64": "int64", "lint": "int64",
-	"f32": "float32", "float": "float32", "real": "float32", "single": "float32",
-	"f64": "float64", "double": "float64", "lreal": "float64",
-	"str": "string", "text": "string", "ascii": "string",
-}
-
 func parseFormat(s string) (*format, error) {
-	name := cmp.Or(formatAliases[word(s)], word(s))
+	if word(s) == everyFormat.name {
+		return everyFormat, nil
+	}
+	t, length, err := points.ParseType(s)
+	if errors.Is(err, points.ErrAmbiguousType) {
+		return nil, err
+	}
 	for _, f := range formats {
-		if name == f.name {
+		if err == nil && length == 0 && f.name == t.String() {
 			return f, nil
 		}
-	}
-	switch name {
-	case everyFormat.name:
-		return everyFormat, nil
-	case "int", "integer", "long", "signed":
-		return nil, errors.New("manuals differ on its size; say int16, int32 or int64")
-	case "uint", "ulong", "unsigned":
-		return nil, errors.New("manuals differ on its size; say uint16, uint32 or uint64")
 	}
 	return nil, errors.New("want " + formatNames)
 }

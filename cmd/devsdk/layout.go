@@ -31,8 +31,8 @@ func (l *layout) addLayout(cmd *cobra.Command, usage string) {
 func (l *layout) fits() bool { return l.as.width%l.words == 0 || l.words%l.as.width == 0 }
 
 // stride is how many addresses a value takes. Several narrow values may share one.
-func (l *layout) stride(t table) int {
-	if t.hasBits() {
+func (l *layout) stride(t modbus.Table) int {
+	if t.HasBits() {
 		return 1
 	}
 	return max(1, l.as.width/l.words)
@@ -40,17 +40,17 @@ func (l *layout) stride(t table) int {
 
 // size returns how many registers or bits a point covers.
 func (l *layout) size(p point) (int, error) {
-	stride := l.stride(p.table)
+	stride := l.stride(p.Table)
 	size := cmp.Or(p.span, p.count*stride, stride)
-	if l.as == everyFormat && p.span+p.count == 0 && l.words == 1 && !p.table.hasBits() {
-		size = min(2, addresses-int(p.address)) // enough to show the word orders
+	if l.as == everyFormat && p.span+p.count == 0 && l.words == 1 && !p.Table.HasBits() {
+		size = min(2, addresses-int(p.Offset)) // enough to show the word orders
 	}
 	switch {
-	case !l.fits() && !p.table.hasBits():
+	case !l.fits() && !p.Table.HasBits():
 		return 0, fmt.Errorf("a %v does not fit registers of %d bytes", l.as, 2*l.words)
 	case size%stride != 0:
 		return 0, fmt.Errorf("the range has %s, and each %v takes %d", plural(size, "register"), l.as, stride)
-	case int(p.address)+size > addresses:
+	case int(p.Offset)+size > addresses:
 		return 0, errors.New("it runs past address 65535")
 	}
 	return size, nil
@@ -69,10 +69,10 @@ func (l *layout) values(words []uint16) (values []value) {
 
 // place returns where a point's i-th value begins.
 func (l *layout) place(p point, i int) point {
-	if !p.table.hasBits() {
+	if !p.Table.HasBits() {
 		i = i * l.as.width / l.words
 	}
-	return point{table: p.table, address: p.address + uint16(i)}
+	return point{Address: modbus.Address{Table: p.Table, Offset: p.Offset + uint16(i)}}
 }
 
 var orders = []modbus.Order{modbus.ABCD, modbus.CDAB, modbus.BADC, modbus.DCBA}

@@ -12,39 +12,16 @@ import (
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
-// table is one of a Modbus unit's four.
-type table string
-
-const (
-	holding  table = "holding"
-	input    table = "input"
-	coil     table = "coil"
-	discrete table = "discrete"
-)
-
-func (t table) hasBits() bool { return t == coil || t == discrete }
-
-// tableNames holds the names that manuals use, as word leaves them.
-var tableNames = map[string]table{
-	"holding": holding, "holdingregister": holding, "hr": holding,
-	"input": input, "inputregister": input, "ir": input,
-	"coil": coil, "co": coil,
-	"discrete": discrete, "discreteinput": discrete, "di": discrete,
-}
-
 // addresses is the size of a table.
 const addresses = math.MaxUint16 + 1
 
 // point is a place in a table.
 type point struct {
-	table     table
-	address   uint16
+	modbus.Address
 	count     int    // of values; zero if none was given
 	span      int    // of a range, in registers or bits; zero if none was given
 	reference string // as typed, if that is how the place was given
 }
-
-func (p point) String() string { return fmt.Sprintf("%s:%d", p.table, p.address) }
 
 // hint is for a device that has no such address, when the point has another reading.
 func (p point) hint(failure error) string {
@@ -54,11 +31,11 @@ func (p point) hint(failure error) string {
 	if other := p.otherMeaning(); other != "" {
 		return "; " + other
 	}
-	meant, err := parseReference(strconv.Itoa(int(p.address)))
-	if err != nil || meant.table != p.table {
+	meant, err := modbus.ParseReference(strconv.Itoa(int(p.Offset)))
+	if err != nil || meant.Table != p.Table {
 		return ""
 	}
-	return fmt.Sprintf("; if that is a manual's reference, write it as %d alone", p.address)
+	return fmt.Sprintf("; if that is a manual's reference, write it as %d alone", p.Offset)
 }
 
 // otherMeaning says how to write a reference as the address that some makers mean by
@@ -68,7 +45,7 @@ func (p point) otherMeaning() string {
 	if err != nil {
 		return ""
 	}
-	return fmt.Sprintf("the reference %s is %v; if the manual means address %d itself, write `%s:%[3]d`", p.reference, p, n, p.table)
+	return fmt.Sprintf("the reference %s is %v; if the manual means address %d itself, write `%s:%[3]d`", p.reference, p, n, p.Table)
 }
 
 const pointHelp = `A point is TABLE:ADDRESS[:COUNT]. The table is holding, input, coil or discrete,
@@ -112,55 +89,28 @@ func cutLastRange(s string) (first, last string, found bool) {
 func (p point) spanTo(last string) (int, error) {
 	fields := strings.Split(last, ":")
 	if p.reference == "" && len(fields) == 1 {
-		fields = []string{string(p.table), last}
+		fields = []string{p.Table.String(), last}
 	}
 	end, rest, err := parsePlace(fields)
 	switch {
 	case err != nil || len(rest) > 0:
 		return 0, errors.New("want a range such as 40001-40004 or holding:0-3")
-	case end.table != p.table || end.address < p.address:
+	case end.Table != p.Table || end.Offset < p.Offset:
 		return 0, fmt.Errorf("a range must rise within one table, and this runs from %v to %v", p, end)
 	}
-	return int(end.address-p.address) + 1, nil
+	return int(end.Offset-p.Offset) + 1, nil
 }
 
 // parsePlace reads the table and the address, and returns the fields after them.
 func parsePlace(fields []string) (p point, rest []string, err error) {
-	t, named := tableNames[strings.TrimSuffix(word(fields[0]), "s")]
-	switch {
-	case !named:
-		p, err = parseReference(strings.TrimSpace(fields[0]))
+	if _, notTable := modbus.ParseTable(fields[0]); notTable != nil {
+		p.reference = strings.TrimSpace(fields[0])
+		p.Address, err = modbus.ParseReference(p.reference)
 		return p, fields[1:], err
-	case len(fields) == 1:
+	}
+	if len(fields) == 1 {
 		return p, nil, errPointForm
 	}
-	address, err := parseInt[uint16](fields[1], 0, math.MaxUint16)
-	if err != nil {
-		return p, nil, fmt.Errorf("the address %w", err)
-	}
-	return point{table: t, address: address}, fields[2:], nil
-}
-
-func parseReference(s string) (point, error) {
-	if len(s) < 5 || len(s) > 6 || strings.Trim(s, "0123456789") != "" {
-		return point{}, fmt.Errorf("%w%s", errPointForm, asAddress(holding, s))
-	}
-	t, ok := map[byte]table{'0': coil, '1': discrete, '3': input, '4': holding}[s[0]]
-	if !ok {
-		return point{}, fmt.Errorf("a reference begins with 0 (coil), 1 (discrete), 3 (input) or 4 (holding)%s", asAddress(holding, s))
-	}
-	n, err := parseInt(s[1:], 1, addresses)
-	if err != nil {
-		return point{}, fmt.Errorf("references count from 1, and run from %c0001 to %[1]c65536%s", s[0], asAddress(t, s))
-	}
-	return point{table: t, address: uint16(n - 1), reference: s}, nil
-}
-
-// asAddress says how to mean a number that is no reference as an address, if it can be one.
-func asAddress(t table, s string) string {
-	n, err := parseInt(s, 0, math.MaxUint16)
-	if err != nil {
-		return ""
-	}
-	return fmt.Sprintf("; for address %d itself, write `%s:%[1]d`", n, t)
+	p.Address, err = modbus.ParseAddress(fields[0] + ":" + fields[1])
+	return p, fields[2:], err
 }

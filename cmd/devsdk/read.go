@@ -105,7 +105,7 @@ func (r *readCommand) plan(o *linux.Options, points []string) (all []reading, er
 		if one.point, err = parsePoint(s); err != nil {
 			return nil, err
 		}
-		one.layout = layout{r.as, r.order, r.wordsAt(int(one.address))}
+		one.layout = layout{r.as, r.order, r.wordsAt(int(one.Offset))}
 		if one.requests, err = r.split(one.point, one.layout); err != nil {
 			return nil, usagef("point %q: %w", s, err)
 		}
@@ -127,23 +127,19 @@ func (r *readCommand) split(p point, l layout) (requests []request, err error) {
 	if err != nil {
 		return nil, err
 	}
-	most, stride := mbwire.MaxReadRegisters/l.words, l.stride(p.table)
+	most, stride := mbwire.MaxReadRegisters/l.words, l.stride(p.Table)
 	if l.as == everyFormat {
 		stride = max(1, widestFormat/l.words)
 	}
 	switch most -= most % stride; {
-	case p.table.hasBits():
+	case p.Table.HasBits():
 		most = mbwire.MaxReadBits
-	case r.wordsAt(int(p.address)+size-1) != l.words:
+	case r.wordsAt(int(p.Offset)+size-1) != l.words:
 		return nil, fmt.Errorf("it runs into the wide registers, which begin at %d", r.rtu.WideFrom)
 	}
-	build := map[table]func([]byte, uint16, int) ([]byte, error){
-		holding: modbus.AppendReadHolding, input: modbus.AppendReadInput,
-		coil: modbus.AppendReadCoils, discrete: modbus.AppendReadDiscrete,
-	}[p.table]
 	for done := 0; done < size; done += most {
 		q := request{size: min(most, size-done)}
-		if q.pdu, err = build(nil, p.address+uint16(done), q.size); err != nil {
+		if q.pdu, err = modbus.AppendRead(nil, modbus.Address{Table: p.Table, Offset: p.Offset + uint16(done)}, q.size); err != nil {
 			return nil, err
 		}
 		requests = append(requests, q)
@@ -187,7 +183,7 @@ func (r *readCommand) read(ctx context.Context, dev *linux.Device, one reading) 
 		reply, err := askUntilSure(ctx, dev, core.Command{Payload: q.pdu, Unit: one.unit})
 		switch {
 		case err != nil:
-		case one.table.hasBits():
+		case one.Table.HasBits():
 			bits = slices.Grow(bits, q.size)[:len(bits)+q.size]
 			err = modbus.ParseBits(reply, bits[len(bits)-q.size:])
 		default:
@@ -203,7 +199,7 @@ func (r *readCommand) read(ctx context.Context, dev *linux.Device, one reading) 
 		}
 	}
 	switch {
-	case one.table.hasBits():
+	case one.Table.HasBits():
 		return []view{{one.layout, bitValues(bits)}}, nil
 	case r.as != everyFormat:
 		return []view{{one.layout, one.layout.values(words)}}, nil

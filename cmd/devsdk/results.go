@@ -21,7 +21,7 @@ import (
 type pointResult struct {
 	Time      time.Time         `json:"time"`
 	Unit      uint8             `json:"unit"`
-	Table     table             `json:"table"`
+	Table     modbus.Table      `json:"table"`
 	Address   uint16            `json:"address"`
 	Outcome   string            `json:"outcome"`
 	As        string            `json:"as,omitempty"`
@@ -33,7 +33,7 @@ type pointResult struct {
 }
 
 func resultAt(unit uint8, p point, values []value, err error) pointResult {
-	r := pointResult{Time: time.Now(), Unit: unit, Table: p.table, Address: p.address, Outcome: outcomeOf(err)}
+	r := pointResult{Time: time.Now(), Unit: unit, Table: p.Table, Address: p.Offset, Outcome: outcomeOf(err)}
 	if exception, ok := errors.AsType[modbus.Exception](err); ok {
 		r.Outcome, r.Exception = outcomeOf(nil), &exception
 	} else if err != nil {
@@ -130,7 +130,7 @@ var csvHeader = []string{"time", "unit", "table", "address", "as", "order", "val
 func (r *readCommand) printCSV(one reading, views []view, failure error) error {
 	now := time.Now().Format(csvTime)
 	row := func(p point, rest ...string) []string {
-		return append([]string{now, strconv.Itoa(int(one.unit)), string(p.table), strconv.Itoa(int(p.address))}, rest...)
+		return append([]string{now, strconv.Itoa(int(one.unit)), p.Table.String(), strconv.Itoa(int(p.Offset))}, rest...)
 	}
 	var rows [][]string
 	if failure != nil {
@@ -138,7 +138,7 @@ func (r *readCommand) printCSV(one reading, views []view, failure error) error {
 	}
 	for _, v := range views {
 		as, order := v.as.name, v.order.String()
-		if one.table.hasBits() {
+		if one.Table.HasBits() {
 			as, order = "bit", ""
 		}
 		for i, x := range v.values {

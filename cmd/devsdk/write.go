@@ -89,20 +89,20 @@ func (w *writeCommand) run(cmd *cobra.Command, args []string) error {
 
 // plan returns the request, and the values as the device will hold them.
 func (w *writeCommand) plan(p point, texts []string) (pdu []byte, values []value, err error) {
-	isText := p.table == holding && w.as.isText()
+	isText := p.Table == modbus.Holding && w.as.isText()
 	switch {
-	case p.table != holding && p.table != coil:
+	case !p.Table.Writable():
 		return nil, nil, errors.New("only holding registers and coils can be written")
 	case w.as == everyFormat:
 		return nil, nil, errors.New("--as all is for read")
 	case isText && len(texts) > 1:
 		return nil, nil, errors.New("a string is one value; put it in quotes")
-	case p.table == coil && p.count+p.span != 0 && p.count+p.span != len(texts):
+	case p.Table == modbus.Coil && p.count+p.span != 0 && p.count+p.span != len(texts):
 		return nil, nil, fmt.Errorf("the point has %s, with %s", plural(p.count+p.span, "coil"), plural(len(texts), "value"))
-	case p.table == coil:
+	case p.Table == modbus.Coil:
 		return w.planCoils(p, texts)
 	}
-	w.words = w.wordsAt(int(p.address))
+	w.words = w.wordsAt(int(p.Offset))
 	words, err := w.encode(p, texts)
 	if err != nil {
 		return nil, nil, err
@@ -111,9 +111,9 @@ func (w *writeCommand) plan(p point, texts []string) (pdu []byte, values []value
 	switch {
 	case err != nil:
 	case single && (w.words == 1 || w.function == writeRegister): // few devices take a wide register by function 6
-		pdu, err = modbus.AppendWriteWideRegister(nil, p.address, words)
+		pdu, err = modbus.AppendWriteWideRegister(nil, p.Offset, words)
 	default:
-		pdu, err = modbus.AppendWriteWideRegisters(nil, p.address, 2*w.words, words)
+		pdu, err = modbus.AppendWriteWideRegisters(nil, p.Offset, 2*w.words, words)
 	}
 	return pdu, w.values(words), err
 }
@@ -154,9 +154,9 @@ func (w *writeCommand) planCoils(p point, texts []string) (pdu []byte, values []
 	}
 	single, err := w.single(len(bits), "coil", writeCoil, writeCoils)
 	if single {
-		pdu = modbus.AppendWriteCoil(nil, p.address, bits[0])
+		pdu = modbus.AppendWriteCoil(nil, p.Offset, bits[0])
 	} else if err == nil {
-		pdu, err = modbus.AppendWriteCoils(nil, p.address, bits)
+		pdu, err = modbus.AppendWriteCoils(nil, p.Offset, bits)
 	}
 	return pdu, bitValues(bits), err
 }
