@@ -61,9 +61,12 @@ func outcomeOf(err error) string {
 	return core.Completed.String()
 }
 
-// printJSON writes one line to stdout. JSON allows some characters that a
-// terminal acts on, so those are escaped too.
-func printJSON[T any](v T) error {
+// printJSON writes one line to stdout.
+func printJSON[T any](v T) error { return writeJSON(stdout, v) }
+
+// writeJSON writes one line. JSON allows some characters that a terminal acts on, so those
+// are escaped too.
+func writeJSON[T any](w io.Writer, v T) error {
 	text, err := json.Marshal(v)
 	if err != nil {
 		return err
@@ -78,7 +81,7 @@ func printJSON[T any](v T) error {
 			line = fmt.Appendf(line, `\u%04x`, half)
 		}
 	}
-	_, err = stdout.Write(append(line, '\n'))
+	_, err = w.Write(append(line, '\n'))
 	return err
 }
 

@@ -25,6 +25,7 @@ type writeCommand struct {
 	linkFlags
 	layout
 	function int
+	source   mapSource
 }
 
 func newWrite() *cobra.Command {
@@ -35,10 +36,15 @@ func newWrite() *cobra.Command {
 		Long: `Write values from a point onwards, in one request. A coil takes on, off, true,
 false, 1 or 0. A string is padded with NULs to COUNT registers.
 
+With --map, POINT is a name and VALUE is in its engineering units, or a label.
+The value is checked against the map, written once, and read back. The outcome
+is verified, differs, refused, not_sent or unknown.
+
 ` + pointHelp,
 		Example: `  devsdk write plc-7:502 holding:100 1 2 0x1f
   devsdk write plc-7:502 40101 -12.5 --as float32 --order cdab
-  devsdk write /dev/ttyUSB0 coil:3 on --unit 7`,
+  devsdk write /dev/ttyUSB0 coil:3 on --unit 7
+  devsdk write inverter 123.WMaxLimPct 60 --map sunspec`,
 		Args: needs("ADDRESS", "POINT", "VALUE..."),
 		RunE: w.run,
 	}
@@ -46,6 +52,7 @@ false, 1 or 0. A string is padded with NULs to COUNT registers.
 	w.addLayout(cmd, formatNames)
 	cmd.Flags().Var(parsed[int]{&w.function, "N", parseFunction}, "function",
 		"6 or 16 for registers, 5 or 15 for coils (default 6 or 5 for a single one)")
+	w.source.addSource(cmd)
 	w.addModbus(cmd)
 	return cmd
 }
@@ -61,6 +68,12 @@ func parseFunction(s string) (int, error) {
 func (w *writeCommand) run(cmd *cobra.Command, args []string) error {
 	o, err := w.options(args[0])
 	if err != nil {
+		return err
+	}
+	if w.changed("map") {
+		return w.runNamed(cmd.Context(), o, args[1], args[2:])
+	}
+	if err := w.refuseMapFlags(); err != nil {
 		return err
 	}
 	p, err := parsePoint(args[1])

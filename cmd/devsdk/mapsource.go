@@ -1,0 +1,88 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/sunspec"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+const maxRetries = 100
+
+// mapSource is where a command gets its map: from a list, or from a SunSpec device itself.
+type mapSource struct {
+	mapFlags
+	path, models string
+	retries      int
+
+	fromFile *points.Map // nil for SunSpec
+	layouts  *sunspec.Layouts
+}
+
+func (s *mapSource) addSource(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&s.path, "map", "", "a register list, as a `file`; or sunspec, to ask the device")
+	cmd.Flags().StringVar(&s.models, "models", "", "for sunspec, a `folder` of further models in the SunSpec Alliance's JSON")
+	intFlag(cmd, &s.retries, "retries", 0, maxRetries, "with a map, how often to repeat a read that failed")
+	s.addList(cmd)
+}
+
+// prepare reads the files that the flags name.
+func (s *mapSource) prepare() (err error) {
+	isSunSpec := word(s.path) == "sunspec"
+	switch {
+	case s.path == "":
+		return usagef("--map is missing: give a register list, or sunspec")
+	case !isSunSpec && s.given("models"):
+		return usagef("--models is for --map sunspec")
+	case !isSunSpec:
+		s.fromFile, err = s.load(s.path)
+		return err
+	}
+	for _, name := range append([]string{"order"}, listFlags...) {
+		if s.given(name) {
+			return usagef("--%s is for a register list, and not for sunspec", name)
+		}
+	}
+	if s.given("models") {
+		if s.layouts, err = sunspec.Load(os.DirFS(s.models)); err != nil {
+			return usagef("--models %s: %w", s.models, err)
+		}
+	}
+	return nil
+}
+
+// mapOf returns a unit's map, and the SunSpec models that it was made from.
+func (s *mapSource) mapOf(ctx context.Context, dev *linux.Device, unit uint8) (*points.Map, []sunspec.Model, error) {
+	if s.fromFile != nil {
+		return s.fromFile, nil, nil
+	}
+	m, models, err := sunspec.Discover(ctx, modbus.NewClient(sureReader{dev, s.retries}, unit), s.layouts)
+	if err != nil {
+		return nil, nil, fmt.Errorf("unit %d: %w", unit, err)
+	}
+	return m, models, nil
+}
+
+// sureReader is a device for requests that change nothing. It repeats those that fail, and
+// never returns a doubtful reply.
+type sureReader struct {
+	*linux.Device
+	retries int
+}
+
+func (r sureReader) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, error) {
+	reply, err := askUntilSure(ctx, r.Device, c)
+	for n := 0; err != nil && n < r.retries; n++ {
+		reply, err = askUntilSure(ctx, r.Device, c)
+	}
+	return append(dst, reply...), err
+}

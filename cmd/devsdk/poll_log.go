@@ -1,0 +1,146 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"context"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/poll"
+)
+
+// namedReading is a line of poll --json.
+type namedReading struct {
+	Time    time.Time    `json:"time"`
+	Unit    uint8        `json:"unit"`
+	Name    string       `json:"name"`
+	Quality poll.Quality `json:"quality"`
+	Value   points.Value `json:"value,omitzero"`
+	Units   string       `json:"units,omitempty"`
+	Label   string       `json:"label,omitempty"`
+	Error   string       `json:"error,omitempty"`
+}
+
+var namedHeader = []string{"time", "unit", "name", "quality", "value", "units", "label", "error"}
+
+func nameReading(unit uint8, r *poll.Reading) namedReading {
+	n := namedReading{Time: r.Time, Unit: unit, Name: r.Point.Name, Quality: r.Quality, Value: r.Value, Units: r.Point.Unit, Label: r.Label}
+	if r.Err != nil {
+		n.Error = describe(r.Err)
+	}
+	return n
+}
+
+func (n *namedReading) cells() []string {
+	value := n.Value.String()
+	if kind := n.Value.Kind(); kind == points.KindText || kind == points.KindHex {
+		value = textCell(value)
+	}
+	return []string{
+		n.Time.Format(csvTime), strconv.Itoa(int(n.Unit)), textCell(n.Name), n.Quality.String(),
+		value, textCell(n.Units), textCell(n.Label), textCell(n.Error),
+	}
+}
+
+// withUnit returns a value as a person reads it, such as "230.1 V" or "512 (running)".
+func withUnit(v points.Value, unit, label string) string {
+	text := strings.TrimSuffix(v.String()+" "+unit, " ")
+	if label != "" {
+		text += " (" + label + ")"
+	}
+	return escape(text)
+}
+
+// printLog prints every reading until the polling ends, a cycle at a time.
+func (c *pollCommand) printLog(ctx context.Context, poller *poll.Poller, devices []*poll.Device) error {
+	out := bufio.NewWriter(stdout)
+	rows, nameWidth := csv.NewWriter(out), longestName(devices)
+	if c.csv {
+		_ = rows.Write(namedHeader) // a failure to write shows in out's Flush, here and below
+	}
+	failed, overload := failures{}, overloadWatch{}
+	for d, readings := range poller.Updates(ctx) {
+		for i := range readings {
+			switch n := nameReading(d.Unit(), &readings[i]); {
+			case c.json:
+				_ = writeJSON(out, n)
+			case c.csv:
+				_ = rows.Write(n.cells())
+			default:
+				c.writeLine(out, &n, nameWidth)
+			}
+		}
+		rows.Flush()
+		if err := out.Flush(); err != nil {
+			return err
+		}
+		failed.update(d, readings)
+		if d == devices[0] {
+			overload.check(d)
+		}
+	}
+	return failed.err()
+}
+
+func (c *pollCommand) writeLine(w io.Writer, n *namedReading, nameWidth int) {
+	prefix := n.Time.Format("15:04:05.000  ")
+	if len(c.units) > 1 {
+		prefix += fmt.Sprintf("unit %-3d  ", n.Unit)
+	}
+	text := n.Quality.String()
+	if n.Quality == poll.Good {
+		text = withUnit(n.Value, n.Units, n.Label)
+	} else if n.Error != "" {
+		text += ": " + escape(n.Error)
+	}
+	fmt.Fprintf(w, "%s%-*s  %s\n", prefix, nameWidth, escape(n.Name), text)
+}
+
+// longestName returns the width to pad names to.
+func longestName(devices []*poll.Device) (width int) {
+	const most = 40
+	for _, d := range devices {
+		for _, r := range d.Readings(nil) {
+			width = max(width, columns(escape(r.Point.Name)))
+		}
+	}
+	return min(width, most)
+}
+
+// overloadWatch says once that the link cannot keep up. It waits for several slow cycles
+// in a row, since the first ones also find the device's limits.
+type overloadWatch struct {
+	lastKeptUp uint64 // the cycle
+	told       bool
+}
+
+func (o *overloadWatch) check(d *poll.Device) {
+	const slowCycles = 8
+	if o.told {
+		return
+	}
+	s := d.Status()
+	switch p := s.Periods[0]; {
+	case p.Asked == 0 || s.Load <= 1 || p.Real <= p.Asked:
+		o.lastKeptUp = s.Cycles
+	case s.Cycles >= o.lastKeptUp+slowCycles:
+		o.told = true
+		note(fmt.Sprintf("the link cannot keep up: its load is %.0f%%, so a period of %v takes %v", 100*s.Load, p.Asked, rounded(p.Real)))
+	}
+}
+
+// rounded keeps about three digits of a time.
+func rounded(d time.Duration) time.Duration {
+	unit := time.Microsecond
+	for d >= 1000*unit {
+		unit *= 10
+	}
+	return d.Round(unit)
+}
