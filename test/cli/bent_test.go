@@ -128,3 +128,20 @@ func TestDevicesThatBendTheRules(t *testing.T) {
 		ok(t, words("write"+wide+"holding:7001 10 --as float --timeout 20s", address)...)
 	})
 }
+
+func TestAReplyThatSilenceEndsIsNotLost(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		device        device
+		flags, stdout string
+	}{
+		"to a hang-up":                {device{answers: answers{"a": "12.00"}, closesAfterReply: true}, "--terminator none --silence 3s", "12.00\n"},
+		"to a hang-up after a repeat": {device{answers: answers{"a\n": "a\n"}, closesAfterReply: true}, "--silence 3s", "a\n"},
+		"to a shorter reply timeout":  {device{answers: answers{"a\n": "a\n"}}, "--timeout 700ms --silence 1s", "a\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			require.Equal(t, c.stdout, devsdk(t, 0, words("send ADDRESS a --proto line "+c.flags, c.device.serve(t))...).stdout.String())
+		})
+	}
+}

@@ -70,7 +70,7 @@ func (l *Link) Received(n int, err error, now core.Time) {
 			l.awaited.inputLost()
 		}
 	case errors.Is(err, io.EOF):
-		l.lost(errHungUp, now)
+		l.hungUp(now)
 	case err != nil:
 		l.lost(fmt.Errorf("read: %w", err), now)
 	case l.rules.Datagrams:
@@ -86,6 +86,18 @@ func (l *Link) Received(n int, err error, now core.Time) {
 			l.fail(err)
 		}
 	}
+}
+
+// hungUp loses the connection, after which the input is as silent as it can be.
+func (l *Link) hungUp(now core.Time) {
+	if l.input.len() > 0 && l.input.silence > 0 {
+		l.input.silent = true
+		if err := l.decode(now); err != nil {
+			l.fail(err)
+			return
+		}
+	}
+	l.lost(errHungUp, now)
 }
 
 // decode handles every whole message in the input. After an error the connection
@@ -170,7 +182,7 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 			l.decoder.debris, l.decoder.gatheredAt = l.decoder.debris+int64(n), now
 		}
 	case proto.Unsolicited:
-		if l.awaiting(m.Unit) != nil { // it may be the reply, under a wrong setting
+		if l.window.len() > 0 || l.awaiting(m.Unit) != nil { // it may be the reply, under a wrong setting or after a prompt
 			l.evidence.record(l.decoder.raw)
 			l.evidence.saw(sawText)
 		}

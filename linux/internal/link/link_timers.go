@@ -73,11 +73,10 @@ func (l *Link) renewedUntil(a *account) core.Time {
 	if !l.rules.Traits.LongReplies || l.decoder.gathered/2 > l.rules.Traits.MaxMessage {
 		return 0
 	}
-	progressAt := l.decoder.gatheredAt
-	if l.input.len() > 0 {
-		progressAt = l.input.lastAt
+	if l.input.len() > 0 { // which a silence may yet end
+		return min(l.input.lastAt.Add(max(a.timeout, l.input.silence)), a.deadline)
 	}
-	return min(progressAt.Add(a.timeout), a.deadline)
+	return min(l.decoder.gatheredAt.Add(a.timeout), a.deadline)
 }
 
 // timedOut ends t at its reply timeout. It returns an error if the connection
