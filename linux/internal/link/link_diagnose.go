@@ -86,9 +86,6 @@ func (l *Link) badReplyCause(u unitIndex, request *proto.Request, m *proto.Messa
 
 // fatalCause explains input after which the connection cannot go on.
 func (l *Link) fatalCause(why error, now core.Time) error {
-	if len(l.units.entries) == 0 {
-		return &core.Diagnosis{Err: why, Seen: slices.Clone(l.input.pending()[:min(l.input.len(), keptFirst)])}
-	}
 	var request *proto.Request
 	if l.window.len() > 0 {
 		request = l.requestOf(&l.window.flights[0], now)
@@ -108,7 +105,8 @@ func (l *Link) lossCause(cause error, now core.Time) error {
 // recorded, and with the protocol's own explanation.
 func (l *Link) diagnose(u unitIndex, request *proto.Request, d *core.Diagnosis, more []byte) *core.Diagnosis {
 	defer l.forgetPayload()
-	f := proto.Failure{Medium: l.rules.Medium, Request: request, Answered: l.health.units[u].replies > 0, Addressed: l.addressed}
+	answered := len(l.units.entries) > 0 && l.health.units[u].replies > 0 // a greeting may precede every unit
+	f := proto.Failure{Medium: l.rules.Medium, Request: request, Answered: answered, Addressed: l.addressed}
 	d.Seen, f.Last = l.evidence.bytes(more)
 	p, ok := l.rules.Protocol.(proto.Diagnoser)
 	if !ok {
