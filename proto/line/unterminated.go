@@ -21,10 +21,12 @@ type unterminatedCodec struct {
 	reply      gather
 	echoed     bool
 
-	// refused is the request whose reply was last refused for being in doubt. The
-	// driver then waits for silence, so the next reply stands alone.
-	refused core.Ticket
-	cleared core.Ticket // the request after it
+	ticket   core.Ticket // of the last request that has a reply
+	answered bool        // something has come for it
+
+	// followsReply is set if the request before that was answered too. In doubt the
+	// driver has then waited for silence, so the next reply stands alone.
+	followsReply bool
 }
 
 func newUnterminatedCodec(p Plain, m proto.Medium) *unterminatedCodec {
@@ -39,8 +41,8 @@ func (c *unterminatedCodec) Encode(dst []byte, r *proto.Request) ([]byte, int) {
 	c.reader.newRequest()
 	c.reply.restart()
 	c.echoed = false
-	if c.refused != (core.Ticket{}) {
-		c.refused, c.cleared = core.Ticket{}, r.Ticket
+	if r.Ticket != c.ticket && !r.NoReply {
+		c.ticket, c.followsReply, c.answered = r.Ticket, c.answered, false
 	}
 	return append(append(dst, r.Payload...), c.terminator...), 0
 }
@@ -81,9 +83,10 @@ func (c *unterminatedCodec) sort(l received, m *proto.Message) {
 	case unclaimed && c.Echo:
 		m.Kind = proto.Noise // a reply or an echo
 	default:
-		if l.owed != nil && l.owed.InDoubt && l.owed.Ticket != c.cleared {
-			c.reply.err, c.refused = errMayBeJoined, l.owed.Ticket
+		if l.owed != nil && l.owed.InDoubt && !c.followsReply {
+			c.reply.err = errMayBeJoined
 		}
+		c.answered = c.answered || l.owed != nil
 		c.reply.finish(l, m)
 	}
 }
