@@ -1,7 +1,6 @@
 package line
 
 import (
-	"bytes"
 	"hash/maphash"
 	"slices"
 
@@ -62,7 +61,7 @@ func (e *echoes) expect(r *proto.Request) {
 // were expected before it will not come.
 func (e *echoes) match(l received) bool {
 	text := trim(l.text)
-	own := l.owed != nil && bytes.Equal(text, trim(l.owed.Payload))
+	own := l.repeatsCommand()
 	if len(e.pending) > 0 {
 		hash := maphash.Bytes(echoSeed, text)
 		if i := slices.IndexFunc(e.pending, func(p pendingEcho) bool { return p.hash == hash }); i >= 0 {

@@ -36,7 +36,8 @@ type Plain struct {
 	Unprompted bool
 
 	// Echo says that the device sends each command back. Nothing before that
-	// echo is then taken for the reply.
+	// echo is then taken for the reply. Without Finals or a Prompt, it is turned on
+	// if the first command comes back and another line follows within Silence.
 	Echo bool
 
 	// EmptyReplies lets a blank line be a reply, or a line of one. Otherwise

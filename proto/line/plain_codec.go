@@ -14,6 +14,9 @@ var (
 	errUnknownPrompt = fmt.Errorf("%w: it follows a late reply and may begin with a prompt; if so, set Prompt", core.ErrBadReply)
 )
 
+// maxAfterEcho is how far past a possible echo its answer is looked for.
+const maxAfterEcho = 1 << 10
+
 type plainCodec struct {
 	Plain
 	commandEnd      string
@@ -28,6 +31,7 @@ type plainCodec struct {
 	reply    gather
 	echoes   echoes
 	answered bool // a reply has come since the last request or echo
+	repeats  bool // a command has come back with nothing after it, so that is how the device answers
 }
 
 func newPlainCodec(p Plain, m proto.Medium) *plainCodec {
@@ -103,13 +107,45 @@ func (c *plainCodec) Decode(in []byte, w proto.Wire, m *proto.Message) int {
 		}
 		end, n = len(in), len(in) // the NUL may have been the terminator
 	}
-	if l := c.reader.peek(in, end, c.padding(in[:end]), w); c.reader.damaged(in[:end]) {
+	l := c.reader.peek(in, end, c.padding(in[:end]), w)
+	if c.judgeEcho(l, in[n:], w) == undecided {
+		c.reader.scanned = end
+		return 0
+	}
+	if c.reader.damaged(in[:end]) {
 		c.reply.fail(l, errParity, m)
 	} else {
 		c.sort(l, m)
 	}
 	c.reader.next()
 	return n
+}
+
+// judgeEcho turns Echo on if the first reply on a connection is the command itself,
+// and an answer follows before a silence. A device may also acknowledge a command
+// by repeating it, so the line alone shows nothing.
+func (c *plainCodec) judgeEcho(l received, after []byte, w proto.Wire) verdict {
+	if !c.watch.afterReply || c.Echo || c.repeats || len(c.Finals) > 0 || !l.repeatsCommand() || l.owed.InDoubt {
+		return mismatch
+	}
+	after = after[:min(len(after), maxAfterEcho)]
+	for rest := after; ; {
+		text, more, ended := bytes.Cut(rest, c.terminator)
+		text = trim(text)
+		isLine := len(text) > 0 && (ended || len(after) == maxAfterEcho)
+		if isLine && !bytes.Equal(text, trim(l.text)) && !hasAnyPrefix(text, c.Unsolicited) {
+			c.Echo, c.echoes.complete = true, true
+			return matched
+		}
+		if rest = more; !ended {
+			break
+		}
+	}
+	if !w.Silent() && len(after) < maxAfterEcho && len(l.text)+len(after) < c.reader.limit {
+		return undecided
+	}
+	c.repeats = true
+	return mismatch
 }
 
 // Verify accepts every reply: a line has no shape to check.

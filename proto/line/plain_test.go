@@ -60,3 +60,16 @@ func TestPlain(t *testing.T) {
 			script{ask("a"), strings.Repeat("1\n", 10) + "OK\n", ask("b"), "2\nOK\n"}, want("bad", "reply:2\nOK")},
 	})
 }
+
+func TestAnUndeclaredEcho(t *testing.T) {
+	a, b, p := ask("a?"), ask("b?"), line.Plain{Unsolicited: []string{"!"}}
+	runTranscripts(t, []transcript{
+		{"is learnt", p, script{a, "a?\r\n\r\n1\r\n", b, "b?\r\n", silence, "2\r\n"}, want("reply:1", "reply:2")},
+		{"in capitals", p, script{a, "A?\n1\n", b, "B?\n2\n"}, want("reply:1", "reply:2")},
+		{"in capitals, in SCPI", line.SCPI{}, script{a, "A?\n1\n", b, "B?\n2\n"}, want("reply:1", "reply:2")},
+		{"alone it is the reply, and only the first waits", p, script{a, "a?\n", silence, b, "b?\n"}, want("reply:a?", "reply:b?")},
+		{"a prompt is no answer", p, script{a, "a?\n> ", silence, b, "2\n"}, want("reply:a?", "reply:2")},
+		{"nor is an unsolicited line", p, script{a, "a?\n!x\n", silence}, want("reply:a?", "unsolicited:!x")},
+		{"nor is a duplicate", p, script{a, "a?\na?\n", silence}, want("reply:a?", "stray:a?")},
+	})
+}

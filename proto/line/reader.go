@@ -95,6 +95,12 @@ func (r *reader) peek(in []byte, end, padding int, w proto.Wire) received {
 // next moves on to the following line.
 func (r *reader) next() { r.scanned, r.discarding, r.awaited = 0, false, false }
 
+// repeatsCommand reports whether l reads as the command that is owed a reply. Some
+// devices echo in capitals.
+func (l received) repeatsCommand() bool {
+	return l.owed != nil && bytes.EqualFold(trim(l.text), trim(l.owed.Payload))
+}
+
 // pass hands on a line that answers nothing, as a slice of the input.
 func (l received) pass(kind proto.Kind, m *proto.Message) {
 	if l.long {

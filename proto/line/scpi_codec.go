@@ -184,7 +184,7 @@ func (c *scpiCodec) finish(in []byte, end int, w proto.Wire, m *proto.Message) {
 	case c.cut.place == afterBlock && (text[0] == ',' || text[0] == ';'),
 		c.cut.place == inString && c.scanner.place != inString && bytes.Count(text, []byte{c.cut.quote})%2 == 1:
 		m.Kind = proto.Noise // the rest of the last message
-	case !c.Echo && l.owed != nil && bytes.Equal(text, trim(l.owed.Payload)):
+	case !c.Echo && l.repeatsCommand():
 		m.Kind = proto.Part // no query is answered with itself
 		c.Echo, c.echoes.heard, c.echoes.complete = true, true, !l.owed.InDoubt
 	default:
