@@ -194,10 +194,14 @@ func (d *countedData) dataSize() int {
 }
 
 // looksCounted reports whether text is binary data that was cut or trimmed as if
-// it were a line: the line before gives numbers, and none is its length.
+// it were a line: the line before is binary too, or gives numbers of which none is
+// its length.
 func looksCounted(before, text []byte) bool {
 	if !slices.ContainsFunc(text, isBinary) {
 		return false
+	}
+	if slices.ContainsFunc(before, isBinary) && !bytes.Contains(before, []byte(":")) {
+		return true
 	}
 	_, values, _ := bytes.Cut(before, []byte(":"))
 	numbers := false

@@ -3,12 +3,21 @@ package line
 import (
 	"bytes"
 	"errors"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto"
+)
+
+var (
+	// refusalWord matches a line that begins like +ERR=4 or AT_PARAM_ERROR.
+	refusalWord = regexp.MustCompile(`(?i)^\W?(?:\w+_)?(?:ERR|ERROR|FAIL|FAILED)\b`)
+
+	// numbersLine matches a line such as #RX: 1,9.
+	numbersLine = regexp.MustCompile(`(?m)^([[:punct:]]\w+:) *(\d[\d, ]*)\r?\n`)
 )
 
 // Diagnose implements [proto.Diagnoser].
@@ -64,6 +73,9 @@ func (p AT) Diagnose(f *proto.Failure, d *core.Diagnosis) {
 	if errors.Is(d.Err, errBodyUnsent) && f.Request != nil {
 		adviseBodyForm(d, f.Request)
 	}
+	if errors.Is(d.Err, errUnknownForm) {
+		adviseDataForm(d)
+	}
 	if !errors.Is(d.Err, core.ErrNoReply) {
 		return
 	}
@@ -82,6 +94,9 @@ func (p AT) Diagnose(f *proto.Failure, d *core.Diagnosis) {
 	case h.unterminated && !f.Answered:
 		d.Expected, d.Hint = "a line ending", ""
 		advise(d, "ReplyTerminator", quoteTerminator(""))
+	case !h.unterminated && !p.isFinal(h.last) && refusalWord.Match(h.last):
+		d.Expected, d.Hint = "a final line, such as ERROR", ""
+		adviseMarker(d, "Failures", h.last)
 	case !h.unterminated && !p.isFinal(h.last):
 		d.Expected, d.Hint = "a final line, such as OK", ""
 		adviseMarker(d, "Finals", h.last)
@@ -170,6 +185,28 @@ func adviseBodyForm(d *core.Diagnosis, r *proto.Request) {
 			advise(d, "Counted", strconv.Quote(name+"="+strings.Repeat("<value>,", i)+"<len>"))
 			return
 		}
+	}
+}
+
+// adviseDataForm suggests a counted form, if a number in a line is the length of what
+// lies between it and OK.
+func adviseDataForm(d *core.Diagnosis) {
+	at := numbersLine.FindSubmatchIndex(d.Seen)
+	if at == nil {
+		return
+	}
+	name, values, data := string(d.Seen[at[2]:at[3]]), strings.Split(string(d.Seen[at[4]:at[5]]), ","), d.Seen[at[1]:]
+	place, longest := 0, 0
+	for i, value := range values {
+		// Only the start of a long reply is kept, so its end cannot be checked.
+		n, _ := strconv.Atoi(strings.TrimSpace(value))
+		if n > longest && (n < len(data) && hasPrefix(trim(data[n:]), "OK") || n >= len(data) && !bytes.Contains(data, []byte("\nOK\r"))) {
+			place, longest = i, n
+		}
+	}
+	if longest > 0 {
+		fields := strings.Repeat("<value>,", place) + "<len>" + strings.Repeat(",<value>", len(values)-place-1)
+		advise(d, "Counted", strconv.Quote(name+" "+fields+"<LF><data><LF>"))
 	}
 }
 

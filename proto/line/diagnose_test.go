@@ -64,6 +64,8 @@ func TestEachAdviceCures(t *testing.T) {
 		{line.SCPI{}, q, "#0a\n", "ReplyTerminator = line.None"},
 		{line.SCPI{}, q, "#A\x01\x00a\n", "LittleEndianBlocks = true"},
 		{line.AT{}, command("AT+X"), "AT+X\r" + says("1", "DONE", "RING"), `Finals = "DONE"`},
+		{line.AT{}, command("AT+RX=1"), says("+RX: 1,9\r\n\x00\x16\r\n\r\n\x03 \x07", "OK"), `Counted = "+RX: <value>,<len><LF><data><LF>"`},
+		{line.AT{}, command("AT^RX"), says("^RX: 4,0\r\n\x01\n\x02\x03", "OK"), `Counted = "^RX: <len>,<value><LF><data><LF>"`},
 		{line.AT{}, command("AT"), "OK", "ReplyTerminator = line.None"},
 		{line.AT{}, core.Command{Payload: []byte("AT+X=2,2,0"), Body: []byte("ab")}, says("OK") + ">" + says("OK"),
 			`Counted = "AT+X=<value>,<len>"`},
@@ -93,4 +95,11 @@ func TestAdviceFitsTheEvidence(t *testing.T) {
 func TestRefusal(t *testing.T) {
 	require.NoError(t, line.AT{}.Refusal([]byte("ERROR\nOK")))
 	require.Equal(t, &line.ATError{Result: "+CMS ERROR", Detail: "314", Code: 314}, line.AT{}.Refusal([]byte("a\n+CMS ERROR: 314")))
+}
+
+func TestARefusalIsNotAdvisedAsASuccess(t *testing.T) {
+	for _, refusal := range []string{"+ERR=4", "ERROR:(0)", "AT_PARAM_ERROR", "Fail"} {
+		advice := diagnose(t, line.AT{}, command("AT+X"), says(refusal), false)
+		require.Equal(t, []core.Advice{{Option: "Failures", Value: strconv.Quote(refusal)}}, advice)
+	}
 }
