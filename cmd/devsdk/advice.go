@@ -62,7 +62,7 @@ func describe(err error) string {
 	d, ok := errors.AsType[*core.Diagnosis](err)
 	switch {
 	case errors.Is(err, core.ErrInvalid):
-		return renameOptions(err.Error())
+		return numberAdvice.ReplaceAllString(renameOptions(err.Error()), "try `$1 $2`")
 	case !ok:
 		return hideBackquotes(err.Error())
 	}
@@ -82,7 +82,10 @@ var (
 	quotedText = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 	// goName matches the name of an option, and quoted text so as to pass over it.
-	goName = regexp.MustCompile(quotedText.String() + `|\b(?:(?:AT|Quirks)\.)?[A-Z]\w+`)
+	goName = regexp.MustCompile(quotedText.String() + `|\b(?:(?:AT|SCPI|Quirks|line)\.)?[A-Z]\w+`)
+
+	// numberAdvice matches a suggestion that ends a refusal, once its option is a flag.
+	numberAdvice = regexp.MustCompile(`try (--[\w-]+) = (\d+)$`)
 )
 
 // hideBackquotes keeps a device's text from looking like a suggestion.
@@ -93,7 +96,11 @@ func hideBackquotes(message string) string {
 // renameOptions replaces the options that a sentence mentions.
 func renameOptions(sentence string) string {
 	return goName.ReplaceAllStringFunc(sentence, func(name string) string {
-		if flag := cmp.Or(optionFlags[strings.TrimPrefix(name, "AT.")], optionFlags["Quirks."+name]); flag != "" {
+		if name == "line.None" {
+			return "none"
+		}
+		field := strings.TrimPrefix(strings.TrimPrefix(name, "AT."), "SCPI.")
+		if flag := cmp.Or(optionFlags[field], optionFlags["Quirks."+name]); flag != "" {
 			return "--" + flag
 		}
 		return name

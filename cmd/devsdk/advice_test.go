@@ -112,3 +112,12 @@ func TestADeviceCannotForgeASuggestion(t *testing.T) {
 		require.Contains(t, describe(err), `\x60--gap 1s\x60`)
 	}
 }
+
+func TestDescribeLeavesNoGoInASentence(t *testing.T) {
+	for sentence, want := range map[string]string{
+		"set SCPI.ReplyTerminator to line.None":   "set --reply-terminator to none",
+		"a byte count of 2; try RegisterSize = 4": "a byte count of 2; try `--register-size 4`",
+	} {
+		require.Equal(t, "invalid argument: "+want, describe(fmt.Errorf("%w: %s", core.ErrInvalid, sentence)))
+	}
+}

@@ -20,6 +20,9 @@ import (
 
 const maxLineSize = 512 << 20
 
+// lineEscapes reads the line endings of a counted form, which a shell leaves as typed.
+var lineEscapes = strings.NewReplacer(`\r`, "\r", `\n`, "\n")
+
 // protoFlags choose a protocol and its settings.
 type protoFlags struct {
 	name    protoName
@@ -187,6 +190,10 @@ func (p *protoFlags) atProtocol() line.AT {
 	a, shared := p.at, &p.plain
 	a.Terminator, a.ReplyTerminator = shared.Terminator, shared.ReplyTerminator
 	a.Unsolicited, a.Finals = shared.Unsolicited, shared.Finals
+	a.Counted = nil
+	for _, form := range p.at.Counted {
+		a.Counted = append(a.Counted, lineEscapes.Replace(form))
+	}
 	a.Silence, a.Greeting, a.MaxCommand, a.MaxReply = shared.Silence, shared.Greeting, shared.MaxCommand, shared.MaxReply
 	return a
 }

@@ -30,9 +30,18 @@ var (
 	controlKey  = regexp.MustCompile(`^(?:\^|ctrl|control)([a-z])$`)
 
 	// betweenCharacters also finds the start of a character whose notation has a prefix.
-	betweenCharacters = regexp.MustCompile(`[\s+,/_<>\[\]{}-]+|(0x|[$%#^])`)
+	betweenCharacters = regexp.MustCompile(`[\s+,/_<>\[\]{}()&|-]+|chr\$?|(0x|[$%#^])`)
 	bracketedName     = regexp.MustCompile(`<\w+>`)
 	nameLike          = regexp.MustCompile(`^(?:<[\w -]+>|\[[\w -]+\]|\{[\w -]+\}|[$%#^]\w|[\w +,/-])+$`)
+
+	// endingName matches the name of a line ending among other text.
+	endingName = regexp.MustCompile(`(?i)\b(?:cr|lf|crlf)\b`)
+
+	// quotedTwice matches text that still has quotes after the shell has removed its own.
+	quotedTwice = regexp.MustCompile(`^(?:"[^"]+"|'[^']+')$`)
+
+	// otherNotations are PowerShell's escapes and Unicode's pictures.
+	otherNotations = strings.NewReplacer("`r", "<CR>", "`n", "<LF>", "␍", "<CR>", "␊", "<LF>")
 
 	// twoLetters also matches what a shell leaves of an unquoted \r or \n.
 	twoLetters = regexp.MustCompile(`[[:alnum:]].*[[:alnum:]]|^/?[rn]$`)
@@ -44,6 +53,10 @@ func parseTerminator(s string) (string, error) {
 	switch name := word(s); {
 	case s == "":
 		return "", errors.New("it is empty; for no terminator, say none")
+	case quotedTwice.MatchString(s):
+		return parseTerminator(s[1 : len(s)-1])
+	case otherNotations.Replace(s) != s && !strings.Contains(s, `\`):
+		return parseTerminator(otherNotations.Replace(s))
 	case strings.Contains(s, `\`):
 		return unescapeTerminator(s)
 	case name == "none" || name == "off" || name == "<none>":
@@ -53,7 +66,13 @@ func parseTerminator(s string) (string, error) {
 		return text, nil
 	}
 	typed := strings.TrimSpace(s)
+	if text, ok := parseCharacters(typed); ok && twoLetters.MatchString(typed) && strings.ContainsAny(typed, "&|(") {
+		return text, nil
+	}
 	if !nameLike.MatchString(typed) && !decimalByte.MatchString(squeeze(s)) && !hexBytes.MatchString(squeeze(s)) {
+		if endingName.MatchString(expandNames(s)) {
+			return "", errors.New(`it mixes a name with text; write the name in brackets or as an escape, as in '<LF>;' or '\n;'`)
+		}
 		return expandNames(s), nil
 	}
 	if text, ok := parseCharacters(typed); ok {

@@ -19,6 +19,7 @@ func TestTerminatorSpellings(t *testing.T) {
 		"\r\n": {
 			"crlf", "CR+LF", "CR/LF", "cr lf", "CR-LF", "CR_LF", "CR, LF", "<CR><LF>", "<CR> <LF>", "<CRLF>", "13,10", "13 10", "#13#10", "0x0D0A",
 			"0x0D0x0A", "0x0d 0x0a", "0D0A", "0d 0a", "%0D%0A", "^M^J", "carriage return + line feed", `\r\n`, "\r\n",
+			"CR&LF", "CR|LF", "(CR)(LF)", `"\r\n"`, `'\r\n'`, `"CRLF"`, "`r`n", "␍␊", "Chr(13) & Chr(10)",
 		},
 		"\x03":    {"3", "ETX", "0x03"},
 		"\r\n>":   {`\r\n>`, "<CR><LF>>"},
@@ -31,7 +32,7 @@ func TestTerminatorSpellings(t *testing.T) {
 			assert.Equal(t, want, got, typed)
 		}
 	}
-	for _, typed := range []string{"", "CRFL", "enter", "<EOL>", "CR+FL", "256", "1310", "0xZZ", "0x0D0", "r", "rn", "/r/n", "x03", `\\r`, `\q`} {
+	for _, typed := range []string{"", "CRFL", "enter", "<EOL>", "CR+FL", "256", "1310", "0xZZ", "0x0D0", "r", "rn", "/r/n", "x03", "CRLF.", "LF;", `\\r`, `\q`} {
 		_, err := parseTerminator(typed)
 		assert.Error(t, err, typed)
 	}

@@ -85,13 +85,17 @@ func TestSuggestionsWork(t *testing.T) {
 		"only the echo": {
 			device{answers: answers{"AT\r": "AT\r", "AT\r\n": "AT\r\n" + modem("OK")}}, send + "at AT", "OK", []string{"--terminator crlf"},
 		},
-		"wants CR":          {says("V?\r", "5\r"), send + "scpi V?", "5", []string{"--terminator cr"}},
-		"wants nothing":     {says("V?", "12.00"), send + "scpi V?", "12.00", []string{"--terminator none"}},
-		"an unended reply":  {says("V?\n", "12.00"), send + "scpi V?", "12.00", []string{"--reply-terminator none"}},
-		"ends in ETX":       {says("a\n", "1\x03"), send + "line a", "1", []string{`--reply-terminator '\x03'`}},
-		"a bare LF":         {says("V?\n", "\n"), send + "scpi V?", "", []string{"--empty-replies"}},
-		"no echo":           {says("a\n", "1\n"), send + "line --echo a", "1", []string{"--echo=false"}},
-		"another prompt":    {says("a\n", "1\nREADY"), send + "line --prompt > a", "1", []string{"--prompt READY"}},
+		"wants CR":                    {says("V?\r", "5\r"), send + "scpi V?", "5", []string{"--terminator cr"}},
+		"wants nothing":               {says("V?", "12.00"), send + "scpi V?", "12.00", []string{"--terminator none"}},
+		"an unended reply":            {says("V?\n", "12.00"), send + "scpi V?", "12.00", []string{"--reply-terminator none"}},
+		"ends in ETX":                 {says("a\n", "1\x03"), send + "line a", "1", []string{`--reply-terminator '\x03'`}},
+		"a bare LF":                   {says("V?\n", "\n"), send + "scpi V?", "", []string{"--empty-replies"}},
+		"no echo":                     {says("a\n", "1\n"), send + "line --echo a", "1", []string{"--echo=false"}},
+		"another prompt":              {says("a\n", "1\nREADY"), send + "line --prompt > a", "1", []string{"--prompt READY"}},
+		"a prompt that is not learnt": {says("a\n", "1\r\nsw1#"), send + "line a a", "1 1", []string{"--prompt 'sw1#'"}},
+		"unknown counted data": {
+			says("AT+RX\r", modem("+RX: 1,5\r\n\x01\r\n\x02\x03", "OK")), send + "at AT+RX", `+RX: 1,5 \x01\r \x02\x03 OK`, []string{"--counted"},
+		},
 		"a bare block":      {says("C?\n", "#11\n"), send + "scpi C?", `#11\n`, []string{"--trust-block-length"}},
 		"a reversed length": {says("C?\n", "#A\x01\x00a\n"), send + "scpi C?", `#A\x01\x00a`, []string{"--little-endian-blocks"}},
 		"an unknown counted body": {
@@ -135,4 +139,11 @@ func TestEveryCommandGivesAdviceAsFlags(t *testing.T) {
 		require.Contains(t, p.stdout.String()+p.stderr.String(), "`--any-unit`", line)
 		require.NotContains(t, p.stdout.String()+p.stderr.String(), "AnyUnit", line)
 	}
+}
+
+func TestACountedFormIsTypedAsTheManualWritesIt(t *testing.T) {
+	t.Parallel()
+	d := device{answers: answers{"AT#RX\r": modem("#RX: 8\r\na\r\nOK\r\nb", "OK")}}
+	p := devsdk(t, 0, "send", d.serve(t), "--proto", "at", "--json", "--counted", `#RX: <len>\r\n<data>\n`, "AT#RX")
+	require.Contains(t, p.stdout.String(), `"#RX: 8\na\r\nOK\r\nb\nOK"`)
 }
