@@ -30,6 +30,7 @@ const (
 type bench struct {
 	*testing.T
 	dialect
+	carriage
 
 	backend  linux.Backend
 	address  string
@@ -82,6 +83,9 @@ func newBench(t *testing.T, d dialect, backend linux.Backend) *bench {
 	require.NoError(t, err)
 	b.listener = listener.(*net.TCPListener)
 	b.address = b.listener.Addr().String()
+	if d.carry != nil {
+		d.carry(b)
+	}
 	return b
 }
 
@@ -124,7 +128,7 @@ func (b *bench) start(o linux.Options) {
 		}
 	}
 	var err error
-	b.dev, err = b.loop.Open(b.address, o)
+	b.dev, err = b.loop.Open(b.address, b.options(o))
 	require.NoError(b, err)
 	b.accept()
 }
@@ -147,6 +151,8 @@ func (b *bench) accept() {
 	conn, err := b.listener.Accept()
 	require.NoError(b, err)
 	require.NoError(b, conn.SetDeadline(limit))
+	conn, err = b.serve(conn)
+	require.NoError(b, err)
 	if b.far != nil {
 		b.far.Close()
 	}

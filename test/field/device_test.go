@@ -58,6 +58,10 @@ func (b *bench) play(o linux.Options, points []point, behave func(p point, reply
 	} else {
 		readers.Go(func() {
 			for conn, err := b.listener.Accept(); err == nil; conn, err = b.listener.Accept() {
+				conn, err := b.serve(conn)
+				if err != nil {
+					continue // the driver has given up on it
+				}
 				d.take(conn)
 				readers.Go(func() { d.read(conn, requests) })
 				defer conn.Close()
@@ -75,7 +79,7 @@ func (b *bench) play(o linux.Options, points []point, behave func(p point, reply
 	if o.Protocol == nil {
 		o.Protocol = b.protocol
 	}
-	b.dev, err = b.loop.Open(b.address, o)
+	b.dev, err = b.loop.Open(b.address, b.options(o))
 	require.NoError(b, err)
 	require.NoError(b, b.dev.WaitReady(testrig.Context(b)))
 	return d

@@ -27,7 +27,8 @@ type dialect struct {
 	serial   bool
 	place    func(*bench) // makes the far end, unless that is a TCP server or a pty
 	units    bool
-	idSize   int // the bytes that begin a request and that its reply repeats
+	carry    func(*bench) // sets up a carrier, unless nil
+	idSize   int          // the bytes that begin a request and that its reply repeats
 
 	question, answer func(point) string                                 // payloads
 	request, reply   func(id string, unit uint8, payload string) string // on the wire

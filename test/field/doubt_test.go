@@ -43,10 +43,12 @@ func slowAbout(timeouts float64, slow ...point) func(point, string) string {
 	}
 }
 
+func oneSlowAnswer(b *bench) {
+	require.Empty(b, b.play(linux.Options{ReplyTimeout: patient}, forty(), slowAbout(2.5, troubled)).askAll())
+}
+
 func TestOneSlowAnswerShiftsNoReply(t *testing.T) {
-	each(t, append([]dialect{atTCP, scpi}, withoutIDs...), func(b *bench) {
-		require.Empty(b, b.play(linux.Options{ReplyTimeout: patient}, forty(), slowAbout(2.5, troubled)).askAll())
-	})
+	each(t, append([]dialect{atTCP, scpi}, withoutIDs...), oneSlowAnswer)
 }
 
 func TestAnswerThatIsSlowerThanSeveralHoldsShiftsNoReply(t *testing.T) {
@@ -116,37 +118,41 @@ func TestLateReplyInDoubtIsCaughtAndTheTrueOneBelievedAtOnce(t *testing.T) {
 	})
 }
 
-func TestOutageShiftsNoReply(t *testing.T) {
-	each(t, append([]dialect{mbTCP}, servers...), func(b *bench) {
-		d := b.play(linux.Options{ReplyTimeout: patient}, forty(), promptly)
-		require.NoError(b, b.do(troubled).err)
-		sockets := []syscall.Conn{d.current().(syscall.Conn), b.listener}
-		restored := make(chan struct{})
-		restore := []func(){testrig.Blackhole(b, sockets[0]), testrig.Blackhole(b, sockets[1])}
-		time.AfterFunc(3*patient, func() {
-			defer close(restored)
-			restore[0]()
-			restore[1]()
-		})
-		require.Empty(b, d.askAll())
-		<-restored
-		require.EqualValues(b, 1, b.dev.Snapshot().Generation)
+func outage(b *bench) {
+	d := b.play(linux.Options{ReplyTimeout: patient}, forty(), promptly)
+	require.NoError(b, b.do(troubled).err)
+	sockets := []syscall.Conn{d.current().(syscall.Conn), b.listener}
+	restored := make(chan struct{})
+	restore := []func(){testrig.Blackhole(b, sockets[0]), testrig.Blackhole(b, sockets[1])}
+	time.AfterFunc(3*patient, func() {
+		defer close(restored)
+		restore[0]()
+		restore[1]()
 	})
+	require.Empty(b, d.askAll())
+	<-restored
+	require.EqualValues(b, 1, b.dev.Snapshot().Generation)
+}
+
+func TestOutageShiftsNoReply(t *testing.T) {
+	each(t, append([]dialect{mbTCP}, servers...), outage)
+}
+
+func writeInAnOutage(b *bench) {
+	b.start(linux.Options{ConnectTimeout: patient, NoReconnect: true})
+	b.ready(1)
+	restore := testrig.Blackhole(b, b.far.(syscall.Conn))
+	testrig.Blackhole(b, b.listener)
+	b.submit(1, "\x06"+words(7, 1), within(brief)).timesOut()
+	testrig.Until(b, "the link fails", func() bool { return b.dev.Snapshot().State == core.StateFailed })
+
+	restore()
+	b.send("x") // which draws a reset, or else the write
+	b.expectHangUp()
 }
 
 func TestWriteThatTimedOutInAnOutageNeverArrives(t *testing.T) {
-	each(t, []dialect{mbTCP, rtuTCP}, func(b *bench) {
-		b.start(linux.Options{ConnectTimeout: patient, NoReconnect: true})
-		b.ready(1)
-		restore := testrig.Blackhole(b, b.far.(syscall.Conn))
-		testrig.Blackhole(b, b.listener)
-		b.submit(1, "\x06"+words(7, 1), within(brief)).timesOut()
-		testrig.Until(b, "the link fails", func() bool { return b.dev.Snapshot().State == core.StateFailed })
-
-		restore()
-		b.send("x") // which draws a reset, or else the write
-		b.expectHangUp()
-	})
+	each(t, []dialect{mbTCP, rtuTCP}, writeInAnOutage)
 }
 
 func TestShortBlockFailsOnlyItsQuery(t *testing.T) {

@@ -118,15 +118,17 @@ func TestHoldSurvivesRecover(t *testing.T) { each(t, withoutIDs, holdsAcross((*b
 
 func TestHoldSurvivesReconnect(t *testing.T) { each(t, servers, holdsAcross((*bench).hangUp)) }
 
+func replyCutByAReconnect(b *bench) {
+	b.open(linux.Options{Hold: ample})
+	owed := b.overdue(pointA)
+	b.send(owed[:4])
+	b.hangUp()
+	b.send(owed[4:])
+	b.blocked(pointB)
+}
+
 func TestRestOfAReplyCutByAReconnectEndsNoHold(t *testing.T) {
-	each(t, servers, func(b *bench) {
-		b.open(linux.Options{Hold: ample})
-		owed := b.overdue(pointA)
-		b.send(owed[:4])
-		b.hangUp()
-		b.send(owed[4:])
-		b.blocked(pointB)
-	})
+	each(t, servers, replyCutByAReconnect)
 }
 
 func TestOtherUnitsCarryOnDuringAHold(t *testing.T) {
@@ -230,18 +232,20 @@ func TestBytesLeftInThePortAreNoReply(t *testing.T) {
 	})
 }
 
-func TestFrameThatBeganBeforeTheWriteIsNoReply(t *testing.T) {
-	each(t, withoutIDs, func(b *bench) {
-		b.open(linux.Options{})
-		first := b.ask(pointA)
-		reply := first.heard()
-		b.send(reply + reply[:len(reply)-3])
-		first.right()
+func frameBeganBeforeTheWrite(b *bench) {
+	b.open(linux.Options{})
+	first := b.ask(pointA)
+	reply := first.heard()
+	b.send(reply + reply[:len(reply)-3])
+	first.right()
 
-		next := b.ask(pointB)
-		b.send(reply[len(reply)-3:] + next.heard())
-		next.right()
-	})
+	next := b.ask(pointB)
+	b.send(reply[len(reply)-3:] + next.heard())
+	next.right()
+}
+
+func TestFrameThatBeganBeforeTheWriteIsNoReply(t *testing.T) {
+	each(t, withoutIDs, frameBeganBeforeTheWrite)
 }
 
 func TestDuplicateBeforeTheNextWriteIsDropped(t *testing.T) {

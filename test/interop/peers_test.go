@@ -1,8 +1,8 @@
 //go:build linux && interop
 
 // Package interop checks Modbus against other people's implementations. It needs
-// cc, pkg-config, libmodbus, the system's pymodbus, socat and mbpoll, and fails
-// without them.
+// cc, pkg-config, libmodbus, the system's pymodbus, socat, mbpoll, ser2net and
+// openssl, and fails without them.
 package interop
 
 import (

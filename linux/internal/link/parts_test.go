@@ -169,3 +169,13 @@ func TestEvidenceKeepsBothEndsOfAFlood(t *testing.T) {
 	first, last := e.bytes(all[4990:])
 	require.True(t, bytes.Equal(all[:keptFirst], first) && bytes.Equal(all[5000-keptLast:], last))
 }
+
+func TestShortReadProvesNothingIfThePortHasMore(t *testing.T) {
+	b := newInputBuffer(1<<12, floodMargin, 0)
+	b.startRead(5)
+	b.accept(1, backend.Backlog{More: true}, 6)
+	require.Zero(t, b.caughtUpAt)
+	b.startRead(7)
+	b.accept(0, backend.Backlog{}, 8)
+	require.Equal(t, []core.Time{7, 6}, []core.Time{b.caughtUpAt, b.lastAt})
+}

@@ -11,8 +11,7 @@ import (
 
 // fake is a backend with one port, on which all that can happen does so at once.
 type fake struct {
-	backlog backend.Backlog
-	note    func(format string, args ...any)
+	note func(format string, args ...any)
 
 	now, horizon core.Time // Wait sleeps no further than the horizon
 	resting      bool      // it has reached it, with nothing to do
@@ -48,7 +47,7 @@ func (f *fake) Open(core.Time) {
 
 func (f *fake) Unacknowledged() int { return f.unacknowledged }
 
-func (f *fake) Backlog() backend.Backlog { return f.backlog }
+func (*fake) Backlog() backend.Backlog { return backend.Backlog{} }
 
 func (f *fake) Close(drain bool) {
 	if drain {
