@@ -16,9 +16,14 @@
 //
 //	tcp://host:port, or host:port
 //	udp://host:port
+//	tls://host:port?ca=FILE&cert=FILE&key=FILE
+//	telnet://host:port
+//	rfc2217://host:port?baud=9600&parity=even
 //	unix:///path
 //	serial:///dev/ttyUSB0?baud=9600&data=8&parity=even&stop=1, or /dev/ttyUSB0
 //
 // A serial port is 9600 8N1 unless told otherwise, and also takes rtscts, dtr
-// and rs485, each on or off.
+// and rs485, each on or off. RFC 2217 takes the same keys but rs485. TLS is verified
+// by default, and can also be set up by [Options.TLS]. [Options.Dial] puts a
+// connection of your own, as through SSH, in the place of the driver's.
 package linux

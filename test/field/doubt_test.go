@@ -43,12 +43,10 @@ func slowAbout(timeouts float64, slow ...point) func(point, string) string {
 	}
 }
 
-func oneSlowAnswer(b *bench) {
-	require.Empty(b, b.play(linux.Options{ReplyTimeout: patient}, forty(), slowAbout(2.5, troubled)).askAll())
-}
-
 func TestOneSlowAnswerShiftsNoReply(t *testing.T) {
-	each(t, append([]dialect{atTCP, scpi}, withoutIDs...), oneSlowAnswer)
+	each(t, append([]dialect{atTCP, scpi}, withoutIDs...), func(b *bench) {
+		require.Empty(b, b.play(linux.Options{ReplyTimeout: patient}, forty(), slowAbout(2.5, troubled)).askAll())
+	})
 }
 
 func TestAnswerThatIsSlowerThanSeveralHoldsShiftsNoReply(t *testing.T) {
@@ -101,58 +99,56 @@ func TestBusyDeviceThatDropsARequestCostsOneMarkedReply(t *testing.T) {
 	})
 }
 
-func TestLateReplyInDoubtIsCaughtAndTheTrueOneBelievedAtOnce(t *testing.T) {
-	each(t, withoutIDs, func(b *bench) {
-		b.open(linux.Options{})
-		owed := b.overdue(pointA)
-		testrig.Until(b, "the unit is in doubt", func() bool { return b.dev.Snapshot().InDoubt })
-		if b.units {
-			require.True(b, b.unit(1).InDoubt)
-		}
-		b.recover()
-		next := b.ask(pointB)
-		b.send(owed + next.heard())
-		next.right()
-		s := b.dev.Snapshot()
-		require.Equal(b, []any{false, uint64(1), uint64(0)}, []any{s.InDoubt, s.CaughtInDoubt, s.Doubtful})
-	})
+func lateReplyInDoubt(b *bench) {
+	b.open(linux.Options{})
+	owed := b.overdue(pointA)
+	testrig.Until(b, "the unit is in doubt", func() bool { return b.dev.Snapshot().InDoubt })
+	if b.units {
+		require.True(b, b.unit(1).InDoubt)
+	}
+	b.recover()
+	next := b.ask(pointB)
+	b.send(owed + next.heard())
+	next.right()
+	s := b.dev.Snapshot()
+	require.Equal(b, []any{false, uint64(1), uint64(0)}, []any{s.InDoubt, s.CaughtInDoubt, s.Doubtful})
 }
 
-func outage(b *bench) {
-	d := b.play(linux.Options{ReplyTimeout: patient}, forty(), promptly)
-	require.NoError(b, b.do(troubled).err)
-	sockets := []syscall.Conn{d.current().(syscall.Conn), b.listener}
-	restored := make(chan struct{})
-	restore := []func(){testrig.Blackhole(b, sockets[0]), testrig.Blackhole(b, sockets[1])}
-	time.AfterFunc(3*patient, func() {
-		defer close(restored)
-		restore[0]()
-		restore[1]()
-	})
-	require.Empty(b, d.askAll())
-	<-restored
-	require.EqualValues(b, 1, b.dev.Snapshot().Generation)
+func TestLateReplyInDoubtIsCaughtAndTheTrueOneBelievedAtOnce(t *testing.T) {
+	each(t, withoutIDs, lateReplyInDoubt)
 }
 
 func TestOutageShiftsNoReply(t *testing.T) {
-	each(t, append([]dialect{mbTCP}, servers...), outage)
-}
-
-func writeInAnOutage(b *bench) {
-	b.start(linux.Options{ConnectTimeout: patient, NoReconnect: true})
-	b.ready(1)
-	restore := testrig.Blackhole(b, b.far.(syscall.Conn))
-	testrig.Blackhole(b, b.listener)
-	b.submit(1, "\x06"+words(7, 1), within(brief)).timesOut()
-	testrig.Until(b, "the link fails", func() bool { return b.dev.Snapshot().State == core.StateFailed })
-
-	restore()
-	b.send("x") // which draws a reset, or else the write
-	b.expectHangUp()
+	each(t, append([]dialect{mbTCP}, servers...), func(b *bench) {
+		d := b.play(linux.Options{ReplyTimeout: patient}, forty(), promptly)
+		require.NoError(b, b.do(troubled).err)
+		sockets := []syscall.Conn{d.current().(syscall.Conn), b.listener}
+		restored := make(chan struct{})
+		restore := []func(){testrig.Blackhole(b, sockets[0]), testrig.Blackhole(b, sockets[1])}
+		time.AfterFunc(3*patient, func() {
+			defer close(restored)
+			restore[0]()
+			restore[1]()
+		})
+		require.Empty(b, d.askAll())
+		<-restored
+		require.EqualValues(b, 1, b.dev.Snapshot().Generation)
+	})
 }
 
 func TestWriteThatTimedOutInAnOutageNeverArrives(t *testing.T) {
-	each(t, []dialect{mbTCP, rtuTCP}, writeInAnOutage)
+	each(t, []dialect{mbTCP, rtuTCP}, func(b *bench) {
+		b.start(linux.Options{ConnectTimeout: patient, NoReconnect: true})
+		b.ready(1)
+		restore := testrig.Blackhole(b, b.far.(syscall.Conn))
+		testrig.Blackhole(b, b.listener)
+		b.submit(1, "\x06"+words(7, 1), within(brief)).timesOut()
+		testrig.Until(b, "the link fails", func() bool { return b.dev.Snapshot().State == core.StateFailed })
+
+		restore()
+		b.send("x") // which draws a reset, or else the write
+		b.expectHangUp()
+	})
 }
 
 func TestShortBlockFailsOnlyItsQuery(t *testing.T) {

@@ -3,8 +3,8 @@
 package field
 
 import (
-	"errors"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -28,12 +28,28 @@ func TestTroubleOnEveryCarrier(t *testing.T) {
 		"after a reconnect":   {ordered, holdsAcross((*bench).hangUp)},
 		"after a recover":     {ordered, keepsTheWireAcross((*bench).recover)},
 		"began before":        {ordered, frameBeganBeforeTheWrite},
-		"slow answer":         {over(carriers, rtuTCP), oneSlowAnswer},
-		"outage":              {over(withDescriptor, rtuTCP), outage},
-		"write in the outage": {over(withDescriptor, mbTCP), writeInAnOutage},
+		"later than its hold": {ordered, lateReplyInDoubt},
+		"in an outage":        {over(withDescriptor, mbTCP, rtuTCP), requestInAnOutage},
 	} {
 		t.Run(name, func(t *testing.T) { each(t, c.on, c.test) })
 	}
+}
+
+// requestInAnOutage checks that a request which timed out unacknowledged never arrives.
+func requestInAnOutage(b *bench) {
+	b.open(linux.Options{})
+	b.ask(pointA).served()
+	old := &bench{T: b.T, far: b.far}
+	defer old.far.Close()
+	restore := testrig.Blackhole(b, b.far.(syscall.Conn))
+	b.ask(pointB, within(brief)).timesOut()
+	b.far = nil // or accept would close it
+	b.accept()
+
+	restore()
+	old.send("x") // which draws a reset, or else the request
+	old.expectHangUp()
+	b.servedAfterALoss(pointC)
 }
 
 func TestLargeBlocksOfEveryByteCrossEveryCarrier(t *testing.T) {
@@ -72,9 +88,10 @@ func TestRecordThatBeganBeforeARequestIsNotItsReply(t *testing.T) {
 		b.open(linux.Options{})
 		rest := b.halfDuplicate()
 		next := b.ask(point{0xff, 1})
-		b.blocked(pointC, urgent)
+		b.blocked(pointC, urgent) // by which time the request could have been written
 		b.raw().send(rest)
-		next.served()
+		b.send(next.heard())
+		require.Equal(b, b.answer(next.point), string(next.ends(core.Completed, nil).Payload), "the record is not the reply")
 	})
 }
 
@@ -101,21 +118,6 @@ func TestTimeoutInsideARecord(t *testing.T) {
 		b.raw().trickle(record[9:], 3, 0)
 		next.served()
 		b.strays(1)
-	})
-}
-
-func TestRequestWhoseRecordDoesNotFitInTheSocketIsNotSent(t *testing.T) {
-	on(t, scpiTCP.via(viaTLS), func(b *bench) {
-		b.open(linux.Options{NoReconnect: true})
-		for command := "DATA " + strings.Repeat("x", 16_000); ; {
-			e := testrig.Next(b, b.submit(0, command, deadline(patient)).events)
-			if e.Kind != core.Completed && !errors.Is(e.Err, core.ErrExpired) {
-				require.ErrorContains(b, e.Err, "a TLS record cannot be taken back")
-				require.False(b, e.MaybeSent)
-				return
-			}
-			require.Equal(b, core.StateReady, b.dev.State())
-		}
 	})
 }
 

@@ -77,6 +77,11 @@ var faults = []fault{
 		simulator, "completed with another's reply",
 	},
 	{
+		"a request written while a record is partly received",
+		"linux/internal/link/link_write.go", "return l.input.partial && ", "return false && ",
+		test{"test/field", "TestRecordThatBeganBeforeARequestIsNotItsReply"}, "the record is not the reply",
+	},
+	{
 		"a reply timeout judged with input unread",
 		"linux/internal/link/link_timers.go", "known := l.input.caughtUpAt", "known := now",
 		simulator, "timed out though its reply had arrived",

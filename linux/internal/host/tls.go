@@ -20,6 +20,8 @@ const (
 	verdictOnNone        = 2 * time.Second // a refusal is all but certain
 )
 
+var errRecordStuck = errors.New("the device took no more bytes by a request's deadline, and a TLS record cannot be taken back")
+
 func newTLS(a address.Address, s Settings) kind {
 	k := newTCP(a, s)
 	k.layer = func(h *handshake) (session, error) {
