@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"pgregory.net/rapid"
 
@@ -29,7 +30,7 @@ func checkStaysText(t require.TestingT, form string) {
 		for _, cell := range record {
 			require.True(t, isPrintable(cell), "%q", cell)
 			if _, err := points.ParseNumber(cell); err != nil {
-				require.NotRegexp(t, `(^|;)[ "]*[=+\-@]`, cell)
+				require.NotRegexp(t, `(^|;)[ "]*[=+\-@＝]`, cell)
 			}
 		}
 	}
@@ -73,6 +74,32 @@ func FuzzSheet(f *testing.F) {
 	f.Add(`<row r="4"><c r="A4" t="s"><v>0</v></c><c r="B4" s="0"><f>1+1</f><v>2</v></c></row>`, `<mergeCells><mergeCell ref="A2:A4"/></mergeCells>`)
 	f.Add(`<row r="-1"><c t="s" s="-1"><v>-1</v></c><c s="99"><v>1</v></c><c t="inlineStr"><is><t>3</t></is></c></row>`, `<mergeCell ref="B9:A1"/>`)
 	f.Fuzz(func(t *testing.T, rows, after string) { checkRead(t, withRows(t, rows, after), lenient) })
+}
+
+// Mutated bytes seldom make a good row, so this draws each cell from those that might be.
+func TestAnyMixOfCellsReadsBackFromItsCanonicalForm(t *testing.T) {
+	columns := grid(`name|a|a_1|Reserved|'|'=x||＝x
+address|1|1.0|1.b8|1.3-3|1.high|1~2|coil:1|ir:65535|1.0-7|2
+type||u8|1bit|4bit|float16|uint|i64|string[2]|hex|bcd32|bool|REAL
+order|||cdab|ab
+gain|||3|-0,5|1e-3|7/9
+offset||||-1/3
+unit||V|1/s|2/s|0.1 5x|0=a|'5 m|x|1 -|1 ％
+access||rw|w|reserved
+every||1.5s|0
+values|||0=a;1=-b|0: x, 1: y=z|{"1": "a;b=c"}|1~5|b0=x|0x1=";0=|{"nan": "x"}
+invalid|||1|0x1;0|nan|["a;=b"]|-
+note||-|;=|' @`)
+	rapid.Check(t, func(rt *rapid.T) {
+		list := make([][]string, 7)
+		for _, c := range columns {
+			list[0] = append(list[0], c[0])
+			for i := 1; i < len(list); i++ {
+				list[i] = append(list[i], rapid.SampledFrom(c[1:]).Draw(rt, c[0]))
+			}
+		}
+		checkRead(t, text(',', "\n", encoding.Nop)(t, list), lenient)
+	})
 }
 
 func TestAnyTextStaysTextAndReadsBack(t *testing.T) {

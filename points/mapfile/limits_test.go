@@ -29,10 +29,14 @@ func TestNoMoreIsReadThanTheLimit(t *testing.T) {
 	require.Equal(t, 16<<20+1, file.read)
 }
 
+var smallBook string // made once, since that takes longer than to read it
+
 // withParts returns a small workbook in which some parts are replaced.
 func withParts(t testing.TB, parts map[string]string) string {
-	book := workbook(t, grid("name|address\na|1"))
-	from, err := zip.NewReader(strings.NewReader(book), int64(len(book)))
+	if smallBook == "" {
+		smallBook = workbook(t, grid("name|address\na|1"))
+	}
+	from, err := zip.NewReader(strings.NewReader(smallBook), int64(len(smallBook)))
 	require.NoError(t, err)
 	var out bytes.Buffer
 	to := zip.NewWriter(&out)

@@ -149,7 +149,7 @@ func (r *row) get(f field) string { return r.text(r.cells, f) }
 // texts returns the cells of a field that may have several columns.
 func (r *row) texts(f field) (all []string) {
 	for _, c := range r.columns[f] {
-		if s := unguard(clean(r.cells.Cell(c.index))); s != "" {
+		if s := strings.TrimSpace(unguard(clean(r.cells.Cell(c.index)))); s != "" {
 			all = append(all, s)
 		}
 	}

@@ -127,7 +127,9 @@ func (r *row) readInvalid() error {
 		if err != nil {
 			return err
 		}
-		r.point.Invalid = append(r.point.Invalid, raw)
+		if !raw.IsNone() { // a NaN, which is never a reading anyway
+			r.point.Invalid = append(r.point.Invalid, raw)
+		}
 	}
 	return nil
 }

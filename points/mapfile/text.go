@@ -49,16 +49,16 @@ func spellings[T comparable](words map[T]string) map[string]T {
 	return meanings
 }
 
-// A spreadsheet runs a cell that begins with = + - or @, unless an apostrophe comes
-// first. In much of the world it also begins a cell after each semicolon.
+// A spreadsheet runs a cell that begins with = + - or @, narrow or wide, unless an
+// apostrophe comes first. In much of the world it also begins a cell after each semicolon.
 var (
-	formula = regexp.MustCompile(`(^|;)([ '"]*[=+\-@])`)
-	guarded = regexp.MustCompile(`(^|;)'([ '"]*[=+\-@])`)
+	formula = regexp.MustCompile(`(^|;)([ '"]*[=+\-@＝＋－＠])`)
+	guarded = regexp.MustCompile(`(^|;)'([ '"]*[=+\-@＝＋－＠])`)
 )
 
 // guard makes text harmless in a spreadsheet, and unguard undoes it.
 func guard(s string) string {
-	if !strings.ContainsAny(s, "=+-@") {
+	if !strings.ContainsAny(s, "=+-@＝＋－＠") {
 		return s
 	}
 	return formula.ReplaceAllString(s, "$1'$2")
