@@ -30,7 +30,7 @@ type Device struct {
 	plans      plans
 	exchange   exchange
 
-	nextUpdated *Device // guarded by the update queue's lock
+	queued queueLinks
 }
 
 type deviceStage uint8
@@ -182,9 +182,7 @@ func (d *Device) jobEnded() {
 }
 
 func (d *Device) stop(now time.Time) {
-	if d.announced {
-		d.poller.updates.remove(d)
-	}
+	d.poller.updates.remove(d)
 	if d.stage != deviceFinished {
 		d.poller.updates.countPolled(-1)
 	}

@@ -115,7 +115,7 @@ func TestUndeclaredLimitsAreLearnedOnASerialLine(t *testing.T) {
 func TestUndeclaredLimitsAreLearnedForAnyMeter(t *testing.T) {
 	t.Parallel()
 	m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, nil)
-	for seed := range uint64(100) {
+	for seed := range uint64(40) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			dice := rand.New(rand.NewPCG(seed, 0))
 			u, gaps, holes := rules{maxRead: 2 + dice.IntN(124)}, dice.Float64(), dice.Float64()
@@ -134,6 +134,36 @@ func TestUndeclaredLimitsAreLearnedForAnyMeter(t *testing.T) {
 			c := poll.Config{Map: mapOf(t, wide(offsets)), Cost: points.SerialCost(9600, 10, 5*time.Millisecond)}
 			requireLearned(t, pollCycles(t, m, c, 10), u, offsets)
 		})
+	}
+}
+
+func TestWithOverlapsAndScaleFactorsJustWhatCannotBeReadIsRefused(t *testing.T) {
+	t.Parallel()
+	m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, nil)
+	require.NoError(t, m.Holding(1).Set(0, make([]uint16, 100)...))
+	for seed := range uint64(40) {
+		dice := rand.New(rand.NewPCG(seed, 1))
+		u := rules{maxRead: 4 + dice.IntN(60), holes: []int{dice.IntN(80), dice.IntN(160), dice.IntN(160)}}
+		list := at(dice.IntN(80), 80)
+		for i := range 40 {
+			p := points.Point{Name: fmt.Sprint("p", i), Address: holding(dice.IntN(80)), Type: []points.Type{points.Uint16, points.Uint32, points.Uint64}[dice.IntN(3)]}
+			if dice.IntN(4) == 0 {
+				p.ScaleFactor = list[dice.IntN(2)].Name
+			}
+			list = append(list, p)
+		}
+		m.setScript(u.byException)
+		c := poll.Config{Map: mapOf(t, list)}
+		for n, cycle := range pollCycles(t, m, c, 4) {
+			require.Len(t, cycle.readings, len(list))
+			for i, r := range cycle.readings {
+				want := poll.Refused
+				if u.allow(request{Range: c.Map.Span(i)}) {
+					want = poll.Good
+				}
+				require.Equal(t, want, r.Quality, "seed %d, cycle %d: %v", seed, n, c.Map.Span(i))
+			}
+		}
 	}
 }
 

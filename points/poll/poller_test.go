@@ -68,6 +68,24 @@ func TestUpdatesAreChangesAndASlowConsumerGetsTheLatest(t *testing.T) {
 	require.Equal(t, points.IntValue(104), changes[0].Value)
 }
 
+func TestRemovedDevicesLeaveTheOthersUpdates(t *testing.T) {
+	t.Parallel()
+	m, p := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, nil), newPoller(t, poll.Options{Cycles: 1})
+	var devices []*poll.Device
+	for unit := range uint8(6) {
+		devices = append(devices, add(t, p, m.link, poll.Config{Unit: unit + 1, Map: mapOf(t, at(0))}))
+		await(t, devices[unit], "right", isRight)
+	}
+	for _, i := range []int{2, 0, 5, 3} {
+		p.Remove(devices[i])
+	}
+	var units []uint8
+	for d := range p.Updates(testrig.Context(t)) {
+		units = append(units, d.Unit())
+	}
+	require.Equal(t, []uint8{2, 5}, units)
+}
+
 func TestRetriesAreOnRequest(t *testing.T) {
 	t.Parallel()
 	for retries, want := range []poll.Quality{poll.Unreachable, poll.Unreachable, poll.Good} {
@@ -197,6 +215,8 @@ func TestDevicesComeAndGoWhileItRuns(t *testing.T) {
 		p.Remove(d)
 		p.Remove(d)
 		require.ErrorIs(t, d.Readings(nil)[0].Err, core.ErrClosed)
+		_, err := d.Write(t.Context(), "r0", points.IntValue(1))
+		require.ErrorIs(t, err, core.ErrClosed)
 	}
 	awaitCycles(t, stays, 3)
 	for r := range countNext(t, m, 20) {

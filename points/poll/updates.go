@@ -49,13 +49,16 @@ type updateQueue struct {
 	polled     int // devices that may have more to come
 }
 
+// queueLinks are a device's neighbours in the update queue, and are guarded by its lock.
+type queueLinks struct{ previous, next *Device }
+
 func (q *updateQueue) push(d *Device) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.head == nil {
+	if d.queued.previous = q.tail; q.tail == nil {
 		q.head = d
 	} else {
-		q.tail.nextUpdated = d
+		q.tail.queued.next = d
 	}
 	q.tail = d
 	q.signal()
@@ -65,10 +68,7 @@ func (q *updateQueue) pop() (d *Device, polled int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if d = q.head; d != nil {
-		q.head, d.nextUpdated = d.nextUpdated, nil
-	}
-	if q.head == nil {
-		q.tail = nil
+		q.unlink(d)
 	}
 	return d, q.polled
 }
@@ -77,15 +77,24 @@ func (q *updateQueue) pop() (d *Device, polled int) {
 func (q *updateQueue) remove(d *Device) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	var previous *Device
-	for at := &q.head; *at != nil; previous, at = *at, &(*at).nextUpdated {
-		if *at == d {
-			if *at, d.nextUpdated = d.nextUpdated, nil; q.tail == d {
-				q.tail = previous
-			}
-			return
-		}
+	if q.head == d || d.queued.previous != nil {
+		q.unlink(d)
 	}
+}
+
+func (q *updateQueue) unlink(d *Device) {
+	previous, next := d.queued.previous, d.queued.next
+	if previous == nil {
+		q.head = next
+	} else {
+		previous.queued.next = next
+	}
+	if next == nil {
+		q.tail = previous
+	} else {
+		next.queued.previous = previous
+	}
+	d.queued = queueLinks{}
 }
 
 func (q *updateQueue) countPolled(change int) {

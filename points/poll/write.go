@@ -61,8 +61,15 @@ func Write(ctx context.Context, link *linux.Device, c Config, name string, v poi
 	return w.run(ctx, name, v)
 }
 
-// Write is the package's [Write], and also brings the device's readings up to date.
+// Write is the package's [Write], and also brings the device's readings up to date. A
+// device that has been removed is not written to.
 func (d *Device) Write(ctx context.Context, name string, v points.Value) (Result, error) {
+	d.scheduler.mu.Lock()
+	removed := d.stage == deviceRemoved
+	d.scheduler.mu.Unlock()
+	if removed {
+		return Result{}, errRemoved
+	}
 	w := writer{link: d.scheduler.link, config: &d.config}
 	result, err := w.run(ctx, name, v)
 	if result.Outcome != WriteNotSent && result.Outcome != WriteRefused {
