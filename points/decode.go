@@ -40,13 +40,13 @@ func (b Block) bitAt(a modbus.Address) *bool { return &b.Bits[a.Offset-b.Start.O
 //
 // It returns no value if the device has no reading: the raw value is listed as invalid,
 // is NaN or infinite, or is not BCD, or the same goes for the scale factor. Nor does it
-// from a block that lacks some of the span.
+// from a block that lacks some of the span, or for a reserved range.
 //
 // Previous is the point's last value, or the zero Value. Decode allocates only for a
 // text that differs from it.
 func (m *Map) Decode(i int, b Block, previous Value) (v Value, label string) {
 	p := &m.points[i]
-	if !b.Range().Contains(p.Range()) {
+	if p.Access == Reserved || !b.Range().Contains(p.Range()) {
 		return Value{}, ""
 	}
 	raw := p.decodeRaw(b, previous)

@@ -151,3 +151,9 @@ func BenchmarkDecode(b *testing.B) {
 		})
 	}
 }
+
+func TestAReservedRangeHasNoValue(t *testing.T) {
+	m, b := newMap(t, points.Point{Access: points.Reserved, Length: 3}), registers(1, 2, 3)
+	assert.True(t, decode(m, b).IsNone())
+	assert.ErrorContains(t, m.Store(0, num("1"), b), "reserved")
+}

@@ -91,6 +91,9 @@ func (m *Map) Encode(i int, v Value, current Block) (Write, error) {
 // the type can hold the value.
 func (m *Map) Store(i int, v Value, b Block) error {
 	p := &m.points[i]
+	if p.Access == Reserved {
+		return fmt.Errorf("%v is reserved, and holds no value", p.Range())
+	}
 	if !b.Range().Contains(p.Range()) {
 		return fmt.Errorf("%v is not in the block %v", p.Range(), b.Range())
 	}
