@@ -49,7 +49,7 @@ func Open(ctx context.Context, address string, o Options) (*Device, error) {
 	}
 	first := make(chan error, 1)
 	o.OnState = reportFirst(first, o.OnState)
-	d, err := loop.open(address, o, true)
+	d, err := loop.open(location{address: address}, o, true)
 	if err == nil {
 		select {
 		case err = <-first:
@@ -77,8 +77,8 @@ func reportFirst(first chan<- error, next func(*Device, core.State, error)) func
 	}
 }
 
-func newDevice(l *Loop, where string, o *Options, alone bool) (*Device, error) {
-	a, err := o.parseAddress(where)
+func newDevice(l *Loop, at location, o *Options, alone bool) (*Device, error) {
+	a, err := o.parseAddress(at.address)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,9 @@ func newDevice(l *Loop, where string, o *Options, alone bool) (*Device, error) {
 		return nil, fmt.Errorf("%w: backend %s, but the loop runs on %s", core.ErrInvalid, want, l.backend)
 	}
 	d := &Device{loop: l, deadline: o.Deadline, failFast: o.FailFast, alone: alone, done: make(chan struct{})}
-	endpoint := l.host.Endpoint(a, o.hostSettings())
+	settings := o.hostSettings()
+	settings.Mailbox = at.mailbox
+	endpoint := l.host.Endpoint(a, settings)
 	if d.rules, err = o.rules(endpoint, &d.payloads); err != nil {
 		return nil, err
 	}

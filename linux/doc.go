@@ -19,6 +19,7 @@
 //	tls://host:port?ca=FILE&cert=FILE&key=FILE
 //	telnet://host:port
 //	rfc2217://host:port?baud=9600&parity=even
+//	listen://host:port, for a device that dials in; a [Listener] serves many
 //	unix:///path
 //	serial:///dev/ttyUSB0?baud=9600&data=8&parity=even&stop=1, or /dev/ttyUSB0
 //

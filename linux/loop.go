@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/dialin"
 	"github.com/devsdk/devsdk/linux/internal/host"
 	"github.com/devsdk/devsdk/linux/internal/owner"
 )
@@ -101,11 +102,17 @@ func (l *Loop) run(want Backend, started chan<- error) {
 // may be down. The error is only for a bad address or option, or a loop that
 // is stopping or has 65536 devices.
 func (l *Loop) Open(address string, o Options) (*Device, error) {
-	return l.open(address, o, false)
+	return l.open(location{address: address}, o, false)
 }
 
-func (l *Loop) open(address string, o Options, alone bool) (*Device, error) {
-	d, err := newDevice(l, address, &o, alone)
+// location is where a device is.
+type location struct {
+	address string
+	mailbox *dialin.Mailbox // nil unless it is on a Listener
+}
+
+func (l *Loop) open(at location, o Options, alone bool) (*Device, error) {
+	d, err := newDevice(l, at, &o, alone)
 	if err != nil {
 		return nil, err
 	}

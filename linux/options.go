@@ -71,7 +71,8 @@ type Options struct {
 
 	// ConnectTimeout bounds looking up a name and connecting, with any handshake,
 	// or opening a serial port. By default the look-up takes as long as the resolver
-	// allows, as in [net.Dial], and the rest may take 5 s.
+	// allows, as in [net.Dial], and the rest may take 5 s. For a device that dials in it is how
+	// long each attempt waits, by default a minute.
 	ConnectTimeout time.Duration
 
 	// TCPUserTimeout is how long a TCP peer may acknowledge nothing, or accept no
@@ -188,6 +189,7 @@ func (o *Options) rules(e backend.Endpoint, payloads *mapping) (*link.Rules, err
 		Medium:         e.Medium,
 		LocalPort:      e.LocalPort,
 		Datagrams:      e.Datagrams,
+		Heartbeat:      e.Heartbeat,
 		Protocol:       o.Protocol,
 		Instance:       rand.Uint64(),
 		Ingress:        o.Ingress,
@@ -198,7 +200,7 @@ func (o *Options) rules(e backend.Endpoint, payloads *mapping) (*link.Rules, err
 		Window:         o.Window,
 		ReplyTimeout:   cmp.Or(o.ReplyTimeout, time.Second),
 		Hold:           o.Hold,
-		ConnectTimeout: cmp.Or(o.ConnectTimeout, 5*time.Second),
+		ConnectTimeout: cmp.Or(o.ConnectTimeout, e.ConnectTimeout, 5*time.Second),
 		MaxBackoff:     cmp.Or(o.MaxBackoff, max(5*time.Second, o.MinBackoff)),
 		NoReconnect:    o.NoReconnect,
 		ReopenAfter:    cmp.Or(o.ReopenAfter, 5),

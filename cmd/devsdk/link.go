@@ -72,7 +72,7 @@ func (l *linkFlags) addCommon(cmd *cobra.Command) {
 	addBackend(cmd, &o.Backend)
 	intFlag(cmd, &o.Window, "window", 1, maxWindow, "commands on the wire at once, where replies carry an id")
 	f.Var(parsed[time.Duration]{&o.Hold, "time", parseWait}, "hold", "how long a unit that timed out is left alone (default the timeout)")
-	durationFlag(cmd, &o.ConnectTimeout, "connect-timeout", "how long the name look-up and the connect may take (default 5s after the look-up)")
+	durationFlag(cmd, &o.ConnectTimeout, "connect-timeout", "how long the name look-up and the connect may take (default 5s after the look-up; 1m for listen://)")
 	f.Var(parsed[time.Duration]{&o.TCPUserTimeout, "time", parseTimeOrOff}, "tcp-user-timeout",
 		"how long a TCP peer may acknowledge nothing before the link fails; 0 for off (default 30s, or the timeout if longer)")
 	f.Var(parsed[int]{&o.DeadAfter, "N", parseTimes}, "dead-after", "timeouts in a row that make a unit dead; 0 for never (default 3)")

@@ -184,6 +184,9 @@ func (r *runCommand) aimAt(target string) error {
 	if err == nil && a.HasLine() && r.devices > 1 {
 		return usagef("a serial port takes one connection, not --devices %d", r.devices)
 	}
+	if err == nil && (a.Kind == address.Listen || a.LocalPort != 0) && r.devices > 1 {
+		return usagef("a fixed local port serves one device, not --devices %d", r.devices)
+	}
 	r.load.Addresses = slices.Repeat([]string{target}, r.devices)
 	return err
 }

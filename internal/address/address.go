@@ -25,6 +25,7 @@ const (
 	Telnet
 	RFC2217
 	UDP
+	Listen
 )
 
 // maxUnixPath is what sockaddr_un holds before its closing NUL.
@@ -40,6 +41,7 @@ type Address struct {
 
 	Security  Security // TLS
 	LocalPort uint16   // UDP: the source port, if it is fixed
+	DialIn    DialIn   // Listen
 }
 
 var errForm = errors.New("want tcp://host:port, unix:///path or serial:///dev/ttyUSB0?baud=9600")
@@ -50,8 +52,10 @@ func Parse(s string) (Address, error) {
 	switch {
 	case err != nil || a.Path != "":
 		return a, err
-	case a.Host == "":
+	case a.Host == "" && a.Kind != Listen:
 		return Address{}, invalid(s, errors.New("the host is missing"))
+	case a.Port == 0 && a.Kind == Listen:
+		return Address{}, invalid(s, errors.New("no device can dial port 0"))
 	case a.Port == 0:
 		return Address{}, invalid(s, errors.New("no device listens on port 0"))
 	}
@@ -94,6 +98,8 @@ func parse(s string) (Address, error) {
 		return parseTCP(rest)
 	case "udp":
 		return parseUDP(rest)
+	case "listen":
+		return parseDialIn(rest)
 	case "unix":
 		return parseUnix(rest)
 	case "serial":
@@ -170,6 +176,8 @@ func (a Address) String() string {
 		return "telnet://" + a.HostPort()
 	case RFC2217:
 		return "rfc2217://" + a.HostPort() + a.Line.query()
+	case Listen:
+		return "listen://" + a.HostPort() + a.DialIn.query()
 	case UDP:
 		return a.udpString()
 	case Unix:

@@ -33,6 +33,8 @@ var spellings = map[string]string{
 	"telnet:23":                                                  "tcp://telnet:23",
 	"RFC2217://moxa:4001?Baud=19200,parity=E":                    "rfc2217://moxa:4001?baud=19200&parity=even",
 
+	"Listen://:5020/": "listen://:5020",
+	"listen://[::]:1?Allow=10.1.2.3/8, ::1&ID=Sn%261%0d&heartbeat_hex=0xFE 41": "listen://[::]:1?id=Sn%261%0D&heartbeat=%FEA&allow=10.0.0.0/8,::1/128",
 	"UDP://plc-7:502/":               "udp://plc-7:502",
 	"udp://[::1]:502? Local = 5020&": "udp://[::1]:502?local=5020",
 
@@ -62,6 +64,13 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"plc:65536":                           "1 to 65535",
 		"sctp://plc:502":                      `unknown scheme "sctp"`,
 		"tcp://plc:502?baud=1":                "takes no keys",
+		"listen://:0":                         "port 0",
+		"listen://:1?id=":                     "from 1 to 256 bytes",
+		"listen://:1?id=a&id-hex=62":          "given twice",
+		"listen://:1?id-hex=abc":              "pairs of hex digits",
+		"listen://:1?heartbeat=5%":            "%25",
+		"listen://:1?allow=lan":               "nor a network",
+		"listen://:1?baud=1":                  "the keys are id",
 		"udp://:502":                          "host is missing",
 		"udp://plc:502?baud=1":                "the only key is local",
 		"udp://plc:502?local=0":               "from 1 to 65535",

@@ -59,7 +59,7 @@ func (b *bench) replay() {
 
 // eachAlone runs test on every Modbus link, against replay, with no other running.
 func eachAlone(t *testing.T, test func(*bench)) {
-	for _, d := range append([]dialect{mbUDP, rtuUDP}, allModbus...) {
+	for _, d := range append([]dialect{mbUDP, rtuUDP, mbDialIn, rtuDialIn}, allModbus...) {
 		t.Run(d.name, func(t *testing.T) {
 			testrig.EachBackendAlone(t, func(t *testing.T, backend linux.Backend) {
 				b := newBench(t, d, backend)

@@ -40,6 +40,9 @@ type bench struct {
 	dev      *linux.Device
 	unasked  chan string
 	device   *device // if the far end plays by itself
+
+	dialIn    *linux.Listener // if the far end dials in
+	heartbeat string
 }
 
 type stream interface {
@@ -127,10 +130,22 @@ func (b *bench) start(o linux.Options) {
 		default:
 		}
 	}
-	var err error
-	b.dev, err = b.loop.Open(b.address, b.options(o))
-	require.NoError(b, err)
+	b.openDevice(o)
 	b.accept()
+}
+
+// openDevice opens the driver's end. A device that dials in then does so.
+func (b *bench) openDevice(o linux.Options) {
+	b.Helper()
+	var err error
+	if b.dialIn == nil {
+		b.dev, err = b.loop.Open(b.address, b.options(o))
+		require.NoError(b, err)
+		return
+	}
+	b.dev, err = b.dialIn.Open(b.loop, linux.Identity{Registration: registration, Heartbeat: b.heartbeat}, o)
+	require.NoError(b, err)
+	b.callIn(registration)
 }
 
 // open is start for a device that needs nothing more to be ready.

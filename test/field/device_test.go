@@ -44,6 +44,10 @@ func forty() []point {
 func (b *bench) play(o linux.Options, points []point, behave func(p point, reply string) string) *device {
 	d := &device{bench: b, points: points, behave: behave}
 	b.device = d
+	if o.Protocol == nil {
+		o.Protocol = b.protocol
+	}
+	b.openDevice(o)
 	requests := make(chan [2]string, 1000)
 	var readers, worker sync.WaitGroup
 	worker.Go(func() {
@@ -75,12 +79,6 @@ func (b *bench) play(o linux.Options, points []point, behave func(p point, reply
 		worker.Wait()
 	})
 
-	var err error
-	if o.Protocol == nil {
-		o.Protocol = b.protocol
-	}
-	b.dev, err = b.loop.Open(b.address, b.options(o))
-	require.NoError(b, err)
 	require.NoError(b, b.dev.WaitReady(testrig.Context(b)))
 	return d
 }

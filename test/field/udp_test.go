@@ -31,17 +31,7 @@ func (b *bench) neverReopened() {
 	require.EqualValues(b, 1, b.dev.Snapshot().Generation)
 }
 
-func TestUDPLate(t *testing.T) {
-	each(t, allUDP, func(b *bench) {
-		b.open(linux.Options{Hold: ample})
-		owed := b.overdue(pointA)
-		next := b.ask(pointB)
-		b.send(owed)
-		next.served()
-		b.ask(pointC).served()
-		b.neverReopened()
-	})
-}
+func TestUDPLate(t *testing.T) { each(t, allUDP, late) }
 
 func TestUDPStalled(t *testing.T) {
 	each(t, []dialect{mbUDP, rtuUDP, scpiUDP}, func(b *bench) {

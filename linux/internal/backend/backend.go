@@ -5,6 +5,7 @@ package backend
 
 import (
 	"errors"
+	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto"
@@ -40,6 +41,16 @@ type Endpoint struct {
 
 	// Datagrams says that the ports are DatagramPorts, and not streams.
 	Datagrams bool
+
+	// Heartbeat, unless empty, is what the far end sends between messages.
+	Heartbeat string
+
+	// ConnectTimeout, unless zero, takes the place of the usual default.
+	ConnectTimeout time.Duration
+
+	// Release, unless nil, frees what the endpoint keeps from one connection to the
+	// next. The owner calls it once, after the last Close has completed.
+	Release func()
 
 	// NewPort returns a closed port whose completions carry id. Ids are small, and
 	// may be used again once their port is closed. Only the owner may call it.
@@ -116,3 +127,6 @@ type Completion struct {
 // ErrInterrupted is the result of an operation that its deadline or a Close
 // ended before it had done anything.
 var ErrInterrupted = errors.New("interrupted")
+
+// ErrReplaced ends the input of a connection whose device has made a newer one.
+var ErrReplaced = errors.New("the device has dialled in again")

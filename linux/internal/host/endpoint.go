@@ -9,6 +9,7 @@ import (
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/backend"
+	"github.com/devsdk/devsdk/linux/internal/dialin"
 	"github.com/devsdk/devsdk/proto"
 )
 
@@ -38,6 +39,10 @@ type Settings struct {
 	// These are as in linux.Options, and may be nil.
 	TLS  *tls.Config
 	Dial DialFunc
+
+	// Mailbox is a device's place on a shared listener. Without one, a device that
+	// dials in gets a listener of its own.
+	Mailbox *dialin.Mailbox
 }
 
 // kind is how an address is reached.
@@ -47,6 +52,11 @@ type kind struct {
 	medium    proto.Medium
 	localPort bool
 	datagrams bool
+
+	// These are as in backend.Endpoint.
+	heartbeat      string
+	connectTimeout time.Duration
+	release        func()
 }
 
 var kinds = map[address.Kind]func(address.Address, Settings) kind{
@@ -57,17 +67,21 @@ var kinds = map[address.Kind]func(address.Address, Settings) kind{
 	address.Telnet:  newTelnet,
 	address.RFC2217: newRFC2217,
 	address.UDP:     newUDP,
+	address.Listen:  newDialIn,
 }
 
 // Endpoint returns the endpoint that a names. Any goroutine may call it.
 func (h *Host) Endpoint(a address.Address, s Settings) backend.Endpoint {
 	k := kinds[a.Kind](a, s)
 	return backend.Endpoint{
-		Name:      a.String(),
-		Medium:    k.medium,
-		LocalPort: k.localPort,
-		Datagrams: k.datagrams,
-		NewPort:   func(id int) backend.Port { return k.newPort(h, id) },
+		Name:           a.String(),
+		Medium:         k.medium,
+		LocalPort:      k.localPort,
+		Datagrams:      k.datagrams,
+		Heartbeat:      k.heartbeat,
+		ConnectTimeout: k.connectTimeout,
+		Release:        k.release,
+		NewPort:        func(id int) backend.Port { return k.newPort(h, id) },
 	}
 }
 

@@ -150,10 +150,15 @@ type task struct {
 func (h *Host) offOwner(work, then func()) {
 	go func() {
 		work()
-		t := &task{then: then}
-		for t.next = h.finished.Load(); !h.finished.CompareAndSwap(t.next, t); {
-			t.next = h.finished.Load()
-		}
-		h.Wake()
+		h.post(then)
 	}()
+}
+
+// post has the owner run then, unless the host closes first. Any goroutine may call it.
+func (h *Host) post(then func()) {
+	t := &task{then: then}
+	for t.next = h.finished.Load(); !h.finished.CompareAndSwap(t.next, t); {
+		t.next = h.finished.Load()
+	}
+	h.Wake()
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
@@ -28,8 +29,9 @@ type Config struct {
 	Protocol proto.Protocol
 	Medium   proto.Medium
 
-	LocalPort bool // as in backend.Endpoint
-	Datagrams bool // the port is a backend.DatagramPort
+	LocalPort bool   // as in backend.Endpoint
+	Datagrams bool   // the port is a backend.DatagramPort
+	Heartbeat string // as in backend.Endpoint
 
 	// The machine's sizes. MaxPayload comes from the protocol.
 	Instance       uint64
@@ -114,6 +116,8 @@ func (r *Rules) checkTraits() error {
 		return errors.New("the protocol's LongReplies and UnitlessReplies need ByOrder")
 	case (r.Quirks.ZeroID || r.Quirks.AnyID) && t.Match != proto.ByID:
 		return errors.New("the zero id and any id quirks need a protocol with transaction ids, such as Modbus TCP")
+	case (r.Quirks.ZeroID || r.Quirks.AnyID) && strings.HasPrefix(r.Heartbeat, "\x00"):
+		return errors.New("a heartbeat that begins with a zero byte cannot be told from transaction id 0")
 	case r.Quirks.AnyUnit && !t.Units:
 		return errors.New("the any unit quirk needs a protocol with units, such as Modbus")
 	}
@@ -182,6 +186,14 @@ func (r *Rules) holdAfter(timeout time.Duration) time.Duration { return cmp.Or(r
 // batchSize is the room for all but one of a window of frames.
 func (r *Rules) batchSize(frame int) int {
 	return int(min(int64(r.Window-1)*int64(frame), maxTransfer))
+}
+
+// silence is the pause in the input that the link must know of, or zero.
+func (r *Rules) silence() time.Duration {
+	if r.Heartbeat != "" {
+		return cmp.Or(r.Traits.Silence, batchPause)
+	}
+	return r.Traits.Silence
 }
 
 // floodLimit is how much input may put off a reply timeout: bytes, or datagrams.

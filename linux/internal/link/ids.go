@@ -1,6 +1,10 @@
 package link
 
-import "github.com/devsdk/devsdk/core"
+import (
+	"slices"
+
+	"github.com/devsdk/devsdk/core"
+)
 
 // wireIDs hands out 16-bit transaction ids. One is in use from its write until it
 // is freed, however long after its command ended that is.
@@ -8,6 +12,7 @@ type wireIDs struct {
 	next  uint16
 	count int
 	inUse *[1 << 16 / 64]uint64
+	avoid []byte // bytes that no id may have
 
 	// The latest ids to have left the window, to name replies that end nothing.
 	recent []retiredID
@@ -26,7 +31,7 @@ func newWireIDs(first uint16, history int) wireIDs {
 
 // take never returns 0, which is what devices that ignore ids answer with.
 func (w *wireIDs) take() uint16 {
-	for w.next == 0 || w.used(w.next) {
+	for w.next == 0 || w.used(w.next) || w.avoids(w.next) {
 		w.next++
 	}
 	id := w.next
@@ -34,6 +39,10 @@ func (w *wireIDs) take() uint16 {
 	w.next++
 	w.count++
 	return id
+}
+
+func (w *wireIDs) avoids(id uint16) bool {
+	return slices.Contains(w.avoid, byte(id)) || slices.Contains(w.avoid, byte(id>>8))
 }
 
 func (w *wireIDs) used(id uint16) bool { return w.inUse[id/64]&(1<<(id%64)) != 0 }

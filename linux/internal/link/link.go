@@ -9,6 +9,7 @@
 //	window          what is on the wire
 //	matcher         how a reply names its request; wire ids
 //	inputBuffer     bytes, and which arrived before a write
+//	heartbeat       which of them only keep the connection alive
 //	outputBuffer    the bytes being written
 //	delivery        which of them a TCP peer has acknowledged
 //	awaitedReplies  what each unit owes: clear, on the wire, held, in doubt
@@ -54,6 +55,7 @@ type Link struct {
 	window    window
 	matcher   matcher
 	input     inputBuffer
+	heartbeat heartbeat
 	output    outputBuffer
 	awaited   awaitedReplies
 	delivery  delivery
@@ -92,18 +94,19 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 		return nil, err
 	}
 	l := &Link{
-		rules:   r,
-		machine: machine,
-		mail:    mail,
-		queue:   newSendQueue(r.Quota),
-		window:  newWindow(r.Window),
-		matcher: newMatcher(r),
-		input:   newInputBuffer(r.inputLimit(), r.floodLimit(), r.Traits.Silence),
-		output:  newOutputBuffer(r.batchSize(r.Traits.MaxRequest), r.Traits.MaxRequest),
-		awaited: awaitedReplies{shared: r.Quirks.AnyUnit || r.Traits.UnitlessReplies},
-		health:  health{deadAfter: r.DeadAfter, reopenAfter: r.ReopenAfter, probeEvery: r.ProbeEvery},
-		pacer:   newPacer(r),
-		redial:  newRedial(r),
+		rules:     r,
+		machine:   machine,
+		mail:      mail,
+		queue:     newSendQueue(r.Quota),
+		window:    newWindow(r.Window),
+		matcher:   newMatcher(r),
+		input:     newInputBuffer(r.inputLimit(), r.floodLimit(), r.silence()),
+		heartbeat: newHeartbeat(r),
+		output:    newOutputBuffer(r.batchSize(r.Traits.MaxRequest), r.Traits.MaxRequest),
+		awaited:   awaitedReplies{shared: r.Quirks.AnyUnit || r.Traits.UnitlessReplies},
+		health:    health{deadAfter: r.DeadAfter, reopenAfter: r.ReopenAfter, probeEvery: r.ProbeEvery},
+		pacer:     newPacer(r),
+		redial:    newRedial(r),
 	}
 	if l.onReply = (*Link).replyByName; r.ordered {
 		l.onReply = (*Link).replyByOrder

@@ -2,11 +2,13 @@ package link
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/proto"
 )
 
@@ -95,6 +97,9 @@ func (l *Link) fatalCause(why error, now core.Time) error {
 
 // lossCause explains the loss of a connection.
 func (l *Link) lossCause(cause error, now core.Time) error {
+	if errors.Is(cause, backend.ErrReplaced) {
+		return backend.ErrReplaced
+	}
 	if l.rules.LocalPort || l.rules.Datagrams || l.rules.Quirks.ConnectionPerCommand || !l.setup.done() || !l.timing.closedAfterOneReply(l.window.len() > 0, now) {
 		return cause
 	}

@@ -104,11 +104,15 @@ func (l *Link) hungUp(now core.Time) {
 // cannot go on.
 func (l *Link) decode(now core.Time) error {
 	m := &l.decoder.message
-	for l.pastEcho() && l.input.len() > 0 {
+	for l.pastEcho() && l.pastHeartbeats() && l.input.len() > 0 {
 		*m, l.decoder.fromOwing = proto.Message{}, false
 		n := l.decoder.codec.Decode(l.input.pending(), (*wire)(l), m)
 		if n == 0 || m.Kind == proto.Fatal && l.rules.Datagrams { // the next datagram is a boundary
+			l.heartbeat.shown = l.input.position
 			break
+		}
+		if l.heartbeat.suspect {
+			l.heartbeat.screen(m)
 		}
 		l.decoder.raw = l.input.pending()[:n]
 		err := l.handle(m, n, now)
@@ -141,6 +145,20 @@ func (l *Link) pastEcho() bool {
 	return found
 }
 
+// pastHeartbeats drops the heartbeats at the start of the input, and reports whether
+// the codec may see what is left.
+func (l *Link) pastHeartbeats() bool {
+	for l.heartbeat.bytes != nil && l.input.len() > 0 {
+		drop, wait := l.heartbeat.find(l.input.pending(), surroundings{
+			at: l.input.position, awaited: l.awaiting(0) != nil, inReply: l.decoder.inReply(), silent: l.input.silent,
+		})
+		if l.input.consume(drop); wait || drop == 0 {
+			return !wait
+		}
+	}
+	return true
+}
+
 // stopExpectingEcho gives up on an echo that has not come. Should it come later it
 // would be read as a reply, so replies can no longer be counted.
 func (l *Link) stopExpectingEcho() {
@@ -168,6 +186,9 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 		l.brokenReply(m, now)
 		return l.continueSetup(now)
 	case proto.Noise:
+		if l.input.position+position(n) <= l.heartbeat.until {
+			break
+		}
 		l.decoder.debris += int64(n)
 		l.evidence.record(l.decoder.raw)
 		l.evidence.saw(sawNoise)
@@ -259,4 +280,4 @@ func (w *wire) Owed(number uint8) *proto.Request {
 	return &a.request.Request
 }
 
-func (w *wire) Silent() bool { return w.input.silent }
+func (w *wire) Silent() bool { return w.input.silent && w.rules.Traits.Silence > 0 }

@@ -33,6 +33,9 @@ func newMatcher(r *Rules) matcher {
 		return byOrder{}
 	}
 	ids := byID{ids: newWireIDs(uint16(r.Instance), r.History), instance: r.Instance}
+	if r.Heartbeat != "" {
+		ids.ids.avoid = []byte{r.Heartbeat[0]} // so that no reply begins like it
+	}
 	if r.Match == proto.ByOrder {
 		return &byOrderDespiteID{ids, r.Quirks.AnyID}
 	}

@@ -190,5 +190,8 @@ func (l *Loop) detach(d *Device) {
 	l.timers.set(d, core.Never)
 	l.devices[d.port] = nil
 	l.vacant = append(l.vacant, d.port)
+	if d.endpoint.Release != nil {
+		d.endpoint.Release()
+	}
 	d.hooks.Closed()
 }

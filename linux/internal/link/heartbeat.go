@@ -1,0 +1,110 @@
+package link
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/proto"
+)
+
+// longHeartbeat is the length from which no reply begins with the same bytes by chance.
+const longHeartbeat = 8
+
+var errHeartbeat = fmt.Errorf("%w: it begins like the heartbeat, or one ran into it; ask again, "+
+	"or give the device a heartbeat that ends in a line break or has 8 bytes", core.ErrBadReply)
+
+// heartbeat finds the bytes that a device sends between messages to keep its
+// connection alive. It looks only where a message would begin, so the same bytes
+// inside one are data. What is left is to tell it from a reply that begins like it.
+type heartbeat struct {
+	bytes []byte // nil if there is none
+	rule  heartbeatRule
+
+	shown   position // the codec has seen the input that begins here, and waits for more
+	until   position // codecSkips: noise that ends by here was a heartbeat
+	suspect bool     // byText: the next reply may have one in it
+}
+
+type heartbeatRule uint8
+
+const (
+	// idsDiffer is for replies that begin with an id. None is given out that has the
+	// heartbeat's first byte.
+	idsDiffer heartbeatRule = iota
+	// codecSkips is for a codec that finds its frames in noise by their checksums, and
+	// for a heartbeat that is a blank line. It is only kept out of the evidence.
+	codecSkips
+	// byText is for replies that may begin with anything.
+	byText
+)
+
+func newHeartbeat(r *Rules) heartbeat {
+	h := heartbeat{shown: nowhere}
+	switch {
+	case r.Heartbeat == "":
+		return h
+	case r.Traits.Match == proto.ByID:
+		h.rule = idsDiffer
+	case r.Traits.Match == proto.ByTicket, r.Traits.Units, strings.Trim(r.Heartbeat, "\r\n") == "":
+		h.rule = codecSkips
+	default:
+		h.rule = byText
+	}
+	h.bytes = []byte(r.Heartbeat)
+	return h
+}
+
+// surroundings is what a link knows at the start of its pending input.
+type surroundings struct {
+	at      position
+	awaited bool // a reply may begin here
+	inReply bool // this is the start of a line inside one
+	silent  bool // the input has paused
+}
+
+// find returns how many bytes to drop from the start of in, or else whether more
+// input is needed before the codec may see it.
+func (h *heartbeat) find(in []byte, s surroundings) (drop int, wait bool) {
+	if s.at == h.shown || s.at < h.until {
+		return 0, false
+	}
+	run := 0
+	for bytes.HasPrefix(in[run:], h.bytes) {
+		run += len(h.bytes)
+	}
+	rest := in[run:]
+	alone := bytes.HasPrefix(h.bytes, rest) // nothing follows, or the start of another
+	switch {
+	case h.rule == codecSkips:
+		h.until = s.at + position(run)
+		return 0, false
+	case run == 0:
+		return 0, alone
+	case h.rule == idsDiffer:
+		return run, false
+	case s.inReply:
+	case alone && s.awaited && !s.silent:
+		return run - len(h.bytes), true // the last may yet be the start of the reply
+	case alone, h.standsApart(rest[0]):
+		return run, false
+	}
+	h.suspect = h.suspect || s.awaited
+	return 0, false
+}
+
+// standsApart reports whether a heartbeat that is followed at once by next cannot be
+// the first word of a line, as it is when a device is asked for its own name.
+func (h *heartbeat) standsApart(next byte) bool {
+	last := h.bytes[len(h.bytes)-1]
+	return last == '\r' || last == '\n' || len(h.bytes) >= longHeartbeat && strings.IndexByte(" ,:;", next) < 0
+}
+
+// screen fails a reply that may have a heartbeat in it.
+func (h *heartbeat) screen(m *proto.Message) {
+	if m.Kind == proto.Reply && m.Err == nil {
+		m.Err = errHeartbeat
+	}
+	h.suspect = m.Kind != proto.Reply && m.Kind != proto.Late && m.Kind != proto.Broken
+}
