@@ -44,6 +44,8 @@ type Address struct {
 	DialIn    DialIn   // Listen
 }
 
+const schemes = "tcp, udp, listen, unix, serial, tls, telnet and rfc2217"
+
 var errForm = errors.New("want tcp://host:port, unix:///path or serial:///dev/ttyUSB0?baud=9600")
 
 // Parse parses the address of a device. An error wraps [core.ErrInvalid].
@@ -104,7 +106,7 @@ func parse(s string) (Address, error) {
 		return parseUnix(rest)
 	case "serial":
 		return parseSerial(rest)
-	case "tls":
+	case "tls", "tcp+tls":
 		return parseTLS(rest)
 	case "telnet":
 		return parseTelnet(rest)
@@ -112,7 +114,7 @@ func parse(s string) (Address, error) {
 		return parseRFC2217(rest)
 	}
 	if slashes {
-		return Address{}, fmt.Errorf("unknown scheme %q: %w", scheme, errForm)
+		return Address{}, fmt.Errorf("unknown scheme %q: the schemes are %s", scheme, schemes)
 	}
 	return parseTCP(s)
 }

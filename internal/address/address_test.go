@@ -29,6 +29,7 @@ var spellings = map[string]string{
 	"TLS://plc:802/?Key=/K.pem & CA_file=a,b%26.pem&cert=/C.pem": "tls://plc:802?ca=a,b%26.pem&cert=/C.pem&key=/K.pem",
 	"tls://[::1]:802?verify=No&server_name=plc":                  "tls://[::1]:802?servername=plc&verify=off",
 	"tls://plc:802?verify=on":                                    "tls://plc:802",
+	"tcp+tls://plc:802":                                          "tls://plc:802",
 	"Telnet://moxa:23/":                                          "telnet://moxa:23",
 	"telnet:23":                                                  "tcp://telnet:23",
 	"RFC2217://moxa:4001?Baud=19200,parity=E":                    "rfc2217://moxa:4001?baud=19200&parity=even",
