@@ -139,6 +139,14 @@ func TestOtherUnitsTrafficIsSkippedWhole(t *testing.T) {
 	}
 }
 
+func TestAReplyThatIsCutShortIsNotSearched(t *testing.T) {
+	onLine(t, Options{}, func(m *master) {
+		m.trickle(rtu(2, "03 0000 0008"), unhex("02 03 10"), rtu(0, "06 0007 dead"))
+		time.Sleep(time.Second)
+		m.expectOnlyAnswer()
+	})
+}
+
 func TestARequestIsFoundAfterNoise(t *testing.T) {
 	cutShort := rtu(1, "10 0000 007b f6"+strings.Repeat("00", 246))[:20]
 	for _, noise := range [][]byte{{0}, {0xFF, 0xFF}, cutShort, rtu(1, "03 0007 0001")[:5], rtu(2, "64 01"), []byte(strings.Repeat("A", 900))} {

@@ -81,8 +81,8 @@ func (f *rtuFraming) reply(in []byte, isRequest, quiet bool) (size int, is bool)
 		return start + size, true
 	case size > len(frame) && !quiet:
 		return 0, true
-	case owed && !isRequest && size <= len(frame):
-		return start + size, true // damaged
+	case owed && !isRequest:
+		return start + min(size, len(frame)), true // damaged, or cut short
 	}
 	return 0, false
 }
