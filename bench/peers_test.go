@@ -36,10 +36,7 @@ func simonvetterCalls(tb testing.TB, address string, devices int) (calls []call)
 
 // libmodbus runs in a child, which measures its own time.
 func libmodbus(tb testing.TB, address string, s shape) func(int) (result, error) {
-	program := filepath.Join(tb.TempDir(), "client")
-	out, err := exec.Command("cc", "-O2", "-pthread", "-o", program, "testdata/libmodbus.c", "-lmodbus").CombinedOutput()
-	require.NoError(tb, err, "this client needs libmodbus-dev:\n%s", out)
-
+	program := compile(tb, "testdata/libmodbus.c")
 	host, port, err := net.SplitHostPort(address)
 	require.NoError(tb, err)
 	cmd := exec.Command(program, host, port, strconv.Itoa(s.devices))
@@ -59,4 +56,11 @@ func libmodbus(tb testing.TB, address string, s shape) func(int) (result, error)
 		_, err = fmt.Fscanln(lines, &r.childCPU, &r.p50, &r.p99)
 		return r, err
 	}
+}
+
+func compile(tb testing.TB, source string) (program string) {
+	program = filepath.Join(tb.TempDir(), "program")
+	out, err := exec.Command("cc", "-O2", "-pthread", "-o", program, source, "-lmodbus").CombinedOutput()
+	require.NoError(tb, err, "%s needs libmodbus-dev:\n%s", source, out)
+	return program
 }

@@ -32,11 +32,15 @@ var (
 	errWrongReply = errors.New("wrong reply")
 )
 
-const responderVariable = "DEVSDK_BENCH_RESPONDER"
+// roleVariable makes this binary one of the roles. Each prints its address, and serves
+// until its standard input closes.
+const roleVariable = "DEVSDK_BENCH_ROLE"
+
+var roles = map[string]func() error{"responder": respond, "devsdk": serveOurs, "simonvetter": serveSimonvetter}
 
 func TestMain(m *testing.M) {
-	if os.Getenv(responderVariable) != "" {
-		log.Fatal(respond())
+	if role := roles[os.Getenv(roleVariable)]; role != nil {
+		log.Fatal(role())
 	}
 	os.Exit(m.Run())
 }
@@ -44,8 +48,18 @@ func TestMain(m *testing.M) {
 // startResponder runs this binary again as the device, so that its time is not
 // counted as the client's.
 func startResponder(tb testing.TB) (address string) {
+	return startChild(tb, inRole("responder"))
+}
+
+func inRole(role string) *exec.Cmd {
 	cmd := exec.Command(os.Args[0])
-	cmd.Env, cmd.Stderr = append(os.Environ(), responderVariable+"=1"), os.Stderr
+	cmd.Env = append(os.Environ(), roleVariable+"="+role)
+	return cmd
+}
+
+// startChild runs a server until the test ends.
+func startChild(tb testing.TB, cmd *exec.Cmd) (address string) {
+	cmd.Stderr = os.Stderr
 	stdin, err := cmd.StdinPipe()
 	require.NoError(tb, err)
 	stdout, err := cmd.StdoutPipe()

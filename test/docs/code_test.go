@@ -74,7 +74,7 @@ func importable(t *testing.T) map[string]string {
 		}
 	}
 	// Reading the directories here also tells go test when its cached result is stale.
-	for _, pattern := range []string{"[a-z]*/*.go", "[a-z]*/*/*.go"} {
+	for _, pattern := range []string{"[a-z]*/*.go", "[a-z]*/*/*.go", "proto/*/*/*.go"} {
 		files, err := fs.Glob(os.DirFS(root), pattern)
 		require.NoError(t, err)
 		for _, file := range files {
