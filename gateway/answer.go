@@ -3,81 +3,93 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/proto/modbus"
+	"github.com/devsdk/devsdk/proto/modbus/server"
 )
 
-// request is one frame from a client.
-type request struct {
-	id       uint16
-	unit     uint8 // as the client gave it
-	pdu      []byte
-	deadline time.Time
-}
-
-// answer returns the PDU that answers r. It never repeats a request that writes.
-func (g *Gateway) answer(ctx context.Context, r request) []byte {
-	c := core.Command{Unit: g.target(r.unit), Payload: r.pdu}
-	broadcast := c.Unit == 0 && g.config.onBus()
-	if broadcast && !g.config.Broadcast {
+// answer is the server's handler. It never repeats a request that writes.
+func (g *Gateway) answer(ctx context.Context, _ []byte, r *server.Request) ([]byte, error) {
+	to := g.routes[r.Unit]
+	if to.link == nil {
+		g.log.Warn("refused a unit that has no route", "unit", r.Unit)
+		return nil, modbus.GatewayPathUnavailable
+	}
+	if to.isBroadcast() && !g.options.Broadcast {
 		g.log.Warn("refused unit 0, which is a broadcast here; see --unit-zero-as and --broadcast")
+		return nil, modbus.GatewayPathUnavailable
 	}
-	if e := g.config.refusal(r.pdu, broadcast); e != 0 {
-		return g.exception(r, e)
+	if e := refusal(r.PDU, to, g.options.ReadOnly); e != 0 {
+		return nil, e
 	}
-	reply, err := g.forward(ctx, c, r.deadline)
+	g.patience.asked(r)
+	reply, err := g.forward(ctx, to, r)
+	g.patience.ended(ctx, r, to, g.options.Retries)
 	switch {
-	case ctx.Err() != nil:
-		return nil // the client has gone
 	case err != nil:
-		return g.exception(r, exceptionFor(err))
-	case broadcast:
-		return g.config.widths().WriteEcho(r.pdu)
+		return nil, exceptionFor(err)
+	case to.isBroadcast():
+		return to.link.widths.WriteEcho(r.PDU), nil
 	}
-	return reply
+	return reply, nil
 }
 
-func (g *Gateway) target(unit uint8) uint8 {
-	if unit == 0 {
-		return g.config.UnitZeroAs
+// refusal returns the exception for a request that must not be sent, or zero.
+func refusal(pdu []byte, to target, readOnly bool) modbus.Exception {
+	switch err := to.link.widths.CheckRequest(pdu); {
+	case readOnly && !mbwire.OnlyReads(pdu):
+		return modbus.IllegalFunction
+	case err != nil:
+		return modbus.Exception(mbwire.ExceptionFor(err))
+	case to.isBroadcast() && to.link.widths.WriteEcho(pdu) == nil:
+		return modbus.GatewayPathUnavailable
 	}
-	return unit
+	return 0
 }
 
-// forward runs c in its client's turn.
-func (g *Gateway) forward(ctx context.Context, c core.Command, deadline time.Time) ([]byte, error) {
-	ctx, release := g.link.whileUp(ctx)
+// forward gets the device's reply to r.
+func (g *Gateway) forward(ctx context.Context, to target, r *server.Request) ([]byte, error) {
+	l := to.link
+	c := core.Command{Unit: to.unit, Payload: r.PDU, Deadline: r.Arrived.Add(l.budget)}
+	ctx, release := l.bound(ctx, c.Deadline)
 	defer release()
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	if err := g.turns.enter(ctx, c.Unit); err != nil {
-		return nil, err
+	switch {
+	case !mbwire.IsPlainRead(r.PDU):
+		return l.send(ctx, c)
+	case l.cache == nil:
+		return g.read(ctx, l, c)
 	}
-	reply, err := g.do(ctx, c)
-	g.turns.leave(c.Unit, err == nil && !errors.Is(modbus.ReplyError(reply), modbus.GatewayTargetFailed))
+	reply, shared, err := l.cache.get(ctx, c, func() ([]byte, error) { return g.read(ctx, l, c) })
+	if shared {
+		g.shared.Add(1)
+	}
 	return reply, err
 }
 
-var errDoubtful = fmt.Errorf("%w: it may be an earlier request's", core.ErrBadReply)
-
-// do runs c. Modbus cannot mark a doubtful reply, so no client is given one unless
-// it repeats what was written. A plain read is asked once more.
-func (g *Gateway) do(ctx context.Context, c core.Command) ([]byte, error) {
-	reply, doubtful, err := g.device.DoMarked(ctx, c, nil)
-	if doubtful && c.Payload[0] <= mbwire.ReadInput {
-		reply, doubtful, err = g.device.DoMarked(ctx, c, reply[:0])
-	}
-	if doubtful && !bytes.Equal(reply, g.config.widths().WriteEcho(c.Payload)) {
-		return nil, errDoubtful
+// read sends a plain read, and retries it. Each try waits for a turn of its own.
+func (g *Gateway) read(ctx context.Context, l *link, c core.Command) ([]byte, error) {
+	reply, err := l.send(ctx, c)
+	for left := g.options.Retries; left > 0 && ctx.Err() == nil && isLost(reply, err); left-- {
+		g.retries.Add(1)
+		again, againErr := l.send(ctx, c)
+		if againErr != nil && exceptionFor(againErr) == modbus.ServerDeviceBusy {
+			break // which would tell the client that the device had not seen it
+		}
+		reply, err = again, againErr
 	}
 	return reply, err
+}
+
+// isLost reports whether a request was sent, and might fare better another time.
+func isLost(reply []byte, err error) bool {
+	if e, ok := errors.AsType[*core.Error](err); ok && errors.Is(err, core.ErrLinkDown) {
+		return e.MaybeSent
+	}
+	return errors.Is(err, core.ErrNoReply) || errors.Is(err, core.ErrBadReply) || err == nil && isAbsent(reply)
 }
 
 // exceptionFor returns what a client is told of a command that did not complete.
@@ -91,16 +103,4 @@ func exceptionFor(err error) modbus.Exception {
 		return modbus.ServerDeviceBusy
 	}
 	return modbus.GatewayPathUnavailable
-}
-
-// ownExceptions are all that the gateway makes itself.
-var ownExceptions = []modbus.Exception{
-	modbus.IllegalFunction, modbus.IllegalDataAddress, modbus.IllegalDataValue,
-	modbus.ServerDeviceBusy, modbus.GatewayPathUnavailable, modbus.GatewayTargetFailed,
-}
-
-// exception counts e, which is one of ownExceptions, and returns it as r's reply.
-func (g *Gateway) exception(r request, e modbus.Exception) []byte {
-	g.exceptions[e].Add(1)
-	return []byte{r.pdu[0] | mbwire.ExceptionBit, byte(e)}
 }

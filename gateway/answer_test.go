@@ -20,11 +20,11 @@ import (
 )
 
 func TestRefusals(t *testing.T) {
-	open, readOnly := &Config{}, &Config{ReadOnly: true}
+	const open, readOnly = false, true
 	for _, c := range []struct {
-		config *Config
-		want   modbus.Exception
-		pdus   string
+		readOnly bool
+		want     modbus.Exception
+		pdus     string
 	}{
 		{open, 0, "0300000001 03ffff0001 0600010002 41 2b0d00 0800040000"},
 		{open, 1, "00 83 ff00"},
@@ -38,14 +38,14 @@ func TestRefusals(t *testing.T) {
 		for text := range strings.FieldsSeq(c.pdus) {
 			pdu, err := hex.DecodeString(text)
 			require.NoError(t, err)
-			require.Equal(t, c.want, c.config.refusal(pdu, false), "%s, read-only %v", text, c.config.ReadOnly)
+			require.Equal(t, c.want, refusal(pdu, target{new(link), 1}, c.readOnly), "%s, read-only %v", text, c.readOnly)
 		}
 	}
 }
 
 func TestARefusedRequestIsAnsweredAndNeverSent(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, linux.Auto, modbus.RTU{}, func(_ *site, c *Config) { c.ReadOnly = true })
+	s := newSite(t, linux.Auto, modbus.RTU{}, func(_ *site, c *config) { c.ReadOnly = true })
 	c := s.dial()
 	c.ask(1, modbus.AppendWriteRegister(nil, 1, 0), refused(6, modbus.IllegalFunction))
 	c.ask(1, []byte{3, 0, 2, 0, 0}, refused(3, modbus.IllegalDataValue))
@@ -77,7 +77,7 @@ func TestWideRegistersAndPaddingPassThrough(t *testing.T) {
 			modbus.TCP{RegisterSize: 4, Lenient: true}, modbus.RTU{RegisterSize: 4, Lenient: true}, modbus.ASCII{RegisterSize: 4, Lenient: true},
 		} {
 			peer := testrig.Serve(t, loopback.Options{Protocol: p, Handler: device})
-			c := newSite(t, b, p, func(_ *site, c *Config) { c.Address = peer.Address() }).dial()
+			c := newSite(t, b, p, func(_ *site, c *config) { c.Address = peer.Address() }).dial()
 			for _, e := range exchanges {
 				c.ask(1, unhex(e.request), unhex(e.want))
 			}
@@ -91,11 +91,11 @@ func TestUnitZero(t *testing.T) {
 		plain := newSite(t, b, modbus.ASCII{})
 		plain.dial().ask(0, write, refused(16, modbus.GatewayPathUnavailable))
 
-		mapped := newSite(t, b, modbus.RTU{}, func(_ *site, c *Config) { c.UnitZeroAs = 4 })
+		mapped := newSite(t, b, modbus.RTU{}, func(_ *site, c *config) { c.Routes[0].Map = map[uint8]uint8{0: 4} })
 		mapped.dial().ask(0, write, write[:5])
 		require.Equal(t, []uint16{77, 5}, []uint16{mapped.peer.Holding(4).Get(5), mapped.peer.Holding(1).Get(5)})
 
-		bus := newSite(t, b, modbus.RTU{}, func(_ *site, c *Config) { c.Broadcast = true }).dial()
+		bus := newSite(t, b, modbus.RTU{}, func(_ *site, c *config) { c.Broadcast = true }).dial()
 		bus.ask(0, write, write[:5])
 		bus.ask(0, read(5), refused(3, modbus.GatewayPathUnavailable))
 		bus.ask(8, read(5), value(77))
@@ -110,29 +110,29 @@ func TestFailuresBecomeExceptionsAndAreNotResent(t *testing.T) {
 		c.ask(1, read(hangUp), refused(3, modbus.GatewayPathUnavailable))
 		c.ask(1, []byte{0x41, 0, 1}, refused(0x41, modbus.IllegalFunction)) // the device's own
 		require.Equal(t, []uint16{misfit, hangUp, 1}, s.addresses())
-		require.Equal(t, map[modbus.Exception]uint64{1: 0, 2: 0, 3: 0, 6: 0, 10: 1, 11: 1}, s.Snapshot().Exceptions)
+		require.Equal(t, map[modbus.Exception]uint64{10: 1, 11: 1}, s.Snapshot().Exceptions)
 	})
 }
 
 func TestFailedPollsAreElevenAndDoNotFillTheLog(t *testing.T) {
 	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		s := newSite(t, b, modbus.RTU{}, func(_ *site, c *Config) {
-			c.Device.ReplyTimeout, c.Device.Deadline, c.Device.ReopenAfter = 2*time.Millisecond, time.Hour, 1
+		s := newSite(t, b, modbus.RTU{}, func(_ *site, c *config) {
+			c.Device.ReplyTimeout, c.Deadline, c.Device.ReopenAfter = 2*time.Millisecond, time.Hour, 1
 			c.Device.MaxBackoff = time.Millisecond
 		})
 		c := s.dial()
 		for range 20 {
 			c.ask(3, read(silent), refused(3, modbus.GatewayTargetFailed))
 		}
-		s.await("each has timed out", func(now Snapshot) bool { return now.Device.Units[0].Timeouts == 20 })
-		require.LessOrEqual(t, strings.Count(s.logged(), "\n"), 2*burst+1)
+		s.awaitDevice("each has timed out", func(now linux.Snapshot) bool { return now.Units[0].Timeouts == 20 })
+		require.LessOrEqual(t, strings.Count(s.logged(), "\n"), 3)
 	})
 }
 
 // A converter's exception 11 starts a hold without a timeout to wait for.
 func TestAHeldUnitBlocksNoOther(t *testing.T) {
 	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		s := newSite(t, b, modbus.TCP{}, func(_ *site, c *Config) { c.Device.Quirks.HoldUnits = true })
+		s := newSite(t, b, modbus.TCP{}, func(_ *site, c *config) { c.Device.Quirks.HoldUnits = true })
 		s.dial().ask(9, read(absent), refused(3, modbus.GatewayTargetFailed))
 		for range 5 {
 			s.dial().send(1, 9, read(1))
@@ -145,7 +145,7 @@ func TestAHeldUnitBlocksNoOther(t *testing.T) {
 
 func TestARequestThatWaitsTooLongIsBusyAndUnsent(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, linux.Auto, modbus.TCP{}, func(_ *site, c *Config) { c.Device.Deadline = 20 * time.Millisecond })
+	s := newSite(t, linux.Auto, modbus.TCP{}, func(_ *site, c *config) { c.Deadline = 20 * time.Millisecond })
 	for range s.turns.depth {
 		s.turns.join(1)
 		defer s.turns.leave(1, true)
@@ -156,7 +156,7 @@ func TestARequestThatWaitsTooLongIsBusyAndUnsent(t *testing.T) {
 
 func TestADeviceThatIsAbsentAppearsVanishesAndReturns(t *testing.T) {
 	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		s := newSite(t, b, modbus.RTU{}, func(s *site, _ *Config) { s.peer.Vanish() })
+		s := newSite(t, b, modbus.RTU{}, func(s *site, _ *config) { s.peer.Vanish() })
 		c := s.dial()
 		for range 2 {
 			c.ask(1, read(1), refused(3, modbus.GatewayPathUnavailable))
@@ -174,8 +174,8 @@ func TestAnIdleCloseIsNoErrorEvenDuringTheBackOff(t *testing.T) {
 	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		device := listen(t)
 		defer device.Close()
-		s := newSite(t, b, modbus.TCP{}, func(_ *site, c *Config) {
-			c.Address, c.Device.MinBackoff = device.Addr().String(), maxBackoff
+		s := newSite(t, b, modbus.TCP{}, func(_ *site, c *config) {
+			c.Address, c.Device.MinBackoff = device.Addr().String(), c.Device.MaxBackoff
 		})
 		for range 2 {
 			conn, err := device.Accept()
@@ -193,7 +193,7 @@ func TestAnIdleCloseIsNoErrorEvenDuringTheBackOff(t *testing.T) {
 		require.NoError(t, err)
 		defer conn.Close()
 		require.NoError(t, conn.SetDeadline(time.Now().Add(testrig.Patience)))
-		r, err := readRequest(conn)
+		r, err := readFrame(conn)
 		require.NoError(t, err)
 		_, err = conn.Write(mbwire.AppendMBAP(nil, r.id, 1, value(5)))
 		require.NoError(t, err)
@@ -204,7 +204,7 @@ func TestAnIdleCloseIsNoErrorEvenDuringTheBackOff(t *testing.T) {
 func TestADeviceThatHangsUpAtOnceIsUnhealthy(t *testing.T) {
 	taken := listen(t)
 	defer taken.Close()
-	s := newSite(t, linux.Auto, modbus.TCP{}, func(_ *site, c *Config) {
+	s := newSite(t, linux.Auto, modbus.TCP{}, func(_ *site, c *config) {
 		c.Address, c.Device.MinBackoff, c.Device.MaxBackoff = taken.Addr().String(), time.Hour, time.Hour
 	})
 	conn, err := taken.Accept()
@@ -218,4 +218,29 @@ func TestARefusedBroadcastIsLoggedWithItsRemedy(t *testing.T) {
 	s := newSite(t, linux.Auto, modbus.RTU{})
 	s.dial().ask(0, read(1), refused(3, modbus.GatewayPathUnavailable))
 	require.Contains(t, s.logged(), "--unit-zero-as")
+}
+
+func TestOnlyPlainReadsAreRetried(t *testing.T) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		s := newSite(t, b, modbus.TCP{}, func(_ *site, c *config) { c.Retries, c.Device.ReplyTimeout = 4, 2*time.Second })
+		c := s.dial()
+		c.ask(1, read(flaky), value(flaky))
+		require.Equal(t, uint64(4), s.Snapshot().Retries)
+		c.ask(1, read(misfit), refused(3, modbus.GatewayTargetFailed))
+		require.Equal(t, 5, s.count(misfit))
+
+		c.ask(1, modbus.AppendWriteRegister(nil, hangUp, 1), refused(6, modbus.GatewayPathUnavailable))
+		c.ask(1, []byte{23, misfit >> 8, misfit & 0xFF, 0, 1, 0, 1, 0, 1, 2, 0, 0}, refused(23, modbus.GatewayTargetFailed))
+		require.Equal(t, []int{1, 6}, []int{s.count(hangUp), s.count(misfit)})
+	})
+}
+
+// Exception 6 would say that the device had not seen the request.
+func TestARetryThatRunsOutOfTimeKeepsTheFirstFailure(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, linux.Auto, modbus.TCP{}, func(_ *site, c *config) {
+		c.Retries, c.Deadline, c.Device.Quirks.HoldUnits = 1, 2*time.Second, true
+	})
+	s.dial().ask(1, read(absent), refused(3, modbus.GatewayTargetFailed))
+	require.Equal(t, 1, s.count(absent))
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -35,6 +36,7 @@ const (
 	hangUp = 60002
 	misfit = 60003 // answered with the wrong length
 	absent = 60004 // answered with exception 11
+	flaky  = 60005 // answered as absent, misfit, hangUp and silent, and the fifth time in full
 )
 
 // site is a device and a gateway in front of it.
@@ -42,6 +44,8 @@ type site struct {
 	*Gateway
 	t              *testing.T
 	peer           *loopback.Device
+	device         *linux.Device
+	turns          *turns
 	listener       net.Listener
 	openGate, stop func()
 
@@ -50,34 +54,46 @@ type site struct {
 	logs bytes.Buffer
 }
 
+// config is a site's settings. The first route gets the site's device.
+type config struct {
+	Options
+	Address string
+	Device  linux.Options
+}
+
 // newSite starts a site where nothing times out, unless a tweak makes it.
-func newSite(t *testing.T, b linux.Backend, p proto.Protocol, tweaks ...func(*site, *Config)) *site {
+func newSite(t *testing.T, b linux.Backend, p proto.Protocol, tweaks ...func(*site, *config)) *site {
 	s, gate := &site{t: t}, make(chan struct{})
 	s.openGate = sync.OnceFunc(func() { close(gate) })
 	s.peer = testrig.Serve(t, loopback.Options{Protocol: p, Handler: func(r loopback.Request) loopback.Response { return s.handle(r, gate) }})
 	s.listener = listen(t)
-	c := Config{
-		Address:    s.peer.Address(),
-		Device:     linux.Options{Protocol: p, Backend: b, ReplyTimeout: time.Hour, MinBackoff: time.Millisecond},
-		MaxClients: DefaultMaxClients, MaxPipeline: DefaultMaxPipeline,
-		Logger: slog.New(slog.NewTextHandler(s, nil)),
+	c := config{
+		Options: Options{Routes: []Route{{}}, Logger: slog.New(slog.NewTextHandler(s, nil))},
+		Address: s.peer.Address(),
+		Device:  linux.Options{Protocol: p, ReplyTimeout: time.Hour, MinBackoff: time.Millisecond, MaxBackoff: 500 * time.Millisecond},
 	}
 	for _, tweak := range tweaks {
 		tweak(s, &c)
 	}
-	var err error
-	s.Gateway, err = Open(c)
+	loop, err := linux.NewLoop(linux.LoopOptions{Backend: b})
 	require.NoError(t, err)
+	s.device, err = loop.Open(c.Address, c.Device)
+	require.NoError(t, err)
+	c.Routes[0].Device = s.device
+	s.Gateway, err = New(c.Options)
+	require.NoError(t, err)
+	s.turns = s.routes[slices.IndexFunc(s.routes[:], func(to target) bool { return to.link != nil && to.link.device == s.device })].link.turns
 
 	ctx, cancel := context.WithCancel(t.Context())
-	done := make(chan struct{})
-	go func() { s.Run(ctx, s.listener); close(done) }()
+	served := make(chan error, 1)
+	go func() { served <- s.Serve(ctx, s.listener) }()
 	s.stop = sync.OnceFunc(func() {
 		cancel()
-		testrig.Next(t, done)
+		require.NoError(t, testrig.Next(t, served))
 		s.openGate()
-		require.NoError(t, s.Close())
-		require.Zero(t, s.unanswered.Load()+s.clients.Load()+int64(s.turns.load))
+		require.NoError(t, loop.Close())
+		now := s.Snapshot()
+		require.Zero(t, now.Unanswered+now.Clients+s.turns.load)
 	})
 	t.Cleanup(s.stop)
 	return s
@@ -93,7 +109,11 @@ func (s *site) handle(r loopback.Request, gate <-chan struct{}) loopback.Respons
 	s.mu.Lock()
 	s.seen = append(s.seen, loopback.Request{Unit: r.Unit, Payload: slices.Clone(r.Payload)})
 	s.mu.Unlock()
-	switch addressOf(r.Payload) {
+	address := addressOf(r.Payload)
+	if address == flaky {
+		address = []uint16{flaky, absent, misfit, hangUp, silent}[s.count(flaky)%5]
+	}
+	switch address {
 	case gated:
 		<-gate
 	case silent:
@@ -123,6 +143,11 @@ func (s *site) addresses() (all []uint16) {
 		all = append(all, addressOf(r.Payload))
 	}
 	return all
+}
+
+// count says how often the device was asked for an address.
+func (s *site) count(address uint16) int {
+	return len(slices.DeleteFunc(s.addresses(), func(a uint16) bool { return a != address }))
 }
 
 // Write takes the gateway's log.
@@ -166,14 +191,14 @@ func (s *site) await(what string, holds func(Snapshot) bool) {
 	testrig.Until(s.t, what, func() bool { return holds(s.Snapshot()) })
 }
 
-func (s *site) awaitLinkUp(want bool) {
+func (s *site) awaitDevice(what string, holds func(linux.Snapshot) bool) {
 	s.t.Helper()
-	s.await("LinkUp is "+strconv.FormatBool(want), func(now Snapshot) bool { return now.LinkUp == want })
+	testrig.Until(s.t, what, func() bool { return holds(s.device.Snapshot()) })
 }
 
-func (s *site) awaitDropped(reason string, want uint64) {
+func (s *site) awaitLinkUp(want bool) {
 	s.t.Helper()
-	s.await("clients are dropped as "+reason, func(now Snapshot) bool { return now.ClientsDropped[reason] == want })
+	testrig.Until(s.t, "Up is "+strconv.FormatBool(want), func() bool { return s.device.Up() == want })
 }
 
 // caller is a Modbus TCP client.
@@ -198,9 +223,26 @@ func (c *caller) send(id uint16, unit uint8, pdu []byte) {
 func (c *caller) expect(id uint16, unit uint8, pdu []byte) {
 	c.t.Helper()
 	require.NoError(c.t, c.SetDeadline(time.Now().Add(testrig.Patience)))
-	got, err := readRequest(c)
+	got, err := readFrame(c)
 	require.NoError(c.t, err)
-	require.Equal(c.t, request{id: id, unit: unit, pdu: pdu}, got)
+	require.Equal(c.t, frame{id, unit, pdu}, got)
+}
+
+// frame is a Modbus TCP frame.
+type frame struct {
+	id   uint16
+	unit uint8
+	pdu  []byte
+}
+
+func readFrame(in io.Reader) (frame, error) {
+	var head [mbwire.MBAPSize]byte
+	if _, err := io.ReadFull(in, head[:]); err != nil {
+		return frame{}, err
+	}
+	f := frame{binary.BigEndian.Uint16(head[:]), head[6], make([]byte, head[5]-1)}
+	_, err := io.ReadFull(in, f.pdu)
+	return f, err
 }
 
 func (c *caller) ask(unit uint8, pdu, want []byte) {

@@ -3,68 +3,94 @@
 package gateway
 
 import (
+	"bytes"
+	"cmp"
 	"context"
-	"sync/atomic"
+	"errors"
+	"fmt"
+	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto/modbus"
 )
 
-// link judges whether the device can be reached. Losing a connection does not
-// say that it cannot, since devices close idle ones: requests wait for the next
-// attempt to connect, and only its failure makes the link down. That is later
-// than linux.Options.FailFast would give up.
+var errDoubtful = fmt.Errorf("%w: it may be an earlier request's", core.ErrBadReply)
+
+// link is a device, and what the gateway keeps for it.
 type link struct {
-	// Shared.
-	spell atomic.Pointer[spell]
-	up    atomic.Bool // it has been ready, and has not failed an attempt or backed off since
-
-	// The owner's.
-	state core.State
+	device *linux.Device
+	widths mbwire.Widths
+	onBus  bool          // the protocol is a serial one, where unit 0 is a broadcast
+	budget time.Duration // of a request
+	turns  *turns
+	cache  *cache // nil without one
 }
 
-// spell is a time in which requests are worth trying. It ends with the link down.
-type spell struct {
-	ctx context.Context
-	end context.CancelFunc
-}
-
-func newLink() *link {
-	l := &link{state: core.StateStarting}
-	l.begin()
-	return l
-}
-
-func (l *link) begin() {
-	ctx, end := context.WithCancel(context.Background())
-	l.spell.Store(&spell{ctx, end})
-}
-
-// changed is the device's state callback.
-func (l *link) changed(d *linux.Device, state core.State, _ error) {
-	switch s := l.spell.Load(); {
-	case state == core.StateReady:
-		if s.ctx.Err() != nil {
-			l.begin()
-		}
-		l.up.Store(true)
-	case state == core.StateFailed && l.state == core.StateStarting:
-		l.up.Store(false)
-		s.end()
-	case state == core.StateFailed && d.Snapshot().State == core.StateFailed:
-		l.up.Store(false) // it is backing off, as from a device that hangs up at once
+func newLink(d *linux.Device, o *Options) (*link, error) {
+	if d == nil {
+		return nil, invalid("a route has no Device")
 	}
-	l.state = state
+	l := &link{
+		device: d,
+		budget: cmp.Or(o.Deadline, queueAllowance+time.Duration(1+2*o.Retries)*d.ReplyTimeout()),
+		// One more than fits on the wire, so that the next is always at hand.
+		turns: &turns{depth: d.Capabilities().Window + 1},
+	}
+	switch p := d.Protocol().(type) {
+	case modbus.TCP:
+		l.widths = mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom}
+	case modbus.RTU:
+		l.widths, l.onBus = mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom}, true
+	case modbus.ASCII:
+		l.widths, l.onBus = mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom}, true
+	default:
+		return nil, invalid("the gateway's device must speak modbus-tcp, modbus-rtu or modbus-ascii")
+	}
+	if o.Cache > 0 {
+		l.cache = newCache(o.Cache, d.Changes)
+	}
+	return l, nil
 }
 
-// whileUp returns a context that is cancelled as soon as the link is down.
-func (l *link) whileUp(parent context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(parent)
-	s := l.spell.Load()
-	if s.ctx.Err() != nil {
-		cancel()
-		return ctx, cancel
+// bound returns a context that ends at a deadline, or as soon as the link is down.
+func (l *link) bound(parent context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithDeadline(parent, deadline)
+	up := l.device.UntilDown()
+	if up.Err() != nil {
+		cancel() // now, which AfterFunc would not do
 	}
-	stop := context.AfterFunc(s.ctx, cancel)
+	stop := context.AfterFunc(up, cancel)
 	return ctx, func() { stop(); cancel() }
+}
+
+// send runs c in its client's turn.
+func (l *link) send(ctx context.Context, c core.Command) ([]byte, error) {
+	if err := l.turns.enter(ctx, c.Unit); err != nil {
+		return nil, err
+	}
+	reply, err := l.do(ctx, c)
+	l.turns.leave(c.Unit, err == nil && !isAbsent(reply))
+	return reply, err
+}
+
+// do runs c. Modbus cannot mark a doubtful reply, so no client is given one unless
+// it repeats what was written. A plain read is asked once more.
+func (l *link) do(ctx context.Context, c core.Command) ([]byte, error) {
+	reply, doubtful, err := l.device.DoMarked(ctx, c, nil)
+	if doubtful && mbwire.IsPlainRead(c.Payload) {
+		if reply, doubtful, err = l.device.DoMarked(ctx, c, reply[:0]); errors.Is(err, core.ErrExpired) {
+			return nil, errDoubtful
+		}
+	}
+	if doubtful && !bytes.Equal(reply, l.widths.WriteEcho(c.Payload)) {
+		return nil, errDoubtful
+	}
+	return reply, err
+}
+
+// isAbsent reports whether a reply is a converter's word that its unit did not answer.
+func isAbsent(reply []byte) bool {
+	return errors.Is(modbus.ReplyError(reply), modbus.GatewayTargetFailed)
 }

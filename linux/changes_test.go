@@ -3,6 +3,7 @@
 package linux_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -37,6 +38,7 @@ func TestChangesGrowsForWhatMayChangeAUnit(t *testing.T) {
 			return func() error { return modbus.NewClient(dev, unit).WriteRegister(ctx, 1, 1) }
 		}
 		require.Empty(t, changedBy(func() error { return modbus.NewClient(dev, 1).ReadHolding(ctx, 1, make([]uint16, 1)) }))
+		require.Empty(t, changedBy(func() error { return errors.Join(dev.Recover(), dev.WaitReady(ctx)) }))
 		require.Equal(t, []uint8{0, 1, 255}, changedBy(write(1)))
 		require.Equal(t, []uint8{0, 1, 2, 255}, changedBy(write(0)))
 		require.Equal(t, []uint8{0, 1, 2, 255}, changedBy(func() error { return dev.Clear(ctx) }))

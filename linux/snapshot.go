@@ -94,8 +94,9 @@ type Capabilities struct {
 
 // Changes returns a number that grows whenever a unit's data may have been changed
 // through this device: when anything but a plain read is written to it, again before
-// that command's reply is delivered, and at each connect. A reply may be reused for as
-// long as the number is the one from before its request. See [proto.PlainReader].
+// that command's reply or failure is delivered, and at [Device.Clear]. A reply may be
+// reused for as long as the number is the one from before its request. See
+// [proto.PlainReader].
 //
 // Units 0 and 255 may stand for any other. The counting begins with the first call.
 func (d *Device) Changes(unit uint8) uint64 { return d.owned.Changes(unit) }

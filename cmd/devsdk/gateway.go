@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,33 +19,54 @@ import (
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/monitor"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/netaddr"
 	"github.com/devsdk/devsdk/gateway"
+	"github.com/devsdk/devsdk/internal/logthrottle"
+	"github.com/devsdk/devsdk/linux"
 )
 
 // metricsOff is both the value of --metrics and the line printed for no address.
 const metricsOff = "off"
 
+const (
+	defaultMaxClients, mostClients   = 256, 10000
+	defaultMaxPipeline, mostPipeline = 256, 4096
+	defaultIdleTimeout               = 10 * time.Minute
+
+	// gatewayBackoff is short because a request may have to wait it out, when the
+	// device keeps closing idle connections.
+	gatewayBackoff = 500 * time.Millisecond
+
+	// The driver's limits on timeouts in a row, which retries would reach sooner.
+	usualDeadAfter, usualReopenAfter = 3, 5
+)
+
 type gatewayFlags struct {
-	link            linkFlags
-	config          gateway.Config
-	listen, metrics string
-	allow           []string
+	link       linkFlags
+	clients    clientFlags
+	options    gateway.Options
+	unitZeroAs uint8
+	mapUnit    []string
+	metrics    string
 }
 
 func newGateway() *cobra.Command {
 	var g gatewayFlags
 	cmd := &cobra.Command{
 		Use:   "gateway ADDRESS",
-		Short: "Share one Modbus link among many Modbus TCP clients",
-		Long: `Share one Modbus link among many Modbus TCP clients, who take turns.
+		Short: "Share one Modbus link among many Modbus clients",
+		Long: `Share one Modbus link among many Modbus clients, who take turns. They come
+by TCP, by TLS, or on a serial port.
 
 The first line of output is the address for clients. The second is the address
 of /metrics and /healthz, or "off". Logs go to stderr.
 
 A link that is down is exception 10, a unit that does not answer 11, and
-overload 6. Nothing is sent twice. Modbus has no authentication: whoever can
-connect can write, unless --read-only or --allow says otherwise.`,
+overload 6. No write is sent twice. Clients should wait three times --timeout.
+Modbus has no authentication: whoever can connect can write, unless --read-only,
+--allow or a client certificate says otherwise.`,
 		Example: `  devsdk gateway 'serial:///dev/ttyUSB0?baud=19200&parity=even'
-  devsdk gateway plc:502 --listen :1502 --allow 192.168.1.0/24 --read-only --metrics 9502`,
+  devsdk gateway plc:502 --listen :1502 --allow 192.168.1.0/24 --read-only --metrics 9502
+  devsdk gateway inverter --cache 1s --retries 2 --map-unit 255=1
+  devsdk gateway plc --listen 'tls://:802?cert=server.pem&key=server.key&ca=clients.pem'`,
 		Args: needs("ADDRESS"),
 		RunE: func(cmd *cobra.Command, args []string) error { return g.run(cmd.Context(), args[0]) },
 	}
@@ -53,50 +75,58 @@ connect can write, unless --read-only or --allow says otherwise.`,
 }
 
 func (g *gatewayFlags) add(cmd *cobra.Command) {
-	c, f := &g.config, cmd.Flags()
-	c.MaxClients, c.MaxPipeline, c.IdleTimeout = gateway.DefaultMaxClients, gateway.DefaultMaxPipeline, gateway.DefaultIdleTimeout
-	f.StringVar(&g.listen, "listen", "127.0.0.1:1502", "the `address` for clients: HOST:PORT, PORT on loopback, or :PORT on every interface")
-	f.StringVar(&g.metrics, "metrics", metricsOff, "the `address` of /metrics and /healthz, written like --listen")
-	f.BoolVar(&c.ReadOnly, "read-only", false, "pass only the functions that are known to read")
-	f.StringSliceVar(&g.allow, "allow", nil, "take clients only from this `network` (CIDR) or IP address; repeatable")
-	intFlag(cmd, &c.UnitZeroAs, "unit-zero-as", 1, 255, "send requests for unit 0 to this unit")
-	f.BoolVar(&c.Broadcast, "broadcast", false, "let writes to unit 0 onto a serial bus, where every unit obeys them")
-	intFlag(cmd, &c.MaxClients, "max-clients", 1, gateway.MostClients, "clients connected at once")
-	intFlag(cmd, &c.MaxPipeline, "max-pipeline", 1, gateway.MostPipeline, "unanswered requests of one client; more get exception 6")
-	f.Var(parsed[time.Duration]{&c.IdleTimeout, "time", parseIdleTimeout}, "idle-timeout", "close a client that asks nothing for this long; 0 for never")
+	o, f := &g.options, cmd.Flags()
+	g.clients.add(cmd)
+	f.StringVar(&g.metrics, "metrics", metricsOff, "the `address` of /metrics and /healthz: HOST:PORT, PORT or :PORT")
+	f.BoolVar(&o.ReadOnly, "read-only", false, "pass only the functions that are known to read")
+	intFlag(cmd, &o.Retries, "retries", 0, gateway.MaxRetries, "send a read (functions 1 to 4) again up to this often, if its reply is lost")
+	pauseFlag(cmd, &o.Cache, "cache", "let equal reads share a reply for this long")
+	f.StringSliceVar(&g.mapUnit, "map-unit", nil, "send requests for one unit to another, as `FROM=TO`; repeatable")
+	intFlag(cmd, &g.unitZeroAs, "unit-zero-as", 1, 255, "send requests for unit 0 to this unit")
+	f.BoolVar(&o.Broadcast, "broadcast", false, "let writes to unit 0 onto a serial bus, where every unit obeys them")
 	g.link.addModbus(cmd)
 	f.Lookup("json").Usage = "log in JSON"
 }
 
-func parseIdleTimeout(s string) (time.Duration, error) {
-	if word(s) == "never" {
-		return 0, nil
+// deviceOptions turns the flags into the settings of the gateway's link.
+func (g *gatewayFlags) deviceOptions(target string) (linux.Options, error) {
+	o, err := g.link.options(target)
+	if err != nil {
+		return o, err
 	}
-	return parsePause(s)
+	if !g.link.strictSetup {
+		o.CheckSetup = nil // the log has each refusal, and never blocks
+	}
+	tries := 1 + g.options.Retries
+	o.DeadAfter, o.ReopenAfter = cmp.Or(o.DeadAfter, tries*usualDeadAfter), cmp.Or(o.ReopenAfter, tries*usualReopenAfter)
+	o.Quota = g.clients.options.MaxClients // a client has one command in the driver at most
+	o.MaxBackoff, o.Logger = gatewayBackoff, nil
+	return o, g.link.check(&o)
 }
 
-// settings turns the flags into the gateway's settings.
-func (g *gatewayFlags) settings(target string) (c gateway.Config, err error) {
-	c = g.config
-	if c.Device, err = g.link.options(target); err != nil {
-		return c, err
+// unitMap reads --map-unit and --unit-zero-as. It follows deviceOptions.
+func (g *gatewayFlags) unitMap() (map[uint8]uint8, error) {
+	units := map[uint8]uint8{}
+	if g.unitZeroAs != 0 {
+		units[0] = g.unitZeroAs
 	}
-	c.Address = g.link.target
-	if !g.link.strictSetup {
-		c.Device.CheckSetup = nil // the log has each refusal, and never blocks
-	}
-	// An unset variable in a script must not open the gateway to everybody.
-	if g.allow != nil && len(g.allow) == 0 {
-		return c, usagef("--allow is empty: name a network, or leave the flag out")
-	}
-	for _, s := range g.allow {
-		network, err := netaddr.ParseNetwork(s)
+	for _, pair := range g.mapUnit {
+		from, to, err := parseUnitPair(pair)
 		if err != nil {
-			return c, fmt.Errorf("--allow: %w", err)
+			return nil, usagef("--map-unit: %w", err)
 		}
-		c.Allow = append(c.Allow, network)
+		if other, ok := units[from]; ok && other != to {
+			return nil, usagef("unit %d is mapped to both %d and %d", from, other, to)
+		}
+		units[from] = to
 	}
-	return c, nil
+	switch {
+	case g.options.Broadcast && units[0] != 0:
+		return nil, usagef("unit 0 cannot be both a broadcast and unit %d", units[0])
+	case g.options.Broadcast && g.link.name == protoModbusTCP:
+		return nil, usagef("Modbus TCP has no broadcasts: unit 0 is passed on like any other")
+	}
+	return units, nil
 }
 
 func (g *gatewayFlags) logFormat(w io.Writer) slog.Handler {
@@ -112,15 +142,22 @@ func (g *gatewayFlags) logFormat(w io.Writer) slog.Handler {
 // run takes the ports before the device, so that a second gateway started by
 // mistake leaves the device alone.
 func (g *gatewayFlags) run(ctx context.Context, target string) error {
-	config, err := g.settings(target)
+	device, err := g.deviceOptions(target)
 	if err != nil {
 		return err
 	}
-	clients, err := netaddr.Listen(g.listen)
+	units, err := g.unitMap()
+	if err != nil {
+		return err
+	}
+	if g.options.Clients, err = g.clients.serverOptions(g.link.widths()); err != nil {
+		return err
+	}
+	clients, err := openClientPort(ctx, g.clients.listen)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	defer clients.Close()
+	defer clients.close()
 	var metrics net.Listener
 	if word(g.metrics) != metricsOff {
 		if metrics, err = netaddr.Listen(g.metrics); err != nil {
@@ -130,48 +167,82 @@ func (g *gatewayFlags) run(ctx context.Context, target string) error {
 	}
 	log := logqueue.Stderr(g.logFormat)
 	defer log.Close()
-	config.Logger = log.Logger
-	gw, err := gateway.Open(config)
+	s, err := g.open(device, units, log)
 	if err != nil {
 		return err
 	}
-	announceGateway(&config, clients, metrics)
-	if err := errors.Join(serveGateway(ctx, gw, clients, metrics, log), gw.Close()); err != nil {
+	g.announce(log.Logger, clients, metrics)
+	if err := errors.Join(serveGateway(ctx, s, clients, metrics), closeGateway(s)); err != nil {
 		log.Error("failed", "cause", err) // writing it to stderr directly could block for ever
 		return errReported
 	}
 	return nil
 }
 
+// open starts to connect, and returns at once: the device may be absent.
+func (g *gatewayFlags) open(device linux.Options, units map[uint8]uint8, log *logqueue.Log) (s monitor.Subject, err error) {
+	s.Log = log
+	if s.Loop, err = linux.NewLoop(linux.LoopOptions{Backend: device.Backend, Logger: logthrottle.New(log.Logger)}); err != nil {
+		return s, err
+	}
+	if s.Device, err = s.Loop.Open(g.link.target, device); err == nil {
+		o := g.options
+		o.Routes, o.Deadline, o.Logger = []gateway.Route{{Device: s.Device, Map: units}}, device.Deadline, log.Logger
+		s.Gateway, err = gateway.New(o)
+	}
+	if err != nil {
+		return s, errors.Join(err, s.Loop.Close())
+	}
+	return s, nil
+}
+
 // serveGateway serves Modbus and, unless metrics is nil, HTTP. It returns when
 // ctx ends or either of them stops.
-func serveGateway(ctx context.Context, gw *gateway.Gateway, clients, metrics net.Listener, log *logqueue.Log) (err error) {
+func serveGateway(ctx context.Context, s monitor.Subject, clients *clientPort, metrics net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var web sync.WaitGroup
+	var webErr error
 	if metrics != nil {
 		web.Go(func() {
-			err = monitor.Serve(ctx, metrics, monitor.Handler(gw, log), log.Logger)
+			webErr = monitor.Serve(ctx, metrics, monitor.Handler(s), s.Log.Logger)
 			cancel()
 		})
 	}
-	gw.Run(ctx, clients)
+	err := clients.serve(ctx, s.Gateway, s.Log.Logger)
 	cancel()
 	web.Wait()
+	return errors.Join(err, webErr)
+}
+
+// closeGateway releases the link, logs the books, and reports if they do not balance.
+func closeGateway(s monitor.Subject) error {
+	err := s.Loop.Close()
+	b := s.Device.Snapshot()
+	if err = errors.Join(err, b.Check()); err == nil && b.Pending+b.Live > 0 {
+		err = fmt.Errorf("%d commands are pending and %d live after the stop", b.Pending, b.Live)
+	}
+	s.Log.Info("stopped", "balanced", err == nil,
+		"queued", b.Queued, "accepted", b.Accepted, "rejected", b.Rejected, "pending", b.Pending,
+		"completed", b.Completed, "timed_out", b.TimedOut, "cancelled", b.Cancelled, "failed", b.Failed, "live", b.Live)
 	return err
 }
 
-func announceGateway(c *gateway.Config, clients, metrics net.Listener) {
+func (g *gatewayFlags) announce(log *slog.Logger, clients *clientPort, metrics net.Listener) {
 	second := metricsOff
 	if metrics != nil {
 		second = metrics.Addr().String()
 	}
-	printOrMoveOn(fmt.Sprintf("%s\n%s\n", clients.Addr(), second))
-	c.Logger.Info("listening", "clients", clients.Addr().String(), "metrics", second, "read_only", c.ReadOnly, "version", version())
+	printOrMoveOn(fmt.Sprintf("%s\n%s\n", clients.name, second))
+	log.Info("listening", "clients", clients.name, "metrics", second, "read_only", g.options.ReadOnly, "version", version())
 	switch {
-	case clients.Addr().(*net.TCPAddr).IP.IsLoopback():
-		c.Logger.Info("only this machine can connect; --listen :PORT takes clients on every interface")
-	case len(c.Allow) == 0:
-		c.Logger.Warn("any host that reaches this port can command the device; see --allow and --read-only")
+	case clients.listener == nil:
+		if len(g.options.Clients.Units) == 0 {
+			log.Info("every unit is answered; on a bus that has other devices, give --listen-units")
+		}
+	case clients.listener.Addr().(*net.TCPAddr).IP.IsLoopback():
+		log.Info("only this machine can connect; --listen :PORT takes clients on every interface")
+	case len(g.options.Clients.Allow) == 0 && !clients.authenticates:
+		log.Warn("any host that reaches this port can command the device; see --allow and --read-only")
 	}
 }
 

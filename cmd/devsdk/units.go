@@ -38,3 +38,14 @@ func parseUnits(list []string) (units []uint8, err error) {
 func cutRange(s string) (from, to string, found bool) {
 	return strings.Cut(strings.NewReplacer("..", "-", "–", "-").Replace(s), "-")
 }
+
+// parseUnitPair reads 255=1, or the same with a colon or an arrow.
+func parseUnitPair(s string) (from, to uint8, err error) {
+	left, right, _ := strings.Cut(strings.NewReplacer("=>", "=", "->", "=", ":", "=").Replace(s), "=")
+	first, errFirst := parseInt(left, 0, math.MaxUint8)
+	second, errSecond := parseInt(right, 0, math.MaxUint8)
+	if errFirst != nil || errSecond != nil {
+		return 0, 0, fmt.Errorf("%q is not two units from 0 to 255, such as 255=1", s)
+	}
+	return uint8(first), uint8(second), nil
+}

@@ -5,9 +5,6 @@ package host
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
-	"fmt"
-	"os"
 
 	"github.com/devsdk/devsdk/internal/address"
 )
@@ -25,21 +22,18 @@ func tlsConfig(a address.Address, base *tls.Config) (*tls.Config, error) {
 	if keys.Unverified {
 		c.InsecureSkipVerify = true
 	}
+	var err error
 	if keys.CA != "" {
-		pem, err := os.ReadFile(keys.CA)
-		if err != nil {
-			return nil, fmt.Errorf("ca: %w", err)
-		}
-		if c.RootCAs, c.InsecureSkipVerify = x509.NewCertPool(), false; !c.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("ca: %s holds no certificate in PEM form", keys.CA)
+		c.InsecureSkipVerify = false
+		if c.RootCAs, err = keys.Authorities(); err != nil {
+			return nil, err
 		}
 	}
 	if keys.Cert != "" {
-		pair, err := tls.LoadX509KeyPair(keys.Cert, cmp.Or(keys.Key, keys.Cert))
-		if err != nil {
-			return nil, fmt.Errorf("cert and key: %w", err)
+		c.GetClientCertificate = nil
+		if c.Certificates, err = keys.Certificate(); err != nil {
+			return nil, err
 		}
-		c.Certificates, c.GetClientCertificate = []tls.Certificate{pair}, nil
 	}
 	return c, nil
 }

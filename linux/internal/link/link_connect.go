@@ -83,7 +83,6 @@ func (l *Link) connected(now core.Time) error {
 	l.timing.connected(now)
 	l.awaited.reconnected(now)
 	l.delivery.disconnected()
-	l.changes.addToAll()
 	l.source.requests = 0
 	if err := l.setup.start(now); err != nil {
 		return err
@@ -160,6 +159,9 @@ func (l *Link) hangUp(orderly bool) {
 	l.setup.abandon()
 	if l.conn.phase != phaseOpening && l.conn.phase != phaseUp {
 		return
+	}
+	for i := range l.window.flights {
+		l.noteChange(&l.window.flights[i])
 	}
 	if l.bodyUndelivered() {
 		l.body.lost()

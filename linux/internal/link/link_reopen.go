@@ -34,6 +34,7 @@ func (l *Link) Recover() { l.reopen(errRecover) }
 
 // Clear reopens the link, and forgets what it knew of the device's state.
 func (l *Link) Clear() {
+	l.changes.addToAll()
 	l.conn.onClose = closeForgets
 	l.reopen(errClear)
 	l.hangUp(false) // even if it was starting

@@ -7,15 +7,13 @@ import (
 	"fmt"
 	"net/http"
 	"time"
-
-	"github.com/devsdk/devsdk/gateway"
 )
 
 // stuckAfter is far longer than a turn of the owner takes on a loaded machine.
 const stuckAfter = 2 * time.Second
 
 // health answers /healthz.
-type health struct{ gateway *gateway.Gateway }
+type health struct{ Subject }
 
 // ServeHTTP asks the owner first, since one that is stuck leaves the link's state
 // as it was.
@@ -23,9 +21,9 @@ func (h health) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), stuckAfter)
 	defer cancel()
 	switch {
-	case h.gateway.Ping(ctx) != nil:
+	case h.Loop.Ping(ctx) != nil:
 		http.Error(w, "owner stuck", http.StatusServiceUnavailable)
-	case !h.gateway.Snapshot().LinkUp:
+	case !h.Device.Up():
 		http.Error(w, "link down", http.StatusServiceUnavailable)
 	default:
 		fmt.Fprintln(w, "ok")

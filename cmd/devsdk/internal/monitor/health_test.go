@@ -5,7 +5,6 @@ package monitor
 import (
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http/httptest"
 	"sync"
 	"testing"
@@ -13,8 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/gateway"
-	"github.com/devsdk/devsdk/internal/mbwire"
+	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
@@ -37,33 +35,21 @@ func TestHealthFailsForAStuckOwnerButNotForASlowBus(t *testing.T) {
 			heard <- struct{}{}
 			return loopback.Response{Silent: true}
 		}})
-		g, err := gateway.Open(gateway.Config{
-			Address: bus.Address(), MaxClients: 1, MaxPipeline: 1,
-			Device: linux.Options{Protocol: modbus.TCP{}, Backend: b, ReplyTimeout: time.Hour},
-			Logger: slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: slog.LevelDebug})),
-		})
+		loop, err := linux.NewLoop(linux.LoopOptions{Backend: b, Logger: slog.New(slog.NewTextHandler(log, nil))})
 		require.NoError(t, err)
-		clients, err := net.Listen("tcp", "127.0.0.1:0")
+		defer loop.Close()
+		device, err := loop.Open(bus.Address(), linux.Options{Protocol: modbus.TCP{}, ReplyTimeout: time.Hour})
 		require.NoError(t, err)
-		var running sync.WaitGroup
-		running.Go(func() { g.Run(t.Context(), clients) })
-		t.Cleanup(func() {
-			running.Wait()
-			require.NoError(t, g.Close())
-		})
 		await := func(want string) {
 			testrig.Until(t, "/healthz says "+want, func() bool {
 				w := httptest.NewRecorder()
-				health{g}.ServeHTTP(w, httptest.NewRequest("GET", "/healthz", nil))
+				health{Subject{Loop: loop, Device: device}}.ServeHTTP(w, httptest.NewRequest("GET", "/healthz", nil))
 				return fmt.Sprint(w.Code, " ", w.Body) == want+"\n"
 			})
 		}
 		await("200 ok")
 
-		client, err := net.Dial("tcp", clients.Addr().String())
-		require.NoError(t, err)
-		defer client.Close()
-		_, err = client.Write(mbwire.AppendMBAP(nil, 1, 1, []byte{3, 0, 0, 0, 1}))
+		_, err = device.Submit(core.Command{Unit: 1, Payload: []byte{3, 0, 0, 0, 1}})
 		require.NoError(t, err)
 		testrig.Next(t, heard)
 		await("200 ok")

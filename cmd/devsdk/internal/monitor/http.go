@@ -19,6 +19,7 @@ import (
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
 	"github.com/devsdk/devsdk/gateway"
+	"github.com/devsdk/devsdk/linux"
 )
 
 const (
@@ -48,13 +49,21 @@ func Serve(ctx context.Context, l net.Listener, h http.Handler, log *slog.Logger
 	return nil
 }
 
-// Handler answers /metrics and /healthz for g and its log.
-func Handler(g *gateway.Gateway, log *logqueue.Log) http.Handler {
+// Subject is a gateway with one link.
+type Subject struct {
+	Gateway *gateway.Gateway
+	Loop    *linux.Loop
+	Device  *linux.Device
+	Log     *logqueue.Log
+}
+
+// Handler answers /metrics and /healthz.
+func Handler(s Subject) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{g, log}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.Handle("GET /healthz", health{g})
+	mux.Handle("GET /healthz", health{s})
 	return mux
 }
 

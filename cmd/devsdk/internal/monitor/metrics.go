@@ -9,11 +9,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/gateway"
 	"github.com/devsdk/devsdk/ledger"
 	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 // The latency buckets end at powers of two of nanoseconds, where the ledger's
@@ -21,25 +21,21 @@ import (
 const firstBucket, lastBucket time.Duration = 1 << 17, 1 << 34
 
 // collector reports one snapshot for each scrape, so the books balance in every one.
-type collector struct {
-	gateway *gateway.Gateway
-	log     *logqueue.Log
-}
+type collector struct{ Subject }
 
 // Describe describes nothing, which leaves the units free to appear later.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(to chan<- prometheus.Metric) {
-	g, out := c.gateway.Snapshot(), scrape(to)
-	d := &g.Device
+	d, g, out := c.Device.Snapshot(), c.Gateway.Snapshot(), scrape(to)
 	out.books(d.Books)
 	out.strays(d.Strays)
-	out.doubt(d)
+	out.doubt(&d)
 	out.latency(&d.Latency)
-	out.link(d.State, d.Generation, g.LinkUp)
+	out.link(d.State, d.Generation, c.Device.Up())
 	out.units(d.Units)
 	out.clients(&g)
-	out.counter("log_lines_dropped_total", "Lines that the reader of the log did not take.").put(c.log.Dropped())
+	out.counter("log_lines_dropped_total", "Lines that the reader of the log did not take.").put(c.Log.Dropped())
 }
 
 type scrape chan<- prometheus.Metric
@@ -103,14 +99,22 @@ func (s scrape) units(units []linux.UnitSnapshot) {
 	}
 }
 
+// ownExceptions are all that a gateway makes, so that each series is there from the start.
+var ownExceptions = []modbus.Exception{
+	modbus.IllegalFunction, modbus.IllegalDataAddress, modbus.IllegalDataValue,
+	modbus.ServerDeviceBusy, modbus.GatewayPathUnavailable, modbus.GatewayTargetFailed,
+}
+
 func (s scrape) clients(g *gateway.Snapshot) {
 	s.gauge("gateway_clients", "Clients connected.").put(uint64(g.Clients))
 	s.gauge("gateway_requests_unanswered", "Requests in the clients' queues.").put(uint64(g.Unanswered))
 	s.counter("gateway_requests_total", "Requests received from clients.").put(g.Requests)
 	exceptions := s.counter("gateway_exceptions_total", "Exceptions that the gateway made itself.", "code")
-	for code, n := range g.Exceptions {
-		exceptions.put(n, strconv.Itoa(int(code)))
+	for _, code := range ownExceptions {
+		exceptions.put(g.Exceptions[code], strconv.Itoa(int(code)))
 	}
+	s.counter("gateway_retries_total", "Reads that were sent again.").put(g.Retries)
+	s.counter("gateway_reads_shared_total", "Reads that got the reply of an equal one.").put(g.Shared)
 	dropped := s.counter("gateway_clients_dropped_total", "Connections that the gateway refused or ended.", "reason")
 	for reason, n := range g.ClientsDropped {
 		dropped.put(n, reason)

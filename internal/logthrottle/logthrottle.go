@@ -1,6 +1,5 @@
-//go:build linux
-
-package gateway
+// Package logthrottle keeps a flapping link or an insistent stranger from filling a log.
+package logthrottle
 
 import (
 	"context"
@@ -15,9 +14,11 @@ const (
 	period = time.Minute
 )
 
-// throttle is a log handler that keeps a flapping link or an insistent stranger
-// from filling the log. The next line of a kind says how many were left out.
-// Debug lines were asked for, and all pass.
+// New returns a logger that passes each kind of line to next at most three times a
+// minute. The next line of a kind says how many were left out. Debug lines were asked
+// for, and all pass.
+func New(next *slog.Logger) *slog.Logger { return slog.New(newThrottle(next.Handler())) }
+
 type throttle struct {
 	slog.Handler
 	seen *topics
