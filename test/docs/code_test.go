@@ -87,7 +87,7 @@ func importable(t *testing.T) map[string]string {
 }
 
 func isPublic(path string) bool {
-	return !strings.Contains(path, "internal") && !strings.HasPrefix(path, "vendor/")
+	return !strings.Contains(path, "internal") && !strings.HasPrefix(path, "vendor/") && !strings.HasPrefix(path, "test/")
 }
 
 // withImports makes a file of declarations, importing the packages that they name.
