@@ -65,24 +65,23 @@ func (s *mapSource) mapOf(ctx context.Context, dev *linux.Device, unit uint8) (*
 	if s.fromFile != nil {
 		return s.fromFile, nil, nil
 	}
-	m, models, err := sunspec.Discover(ctx, modbus.NewClient(sureReader{dev, s.retries}, unit), s.layouts)
+	m, models, err := sunspec.Discover(ctx, modbus.NewClient(retrying{dev, s.retries}, unit), s.layouts)
 	if err != nil {
 		return nil, nil, fmt.Errorf("unit %d: %w", unit, err)
 	}
 	return m, models, nil
 }
 
-// sureReader is a device for requests that change nothing. It repeats those that fail, and
-// never returns a doubtful reply.
-type sureReader struct {
+// retrying is a device for requests that change nothing. It repeats those that fail.
+type retrying struct {
 	*linux.Device
 	retries int
 }
 
-func (r sureReader) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, error) {
-	reply, err := askUntilSure(ctx, r.Device, c)
+func (r retrying) DoMarked(ctx context.Context, c core.Command, dst []byte) (reply []byte, doubtful bool, err error) {
+	reply, doubtful, err = r.Device.DoMarked(ctx, c, dst)
 	for n := 0; err != nil && n < r.retries; n++ {
-		reply, err = askUntilSure(ctx, r.Device, c)
+		reply, doubtful, err = r.Device.DoMarked(ctx, c, dst)
 	}
-	return append(dst, reply...), err
+	return reply, doubtful, err
 }

@@ -33,6 +33,7 @@ type Client struct {
 	widths       mbwire.Widths
 	unit         uint8
 	urgent       bool
+	sure         bool
 }
 
 // NewClient returns a client for one unit of d, which must have been opened
@@ -188,7 +189,7 @@ func (c Client) call(ctx context.Context, build func([]byte) ([]byte, error), pa
 // exchange returns a reply that fits the request and is no exception.
 func (c Client) exchange(ctx context.Context, request, buffer []byte) ([]byte, error) {
 	command := core.Command{Payload: request, Unit: c.unit, ReplyTimeout: c.replyTimeout, Urgent: c.urgent}
-	reply, err := c.doer.Do(ctx, command, buffer)
+	reply, err := c.do(ctx, command, buffer)
 	if err != nil || len(reply) == 0 && c.unit == broadcast {
 		return nil, err
 	}
