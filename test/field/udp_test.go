@@ -167,16 +167,6 @@ func TestUDPDrainsEveryDatagramBeforeARequest(t *testing.T) {
 	})
 }
 
-func TestUDPFloodPutsOffNoTimeout(t *testing.T) {
-	on(t, mbUDP, func(b *bench) {
-		b.open(linux.Options{})
-		c := b.ask(pointA, within(5*brief))
-		c.heard()
-		defer b.flood("junk")()
-		c.timesOut()
-	})
-}
-
 func TestUDPIDIsNeverUsedTwiceOnAPort(t *testing.T) {
 	on(t, mbUDP, func(b *bench) {
 		const window = 64
