@@ -36,6 +36,9 @@ linters:
         - name: var-naming
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - path: internal/testrtos/
+        text: dupSubExpr # found in the pointer checks that cgo generates
 
 issues:
   max-issues-per-linter: 0

@@ -1,10 +1,14 @@
 package core_test
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"math"
+	"os"
+	"regexp"
 	"runtime"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,167 +17,200 @@ import (
 	"github.com/devsdk/devsdk/ledger"
 )
 
-// bench plays the owner of a ready machine, and keeps a transcript of events.
-type bench struct {
-	*testing.T
-	*core.Machine
-	out   core.Outbox
-	heard []string
+// vectorsFile has the vectors that the C core runs too, and explains their steps.
+const vectorsFile = "../freertos/selftest/vectors_data.h"
+
+var (
+	vectorLine = regexp.MustCompile(`^(VECTOR|STEP)\((.*?)\)`)
+
+	vectorCauses = map[string]error{
+		"OK": nil, "ERR_FULL": core.ErrFull, "ERR_CLOSED": core.ErrClosed, "ERR_EXHAUSTED": core.ErrExhausted,
+		"ERR_NO_REPLY": core.ErrNoReply, "ERR_EXPIRED": core.ErrExpired, "ERR_CANCELLED": context.Canceled, "ERR_LINK_DOWN": core.ErrLinkDown,
+	}
+	vectorNumbers = map[string]core.Time{"NEVER": core.Never, "HISTORY_LESS_ONE": 63}
+)
+
+type vector struct {
+	name  string
+	steps []vectorStep
 }
 
-func newBench(t *testing.T, quota int) *bench {
-	b := &bench{T: t}
-	var err error
-	b.Machine, err = core.NewMachine(core.Config{Instance: 7, Ingress: 4, Quota: quota, History: 64, MaxPayload: 8}, &b.out)
+type vectorStep struct {
+	source string
+	words  []string
+}
+
+func readVectors(t *testing.T) (vectors []vector) {
+	data, err := os.ReadFile(vectorsFile)
 	require.NoError(t, err)
-	b.Up()
-	t.Cleanup(func() { require.NoError(t, b.Ledger().Check()) })
-	return b
-}
-
-func (b *bench) Receive(e core.Event) {
-	b.heard = append(b.heard, fmt.Sprintf("%c %v", rune(e.Tag), e.Kind))
-}
-
-func (b *bench) queue(c core.Command, deadline core.Time) core.Ticket {
-	b.Helper()
-	t, err := b.Slots().Submit(&c, 0, deadline)
-	require.NoError(b, err)
-	return t
-}
-
-func (b *bench) submit(name rune, deadline core.Time) core.Ticket {
-	b.Helper()
-	return b.queue(core.Command{Tag: uint64(name), Receiver: b}, deadline)
-}
-
-// start submits a command and has it admitted at time 0.
-func (b *bench) start(name rune, deadline core.Time) core.Ticket {
-	b.Helper()
-	t := b.submit(name, deadline)
-	b.Admit(nil, 0)
-	return t
-}
-
-// reply returns "" if it ended the command, or else what it was counted as.
-func (b *bench) reply(t core.Ticket, now core.Time) string {
-	if b.Complete(t, nil, now) {
-		return ""
+	for i, line := range strings.Split(string(data), "\n") {
+		switch match := vectorLine.FindStringSubmatch(line); {
+		case match == nil:
+			require.Regexp(t, `^(/\*| \*|$)`, line, "line %d is neither a step nor a comment", i+1)
+		case match[1] == "VECTOR":
+			vectors = append(vectors, vector{name: strings.ReplaceAll(match[2], ", ", "")})
+		default:
+			v := &vectors[len(vectors)-1]
+			v.steps = append(v.steps, vectorStep{fmt.Sprintf("line %d: %s", i+1, line), strings.Split(match[2], ", ")})
+		}
 	}
-	return b.Stray(t)
+	require.NotEmpty(t, vectors)
+	return vectors
 }
 
-func (b *bench) cancel(t core.Ticket, now core.Time) {
-	b.Slots().Cancel(t)
-	b.Sweep(now)
-}
-
-// expect delivers the outbox and checks what has been heard since last time.
-func (b *bench) expect(events ...string) {
-	b.Helper()
-	for _, d := range b.out {
-		d.Receiver.Receive(d.Event)
+func TestVectors(t *testing.T) {
+	for _, v := range readVectors(t) {
+		t.Run(v.name, func(t *testing.T) {
+			p := &player{bench: newBench(t, 1), tickets: map[string]core.Ticket{}}
+			for _, step := range v.steps {
+				if step.words[0] != "EVENT" {
+					require.Empty(t, p.out, "an event is not listed after %s", p.source)
+				}
+				p.source = step.source
+				p.perform(step.words[0], step.words[1:])
+			}
+			require.Empty(t, p.out, "an event is not listed after %s", p.source)
+		})
 	}
-	require.Equal(b, events, b.heard, "events heard")
-	b.out, b.heard = nil, nil
 }
 
-func TestVector01ReplyTwiceThenTimer(t *testing.T) {
-	b := newBench(t, 1)
-	a := b.start('A', 100)
-	b.reply(a, 10)
-	b.reply(a, 20)
-	b.Sweep(100)
-	b.expect("A accepted", "A completed")
-	require.Equal(t, ledger.Strays{Duplicate: 1}, b.Ledger().Strays)
+// player performs the steps of one vector.
+type player struct {
+	*bench
+	source   string // of the present step
+	tickets  map[string]core.Ticket
+	followUp []string
 }
 
-func TestVector02SecondCommandMeetsFullQuota(t *testing.T) {
-	b := newBench(t, 1)
-	b.start('A', 100)
-	b.start('B', 50)
-	require.ErrorIs(t, b.out[1].Event.Err, core.ErrFull)
-	b.Sweep(99)
-	b.expect("A accepted", "B rejected")
-	require.EqualValues(t, 100, b.Next())
-	b.Sweep(100)
-	b.expect("A timed_out")
+func (p *player) perform(verb string, args []string) {
+	switch verb {
+	case "SUBMIT":
+		p.hasCause(p.submitNamed(args[0], p.number(args[1])), args[2])
+	case "ADMIT":
+		p.Admit(nil, p.number(args[0]))
+	case "START":
+		p.startNamed(args[0], p.number(args[1]))
+	case "WRITE":
+		var sent core.Outgoing
+		require.True(p, p.Wanted(p.tickets[args[0]], 0, &sent), p.source)
+		require.Equal(p, args[0]+" body", fmt.Sprintf("%s %s", sent.Payload, sent.Body), p.source)
+		p.MarkSent(p.tickets[args[0]], true)
+	case "REPLY":
+		p.replyTo(args[0], p.number(args[1]), args[2])
+	case "TIMER":
+		p.Sweep(p.number(args[0]))
+	case "REPLY_TIMEOUT":
+		p.TimeOut(p.tickets[args[0]], core.ErrNoReply)
+	case "CANCEL":
+		p.Slots().Cancel(p.tickets[args[0]])
+	case "DOWN":
+		p.Down(core.ErrLinkDown)
+	case "UP":
+		p.Up()
+	case "RESTART":
+		p.hasCause(p.Restart(), args[0])
+	case "POST_STOP":
+		p.Slots().Close()
+	case "STOP":
+		p.Stop()
+		p.Admit(nil, p.number(args[0]))
+		p.Finish()
+	default:
+		p.arrange(verb, args)
+	}
 }
 
-func TestVector03ReplyAtTheDeadline(t *testing.T) {
-	b := newBench(t, 1)
-	require.Empty(t, b.reply(b.start('A', 100), 99), "a reply one tick before the deadline completes")
-	require.Equal(t, "late", b.reply(b.start('B', 200), 200), "a reply at the deadline is late")
-	b.expect("A accepted", "A completed", "B accepted", "B timed_out")
+// arrange performs a step that sets the scene.
+func (p *player) arrange(verb string, args []string) {
+	switch verb {
+	case "FOLLOW_UP":
+		p.followUp = args
+	case "OLD_GENERATION":
+		t := p.tickets[args[1]]
+		t.Generation--
+		p.tickets[args[0]] = t
+	case "OTHER_INSTANCE":
+		t := p.tickets[args[1]]
+		t.Instance++
+		p.tickets[args[0]] = t
+	case "OTHER_ENDINGS":
+		for range p.number(args[0]) {
+			p.startNamed("O", core.Never)
+			p.replyTo("O", 0, "COMPLETES")
+			p.hear("O", "COMPLETED", "OK")
+		}
+	case "SKIP_TO_LAST_ID":
+		p.SkipToLastID()
+	case "SKIP_TO_LAST_GENERATION":
+		p.SetGeneration(math.MaxUint32 - 1)
+	default:
+		p.check(verb, args)
+	}
 }
 
-func TestVector04ReplyAfterDeadlineBeforeTimer(t *testing.T) {
-	b := newBench(t, 1)
-	require.Equal(t, "late", b.reply(b.start('A', 100), 101))
-	b.expect("A accepted", "A timed_out")
-	b.Sweep(102)
-	b.expect()
+func (p *player) check(verb string, args []string) {
+	switch l := p.Ledger(); verb {
+	case "EVENT":
+		p.hear(args[0], args[1], args[2])
+	case "NEXT":
+		require.Equal(p, p.number(args[0]), p.Next(), p.source)
+	case "STATE":
+		require.Equal(p, args[0], "STATE_"+p.State().String(), p.source)
+	case "BOOKS":
+		require.Equal(p, strings.Join(args, " "), fmt.Sprint(l.Queued, l.Accepted, l.Rejected, l.Pending, l.Ended(), l.Live), p.source)
+	default:
+		p.Fatalf("no such verb: %s", p.source)
+	}
 }
 
-func TestVector05EarlyTimer(t *testing.T) {
-	b := newBench(t, 1)
-	a := b.start('A', 100)
-	b.Sweep(60)
-	b.expect("A accepted")
-	require.EqualValues(t, 100, b.Next(), "an early timer is armed again")
-	b.reply(a, 70)
-	b.expect("A completed")
-	require.Equal(t, core.Never, b.Next())
+func (p *player) submitNamed(name string, deadline core.Time) (err error) {
+	buffer := []byte(name + "body")
+	p.tickets[name], err = p.Slots().Submit(&core.Command{Payload: buffer[:1], Body: buffer[1:]}, 0, deadline)
+	clear(buffer)
+	return err
 }
 
-func TestVector06TimerThenReply(t *testing.T) {
-	b := newBench(t, 1)
-	a := b.start('A', 100)
-	b.Sweep(100)
-	b.reply(a, 110)
-	b.expect("A accepted", "A timed_out")
-	require.Equal(t, ledger.Strays{Late: 1}, b.Ledger().Strays)
+func (p *player) startNamed(name string, deadline core.Time) {
+	require.NoError(p, p.submitNamed(name, deadline), p.source)
+	p.Admit(nil, 0)
+	p.hear(name, "ACCEPTED", "OK")
 }
 
-func TestVector07CancelReplyCancel(t *testing.T) {
-	b := newBench(t, 1)
-	a := b.start('A', 100)
-	b.cancel(a, 10)
-	require.Equal(t, "late", b.reply(a, 20))
-	b.cancel(a, 30)
-	b.expect("A accepted", "A cancelled")
+func (p *player) replyTo(name string, now core.Time, fate string) {
+	want := p.Ledger().Strays
+	if fate != "COMPLETES" {
+		*map[string]*uint64{"DUPLICATE": &want.Duplicate, "LATE": &want.Late, "STALE": &want.Stale, "UNKNOWN": &want.Unknown}[fate]++
+	}
+	require.Equal(p, strings.ToLower(strings.TrimPrefix(fate, "COMPLETES")), p.reply(p.tickets[name], now), p.source)
+	require.Equal(p, want, p.Ledger().Strays, p.source)
 }
 
-func TestVector08PreviousCommandCannotTouchTheNext(t *testing.T) {
-	b := newBench(t, 1)
-	a := b.start('A', 100)
-	b.reply(a, 10)
-	next := b.start('B', 500)
-	require.Equal(t, a.ID%8, next.ID%8, "the slot is the same")
-	b.expect("A accepted", "A completed", "B accepted")
-
-	require.Equal(t, "duplicate", b.reply(a, 20))
-	b.Sweep(100)
-	b.TimeOut(a, core.ErrNoReply)
-	b.cancel(a, 110)
-	b.expect()
-	b.reply(next, 120)
-	b.expect("B completed")
+// hear takes the next event, as a callback would.
+func (p *player) hear(name, kind, cause string) {
+	require.NotEmpty(p, p.out, p.source)
+	e := p.out[0].Event
+	p.out = p.out[1:]
+	require.Equal(p, []any{p.tickets[name], strings.ToLower(kind)}, []any{e.Ticket, e.Kind.String()}, p.source)
+	p.hasCause(e.Err, cause)
+	if p.followUp != nil && e.Last() {
+		require.Zero(p, p.Ledger().Live, "the quota is released before the callback")
+		require.NoError(p, p.submitNamed(p.followUp[0], p.number(p.followUp[1])), p.source)
+		p.followUp = nil
+	}
 }
 
-func TestVector09CallbackSubmitsTheNext(t *testing.T) {
-	b := newBench(t, 1)
-	var next core.Ticket
-	first := b.queue(core.Command{Receiver: core.LastOnly(core.ReceiverFunc(func(core.Event) {
-		require.Zero(t, b.Ledger().Live, "the quota is released before the callback")
-		next = b.submit('B', 200)
-	}))}, 100)
-	b.Admit(nil, 0)
-	b.reply(first, 10)
-	b.expect()
-	b.Admit(nil, 11)
-	b.reply(next, 20)
-	b.expect("B accepted", "B completed")
+func (p *player) hasCause(err error, cause string) {
+	require.Contains(p, vectorCauses, cause, p.source)
+	require.ErrorIs(p, err, vectorCauses[cause], p.source)
+}
+
+func (p *player) number(word string) core.Time {
+	if n, ok := vectorNumbers[word]; ok {
+		return n
+	}
+	n, err := strconv.Atoi(word)
+	require.NoError(p, err, p.source)
+	return core.Time(n)
 }
 
 type counter struct{ calls *int }
@@ -197,91 +234,10 @@ func TestVector10WeakReceiverIsCollected(t *testing.T) {
 	require.Equal(t, ledger.Books{Queued: 1, Accepted: 1, Completed: 1}, b.Ledger().Books)
 }
 
-func TestVector11CallerOverwritesItsBuffer(t *testing.T) {
+func TestLastOnlySkipsTheAcceptedEvent(t *testing.T) {
 	b := newBench(t, 1)
-	buffer := []byte("original")
-	a := b.queue(core.Command{Payload: buffer[:5], Body: buffer[5:]}, 100)
-	copy(buffer, "replaced")
+	a := b.queue(core.Command{Tag: 'A', Receiver: core.LastOnly(b)}, 100)
 	b.Admit(nil, 0)
-	var sent core.Outgoing
-	require.True(t, b.Wanted(a, 1, &sent))
-	require.Equal(t, "origi nal", fmt.Sprintf("%s %s", sent.Payload, sent.Body), "the device gets the original bytes")
-}
-
-func TestVector12OldGenerationOrInstanceIsStale(t *testing.T) {
-	b := newBench(t, 1)
-	old := b.start('A', 100)
-	b.Down(errors.New("lost"))
-	require.NoError(t, b.Restart())
-	b.Up()
-	live := b.start('B', 100)
-	b.expect("A accepted", "A failed", "B accepted")
-
-	old.ID = live.ID
-	foreign := live
-	foreign.Instance++
-	require.Equal(t, "stale", b.reply(old, 10), "a reply of the old generation is stale")
-	require.Equal(t, "stale", b.reply(foreign, 10), "a reply of another instance is stale")
-	b.cancel(foreign, 10)
-	b.expect()
-	require.Equal(t, ledger.Strays{Stale: 2}, b.Ledger().Strays)
-}
-
-func TestVector13HistoryForgets(t *testing.T) {
-	b := newBench(t, 1)
-	a := b.start('A', 100)
-	b.Sweep(100)
-	for range 63 {
-		b.reply(b.start('B', 200), 110)
-	}
-	require.Equal(t, "late", b.reply(a, 120))
-	b.reply(b.start('B', 200), 130)
-	require.Equal(t, "unknown", b.reply(a, 140))
-}
-
-func TestVector14LastIDAndLastGeneration(t *testing.T) {
-	b := newBench(t, 1)
-	b.SetGeneration(math.MaxUint32 - 1)
-	for _, want := range []error{nil, core.ErrExhausted} {
-		b.Down(errors.New("lost"))
-		require.Equal(t, want, b.Restart())
-	}
-	b.Up()
-	require.Equal(t, core.StateFailed, b.State())
-	require.EqualValues(t, uint32(math.MaxUint32), b.Generation())
-
-	var out core.Outbox
-	m, err := core.NewMachine(core.Config{Ingress: 4, Quota: 1, History: 1}, &out)
-	require.NoError(t, err)
-	m.Up()
-	m.SkipToLastID()
-	last, err := m.Slots().Submit(&core.Command{}, 0, 100)
-	require.NoError(t, err)
-	m.Admit(nil, 0)
-	require.True(t, m.Complete(last, nil, 10))
-	_, err = m.Slots().Submit(&core.Command{}, 0, 100)
-	require.ErrorIs(t, err, core.ErrExhausted)
-}
-
-func TestVector15TheBooks(t *testing.T) {
-	b := newBench(t, 1)
-	var a core.Ticket
-	for _, row := range []struct {
-		after string
-		do    func()
-		want  [6]uint64 // queued, accepted, rejected, pending, ended, live
-	}{
-		{"submit A", func() { a = b.submit('A', 100) }, [6]uint64{1, 0, 0, 1, 0, 0}},
-		{"A admitted", func() { b.Admit(nil, 1) }, [6]uint64{1, 1, 0, 0, 0, 1}},
-		{"submit B", func() { b.submit('B', 100) }, [6]uint64{2, 1, 0, 1, 0, 1}},
-		{"B meets a full quota", func() { b.Admit(nil, 2) }, [6]uint64{2, 1, 1, 0, 0, 1}},
-		{"A's reply", func() { b.reply(a, 3) }, [6]uint64{2, 1, 1, 0, 1, 0}},
-		{"submit C, post stop", func() { b.submit('C', 100); b.Slots().Close() }, [6]uint64{3, 1, 1, 1, 1, 0}},
-		{"stop finishes", func() { b.Stop(); b.Admit(nil, 4); b.Finish() }, [6]uint64{3, 1, 2, 0, 1, 0}},
-	} {
-		row.do()
-		l := b.Ledger()
-		require.Equal(t, row.want, [6]uint64{l.Queued, l.Accepted, l.Rejected, l.Pending, l.Ended(), l.Live}, row.after)
-	}
-	require.Equal(t, core.StateClosed, b.State())
+	b.reply(a, 10)
+	b.expect("A completed")
 }

@@ -11,7 +11,10 @@ type fault struct {
 
 type test struct{ pkg, name string }
 
-var simulator = test{"linux/internal/sim", "TestSeeds"}
+var (
+	simulator = test{"linux/internal/sim", "TestSeeds"}
+	vectors   = test{"core", "TestVectors"}
+)
 
 func transcript(name string) test { return test{"linux/internal/link", name} }
 
@@ -19,12 +22,12 @@ var faults = []fault{
 	{
 		"the deadline's >= made >",
 		"core/machine.go", "now >= sl.deadline", "now > sl.deadline",
-		test{"core", "TestVector03ReplyAtTheDeadline"}, "a reply at the deadline is late",
+		vectors, "a reply at the deadline is late",
 	},
 	{
 		"the generation check dropped",
 		"core/machine.go", " && sl.generation == t.Generation", "",
-		test{"core", "TestVector12OldGenerationOrInstanceIsStale"}, "a reply of the old generation is stale",
+		vectors, "a reply of the old generation is stale",
 	},
 	{
 		"the callback run before the ending is recorded",
@@ -34,7 +37,7 @@ var faults = []fault{
 	{
 		"the payload not copied",
 		"core/slots.go", "int32(copy(buf, c.Payload))", "int32(len(c.Payload))",
-		test{"core", "TestVector11CallerOverwritesItsBuffer"}, "the device gets the original bytes",
+		vectors, "the device gets the original bytes",
 	},
 	{
 		"an early timer not armed again",
@@ -150,5 +153,16 @@ var faults = []fault{
 		"the link reopened while a live unit is untried",
 		"linux/internal/link/health.go", " && !untried", "",
 		transcript("TestLinkIsNotReopenedWhileAUnitInUseIsUntried"), "the transcript",
+	},
+	// The C files are named by the links through which the Go tests compile them.
+	{
+		"the C deadline's >= made >",
+		"internal/testrtos/machine.c", "now >= slot->deadline", "now > slot->deadline",
+		test{"test/freertos", "TestVectorsInC"}, "a reply at the deadline is late",
+	},
+	{
+		"the C link's count dropped as soon as it is forgiven",
+		"internal/testrtos/accounts.c", "a->state = ACCOUNT_FORGIVEN;", "a->state = ACCOUNT_CLEAR, a->owed = 0;",
+		transcript("TestCLinkAgrees"), "the C link differs",
 	},
 }

@@ -14,6 +14,7 @@ type fake struct {
 	note func(format string, args ...any)
 
 	now, horizon core.Time // Wait sleeps no further than the horizon
+	grain        core.Time // unless zero, a sleep is rounded up to a multiple of it
 	resting      bool      // it has reached it, with nothing to do
 	done         []backend.Completion
 
@@ -74,6 +75,9 @@ func (f *fake) Wait(dst []backend.Completion, until core.Time) []backend.Complet
 	}
 	if f.writing != nil {
 		until = min(until, f.writeBy)
+	}
+	if f.grain != 0 && until < f.horizon {
+		until = (until + f.grain - 1) / f.grain * f.grain
 	}
 	f.now, f.resting = max(f.now, min(until, f.horizon)), until > f.horizon
 	return f.Drain(dst)

@@ -1,0 +1,46 @@
+/* The bytes that have arrived and are not yet decoded. */
+#include <string.h>
+
+#include "link.h"
+
+uint8_t *devsdk_link_room(devsdk_link_t *link, size_t *size)
+{
+    devsdk_input_t *in = &link->input;
+    if (in->start > 0) {
+        in->end = devsdk_link_pending(link);
+        memmove(in->bytes, &in->bytes[in->start], in->end);
+        in->start = 0;
+    }
+    *size = sizeof in->bytes - in->end;
+    return &in->bytes[in->end];
+}
+
+void devsdk_link_received(devsdk_link_t *link, size_t size, devsdk_time_t now)
+{
+    if (size > 0) {
+        link->input.end += size;
+        link->input.last_at = now;
+        link->input.paused = false;
+        link->idle_at = devsdk_later(link->idle_at, now + link->gap);
+    }
+}
+
+void devsdk_link_decode(devsdk_link_t *link, devsdk_time_t now)
+{
+    devsdk_input_t *in = &link->input;
+    size_t used = 1;
+    link->quiet_at = 0;
+    while (used > 0 && in->start < in->end && link->turn->unsolicited == NULL) {
+        used = link->protocol->decode(link, &in->bytes[in->start], in->end - in->start, now);
+        in->start += used;
+        in->position += (uint32_t)used;
+    }
+}
+
+devsdk_time_t devsdk_link_pause_at(const devsdk_link_t *link)
+{
+    if (link->input.paused || devsdk_link_pending(link) == 0) {
+        return DEVSDK_NEVER;
+    }
+    return link->input.last_at + link->pause;
+}

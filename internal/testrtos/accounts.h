@@ -1,0 +1,1 @@
+../../freertos/src/accounts.h

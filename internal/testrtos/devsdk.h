@@ -1,0 +1,1 @@
+../../freertos/include/devsdk.h

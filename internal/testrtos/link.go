@@ -1,0 +1,159 @@
+package testrtos
+
+// #include <stdlib.h>
+// #include "link.h"
+import "C"
+
+import (
+	"math"
+	"testing"
+	"time"
+	"unsafe"
+
+	"github.com/devsdk/devsdk/core"
+)
+
+// Units is how many units the C link has accounts for.
+const Units = C.DEVSDK_UNITS
+
+// LinkConfig is the part of devsdk_config_t that tests vary, and where the link's
+// doings go.
+type LinkConfig struct {
+	Frames       bool // or else Modbus RTU
+	Baud, Window int
+	ReplyTimeout time.Duration
+	Hold         time.Duration
+
+	Wrote       func(request []byte)
+	Heard       func(core.Event)
+	Unsolicited func(payload []byte)
+}
+
+// Link is the C link under an owner with a virtual clock, which counts nanoseconds as
+// Go's does. Time passes only in RunTo.
+type Link struct {
+	Now  core.Time
+	Room int // bytes that the write function will still take
+
+	t       testing.TB
+	config  LinkConfig
+	link    *C.devsdk_link_t
+	turn    *C.devsdk_turn_t
+	machine Machine
+	input   []byte
+	readTo  C.devsdk_time_t
+}
+
+// NewLink returns a link that is ready, with instance 1.
+func NewLink(t testing.TB, c LinkConfig) *Link {
+	l := &Link{Room: math.MaxInt, t: t, config: c, link: allocate[C.devsdk_link_t](t), turn: allocate[C.devsdk_turn_t](t)}
+	config := C.devsdk_config_t{
+		protocol: &C.devsdk_modbus_rtu, instance: 1, baud: C.uint32_t(c.Baud), window: C.uint8_t(c.Window),
+		reply_timeout_ms: C.uint32_t(c.ReplyTimeout.Milliseconds()), hold_ms: C.uint32_t(c.Hold.Milliseconds()),
+	}
+	if c.Frames {
+		config.protocol = &C.devsdk_frames
+	}
+	if !C.devsdk_link_init(l.link, &config, 0) {
+		t.Fatalf("the C link refuses %+v", c)
+	}
+	l.machine.m = &l.link.machine
+	C.devsdk_link_begin(l.link, l.turn)
+	l.machine.Up()
+	return l
+}
+
+// Submit queues a command that may take so long, or with 0 the default time.
+func (l *Link) Submit(c *core.Command, within time.Duration) (core.Ticket, error) {
+	command := toCommand(c)
+	defer C.free(unsafe.Pointer(command.payload))
+	command.deadline_ms = C.uint32_t(within.Milliseconds())
+	var t C.devsdk_ticket_t
+	status := C.devsdk_link_submit(l.link, &command, l.micros(), &t)
+	return fromTicket(t), causes[status]
+}
+
+// Cancel posts a cancel.
+func (l *Link) Cancel(t core.Ticket) { l.machine.Cancel(t) }
+
+// Stop posts a stop.
+func (l *Link) Stop() { l.machine.Close() }
+
+// Feed makes bytes arrive.
+func (l *Link) Feed(in []byte) { l.input = append(l.input, in...) }
+
+// Recover takes the link down and up again.
+func (l *Link) Recover() {
+	C.devsdk_link_down(l.link)
+	if err := l.machine.Restart(); err != nil {
+		l.t.Fatal(err)
+	}
+	l.machine.Up()
+	l.deliver()
+}
+
+// Snapshot returns the machine's.
+func (l *Link) Snapshot() Snapshot { return l.machine.Snapshot() }
+
+// Doubt returns the counts of doubt, and whether any unit is in doubt now.
+func (l *Link) Doubt() (caught, believed uint64, now bool) {
+	d := C.devsdk_link_doubt(l.link)
+	return uint64(d.caught), uint64(d.believed), bool(d.now)
+}
+
+// RunTo serves the link now, and whenever it asks to be up to the given time.
+func (l *Link) RunTo(t core.Time) {
+	for range 10_000 {
+		if l.serve() {
+			continue
+		}
+		l.transmit()
+		// As on Linux, a write that is due goes before a pause or a timeout at that instant.
+		if l.readTo < l.micros() {
+			l.readTo = l.micros()
+			continue
+		}
+		next := fromTime(C.devsdk_link_next(l.link))
+		if next > t/core.Time(time.Microsecond) {
+			l.Now = t
+			return
+		}
+		l.Now = max(l.Now, next*core.Time(time.Microsecond))
+	}
+	l.t.Fatal("the C link spins")
+}
+
+// serve reports whether more may be left to decide at this time.
+func (l *Link) serve() (more bool) {
+	var room C.size_t
+	in := C.devsdk_link_room(l.link, &room)
+	n := copy(unsafe.Slice((*byte)(in), room), l.input)
+	l.input = l.input[n:]
+	C.devsdk_link_received(l.link, C.size_t(n), l.micros())
+	C.devsdk_link_tick(l.link, l.readTo, l.micros())
+	more = len(l.input) > 0 || l.turn.unsolicited != nil || bool(l.turn.holds_reply)
+	l.deliver()
+	return more
+}
+
+func (l *Link) transmit() {
+	if size := C.devsdk_link_encode(l.link, l.micros()); size > 0 {
+		taken := min(size, C.size_t(l.Room))
+		l.Room -= int(taken)
+		l.config.Wrote(fromBytes(&l.turn.bytes[0], taken))
+		C.devsdk_link_wrote(l.link, size, taken, l.micros(), l.micros())
+		l.deliver()
+	}
+}
+
+func (l *Link) deliver() {
+	for _, e := range l.machine.Events() {
+		l.config.Heard(e)
+	}
+	if l.turn.unsolicited != nil {
+		l.config.Unsolicited(fromBytes(l.turn.unsolicited, l.turn.unsolicited_size))
+	}
+	C.devsdk_link_begin(l.link, l.turn)
+}
+
+func (l *Link) micros() C.devsdk_time_t { return C.devsdk_time_t(time.Duration(l.Now).Microseconds()) }

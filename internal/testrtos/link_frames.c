@@ -1,0 +1,1 @@
+../../freertos/src/link_frames.c

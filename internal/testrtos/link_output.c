@@ -1,0 +1,1 @@
+../../freertos/src/link_output.c

@@ -1,0 +1,1 @@
+../../freertos/src/link_rtu.c

@@ -1,0 +1,1 @@
+../../freertos/src/modbus_pdu.c

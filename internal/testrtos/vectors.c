@@ -1,0 +1,1 @@
+../../freertos/selftest/vectors.c

@@ -1,0 +1,238 @@
+//go:build cgo
+
+package freertos
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/framewire"
+	"github.com/devsdk/devsdk/internal/mbwire"
+	"github.com/devsdk/devsdk/internal/testrtos"
+)
+
+// These tests are for what the C link does in its own way, or what the comparison with
+// the Linux link does not reach. Bytes take no time, and the reply timeout is 100 ms.
+
+// bench keeps a transcript of a C link. A command's name is a letter: its frame's
+// payload, or the address that it reads.
+type bench struct {
+	*testing.T
+	*testrtos.Link
+	frames  bool
+	tickets map[byte]core.Ticket
+	names   map[core.Ticket]byte
+	did     []string
+}
+
+func newBench(t *testing.T, c testrtos.LinkConfig) *bench {
+	b := &bench{T: t, frames: c.Frames, tickets: map[byte]core.Ticket{}, names: map[core.Ticket]byte{}}
+	c.ReplyTimeout, c.Wrote, c.Heard = 100*time.Millisecond, b.wrote, b.heard
+	c.Unsolicited = func(payload []byte) { b.note("heard %s", payload) }
+	b.Link = testrtos.NewLink(t, c)
+	return b
+}
+
+func (b *bench) note(format string, args ...any) {
+	b.did = append(b.did, fmt.Sprint(time.Duration(b.Now).Milliseconds(), " ", fmt.Sprintf(format, args...)))
+}
+
+func (b *bench) wrote(request []byte) {
+	switch {
+	case len(request) < 8:
+		b.note("> %d bytes", len(request))
+	case b.frames:
+		b.note("> %c", request[framewire.HeaderSize])
+	default:
+		b.note("> %c", request[3])
+	}
+}
+
+func (b *bench) heard(e core.Event) {
+	mark := map[bool]string{true: "?"}[e.MaybeSent || e.Doubtful]
+	if len(e.Payload) > 0 {
+		b.note("%c=%c%s", b.names[e.Ticket], e.Payload[len(e.Payload)-1], mark)
+	} else if e.Last() {
+		b.note("%c %v%s", b.names[e.Ticket], e.Kind, mark)
+	}
+}
+
+func (b *bench) submit(name byte, c core.Command) {
+	if c.Payload = []byte{mbwire.ReadHolding, 0, name, 0, 1}; b.frames {
+		c.Payload = []byte{name}
+	}
+	t, err := b.Submit(&c, 0)
+	require.NoError(b, err)
+	b.tickets[name], b.names[t] = t, name
+}
+
+func (b *bench) ask(name, unit byte) { b.submit(name, core.Command{Unit: unit}) }
+
+func (b *bench) answer(value, unit byte) {
+	b.Feed(mbwire.AppendRTU(nil, unit, []byte{mbwire.ReadHolding, 2, 0, value}))
+}
+
+func (b *bench) frameFor(name byte) []byte {
+	return framewire.Append(nil, 0, b.tickets[name], []byte{name - 'a' + 'A'})
+}
+
+// until runs to a time in milliseconds, and checks what has happened since last time.
+func (b *bench) until(millis time.Duration, want ...string) {
+	b.Helper()
+	b.RunTo(core.Time(millis * time.Millisecond))
+	require.Equal(b, want, b.did)
+	b.did = nil
+}
+
+func TestOldestCommandGoesFirstUnlessAnotherIsUrgentOrItsUnitIsHeld(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{})
+	b.ask('a', 1)
+	b.until(0, "0 > a")
+	b.ask('b', 1)
+	b.ask('c', 2)
+	b.submit('d', core.Command{Unit: 3, Urgent: true})
+	b.until(100, "100 a timed_out?", "100 > d")
+	b.answer('D', 3)
+	b.until(100, "100 d=D", "100 > c")
+	b.answer('C', 2)
+	b.until(200, "100 c=C", "200 > b")
+}
+
+func TestUnitWhoseAccountWasTakenComesBackInDoubt(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{})
+	for unit := range byte(testrtos.Units + 1) {
+		b.ask('a', 1+unit)
+		b.RunTo(b.Now.Add(200 * time.Millisecond))
+	}
+	b.did = nil
+	b.ask('b', 1)
+	b.until(1000, "1000 > b")
+	b.answer('A', 1)
+	b.until(1099)
+	b.answer('B', 1)
+	b.until(1199, "1199 b=B?")
+}
+
+func TestHealthyUnitsNeedNoAccountsOfTheirOwn(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{})
+	for n := range 2 * 255 {
+		b.ask('a', byte(1+n%255))
+		b.until(0, "0 > a")
+		b.answer('A', byte(1+n%255))
+		b.until(0, "0 a=A")
+	}
+}
+
+func TestCommandWaitsWhileEveryAccountIsHeld(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{Hold: time.Second})
+	for unit := range byte(testrtos.Units) {
+		b.ask('a', 1+unit)
+		b.RunTo(b.Now.Add(100 * time.Millisecond))
+	}
+	b.did = nil
+	b.ask('b', 99)
+	b.until(1100, "1100 > b")
+}
+
+func TestWhatIsOwedSurvivesARecovery(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{})
+	b.ask('a', 1)
+	b.until(10, "0 > a")
+	b.Recover()
+	b.ask('b', 1)
+	b.until(200, "10 a failed?", "200 > b")
+	b.answer('A', 1)
+	b.until(210)
+	b.Recover() // the silence after it forgives nothing
+	b.ask('c', 1)
+	b.until(300, "210 b failed?", "300 > c")
+	b.answer('B', 1)
+	b.until(390)
+	b.answer('C', 1)
+	b.until(390, "390 c=C")
+	require.EqualValues(t, 1, b.Snapshot().Strays.Stale)
+}
+
+func TestShortWriteFailsTheLinkAndSaysWhatWasSent(t *testing.T) {
+	for room, ending := range []string{"0 a failed", "0 a failed?"} {
+		b := newBench(t, testrtos.LinkConfig{})
+		b.Room = room
+		b.ask('a', 1)
+		b.ask('b', 1)
+		b.until(500, fmt.Sprintf("0 > %d bytes", room), ending, "0 b failed")
+		require.Equal(t, core.StateFailed, b.Snapshot().State)
+	}
+}
+
+func TestFramesFillTheWindowAndAreAnsweredInAnyOrder(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{Frames: true, Window: 2})
+	for _, name := range []byte("abcd") {
+		b.ask(name, 0)
+	}
+	b.until(0, "0 > a", "0 > b")
+	b.Feed(b.frameFor('d')) // which has not been asked
+	b.Feed(b.frameFor('b'))
+	b.Cancel(b.tickets['a'])
+	b.until(99, "0 b=B", "0 a cancelled?", "0 > c")
+	b.Feed(slices.Concat(b.frameFor('a'), b.frameFor('b')))
+	b.until(100, "99 > d", "100 c timed_out?")
+	s := b.Snapshot().Strays
+	require.Equal(t, []uint64{1, 1, 1}, []uint64{s.Unknown, s.Late, s.Duplicate})
+}
+
+func TestRepliesAreFoundBehindOtherFrames(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{Frames: true})
+	b.submit('a', core.Command{ReplyTimeout: time.Second})
+	b.submit('b', core.Command{ReplyTimeout: time.Second})
+	b.until(0, "0 > a", "0 > b")
+	news := framewire.Append(nil, framewire.Unsolicited, core.Ticket{}, []byte("hot"))
+	tooLong := framewire.Append(nil, 0, b.tickets['a'], make([]byte, testrtos.MaxPayload+1))
+	b.Feed(slices.Concat(news, news, tooLong, b.frameFor('a')))
+	b.until(0, "0 heard hot", "0 heard hot", "0 a=A")
+
+	cutShort := framewire.Append(nil, 0, b.tickets['a'], make([]byte, 200))[:40]
+	b.Feed(slices.Concat(cutShort, b.frameFor('b')))
+	b.until(100, "100 b=B")
+}
+
+func TestFrameWithoutAReplyCompletesWhenItHasLeft(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{Frames: true, Baud: 11_000})
+	b.submit('a', core.Command{NoReply: true})
+	b.submit('b', core.Command{NoReply: true})
+	b.until(100, "0 > a", "0 > b", "37 a completed", "74 b completed")
+}
+
+func TestBusWithMoreUnitsThanAccountsRecoversFromAnOutage(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{})
+	// poll asks every unit, and returns how each command ended and how long that took.
+	poll := func(answers bool) (endings []string) {
+		for unit := byte(1); unit <= 3*testrtos.Units; unit++ {
+			began := b.Now
+			b.ask('a', unit)
+			for b.did = nil; len(b.did) == 0; {
+				b.RunTo(b.Now.Add(time.Millisecond))
+			}
+			if answers {
+				b.answer('A', unit)
+			}
+			for b.RunTo(b.Now); len(b.did) < 2; {
+				b.RunTo(b.Now.Add(time.Millisecond))
+			}
+			_, ending, _ := strings.Cut(b.did[1], " ")
+			endings = append(endings, fmt.Sprint(ending, " in ", time.Duration(b.Now-began)))
+		}
+		return slices.Compact(endings)
+	}
+	poll(false)
+	b.RunTo(b.Now.Add(time.Second))
+	require.Equal(t, []string{"a=A? in 101ms"}, poll(true))
+	require.Equal(t, []string{"a=A in 23ms"}, poll(true), "each unit's next reply is still checked")
+	poll(true)
+	require.Equal(t, []string{"a=A in 1ms"}, poll(true))
+}
