@@ -4,7 +4,7 @@ RELEASE  := e4853e4
 FUZZTIME ?= 5m
 ROUNDS   ?= 9
 
-.PHONY: help build test interop lint cross apidiff mutate check sim fuzz soak test-kernels bench dist dist-check
+.PHONY: help build test interop lint cross freertos apidiff mutate check sim fuzz soak test-kernels bench dist dist-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,13 +28,16 @@ cross: ## Build for other processors, and the portable packages for other system
 	for arch in amd64 arm64 arm riscv64; do CGO_ENABLED=0 GOARCH=$$arch go build ./... || exit; done
 	for to in wasip1/wasm darwin/arm64 windows/amd64; do GOOS=$${to%/*} GOARCH=$${to#*/} go build $(PORTABLE) || exit; done
 
+freertos: ## Check the C library, run its self-test on a stand-in kernel, and measure it for a Cortex-M0+
+	@freertos/test/check.sh
+
 apidiff: ## Fail on an incompatible change to a released package
 	test/apidiff/run.sh $(RELEASE)
 
 mutate: ## Plant named faults, each of which a named assertion must catch
 	go run ./test/mutate
 
-check: test lint interop cross apidiff mutate ## Everything that CI runs
+check: test lint interop cross freertos apidiff mutate ## Everything that CI runs
 
 sim: ## Run ten million commands through the simulator
 	go test -count=1 -v -timeout 0 -run Seeds ./linux/internal/sim -commands 10000000

@@ -1,0 +1,98 @@
+/* The runtime: what joins a link to FreeRTOS. Only the files of this folder call the kernel. */
+#ifndef DEVSDK_DEVICE_H
+#define DEVSDK_DEVICE_H
+
+#include "FreeRTOS.h"
+#include "semphr.h"
+#include "task.h"
+
+#include "link.h"
+#include "lock.h"
+
+#if configSUPPORT_STATIC_ALLOCATION != 1 || INCLUDE_vTaskDelete != 1 || INCLUDE_vTaskDelay != 1 || \
+    (INCLUDE_xTaskGetCurrentTaskHandle != 1 && configUSE_MUTEXES != 1)
+#error "devsdk needs static allocation, vTaskDelete, vTaskDelay and xTaskGetCurrentTaskHandle"
+#endif
+
+/* The bytes that have been fed, and that the owner has yet to take. */
+typedef struct {
+    size_t oldest, size;
+    uint32_t overruns;
+    bool open;
+    uint8_t bytes[DEVSDK_INPUT_SIZE];
+} devsdk_ring_t;
+
+/* A semaphore, unlike a task notification, outlives the owner and is not the user's to disturb. */
+typedef struct {
+    SemaphoreHandle_t handle;
+    StaticSemaphore_t storage;
+} devsdk_signal_t;
+
+/* The part of devsdk_config_t that the link has not taken. */
+typedef struct {
+    void *context;
+    size_t (*write)(void *context, const uint8_t *bytes, size_t size);
+    bool (*open)(void *context);
+    void (*on_state)(void *context, devsdk_state_t state);
+    void (*on_unsolicited)(void *context, const uint8_t *payload, size_t size);
+} devsdk_hooks_t;
+
+typedef enum {
+    OWNER_NONE,
+    OWNER_RUNNING, /* or being started or deleted */
+    OWNER_FINISHED /* it waits to be deleted */
+} devsdk_owner_state_t;
+
+struct devsdk_device {
+    devsdk_state_t reported; /* the owner's: the latest state given to on_state */
+
+    /* Shared, under the lock. */
+    bool recovering;
+    devsdk_owner_state_t owner_state;
+    TaskHandle_t owner;
+    devsdk_doubt_t doubt; /* copies of the link's */
+    uint32_t noise;
+
+    devsdk_hooks_t hooks; /* fixed from one start to the next */
+    devsdk_signal_t wake; /* given after every post and all input */
+    devsdk_ring_t ring;
+    StaticTask_t task;
+    devsdk_link_t link; /* the owner's, except for what machine.h says is shared */
+};
+
+/* ---- clock.c ---- */
+
+/* How far the clock may lag. */
+#define DEVSDK_TICK ((devsdk_duration_t)((1000 * DEVSDK_MS - 1) / configTICK_RATE_HZ + 1))
+
+/* Sets the clock to zero, unless that has been done. */
+void devsdk_clock_init(void);
+
+devsdk_time_t devsdk_now(void);
+
+/* Takes a semaphore and returns true, or returns false at the given time. */
+bool devsdk_take_by(SemaphoreHandle_t semaphore, devsdk_time_t limit);
+
+/* ---- feed.c ---- */
+
+/* Moves input out of the ring, and returns how much. It is less than room if that was all. */
+size_t devsdk_ring_take(devsdk_ring_t *ring, uint8_t *out, size_t room);
+
+bool devsdk_ring_is_empty(const devsdk_ring_t *ring);
+
+/* Empties the ring, and lets it take input or not. */
+void devsdk_ring_set_open(devsdk_ring_t *ring, bool open);
+
+/* ---- owner.c ---- */
+
+/* The owner's task function. Its argument is the device. */
+void devsdk_owner_run(void *argument);
+
+/* ---- device.c ---- */
+
+void devsdk_wake(const devsdk_device_t *device);
+
+/* Returns whether the calling task is the device's owner. */
+bool devsdk_is_owner(const devsdk_device_t *device);
+
+#endif

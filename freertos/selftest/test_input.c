@@ -1,0 +1,142 @@
+/* Tests of how input reaches the owner. A Modbus write's reply is the same as its request. */
+#include <string.h>
+
+#include "bench.h"
+
+enum { CALLS = 20, BYTES_PER_INTERRUPT = 5, STALL_TICKS = configTICK_RATE_HZ / 20 + 2 };
+
+static const uint8_t write_register[] = {6, 0, 1, 0, 2};
+static const uint8_t write_register_on_wire[] = {1, 6, 0, 1, 0, 2, 0x59, 0xcb};
+
+/* What the next interrupts are to receive. */
+static struct {
+    uint8_t bytes[DEVSDK_FRAME_OVERHEAD + sizeof write_register];
+    size_t size, fed;
+} line;
+
+static size_t echo_by_interrupt(void *context, const uint8_t *bytes, size_t size)
+{
+    (void)context;
+    taskENTER_CRITICAL();
+    memcpy(line.bytes, bytes, size);
+    line.size = size;
+    line.fed = 0;
+    taskEXIT_CRITICAL();
+    return size;
+}
+
+bool devsdk_selftest_interrupt(void)
+{
+    uint8_t bytes[BYTES_PER_INTERRUPT];
+    size_t size = 0;
+    const UBaseType_t mask = taskENTER_CRITICAL_FROM_ISR();
+    while (size < sizeof bytes && line.fed < line.size) {
+        bytes[size++] = line.bytes[line.fed++];
+    }
+    taskEXIT_CRITICAL_FROM_ISR(mask);
+
+    bool woken = false;
+    devsdk_feed_from_isr(devsdk_device(0), bytes, size, &woken);
+    return woken;
+}
+
+static void call_through_interrupts(const devsdk_protocol_t *protocol, uint8_t unit)
+{
+    devsdk_config_t config = devsdk_bench_config();
+    config.protocol = protocol;
+    config.write = echo_by_interrupt;
+    bool ok = CHECK(devsdk_start(devsdk_bench.device, &config) == DEVSDK_OK);
+
+    for (uint8_t value = 0; value < CALLS && ok; value++) {
+        const uint8_t pdu[sizeof write_register] = {6, 0, 1, 0, value};
+        const devsdk_command_t command = {.payload = pdu, .size = sizeof pdu, .unit = unit};
+        uint8_t reply[sizeof pdu];
+        devsdk_event_t last;
+        ok = CHECK(devsdk_call(devsdk_bench.device, &command, reply, sizeof reply, &last) ==
+                   DEVSDK_OK) &&
+             CHECK(last.size == sizeof pdu && memcmp(reply, pdu, sizeof pdu) == 0);
+    }
+    CHECK(devsdk_bench_stop().completed == CALLS);
+}
+
+void devsdk_test_interrupt_input(void)
+{
+    call_through_interrupts(&devsdk_frames, 0);
+    if (DEVSDK_MAX_PAYLOAD >= 253) {
+        call_through_interrupts(&devsdk_modbus_rtu, 1);
+    }
+}
+
+/* Runs between the admission and the write, after the owner has looked at the input. */
+static void feed_a_reply_early(void *context, const devsdk_event_t *event)
+{
+    if (event->kind == DEVSDK_EVENT_ACCEPTED) {
+        devsdk_feed(devsdk_bench.device, write_register_on_wire, sizeof write_register_on_wire);
+    } else {
+        devsdk_bench_raise(context);
+    }
+}
+
+void devsdk_test_old_input(void)
+{
+    if (DEVSDK_MAX_PAYLOAD < 253) {
+        devsdk_bench.result.verdict = DEVSDK_SELFTEST_NOT_RUN;
+        return;
+    }
+    devsdk_config_t config = devsdk_bench_config();
+    config.protocol = &devsdk_modbus_rtu;
+    config.write = devsdk_bench_discard;
+    unsigned ended = 0;
+    const devsdk_command_t command = {
+        .payload = write_register,
+        .size = sizeof write_register,
+        .receiver = feed_a_reply_early,
+        .context = &ended,
+        .reply_timeout_ms = 20,
+        .unit = 1,
+    };
+    devsdk_snapshot_t s;
+
+    CHECK(devsdk_start(devsdk_bench.device, &config) == DEVSDK_OK);
+    CHECK(devsdk_submit(devsdk_bench.device, &command, NULL) == DEVSDK_OK);
+    CHECK(devsdk_bench_await(&ended, 1));
+    CHECK(devsdk_bench_stop().timed_out == 1);
+    devsdk_snapshot(devsdk_bench.device, &s);
+    CHECK(s.strays.unknown == 1 && s.noise == 0);
+}
+
+/* Answers at once, behind a frame that the device sends of its own accord. */
+static size_t answer_behind_news(void *context, const uint8_t *bytes, size_t size)
+{
+    (void)context;
+    uint8_t news[DEVSDK_FRAME_OVERHEAD];
+    const devsdk_frame_t frame = {.flags = DEVSDK_FRAME_UNSOLICITED};
+    const size_t news_size = devsdk_frame_encode(news, sizeof news, &frame);
+    devsdk_feed(devsdk_bench.device, news, news_size);
+    devsdk_feed(devsdk_bench.device, news, news_size);
+    return devsdk_feed(devsdk_bench.device, bytes, size);
+}
+
+static void stall(void *context, const uint8_t *payload, size_t size)
+{
+    (void)payload;
+    (void)size;
+    devsdk_bench_raise(context);
+    vTaskDelay(STALL_TICKS);
+}
+
+void devsdk_test_stalled_owner(void)
+{
+    unsigned stalls = 0;
+    devsdk_config_t config = devsdk_bench_config();
+    config.context = &stalls;
+    config.write = answer_behind_news;
+    config.on_unsolicited = stall;
+    const devsdk_command_t command = {.reply_timeout_ms = 20};
+    devsdk_event_t last;
+
+    CHECK(devsdk_start(devsdk_bench.device, &config) == DEVSDK_OK);
+    CHECK(devsdk_call(devsdk_bench.device, &command, NULL, 0, &last) == DEVSDK_OK);
+    devsdk_bench_stop();
+    CHECK(stalls == 2);
+}

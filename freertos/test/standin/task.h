@@ -1,0 +1,34 @@
+/* Part of the stand-in: see FreeRTOS.h. */
+#ifndef STANDIN_TASK_H
+#define STANDIN_TASK_H
+
+#include "FreeRTOS.h"
+
+typedef StaticTask_t *TaskHandle_t;
+
+typedef struct {
+    BaseType_t xOverflowCount;
+    TickType_t xTimeOnEntering;
+} TimeOut_t;
+
+TaskHandle_t xTaskCreateStatic(void (*function)(void *), const char *name, uint32_t stack_words,
+                               void *argument, UBaseType_t priority, const StackType_t *stack,
+                               StaticTask_t *task);
+
+/* Deletes another task, as soon as that is in vTaskDelay. */
+void vTaskDelete(TaskHandle_t task);
+
+void vTaskDelay(TickType_t ticks);
+TaskHandle_t xTaskGetCurrentTaskHandle(void);
+UBaseType_t uxTaskGetNumberOfTasks(void);
+
+/* The counter starts at its first reading, a little before it wraps. */
+TickType_t xTaskGetTickCount(void);
+void vTaskSetTimeOutState(TimeOut_t *state);
+
+void taskENTER_CRITICAL(void);
+void taskEXIT_CRITICAL(void);
+UBaseType_t taskENTER_CRITICAL_FROM_ISR(void);
+void taskEXIT_CRITICAL_FROM_ISR(UBaseType_t mask);
+
+#endif
