@@ -116,7 +116,7 @@ func TestSilentFirstNameServer(t *testing.T) {
 	t.Cleanup(func() { net.DefaultResolver = usual })
 	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
 		if time.Now().After(secondServerFrom) {
-			return net.Dial("udp", live.LocalAddr().String())
+			return net.DialUDP("udp", nil, live.LocalAddr().(*net.UDPAddr)) // Dial would read net.DefaultResolver
 		}
 		conn, err := net.DialUDP("udp", nil, silent.LocalAddr().(*net.UDPAddr))
 		return patientConn{conn, secondServerFrom}, err
