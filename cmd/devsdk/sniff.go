@@ -85,7 +85,7 @@ func (s *sniffCommand) listen(port *linux.SerialPort, stream *capture.Stream) er
 	found := func(f busframe.Frame) {
 		switch request := pairer.Add(f, heardAt); {
 		case stream == nil:
-		case request:
+		case request, f.MayHideRequest():
 			stream.ToDevice(f.Wire)
 		default:
 			stream.FromDevice(f.Wire)

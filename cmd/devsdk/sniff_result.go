@@ -21,6 +21,7 @@ type sniffResult struct {
 	Function  uint8             `json:"function,omitempty"`
 	*sniffed                    // for the functions that read or write one range
 	Exception *modbus.Exception `json:"exception,omitempty"`
+	Doubtful  bool              `json:"doubtful,omitempty"`
 	Request   string            `json:"request,omitempty"`
 	Reply     string            `json:"reply,omitempty"`
 	Noise     string            `json:"noise,omitempty"`
@@ -43,7 +44,7 @@ var sniffedTables = map[uint8]string{
 
 func sniffResultOf(e busframe.Exchange, widths mbwire.Widths) sniffResult {
 	r := sniffResult{
-		Time: e.At, Unit: &e.Unit, Millis: float64(e.Took.Microseconds()) / 1000,
+		Time: e.At, Unit: &e.Unit, Doubtful: e.Doubtful, Millis: float64(e.Took.Microseconds()) / 1000,
 		Request: hex.EncodeToString(e.Request), Reply: hex.EncodeToString(e.Reply), Noise: hex.EncodeToString(e.Noise),
 	}
 	switch {
@@ -117,6 +118,9 @@ func (r sniffResult) String() string {
 		return fmt.Sprintf("%s  unit %-3d  %s -> no reply", stamp, *r.Unit, asked)
 	case "exception":
 		answer = r.Exception.Error()
+	}
+	if r.Doubtful {
+		answer += ", which may be the late reply to an earlier request"
 	}
 	return fmt.Sprintf("%s  unit %-3d  %s -> %s  (%.1f ms)", stamp, *r.Unit, asked, answer, r.Millis)
 }

@@ -28,6 +28,10 @@ type Frame struct {
 	PDU  []byte
 }
 
+// MayHideRequest reports whether f is enough noise to be a damaged request, to which a
+// unit that heard it better may reply.
+func (f Frame) MayHideRequest() bool { return f.Role == 0 && len(f.Wire) >= mbwire.MinRTU }
+
 // Splitter cuts a stream into frames. It keeps at most one frame's worth of bytes
 // between calls.
 type Splitter struct {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/busframe"
@@ -18,7 +19,11 @@ import (
 // watch returns the exchanges in bursts of bytes, each followed by a pause.
 func watch(ascii bool, piece int, bursts ...[]byte) (lines []string, used int) {
 	pairer := busframe.Pairer{Paired: func(e busframe.Exchange) {
-		lines = append(lines, fmt.Sprintf("%d %x>%x~%x", e.Unit, e.Request, e.Reply, e.Noise))
+		line := fmt.Sprintf("%d %x>%x~%x", e.Unit, e.Request, e.Reply, e.Noise)
+		if e.Doubtful {
+			line += "?"
+		}
+		lines = append(lines, line)
 	}}
 	splitter := busframe.Splitter{ASCII: ascii, Roles: busframe.Either, Expected: pairer.Expected}
 	found := func(f busframe.Frame) {
@@ -65,6 +70,10 @@ func TestRequestsArePairedHoweverTheBytesAreCut(t *testing.T) {
 		"a late reply":                           {"010300640001 020300640001 0103020007 0203020008", "1 0300640001>~, 1 >03020007~, 2 0300640001>03020008~"},
 		"another shape":                          {"010300640002 0103020007", "1 >03020007~, 1 0300640002>~"},
 		"a request that is as long as its reply": {"010103000018 010103aabbcc", "1 0103000018>0103aabbcc~"},
+		"a damaged request":                      {"010300640001 | ~010300c80001ffff | 0103020007", "1 0300640001>~, 0 >~010300c80001ffff, 1 >03020007~"},
+		"a reply that may be late":               {"010300640001 010300c80001 0103020007 010300640001 0103020008", "1 0300640001>~, 1 0300c80001>03020007~?, 1 0300640001>03020008~"},
+		"a write after a lost read":              {"010300640001 010600070001 010600070001", "1 0300640001>~, 1 0600070001>0600070001~"},
+		"a retry that is as long as its reply":   {"010103000018 010103000018 010103aabbcc", "1 0103000018>~, 1 0103000018>0103aabbcc~"},
 		"a maker's function":                     {"014101 | 01410203", "1 4101>410203~"},
 	} {
 		for _, ascii := range []bool{false, true} {
@@ -74,7 +83,7 @@ func TestRequestsArePairedHoweverTheBytesAreCut(t *testing.T) {
 			}
 			for _, piece := range []int{1, 3, 1000} {
 				got, _ := watch(ascii, piece, bursts...)
-				require.Equal(t, c.want, strings.Join(got, ", "), "%s, ASCII %t, in pieces of %d", name, ascii, piece)
+				assert.Equal(t, c.want, strings.Join(got, ", "), "%s, ASCII %t, in pieces of %d", name, ascii, piece)
 			}
 		}
 	}

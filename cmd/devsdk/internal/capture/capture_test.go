@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
 	"github.com/gopacket/gopacket/pcapgo"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/capture"
@@ -53,6 +55,23 @@ func TestBusFramesBecomeModbusTCPAndNothingIsLost(t *testing.T) {
 		"49152>502 @13 000200000006070300010001", "1023>49152 @1 07030200",
 		"49153>502 @1 000300000006070300010001",
 	}, segments(t, &out))
+}
+
+// Wireshark numbers a reply's registers after the request that has its id.
+func TestAReplyIsNotPassedOffAsAnotherRequests(t *testing.T) {
+	var out memory
+	file := capture.New(&out)
+	s := file.Stream("bus", capture.ModbusRTU, mbwire.Widths{})
+	read := func(address byte) []byte { return mbwire.AppendRTU(nil, 7, []byte{3, 0, address, 0, 1}) }
+	s.ToDevice(read(1))
+	s.ToDevice(read(2))
+	s.FromDevice(mbwire.AppendRTU(nil, 7, []byte{3, 2, 0, 1}))
+	s.ToDevice(read(3))
+	s.ToDevice(read(4)[1:])
+	s.FromDevice(mbwire.AppendRTU(nil, 7, []byte{3, 2, 0, 4}))
+	require.NoError(t, file.Close())
+	assert.Equal(t, 1, strings.Count(out.String(), "may be the late reply"))
+	require.Equal(t, "502>49152 @12 0000000000050703020004", segments(t, &out)[5])
 }
 
 type stalled struct{ release chan struct{} }

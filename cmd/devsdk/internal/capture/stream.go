@@ -35,6 +35,7 @@ type Stream struct {
 	lastAt      time.Time
 	ids         [256]uint16 // that each unit's latest request was given
 	nextID      uint16
+	owed        busframe.Owed
 }
 
 // Stream adds a link. Widths matter only on a bus.

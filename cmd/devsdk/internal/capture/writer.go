@@ -79,14 +79,23 @@ func (w *writer) endFrames(s *Stream, k kind) {
 }
 
 func (w *writer) frame(s *Stream, k kind, f busframe.Frame) {
-	switch {
-	case f.Role == 0:
+	if f.Role == 0 {
+		if k == toDevice && f.MayHideRequest() {
+			clear(s.ids[:]) // so that its reply is not taken for an earlier request's
+		}
 		w.segments(s, &s.noise, k, f.Wire, "not a valid frame")
-	case s.framing == ModbusASCII:
-		w.segments(s, &s.main, k, s.asModbusTCP(k, f), fmt.Sprintf("ASCII on the wire: %+q", f.Wire))
-	default:
-		w.segments(s, &s.main, k, s.asModbusTCP(k, f), fmt.Sprintf("RTU on the wire: % x", f.Wire))
+		return
 	}
+	comments := []string{fmt.Sprintf("RTU on the wire: % x", f.Wire)}
+	if s.framing == ModbusASCII {
+		comments[0] = fmt.Sprintf("ASCII on the wire: %+q", f.Wire)
+	}
+	if k == toDevice {
+		s.owed.Asked(f.Unit, f.PDU)
+	} else if s.owed.Replied(f.Unit, f.PDU) {
+		comments = append(comments, "may be the late reply to an earlier request")
+	}
+	w.segments(s, &s.main, k, s.asModbusTCP(k, f), comments...)
 }
 
 func (w *writer) segments(s *Stream, c *conversation, k kind, data []byte, comments ...string) {
