@@ -3,25 +3,33 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/capture"
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/linux"
 )
 
+// readerPoll is how often a named pipe is tried. A blocking open would outlast Ctrl-C.
+const readerPoll = 50 * time.Millisecond
+
 // captureFlag is --capture and, once a command has opened it, its file.
 type captureFlag struct {
+	cmd  *cobra.Command
 	path string
 	file *capture.File
 }
 
 func (c *captureFlag) add(cmd *cobra.Command) {
+	c.cmd = cmd
 	cmd.Flags().Var(c, "capture", "write the traffic to this pcapng file, for Wireshark")
 }
 
@@ -43,8 +51,7 @@ func (c *captureFlag) streams(p *protoFlags) (func(name string) *capture.Stream,
 		return nil, nil
 	}
 	if c.file == nil {
-		// It has whatever TLS hid, so only its owner may read it.
-		out, err := os.OpenFile(c.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		out, err := createCapture(c.cmd.Context(), c.path)
 		if err != nil {
 			return nil, fmt.Errorf("--capture: %w", err)
 		}
@@ -54,6 +61,40 @@ func (c *captureFlag) streams(p *protoFlags) (func(name string) *capture.Stream,
 		protoModbusTCP: capture.ModbusTCP, protoModbusRTU: capture.ModbusRTU, protoModbusASCII: capture.ModbusASCII,
 	}[p.name]
 	return func(name string) *capture.Stream { return c.file.Stream(name, framing, p.widths()) }, nil
+}
+
+// createCapture opens a named pipe, once it has a reader, or else a file, which it empties
+// unless another capture is going there.
+func createCapture(ctx context.Context, path string) (*os.File, error) {
+	for {
+		// It has whatever TLS hid, so only its owner may read it.
+		out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_NONBLOCK, 0o600)
+		info, statErr := os.Stat(path)
+		switch {
+		case statErr != nil:
+			return out, err
+		case err == nil && info.Mode().IsRegular():
+			if err := claim(out); err != nil {
+				return nil, errors.Join(err, out.Close())
+			}
+			return out, nil
+		case !errors.Is(err, unix.ENXIO) || info.Mode().Type() != os.ModeNamedPipe:
+			return out, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, fmt.Errorf("stopped before %s had a reader", path)
+		case <-time.After(readerPoll):
+		}
+	}
+}
+
+// claim locks a file and empties it. A file system that has no locks is no obstacle.
+func claim(file *os.File) error {
+	if err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		return fmt.Errorf("another command is writing to %s", file.Name())
+	}
+	return file.Truncate(0)
 }
 
 func (p *protoFlags) widths() mbwire.Widths {
