@@ -14,6 +14,9 @@ import (
 
 // answer is the server's handler. It never repeats a request that writes.
 func (g *Gateway) answer(ctx context.Context, _ []byte, r *server.Request) ([]byte, error) {
+	if g.unlisted[r.Unit] && !r.Broadcast {
+		return nil, modbus.GatewayTargetFailed
+	}
 	to := g.routes[r.Unit]
 	if to.link == nil {
 		g.log.Warn("refused a unit that has no route", "unit", r.Unit)

@@ -4,6 +4,7 @@ package gateway
 
 import (
 	"context"
+	"net"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -37,6 +38,10 @@ func TestEqualReadsShareOneRequest(t *testing.T) {
 			first.ask(1, read(misfit), refused(3, modbus.GatewayTargetFailed))
 		}
 		require.Equal(t, 2, s.count(misfit), "a failure is not kept")
+		for range 2 {
+			first.ask(1, read(absent), refused(3, modbus.GatewayTargetFailed))
+		}
+		require.Equal(t, 2, s.count(absent), "nor is an exception")
 	})
 }
 
@@ -64,6 +69,9 @@ func TestWhateverMayChangeAUnitEmptiesItsCache(t *testing.T) {
 				require.NoError(t, s.peer.Holding(1).Set(5, v))
 				c.ask(1, []byte{8, 0, 0, 1, 2}, refused(8, modbus.IllegalFunction))
 			},
+			16: func(v uint16) {
+				require.NoError(t, s.device.Exclusive(ctx, func(d core.Doer) error { return modbus.NewClient(d, 1).WriteRegister(ctx, 5, v) }))
+			},
 		} {
 			change(v)
 			c.ask(1, read(5), value(v))
@@ -75,6 +83,37 @@ func TestWhateverMayChangeAUnitEmptiesItsCache(t *testing.T) {
 		_, err := readFrame(c)
 		require.NoError(t, err)
 		require.Equal(t, asked+1, s.count(5), "neither another unit's write nor a read empties it")
+	})
+}
+
+func TestAWriteThatIsDoneAfterItsTimeoutEmptiesTheCacheAgain(t *testing.T) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		device := listen(t)
+		defer device.Close()
+		s := newSite(t, b, modbus.TCP{}, cached, func(_ *site, c *config) { c.Address = device.Addr().String() })
+		conn, err := device.Accept()
+		require.NoError(t, err)
+		defer conn.Close()
+		require.NoError(t, conn.SetDeadline(time.Now().Add(testrig.Patience)))
+		far, c := &caller{conn.(*net.TCPConn), t}, s.dial()
+		next := func() frame {
+			f, err := readFrame(far)
+			require.NoError(t, err)
+			return f
+		}
+		readsAfresh := func(v uint16) {
+			c.send(1, 1, read(5))
+			far.send(next().id, 1, value(v))
+			c.expect(1, 1, value(v))
+		}
+		readsAfresh(1)
+		_, err = s.device.Do(t.Context(), core.Command{Unit: 1, Payload: modbus.AppendWriteRegister(nil, 5, 2), ReplyTimeout: time.Millisecond}, nil)
+		require.ErrorIs(t, err, core.ErrNoReply)
+		write := next()
+		readsAfresh(1)
+		far.send(write.id, 1, write.pdu)
+		s.awaitDevice("the late reply is dropped", func(now linux.Snapshot) bool { return now.Late == 1 })
+		readsAfresh(2)
 	})
 }
 

@@ -27,6 +27,7 @@ type Gateway struct {
 	options  Options
 	log      *slog.Logger
 	routes   routeTable
+	unlisted [256]bool
 	server   *server.Server
 	patience patience
 
@@ -39,7 +40,7 @@ func New(o Options) (*Gateway, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	g := &Gateway{options: o, log: logthrottle.New(cmp.Or(o.Logger, slog.New(slog.DiscardHandler)))}
+	g := &Gateway{options: o, unlisted: unlisted(&o), log: logthrottle.New(cmp.Or(o.Logger, slog.New(slog.DiscardHandler)))}
 	g.patience.log = g.log
 	if err := g.routes.fill(&o); err != nil {
 		return nil, err

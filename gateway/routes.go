@@ -68,6 +68,21 @@ func (t *routeTable) add(r Route, l *link) error {
 	return nil
 }
 
+// unlisted returns the units that the options keep from clients. A server lets 0 and 255
+// through as its own, but behind a gateway they would reach a device.
+func unlisted(o *Options) (units [256]bool) {
+	for unit := range units {
+		units[unit] = len(o.Clients.Units) > 0 && !slices.Contains(o.Clients.Units, uint8(unit))
+	}
+	for _, r := range o.Routes {
+		for unit := range r.Map {
+			units[unit] = false
+		}
+	}
+	units[0] = units[0] && !o.Broadcast
+	return units
+}
+
 // checkBroadcast refuses broadcasts that no request could cause.
 func (t *routeTable) checkBroadcast() error {
 	switch zero := t[0]; {

@@ -65,3 +65,18 @@ func TestBadSettings(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
+
+// The server lets 0 and 255 through for a TCP client, and a device may take either for its own.
+func TestOnlyListedUnitsAreReached(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, linux.Auto, modbus.TCP{}, func(_ *site, c *config) { c.Clients.Units = []uint8{1} })
+	for _, unit := range []uint8{0, 2, 255} {
+		s.dial().ask(unit, modbus.AppendWriteRegister(nil, 5, 1), refused(6, modbus.GatewayTargetFailed))
+	}
+	require.Empty(t, s.addresses())
+
+	s = newSite(t, linux.Auto, modbus.TCP{}, func(_ *site, c *config) {
+		c.Clients.Units, c.Routes[0].Map = []uint8{1}, map[uint8]uint8{255: 1}
+	})
+	s.dial().ask(255, read(5), value(5))
+}

@@ -68,6 +68,7 @@ func TestClientsOnTLSNeedACertificate(t *testing.T) {
 	stranger, err := tls.Dial("tcp", "127.0.0.1:"+d.port, &tls.Config{RootCAs: ca.Pool()})
 	require.NoError(t, err)
 	defer stranger.Close()
+	require.NoError(t, stranger.SetDeadline(time.Now().Add(testrig.Patience)))
 	_, err = stranger.Read(make([]byte, 1))
 	require.ErrorContains(t, err, "certificate required")
 	testrig.Until(t, "it is counted", func() bool { return d.metric(`gateway_clients_dropped_total{reason="handshake"}`) == 1 })
