@@ -52,6 +52,10 @@ func (r *row) readMin() (err error) {
 
 func (r *row) readMax() (err error) {
 	r.point.Max, err = r.bound(r.get(maxField))
+	p := &r.point
+	if scaled, bounded := !p.Multiplier.IsNone() || !p.Offset.IsNone(), !p.Min.IsNone() || !p.Max.IsNone(); scaled && bounded && p.Access.Writable() {
+		r.noteOfMaker(scaledBounds)
+	}
 	return err
 }
 
@@ -83,10 +87,9 @@ func (r *row) limitTo(cell string) {
 	if m := rangeForm.FindStringSubmatch(cell); m != nil && p.Multiplier.IsNone() && p.Offset.IsNone() {
 		least, err := r.bound(m[1])
 		most, err2 := r.bound(m[2])
-		isFloat := p.Type == points.Float16 || p.Type == points.Float32 || p.Type == points.Float64
 		switch {
 		case err != nil || err2 != nil || least.Rat().Cmp(most.Rat()) > 0:
-		case isFloat || least.Rat().IsInt() && most.Rat().IsInt():
+		case isFloat(p.Type) || least.Rat().IsInt() && most.Rat().IsInt():
 			p.Min, p.Max = least, most
 			return
 		default:

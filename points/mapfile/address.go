@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/mapfile/internal/sheet"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -57,10 +58,11 @@ func (c conventions) parseNumeral(s string) (n int, isHex bool, err error) {
 
 // place is what a row says of where its point is, besides the address itself.
 type place struct {
-	hasTable bool
-	count    int // of registers or bits, from a range or the length; 0 if neither is given
-	bits     points.Bits
-	isRun    bool // the bits have an end; otherwise the type says how many there are
+	hasTable    bool
+	isCanonical bool // the address is like holding:100
+	count       int  // of registers or bits, from a range or the length; 0 if neither is given
+	bits        points.Bits
+	isRun       bool // the bits have an end; otherwise the type says how many there are
 }
 
 var tablePrefixes = map[string]modbus.Table{"0x": modbus.Coil, "1x": modbus.Discrete, "3x": modbus.Input, "4x": modbus.Holding}
@@ -75,10 +77,13 @@ func (r *row) readAddress() error {
 		return err
 	}
 	style, address := r.conventions, &r.point.Address
+	if style.addresses == Reference && parts.table == "" {
+		parts.first = r.coilReference(r.cells, parts.first)
+	}
 	if t, ok := tablePrefixes[parts.table]; ok {
 		style, address.Table = conventions{addresses: OneBased}, t
 	} else if parts.table != "" {
-		style = conventions{addresses: Wire}
+		style, r.place.isCanonical = conventions{addresses: Wire}, true
 		if address.Table, err = modbus.ParseTable(parts.table); err != nil {
 			return err
 		}
@@ -100,6 +105,22 @@ func (r *row) readAddress() error {
 	}
 	return r.readAddressBits(cell, parts)
 }
+
+// coilReference returns a coil's reference in full, and any other number as it is. A spreadsheet
+// makes 1 of 00001, and a list that has 4x0001 writes 0x0001.
+func (l *list) coilReference(r sheet.Row, numeral string) string {
+	if digits, marked := strings.CutPrefix(numeral, "0x"); marked && l.prefixed && isDigits(digits) {
+		return "0" + digits
+	}
+	if len(numeral) < 5 && isDigits(numeral) && l.has(tableField) {
+		if tables, _ := (&row{list: l, cells: r}).namedTables(); slices.Equal(tables, []modbus.Table{modbus.Coil}) {
+			return fmt.Sprintf("%05s", numeral)
+		}
+	}
+	return numeral
+}
+
+func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
 
 // locate turns a number into an address, in a given table unless it is a reference.
 func (c conventions) locate(t modbus.Table, numeral string) (modbus.Address, error) {
@@ -186,8 +207,8 @@ func (r *row) readTable() error {
 	case len(named) == 1:
 		address.Table = named[0]
 	case option != nil && named == nil:
-		if t, ok := tableIn(r.section); ok && t != *option {
-			return fmt.Errorf("it is under the heading %s, but the table is set to %v; write %v:%d", quote(r.section), *option, t, address.Offset)
+		if !r.section.allows(*option) {
+			return fmt.Errorf("it is under the heading %s, but the table is set to %v; write %v:%d", quote(r.section.heading), *option, r.section.tables[0], address.Offset)
 		}
 		address.Table = *option
 	case option != nil && slices.Contains(named, *option):
@@ -229,17 +250,23 @@ func (r *row) namedTables() (all []modbus.Table, err error) {
 	}
 	// A bare 4 is the function that reads input registers, and the prefix of holding registers.
 	if r.column(tableField).says("func", "fc") || strings.HasPrefix(cell, "fc") {
-		for _, code := range functionCode.FindAllString(cell, -1) {
-			n, _, _ := conventions{}.parseNumeral(code)
-			if t, ok := functionTables[n]; ok && !slices.Contains(all, t) {
-				all = append(all, t)
-			}
-		}
+		all = tablesOfFunctions(cell)
 	}
 	if all == nil {
 		return nil, fmt.Errorf("%s is not holding, input, coil or discrete, nor a function such as FC03", quote(cell))
 	}
 	return all, nil
+}
+
+// tablesOfFunctions returns the tables of the function codes in a text.
+func tablesOfFunctions(text string) (all []modbus.Table) {
+	for _, code := range functionCode.FindAllString(text, -1) {
+		n, _, _ := conventions{}.parseNumeral(code)
+		if t, ok := functionTables[n]; ok && !slices.Contains(all, t) {
+			all = append(all, t)
+		}
+	}
+	return all
 }
 
 // tableIn returns the table that a heading such as "Input registers (read only)" is about.

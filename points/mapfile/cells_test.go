@@ -130,7 +130,7 @@ func TestWhatMayBeAMistakeIsWarnedOf(t *testing.T) {
 		"name,address,Bias\na,1,5":                        `not used: C "Bias"`,
 		"name,address\na,1\nforgotten":                    "headings: 3",
 		"name,address,type\na,1,u32":                      "not written",
-		"name,address,type\na,1,string[8]\nb,5":           "rows: 2 and 3",
+		"name,address,type\na,1,string[8]\nb,5,u16":       "rows: 2 and 3",
 		"name,address,type,order\na,1,string[8],cdab":     "from its last register",
 		"name,address,scale\na,1,-2":                      "power of ten",
 		"name,address,range\na,1,0 to 655.35":             "a factor may be missing",

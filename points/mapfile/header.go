@@ -116,6 +116,7 @@ type header struct {
 	row     sheet.Row
 	columns map[field][]column
 	ignored []column
+	chosen  map[field]string // by the Columns option
 }
 
 // parseColumns checks the Columns option.
@@ -132,7 +133,7 @@ func parseColumns(option map[string]string) (map[field]string, error) {
 }
 
 func readHeader(row sheet.Row, chosen map[field]string) header {
-	h := header{row: row, columns: map[field][]column{}}
+	h := header{row: row, columns: map[field][]column{}, chosen: chosen}
 	all := make([]column, len(row.Cells))
 	for i, cell := range row.Cells {
 		all[i] = column{index: i, header: clean(cell)}

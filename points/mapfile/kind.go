@@ -79,6 +79,10 @@ func parseKind(cell string) (kind, error) {
 	return kind{Type: t}, err
 }
 
+func isFloat(t points.Type) bool {
+	return t == points.Float16 || t == points.Float32 || t == points.Float64
+}
+
 func (r *row) readType() error {
 	cell, p, count := r.get(typeField), &r.point, r.place.count
 	k, err := parseKind(cell)
@@ -105,8 +109,22 @@ func (r *row) readType() error {
 		return fmt.Errorf("the row gives %d registers, and %s takes %d", count, quote(cell), k.Registers())
 	case p.Address.Table.HasBits() && p.Type == points.Uint16, k.sized == byDefault && r.place.bits.Count == 1:
 		p.Type = points.Bool
+	case k.sized == byDefault && r.place.bits.Count == 0:
+		r.noteNoType()
 	}
 	return r.narrow(k)
+}
+
+// noteNoType warns where uint16 may not be what a blank means: in a column of types, it is
+// how a merged cell is saved as text.
+func (r *row) noteNoType() {
+	n, at := len(r.entries), r.point.Address.Offset
+	switch {
+	case r.has(typeField):
+		r.noteOfMaker(blankType)
+	case n >= 2 && r.entries[n-1].Address.Offset+2 == at && r.entries[n-2].Address.Offset+4 == at:
+		r.noteOfMaker(spacedRows)
+	}
 }
 
 // narrow sets the point's bits. For a type such as "4bit", the address gives the lowest.

@@ -22,7 +22,6 @@ type list struct {
 
 	entries []entry
 	names   names
-	section string // the last heading that named a table
 
 	doubts  []Problem // which only an option can settle
 	badRows []Problem
@@ -37,18 +36,8 @@ type entry struct {
 
 func (e entry) isValue() bool { return e.Access != points.Reserved }
 
-func newList(t *table, o Options) *list {
-	l := &list{table: t, options: o}
-	l.rows = slices.DeleteFunc(l.rows, l.repeatsHeader)
-	return l
-}
-
-func (l *list) repeatsHeader(r sheet.Row) bool {
-	c := l.column(addressField)
-	return c.header != "" && strings.EqualFold(clean(r.Cell(c.index)), c.header)
-}
-
 func (l *list) read() (*points.Map, []Problem, error) {
+	l.rows = slices.DeleteFunc(l.rows, l.isLaterHeader)
 	l.survey()
 	for _, cells := range l.rows {
 		r := row{list: l, cells: cells}
@@ -159,6 +148,13 @@ func (r *row) texts(f field) (all []string) {
 // note records a remark about this row.
 func (r *row) note(about *Problem) { r.remarks.add(about, fmt.Sprint(r.cells.Number)) }
 
+// noteOfMaker is note, for a default that the canonical form defines and a maker may not mean.
+func (r *row) noteOfMaker(about *Problem) {
+	if !r.place.isCanonical {
+		r.note(about)
+	}
+}
+
 // step reads one field of a point.
 type step struct {
 	field field
@@ -224,33 +220,6 @@ func (r *row) fault(f field, err error) *Problem {
 		p.Column = r.column(f).String()
 	}
 	return p
-}
-
-// isHeading reports whether the row is a title, a footnote or a blank line of a form.
-func (r *row) isHeading() bool {
-	var filled []string
-	for _, cell := range r.cells.Cells {
-		if s := clean(cell); !isPlaceholder(s) {
-			filled = append(filled, s)
-		}
-	}
-	address := r.get(addressField)
-	switch {
-	case len(filled) == 0:
-		return true
-	case len(filled) == 1 && r.name() == "" && address != "" && !strings.ContainsAny(address[:1], "0123456789") && !strings.Contains(address, ":"):
-	case address != "":
-		return false
-	case slices.ContainsFunc([]field{typeField, multiplierField, divisorField, unitField, accessField, bitField}, func(f field) bool {
-		return len(filled) > 1 && r.get(f) != ""
-	}):
-		return false
-	}
-	if _, ok := tableIn(filled[0]); ok {
-		r.section = filled[0]
-	}
-	r.note(heading)
-	return true
 }
 
 // continuesLast reports whether the row has no name of its own, and only lists a further

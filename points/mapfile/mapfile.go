@@ -125,5 +125,5 @@ func Read(r io.Reader, o Options) (m *points.Map, warnings []Problem, err error)
 	if err != nil {
 		return nil, nil, err
 	}
-	return newList(t, o).read()
+	return (&list{table: t, options: o}).read()
 }

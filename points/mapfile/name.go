@@ -76,7 +76,8 @@ func (r *row) describe(text string) {
 	r.point.Description = strings.TrimPrefix(r.point.Description+"; "+clean(text), "; ")
 }
 
-var reservedForm = regexp.MustCompile(`^[(\[<]?(reserved|rsvd|not used|unused|spare)[)\]>]?[ _#-]*\d*$`)
+var reservedForm = regexp.MustCompile(`^[(\[<]?(reserved|rsvd|not used|unused|spare)[)\]>]?[ _#-]*\d*$` +
+	`|^reserved[ ,(-]+(for (future|internal|factory|manufacturer)|do not|not used)\b`)
 
 func saysReserved(s string) bool { return reservedForm.MatchString(strings.ToLower(s)) }
 

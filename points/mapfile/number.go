@@ -14,7 +14,7 @@ type decimalMark uint8
 
 const (
 	unknownMark decimalMark = iota
-	likelyPoint             // 1.000 is one, but nothing says that 1,000 is a thousand
+	likelyPoint             // 1.125 is a fraction, but 1.000 and 1,000 may be either
 	decimalPoint
 	decimalComma
 )
@@ -71,7 +71,7 @@ func (m decimalMark) plain(cell string) (string, error) {
 	case eitherWay.MatchString(s):
 		fraction, whole := strings.ReplaceAll(s, ",", "."), strings.NewReplacer(",", "", ".", "").Replace(s)
 		switch comma := strings.Contains(s, ","); {
-		case comma && m == decimalComma, !comma && (m == decimalPoint || m == likelyPoint):
+		case comma && m == decimalComma, !comma && (m == decimalPoint || m == likelyPoint && !strings.HasSuffix(s, "0")):
 			return fraction, nil
 		case comma && m == decimalPoint:
 			return whole, nil

@@ -11,6 +11,9 @@ var (
 	negated      = &Problem{Text: "a negative factor was taken to change the sign, and not as a power of ten, in rows"}
 	unusedRange  = &Problem{Text: "writes are not held to a range that is unclear, or may be raw or scaled; give a min and a max in rows"}
 	finerRange   = &Problem{Text: "a whole number has a range with decimals, so a factor may be missing in rows"}
+	scaledBounds = &Problem{Text: "min and max were taken in the point's units, and not as raw values; check rows"}
+	blankType    = &Problem{Text: "values with no type were read as uint16; check rows"}
+	spacedRows   = &Problem{Text: "values with no type were read as uint16, though their addresses are two apart; check rows"}
 	defaultOrder = &Problem{
 		Text:    "numbers of several registers are read as abcd, and not written, since no order is stated in rows",
 		Setting: "order", Choices: []string{"abcd", "cdab"},

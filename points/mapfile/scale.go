@@ -36,8 +36,9 @@ func (r *row) readMultiplier() error {
 	if v.Rat().Sign() < 0 && !c.says("multipl") {
 		r.note(negated)
 	}
+	plain := !strings.ContainsAny(c.header, "/÷^") && !c.says("div") // unlike "Multiplier (1/x)"
 	switch {
-	case c.says("multipl"), scale == "" && (word(c.header) == "scale" || v == minusOne):
+	case plain && c.says("multipl"), scale == "" && (plain && word(c.header) == "scale" || v == minusOne):
 		scale = Multiply
 	case scale == "":
 		r.doubt(Problem{
@@ -84,7 +85,11 @@ var (
 	// garbledUnit is what is left of "01.c", "0~100" or "10^-1 V".
 	garbledUnit = regexp.MustCompile(`^0\d|^[\d.,]*[.,](\D|$)|^[\d.,]+ ?[-~^–]`)
 	// suffixedUnit is "V/10" or "Hz*100", which is the step in one manual and the register in the next.
-	suffixedUnit = regexp.MustCompile(`[*x×/(] ?(10+|0[.,]0*1)\)?$`)
+	suffixedUnit = regexp.MustCompile(`[*x×/÷(] ?(10+|0[.,]0*1)\)?$`)
+	// notAFactor begins "50/60 Hz", or is all of "247", which may be a device's unit on the bus.
+	notAFactor = regexp.MustCompile(`^(?:[2-9]|\d\d+)(?:/\d|$)`)
+	// notAUnit follows the number in "10³ Wh", "4…20 mA", "12V/24V" or "2 decimals".
+	notAUnit = regexp.MustCompile(`(?i)^[^\pL\p{So}\p{Sc}%‰/(\[]|[^\pL\d^]\d|^e\d|^(?:bit|byte|word|reg|register|char|character|digit|dec|decimal|dp)s?\b`)
 )
 
 // isPlainUnit reports whether a unit cell says nothing but the unit.
@@ -107,8 +112,8 @@ func (r *row) readUnit() error {
 			return fmt.Errorf("the unit is %s, but the type is %v", quote(cell), p.Type)
 		}
 		return nil
-	case suffixedUnit.MatchString(cell), garbledUnit.MatchString(cell):
-		return fmt.Errorf("%s has a factor in it that is not clear; write it as in 0.1V", quote(cell))
+	case suffixedUnit.MatchString(cell), garbledUnit.MatchString(cell), notAFactor.MatchString(cell), notAUnit.MatchString(m[2]):
+		return fmt.Errorf("%s has a number in it whose meaning is not clear; write a factor as in 0.1V, or put an apostrophe before mere text", quote(cell))
 	}
 	v, err := r.factor(m[1])
 	if p.Unit = m[2]; strings.HasPrefix(p.Unit, "/") {

@@ -120,6 +120,9 @@ func (r *row) readInvalid() error {
 		items = listSeparator.Split(cell, points.MaxLabels+1)
 	}
 	for _, item := range cleanAll(items) {
+		if r.point.Type != points.String && !isFloat(r.point.Type) && strings.Contains(item, ",") {
+			return fmt.Errorf("%s may be one number or several; divide several by semicolons", quote(item))
+		}
 		if n, ok := parseHex(strings.ToLower(item)); ok && r.point.Type != points.String {
 			item = fmt.Sprintf("%#x", n)
 		}

@@ -1,6 +1,7 @@
 package mapfile
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,6 +16,7 @@ import (
 type conventions struct {
 	addresses  Addresses
 	hexDigits  bool // in an address with nothing to mark it as hex
+	prefixed   bool // some address is like 4x0001
 	dottedBits bool // some address is like 100.3, so 100.0 is a bit and not a number with a decimal
 	mark       decimalMark
 	lengthBits int // in the unit of the length column; 0 if that is unknown
@@ -26,9 +28,9 @@ func (l *list) survey() {
 	l.surveyOffsets()
 	l.surveyMark()
 	l.surveyLengths()
+	l.surveySizes()
+	l.surveyIgnored()
 }
-
-var unmarkedHex = regexp.MustCompile(`^\d[0-9a-f]{2}[a-f]$|^\d[0-9a-f]?[a-f][0-9a-f]{1,2}$|^[a-f][0-9a-f]{2}\d$`)
 
 func (l *list) surveyAddresses() {
 	c := l.column(addressField)
@@ -40,43 +42,78 @@ func (l *list) surveyAddresses() {
 			Setting: "addresses", Choices: []string{string(OneBased), string(Reference), string(Wire)},
 		})
 	}
-	if l.addresses != "" || l.hexDigits {
-		return
+	seen := l.tallyAddresses()
+	if l.addresses == "" && !l.hexDigits {
+		l.judgeAddresses(seen)
 	}
-	var all, references int
-	var example, hexExample string
+}
+
+// tally counts the ways in which a list writes the addresses that name no table. It has the
+// first example of each.
+type tally struct {
+	all, references int
+	reference       string // 40001
+	unmarkedHex     string // 001a
+	markedHex       string // 0x0010
+	decimal         string // 10, which would be another number in hex
+}
+
+var unmarkedHex = regexp.MustCompile(`^\d[0-9a-f]{0,2}[a-f]$|^\d[0-9a-f]?[a-f][0-9a-f]{1,2}$|^[a-f][0-9a-f]{2}\d$`)
+
+func (l *list) tallyAddresses() (t tally) {
 	for _, r := range l.rows {
-		s := strings.ToLower(l.text(r, addressField))
-		if hexExample == "" && unmarkedHex.MatchString(s) {
-			hexExample = s
+		p, err := splitAddress(strings.ToLower(l.text(r, addressField)))
+		if _, ok := tablePrefixes[p.table]; ok {
+			l.prefixed = true
 		}
-		p, err := splitAddress(s)
-		if _, _, bad := l.parseNumeral(p.first); err != nil || bad != nil || p.table != "" {
+		if err != nil || p.table != "" {
 			continue
 		}
-		all++
+		if unmarkedHex.MatchString(p.first) {
+			t.unmarkedHex = cmp.Or(t.unmarkedHex, p.first)
+		}
+		n, isHex, err := l.parseNumeral(p.first)
+		switch {
+		case err != nil:
+			continue
+		case isHex:
+			t.markedHex = cmp.Or(t.markedHex, p.first)
+		case n > 9:
+			t.decimal = cmp.Or(t.decimal, p.first)
+		}
+		t.all++
 		if _, err := modbus.ParseReference(p.first); err == nil {
-			if references++; example == "" {
-				example = p.first
-			}
+			t.references, t.reference = t.references+1, cmp.Or(t.reference, p.first)
+		} else if !isHex && l.coilReference(r, p.first) != p.first {
+			t.all-- // it suits either reading
 		}
 	}
-	p := Problem{Column: c.String(), Setting: "addresses", Choices: []string{string(Reference), string(Wire), string(OneBased)}}
-	meant, _ := modbus.ParseReference(example)
+	return t
+}
+
+// judgeAddresses raises a doubt unless the addresses are plainly those on the wire. After
+// one, it goes on with the likelier reading, to find the bad rows meanwhile.
+func (l *list) judgeAddresses(t tally) {
+	p := Problem{Column: l.column(addressField).String(), Setting: "addresses", Choices: []string{string(Reference), string(Wire), string(OneBased)}}
+	meant, _ := modbus.ParseReference(t.reference)
 	switch {
-	case hexExample != "":
-		p.Text = fmt.Sprintf("%s looks like hex, and then an address such as 0010 is 16 and not 10", quote(hexExample))
-		p.Choices = []string{string(Hex), string(Wire)}
-		l.doubt(p)
-		l.hexDigits = true
-	case references > 0 && references == all:
-		p.Text = fmt.Sprintf("%s is %v as a reference, and address %s itself in other manuals", example, meant, strings.TrimLeft(example, "0"))
-		l.doubt(p)
-		l.addresses = Reference // for finding the bad rows meanwhile
-	case 2*references > all:
-		p.Text = fmt.Sprintf("%s was taken for that address itself, and not for %v, since %d of the %d addresses cannot be references", example, meant, all-references, all)
+	case t.unmarkedHex != "", t.markedHex != "" && t.decimal != "":
+		p.Text = fmt.Sprintf("%s looks like hex, and then an address such as 0010 is 16 and not 10", quote(cmp.Or(t.unmarkedHex, t.markedHex)))
+		p.Choices, l.hexDigits = []string{string(Hex), string(Wire)}, true
+	case l.prefixed && strings.HasPrefix(t.markedHex, "0x"):
+		p.Text = fmt.Sprintf("beside addresses such as 4x0001, %s may be a coil's reference or a number in hex", quote(t.markedHex))
+		p.Choices, l.addresses = []string{string(Reference), string(Wire)}, Reference
+	case t.references > 0 && t.references == t.all:
+		p.Text = fmt.Sprintf("%s is %v as a reference, and address %s itself in other manuals", t.reference, meant, strings.TrimLeft(t.reference, "0"))
+		l.addresses = Reference
+	case 2*t.references > t.all:
+		p.Text = fmt.Sprintf("%s was taken for that address itself, and not for %v, since %d of the %d addresses cannot be references", t.reference, meant, t.all-t.references, t.all)
 		l.warnings = append(l.warnings, p)
+		return
+	default:
+		return
 	}
+	l.doubt(p)
 }
 
 func (l *list) surveyBits() {

@@ -19,7 +19,8 @@ const lastHeaderRow = 100
 // table is the part of a file that holds the list.
 type table struct {
 	header
-	rows []sheet.Row // below the header
+	rows    []sheet.Row // below the header
+	section section     // of the row that is being read
 
 	// localNumbers is set for text that is not divided by commas, which is how a
 	// spreadsheet saves it where the decimal mark is a comma.
@@ -47,6 +48,11 @@ func findTable(data []byte, o Options) (t *table, err error) {
 	}
 	if problems := t.problems(chosen); problems != nil {
 		return nil, &Error{problems}
+	}
+	for _, title := range t.rows {
+		if title.Number < t.row.Number {
+			t.section.enter(clean(strings.Join(title.Cells, " ")))
+		}
 	}
 	t.rows = slices.DeleteFunc(t.rows, func(r sheet.Row) bool { return r.Number <= t.row.Number })
 	return t, nil
@@ -133,6 +139,7 @@ func workbookTable(data []byte, wanted string, chosen map[field]string) (*table,
 	if len(lists) > 1 {
 		return nil, whichSheet(fmt.Sprintf("%d sheets hold a list", len(lists)), lists)
 	}
+	t.section.enter(clean(best))
 	if t.rows, err = book.Rows(best); err != nil {
 		return nil, refusal("sheet %s: %v", quote(best), err)
 	}

@@ -108,6 +108,8 @@ func cellText(stored, shown string) string {
 		return stored
 	case strings.TrimLeft(shown, "0") == stored: // the reference 00001
 		return shown
+	case strings.HasSuffix(shown, "%"): // 10% is stored as 0.1
+		return strconv.FormatFloat(100*n, 'g', 15, 64) + "%"
 	case dateOrTime.MatchString(shown): // what a spreadsheet made of 1/60 or 3-4; its count of days would pass for a number
 		return "date " + shown
 	case !strings.ContainsAny(stored, ".eE"):

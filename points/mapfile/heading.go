@@ -1,0 +1,100 @@
+package mapfile
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/devsdk/devsdk/points/mapfile/internal/sheet"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// This file is about the rows that hold no point: titles, headings and later headers.
+
+// section is the last sheet name, title or heading that named a table.
+type section struct {
+	heading string
+	tables  []modbus.Table
+}
+
+var (
+	functionHeading = regexp.MustCompile(`\b(?:function(?: codes?)?|fc)[ :=]*((?:0x)?\d\w*(?:(?:[ ,/&]|or|and)+(?:0x)?\d\w*)*)`)
+	registerHeading = regexp.MustCompile(`\b(?:holding|input)(?:[ ,/&]|or|and)+(?:holding|input) reg`)
+)
+
+// enter begins a new section, if the heading names a table or a function.
+func (s *section) enter(heading string) {
+	var tables []modbus.Table
+	lower := strings.ToLower(heading)
+	for _, words := range tableHeading.FindAllString(lower, -1) {
+		if t, ok := tableIn(words); ok {
+			tables = append(tables, t)
+		}
+	}
+	if registerHeading.MatchString(lower) {
+		tables = append(tables, modbus.Holding, modbus.Input)
+	}
+	for _, m := range functionHeading.FindAllStringSubmatch(lower, -1) {
+		tables = append(tables, tablesOfFunctions(m[1])...)
+	}
+	if slices.Sort(tables); tables != nil {
+		*s = section{heading, slices.Compact(tables)}
+	}
+}
+
+func (s *section) allows(t modbus.Table) bool { return s.tables == nil || slices.Contains(s.tables, t) }
+
+// isHeading reports whether the row is a title, a footnote or a blank line of a form.
+func (r *row) isHeading() bool {
+	var filled []string
+	for _, cell := range r.cells.Cells {
+		if s := clean(cell); !isPlaceholder(s) {
+			filled = append(filled, s)
+		}
+	}
+	address := r.get(addressField)
+	switch {
+	case len(filled) == 0:
+		return true
+	case len(filled) == 1 && r.name() == "" && address != "" && !strings.ContainsAny(address[:1], "0123456789") && !strings.Contains(address, ":"):
+	case address != "":
+		return false
+	case slices.ContainsFunc([]field{typeField, multiplierField, divisorField, unitField, accessField, bitField}, func(f field) bool {
+		return len(filled) > 1 && r.get(f) != ""
+	}):
+		return false
+	}
+	r.section.enter(filled[0])
+	r.note(heading)
+	return true
+}
+
+// isLaterHeader reports whether a row heads a further part of the list. If that part has
+// other columns, its cells would be misread, and the list is refused.
+func (l *list) isLaterHeader(r sheet.Row) bool {
+	c := l.column(addressField)
+	cell := clean(r.Cell(c.index))
+	repeats := c.header != "" && strings.EqualFold(cell, c.header)
+	if !repeats && strings.ContainsAny(cell, "0123456789") && recognise(cell) == "" {
+		return false
+	}
+	later := readHeader(r, l.chosen)
+	if !repeats && !later.isUsable() {
+		return false
+	}
+	for f, columns := range later.columns {
+		if f != nameField && f != descriptionField && !l.hasColumn(f, columns[0]) {
+			l.doubt(Problem{Row: r.Number, Text: fmt.Sprintf("this header has other columns than row %d; save each part as a list of its own", l.row.Number)})
+		}
+	}
+	return true
+}
+
+// hasColumn reports whether a field is in a column like c. The wording of some headers says
+// how to read their cells, and so must be the same.
+func (h header) hasColumn(f field, c column) bool {
+	own := h.column(f)
+	worded := f == addressField || f == multiplierField || f == lengthField
+	return h.has(f) && own.index == c.index && (!worded || word(own.header) == word(c.header))
+}
