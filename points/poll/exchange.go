@@ -24,10 +24,12 @@ var errDoubtful = errors.New("each reply may have answered an earlier request; t
 // Silence may mean a lost reply, an absent unit or a refused read. A check tells them apart:
 // it is a read of one point, whose only purpose is to see whether the unit answers.
 type exchange struct {
-	job      *job // whose step is under way, through its retries and checks
-	inFlight *int // the scheduler's count that the read is in, or nil
-	ticket   core.Ticket
-	sentAt   time.Time
+	job        *job // whose step is under way, through its retries and checks
+	inFlight   *int // the scheduler's count that the read is in, or nil
+	ticket     core.Ticket
+	sentAt     time.Time
+	asked      points.Range
+	stragglers stragglers
 
 	retries, doubts int // of this step
 
@@ -49,8 +51,8 @@ const (
 	rejected                // by an exception that is about the request
 	doubtful                // by a reply that may be another request's
 	busy                    // the unit is there, but cannot answer now
-	silent                  // no usable reply came
-	absent                  // a converter says that none came
+	silent                  // no usable reply came, or a converter says so
+	absent                  // a converter has no path to the unit
 	linkLost                // or the request could not be sent
 )
 
@@ -69,7 +71,9 @@ func classify(e *core.Event) (outcome, error) {
 		return answered, nil
 	case code == modbus.Acknowledge || code == modbus.ServerDeviceBusy:
 		return busy, err
-	case code == modbus.GatewayPathUnavailable || code == modbus.GatewayTargetFailed:
+	case code == modbus.GatewayTargetFailed:
+		return silent, err
+	case code == modbus.GatewayPathUnavailable:
 		return absent, err
 	}
 	return rejected, err
@@ -90,7 +94,7 @@ func (d *Device) send(j *job, now time.Time) {
 		d.giveUp(err, now)
 		return
 	}
-	x.job, x.sentAt = j, now
+	x.job, x.sentAt, x.asked = j, now, r
 	x.inFlight, _ = s.lane(d)
 	*x.inFlight++
 }
@@ -134,7 +138,11 @@ func (d *Device) receive(e *core.Event, now time.Time) {
 	j.reached = j.reached || e.Kind == core.Completed || e.MaybeSent
 
 	result, err := classify(e)
+	if e.Kind != core.Completed && e.MaybeSent {
+		x.stragglers.expect(x.asked)
+	}
 	if result == doubtful {
+		x.stragglers.doubted(x.asked, e.Payload, now, d.scheduler.link.ReplyTimeout())
 		if x.doubts++; x.doubts < maxAsks {
 			return
 		}

@@ -212,10 +212,11 @@ func TestARefusedPointHasOneReadingInEachCycleAndFewRequests(t *testing.T) {
 func TestFaultsTeachNothing(t *testing.T) {
 	t.Parallel()
 	faults := map[string]func(request) loopback.Response{
-		"silence": func(request) loopback.Response { return loopback.Response{Silent: true} },
-		"hang-up": func(request) loopback.Response { return loopback.Response{HangUp: true} },
+		"silence":                    func(request) loopback.Response { return loopback.Response{Silent: true} },
+		"hang-up":                    func(request) loopback.Response { return loopback.Response{HangUp: true} },
+		"silence behind a converter": func(r request) loopback.Response { return exception(r, modbus.GatewayTargetFailed) },
 	}
-	for _, code := range []modbus.Exception{5, 6, 10, 11} {
+	for _, code := range []modbus.Exception{5, 6, 10} {
 		// Short reads work, so this would pass for a limit if the code were believed.
 		faults[code.Error()] = func(r request) loopback.Response {
 			if r.Count > 1 {
@@ -241,6 +242,18 @@ func TestFaultsTeachNothing(t *testing.T) {
 			require.True(t, slices.ContainsFunc(m.received(), func(r request) bool { return r.Count == 10 }))
 		})
 	}
+}
+
+func TestSilenceThatAConverterReportsIsLearnedFrom(t *testing.T) {
+	t.Parallel()
+	u, offsets := rules{holes: []int{21}, maxRead: 8}, slices.Concat(run(0, 10, 2), run(22, 3, 2))
+	m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, func(r request) loopback.Response {
+		if !u.allow(r) {
+			return exception(r, modbus.GatewayTargetFailed)
+		}
+		return loopback.Response{}
+	})
+	requireLearned(t, pollCycles(t, m, poll.Config{Map: mapOf(t, wide(offsets))}, 10), u, offsets)
 }
 
 func TestOneLostReplyOrPassingExceptionTeachesNothing(t *testing.T) {

@@ -132,8 +132,11 @@ func (s *scheduler) serve(now time.Time) {
 		var wakeAt time.Time
 		for _, d := range s.devices {
 			wakeAt = earlier(wakeAt, d.startDue(now))
+			if waiting := &d.exchange.stragglers; waiting.isQuiet(now) {
+				wakeAt = earlier(wakeAt, waiting.quietUntil)
+			}
 		}
-		j, idle := s.next()
+		j, idle := s.next(now)
 		if j == nil {
 			if idle {
 				s.resetClock()
@@ -161,7 +164,7 @@ func (s *scheduler) connecting(now time.Time) bool {
 }
 
 // next returns the job whose read can go now, and whether no job is active at all.
-func (s *scheduler) next() (next *job, idle bool) {
+func (s *scheduler) next(now time.Time) (next *job, idle bool) {
 	idle = true
 	for _, d := range s.devices {
 		j := d.nextJob()
@@ -170,7 +173,7 @@ func (s *scheduler) next() (next *job, idle bool) {
 		}
 		idle = false
 		count, limit := s.lane(d)
-		if d.exchange.inFlight == nil && *count < limit && (next == nil || j.before(next)) {
+		if d.exchange.inFlight == nil && !d.exchange.stragglers.isQuiet(now) && *count < limit && (next == nil || j.before(next)) {
 			next = j
 		}
 	}
