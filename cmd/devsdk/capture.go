@@ -60,6 +60,9 @@ func (c *captureFlag) streams(p *protoFlags) (func(name string) *capture.Stream,
 	framing := map[protoName]capture.Framing{
 		protoModbusTCP: capture.ModbusTCP, protoModbusRTU: capture.ModbusRTU, protoModbusASCII: capture.ModbusASCII,
 	}[p.name]
+	if framing == capture.ModbusRTU && p.rtu.SwapCRC {
+		framing = capture.ModbusRTUSwapped
+	}
 	return func(name string) *capture.Stream { return c.file.Stream(name, framing, p.widths()) }, nil
 }
 

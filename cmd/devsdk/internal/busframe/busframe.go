@@ -5,6 +5,7 @@ package busframe
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/devsdk/devsdk/internal/mbwire"
 )
@@ -35,9 +36,10 @@ func (f Frame) MayHideRequest() bool { return f.Role == 0 && len(f.Wire) >= mbwi
 // Splitter cuts a stream into frames. It keeps at most one frame's worth of bytes
 // between calls.
 type Splitter struct {
-	ASCII  bool
-	Widths mbwire.Widths
-	Roles  Role // that frames in this stream can have
+	ASCII   bool
+	SwapCRC bool // an RTU frame has the high byte of its CRC first
+	Widths  mbwire.Widths
+	Roles   Role // that frames in this stream can have
 
 	// Expected, unless nil, gives the role to try first for a frame from a unit with a
 	// function. Some frames are valid at two lengths.
@@ -127,11 +129,19 @@ func (s *Splitter) rtuFrame(in []byte, paused bool) (f Frame, more bool) {
 		case s.Roles&role == 0 || size < 1 || size > mbwire.MaxPDU:
 		case end > len(in) && !paused:
 			return Frame{}, true // the likelier reading is not ruled out
-		case end <= len(in) && mbwire.ValidRTU(in[:end]):
+		case end <= len(in) && s.validRTU(in[:end]):
 			return Frame{Wire: in[:end], Role: s.rolesOf(in[1 : end-2]), Unit: in[0], PDU: in[1 : end-2]}, false
 		}
 	}
 	return Frame{}, false
+}
+
+func (s *Splitter) validRTU(frame []byte) bool {
+	if s.SwapCRC {
+		frame = bytes.Clone(frame)
+		slices.Reverse(frame[len(frame)-2:])
+	}
+	return mbwire.ValidRTU(frame)
 }
 
 // size returns the least size of a PDU in the given role that begins as start does.

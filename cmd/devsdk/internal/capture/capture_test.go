@@ -74,6 +74,14 @@ func TestAReplyIsNotPassedOffAsAnotherRequests(t *testing.T) {
 	require.Equal(t, "502>49152 @12 0000000000050703020004", segments(t, &out)[5])
 }
 
+func TestFramesWithASwappedCRCAreNotNoise(t *testing.T) {
+	var out memory
+	file := capture.New(&out)
+	file.Stream("bus", capture.ModbusRTUSwapped, mbwire.Widths{}).ToDevice([]byte{1, 3, 0, 0, 0, 1, 0x0A, 0x84})
+	require.NoError(t, file.Close())
+	require.Equal(t, []string{"49152>502 @1 000100000006010300000001"}, segments(t, &out))
+}
+
 type stalled struct{ release chan struct{} }
 
 func (s stalled) Write(p []byte) (int, error) {

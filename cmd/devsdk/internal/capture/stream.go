@@ -16,6 +16,7 @@ const (
 	ModbusTCP
 	ModbusRTU
 	ModbusASCII
+	ModbusRTUSwapped // with the high byte of the CRC first
 )
 
 // busPause is a pause after which a bus's unfinished frame is noise.
@@ -41,8 +42,9 @@ type Stream struct {
 // Stream adds a link. Widths matter only on a bus.
 func (f *File) Stream(name string, framing Framing, widths mbwire.Widths) *Stream {
 	s := &Stream{file: f, name: name, framing: framing}
-	s.splitters[toDevice] = busframe.Splitter{ASCII: framing == ModbusASCII, Widths: widths, Roles: busframe.Request}
-	s.splitters[fromDevice] = busframe.Splitter{ASCII: framing == ModbusASCII, Widths: widths, Roles: busframe.Reply}
+	for k, role := range map[kind]busframe.Role{toDevice: busframe.Request, fromDevice: busframe.Reply} {
+		s.splitters[k] = busframe.Splitter{ASCII: framing == ModbusASCII, SwapCRC: framing == ModbusRTUSwapped, Widths: widths, Roles: role}
+	}
 	return s
 }
 
@@ -55,7 +57,7 @@ func (s *Stream) ToDevice(data []byte) { s.file.add(s, toDevice, data) }
 // FromDevice adds bytes that came from the device.
 func (s *Stream) FromDevice(data []byte) { s.file.add(s, fromDevice, data) }
 
-func (s *Stream) onBus() bool { return s.framing == ModbusRTU || s.framing == ModbusASCII }
+func (s *Stream) onBus() bool { return s.framing != Other && s.framing != ModbusTCP }
 
 // asModbusTCP gives a bus's request a transaction id, and its reply the same one.
 func (s *Stream) asModbusTCP(k kind, f busframe.Frame) []byte {
