@@ -31,6 +31,8 @@ type exchange struct {
 	asked      points.Range
 	stragglers stragglers
 
+	overtaken bool // a write has ended since the read was sent, so its reply may be older
+
 	retries, doubts int // of this step
 
 	checking   bool   // the next request is a check
@@ -94,7 +96,7 @@ func (d *Device) send(j *job, now time.Time) {
 		d.giveUp(err, now)
 		return
 	}
-	x.job, x.sentAt, x.asked = j, now, r
+	x.job, x.sentAt, x.asked, x.overtaken = j, now, r, false
 	x.inFlight, _ = s.lane(d)
 	*x.inFlight++
 }
@@ -163,6 +165,7 @@ func (d *Device) receive(e *core.Event, now time.Time) {
 		}
 	case x.checking:
 		d.checked(result, err, now)
+	case result == answered && x.overtaken: // the step is repeated
 	case result == answered:
 		d.plans.cost.observe(j.step.Range, took)
 		d.accept(e.Payload, now)

@@ -87,6 +87,10 @@ func (d *Device) written(w *writer) {
 		return
 	}
 	now, changed := time.Now(), m.Point(w.index).Range()
+	// With several requests at once, a device may answer an earlier read after the write.
+	if x := &d.exchange; s.window > 1 && !x.sentAt.After(w.endedAt) && overlap(x.asked, changed) {
+		x.overtaken = true
+	}
 	for _, i := range d.polled {
 		if !dependsOn(m, i, changed) {
 			continue
@@ -108,7 +112,7 @@ var errWritten = errors.New("it has not been read since it was written")
 // dependsOn reports whether point i, or its scale factor, has an address in r.
 func dependsOn(m *points.Map, i int, r points.Range) bool {
 	p := m.Point(i)
-	if own := p.Range(); own.Start.Table == r.Start.Table && int(own.Start.Offset) < r.End() && int(r.Start.Offset) < own.End() {
+	if overlap(p.Range(), r) {
 		return true
 	}
 	if p.ScaleFactor == "" {
@@ -116,6 +120,10 @@ func dependsOn(m *points.Map, i int, r points.Range) bool {
 	}
 	factor, err := m.Index(p.ScaleFactor)
 	return err == nil && dependsOn(m, factor, r)
+}
+
+func overlap(a, b points.Range) bool {
+	return a.Start.Table == b.Start.Table && int(a.Start.Offset) < b.End() && int(b.Start.Offset) < a.End()
 }
 
 // writer is one write in progress.

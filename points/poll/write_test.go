@@ -186,3 +186,25 @@ func TestAWriteFromACallbackIsRefused(t *testing.T) {
 	require.NoError(t, err)
 	require.ErrorIs(t, testrig.Next(t, result), core.ErrOwnerContext)
 }
+
+func TestAPollThatAWriteOvertakesDoesNotBringTheOldValueBack(t *testing.T) {
+	t.Parallel()
+	asked := make(chan struct{})
+	m := newMeter(t, linux.Options{Window: 4, ReplyTimeout: time.Minute}, func(request) (response loopback.Response) {
+		select {
+		case <-asked:
+		default:
+			close(asked)
+			response.Delay = 500 * time.Millisecond
+		}
+		return response
+	})
+	c := settings(t)
+	c.Only = func(p *points.Point) bool { return p.Name == "limit" }
+	d := add(t, newPoller(t, poll.Options{}), m.link, c)
+	<-asked
+	_, err := d.Write(t.Context(), "limit", points.IntValue(5))
+	require.NoError(t, err)
+	testrig.Until(t, "the first cycle has ended", func() bool { return d.Status().Cycles > 0 })
+	require.Equal(t, "5", d.Readings(nil)[0].Value.String())
+}
