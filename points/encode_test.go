@@ -60,6 +60,7 @@ func TestEncodeRefuses(t *testing.T) {
 		{percent, "5 V", "not a number"},
 		{mode, "turbo", `nor one of the labels "Off", "Eco mode"`},
 		{mode, "7", "ambiguous"},
+		{points.Point{Labels: []points.Label{{num("0"), "2400"}, {num("1"), "9600"}}}, "19200", `none of the labels "2400", "9600"`},
 		{points.Point{Labels: []points.Label{{num("1"), "x"}, {num("2"), "x"}}}, "x", "both 1 and 2"},
 		{name, "abcde", "over the 4"},
 		{name, "a\x00b", "NUL"},

@@ -73,6 +73,8 @@ func (p *Point) Parse(s string) (Value, error) {
 		return Value{}, fmt.Errorf("%.40q is the label of both %v and %v: give the number", s, named[0], named[1])
 	case len(named) == 0 && err != nil && len(p.Labels) > 0:
 		return Value{}, fmt.Errorf("%w, nor one of the labels %s", err, p.listLabels())
+	case len(named) == 0 && err == nil && p.labelsAreNumbers() && !p.hasLabelFor(plain):
+		return Value{}, fmt.Errorf("%.40q is none of the labels %s, nor the value of one", s, p.listLabels())
 	case len(named) == 0:
 		return plain, err
 	}
@@ -83,6 +85,18 @@ func (p *Point) Parse(s string) (Value, error) {
 		}
 	}
 	return named[0], nil
+}
+
+// labelsAreNumbers reports whether the raw values are codes for numbers, as in 0=9600;1=19200.
+// Any other number was surely meant as a label, and must not be written as a code.
+func (p *Point) labelsAreNumbers() bool {
+	return len(p.Labels) > 1 && !slices.ContainsFunc(p.Labels, func(l Label) bool {
+		return !decimalForm.MatchString(l.Text)
+	})
+}
+
+func (p *Point) hasLabelFor(v Value) bool {
+	return slices.ContainsFunc(p.Labels, func(l Label) bool { return p.scale(l.Raw, 0) == v })
 }
 
 func (p *Point) parsePlain(s string) (Value, error) {
