@@ -8,6 +8,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -44,9 +45,24 @@ func (n *namedReading) cells() []string {
 		value = textCell(value)
 	}
 	return []string{
-		n.Time.Format(csvTime), strconv.Itoa(int(n.Unit)), textCell(n.Name), n.Quality.String(),
-		value, textCell(n.Units), textCell(n.Label), textCell(n.Error),
+		n.Time.Format(csvTime), strconv.Itoa(int(n.Unit)), nameCell(n.Name), n.Quality.String(),
+		value, nameCell(n.Units), textCell(n.Label), textCell(n.Error),
 	}
+}
+
+var (
+	// usualName is a unit such as % or °C, or a SunSpec name such as 103.W.
+	usualName = regexp.MustCompile(`^(?:[%°][\pL ]*|\d+(?:_\d+)?\.[A-Za-z][\w.]*)$`)
+	// numberOrDate is such a name that a spreadsheet would convert after all.
+	numberOrDate = regexp.MustCompile(`(?i)^\d+\.(?:e\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)`)
+)
+
+// nameCell is textCell, but leaves the usual names and units as a program would look for them.
+func nameCell(s string) string {
+	if usualName.MatchString(s) && !numberOrDate.MatchString(s) {
+		return s
+	}
+	return textCell(s)
 }
 
 // withUnit returns a value as a person reads it, such as "230.1 V" or "512 (running)".

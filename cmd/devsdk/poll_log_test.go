@@ -1,0 +1,20 @@
+//go:build linux
+
+package main
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestUsualNamesAndUnitsHaveNoApostropheInCSV(t *testing.T) {
+	for text, guard := range map[string]string{
+		"%": "", "% RH": "", "°C": "", "103.W": "", "203_2.A": "", "160.module.1.DCW": "", "1.SN": "", "103.Evt1": "",
+		"%5": "'", "103.E5": "'", "1.Mar": "'", "1.5": "'", "=1.W": "'", "5%": "'",
+	} {
+		cells := (&namedReading{Name: text, Units: text}).cells()
+		assert.Equal(t, guard+text, cells[2])
+		assert.Equal(t, guard+text, cells[5])
+	}
+}
