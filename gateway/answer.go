@@ -33,7 +33,7 @@ func (g *Gateway) answer(ctx context.Context, _ []byte, r *server.Request) ([]by
 	reply, err := g.forward(ctx, to, r)
 	g.patience.ended(ctx, r, to, g.options.Retries)
 	switch {
-	case err != nil:
+	case err != nil && !errors.Is(err, errUnconfirmed):
 		return nil, exceptionFor(err)
 	case to.isBroadcast():
 		return to.link.widths.WriteEcho(r.PDU), nil

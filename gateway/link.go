@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
@@ -16,7 +17,13 @@ import (
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
-var errDoubtful = fmt.Errorf("%w: it may be an earlier request's", core.ErrBadReply)
+var (
+	errDoubtful = fmt.Errorf("%w: it may be an earlier request's", core.ErrBadReply)
+
+	// errUnconfirmed comes with a read's reply that was doubtful, but as prompt as the
+	// unit's replies are. It is retried and never kept, but is good enough for a client.
+	errUnconfirmed = fmt.Errorf("%w: an earlier one is still owed", core.ErrBadReply)
+)
 
 // link is a device, and what the gateway keeps for it.
 type link struct {
@@ -71,23 +78,24 @@ func (l *link) send(ctx context.Context, c core.Command) ([]byte, error) {
 		return nil, err
 	}
 	reply, err := l.do(ctx, c)
-	l.turns.leave(c.Unit, err == nil && !isAbsent(reply))
+	l.turns.leave(c.Unit, (err == nil || errors.Is(err, errUnconfirmed)) && !isAbsent(reply))
 	return reply, err
 }
 
-// do runs c. Modbus cannot mark a doubtful reply, so no client is given one unless
-// it repeats what was written. A plain read is asked once more.
+// do runs c. Modbus cannot mark a doubtful reply, so each is judged here.
 func (l *link) do(ctx context.Context, c core.Command) ([]byte, error) {
 	reply, doubtful, err := l.device.DoMarked(ctx, c, nil)
-	if doubtful && mbwire.IsPlainRead(c.Payload) {
-		if reply, doubtful, err = l.device.DoMarked(ctx, c, reply[:0]); errors.Is(err, core.ErrExpired) {
-			return nil, errDoubtful
-		}
+	switch {
+	case !doubtful, bytes.Equal(reply, l.widths.WriteEcho(c.Payload)):
+		return reply, err
+	case mbwire.IsPlainRead(c.Payload) && !l.wasBelated(c.Unit):
+		return reply, errUnconfirmed
 	}
-	if doubtful && !bytes.Equal(reply, l.widths.WriteEcho(c.Payload)) {
-		return nil, errDoubtful
-	}
-	return reply, err
+	return nil, errDoubtful
+}
+
+func (l *link) wasBelated(unit uint8) bool {
+	return slices.ContainsFunc(l.device.Snapshot().Units, func(u linux.UnitSnapshot) bool { return u.Unit == unit && u.Belated })
 }
 
 // isAbsent reports whether a reply is a converter's word that its unit did not answer.

@@ -30,7 +30,7 @@ type Options struct {
 	Broadcast bool
 
 	// Retries is how many more times a read of functions 1 to 4 is sent, if its reply
-	// is lost or damaged. Nothing else is ever sent again. Each lost reply counts
+	// is lost, damaged or doubtful. Nothing else is ever sent again. Each lost reply counts
 	// towards the device's DeadAfter and ReopenAfter, so raise those with it.
 	Retries int
 

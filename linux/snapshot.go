@@ -48,6 +48,7 @@ type UnitSnapshot struct {
 	Dead      bool   // it keeps timing out, and is only probed while other units are in use
 	Held      bool   // it owes a late reply, and is sent nothing
 	InDoubt   bool   // it owes a reply beyond its hold
+	Belated   bool   // its latest doubtful reply came later than its replies do, and is likely an earlier one
 	Replies   uint64 // good ones, within the reply timeout
 	Timeouts  uint64 // reply timeouts, and a converter's reports of its own
 	Late      uint64 // replies that came after their command had timed out, and were dropped

@@ -23,9 +23,9 @@ const replyTimeout = 300 * time.Millisecond
 // startOnRTUOverTCP starts a device and a gateway with the default hold. The device
 // answers in order, since it reads nothing while its handler runs, and each of its
 // registers holds its own address.
-func startOnRTUOverTCP(t *testing.T, b linux.Backend, h loopback.Handler) *daemon {
+func startOnRTUOverTCP(t *testing.T, b linux.Backend, h loopback.Handler, flags ...string) *daemon {
 	bus := testrig.Serve(t, loopback.Options{Protocol: modbus.RTU{}, Link: loopback.TCP, Handler: h})
-	return start(t, bus.Address(), "--proto", "modbus-rtu", "--metrics", "0", "--backend", string(b), "--timeout", replyTimeout.String())
+	return start(t, append(flags, bus.Address(), "--proto", "modbus-rtu", "--metrics", "0", "--backend", string(b), "--timeout", replyTimeout.String())...)
 }
 
 func (d *daemon) awaitDoubt(want int) {
@@ -102,22 +102,44 @@ func TestTheReplyAfterALostOneIsCountedAsDoubtful(t *testing.T) {
 	})
 }
 
+// busyDevice leaves its first n requests unanswered. It drops the next too, and after a
+// delay answers the first.
+func busyDevice(n int64, delay time.Duration) loopback.Handler {
+	var requests atomic.Int64
+	return func(loopback.Request) loopback.Response {
+		switch i := requests.Add(1); {
+		case i <= n:
+			return loopback.Response{Silent: true}
+		case i == n+1:
+			time.Sleep(delay)
+			return loopback.Response{Payload: []byte{3, 2, 0, 1}}
+		}
+		return loopback.Response{}
+	}
+}
+
 func TestLateReplyOfABusyDeviceReachesNoClient(t *testing.T) {
 	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		var requests atomic.Int64
-		d := startOnRTUOverTCP(t, b, func(loopback.Request) loopback.Response {
-			switch requests.Add(1) {
-			case 1:
-				return loopback.Response{Silent: true}
-			case 2: // it drops this request, and answers the first
-				return loopback.Response{Payload: []byte{3, 2, 0, 1}}
-			}
-			return loopback.Response{}
-		})
-		c := d.client()
-		_, err := readRegister(t, c, 1)
-		require.ErrorIs(t, err, modbus.GatewayTargetFailed)
-		readUntilServed(t, c, 2)
-		d.stop()
+		for _, d := range []*daemon{
+			startOnRTUOverTCP(t, b, busyDevice(1, replyTimeout/2)),
+			startOnRTUOverTCP(t, b, busyDevice(2, 0), "--retries", "1"), // just when a reply is expected
+		} {
+			c := d.client()
+			_, err := readRegister(t, c, 1)
+			require.ErrorIs(t, err, modbus.GatewayTargetFailed)
+			readUntilServed(t, c, 2)
+			d.stop()
+		}
 	})
+}
+
+func TestADoubtfulReplyIsNotCached(t *testing.T) {
+	t.Parallel()
+	d := startOnRTUOverTCP(t, linux.Auto, busyDevice(1, 0), "--cache", "1h")
+	c := d.client()
+	_, err := readRegister(t, c, 1)
+	require.ErrorIs(t, err, modbus.GatewayTargetFailed)
+	_, _ = readRegister(t, c, 2) // which is beyond the bound
+	readUntilServed(t, c, 2)
+	d.stop()
 }

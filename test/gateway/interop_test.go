@@ -74,10 +74,11 @@ func pollFaultyBus(t *testing.T, b linux.Backend, mbpolls, pythons, reads int) {
 	require.Greater(t, good, len(all)/2)
 	require.Less(t, good, len(all))
 	require.EqualValues(t, len(all), requests.Load(), "each is sent once")
-	require.Equal(t, good, d.metric(`commands_ended_total{ending="completed"}`))
+	withheld := d.metric(`commands_ended_total{ending="completed"}`) - good
+	require.True(t, withheld >= 0 && withheld <= d.metric("replies_doubtful_total"), "%d replies were not passed on", withheld)
 	require.Positive(t, d.metric(`replies_dropped_total{kind="late"}`))
 	d.stop()
-	require.Less(t, strings.Count(d.logs.String(), "\n"), 12)
+	require.Less(t, strings.Count(d.logs.String(), "\n"), 12+6*units, "two kinds of line for a unit, three times each")
 }
 
 // pollAtOnce runs mbpoll again and again while pymodbus is connected, since

@@ -82,6 +82,8 @@ type account struct {
 	// usual is how long its latest reply took that was not in doubt.
 	usual time.Duration
 
+	belated bool // the candidate came later than this unit's replies do
+
 	request, previous storedRequest // the latest two
 	exchange                        // of the latest
 	candidate         candidate

@@ -46,6 +46,7 @@ type unitHealth struct {
 	lastError error
 
 	slow    bool // its latest reply was late
+	belated bool // as in UnitStatus
 	streak  streak
 	timeout time.Duration // of the latest command written to it
 	askedAt core.Time     // on the demand clock

@@ -90,6 +90,9 @@ func (l *Link) answersEarlier(a *account, m *proto.Message) bool {
 	return !a.waiting() && fits(&a.request) || a.request.InDoubt && fits(&a.previous)
 }
 
+// belatedShare is the share of its timeout in which no reply counts as belated.
+const belatedShare = 8
+
 // replyToLatest takes a reply that fits the request that is waited for.
 func (l *Link) replyToLatest(a *account, m *proto.Message, now core.Time) {
 	switch {
@@ -114,6 +117,7 @@ func (l *Link) replyToLatest(a *account, m *proto.Message, now core.Time) {
 			return
 		}
 		a.candidate.keep(m, l.decoder.debris)
+		a.belated = time.Duration(now-a.leftAt) > max(a.usual*3/2+l.pacer.wireTime(a.replySize), a.timeout/belatedShare)
 		l.awaited.confirm(a, now)
 		l.connectionWorks()
 	}
@@ -250,6 +254,7 @@ func (l *Link) believeInDoubt(a *account, m *proto.Message, now core.Time) {
 		l.forgive(a, 0)
 	}
 	if l.deliverTo(a, m, m.Err, now) {
+		l.health.units[a.unit].belated = a.belated
 		l.markDoubtful(a.request.Ticket, a.request.Unit)
 	}
 }

@@ -15,6 +15,7 @@ type UnitStatus struct {
 	Dead      bool
 	Held      bool
 	InDoubt   bool
+	Belated   bool
 	Replies   uint64
 	Timeouts  uint64
 	Late      uint64
@@ -34,6 +35,7 @@ func (l *Link) Units(dst []UnitStatus) []UnitStatus {
 		u := unitIndex(i)
 		s, h, a := &dst[i], &l.health.units[i], l.awaited.of(u)
 		s.Unit, s.Dead, s.Held, s.InDoubt = l.units.number(u), h.dead, a.state == stateHeld && a.unit == u, a.inDoubt()
+		s.Belated = h.belated
 		s.Replies, s.Timeouts, s.Late, s.LastError = h.replies, h.timeouts, h.late, h.lastError
 	}
 	return dst
