@@ -11,30 +11,28 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
+// burstTime tells the requests that a client on a socket sends together, which are all
+// answered, from one that it sends because it has given up on the last.
+const burstTime = 50 * time.Millisecond
+
 // bus serves RTU or ASCII, on a stream that may also carry other units' frames. A
 // goroutine of its own reads, so that input is seen, and timed, while the handler works.
 type bus struct {
 	*conn
 	framing      framing
 	gap, silence time.Duration
-	reads        chan chunk
+	inbox        *inbox
 
 	in           []byte    // what has not been framed yet
 	lastInput    time.Time // when the last of it came
 	quiet        bool      // the silence that ends a frame has passed since
 	eof          bool      // no more will come
+	givesUp      bool      // a client on a socket has shown that it is a master with a timeout
 	echo         []byte    // what is still to be read back of the last reply
 	idleTimer    *time.Timer
 	silenceTimer *time.Timer
 	pdu          [mbwire.MaxPDU]byte
 	frame        [mbwire.MaxASCII]byte
-}
-
-// chunk is the result of one read. Its data is valid until the next chunk is received.
-type chunk struct {
-	data []byte
-	at   time.Time
-	eof  bool
 }
 
 func serveBus(ctx context.Context, c *conn, p proto.Protocol, f framing) error {
@@ -44,7 +42,7 @@ func serveBus(ctx context.Context, c *conn, p proto.Protocol, f framing) error {
 	}
 	b := &bus{
 		conn: c, framing: f, gap: traits.Gap, silence: f.silence(traits),
-		reads: make(chan chunk), idleTimer: stoppedTimer(), silenceTimer: stoppedTimer(),
+		inbox: newInbox(), idleTimer: stoppedTimer(), silenceTimer: stoppedTimer(),
 	}
 	c.helpers.Go(func() { b.read(ctx) })
 	b.restartIdleTimer()
@@ -68,21 +66,16 @@ func stoppedTimer() *time.Timer {
 	return t
 }
 
-// read passes on the stream's input until that ends.
+// read puts the stream's input in the inbox until that ends.
 func (b *bus) read(ctx context.Context) {
-	var buffers [2][mbwire.MaxASCII]byte
-	for i := 0; ; i ^= 1 {
-		n, err := b.stream.Read(buffers[i][:])
+	var buffer [mbwire.MaxASCII]byte
+	for ctx.Err() == nil {
+		n, err := b.stream.Read(buffer[:])
 		if err != nil && !errors.Is(err, io.EOF) { // after EOF it may still want its reply
 			b.end(err)
 			return
 		}
-		select {
-		case b.reads <- chunk{buffers[i][:n], time.Now(), err != nil}:
-		case <-ctx.Done():
-			return
-		}
-		if err != nil {
+		if b.inbox.put(ctx, buffer[:n], err != nil); err != nil {
 			return
 		}
 	}
@@ -99,8 +92,8 @@ func (b *bus) await(ctx context.Context) error {
 		b.silenceTimer.Reset(time.Until(b.lastInput.Add(b.silence)))
 	}
 	select {
-	case c := <-b.reads:
-		b.take(c)
+	case <-b.inbox.ready:
+		b.take()
 	case <-b.silenceTimer.C:
 		b.quiet = !b.poll()
 	case <-b.idleTimer.C:
@@ -114,16 +107,17 @@ func (b *bus) await(ctx context.Context) error {
 // poll takes input that is waiting, and reports whether there was any.
 func (b *bus) poll() bool {
 	select {
-	case c := <-b.reads:
-		b.take(c)
+	case <-b.inbox.ready:
+		b.take()
 		return true
 	default:
 		return false
 	}
 }
 
-func (b *bus) take(c chunk) {
-	b.in, b.lastInput, b.quiet, b.eof = append(b.in, c.data...), c.at, false, c.eof
+func (b *bus) take() {
+	b.in, b.lastInput, b.eof = b.inbox.take(b.in)
+	b.quiet = false
 }
 
 // consume acts on the whole frames in the input.
@@ -169,17 +163,20 @@ func (b *bus) wants(unit uint8, pdu []byte) bool {
 	return b.server.owns[unit] && !b.masterMovedOn()
 }
 
-// masterMovedOn reports whether more than stray bytes have followed the request on a
-// serial line. Its reply would then collide with them, or pass for another request's.
-func (b *bus) masterMovedOn() bool { return b.onSerialLine() && len(b.in) >= mbwire.MinRTU }
+// masterMovedOn reports whether more than stray bytes have followed a master's request.
+// Its reply would then collide with them, or pass for another request's.
+func (b *bus) masterMovedOn() bool {
+	return (b.onSerialLine() || b.givesUp) && len(b.in) >= mbwire.MinRTU
+}
 
 func (b *bus) respond(ctx context.Context, r Request) {
 	counts := &b.server.counts
 	counts.requests.Add(1)
 	counts.unanswered.Add(1)
+	began := time.Now()
 	pdu := b.answer(ctx, r)
 	counts.unanswered.Add(-1)
-	if !r.Broadcast && b.awaitTurn(ctx) {
+	if !r.Broadcast && b.awaitTurn(ctx, began) {
 		frame := b.framing.append(b.frame[:0], r.Unit, pdu)
 		b.write(frame)
 		if b.server.Echo {
@@ -190,8 +187,11 @@ func (b *bus) respond(ctx context.Context, r Request) {
 }
 
 // awaitTurn waits until a serial line has been silent for the gap between frames, and
-// reports whether the reply is still wanted.
-func (b *bus) awaitTurn(ctx context.Context) bool {
+// reports whether the reply to the request that was begun at the given time is still wanted.
+func (b *bus) awaitTurn(ctx context.Context, began time.Time) bool {
+	if !b.onSerialLine() && len(b.in) < mbwire.MinRTU && b.poll() && !b.eof && b.lastInput.Sub(began) >= burstTime {
+		b.givesUp = true
+	}
 	for b.onSerialLine() && !b.masterMovedOn() {
 		time.Sleep(time.Until(b.lastInput.Add(b.gap)))
 		if !b.poll() {

@@ -31,6 +31,10 @@ type master struct {
 
 // onLine serves a store as unit 1. A request for function 65 takes a second.
 func onLine(t *testing.T, o Options, test func(*master)) {
+	onStream(t, o, func(c net.Conn) net.Conn { return serialLine{c} }, test)
+}
+
+func onStream(t *testing.T, o Options, stream func(net.Conn) net.Conn, test func(*master)) {
 	synctest.Test(t, func(t *testing.T) {
 		near, far := net.Pipe()
 		m, store := &master{client: newClient(t, far)}, newStore(t)
@@ -46,7 +50,7 @@ func onLine(t *testing.T, o Options, test func(*master)) {
 		require.NoError(t, err)
 		ctx, stop := context.WithCancel(t.Context())
 		done := make(chan error, 1)
-		go func() { done <- s.ServeStream(ctx, serialLine{near}) }()
+		go func() { done <- s.ServeStream(ctx, stream(near)) }()
 		test(m)
 		stop()
 		require.NoError(t, <-done)
@@ -179,6 +183,33 @@ func TestNoReplyIsSentOnceTheMasterHasMovedOn(t *testing.T) {
 		m.calls = nil
 		m.send(rtu(1, "06 0007 dead"), rtu(2, "03 0000 0001"))
 		m.expectOnlyAnswer()
+	})
+}
+
+func TestAReplyIsWithheldWhenTheNextRequestCameAByteAtATime(t *testing.T) {
+	onLine(t, Options{}, func(m *master) {
+		m.send(rtu(1, "41"))
+		time.Sleep(time.Second / 2)
+		m.trickle(rtu(1, "03 0007 0001"))
+		m.expect(rtu(1, "03 02 0007"))
+	})
+}
+
+// RTU has no id by which a master behind a serial server could reject a late reply.
+func TestOnASocketABurstIsAnsweredButNotARequestThatWasGivenUp(t *testing.T) {
+	onStream(t, Options{Protocol: modbus.RTU{}}, func(c net.Conn) net.Conn { return c }, func(m *master) {
+		m.send(rtu(1, "03 0001 0001"))
+		m.send(rtu(1, "03 0002 0001"))
+		m.expect(rtu(1, "03 02 0001"))
+		m.expect(rtu(1, "03 02 0002"))
+
+		for _, request := range []string{"41", "03 0006 0001"} {
+			m.send(rtu(1, request))
+			time.Sleep(300 * time.Millisecond)
+		}
+		m.send(rtu(1, "03 0007 0001"))
+		time.Sleep(time.Second)
+		m.expect(rtu(1, "03 02 0007"))
 	})
 }
 
