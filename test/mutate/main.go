@@ -73,7 +73,11 @@ func (f fault) try(dir string) error {
 	if err := errors.Join(err, os.WriteFile(mutant, []byte(source), 0o600), os.WriteFile(overlay, mapping, 0o600)); err != nil {
 		return err
 	}
-	out, err := f.test.run("-overlay=" + overlay)
+	flags := []string{"-overlay=" + overlay}
+	if f.test == simulator { // a fault may break several rules, in any order
+		flags = append(flags, "-seek="+f.message)
+	}
+	out, err := f.test.run(flags...)
 	return f.verdict(out, err != nil)
 }
 

@@ -20,6 +20,7 @@ var (
 	oneSeed  = flag.Uint64("seed", 0, "run only this seed, and print its transcript")
 	seeds    = flag.Uint64("seeds", 1000, "run at least this many seeds")
 	commands = flag.Uint64("commands", 0, "run seeds until this many commands have been queued")
+	seek     = flag.String("seek", "", "pass over the violations that lack this text")
 )
 
 // run fails with the end of the transcript, and the command that replays it.
@@ -31,7 +32,7 @@ func run(t *testing.T, seed uint64, transcript io.Writer) sim.Result {
 		}
 	}()
 	result, err := sim.Run(seed, transcript)
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), *seek) {
 		lines := strings.SplitAfter(transcriptOf(seed), "\n")
 		t.Fatalf("seed %d: %v\n%sreplay: go test ./linux/internal/sim -run Seeds -v -seed %[1]d",
 			seed, err, strings.Join(lines[max(len(lines)-30, 0):], ""))
