@@ -133,6 +133,25 @@ func TestTelnetCommandsInsideAReplyAreTakenOut(t *testing.T) {
 	})
 }
 
+// A Synch is IAC DM as TCP urgent data. Servers differ in which of the two they mark.
+func TestTelnetSynchInsideAReplyIsTakenOut(t *testing.T) {
+	each(t, over([]carrier{viaTelnet, viaRFC2217}, scpiTCP), func(b *bench) {
+		b.open(linux.Options{})
+		socket, err := b.raw().far.(syscall.Conn).SyscallConn()
+		require.NoError(b, err)
+		for _, synch := range [][2]string{{"\xff\xf2", ""}, {"\xff", "\xf2"}} {
+			c := b.ask(pointA)
+			c.heard()
+			b.send("12")
+			require.NoError(b, socket.Control(func(fd uintptr) {
+				require.NoError(b, syscall.Sendmsg(int(fd), []byte(synch[0]), nil, nil, syscall.MSG_OOB))
+			}))
+			b.raw().send(synch[1] + "34\n")
+			c.gives("1234")
+		}
+	})
+}
+
 func TestFloodOfTelnetCommandsPutsOffNoTimeout(t *testing.T) {
 	on(t, mbTCP.via(viaTelnet), func(b *bench) {
 		b.open(linux.Options{})

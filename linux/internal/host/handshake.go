@@ -73,6 +73,18 @@ func orAbandon[T any](ctx context.Context, timeout error, work func() (T, error)
 	}
 }
 
+// setOption turns on a socket option.
+func (h *handshake) setOption(option int) error {
+	raw, err := h.socket.SyscallConn()
+	if err != nil {
+		return err
+	}
+	if failed := raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, option, 1) }); failed != nil {
+		return failed
+	}
+	return os.NewSyscallError("setsockopt", err)
+}
+
 // flush sends all of out.
 func (h *handshake) flush() error {
 	_, err := h.socket.Write(h.out)

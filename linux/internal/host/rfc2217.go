@@ -42,7 +42,10 @@ func newRFC2217(a address.Address, s Settings) kind {
 	k := newTCP(a, s)
 	k.medium = proto.Medium{Baud: a.Line.Baud, CharTime: a.Line.CharTime()}
 	k.layer = func(h *handshake) (session, error) {
-		t := newTelnetSession(&h.buffers)
+		t, err := startTelnet(h)
+		if err != nil {
+			return nil, err
+		}
 		return t, explainTelnet(setUpLine(h, t, settingsOf(a.Line)))
 	}
 	return k

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/devsdk/devsdk/internal/address"
 )
 
@@ -29,10 +31,19 @@ const maxSubnegotiation = 16
 func newTelnet(a address.Address, s Settings) kind {
 	k := newTCP(a, s)
 	k.layer = func(h *handshake) (session, error) {
-		t := newTelnetSession(&h.buffers)
+		t, err := startTelnet(h)
+		if err != nil {
+			return nil, err
+		}
 		return t, explainTelnet(h.await(t, telnetPatience, t.options.binaryAnswered))
 	}
 	return k
+}
+
+// startTelnet keeps TCP urgent data in the stream. A server sends one byte of a Synch
+// that way, and without it the other would swallow a byte of data or pass for one.
+func startTelnet(h *handshake) (*telnetSession, error) {
+	return newTelnetSession(&h.buffers), h.setOption(unix.SO_OOBINLINE)
 }
 
 func explainTelnet(err error) error {
