@@ -34,6 +34,8 @@ type conn struct {
 	writing sync.Mutex    // held across both parts of a split reply
 	delayed atomic.Int32
 
+	received, sent func([]byte) // from [Options.NewTap]
+
 	// The serving goroutine's.
 	session session
 	dice    *rand.Rand
@@ -43,11 +45,11 @@ type conn struct {
 }
 
 func newConn(d *Device, stream io.ReadWriteCloser, serial uint64) *conn {
-	if d.newTap != nil {
-		received, sent := d.newTap()
-		stream = tapped{stream, received, sent}
-	}
 	c := &conn{device: d, stream: stream, done: make(chan struct{}), dice: rand.New(rand.NewPCG(d.seed, serial))}
+	c.received, c.sent = func([]byte) {}, func([]byte) {}
+	if d.newTap != nil {
+		c.received, c.sent = d.newTap()
+	}
 	c.session = d.dialect.open(c)
 	return c
 }
@@ -66,6 +68,7 @@ func (c *conn) serve() {
 			return
 		}
 		end := kept + n
+		c.received(in[kept:end])
 		used := c.consume(in[:end])
 		c.flush()
 		if kept = end - used; used > 0 {
@@ -185,9 +188,12 @@ func (c *conn) write(b []byte, cut int) { c.writeTo(c.stream, b, cut) }
 func (c *conn) writeTo(to io.Writer, b []byte, cut int) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
+	// The tap comes first, or the request that follows could be shown before these bytes.
 	if cut > 0 {
+		c.sent(b[:cut])
 		_, _ = to.Write(b[:cut])
 		time.Sleep(splitPause)
 	}
+	c.sent(b[cut:])
 	_, _ = to.Write(b[cut:])
 }
