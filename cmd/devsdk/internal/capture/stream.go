@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/busframe"
+	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/internal/mbwire"
 )
 
@@ -28,22 +29,30 @@ type Stream struct {
 	name    string
 	framing Framing
 
+	datagrams bool   // each piece is one, and no frame goes on in the next
+	heartbeat []byte // of a device that dials in
+
 	// The rest is the writing goroutine's.
 	index       int // of its interface in the file; 0 until it has one
 	connections int
 	main, noise conversation
 	splitters   [fromDevice + 1]busframe.Splitter
+	unfinished  []byte // the start of a Modbus TCP reply
 	lastAt      time.Time
 	ids         [256]uint16 // that each unit's latest request was given
 	nextID      uint16
 	owed        busframe.Owed
 }
 
-// Stream adds a link. Widths matter only on a bus.
+// Stream adds a link, whose name is its address if it has one. Widths matter only on
+// a bus.
 func (f *File) Stream(name string, framing Framing, widths mbwire.Widths) *Stream {
 	s := &Stream{file: f, name: name, framing: framing}
 	for k, role := range map[kind]busframe.Role{toDevice: busframe.Request, fromDevice: busframe.Reply} {
 		s.splitters[k] = busframe.Splitter{ASCII: framing == ModbusASCII, SwapCRC: framing == ModbusRTUSwapped, Widths: widths, Roles: role}
+	}
+	if a, err := address.Parse(name); err == nil {
+		s.datagrams, s.heartbeat = a.Kind == address.UDP, []byte(a.DialIn.Heartbeat)
 	}
 	return s
 }

@@ -19,6 +19,8 @@ const (
 
 	firstClientPort = 49152
 	maxSegment      = 32 << 10
+
+	notAFrame = "not a valid frame"
 )
 
 // conversation is a made-up TCP connection.
@@ -48,16 +50,23 @@ func (w *writer) write(p piece) {
 			w.endFrames(s, k)
 		}
 	}
-	s.lastAt = p.at
 	if p.kind == connected || s.connections == 0 {
+		w.endReplies(s)
 		s.connect()
 	}
+	s.lastAt = p.at
 	switch {
 	case p.kind == connected:
 	case s.onBus():
 		s.splitters[p.kind].Write(p.data, func(f busframe.Frame) { w.frame(s, p.kind, f) })
+	case s.framing == ModbusTCP && p.kind == fromDevice && (s.datagrams || len(s.heartbeat) > 0):
+		w.replies(s, p.data)
 	default:
 		w.segments(s, &s.main, p.kind, p.data)
+	}
+	if s.datagrams {
+		w.endFrames(s, p.kind)
+		w.endReplies(s)
 	}
 }
 
@@ -83,7 +92,7 @@ func (w *writer) frame(s *Stream, k kind, f busframe.Frame) {
 		if k == toDevice && f.MayHideRequest() {
 			clear(s.ids[:]) // so that its reply is not taken for an earlier request's
 		}
-		w.segments(s, &s.noise, k, f.Wire, "not a valid frame")
+		w.segments(s, &s.noise, k, f.Wire, notAFrame)
 		return
 	}
 	comments := []string{fmt.Sprintf("RTU on the wire: % x", f.Wire)}
@@ -139,6 +148,7 @@ func (w *writer) finish() {
 	for _, s := range w.streams {
 		w.endFrames(s, toDevice)
 		w.endFrames(s, fromDevice)
+		w.endReplies(s)
 	}
 	w.flush()
 }
