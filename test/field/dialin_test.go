@@ -160,15 +160,16 @@ func TestLineMayContainTheHeartbeatButIsNeverCutByIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			each(t, []dialect{plainDialIn}, func(b *bench) {
 				b.heartbeat = c.heartbeat
-				b.open(linux.Options{})
+				b.open(linux.Options{Hold: brief})
 				call := b.ask(pointA)
 				call.heard()
 				if b.send(c.sent); c.want == "" {
 					require.ErrorContains(b, call.ends(core.Failed, core.ErrBadReply).Err, "heartbeat")
+					b.servedAfterALoss(pointB)
 				} else {
 					call.gives(c.want)
+					b.ask(pointB).served()
 				}
-				b.ask(pointB).served()
 			})
 		})
 	}
@@ -187,10 +188,48 @@ func TestShortHeartbeatIsKnownByThePauseAfterIt(t *testing.T) {
 
 func TestHeartbeatBetweenTheLinesOfAReplyFailsIt(t *testing.T) {
 	on(t, diallingIn(atTCP), func(b *bench) {
-		b.open(linux.Options{})
+		b.open(linux.Options{Hold: brief})
 		c := b.ask(pointA)
 		b.send(strings.Replace(c.heard(), "\r\nOK", keepAlive+"\r\nOK", 1))
 		c.ends(core.Failed, core.ErrBadReply)
-		b.ask(pointB).served()
+		b.servedAfterALoss(pointB)
+	})
+}
+
+// The line that fails may be nothing but the heartbeat, with the reply still to come.
+func TestHeartbeatThatPassesForALineShiftsNoReply(t *testing.T) {
+	each(t, []dialect{plainDialIn, scpiDialIn}, func(b *bench) {
+		b.heartbeat = "PING"
+		b.open(linux.Options{Hold: patient})
+		first := b.ask(pointA)
+		owed := first.heard()
+		b.send("PING\r\n")
+		first.ends(core.Failed, core.ErrBadReply)
+		next := b.ask(pointB, within(patient))
+		b.send(owed + next.heard())
+		require.Equal(b, b.answer(pointB), string(next.ends(core.Completed, nil).Payload))
+	})
+}
+
+func TestHeartbeatThatPassesForALineIsNoLateReply(t *testing.T) {
+	each(t, []dialect{plainDialIn, scpiDialIn}, func(b *bench) {
+		b.heartbeat = "PING"
+		b.open(linux.Options{Hold: patient})
+		owed := b.overdue(pointA)
+		b.send("PING\r\n")
+		next := b.ask(pointB, within(patient))
+		b.send(owed + next.heard())
+		require.Equal(b, b.answer(pointB), string(next.ends(core.Completed, nil).Payload))
+	})
+}
+
+func TestModemsOwnNumberIsNotDroppedAsItsHeartbeat(t *testing.T) {
+	on(t, diallingIn(atTCP), func(b *bench) {
+		b.heartbeat = "865533012345678"
+		b.open(linux.Options{})
+		c := b.ask(pointA)
+		c.heard()
+		b.send("\r\n" + b.heartbeat + "\r\n\r\nOK\r\n")
+		require.ErrorContains(b, c.ends(core.Failed, core.ErrBadReply).Err, "heartbeat")
 	})
 }

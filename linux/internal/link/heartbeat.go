@@ -2,6 +2,7 @@ package link
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -24,6 +25,7 @@ type heartbeat struct {
 
 	shown   position // the codec has seen the input that begins here, and waits for more
 	until   position // codecSkips: noise that ends by here was a heartbeat
+	lineAt  position // byText: a line that came after the request, such as a blank one, ends here
 	suspect bool     // byText: the next reply may have one in it
 }
 
@@ -41,7 +43,7 @@ const (
 )
 
 func newHeartbeat(r *Rules) heartbeat {
-	h := heartbeat{shown: nowhere}
+	h := heartbeat{shown: nowhere, lineAt: nowhere}
 	switch {
 	case r.Heartbeat == "":
 		return h
@@ -59,7 +61,8 @@ func newHeartbeat(r *Rules) heartbeat {
 // surroundings is what a link knows at the start of its pending input.
 type surroundings struct {
 	at      position
-	awaited bool // a reply may begin here
+	owed    bool // a reply that begins here would be counted
+	awaited bool // it could answer the latest request
 	inReply bool // this is the start of a line inside one
 	silent  bool // the input has paused
 }
@@ -87,24 +90,30 @@ func (h *heartbeat) find(in []byte, s surroundings) (drop int, wait bool) {
 	case s.inReply:
 	case alone && s.awaited && !s.silent:
 		return run - len(h.bytes), true // the last may yet be the start of the reply
+	case !alone && s.at == h.lineAt && isLineBreak(rest[0]) && !h.endsLine():
+		// It has a line to itself, as when a modem is asked for the number that it beats with.
 	case alone, h.standsApart(rest[0]):
 		return run, false
 	}
-	h.suspect = h.suspect || s.awaited
+	h.suspect = h.suspect || s.owed
 	return 0, false
 }
 
 // standsApart reports whether a heartbeat that is followed at once by next cannot be
 // the first word of a line, as it is when a device is asked for its own name.
 func (h *heartbeat) standsApart(next byte) bool {
-	last := h.bytes[len(h.bytes)-1]
-	return last == '\r' || last == '\n' || len(h.bytes) >= longHeartbeat && strings.IndexByte(" ,:;", next) < 0
+	return h.endsLine() || len(h.bytes) >= longHeartbeat && strings.IndexByte(" ,:;", next) < 0
 }
 
-// screen fails a reply that may have a heartbeat in it.
+func (h *heartbeat) endsLine() bool { return isLineBreak(h.bytes[len(h.bytes)-1]) }
+
+func isLineBreak(c byte) bool { return c == '\r' || c == '\n' }
+
+// screen fails a reply that may have a heartbeat in it. Nor can that be counted as a
+// reply: it may be the heartbeat alone, with the true one still to come.
 func (h *heartbeat) screen(m *proto.Message) {
-	if m.Kind == proto.Reply && m.Err == nil {
-		m.Err = errHeartbeat
+	if m.Kind == proto.Reply || m.Kind == proto.Late {
+		m.Kind, m.Err = proto.Broken, cmp.Or(m.Err, errHeartbeat)
 	}
-	h.suspect = m.Kind != proto.Reply && m.Kind != proto.Late && m.Kind != proto.Broken
+	h.suspect = m.Kind != proto.Broken
 }

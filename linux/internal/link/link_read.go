@@ -116,6 +116,9 @@ func (l *Link) decode(now core.Time) error {
 		}
 		l.decoder.raw = l.input.pending()[:n]
 		err := l.handle(m, n, now)
+		if l.heartbeat.rule == byText && isLineBreak(l.decoder.raw[n-1]) && l.awaiting(0) != nil {
+			l.heartbeat.lineAt = l.input.position + position(n)
+		}
 		l.decoder.raw = nil
 		l.input.consume(n)
 		if err != nil {
@@ -149,8 +152,10 @@ func (l *Link) pastEcho() bool {
 // the codec may see what is left.
 func (l *Link) pastHeartbeats() bool {
 	for l.heartbeat.bytes != nil && l.input.len() > 0 {
+		a := l.accountOf(0)
 		drop, wait := l.heartbeat.find(l.input.pending(), surroundings{
-			at: l.input.position, awaited: l.awaiting(0) != nil, inReply: l.decoder.inReply(), silent: l.input.silent,
+			at: l.input.position, owed: a != nil && a.state != stateClear, awaited: l.awaiting(0) != nil,
+			inReply: l.decoder.inReply(), silent: l.input.silent,
 		})
 		if l.input.consume(drop); wait || drop == 0 {
 			return !wait
