@@ -182,7 +182,8 @@ size_t devsdk_feed_from_isr(devsdk_device_t *device, const uint8_t *bytes, size_
 /* ---- Commands ---- */
 
 /* Copies a command into the ingress. After DEVSDK_OK an accepted or a rejected event follows, and
- * after anything else nothing does. ticket may be NULL. */
+ * after anything else nothing does. *ticket is set before any event, or to zeros after a refusal.
+ * ticket may be NULL. */
 devsdk_status_t devsdk_submit(devsdk_device_t *device, const devsdk_command_t *command,
                               devsdk_ticket_t *ticket);
 

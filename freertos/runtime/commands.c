@@ -6,12 +6,14 @@
 devsdk_status_t devsdk_submit(devsdk_device_t *device, const devsdk_command_t *command,
                               devsdk_ticket_t *ticket)
 {
-    devsdk_ticket_t issued = {0};
-    const devsdk_status_t status =
-        devsdk_link_submit(&device->link, command, devsdk_now(), &issued);
-    if (ticket != NULL) {
-        *ticket = issued;
+    /* The ticket is stored as the command enters the ingress. Any later, and the receiver might
+     * read it first, or have freed or reused its memory. */
+    devsdk_ticket_t unwanted;
+    if (ticket == NULL) {
+        ticket = &unwanted;
     }
+    memset(ticket, 0, sizeof *ticket);
+    const devsdk_status_t status = devsdk_link_submit(&device->link, command, devsdk_now(), ticket);
     if (status == DEVSDK_OK || status == DEVSDK_ERR_CLOSED) {
         devsdk_wake(device); /* a stop may be waiting for this submit to give its slot back */
     }

@@ -19,6 +19,7 @@ typedef struct {
     size_t oldest, size;
     uint32_t overruns;
     bool open;
+    bool overrun; /* since the owner last found it empty */
     uint8_t bytes[DEVSDK_INPUT_SIZE];
 } devsdk_ring_t;
 
@@ -77,6 +78,9 @@ bool devsdk_take_by(SemaphoreHandle_t semaphore, devsdk_time_t limit);
 
 /* Moves input out of the ring, and returns how much. It is less than room if that was all. */
 size_t devsdk_ring_take(devsdk_ring_t *ring, uint8_t *out, size_t room);
+
+/* Returns whether input was dropped. It says so until all that came before that has been taken. */
+bool devsdk_ring_take_overrun(devsdk_ring_t *ring);
 
 bool devsdk_ring_is_empty(const devsdk_ring_t *ring);
 

@@ -27,6 +27,7 @@ static size_t put(devsdk_ring_t *ring, const uint8_t *bytes, size_t size)
     }
     if (count == 0) {
         ring->overruns += (uint32_t)size;
+        ring->overrun = true;
     }
     return count;
 }
@@ -75,6 +76,15 @@ size_t devsdk_ring_take(devsdk_ring_t *ring, uint8_t *out, size_t room)
         devsdk_unlock();
     }
     return taken;
+}
+
+bool devsdk_ring_take_overrun(devsdk_ring_t *ring)
+{
+    devsdk_lock();
+    const bool overrun = ring->overrun;
+    ring->overrun = overrun && ring->size > 0;
+    devsdk_unlock();
+    return overrun;
 }
 
 bool devsdk_ring_is_empty(const devsdk_ring_t *ring)

@@ -70,6 +70,7 @@ static bool serve(devsdk_device_t *d, devsdk_turn_t *turn, devsdk_time_t *read_t
     if (size < room) {
         *read_to = before;
     }
+    d->link.input.overrun = devsdk_ring_take_overrun(&d->ring);
     const devsdk_time_t now = devsdk_now();
     devsdk_link_received(&d->link, size, now);
     devsdk_link_tick(&d->link, *read_to, now);

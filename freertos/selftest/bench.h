@@ -48,6 +48,7 @@ void devsdk_test_recovery(void);
 void devsdk_test_interrupt_input(void);
 void devsdk_test_old_input(void);
 void devsdk_test_stalled_owner(void);
+void devsdk_test_overrun(void);
 void devsdk_test_stop_needs_no_room(void);
 void devsdk_test_submitters_race_a_stop(void);
 

@@ -19,6 +19,7 @@ static const struct {
     {"input from an interrupt", devsdk_test_interrupt_input},
     {"input from before a request is not its reply", devsdk_test_old_input},
     {"a stalled owner does not blame the device", devsdk_test_stalled_owner},
+    {"an overrun does not pass for silence", devsdk_test_overrun},
     {"a callback cannot wait for its own task", devsdk_test_callback_cannot_wait},
     {"a lost link and its recovery", devsdk_test_recovery},
     {"refusals", devsdk_test_refusals},

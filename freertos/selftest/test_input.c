@@ -140,3 +140,50 @@ void devsdk_test_stalled_owner(void)
     devsdk_bench_stop();
     CHECK(stalls == 2);
 }
+
+/* Ignores a first request. After the second come the first's reply, other units' replies that
+ * fill the input, and the true reply, all before the owner looks. */
+static size_t answer_late_and_overrun(void *context, const uint8_t *bytes, size_t size)
+{
+    static const uint8_t late[] = {1, 3, 2, 0, 1, 0x79, 0x84};
+    static const uint8_t other_unit[] = {2, 3, 2, 0, 1, 0x3d, 0x84};
+    static const uint8_t own[] = {1, 3, 2, 0, 2, 0x39, 0x85};
+    unsigned *writes = context;
+    (void)bytes;
+    if (++*writes == 2) {
+        devsdk_feed(devsdk_bench.device, late, sizeof late);
+        while (devsdk_feed(devsdk_bench.device, other_unit, sizeof other_unit) > 0) {
+        }
+        CHECK(devsdk_feed(devsdk_bench.device, own, sizeof own) == 0);
+    }
+    return size;
+}
+
+void devsdk_test_overrun(void)
+{
+    if (DEVSDK_MAX_PAYLOAD < 253) {
+        devsdk_bench.result.verdict = DEVSDK_SELFTEST_NOT_RUN;
+        return;
+    }
+    static const uint8_t read_register[] = {3, 0, 0, 0, 1};
+    const devsdk_command_t command = {
+        .payload = read_register,
+        .size = sizeof read_register,
+        .reply_timeout_ms = 20,
+        .unit = 1,
+    };
+    unsigned writes = 0;
+    devsdk_config_t config = devsdk_bench_config();
+    config.protocol = &devsdk_modbus_rtu;
+    config.context = &writes;
+    config.write = answer_late_and_overrun;
+    uint8_t reply[4];
+    devsdk_event_t last;
+
+    CHECK(devsdk_start(devsdk_bench.device, &config) == DEVSDK_OK);
+    for (unsigned i = 0; i < 2; i++) {
+        CHECK(devsdk_call(devsdk_bench.device, &command, reply, sizeof reply, &last) ==
+              DEVSDK_ERR_NO_REPLY);
+    }
+    CHECK(devsdk_bench_stop().timed_out == 2 && writes == 2);
+}

@@ -49,6 +49,7 @@ enum {
 /* What a racer knows of one command. The payload of the command is its number. */
 typedef struct {
     unsigned number;
+    devsdk_ticket_t ticket;
     unsigned submits, decisions, lasts; /* of all the commands that have used this record */
 } record_t;
 
@@ -71,6 +72,7 @@ static void audit(void *context, const devsdk_event_t *event)
         record->decisions++;
     }
     CHECK(record->decisions == submits && record->lasts == submits - 1);
+    CHECK(event->ticket.id == record->ticket.id);
     if (event->kind == DEVSDK_EVENT_COMPLETED) {
         CHECK(event->size == sizeof record->number &&
               memcmp(event->payload, &record->number, event->size) == 0);
@@ -94,15 +96,14 @@ static devsdk_status_t try_one(racer_t *racer, unsigned tries)
         .receiver = audit,
         .context = record,
     };
-    devsdk_ticket_t ticket;
     devsdk_bench_raise(&record->submits); /* an event may come before the submit returns */
-    const devsdk_status_t status = devsdk_submit(devsdk_bench.device, &command, &ticket);
+    const devsdk_status_t status = devsdk_submit(devsdk_bench.device, &command, &record->ticket);
     if (status != DEVSDK_OK) {
         record->submits--;
         return status;
     }
     if (++racer->queued % 5 == 0) {
-        devsdk_cancel(devsdk_bench.device, &ticket);
+        devsdk_cancel(devsdk_bench.device, &record->ticket);
     }
     return DEVSDK_OK;
 }

@@ -39,15 +39,18 @@ bool devsdk_accounts_may_send(devsdk_accounts_t *accounts, uint8_t unit)
     return !devsdk_account_is_waiting(a != NULL ? a : cheapest(accounts));
 }
 
+devsdk_account_state_t devsdk_accounts_evicted(const devsdk_accounts_t *accounts, uint8_t unit)
+{
+    return (devsdk_account_state_t)((unsigned)accounts->evicted[unit / 4] >> unit % 4u * 2 & 3u);
+}
+
 /* Stores the state of a unit without an account, and returns the one that it replaces. */
 static devsdk_account_state_t swap_evicted(devsdk_accounts_t *accounts, uint8_t unit,
                                            devsdk_account_state_t state)
 {
-    uint8_t *byte = &accounts->evicted[unit / 4];
-    const unsigned shift = unit % 4u * 2;
-    const unsigned old = (unsigned)*byte >> shift & 3u;
-    *byte ^= (uint8_t)((old ^ (unsigned)state) << shift);
-    return (devsdk_account_state_t)old;
+    const devsdk_account_state_t old = devsdk_accounts_evicted(accounts, unit);
+    accounts->evicted[unit / 4] ^= (uint8_t)(((unsigned)old ^ (unsigned)state) << unit % 4u * 2);
+    return old;
 }
 
 static void evict(devsdk_accounts_t *accounts, devsdk_account_t *a)

@@ -83,6 +83,9 @@ typedef struct {
 /* Returns a unit's account, or NULL. */
 devsdk_account_t *devsdk_accounts_find(devsdk_accounts_t *accounts, uint8_t unit);
 
+/* Returns the state in which a unit lost its account. It is clear for a unit that has one. */
+devsdk_account_state_t devsdk_accounts_evicted(const devsdk_accounts_t *accounts, uint8_t unit);
+
 /* Returns whether the unit is not waited for, and has an account or can be given one. */
 bool devsdk_accounts_may_send(devsdk_accounts_t *accounts, uint8_t unit);
 

@@ -223,9 +223,13 @@ static void backlog_moved(devsdk_accounts_t *accounts, devsdk_time_t now)
     }
 }
 
-void devsdk_doubt_reply(devsdk_link_t *link, devsdk_account_t *a, const uint8_t *pdu, size_t size,
+void devsdk_doubt_reply(devsdk_link_t *link, uint8_t unit, const uint8_t *pdu, size_t size,
                         devsdk_time_t now)
 {
+    devsdk_account_t *a = devsdk_accounts_find(&link->bus.accounts, unit);
+    if (devsdk_accounts_evicted(&link->bus.accounts, unit) == ACCOUNT_IN_DOUBT) {
+        backlog_moved(&link->bus.accounts, now);
+    }
     if (a == NULL || a->state == ACCOUNT_CLEAR) {
         devsdk_machine_stray(&link->machine, a == NULL ? 0 : a->id);
         return;

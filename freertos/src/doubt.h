@@ -7,8 +7,8 @@
 /* Returns whether what begins the pending input could answer the unit's latest request. */
 bool devsdk_doubt_accepts(const devsdk_link_t *link, const devsdk_account_t *a);
 
-/* Takes a good frame from the start of the pending input. a is its unit's account, or NULL. */
-void devsdk_doubt_reply(devsdk_link_t *link, devsdk_account_t *a, const uint8_t *pdu, size_t size,
+/* Takes a good frame from the start of the pending input. */
+void devsdk_doubt_reply(devsdk_link_t *link, uint8_t unit, const uint8_t *pdu, size_t size,
                         devsdk_time_t now);
 
 /* Ends the unit's latest command at its reply timeout, and holds the unit. */

@@ -45,6 +45,7 @@ typedef struct {
     uint32_t position;     /* of bytes[start] in all input; it wraps */
     size_t start, end;     /* of what is not yet decoded */
     bool paused;           /* nothing has followed those for the protocol's pause */
+    bool overrun;          /* input was lost, perhaps after the latest that has been received */
     uint8_t bytes[DEVSDK_MAX_MESSAGE];
 } devsdk_input_t;
 

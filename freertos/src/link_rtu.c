@@ -67,14 +67,14 @@ static void expect(devsdk_link_t *link, const devsdk_slot_t *slot, devsdk_flight
 
 static size_t decode(devsdk_link_t *link, const uint8_t *in, size_t size, devsdk_time_t now)
 {
-    devsdk_account_t *a = devsdk_accounts_find(&link->bus.accounts, in[0]);
+    const devsdk_account_t *a = devsdk_accounts_find(&link->bus.accounts, in[0]);
     const devsdk_shape_t *owed = a != NULL && devsdk_doubt_accepts(link, a) ? &a->shape : NULL;
     bool is_reply = false;
     const size_t used =
         devsdk_rtu_decode(&link->bus.decoder, in, size, owed, link->input.paused, &is_reply);
 
     if (is_reply) {
-        devsdk_doubt_reply(link, a, &in[1], used - MODBUS_RTU_OVERHEAD, now);
+        devsdk_doubt_reply(link, in[0], &in[1], used - MODBUS_RTU_OVERHEAD, now);
     } else if (used > 0) {
         link->noise += (uint32_t)used;
     } else if (size > 1 || (a != NULL && a->state != ACCOUNT_CLEAR)) {
@@ -91,8 +91,14 @@ static void time_out(devsdk_link_t *link, devsdk_time_t now)
 
 static void end_waits(devsdk_link_t *link, devsdk_time_t read_to, devsdk_time_t now)
 {
-    for (size_t i = 0; i < DEVSDK_UNITS && !link->turn->holds_reply; i++) {
+    for (size_t i = 0; i < DEVSDK_UNITS; i++) {
         devsdk_account_t *a = &link->bus.accounts.of[i];
+        if (link->input.overrun) {
+            a->candidate = CANDIDATE_NONE; /* the true reply may be among what was lost */
+        }
+        if (link->turn->holds_reply) {
+            continue; /* it has room for one */
+        }
         if (a->state == ACCOUNT_HELD && now >= a->until) {
             devsdk_account_stop_waiting(a, 0);
         } else if (a->state == ACCOUNT_CONFIRMING && read_to >= a->until) {

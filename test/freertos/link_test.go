@@ -236,3 +236,21 @@ func TestBusWithMoreUnitsThanAccountsRecoversFromAnOutage(t *testing.T) {
 	poll(true)
 	require.Equal(t, []string{"a=A in 1ms"}, poll(true))
 }
+
+func TestLateRepliesOfUnitsWithoutAccountsProlongAConfirmation(t *testing.T) {
+	const units = 2 * testrtos.Units
+	b := newBench(t, testrtos.LinkConfig{})
+	for unit := byte(1); unit <= units; unit++ { // one device serves them all, and has stalled
+		b.ask('a', unit)
+		b.RunTo(b.Now.Add(200 * time.Millisecond))
+	}
+	b.ask('b', 1)
+	b.RunTo(b.Now)
+	b.did = nil
+	for unit := byte(1); unit <= units; unit++ { // it works through its backlog, each in time
+		b.answer('A', unit)
+		b.RunTo(b.Now.Add(60 * time.Millisecond))
+	}
+	b.answer('B', 1)
+	b.until(2180, "2180 b=B?")
+}
