@@ -85,10 +85,14 @@ func (l *link) send(ctx context.Context, c core.Command) ([]byte, error) {
 // do runs c. Modbus cannot mark a doubtful reply, so each is judged here.
 func (l *link) do(ctx context.Context, c core.Command) ([]byte, error) {
 	reply, doubtful, err := l.device.DoMarked(ctx, c, nil)
+	isWriteEcho := doubtful && bytes.Equal(reply, l.widths.WriteEcho(c.Payload))
 	switch {
-	case !doubtful, bytes.Equal(reply, l.widths.WriteEcho(c.Payload)):
+	case !doubtful, isWriteEcho && bytes.Equal(reply, c.Payload): // which has the very value
 		return reply, err
-	case mbwire.IsPlainRead(c.Payload) && !l.wasBelated(c.Unit):
+	case l.wasBelated(c.Unit):
+	case isWriteEcho:
+		return reply, nil
+	case mbwire.IsPlainRead(c.Payload):
 		return reply, errUnconfirmed
 	}
 	return nil, errDoubtful

@@ -20,7 +20,7 @@ type markedDoer interface {
 }
 
 // Sure returns a client like c that takes no reply marked as [core.Event.Doubtful],
-// unless it repeats what was written. A read of functions 1 to 4 is then sent again,
+// unless it repeats the value written. A read of functions 1 to 4 is then sent again,
 // three times in all at most, so it does not suit registers that a read changes. Any
 // other call fails with [core.ErrBadReply], and may have been carried out.
 //
@@ -38,7 +38,7 @@ func (c Client) do(ctx context.Context, command core.Command, dst []byte) ([]byt
 	}
 	for range maxAsks {
 		reply, doubtful, err := marked.DoMarked(ctx, command, dst)
-		if err != nil || !doubtful || bytes.Equal(reply, c.widths.WriteEcho(command.Payload)) {
+		if err != nil || !doubtful || c.repeatsValue(command.Payload, reply) {
 			return reply, err
 		}
 		if !mbwire.IsPlainRead(command.Payload) {
@@ -46,4 +46,10 @@ func (c Client) do(ctx context.Context, command core.Command, dst []byte) ([]byt
 		}
 	}
 	return nil, errDoubtful
+}
+
+// repeatsValue reports whether a reply is the whole of a write. That of function 15 or
+// 16 has only the range, and may confirm an earlier write of other values.
+func (c Client) repeatsValue(request, reply []byte) bool {
+	return bytes.Equal(reply, request) && c.widths.WriteEcho(request) != nil
 }

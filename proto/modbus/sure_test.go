@@ -37,6 +37,7 @@ func TestASureClientRepeatsReadsAndNothingElse(t *testing.T) {
 		{read, [][]byte{stale, stale}, 3, nil},
 		{read, [][]byte{stale, stale, stale}, 3, core.ErrBadReply},
 		{write, [][]byte{{6, 0, 1, 0, 2}}, 1, nil},
+		{func(c modbus.Client) error { return c.WriteRegisters(t.Context(), 1, []uint16{2}) }, [][]byte{{16, 0, 1, 0, 1}}, 1, core.ErrBadReply},
 		{write, [][]byte{{0x86, 2}}, 1, core.ErrBadReply},
 	} {
 		d := &doubting{doubtful: c.doubtful}

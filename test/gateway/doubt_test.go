@@ -143,3 +143,19 @@ func TestADoubtfulReplyIsNotCached(t *testing.T) {
 	readUntilServed(t, c, 2)
 	d.stop()
 }
+
+func TestAnEarlierWritesBelatedEchoConfirmsNoOther(t *testing.T) {
+	t.Parallel()
+	var requests atomic.Int64
+	d := startOnRTUOverTCP(t, linux.Auto, func(loopback.Request) loopback.Response {
+		if requests.Add(1) == 1 {
+			return loopback.Response{Silent: true}
+		}
+		return loopback.Response{Payload: []byte{16, 0, 5, 0, 1}, Delay: replyTimeout / 2}
+	})
+	c := d.client()
+	for value := range uint16(2) {
+		require.ErrorIs(t, c.WriteRegisters(t.Context(), 5, []uint16{value}), modbus.GatewayTargetFailed)
+	}
+	d.stop()
+}
