@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/capture"
-	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/linux"
 )
 
@@ -98,10 +97,6 @@ func claim(file *os.File) error {
 		return fmt.Errorf("another command is writing to %s", file.Name())
 	}
 	return file.Truncate(0)
-}
-
-func (p *protoFlags) widths() mbwire.Widths {
-	return mbwire.Widths{Size: p.rtu.RegisterSize, From: p.rtu.WideFrom}
 }
 
 // deviceTap returns the tap for any number of devices on any number of loops, or nil.

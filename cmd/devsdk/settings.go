@@ -144,7 +144,7 @@ func parseRegisterSize(s string) (int, error) {
 
 // wordsAt returns how many 16-bit words the register at an address holds.
 func (p *protoFlags) wordsAt(address int) int {
-	return mbwire.Widths{Size: p.rtu.RegisterSize, From: p.rtu.WideFrom}.At(address) / 2
+	return p.widths().At(address) / 2
 }
 
 // protocol refuses a flag that would be ignored.
@@ -196,4 +196,8 @@ func (p *protoFlags) atProtocol() line.AT {
 	}
 	a.Silence, a.Greeting, a.MaxCommand, a.MaxReply = shared.Silence, shared.Greeting, shared.MaxCommand, shared.MaxReply
 	return a
+}
+
+func (p *protoFlags) widths() mbwire.Widths {
+	return mbwire.Widths{Size: p.rtu.RegisterSize, From: p.rtu.WideFrom}
 }
