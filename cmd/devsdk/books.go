@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/load"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
 	"github.com/devsdk/devsdk/ledger"
 	"github.com/devsdk/devsdk/linux"
 )
@@ -50,37 +51,37 @@ func resultOf(r *load.Report) runResult {
 	}
 }
 
-func (r *runCommand) print(report *load.Report) error {
-	if n := report.Tally.Verdicts[load.Refusal]; n > 0 {
+func (r *runCommand) print(ran *load.Report) error {
+	if n := ran.Tally.Verdicts[load.Refusal]; n > 0 {
 		warn(fmt.Errorf("%d of the replies were exceptions or errors, which count as completed", n))
 	}
 	if r.json {
-		return printJSON(resultOf(report))
+		return printJSON(resultOf(ran))
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	row := func(name, format string, args ...any) { fmt.Fprintf(table, name+"\t"+format+"\n", args...) }
-	b, caps := resultOf(report), report.Capabilities
+	b, caps := resultOf(ran), ran.Capabilities
 	row("device", "%s, %s", r.target(), r.name)
 	if caps.Fallback != nil {
 		row("backend", "%s, because %v", caps.Backend, caps.Fallback)
 	} else {
 		row("backend", "%s", caps.Backend)
 	}
-	row("load", "%s, depth %d, window %d, for %v", plural(r.devices, "connection"), r.load.Depth, caps.Window, brief(report.Elapsed))
+	row("load", "%s, depth %d, window %d, for %v", plural(r.devices, "connection"), r.load.Depth, caps.Window, brief(ran.Elapsed))
 	row("speed", "%.*f a second, p50 %v, p99 %v, %.4f allocations each", decimalsFor(b.PerSecond), b.PerSecond,
-		brief(report.Latency.Quantile(0.5)), brief(report.Latency.Quantile(0.99)), b.AllocsPerOp)
+		brief(ran.Latency.Quantile(0.5)), brief(ran.Latency.Quantile(0.99)), b.AllocsPerOp)
 	row("queued", "%d = %d accepted + %d rejected + %d pending", b.Queued, b.Accepted, b.Rejected, b.Pending)
 	row("accepted", "%d = %d completed + %d timed out + %d cancelled + %d failed + %d live",
 		b.Accepted, b.Completed, b.TimedOut, b.Cancelled, b.Failed, b.Live)
 	row("dropped", "%d late, %d duplicate, %d stale, %d unknown replies", b.Late, b.Duplicate, b.Stale, b.Unknown)
-	if report.Reconnects > 0 {
-		row("reconnects", "%d", report.Reconnects)
+	if ran.Reconnects > 0 {
+		row("reconnects", "%d", ran.Reconnects)
 	}
-	if err := report.Tally.LastError; err != nil && b.Completed > 0 {
-		row("last error", "%s", escape(err.Error()))
+	if err := ran.Tally.LastError; err != nil && b.Completed > 0 {
+		row("last error", "%s", report.Escape(err.Error()))
 	}
 	row("mismatched", "%d", b.Mismatched)
-	if report.Audit() == nil {
+	if ran.Audit() == nil {
 		row("books", "balanced, and equal to the tally of tickets and callbacks")
 	} else {
 		row("books", "WRONG")
@@ -92,7 +93,7 @@ func (r *runCommand) target() string {
 	if r.device.Protocol != nil {
 		return "built in, on " + string(r.device.Link)
 	}
-	return escape(r.load.Addresses[0])
+	return report.Escape(r.load.Addresses[0])
 }
 
 func decimalsFor(rate float64) int {

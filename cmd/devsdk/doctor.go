@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/doctor"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux"
 )
@@ -41,16 +42,16 @@ asked for cannot start.`,
 	return cmd
 }
 
-func printFindings(report doctor.Report, asJSON bool) error {
+func printFindings(examined doctor.Report, asJSON bool) error {
 	if asJSON {
-		return printJSON(report)
+		return printJSON(examined)
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for _, f := range report.Findings {
+	for _, f := range examined.Findings {
 		if f.Remedy == "" {
-			fmt.Fprintf(table, "ok\t%s\t%s\n", f.Check, escape(f.Detail))
+			fmt.Fprintf(table, "ok\t%s\t%s\n", f.Check, report.Escape(f.Detail))
 		} else {
-			fmt.Fprintf(table, "warn\t%s\t%s\n\t\tremedy: %s\n", f.Check, escape(f.Detail), escape(f.Remedy))
+			fmt.Fprintf(table, "warn\t%s\t%s\n\t\tremedy: %s\n", f.Check, report.Escape(f.Detail), report.Escape(f.Remedy))
 		}
 	}
 	return table.Flush()

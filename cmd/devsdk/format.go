@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
@@ -48,7 +49,7 @@ func bitValues(bits []bool) (values []value) {
 }
 
 func parseBit(s string) (bool, error) {
-	v, err := (&points.Point{Type: points.Bool}).Parse(squeeze(s))
+	v, err := (&points.Point{Type: points.Bool}).Parse(spelling.Squeeze(s))
 	return v.Bool(), err
 }
 
@@ -77,7 +78,7 @@ var formats = []*format{
 var everyFormat = &format{name: "all", width: 1}
 
 func parseFormat(s string) (*format, error) {
-	if word(s) == everyFormat.name {
+	if spelling.Word(s) == everyFormat.name {
 		return everyFormat, nil
 	}
 	t, length, err := points.ParseType(s)
@@ -94,7 +95,7 @@ func parseFormat(s string) (*format, error) {
 
 func hexadecimal() *format {
 	f := numeric(func(s string, bits int) (uint16, error) {
-		n, err := strconv.ParseUint(strings.TrimPrefix(squeeze(s), "0x"), 16, bits)
+		n, err := strconv.ParseUint(strings.TrimPrefix(spelling.Squeeze(s), "0x"), 16, bits)
 		if err != nil {
 			return 0, fmt.Errorf("%q is not a hex number from 0 to ffff", s)
 		}

@@ -15,9 +15,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/monitor"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/netaddr"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
 	"github.com/devsdk/devsdk/gateway"
 	"github.com/devsdk/devsdk/internal/logthrottle"
 	"github.com/devsdk/devsdk/linux"
@@ -134,9 +136,9 @@ func (g *gatewayFlags) logFormat(w io.Writer) slog.Handler {
 	case g.link.trace:
 		return traceHandler(w, g.link.name)
 	case g.link.json:
-		return slog.NewJSONHandler(w, &slog.HandlerOptions{ReplaceAttr: describeAttr})
+		return slog.NewJSONHandler(w, &slog.HandlerOptions{ReplaceAttr: advice.DescribeAttr})
 	}
-	return slog.NewTextHandler(w, &slog.HandlerOptions{ReplaceAttr: describeAttr})
+	return slog.NewTextHandler(w, &slog.HandlerOptions{ReplaceAttr: advice.DescribeAttr})
 }
 
 // run takes the ports before the device, so that a second gateway started by
@@ -159,7 +161,7 @@ func (g *gatewayFlags) run(ctx context.Context, target string) error {
 	}
 	defer clients.close()
 	var metrics net.Listener
-	if word(g.metrics) != metricsOff {
+	if spelling.Word(g.metrics) != metricsOff {
 		if metrics, err = netaddr.Listen(g.metrics); err != nil {
 			return fmt.Errorf("--metrics: %w", err)
 		}

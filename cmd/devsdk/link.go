@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux"
@@ -102,7 +103,7 @@ func (l *linkFlags) addQuirks(cmd *cobra.Command) {
 
 // parseTimes reads a count of timeouts, for which the driver's "never" is -1.
 func parseTimes(s string) (int, error) {
-	if word(s) == "never" {
+	if spelling.Word(s) == "never" {
 		return -1, nil
 	}
 	n, err := parseInt(s, -1, math.MaxInt32)
@@ -111,7 +112,7 @@ func parseTimes(s string) (int, error) {
 
 // parseTimeOrOff reads a time limit, for which the driver's "off" is -1.
 func parseTimeOrOff(s string) (time.Duration, error) {
-	if word(s) == "never" {
+	if spelling.Word(s) == "never" {
 		return -1, nil
 	}
 	d, err := parsePause(s)

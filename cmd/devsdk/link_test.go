@@ -3,11 +3,22 @@
 package main
 
 import (
+	"fmt"
+	"reflect"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto"
+	"github.com/devsdk/devsdk/proto/line"
+	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 func TestTCPUserTimeoutFlag(t *testing.T) {
@@ -38,5 +49,50 @@ func TestAModbusHostGetsPort502(t *testing.T) {
 	for _, typed := range []string{"502", "192.0.2", "ttyUSB0", "COM3", "::1:502", ""} {
 		_, err := l.options(typed)
 		require.Error(t, err, typed)
+	}
+}
+
+// sample returns advice for a field, and the value that following it must give.
+func sample(option string, field reflect.Type) (core.Advice, string) {
+	switch field.Kind() {
+	case reflect.Bool:
+		return core.Advice{Option: option, Value: "true"}, "true"
+	case reflect.String:
+		return core.Advice{Option: option, Value: `";"`}, ";"
+	case reflect.Slice:
+		return core.Advice{Option: option, Value: `"DONE"`}, "[DONE]"
+	case reflect.Int64:
+		return core.Advice{Option: option, Value: "3s"}, "3s"
+	}
+	return core.Advice{Option: option, Value: "4"}, "4"
+}
+
+func TestEverySettingHasAFlagThatSetsIt(t *testing.T) {
+	follow := func(name protoName, a core.Advice) linux.Options {
+		var l linkFlags
+		cmd := &cobra.Command{}
+		l.addAny(cmd)
+		flag, ok := advice.Flag(a)
+		require.True(t, ok, "%v has no flag", a)
+		require.NoError(t, cmd.ParseFlags(strings.Fields(strings.ReplaceAll(flag, "'", "")+" --proto "+string(name))))
+		o, err := l.options("/nowhere")
+		require.NoError(t, err)
+		return o
+	}
+	for field := range reflect.TypeFor[linux.Quirks]().Fields() {
+		a, want := sample("Quirks."+field.Name, field.Type)
+		assert.Equal(t, want, fmt.Sprint(reflect.ValueOf(follow(protoModbusTCP, a).Quirks).FieldByName(field.Name)), a)
+	}
+	for name, p := range map[protoName]proto.Protocol{
+		protoModbusTCP: modbus.TCP{}, protoModbusRTU: modbus.RTU{}, protoModbusASCII: modbus.ASCII{},
+		protoLine: line.Plain{}, protoSCPI: line.SCPI{}, protoAT: line.AT{},
+	} {
+		for field := range reflect.TypeOf(p).Fields() {
+			if field.Name == "Unprompted" { // send always shows such lines
+				continue
+			}
+			a, want := sample(field.Name, field.Type)
+			assert.Equal(t, want, fmt.Sprint(reflect.ValueOf(follow(name, a).Protocol).FieldByName(field.Name)), "%s: %v", name, a)
+		}
 	}
 }

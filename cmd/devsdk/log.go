@@ -6,16 +6,9 @@ import (
 	"io"
 	"log/slog"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
 	"github.com/devsdk/devsdk/linux"
 )
-
-// describeAttr gives a logged error its advice as flags.
-func describeAttr(_ []string, a slog.Attr) slog.Attr {
-	if err, ok := a.Value.Any().(error); ok {
-		return slog.String(a.Key, describe(err))
-	}
-	return a
-}
 
 // traceHandler logs bytes and tickets, and shows a text protocol as text.
 func traceHandler(w io.Writer, name protoName) slog.Handler {
@@ -32,7 +25,7 @@ func traceHandler(w io.Writer, name protoName) slog.Handler {
 					return slog.String("text", string(raw)) // which the handler quotes
 				}
 			}
-			return describeAttr(groups, a)
+			return advice.DescribeAttr(groups, a)
 		},
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/mapfile"
@@ -80,7 +81,7 @@ func (m *mapFlags) load(path string) (*points.Map, error) {
 	}
 	list, warnings, err := mapfile.Load(path, o)
 	for _, p := range warnings {
-		note(fmt.Sprintf("warning: %s: %s", path, describeProblem(p)))
+		note(fmt.Sprintf("warning: %s: %s", path, advice.DescribeProblem(p)))
 	}
 	refused, ok := errors.AsType[*mapfile.Error](err)
 	if !ok {
@@ -89,7 +90,7 @@ func (m *mapFlags) load(path string) (*points.Map, error) {
 	var lines []string
 	badRows := 0
 	for _, p := range refused.Problems {
-		lines = append(lines, describeProblem(p))
+		lines = append(lines, advice.DescribeProblem(p))
 		if p.Row > 0 {
 			badRows++
 		}
@@ -118,18 +119,4 @@ func (m *mapFlags) listOptions() (mapfile.Options, error) {
 		o.Columns[field] = header
 	}
 	return o, nil
-}
-
-// describeProblem returns a problem's text, with its setting as flags.
-func describeProblem(p mapfile.Problem) string {
-	flag, joint := "--"+p.Setting, "; try"
-	p.Setting = ""
-	text := hideBackquotes(p.String())
-	for _, choice := range p.Choices {
-		if !bareWord.MatchString(strings.Replace(choice, "=", "_", 1)) {
-			choice = shellQuote(choice)
-		}
-		text, joint = fmt.Sprintf("%s%s `%s %s`", text, joint, flag, choice), ", or"
-	}
-	return text
 }

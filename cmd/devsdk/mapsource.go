@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
@@ -37,7 +38,7 @@ func (s *mapSource) addSource(cmd *cobra.Command) {
 
 // prepare reads the files that the flags name.
 func (s *mapSource) prepare() (err error) {
-	isSunSpec := word(s.path) == "sunspec"
+	isSunSpec := spelling.Word(s.path) == "sunspec"
 	switch {
 	case s.path == "":
 		return usagef("--map is missing: give a register list, or sunspec")

@@ -10,36 +10,16 @@ import (
 	"io"
 	"regexp"
 	"strconv"
-	"strings"
-	"time"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 )
 
-// namedReading is a line of poll --json.
-type namedReading struct {
-	Time    time.Time    `json:"time"`
-	Unit    uint8        `json:"unit"`
-	Name    string       `json:"name"`
-	Quality poll.Quality `json:"quality"`
-	Value   points.Value `json:"value,omitzero"`
-	Units   string       `json:"units,omitempty"`
-	Label   string       `json:"label,omitempty"`
-	Error   string       `json:"error,omitempty"`
-}
-
 var namedHeader = []string{"time", "unit", "name", "quality", "value", "units", "label", "error"}
 
-func nameReading(unit uint8, r *poll.Reading) namedReading {
-	n := namedReading{Time: r.Time, Unit: unit, Name: r.Point.Name, Quality: r.Quality, Value: r.Value, Units: r.Point.Unit, Label: r.Label}
-	if r.Err != nil {
-		n.Error = describe(r.Err)
-	}
-	return n
-}
-
-func (n *namedReading) cells() []string {
+// csvCells returns a row under namedHeader.
+func csvCells(n *report.Reading) []string {
 	value := n.Value.String()
 	if kind := n.Value.Kind(); kind == points.KindText || kind == points.KindHex {
 		value = textCell(value)
@@ -65,15 +45,6 @@ func nameCell(s string) string {
 	return textCell(s)
 }
 
-// withUnit returns a value as a person reads it, such as "230.1 V" or "512 (running)".
-func withUnit(v points.Value, unit, label string) string {
-	text := strings.TrimSuffix(v.String()+" "+unit, " ")
-	if label != "" {
-		text += " (" + label + ")"
-	}
-	return escape(text)
-}
-
 // printLog prints every reading until the polling ends, a cycle at a time.
 func (c *pollCommand) printLog(ctx context.Context, poller *poll.Poller, devices []*poll.Device) error {
 	out := bufio.NewWriter(stdout)
@@ -84,11 +55,11 @@ func (c *pollCommand) printLog(ctx context.Context, poller *poll.Poller, devices
 	failed, overload := failures{}, overloadWatch{}
 	for d, readings := range poller.Updates(ctx) {
 		for i := range readings {
-			switch n := nameReading(d.Unit(), &readings[i]); {
+			switch n := report.NewReading(d.Unit(), &readings[i]); {
 			case c.json:
-				_ = writeJSON(out, n)
+				_ = report.WriteJSON(out, n)
 			case c.csv:
-				_ = rows.Write(n.cells())
+				_ = rows.Write(csvCells(&n))
 			default:
 				c.writeLine(out, &n, nameWidth)
 			}
@@ -105,18 +76,18 @@ func (c *pollCommand) printLog(ctx context.Context, poller *poll.Poller, devices
 	return failed.err()
 }
 
-func (c *pollCommand) writeLine(w io.Writer, n *namedReading, nameWidth int) {
+func (c *pollCommand) writeLine(w io.Writer, n *report.Reading, nameWidth int) {
 	prefix := n.Time.Format("15:04:05.000  ")
 	if len(c.units) > 1 {
 		prefix += fmt.Sprintf("unit %-3d  ", n.Unit)
 	}
 	text := n.Quality.String()
 	if n.Quality == poll.Good {
-		text = withUnit(n.Value, n.Units, n.Label)
+		text = report.WithUnit(n.Value, n.Units, n.Label)
 	} else if n.Error != "" {
-		text += ": " + escape(n.Error)
+		text += ": " + report.Escape(n.Error)
 	}
-	fmt.Fprintf(w, "%s%-*s  %s\n", prefix, nameWidth, escape(n.Name), text)
+	fmt.Fprintf(w, "%s%-*s  %s\n", prefix, nameWidth, report.Escape(n.Name), text)
 }
 
 // longestName returns the width to pad names to.
@@ -124,7 +95,7 @@ func longestName(devices []*poll.Device) (width int) {
 	const most = 40
 	for _, d := range devices {
 		for _, r := range d.Readings(nil) {
-			width = max(width, columns(escape(r.Point.Name)))
+			width = max(width, columns(report.Escape(r.Point.Name)))
 		}
 	}
 	return min(width, most)
@@ -148,15 +119,6 @@ func (o *overloadWatch) check(d *poll.Device) {
 		o.lastKeptUp = s.Cycles
 	case s.Cycles >= o.lastKeptUp+slowCycles:
 		o.told = true
-		note(fmt.Sprintf("the link cannot keep up: its load is %.0f%%, so a period of %v takes %v", 100*s.Load, p.Asked, rounded(p.Real)))
+		note(fmt.Sprintf("the link cannot keep up: its load is %.0f%%, so a period of %v takes %v", 100*s.Load, p.Asked, report.Rounded(p.Real)))
 	}
-}
-
-// rounded keeps about three digits of a time.
-func rounded(d time.Duration) time.Duration {
-	unit := time.Microsecond
-	for d >= 1000*unit {
-		unit *= 10
-	}
-	return d.Round(unit)
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
 	"github.com/devsdk/devsdk/points/poll"
 )
 
@@ -134,18 +136,18 @@ func (t *valueTable) lines(first, end, width, limit int) []string {
 
 func rowOf(unit uint8, r *poll.Reading, now time.Time) tableRow {
 	row := tableRow{style: qualityStyles[r.Quality]}
-	row.cells[columnUnit], row.cells[columnName], row.cells[columnUnits] = strconv.Itoa(int(unit)), escape(r.Point.Name), escape(r.Point.Unit)
+	row.cells[columnUnit], row.cells[columnName], row.cells[columnUnits] = strconv.Itoa(int(unit)), report.Escape(r.Point.Name), report.Escape(r.Point.Unit)
 	if r.Time.IsZero() {
 		return row // not read yet
 	}
-	row.cells[columnValue], row.cells[columnQuality], row.cells[columnNote] = escape(r.Value.String()), r.Quality.String(), escape(r.Label)
+	row.cells[columnValue], row.cells[columnQuality], row.cells[columnNote] = report.Escape(r.Value.String()), r.Quality.String(), report.Escape(r.Label)
 	if age := now.Sub(r.Time); age < time.Minute {
 		row.cells[columnAge] = fmt.Sprintf("%.1fs", age.Seconds())
 	} else {
 		row.cells[columnAge] = age.Round(time.Second).String()
 	}
 	if r.Err != nil {
-		row.cells[columnNote] = escape(describe(r.Err))
+		row.cells[columnNote] = report.Escape(advice.Describe(r.Err))
 	}
 	return row
 }
@@ -200,7 +202,7 @@ func (t *valueTable) status(end int, hasKeys bool) string {
 	}
 	s := t.devices[0].Status()
 	if p := s.Periods[0]; p.Real > 0 {
-		period := fmt.Sprint("every ", rounded(p.Real))
+		period := fmt.Sprint("every ", report.Rounded(p.Real))
 		if p.Asked > 0 && p.Real > p.Asked*11/10 {
 			period += fmt.Sprintf(" (asked %v)", p.Asked)
 		}
@@ -209,5 +211,5 @@ func (t *valueTable) status(end int, hasKeys bool) string {
 	if hasKeys {
 		parts = append(parts, "q quits")
 	}
-	return " " + strings.Join(append(parts, escape(t.address)), "   ") + " "
+	return " " + strings.Join(append(parts, report.Escape(t.address)), "   ") + " "
 }

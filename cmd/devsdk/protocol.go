@@ -5,6 +5,8 @@ package main
 import (
 	"errors"
 	"strings"
+
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
 )
 
 // protoName is a value of --proto.
@@ -24,7 +26,7 @@ const (
 )
 
 func parseProto(s string) (protoName, error) {
-	switch word(s) {
+	switch spelling.Word(s) {
 	case "frame":
 		return protoFrame, nil
 	case "modbustcp", "tcp":

@@ -13,6 +13,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
@@ -37,7 +39,7 @@ func resultAt(unit uint8, p point, values []value, err error) pointResult {
 	if exception, ok := errors.AsType[modbus.Exception](err); ok {
 		r.Outcome, r.Exception = outcomeOf(nil), &exception
 	} else if err != nil {
-		r.Error = describe(err)
+		r.Error = advice.Describe(err)
 	} else {
 		r.Values = values
 	}
@@ -134,7 +136,7 @@ func (r *readCommand) printCSV(one reading, views []view, failure error) error {
 	}
 	var rows [][]string
 	if failure != nil {
-		rows = append(rows, row(one.point, "", "", "", textCell(describe(failure))))
+		rows = append(rows, row(one.point, "", "", "", textCell(advice.Describe(failure))))
 	}
 	for _, v := range views {
 		as, order := v.as.name, v.order.String()
@@ -162,7 +164,7 @@ var (
 
 // textCell keeps text as text in a spreadsheet, by an apostrophe where it needs one.
 func textCell(s string) string {
-	s = laterFormula.ReplaceAllString(escape(s), ";'$1")
+	s = laterFormula.ReplaceAllString(report.Escape(s), ";'$1")
 	if notText.MatchString(s) {
 		return "'" + s
 	}

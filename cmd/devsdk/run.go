@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/load"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
@@ -83,7 +84,7 @@ of 4096 endings.`,
 }
 
 func parseRate(s string) (float64, error) {
-	rate, err := strconv.ParseFloat(strings.TrimSuffix(squeeze(s), "/s"), 64)
+	rate, err := strconv.ParseFloat(strings.TrimSuffix(spelling.Squeeze(s), "/s"), 64)
 	if err == nil && (rate == 0 || rate >= 1e-3 && rate <= 1e9) {
 		return rate, nil
 	}

@@ -16,6 +16,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux"
@@ -256,18 +258,18 @@ func (s *sendCommand) encode(payload []byte) string {
 // display makes what encode returned fit for a terminal.
 func (s *sendCommand) display(text string) string {
 	if s.name != protoAT && s.plain.Finals == nil && s.plain.Prompt == "" {
-		return escape(text)
+		return report.Escape(text)
 	}
 	lines := strings.Split(text, "\n")
 	for i := range lines {
-		lines[i] = escape(lines[i])
+		lines[i] = report.Escape(lines[i])
 	}
 	return strings.Join(lines, "\n")
 }
 
 func (s *sendCommand) print(r *sendResult, failure error) (err error) {
 	if failure != nil {
-		r.Outcome, r.Error, s.failed = cmp.Or(r.Outcome, outcomeOf(failure)), describe(failure), errReported
+		r.Outcome, r.Error, s.failed = cmp.Or(r.Outcome, outcomeOf(failure)), advice.Describe(failure), errReported
 	}
 	if s.json {
 		err = printJSON(r)

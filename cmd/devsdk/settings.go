@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/frame"
@@ -74,9 +75,9 @@ func (p *protoFlags) addProto(cmd *cobra.Command) {
 	f := cmd.Flags()
 	p.name, p.changed = protoFrame, f.Changed
 	f.Var(parsed[protoName]{&p.name, "name", parseProto}, "proto", protoNames)
-	f.Var(parsed[string]{&p.plain.Terminator, "text", parseTerminator}, "terminator",
-		"what ends a line: "+terminatorForms+" (default lf; for at, cr)")
-	f.Var(parsed[string]{&p.plain.ReplyTerminator, "text", parseTerminator}, "reply-terminator",
+	f.Var(parsed[string]{&p.plain.Terminator, "text", spelling.ParseTerminator}, "terminator",
+		"what ends a line: "+spelling.TerminatorForms+" (default lf; for at, cr)")
+	f.Var(parsed[string]{&p.plain.ReplyTerminator, "text", spelling.ParseTerminator}, "reply-terminator",
 		"what ends the device's lines, if that differs")
 	p.limit(cmd, textProtocols, "terminator", "reply-terminator")
 }
@@ -111,7 +112,7 @@ func (p *protoFlags) addLineSettings(cmd *cobra.Command) {
 }
 
 func parsePrompt(s string) (string, error) {
-	if word(s) == "none" {
+	if spelling.Word(s) == "none" {
 		return line.None, nil
 	}
 	return s, nil

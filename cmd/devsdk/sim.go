@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/loopback"
 )
@@ -24,7 +25,7 @@ func addDeviceFlags(cmd *cobra.Command, o *loopback.Options) {
 }
 
 func parseLink(s string) (loopback.Link, error) {
-	switch link := loopback.Link(word(s)); link {
+	switch link := loopback.Link(spelling.Word(s)); link {
 	case loopback.Unix, loopback.TCP, loopback.UDP, loopback.PTY:
 		return link, nil
 	}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
 )
 
 // parsed is a flag that a function reads.
@@ -50,7 +52,7 @@ func intFlag[T int | int64 | uint8 | uint16](cmd *cobra.Command, n *T, name stri
 }
 
 func parseDuration(s string) (time.Duration, error) {
-	d, err := time.ParseDuration(squeeze(s))
+	d, err := time.ParseDuration(spelling.Squeeze(s))
 	if err != nil || d <= 0 {
 		return 0, errors.New("want a time above zero with its unit, such as 500ms or 2s")
 	}
@@ -58,10 +60,10 @@ func parseDuration(s string) (time.Duration, error) {
 }
 
 func parsePause(s string) (time.Duration, error) {
-	if word(s) == "off" || word(s) == "none" {
+	if spelling.Word(s) == "off" || spelling.Word(s) == "none" {
 		return 0, nil
 	}
-	d, err := time.ParseDuration(squeeze(s))
+	d, err := time.ParseDuration(spelling.Squeeze(s))
 	if err != nil || d < 0 {
 		return 0, errors.New("want 0, or a time with its unit, such as 500ms or 2s")
 	}
@@ -94,14 +96,4 @@ func splitBase(s string) (digits string, base int) {
 	default:
 		return s, 10
 	}
-}
-
-// squeeze returns s in lower case and without spaces.
-func squeeze(s string) string {
-	return strings.ToLower(strings.Join(strings.Fields(s), ""))
-}
-
-// word returns a name without the differences in how people type it.
-func word(s string) string {
-	return strings.NewReplacer("-", "", "_", "", "/", "").Replace(squeeze(s))
 }

@@ -7,23 +7,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 )
-
-// namedWrite is the line of write --map --json. Its value is what was read back.
-type namedWrite struct {
-	Time    time.Time    `json:"time"`
-	Unit    uint8        `json:"unit"`
-	Name    string       `json:"name"`
-	Outcome poll.Outcome `json:"outcome"`
-	Value   points.Value `json:"value,omitzero"`
-	Units   string       `json:"units,omitempty"`
-	Label   string       `json:"label,omitempty"`
-	Error   string       `json:"error,omitempty"`
-}
 
 // refuseMapFlags is for a write by address, which would ignore them.
 func (w *writeCommand) refuseMapFlags() error {
@@ -48,19 +38,19 @@ func (w *writeCommand) runNamed(ctx context.Context, o linux.Options, name strin
 	if err := w.source.prepare(); err != nil {
 		return err
 	}
-	line := namedWrite{Unit: w.unit, Name: name}
+	line := report.Write{Unit: w.unit, Name: name}
 	failure := w.writeNamed(ctx, o, &line, values[0])
 	var err error
 	switch line.Time = time.Now(); {
 	case w.json:
 		if failure != nil {
-			line.Error = describe(failure)
+			line.Error = advice.Describe(failure)
 		}
 		err = printJSON(line)
 	case line.Outcome == poll.WriteVerified:
-		_, err = fmt.Fprintf(stdout, "%s: verified: %s\n", escape(line.Name), withUnit(line.Value, line.Units, line.Label))
+		_, err = fmt.Fprintf(stdout, "%s: verified: %s\n", report.Escape(line.Name), report.WithUnit(line.Value, line.Units, line.Label))
 	case failure == nil:
-		_, err = fmt.Fprintf(stdout, "%s: unknown: the device accepted the write, and a write-only point is not read back\n", escape(line.Name))
+		_, err = fmt.Fprintf(stdout, "%s: unknown: the device accepted the write, and a write-only point is not read back\n", report.Escape(line.Name))
 	}
 	if failure != nil {
 		return fmt.Errorf("%s: %v: %w", line.Name, line.Outcome, failure)
@@ -69,7 +59,7 @@ func (w *writeCommand) runNamed(ctx context.Context, o linux.Options, name strin
 }
 
 // writeNamed fills in the line as far as it gets.
-func (w *writeCommand) writeNamed(ctx context.Context, o linux.Options, line *namedWrite, text string) error {
+func (w *writeCommand) writeNamed(ctx context.Context, o linux.Options, line *report.Write, text string) error {
 	if m := w.source.fromFile; m != nil { // which can be checked before the link is opened
 		if _, err := w.parseNamed(m, line, text); err != nil {
 			return err
@@ -95,7 +85,7 @@ func (w *writeCommand) writeNamed(ctx context.Context, o linux.Options, line *na
 }
 
 // parseNamed finds the line's point, and makes the checks that need nothing from the device.
-func (w *writeCommand) parseNamed(m *points.Map, line *namedWrite, text string) (v points.Value, err error) {
+func (w *writeCommand) parseNamed(m *points.Map, line *report.Write, text string) (v points.Value, err error) {
 	i, err := m.Index(line.Name)
 	if err != nil {
 		return v, usageError{err}

@@ -1,6 +1,4 @@
-//go:build linux
-
-package main
+package spelling
 
 import (
 	"encoding/hex"
@@ -13,7 +11,8 @@ import (
 	"github.com/devsdk/devsdk/proto/line"
 )
 
-const terminatorForms = `lf, cr, crlf, none, a byte such as 13 or 0x03, or text such as ';' or '\r\n>'`
+// TerminatorForms says, for help and errors, what ParseTerminator reads.
+const TerminatorForms = `lf, cr, crlf, none, a byte such as 13 or 0x03, or text such as ';' or '\r\n>'`
 
 // characterNames are the names that manuals give the characters which end lines.
 var characterNames = map[string]string{
@@ -47,29 +46,29 @@ var (
 	twoLetters = regexp.MustCompile(`[[:alnum:]].*[[:alnum:]]|^/?[rn]$`)
 )
 
-// parseTerminator reads a line ending in any of the usual notations. Text that
+// ParseTerminator reads a line ending in any of the usual notations. Text that
 // looks like an unknown name is refused, since it would be sent as part of every command.
-func parseTerminator(s string) (string, error) {
-	switch name := word(s); {
+func ParseTerminator(s string) (string, error) {
+	switch name := Word(s); {
 	case s == "":
 		return "", errors.New("it is empty; for no terminator, say none")
 	case quotedTwice.MatchString(s):
-		return parseTerminator(s[1 : len(s)-1])
+		return ParseTerminator(s[1 : len(s)-1])
 	case otherNotations.Replace(s) != s && !strings.Contains(s, `\`):
-		return parseTerminator(otherNotations.Replace(s))
+		return ParseTerminator(otherNotations.Replace(s))
 	case strings.Contains(s, `\`):
 		return unescapeTerminator(s)
 	case name == "none" || name == "off" || name == "<none>":
 		return line.None, nil
 	}
-	if text, ok := parseCharacter(strings.ReplaceAll(word(s), "+", "")); ok && !strings.ContainsAny(s, "0123456789") {
+	if text, ok := parseCharacter(strings.ReplaceAll(Word(s), "+", "")); ok && !strings.ContainsAny(s, "0123456789") {
 		return text, nil
 	}
 	typed := strings.TrimSpace(s)
 	if text, ok := parseCharacters(typed); ok && twoLetters.MatchString(typed) && strings.ContainsAny(typed, "&|(") {
 		return text, nil
 	}
-	if !nameLike.MatchString(typed) && !decimalByte.MatchString(squeeze(s)) && !hexBytes.MatchString(squeeze(s)) {
+	if !nameLike.MatchString(typed) && !decimalByte.MatchString(Squeeze(s)) && !hexBytes.MatchString(Squeeze(s)) {
 		if endingName.MatchString(expandNames(s)) {
 			return "", errors.New(`it mixes a name with text; write the name in brackets or as an escape, as in '<LF>;' or '\n;'`)
 		}
@@ -80,7 +79,7 @@ func parseTerminator(s string) (string, error) {
 	}
 	if twoLetters.MatchString(typed) {
 		return "", fmt.Errorf(`it looks like a name, but is not a known one; want %s; to send these very letters, write '\x%02x%s'`,
-			terminatorForms, s[0], s[1:])
+			TerminatorForms, s[0], s[1:])
 	}
 	return s, nil
 }
@@ -96,7 +95,7 @@ func unescapeTerminator(s string) (string, error) {
 // expandNames replaces names such as <CR> in text that is otherwise literal.
 func expandNames(s string) string {
 	return bracketedName.ReplaceAllStringFunc(s, func(name string) string {
-		if text, ok := parseCharacter(word(strings.Trim(name, "<>"))); ok {
+		if text, ok := parseCharacter(Word(strings.Trim(name, "<>"))); ok {
 			return text
 		}
 		return name
@@ -139,14 +138,14 @@ func parseCharacter(name string) (text string, ok bool) {
 	return text, ok
 }
 
-// spellTerminator returns what parseTerminator reads as text.
-func spellTerminator(text string) string {
+// Terminator returns what ParseTerminator reads as text.
+func Terminator(text string) string {
 	if name, ok := map[string]string{"\n": "lf", "\r": "cr", "\r\n": "crlf", line.None: "none"}[text]; ok {
 		return name
 	}
 	quoted := strconv.QuoteToASCII(text)
 	escaped := strings.NewReplacer(`\"`, `"`, `\\`, `\x5c`, "`", `\x60`).Replace(quoted[1 : len(quoted)-1])
-	if back, err := parseTerminator(escaped); err == nil && back == text {
+	if back, err := ParseTerminator(escaped); err == nil && back == text {
 		return escaped
 	}
 	return "0x" + hex.EncodeToString([]byte(text))

@@ -1,6 +1,4 @@
-//go:build linux
-
-package main
+package spelling
 
 import (
 	"testing"
@@ -27,13 +25,13 @@ func TestTerminatorSpellings(t *testing.T) {
 		";":       {";", "59"}, "#": {"#"}, ",": {","}, " ": {" "}, "Z": {"Z"}, "OK>": {"OK>"}, ">>": {">>"}, "END": {`\x45ND`},
 	} {
 		for _, typed := range spellings {
-			got, err := parseTerminator(typed)
+			got, err := ParseTerminator(typed)
 			assert.NoError(t, err, typed)
 			assert.Equal(t, want, got, typed)
 		}
 	}
 	for _, typed := range []string{"", "CRFL", "enter", "<EOL>", "CR+FL", "256", "1310", "0xZZ", "0x0D0", "r", "rn", "/r/n", "x03", "CRLF.", "LF;", `\\r`, `\q`} {
-		_, err := parseTerminator(typed)
+		_, err := ParseTerminator(typed)
 		assert.Error(t, err, typed)
 	}
 }
@@ -41,7 +39,7 @@ func TestTerminatorSpellings(t *testing.T) {
 func TestATerminatorIsSpeltAsItIsRead(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := string(rapid.SliceOfN(rapid.SampledFrom([]byte("\r\n\x00\xff\\\"`13crn<> ")), 1, 4).Draw(t, "text"))
-		back, err := parseTerminator(spellTerminator(text))
+		back, err := ParseTerminator(Terminator(text))
 		require.NoError(t, err)
 		require.Equal(t, text, back)
 	})

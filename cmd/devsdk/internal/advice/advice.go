@@ -1,17 +1,20 @@
-//go:build linux
-
-package main
+// Package advice words errors for the command line and the site file: where the library
+// names a Go option, it names the flag, which is also the file's key.
+package advice
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/points/mapfile"
 	"github.com/devsdk/devsdk/proto/line"
 )
 
@@ -57,8 +60,8 @@ var optionFlags = map[string]string{
 	"Unsolicited":                 "unsolicited",
 }
 
-// describe returns an error's text, with flags in place of options.
-func describe(err error) string {
+// Describe returns an error's text, with flags in place of options.
+func Describe(err error) string {
 	d, ok := errors.AsType[*core.Diagnosis](err)
 	switch {
 	case errors.Is(err, core.ErrInvalid):
@@ -70,7 +73,7 @@ func describe(err error) string {
 	evidence.Advice = nil
 	text, joint := renameOptions(hideBackquotes(evidence.Error())), "; try"
 	for _, a := range d.Advice {
-		if flag, ok := asFlag(a); ok {
+		if flag, ok := Flag(a); ok {
 			text, joint = fmt.Sprintf("%s%s `%s`", text, joint, flag), ", or"
 		}
 	}
@@ -107,8 +110,8 @@ func renameOptions(sentence string) string {
 	})
 }
 
-// asFlag returns advice as it would be typed in a shell, unless it cannot be.
-func asFlag(a core.Advice) (string, bool) {
+// Flag returns advice as it would be typed in a shell, unless it cannot be.
+func Flag(a core.Advice) (string, bool) {
 	name, known := optionFlags[a.Option]
 	value := a.Value
 	if text, err := strconv.Unquote(value); err == nil {
@@ -124,7 +127,7 @@ func asFlag(a core.Advice) (string, bool) {
 	case a.Value == "false":
 		return "--" + name + "=false", true
 	case strings.HasSuffix(name, "terminator"):
-		value = spellTerminator(value)
+		value = spelling.Terminator(value)
 	case value == line.None:
 		value = "none"
 	case name == "proto":
@@ -154,4 +157,26 @@ func shellQuote(s string) string {
 		}
 	}
 	return string(quoted) + "'"
+}
+
+// DescribeProblem returns a problem's text, with its setting as flags.
+func DescribeProblem(p mapfile.Problem) string {
+	flag, joint := "--"+p.Setting, "; try"
+	p.Setting = ""
+	text := hideBackquotes(p.String())
+	for _, choice := range p.Choices {
+		if !bareWord.MatchString(strings.Replace(choice, "=", "_", 1)) {
+			choice = shellQuote(choice)
+		}
+		text, joint = fmt.Sprintf("%s%s `%s %s`", text, joint, flag, choice), ", or"
+	}
+	return text
+}
+
+// DescribeAttr gives a logged error its advice as flags.
+func DescribeAttr(_ []string, a slog.Attr) slog.Attr {
+	if err, ok := a.Value.Any().(error); ok {
+		return slog.String(a.Key, Describe(err))
+	}
+	return a
 }

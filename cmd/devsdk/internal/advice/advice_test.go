@@ -1,32 +1,25 @@
-//go:build linux
-
-package main
+package advice
 
 import (
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
-	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/linux"
-	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/line"
-	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 func TestEveryOptionThatTheLibraryAdvisesHasAFlag(t *testing.T) {
 	advised := regexp.MustCompile(`(?:\b(?:advise\w*|enable)\((?:d, )?|Option: )"([\w.]+)"`)
-	repository, seen := os.DirFS("../.."), map[string]bool{}
+	repository, seen := os.DirFS("../../../.."), map[string]bool{}
 	require.NoError(t, fs.WalkDir(repository, ".", func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return err
@@ -41,56 +34,11 @@ func TestEveryOptionThatTheLibraryAdvisesHasAFlag(t *testing.T) {
 	require.True(t, seen["Quirks.Gap"] && seen["Finals"] && seen["RegisterSize"], "the pattern no longer finds the advice")
 }
 
-// sample returns advice for a field, and the value that following it must give.
-func sample(option string, field reflect.Type) (core.Advice, string) {
-	switch field.Kind() {
-	case reflect.Bool:
-		return core.Advice{Option: option, Value: "true"}, "true"
-	case reflect.String:
-		return core.Advice{Option: option, Value: `";"`}, ";"
-	case reflect.Slice:
-		return core.Advice{Option: option, Value: `"DONE"`}, "[DONE]"
-	case reflect.Int64:
-		return core.Advice{Option: option, Value: "3s"}, "3s"
-	}
-	return core.Advice{Option: option, Value: "4"}, "4"
-}
-
-func TestEverySettingHasAFlagThatSetsIt(t *testing.T) {
-	follow := func(name protoName, a core.Advice) linux.Options {
-		var l linkFlags
-		cmd := &cobra.Command{}
-		l.addAny(cmd)
-		flag, ok := asFlag(a)
-		require.True(t, ok, "%v has no flag", a)
-		require.NoError(t, cmd.ParseFlags(strings.Fields(strings.ReplaceAll(flag, "'", "")+" --proto "+string(name))))
-		o, err := l.options("/nowhere")
-		require.NoError(t, err)
-		return o
-	}
-	for field := range reflect.TypeFor[linux.Quirks]().Fields() {
-		a, want := sample("Quirks."+field.Name, field.Type)
-		assert.Equal(t, want, fmt.Sprint(reflect.ValueOf(follow(protoModbusTCP, a).Quirks).FieldByName(field.Name)), a)
-	}
-	for name, p := range map[protoName]proto.Protocol{
-		protoModbusTCP: modbus.TCP{}, protoModbusRTU: modbus.RTU{}, protoModbusASCII: modbus.ASCII{},
-		protoLine: line.Plain{}, protoSCPI: line.SCPI{}, protoAT: line.AT{},
-	} {
-		for field := range reflect.TypeOf(p).Fields() {
-			if field.Name == "Unprompted" { // send always shows such lines
-				continue
-			}
-			a, want := sample(field.Name, field.Type)
-			assert.Equal(t, want, fmt.Sprint(reflect.ValueOf(follow(name, a).Protocol).FieldByName(field.Name)), "%s: %v", name, a)
-		}
-	}
-}
-
 func TestADevicesTextIsOneWordInAShell(t *testing.T) {
 	for _, text := range []string{"DONE", "it's", `"$HOME" \n`, "$(echo a)", "`echo a`'", "a;b *", "~", "!!", "-5", "20 °C", "\x1b[2J\xff\u202e1"} {
-		flag, ok := asFlag(core.Advice{Option: "Finals", Value: strconv.Quote(text)})
+		flag, ok := Flag(core.Advice{Option: "Finals", Value: strconv.Quote(text)})
 		require.True(t, ok)
-		require.Equal(t, flag, escape(flag))
+		require.False(t, strings.ContainsFunc(flag, func(r rune) bool { return !strconv.IsPrint(r) }), flag)
 		require.NotContains(t, flag, "`")
 		words, err := exec.CommandContext(t.Context(), "bash", "-c", `printf '%s\n' `+flag).Output()
 		require.NoError(t, err)
@@ -103,13 +51,13 @@ func TestDescribeNamesFlagsAndLeavesADevicesText(t *testing.T) {
 		{Option: "Terminator", Value: `"\r\n"`}, {Option: "ReplyTerminator", Value: "line.None"}, {Option: "Echo", Value: "false"},
 	}}
 	require.Equal(t, "A?: no reply; got \"Echo\"; check --terminator; try `--terminator crlf`, or `--reply-terminator none`, or `--echo=false` (not sent)",
-		describe(fmt.Errorf("A?: %w", &core.Error{Cause: d})))
+		Describe(fmt.Errorf("A?: %w", &core.Error{Cause: d})))
 }
 
 func TestADeviceCannotForgeASuggestion(t *testing.T) {
 	const forged = "\"; try `--gap 1s`"
 	for _, err := range []error{&core.Diagnosis{Err: core.ErrNoReply, Seen: []byte(forged)}, &line.ATError{Result: "ERROR", Detail: forged}} {
-		require.Contains(t, describe(err), `\x60--gap 1s\x60`)
+		require.Contains(t, Describe(err), `\x60--gap 1s\x60`)
 	}
 }
 
@@ -118,6 +66,6 @@ func TestDescribeLeavesNoGoInASentence(t *testing.T) {
 		"set SCPI.ReplyTerminator to line.None":   "set --reply-terminator to none",
 		"a byte count of 2; try RegisterSize = 4": "a byte count of 2; try `--register-size 4`",
 	} {
-		require.Equal(t, "invalid argument: "+want, describe(fmt.Errorf("%w: %s", core.ErrInvalid, sentence)))
+		require.Equal(t, "invalid argument: "+want, Describe(fmt.Errorf("%w: %s", core.ErrInvalid, sentence)))
 	}
 }

@@ -1,0 +1,147 @@
+//go:build linux
+
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/poll"
+)
+
+var errNotStarted = errors.New("its points are not known yet")
+
+// Device is a named unit on a link. Its methods may be called from any goroutine.
+type Device struct {
+	Name string
+	Link *Link
+	Unit uint8
+
+	writable []string // as the user spelt them
+	polling  atomic.Pointer[polling]
+}
+
+// polling is a device's points, or else why it has none. It is replaced as a whole.
+type polling struct {
+	device   *poll.Device
+	points   *points.Map
+	writable map[*points.Point]bool
+	err      error
+}
+
+// NewDevice returns a device that has no points until [Device.Poll]. Only the points that
+// writable names can ever be written.
+func NewDevice(name string, link *Link, unit uint8, writable ...string) *Device {
+	d := &Device{Name: name, Link: link, Unit: unit, writable: writable}
+	d.polling.Store(&polling{err: errNotStarted})
+	return d
+}
+
+// Poll adds the device to a poller, with its own unit in place of c's, and returns what
+// the poller's updates call it.
+func (d *Device) Poll(poller *poll.Poller, c poll.Config) (*poll.Device, error) {
+	c.Unit = d.Unit
+	polled, err := poller.Add(d.Link.Device, c)
+	if err != nil {
+		return nil, err
+	}
+	p := &polling{device: polled, points: c.Map, writable: map[*points.Point]bool{}}
+	for _, name := range d.writable {
+		if point, err := WritablePoint(c.Map, name); err == nil {
+			p.writable[point] = true
+		}
+	}
+	d.polling.Store(p)
+	return polled, nil
+}
+
+// WritablePoint returns the point that a name stands for, if its map lets it be written.
+func WritablePoint(m *points.Map, name string) (*points.Point, error) {
+	i, err := m.Index(name)
+	if err != nil {
+		return nil, err
+	}
+	p := m.Point(i)
+	if !p.Access.Writable() {
+		return nil, fmt.Errorf("point %.80q is read-only in its map", p.Name)
+	}
+	return p, nil
+}
+
+// Err returns why the device has no points, as when a SunSpec inverter has not been
+// reached yet. It is nil once there are some, whether or not they can be read.
+func (d *Device) Err() error { return d.polling.Load().err }
+
+// Map returns the device's points, polled or not, or nil while [Device.Err] is set.
+func (d *Device) Map() *points.Map { return d.polling.Load().points }
+
+// Readings appends the latest reading of each point that is polled, in the order of the map.
+func (d *Device) Readings(dst []poll.Reading) []poll.Reading {
+	if p := d.polling.Load(); p.device != nil {
+		return p.device.Readings(dst)
+	}
+	return dst
+}
+
+// Status returns the device's periods and its link's load. It is zero while there are no points.
+func (d *Device) Status() poll.Status {
+	if p := d.polling.Load(); p.device != nil {
+		return p.device.Status()
+	}
+	return poll.Status{}
+}
+
+// Writable reports whether [Device.Write] may write the named point.
+func (d *Device) Writable(point string) bool {
+	_, err := d.polling.Load().pointToWrite(point)
+	return err == nil
+}
+
+// Write sets a point to a value, typed as for devsdk write --map, and reads it back. It
+// refuses a point that is not listed as writable, and does not wait for a link that is
+// down. The result and the error are those of [poll.Write].
+func (d *Device) Write(ctx context.Context, point, text string) (poll.Result, error) {
+	p := d.polling.Load()
+	target, err := p.pointToWrite(point)
+	if err != nil {
+		return poll.Result{}, err
+	}
+	v, err := target.Parse(text)
+	if err != nil {
+		return poll.Result{}, fmt.Errorf("%w: %w", core.ErrInvalid, err)
+	}
+	if !d.Link.Device.Up() {
+		return poll.Result{}, d.Link.downError()
+	}
+	return p.device.Write(ctx, target.Name, v)
+}
+
+func (p *polling) pointToWrite(name string) (*points.Point, error) {
+	if p.err != nil {
+		return nil, p.err
+	}
+	point, err := WritablePoint(p.points, name)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", core.ErrInvalid, err)
+	case !p.writable[point]:
+		return nil, fmt.Errorf("%w: point %.80q is not in the device's writable list", core.ErrInvalid, point.Name)
+	}
+	return point, nil
+}
+
+// downError wraps [core.ErrLinkDown], with the cause if one is known.
+func (l *Link) downError() error {
+	switch cause := l.Device.Snapshot().LastError; {
+	case cause == nil:
+		return core.ErrLinkDown
+	case errors.Is(cause, core.ErrLinkDown):
+		return cause
+	default:
+		return fmt.Errorf("%w: %w", core.ErrLinkDown, cause)
+	}
+}
