@@ -1,0 +1,109 @@
+//go:build linux
+
+// Package testbroker runs the mosquitto MQTT broker for a test, on a loopback port, and
+// talks to it with mosquitto's own clients.
+package testbroker
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/devsdk/devsdk/internal/testrig"
+)
+
+// Debian installs the broker outside an ordinary user's PATH.
+const program = "/usr/sbin/mosquitto"
+
+// Broker is a mosquitto that keeps its port when it is stopped, and forgets all else.
+type Broker struct {
+	// Address is where it listens, as host and port.
+	Address string
+
+	// ClientFlags are given to each mosquitto_pub and mosquitto_sub, as a password or TLS needs.
+	ClientFlags []string
+
+	t       testing.TB
+	port    string
+	config  string
+	process *exec.Cmd // nil while it is stopped
+}
+
+// Start starts a broker that stops with the test. The settings are further lines of
+// mosquitto.conf. Without any, it lets everybody in.
+func Start(t testing.TB, settings ...string) *Broker {
+	dir := t.TempDir()
+	b := &Broker{t: t, port: reservePort(t), config: filepath.Join(dir, "mosquitto.conf")}
+	b.Address = net.JoinHostPort("127.0.0.1", b.port)
+	// Started as root, it would otherwise become a user who cannot read the test's files.
+	text := fmt.Sprintf("user root\nallow_anonymous true\nmax_queued_messages 0\nlistener %s 127.0.0.1\n%s\n", b.port, strings.Join(settings, "\n"))
+	require.NoError(t, os.WriteFile(b.config, []byte(text), 0o600))
+	t.Cleanup(func() {
+		b.Stop()
+		if log, err := os.ReadFile(b.config + ".log"); err == nil && t.Failed() {
+			t.Logf("mosquitto's log:\n%s", log)
+		}
+	})
+	b.Restart()
+	return b
+}
+
+// reservePort binds a port until the test ends, and never listens on it. The kernel then
+// gives it only to a program that asks for it by number, with SO_REUSEADDR.
+func reservePort(t testing.TB) string {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	require.NoError(t, err)
+	t.Cleanup(func() { unix.Close(fd) })
+	require.NoError(t, unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	require.NoError(t, unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1))
+	bound, err := unix.Getsockname(fd)
+	require.NoError(t, err)
+	return strconv.Itoa(bound.(*unix.SockaddrInet4).Port)
+}
+
+// URL returns the address as mqtt://host:port.
+func (b *Broker) URL() string { return "mqtt://" + b.Address }
+
+// Stop kills the broker, if it is running.
+func (b *Broker) Stop() {
+	if b.process != nil {
+		kill(b.process)
+		b.process = nil
+	}
+}
+
+func kill(cmd *exec.Cmd) {
+	_ = cmd.Process.Kill() // it may have ended already
+	_ = cmd.Wait()         // which only reports the signal
+}
+
+// Restart starts the broker afresh, with no retained messages, and waits until it listens.
+func (b *Broker) Restart() {
+	b.Stop()
+	log, err := os.OpenFile(b.config+".log", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	require.NoError(b.t, err)
+	defer log.Close()
+	cmd := exec.Command(program, "-c", b.config)
+	cmd.Stdout, cmd.Stderr = log, log
+	require.NoError(b.t, cmd.Start(), "install the package mosquitto")
+	b.process = cmd
+	testrig.Until(b.t, "mosquitto listens", func() bool {
+		conn, err := net.Dial("tcp", b.Address)
+		return err == nil && conn.Close() == nil
+	})
+}
+
+// Freeze halts the broker with its connections open, until thaw is called.
+func (b *Broker) Freeze() (thaw func()) {
+	process := b.process.Process
+	require.NoError(b.t, process.Signal(unix.SIGSTOP))
+	return func() { require.NoError(b.t, process.Signal(unix.SIGCONT)) }
+}
