@@ -2,7 +2,6 @@ GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.
 PORTABLE := ./core ./ledger ./proto/... ./linux/internal/link
 RELEASE  := e4853e4
 FUZZTIME ?= 5m
-ROUNDS   ?= 9
 
 .PHONY: help build test interop lint cross freertos apidiff mutate check sim fuzz soak test-kernels bench dist dist-check
 
@@ -22,7 +21,7 @@ interop: ## Test against programs that others wrote (see .ci/run for the package
 lint: ## Run go vet, golangci-lint and cppcheck
 	go vet -tags interop,soak ./...
 	$(GOLANGCI) run ./...
-	cppcheck --quiet --error-exitcode=1 --enable=warning,style,performance,portability --library=posix bench/testdata test/interop/testdata
+	cppcheck --quiet --error-exitcode=1 --enable=warning,style,performance,portability --library=posix bench/c test/interop/testdata
 
 cross: ## Build for other processors, and the portable packages for other systems
 	for arch in amd64 arm64 arm riscv64; do CGO_ENABLED=0 GOARCH=$$arch go build ./... || exit; done
@@ -55,10 +54,8 @@ soak: ## Ten minutes of 200 faulty devices, on every protocol and backend
 test-kernels: ## Run the ring and runtime tests on Debian's 6.1 kernels under QEMU
 	test/kernels/run.sh amd64 arm64 armhf
 
-bench: ## Benchmark beside the peers, and renew docs/performance.md (needs libmodbus-dev)
-	mkdir -p .cache && rm -f .cache/bench.txt
-	for round in $$(seq $(ROUNDS)); do go test -run '^$$' -bench . -benchtime 500ms ./bench >>.cache/bench.txt || { tail .cache/bench.txt; exit 1; }; done
-	go run ./bench/report <.cache/bench.txt
+bench: ## Benchmark beside the peers, and renew docs/performance.md (needs libmodbus-dev and valgrind)
+	go run ./bench -renew docs/performance.md
 
 dist: ## Build static binaries and .deb packages in dist/
 	packaging/dist.sh

@@ -1,0 +1,101 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"time"
+
+	"github.com/devsdk/devsdk/bench/internal/client"
+)
+
+// A turnFunc measures one client once.
+type turnFunc func() (sample, error)
+
+// interleave prepares every client of a row, and gives each a turn in each round. So
+// whatever else the machine does falls on all alike.
+func interleave(r row, prepare func(contender) (turnFunc, error)) (results, error) {
+	turns := make([]turnFunc, len(r.clients))
+	for i, c := range r.clients {
+		var err error
+		if turns[i], err = prepare(c); err != nil {
+			return nil, err
+		}
+	}
+	all := results{}
+	for round := range r.rounds {
+		for _, i := range order(round, len(turns)) {
+			s, err := turns[i]()
+			if err != nil {
+				return nil, err
+			}
+			all[r.clients[i].name] = append(all[r.clients[i].name], s)
+		}
+	}
+	return all, nil
+}
+
+// order rotates n clients by one place in each round. Each full rotation runs the other
+// way from the last, so that no client always follows the same one.
+func order(round, n int) []int {
+	clients := make([]int, n)
+	for place := range clients {
+		if clients[place] = (round + place) % n; round/n%2 == 1 {
+			clients[place] = n - 1 - clients[place]
+		}
+	}
+	return clients
+}
+
+// measureTurns has the clients take turns on one responder.
+func measureTurns(l *launcher, r row) (results, error) {
+	responder, err := l.startResponder(r)
+	if err != nil {
+		return nil, err
+	}
+	return interleave(r, func(c contender) (turnFunc, error) {
+		p, err := l.startClient(r, c, responder.greeting)
+		if err != nil {
+			return nil, err
+		}
+		return turnsOf(p, responder, r)
+	})
+}
+
+func turnsOf(p, responder *process, r row) (turnFunc, error) {
+	n, err := turnSize(p, r)
+	return func() (sample, error) {
+		start := time.Now()
+		before, beforeErr := responder.cpuTime()
+		t, err := p.takeTurn(n)
+		after, afterErr := responder.cpuTime()
+		commands := float64(t.Commands)
+		return sample{
+			rate:          commands / t.Elapsed.Seconds(),
+			cpu:           t.CPU.Seconds() / commands,
+			p50:           t.P50.Seconds(),
+			p99:           t.P99.Seconds(),
+			responderBusy: (after - before).Seconds() / time.Since(start).Seconds(),
+		}, errors.Join(err, beforeErr, afterErr)
+	}, err
+}
+
+// turnSize returns what to ask of a client so that its turns are as long as the row's.
+// Finding that out also warms the client up.
+func turnSize(p *process, r row) (int, error) {
+	if r.load.Pace != client.BackToBack {
+		return int(r.turn / client.Period), nil
+	}
+	const trials = 4
+	windows := r.load.Devices * r.load.Depth
+	n, fastest := windows, 0.0
+	for range trials {
+		t, err := p.takeTurn(n)
+		if err != nil {
+			return 0, err
+		}
+		fastest = max(fastest, float64(n)/t.Elapsed.Seconds())
+		n = max(int(fastest*r.turn.Seconds()), windows)
+	}
+	return n, nil
+}

@@ -1,0 +1,116 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/devsdk/devsdk/bench/internal/stats"
+)
+
+// A table is a section with the results of each of its rows.
+type table struct {
+	section
+	results []results
+}
+
+// A column has a cell for each client of a row, which may be empty.
+type column struct {
+	heading string
+	cell    func(r results, client string) string
+}
+
+// figure shows a metric's median over the rounds.
+func figure(m metric) column {
+	return column{m.heading, func(r results, client string) string {
+		return formatFigure(stats.Median(r.series(client, m)) * m.scale)
+	}}
+}
+
+func formatFigure(v float64) string {
+	if v >= 100 {
+		return fmt.Sprintf("%.0f", v)
+	}
+	return fmt.Sprintf("%#.3g", v)
+}
+
+// ratio compares each of devsdk's clients, round by round, with whichever of the peers
+// has the highest median.
+func ratio(m metric, label string, peers ...contender) column {
+	return column{m.name + " ÷ " + label, func(r results, client string) string {
+		var highest []float64
+		for _, peer := range peers {
+			if s := r.series(peer.name, m); s != nil && (highest == nil || stats.Median(s) > stats.Median(highest)) {
+				highest = s
+			}
+		}
+		if !isOurs(client) {
+			return ""
+		}
+		return formatRatio(r.series(client, m), highest)
+	}}
+}
+
+func ratioTo(m metric, peer contender) column { return ratio(m, peer.name, peer) }
+
+func toBaseline(m metric) column {
+	return column{m.name + " ÷ baseline", func(r results, client string) string {
+		return formatRatio(r.series(client, m), r.series(baselineOf(client), m))
+	}}
+}
+
+func formatRatio(ours, theirs []float64) string {
+	if theirs == nil {
+		return ""
+	}
+	ratios := stats.Ratios(ours, theirs)
+	text := fmt.Sprintf("%.2f", stats.Median(ratios))
+	if low, high, ok := stats.Interval(ratios); ok {
+		text += fmt.Sprintf(" (%.2f–%.2f)", low, high)
+	}
+	return text
+}
+
+// lines returns the headings, and then the cells of each client of each row.
+func (t table) lines() [][]string {
+	headings := []string{"Row", "Client"}
+	for _, c := range t.columns {
+		headings = append(headings, c.heading)
+	}
+	lines := [][]string{headings}
+	for i, r := range t.rows {
+		for _, client := range r.clients {
+			cells := []string{r.name, client.name}
+			for _, c := range t.columns {
+				cells = append(cells, c.cell(t.results[i], client.name))
+			}
+			lines = append(lines, cells)
+		}
+	}
+	return lines
+}
+
+// print writes the table for a terminal.
+func (t table) print(out io.Writer) {
+	fmt.Fprintln(out, t.title)
+	aligned := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, cells := range t.lines() {
+		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
+	}
+	aligned.Flush()
+	fmt.Fprintln(out)
+}
+
+func (t table) markdown() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "\n### %s\n\n", t.title)
+	for i, cells := range t.lines() {
+		if fmt.Fprintf(&b, "| %s |\n", strings.Join(cells, " | ")); i == 0 {
+			fmt.Fprintf(&b, "|%s\n", strings.Repeat("---|", len(cells)))
+		}
+	}
+	return b.String()
+}
