@@ -43,7 +43,7 @@ func TestHealthFailsForAStuckOwnerButNotForASlowBus(t *testing.T) {
 		await := func(want string) {
 			testrig.Until(t, "/healthz says "+want, func() bool {
 				w := httptest.NewRecorder()
-				health{Subject{Loop: loop, Device: device}}.ServeHTTP(w, httptest.NewRequest("GET", "/healthz", nil))
+				Subject{Loop: loop, Device: device}.health(w, httptest.NewRequest("GET", "/healthz", nil))
 				return fmt.Sprint(w.Code, " ", w.Body) == want+"\n"
 			})
 		}

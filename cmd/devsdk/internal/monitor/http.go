@@ -1,6 +1,7 @@
 //go:build linux
 
-// Package monitor serves a gateway's /metrics and /healthz.
+// Package monitor is the HTTP side of the daemons: /metrics and /healthz, and for a site
+// its readings and its status page too. No request changes anything.
 package monitor
 
 import (
@@ -12,14 +13,6 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
-	"github.com/devsdk/devsdk/gateway"
-	"github.com/devsdk/devsdk/linux"
 )
 
 const (
@@ -28,6 +21,11 @@ const (
 	maxHeaderBytes = 16 << 10
 	// maxScrapers keeps HTTP from using up the descriptors that clients need.
 	maxScrapers = 64
+
+	// turnWait is how long a request waits for its turn, and answerTimeout how long it may
+	// then take: a large site's scrape on a small machine needs more than httpTimeout.
+	turnWait      = 5 * time.Second
+	answerTimeout = 30 * time.Second
 )
 
 // Serve serves h on l until ctx ends, and closes l.
@@ -44,27 +42,9 @@ func Serve(ctx context.Context, l net.Listener, h http.Handler, log *slog.Logger
 	defer server.Close()
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
-		return fmt.Errorf("serve metrics: %w", err)
+		return fmt.Errorf("serve HTTP: %w", err)
 	}
 	return nil
-}
-
-// Subject is a gateway with one link.
-type Subject struct {
-	Gateway *gateway.Gateway
-	Loop    *linux.Loop
-	Device  *linux.Device
-	Log     *logqueue.Log
-}
-
-// Handler answers /metrics and /healthz.
-func Handler(s Subject) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{s}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.Handle("GET /healthz", health{s})
-	return mux
 }
 
 func limitConnections(limit int64) func(net.Conn, http.ConnState) {
@@ -76,4 +56,22 @@ func limitConnections(limit int64) func(net.Conn, http.ConnState) {
 			conn.Close()
 		}
 	}
+}
+
+// limitRequests lets h answer only so many requests at once. The others wait for their
+// turn, and are refused if it does not come in time.
+func limitRequests(h http.Handler, limit int) http.Handler {
+	running := make(chan struct{}, limit)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case running <- struct{}{}:
+			defer func() { <-running }()
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(answerTimeout)) // or else the server's stands
+			h.ServeHTTP(w, r)
+		case <-time.After(turnWait):
+			w.Header().Set("Retry-After", "1")
+			http.Error(w, fmt.Sprintf("busy: %d such requests are being answered, which is the limit", limit), http.StatusServiceUnavailable)
+		case <-r.Context().Done():
+		}
+	})
 }

@@ -3,12 +3,12 @@
 package monitor
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/gateway"
 	"github.com/devsdk/devsdk/ledger"
@@ -16,29 +16,16 @@ import (
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
-// The latency buckets end at powers of two of nanoseconds, where the ledger's
-// counts are exact: from 131 µs to 17 s.
-const firstBucket, lastBucket time.Duration = 1 << 17, 1 << 34
-
-// collector reports one snapshot for each scrape, so the books balance in every one.
-type collector struct{ Subject }
-
-// Describe describes nothing, which leaves the units free to appear later.
-func (collector) Describe(chan<- *prometheus.Desc) {}
-
-func (c collector) Collect(to chan<- prometheus.Metric) {
-	d, g, out := c.Device.Snapshot(), c.Gateway.Snapshot(), scrape(to)
-	out.books(d.Books)
-	out.strays(d.Strays)
-	out.doubt(&d)
-	out.latency(&d.Latency)
-	out.link(d.State, d.Generation, c.Device.Up())
-	out.units(d.Units)
-	out.clients(&g)
-	out.counter("log_lines_dropped_total", "Lines that the reader of the log did not take.").put(c.Log.Dropped())
+// device reports one snapshot of a link, so the books balance in every scrape.
+func (s scrape) device(device *linux.Device) {
+	d := device.Snapshot()
+	s.books(d.Books)
+	s.strays(d.Strays)
+	s.doubt(&d)
+	s.latency(&d.Latency)
+	s.link(d.State, d.Generation, device.Up())
+	s.units(d.Units)
 }
-
-type scrape chan<- prometheus.Metric
 
 func (s scrape) books(b ledger.Books) {
 	s.counter("commands_queued_total", "Commands handed to the driver.").put(b.Queued)
@@ -68,12 +55,7 @@ func (s scrape) doubt(d *linux.Snapshot) {
 }
 
 func (s scrape) latency(h *ledger.Histogram) {
-	buckets := map[float64]uint64{}
-	for d := firstBucket; d <= lastBucket; d *= 2 {
-		buckets[d.Seconds()] = h.CountBelow(d)
-	}
-	desc := prometheus.NewDesc("devsdk_command_duration_seconds", "Time from a command's turn to its reply.", nil, nil)
-	s <- prometheus.MustNewConstHistogram(desc, h.Count(), h.SumSeconds(), buckets)
+	s.histogram("command_duration_seconds", "Time from a command's turn to its reply.", h)
 }
 
 func (s scrape) link(now core.State, generation uint32, up bool) {
@@ -105,7 +87,8 @@ var ownExceptions = []modbus.Exception{
 	modbus.ServerDeviceBusy, modbus.GatewayPathUnavailable, modbus.GatewayTargetFailed,
 }
 
-func (s scrape) clients(g *gateway.Snapshot) {
+func (s scrape) clients(gw *gateway.Gateway) {
+	g := gw.Snapshot()
 	s.gauge("gateway_clients", "Clients connected.").put(uint64(g.Clients))
 	s.gauge("gateway_requests_unanswered", "Requests in the clients' queues.").put(uint64(g.Unanswered))
 	s.counter("gateway_requests_total", "Requests received from clients.").put(g.Requests)
@@ -116,33 +99,11 @@ func (s scrape) clients(g *gateway.Snapshot) {
 	s.counter("gateway_retries_total", "Reads that were sent again.").put(g.Retries)
 	s.counter("gateway_reads_shared_total", "Reads that got the reply of an equal one.").put(g.Shared)
 	dropped := s.counter("gateway_clients_dropped_total", "Connections that the gateway refused or ended.", "reason")
-	for reason, n := range g.ClientsDropped {
-		dropped.put(n, reason)
+	for _, reason := range slices.Sorted(maps.Keys(g.ClientsDropped)) {
+		dropped.put(g.ClientsDropped[reason], reason)
 	}
 }
 
-// family is the series of a scrape that share a name.
-type family struct {
-	to   scrape
-	desc *prometheus.Desc
-	kind prometheus.ValueType
-}
-
-func (s scrape) counter(name, help string, labels ...string) family {
-	return family{s, prometheus.NewDesc("devsdk_"+name, help, labels, nil), prometheus.CounterValue}
-}
-
-func (s scrape) gauge(name, help string, labels ...string) family {
-	return family{s, prometheus.NewDesc("devsdk_"+name, help, labels, nil), prometheus.GaugeValue}
-}
-
-func (f family) put(value uint64, labels ...string) {
-	f.to <- prometheus.MustNewConstMetric(f.desc, f.kind, float64(value), labels...)
-}
-
-func oneIf(b bool) uint64 {
-	if b {
-		return 1
-	}
-	return 0
+func (s scrape) log(l *logqueue.Log) {
+	s.counter("log_lines_dropped_total", "Lines that the reader of the log did not take.").put(l.Dropped())
 }

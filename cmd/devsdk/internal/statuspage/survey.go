@@ -1,0 +1,170 @@
+//go:build linux
+
+package statuspage
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/site"
+	"github.com/devsdk/devsdk/points/poll"
+)
+
+// maxReloadLines is how much of a failed reload's error is shown. The log has all of it.
+const maxReloadLines = 20
+
+// level is how something is doing. It is also its class in the style sheet.
+type level string
+
+const (
+	levelGood    level = "good"
+	levelWarning level = "warning"
+	levelBad     level = "bad"
+	levelNone    level = "none"
+)
+
+// problem is something that a person should look at.
+type problem struct {
+	Level level
+
+	// The headline is these three, as in "Link bus is down".
+	Kind, Name, Trouble string
+
+	link   *site.Link   // or nil, if it is the whole site's
+	device *site.Device // or nil
+	cause  error        // which is worded only if the problem is shown
+	Lines  []string
+}
+
+// explained returns the problem with its cause and advice as the first of its lines.
+func (p problem) explained() problem {
+	if p.cause != nil {
+		p.Lines = append([]string{advice.DescribeKeys(p.cause)}, p.Lines...)
+	}
+	return p
+}
+
+type share struct{ Good, All int }
+
+func (s *share) add(good bool) {
+	if s.All++; good {
+		s.Good++
+	}
+}
+
+// survey is what one pass over the whole site finds.
+type survey struct {
+	LinksUp, DevicesUp, PointsGood share
+
+	problems []problem // the worst first
+	loads    map[*site.Link]float64
+}
+
+func newSurvey(state *site.State, ownerStuck bool) *survey {
+	s := &survey{loads: state.Loads()}
+	if ownerStuck {
+		s.problems = append(s.problems, problem{Level: levelBad, Kind: "The driver", Trouble: "is stuck",
+			Lines: []string{"Nothing is being read. Restart devsdk."}})
+	}
+	if state.ReloadErr != nil {
+		s.problems = append(s.problems, reloadProblem(state.ReloadErr))
+	}
+	devicesOn, up := map[*site.Link]int{}, make(map[*site.Link]bool, len(state.Links))
+	for _, d := range state.Devices {
+		devicesOn[d.Link]++
+	}
+	for _, l := range state.Links {
+		up[l] = l.Device.Up()
+		s.addLink(l, up[l], devicesOn[l])
+	}
+	var readings []poll.Reading
+	for _, d := range state.Devices {
+		readings = d.Readings(readings[:0])
+		s.addDevice(d, tallyOf(readings), up[d.Link])
+	}
+	rank := map[level]int{levelWarning: 1}
+	slices.SortStableFunc(s.problems, func(a, b problem) int { return cmp.Compare(rank[a.Level], rank[b.Level]) })
+	return s
+}
+
+func reloadProblem(err error) problem {
+	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
+	if more := len(lines) - maxReloadLines; more > 0 {
+		lines = append(lines[:maxReloadLines], fmt.Sprintf("The log has %s more.", count(more, "line")))
+	}
+	return problem{Level: levelBad, Kind: "The reload", Trouble: "failed",
+		Lines: append(lines, "The earlier settings are still in use.")}
+}
+
+func (s *survey) addLink(l *site.Link, up bool, devices int) {
+	s.LinksUp.add(up)
+	p := problem{Kind: "Link", Name: l.Name, link: l}
+	switch {
+	case !up:
+		p.Level, p.Trouble = levelBad, "is down"
+		if p.cause = l.Device.Snapshot().LastError; p.cause == nil {
+			p.Level, p.Trouble = levelWarning, "is not connected yet"
+		}
+		if devices > 0 {
+			p.Lines = []string{count(devices, "device") + " on it cannot be read."}
+		}
+	case s.loads[l] > overloaded:
+		p.Level, p.Trouble = levelWarning, "cannot keep up"
+		p.Lines = []string{fmt.Sprintf("Its polls ask for %s of its time, so they come later than asked; try a longer `every`, or fewer points.", percent(s.loads[l]))}
+	default:
+		return
+	}
+	s.problems = append(s.problems, p)
+}
+
+func (s *survey) addDevice(d *site.Device, t tally, linkUp bool) {
+	s.DevicesUp.add(t.answers())
+	s.PointsGood.Good += t.good
+	s.PointsGood.All += t.all
+	p := problem{Kind: "Device", Name: d.Name, link: d.Link, device: d}
+	switch noPoints := d.Err(); {
+	case !linkUp:
+		return // the link's problem stands for those of all its devices
+	case noPoints != nil:
+		p.Level, p.Trouble, p.cause = levelBad, "has no points yet", noPoints
+	case t.failed == 0:
+		return
+	case !t.answers():
+		p.Level, p.Trouble, p.cause = levelBad, "is unreachable", t.firstFailed.Err
+	default:
+		p.Level, p.Trouble = levelWarning, fmt.Sprintf("has %s that cannot be read", count(t.failed, "point"))
+		p.cause = fmt.Errorf("%.80q: %w", t.firstFailed.Point.Name, t.firstFailed.Err)
+	}
+	s.problems = append(s.problems, p)
+}
+
+// tally counts a device's readings. One that is invalid is no failure: an inverter has
+// many such at night.
+type tally struct {
+	all, good, answered, failed int
+	firstFailed                 poll.Reading
+}
+
+func tallyOf(readings []poll.Reading) tally {
+	t := tally{all: len(readings)}
+	for i := range readings {
+		r := &readings[i]
+		if r.Quality == poll.Good {
+			t.good++
+		}
+		if r.Quality != poll.Unreachable {
+			t.answered++
+		}
+		if r.Err != nil && !r.Time.IsZero() {
+			if t.failed++; t.failed == 1 {
+				t.firstFailed = *r
+			}
+		}
+	}
+	return t
+}
+
+func (t *tally) answers() bool { return t.answered > 0 }
