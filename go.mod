@@ -3,6 +3,7 @@ module github.com/devsdk/devsdk
 go 1.26.0
 
 require (
+	github.com/eclipse/paho.golang v0.24.0
 	github.com/gopacket/gopacket v1.8.0
 	github.com/klauspost/compress v1.20.1
 	github.com/prometheus/client_golang v1.25.0

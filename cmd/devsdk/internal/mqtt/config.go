@@ -1,0 +1,186 @@
+//go:build linux
+
+package mqtt
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/devsdk/devsdk/internal/address"
+)
+
+// maxSetting limits a prefix, a client id, a user name and a password, in bytes. Some
+// brokers take a token of a few kilobytes as the password.
+const maxSetting = 16 << 10
+
+// Config is the mqtt section of a site file. Only Broker is needed.
+type Config struct {
+	Broker   string // mqtt://host:port, or mqtts://host:port for TLS
+	Prefix   string // of every topic; the default is "devsdk"
+	ClientID string // the default is "devsdk-" and the prefix
+
+	// The files are read for each connection, so renewing them needs no reload.
+	Username, PasswordFile string
+	CA, Cert, Key          string
+
+	HomeAssistant   bool
+	DiscoveryPrefix string // the default is "homeassistant"
+}
+
+// Check reads the files that c names, and opens no connection. The error joins one for
+// each mistake, which begins with the key in the site file and a colon.
+func (c Config) Check() error {
+	_, err := c.resolve()
+	return err
+}
+
+// settings are a checked [Config], with its defaults filled in.
+type settings struct {
+	Config
+	host, port string
+	tls        bool
+}
+
+func (c Config) resolve() (settings, error) {
+	s := settings{Config: c}
+	s.Prefix = cmp.Or(strings.Trim(c.Prefix, "/ "), "devsdk")
+	s.DiscoveryPrefix = cmp.Or(strings.Trim(c.DiscoveryPrefix, "/ "), "homeassistant")
+	s.ClientID = cmp.Or(c.ClientID, "devsdk-"+identifier(s.Prefix))
+	brokerErr := s.parseBroker()
+	_, passwordErr := s.password()
+	errs := []error{
+		about("broker", brokerErr),
+		about("prefix", checkPrefix(s.Prefix)),
+		about("client-id", checkText(c.ClientID)),
+		about("username", checkText(c.Username)),
+		passwordErr,
+		about("discovery-prefix", s.checkDiscoveryPrefix()),
+	}
+	if brokerErr == nil {
+		_, err := s.tlsConfig()
+		errs = append(errs, err)
+	}
+	return s, errors.Join(errs...)
+}
+
+func about(key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", key, err)
+}
+
+func (s *settings) parseBroker() error {
+	text := strings.TrimSpace(s.Broker)
+	switch {
+	case text == "":
+		return errors.New("it is needed, as in mqtt://127.0.0.1:1883")
+	case strings.Contains(text, "@"): // not quoted, since it may hold a password
+		return errors.New("give the user as username and the password in password-file, and neither in the address")
+	case !strings.Contains(text, "://"):
+		text = "mqtt://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
+		return errors.New("it is not of the form mqtt://HOST:PORT or mqtts://HOST:PORT")
+	}
+	switch s.host = u.Hostname(); u.Scheme {
+	case "mqtt", "tcp":
+		s.port = cmp.Or(u.Port(), "1883")
+	case "mqtts", "ssl", "tls":
+		s.port, s.tls = cmp.Or(u.Port(), "8883"), true
+	default:
+		return fmt.Errorf("%.20q is not supported: use mqtt://, or mqtts:// for TLS", u.Scheme+"://")
+	}
+	if n, err := strconv.ParseUint(s.port, 10, 16); err != nil || n == 0 {
+		return fmt.Errorf("port %.20s is not from 1 to 65535", s.port)
+	}
+	return nil
+}
+
+func (s *settings) hostPort() string { return net.JoinHostPort(s.host, s.port) }
+
+func checkText(s string) error {
+	switch {
+	case len(s) > maxSetting:
+		return fmt.Errorf("it is longer than %d bytes", maxSetting)
+	case !utf8.ValidString(s) || strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) }):
+		return fmt.Errorf("%.80q has a character that is not printable", s)
+	}
+	return nil
+}
+
+func checkPrefix(prefix string) error {
+	switch {
+	case strings.ContainsAny(prefix, "+#"):
+		return fmt.Errorf("%.80q has a wildcard, + or #", prefix)
+	case strings.HasPrefix(prefix, "$"):
+		return fmt.Errorf("%.80q begins with $, as only the broker's own topics may", prefix)
+	}
+	return checkText(prefix)
+}
+
+func (s *settings) checkDiscoveryPrefix() error {
+	ours, theirs := s.Prefix+"/", s.DiscoveryPrefix+"/"
+	if s.HomeAssistant && (strings.HasPrefix(ours, theirs) || strings.HasPrefix(theirs, ours)) {
+		return fmt.Errorf("%.80q overlaps the prefix %.80q, so their topics could collide", s.DiscoveryPrefix, s.Prefix)
+	}
+	return checkPrefix(s.DiscoveryPrefix)
+}
+
+// password returns nil if there is no file.
+func (s *settings) password() (_ []byte, err error) {
+	if s.PasswordFile == "" {
+		return nil, nil
+	}
+	defer func() { err = about("password-file", err) }()
+	f, err := os.Open(s.PasswordFile)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(f, maxSetting+1))
+	switch line := trimLine(string(text)); {
+	case err != nil:
+		return nil, err
+	case len(text) > maxSetting:
+		return nil, fmt.Errorf("%s is longer than %d bytes", s.PasswordFile, maxSetting)
+	case line == "" || strings.Contains(line, "\n"):
+		return nil, fmt.Errorf("%s must hold one line, with the password alone", s.PasswordFile)
+	default:
+		return []byte(line), nil
+	}
+}
+
+// trimLine removes what editors and shells put around a line: a byte order mark and line endings.
+func trimLine(s string) string { return strings.TrimRight(strings.TrimPrefix(s, "\ufeff"), "\r\n") }
+
+// tlsConfig returns nil for a broker without TLS.
+func (s *settings) tlsConfig() (*tls.Config, error) {
+	switch {
+	case !s.tls && s.CA+s.Cert+s.Key != "":
+		return nil, errors.New("broker: ca, cert and key are for TLS, so the address must begin with mqtts://")
+	case !s.tls:
+		return nil, nil
+	case s.Key != "" && s.Cert == "":
+		return nil, errors.New("key: it needs cert, the certificate that it belongs to")
+	}
+	c, files := &tls.Config{ServerName: s.host}, address.Security{CA: s.CA, Cert: s.Cert, Key: s.Key}
+	var caErr, certErr error
+	if s.CA != "" {
+		c.RootCAs, caErr = files.Authorities() // whose error begins with the key
+	}
+	if s.Cert != "" {
+		c.Certificates, certErr = files.Certificate()
+	}
+	return c, errors.Join(caErr, about("cert", errors.Unwrap(certErr)))
+}

@@ -1,0 +1,53 @@
+//go:build linux
+
+package mqtt
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
+	"github.com/devsdk/devsdk/points"
+)
+
+// marshal returns v as the command line prints it, less the line's end, in an empty buffer's memory.
+func marshal[T any](b *bytes.Buffer, v T) ([]byte, error) {
+	err := report.WriteJSON(b, v)
+	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), err
+}
+
+// valueText returns the value in a set-point's payload, as it would be typed on the command
+// line. The payload is that text, a JSON string, or a JSON object with the key "value".
+func valueText(payload []byte, t points.Type) (string, error) {
+	text := trimLine(string(payload))
+	trimmed := strings.TrimSpace(text)
+	switch isJSON := json.Valid([]byte(trimmed)); {
+	case trimmed == "":
+		return "", errors.New("the message is empty")
+	case isJSON && trimmed[0] == '"':
+		return jsonText([]byte(trimmed), t)
+	case isJSON && trimmed[0] == '{':
+		var object struct{ Value json.RawMessage }
+		if err := json.Unmarshal([]byte(trimmed), &object); err != nil || object.Value == nil {
+			return "", errors.New(`the JSON object has no "value"`)
+		}
+		return jsonText(object.Value, t)
+	}
+	return text, nil
+}
+
+func jsonText(value json.RawMessage, t points.Type) (text string, err error) {
+	switch first := value[0]; {
+	case first == '"':
+		err = json.Unmarshal(value, &text)
+		return text, err
+	case first == '{' || first == '[' || first == 'n':
+		return "", fmt.Errorf(`the "value" %.40s is not a number, a string, true or false`, value)
+	case t == points.Hex: // whose digits would be taken as hex, though JSON's are decimal
+		return "", errors.New(`give the "value" of a hex point as a string, such as "0x1f"`)
+	}
+	return string(value), nil
+}
