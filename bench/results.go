@@ -15,6 +15,9 @@ var (
 	responderBusy = metric{"Responder", "Responder busy, %", 100}
 	p50           = metric{"p50", "p50 ms", 1e3}
 	p99           = metric{"p99", "p99 ms", 1e3}
+	serverCPU     = metric{"CPU", "Server's CPU µs/request", 1e6}
+	busTime       = metric{"Time", "ms to read the map", 1e3}
+	wireShare     = metric{"Share", "Share of the wire's rate, %", 100}
 	resident      = metric{"Memory", "KiB/device", 1.0 / 1024}
 	executed      = metric{"Instructions", "Instructions/command", 1}
 )

@@ -20,6 +20,9 @@ const roleVariable = "DEVSDK_BENCH_ROLE"
 type role struct {
 	Client  *client.Job
 	Devices *responder.Devices
+	Line    *responder.Line
+	Gateway *responder.Gateway
+	Server  responder.Server
 }
 
 // runRole returns nil at once unless this process is a child. A child exits from it,
@@ -49,5 +52,13 @@ func (r role) run() error {
 		os.Exit(0)
 	}()
 	announce := func(address string) { fmt.Println(address) }
-	return r.Devices.Serve(announce)
+	switch {
+	case r.Devices != nil:
+		return r.Devices.Serve(announce)
+	case r.Line != nil:
+		return r.Line.Serve(announce)
+	case r.Gateway != nil:
+		return r.Gateway.Serve(announce)
+	}
+	return r.Server.Serve(announce)
 }

@@ -47,37 +47,31 @@ func order(round, n int) []int {
 	return clients
 }
 
-// measureTurns has the clients take turns on one responder.
-func measureTurns(l *launcher, r row) (results, error) {
-	responder, err := l.startResponder(r)
+// prepareClient starts a client of a far end, and warms it up.
+func prepareClient(l *launcher, r row, c contender, farEnd *process) (turnFunc, error) {
+	p, err := l.startClient(r, c, farEnd.greeting)
 	if err != nil {
 		return nil, err
 	}
-	return interleave(r, func(c contender) (turnFunc, error) {
-		p, err := l.startClient(r, c, responder.greeting)
-		if err != nil {
-			return nil, err
-		}
-		return turnsOf(p, responder, r)
-	})
+	n, err := turnSize(p, r)
+	return func() (sample, error) { return measureTurn(p, farEnd, n) }, err
 }
 
-func turnsOf(p, responder *process, r row) (turnFunc, error) {
-	n, err := turnSize(p, r)
-	return func() (sample, error) {
-		start := time.Now()
-		before, beforeErr := responder.cpuTime()
-		t, err := p.takeTurn(n)
-		after, afterErr := responder.cpuTime()
-		commands := float64(t.Commands)
-		return sample{
-			rate:          commands / t.Elapsed.Seconds(),
-			cpu:           t.CPU.Seconds() / commands,
-			p50:           t.P50.Seconds(),
-			p99:           t.P99.Seconds(),
-			responderBusy: (after - before).Seconds() / time.Since(start).Seconds(),
-		}, errors.Join(err, beforeErr, afterErr)
-	}, err
+func measureTurn(p, farEnd *process, n int) (sample, error) {
+	start := time.Now()
+	before, beforeErr := farEnd.cpuTime()
+	t, err := p.takeTurn(n)
+	after, afterErr := farEnd.cpuTime()
+	commands := float64(t.Commands)
+	return sample{
+		rate:          commands / t.Elapsed.Seconds(),
+		busTime:       t.Elapsed.Seconds() / commands,
+		cpu:           t.CPU.Seconds() / commands,
+		p50:           t.P50.Seconds(),
+		p99:           t.P99.Seconds(),
+		serverCPU:     (after - before).Seconds() / commands,
+		responderBusy: (after - before).Seconds() / time.Since(start).Seconds(),
+	}, errors.Join(err, beforeErr, afterErr)
 }
 
 // turnSize returns what to ask of a client so that its turns are as long as the row's.

@@ -18,6 +18,8 @@ var (
 	callbacks   = devsdk("devsdk", client.Callbacks, onRing)
 	epoll       = devsdk("devsdk-epoll", client.Callbacks, onEpoll)
 	do          = devsdk("devsdk-do", client.Do, onRing)
+	poller      = devsdk("devsdk-poller", client.Poller, onRing)
+	oneByOne    = devsdk("one-by-one", client.Do, onRing)
 	twin        = devsdk("twin", client.Callbacks, onRing)
 	depthOne    = contender{name: "devsdk-depth1", Client: client.Client{Kind: client.Callbacks, Loop: onRing, Queues: 1}}
 	stdlib      = contender{name: "stdlib", Client: client.Client{Kind: client.Stdlib}}
@@ -30,7 +32,7 @@ var (
 // the ratios.
 var pollers = []contender{
 	callbacks,
-	devsdk("devsdk-poller", client.Poller, onRing),
+	poller,
 	simonvetter,
 }
 
@@ -38,11 +40,11 @@ func devsdk(name string, kind client.Kind, loop linux.LoopOptions) contender {
 	return contender{name: name, Client: client.Client{Kind: kind, Loop: loop}}
 }
 
-var sections = []section{throughput, blocking, polling, burst, noise, memory, instructions}
+var sections = []section{throughput, blocking, polling, burst, noise, memory, instructions, bus, gateway, servers}
 
 var throughput = section{
 	title:   "Throughput",
-	measure: measureTurns,
+	measure: onResponder,
 	rows:    shapes(callbacks, epoll, do, stdlib, simonvetter, libmodbus, ring),
 	columns: []column{
 		figure(rate), figure(cpu), figure(responderBusy),
@@ -67,7 +69,7 @@ func shape(devices, depth int, clients ...contender) row {
 
 var blocking = section{
 	title:    "`Do` at 1x1",
-	measure:  measureTurns,
+	measure:  onResponder,
 	rows:     inBothPlacements(shape(1, 1, do, simonvetter).named("do")),
 	columns:  []column{figure(rate), figure(cpu), ratioTo(rate, simonvetter), ratioTo(cpu, simonvetter)},
 	compared: []metric{rate, cpu},
@@ -75,7 +77,7 @@ var blocking = section{
 
 var polling = section{
 	title:    "Polling",
-	measure:  measureTurns,
+	measure:  onResponder,
 	rows:     inBothPlacements(polls("poll-200", 200, client.Spread, pollers...), polls("poll-2000", 2000, client.Spread, pollers...)),
 	columns:  []column{figure(rate), figure(p50), figure(p99), figure(cpu), ratioTo(cpu, simonvetter)},
 	compared: []metric{cpu},
@@ -83,7 +85,7 @@ var polling = section{
 
 var burst = section{
 	title:    "Polls that fall due together",
-	measure:  measureTurns,
+	measure:  onResponder,
 	rows:     inBothPlacements(polls("burst", 2000, client.Together, callbacks, simonvetter)),
 	columns:  []column{figure(rate), figure(cpu), figure(p50), figure(p99), ratioTo(p99, simonvetter)},
 	compared: []metric{p99},
@@ -100,7 +102,7 @@ func polls(name string, devices int, pace client.Pace, clients ...contender) row
 
 var noise = section{
 	title:   "Noise",
-	measure: measureTurns,
+	measure: onResponder,
 	rows: []row{
 		shape(1, 1, callbacks, twin).named("noise-1x1"),
 		shape(16, 16, callbacks, twin).named("noise-16x16"),
@@ -135,6 +137,52 @@ func counted(name string, window int, rtu bool) row {
 		load:      client.Load{Devices: 1, Depth: window, RTU: rtu},
 		responder: responder.Devices{RTU: rtu, MinDelay: delay, MaxDelay: delay},
 	}
+}
+
+var bus = section{
+	title:   "Bus time",
+	measure: onLine,
+	rows: []row{{
+		name: "bus", clients: []contender{poller, oneByOne},
+		load:   client.Load{Devices: 1, Depth: 1, RTU: true, WholeMap: true},
+		line:   responder.Line{Baud: 19200, Latency: 5 * time.Millisecond},
+		rounds: 6, turn: 400 * time.Millisecond,
+	}},
+	columns:  []column{figure(busTime), ratioTo(busTime, oneByOne)},
+	compared: []metric{busTime},
+}
+
+var gateway = section{
+	title:    "The gateway on a serial line",
+	measure:  onLine,
+	rows:     []row{sharedLine(9600), sharedLine(115200)},
+	columns:  []column{figureWithInterval(wireShare)},
+	compared: []metric{wireShare},
+}
+
+func sharedLine(baud int) row {
+	return row{
+		name: fmt.Sprint("gateway-", baud), clients: []contender{{name: "devsdk-gateway", gateway: true}, callbacks},
+		load:   client.Load{Devices: 1, Depth: 1, RTU: true},
+		line:   responder.Line{Baud: baud},
+		rounds: 6, turn: 500 * time.Millisecond,
+	}
+}
+
+var servers = section{
+	title:    "The server",
+	measure:  asServers,
+	rows:     []row{served(1, 1), served(16, 1), served(256, 1), served(1, 16)},
+	columns:  []column{figure(rate), figure(serverCPU), ratioTo(rate, simonvetter), ratioTo(rate, libmodbus)},
+	compared: []metric{rate},
+}
+
+func served(clients, depth int) row {
+	r := shape(clients, depth,
+		contender{name: "devsdk", server: responder.Devsdk},
+		contender{name: simonvetter.name, server: responder.Simonvetter},
+		contender{name: libmodbus.name, source: "libmodbus_server.c"})
+	return r.named("server-" + r.name)
 }
 
 func (r row) named(name string) row {

@@ -25,17 +25,20 @@ type row struct {
 	clients   []contender
 	load      client.Load
 	responder responder.Devices
+	line      responder.Line
 	twoCPUs   bool // the clients may use two CPUs, and not one
 	rounds    int
 	turn      time.Duration // about how long a client is measured in each round
 }
 
-// A contender is a client under the name that flags and tables use.
+// A contender is what is measured, under the name that flags and tables use.
 type contender struct {
 	name string
 	client.Client
-	source string // its program in the folder c, unless it is in Go
-	build  string // the build of the benchmark that has it, unless it is this one
+	server  responder.Server // in a row that measures servers
+	gateway bool             // it is the gateway, with clients behind it
+	source  string           // its program in the folder c, unless it is in Go
+	build   string           // the build of the benchmark that has it, unless it is this one
 }
 
 func (s section) rowNames() (names []string) {

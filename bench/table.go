@@ -30,8 +30,23 @@ func figure(m metric) column {
 	}}
 }
 
+func figureWithInterval(m metric) column {
+	return column{m.heading, func(r results, client string) string {
+		return withInterval(r.series(client, m), func(v float64) string { return formatFigure(v * m.scale) })
+	}}
+}
+
+// withInterval formats a median, and its confidence interval if there is one.
+func withInterval(values []float64, format func(float64) string) string {
+	text := format(stats.Median(values))
+	if low, high, ok := stats.Interval(values); ok {
+		text += fmt.Sprintf(" (%s–%s)", format(low), format(high))
+	}
+	return text
+}
+
 func formatFigure(v float64) string {
-	if v >= 100 {
+	if v >= 99.95 {
 		return fmt.Sprintf("%.0f", v)
 	}
 	return fmt.Sprintf("%#.3g", v)
@@ -66,12 +81,7 @@ func formatRatio(ours, theirs []float64) string {
 	if theirs == nil {
 		return ""
 	}
-	ratios := stats.Ratios(ours, theirs)
-	text := fmt.Sprintf("%.2f", stats.Median(ratios))
-	if low, high, ok := stats.Interval(ratios); ok {
-		text += fmt.Sprintf(" (%.2f–%.2f)", low, high)
-	}
-	return text
+	return withInterval(stats.Ratios(ours, theirs), func(v float64) string { return fmt.Sprintf("%.2f", v) })
 }
 
 // lines returns the headings, and then the cells of each client of each row.

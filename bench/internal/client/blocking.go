@@ -48,7 +48,7 @@ func (j Job) doReads() (reads []read, err error) {
 // pipeline, so more callers on a connection would only queue for it.
 func (j Job) simonvetterReads() (reads []read, err error) {
 	for range j.Devices {
-		c, err := peer.NewClient(&peer.ClientConfiguration{URL: "tcp://" + j.Address, Timeout: timeout})
+		c, err := peer.NewClient(&peer.ClientConfiguration{URL: "tcp://" + j.Address, Timeout: work.Timeout})
 		if err != nil {
 			return nil, err
 		}

@@ -19,7 +19,7 @@ func (j Job) open() ([]*linux.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := linux.Options{Protocol: modbus.TCP{}, Window: j.Depth, Ingress: j.Queues, Quota: j.Queues, ReplyTimeout: timeout}
+	options := linux.Options{Protocol: modbus.TCP{}, Window: j.Depth, Ingress: j.Queues, Quota: j.Queues, ReplyTimeout: work.Timeout}
 	if j.RTU {
 		options.Protocol = modbus.RTU{}
 	}
@@ -36,7 +36,7 @@ func (j Job) open() ([]*linux.Device, error) {
 }
 
 func waitReady(d *linux.Device) error {
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	ctx, cancel := context.WithTimeout(context.Background(), work.Timeout)
 	defer cancel()
 	return d.WaitReady(ctx)
 }

@@ -18,9 +18,6 @@ import (
 	"github.com/devsdk/devsdk/linux"
 )
 
-// timeout is every client's, and never passes.
-const timeout = 10 * time.Second
-
 // Kind is a library, and a way to use it.
 type Kind string
 
@@ -28,7 +25,7 @@ type Kind string
 const (
 	Callbacks   Kind = "callbacks"   // Submit
 	Do          Kind = "do"          // the typed client, with a goroutine for each outstanding command
-	Poller      Kind = "poller"      // package poll, and so only for polling
+	Poller      Kind = "poller"      // package poll
 	Simonvetter Kind = "simonvetter" // a goroutine for each device
 	Stdlib      Kind = "stdlib"      // code written for the purpose on net.Conn
 )
@@ -56,6 +53,9 @@ type Load struct {
 	Depth   int // the commands outstanding on each device
 	Pace    Pace
 	RTU     bool
+
+	// WholeMap makes a command the reading of thirty scattered values, and not one read.
+	WholeMap bool
 }
 
 // Job is all that a client's process is told.
@@ -66,7 +66,7 @@ type Job struct {
 	Profile string // where to write a CPU profile, unless empty
 }
 
-// Turn is what a client reports of one spell of work.
+// Turn is what a client reports of one run of commands.
 type Turn struct {
 	Commands     int
 	Elapsed, CPU time.Duration
@@ -119,6 +119,9 @@ func (j Job) connect() (runner, error) {
 	switch {
 	case j.Pace != BackToBack:
 		return j.polling()
+	case j.WholeMap:
+		run, err := j.wholeMap()
+		return timed(run), err
 	case j.Kind == Callbacks:
 		devices, err := j.open()
 		return timed(newChains(devices, j.Depth).run), err

@@ -81,7 +81,7 @@ func (s *schedule) takeTurn(poll pollFunc, pace Pace, periods int) (Turn, error)
 	began, cpu := time.Now(), cpuTime()
 	s.measuring.Store(true)
 	time.Sleep(time.Duration(periods) * Period)
-	for s.recorded.Load() == 0 && len(ended) == 0 && time.Since(began) < timeout {
+	for s.recorded.Load() == 0 && len(ended) == 0 && time.Since(began) < work.Timeout {
 		time.Sleep(Period) // the machine is overloaded
 	}
 	s.measuring.Store(false)

@@ -38,7 +38,7 @@ func lockstep(conn net.Conn) call {
 	frame := make([]byte, work.ReplySize)
 	return func() error {
 		id++
-		if err := conn.SetDeadline(time.Now().Add(timeout)); err != nil {
+		if err := conn.SetDeadline(time.Now().Add(work.Timeout)); err != nil {
 			return err
 		}
 		if _, err := conn.Write(work.AppendFrame(frame[:0], id, work.Request)); err != nil {
@@ -95,10 +95,10 @@ func (p *pipeline) read(conn net.Conn) {
 }
 
 func (p *pipeline) caller(i int) call {
-	id, timer := uint16(i), time.NewTimer(timeout)
+	id, timer := uint16(i), time.NewTimer(work.Timeout)
 	return func() error {
 		id += 1 << 8
-		timer.Reset(timeout)
+		timer.Reset(work.Timeout)
 		p.requests <- id
 		select {
 		case reply := <-p.replies[i]:

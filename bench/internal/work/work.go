@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+	"time"
 )
 
 // The sizes of the read, and of its frames on Modbus TCP.
@@ -22,6 +23,9 @@ const (
 	Request = "\x03\x00\x00\x00\x0a"
 	Reply   = "\x03\x14\x00\x00\x00\x01\x00\x02\x00\x03\x00\x04\x00\x05\x00\x06\x00\x07\x00\x08\x00\x09"
 )
+
+// Timeout is every client's, and never passes.
+const Timeout = 10 * time.Second
 
 // Contents are the registers in Reply.
 var Contents = []uint16{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}
