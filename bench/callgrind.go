@@ -46,6 +46,12 @@ func countInstructions(l *launcher, r row) (results, error) {
 }
 
 func countWindow(l *launcher, r row, c contender, address string) (counts, error) {
+	if c.build == "" {
+		var err error
+		if c.build, err = l.buildWithSymbols(); err != nil {
+			return nil, err
+		}
+	}
 	output := filepath.Join(l.scratch, r.name+"."+c.name)
 	cmd := l.inRole(c.build, role{Client: &client.Job{Client: c.Client, Load: r.load, Address: address}})
 	cmd.env = append(cmd.env, "GODEBUG=asyncpreemptoff=1") // callgrind cannot follow those signals

@@ -32,7 +32,8 @@ func onLine(l *launcher, r row) (results, error) {
 	readTime := r.line.ReadTime(work.Registers)
 	for _, samples := range all {
 		for _, s := range samples {
-			s[wireShare] = s[rate] * readTime.Seconds()
+			// A turn ends with its last reply, before the gap that follows it.
+			s[wireShare] = s[rate]*readTime.Seconds() - r.line.Gap().Seconds()/s[elapsed]
 		}
 	}
 	return all, err

@@ -126,18 +126,29 @@ func (l *launcher) profilePath(r row, c contender, extension string) string {
 	return filepath.Join(l.profiles, r.name+"."+c.name+extension)
 }
 
-// compile builds a program of the folder c, unless it has been built.
+// compile builds a program of the folder c.
 func (l *launcher) compile(source string) (program string, err error) {
 	program = filepath.Join(l.scratch, strings.TrimSuffix(source, ".c"))
-	if _, err := os.Stat(program); err == nil {
-		return program, nil
-	}
 	cmd := exec.Command("cc", "-O2", "-pthread", "-o", program, filepath.Join(l.scratch, "c", source))
 	if strings.HasPrefix(source, "libmodbus") {
 		cmd.Args = append(cmd.Args, "-lmodbus")
 	}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("compile %s: %w\n%s", source, err, out)
+	return program, buildOnce(program, cmd)
+}
+
+// buildWithSymbols builds this program again, since go run strips it of the names that
+// callgrind needs.
+func (l *launcher) buildWithSymbols() (program string, err error) {
+	program = filepath.Join(l.scratch, "bench")
+	return program, buildOnce(program, exec.Command("go", "build", "-o", program, "github.com/devsdk/devsdk/bench"))
+}
+
+func buildOnce(program string, cmd *exec.Cmd) error {
+	if _, err := os.Stat(program); err == nil {
+		return nil
 	}
-	return program, nil
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	}
+	return nil
 }

@@ -69,27 +69,31 @@ func run(args []string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	l, err := newLauncher(o.profiles)
-	if err != nil {
+	tables, err := measure(chosen, o.profiles, out)
+	if err != nil || o.page == "" {
 		return err
 	}
-	defer l.close()
+	return renew(o.page, tables)
+}
 
-	var tables []table
-	for _, s := range chosen {
+// measure prints each section's table as soon as it is complete.
+func measure(sections []section, profiles string, out io.Writer) (tables []table, err error) {
+	l, err := newLauncher(profiles)
+	if err != nil {
+		return nil, err
+	}
+	defer l.close()
+	for _, s := range sections {
 		t := table{section: s}
 		for _, r := range s.rows {
 			samples, err := s.measure(l, r)
 			if err = errors.Join(err, l.stopAll()); err != nil {
-				return fmt.Errorf("%s: %w", r.name, err)
+				return nil, fmt.Errorf("%s: %w", r.name, err)
 			}
 			t.results = append(t.results, samples)
 		}
 		t.print(out)
 		tables = append(tables, t)
 	}
-	if o.page != "" {
-		return renew(o.page, tables)
-	}
-	return nil
+	return tables, nil
 }

@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -27,7 +30,13 @@ func renew(page string, tables []table) error {
 	if !found {
 		return fmt.Errorf("%s lacks the markers around its tables", page)
 	}
+	var kernel unix.Utsname
+	if err := unix.Uname(&kernel); err != nil {
+		return err
+	}
+	release, _, _ := strings.Cut(unix.ByteSliceToString(kernel.Release[:]), "-")
 	var text strings.Builder
+	fmt.Fprintf(&text, "\nMeasured with %d CPUs, on Linux %s and %s.\n", runtime.NumCPU(), release, runtime.Version())
 	for _, t := range tables {
 		text.WriteString(t.markdown())
 	}

@@ -10,6 +10,7 @@ type metric struct {
 }
 
 var (
+	elapsed       = metric{"Turn", "Seconds a turn", 1}
 	rate          = metric{"Rate", "Thousand commands/s", 1e-3}
 	cpu           = metric{"CPU", "CPU µs/command", 1e6}
 	responderBusy = metric{"Responder", "Responder busy, %", 100}

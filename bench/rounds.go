@@ -64,6 +64,7 @@ func measureTurn(p, farEnd *process, n int) (sample, error) {
 	after, afterErr := farEnd.cpuTime()
 	commands := float64(t.Commands)
 	return sample{
+		elapsed:       t.Elapsed.Seconds(),
 		rate:          commands / t.Elapsed.Seconds(),
 		busTime:       t.Elapsed.Seconds() / commands,
 		cpu:           t.CPU.Seconds() / commands,

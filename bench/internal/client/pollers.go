@@ -45,6 +45,7 @@ type pacer struct {
 	busy     []atomic.Bool // a device's poll is under way
 	underWay sync.WaitGroup
 	schedule *schedule
+	stop     context.CancelFunc
 
 	// The owner's, while any poll is under way.
 	registers [work.Registers]uint16
@@ -60,6 +61,8 @@ func newPacer(devices []*linux.Device) *pacer {
 
 func (p *pacer) poll(ctx context.Context, s *schedule) error {
 	p.schedule = s
+	ctx, p.stop = context.WithCancel(ctx)
+	defer p.stop()
 	due := make([]time.Time, len(p.devices))
 	for i := range due {
 		due[i] = s.devices[i].due
@@ -99,6 +102,9 @@ func (p *pacer) Receive(e core.Event) {
 	}
 	if p.err == nil {
 		p.err = p.schedule.take(int(e.Tag), work.DecodeMeter(p.registers[:]))
+	}
+	if p.err != nil {
+		p.stop()
 	}
 	p.busy[e.Tag].Store(false)
 	p.underWay.Done()

@@ -102,17 +102,26 @@ func (s *schedule) summarise(t Turn) (Turn, error) {
 	return t, nil
 }
 
-// take is given a device's values. It checks them, and moves the due time on, past any
-// polls that were missed meanwhile.
+// take checks and records a device's values.
 func (s *schedule) take(device int, m work.Meter) error {
 	d := &s.devices[device]
-	late := time.Since(d.due)
+	late := d.advance(time.Now())
 	if s.measuring.Load() {
 		if i := int(s.recorded.Add(1)) - 1; i < len(s.latencies) {
 			s.latencies[i] = float64(late)
 		}
 	}
 	err := m.Check(d.previous)
-	d.due, d.previous = d.due.Add((max(late, 0)/Period+1)*Period), m[0]
+	d.previous = m[0]
 	return err
+}
+
+// advance returns how late a poll's values are, and moves the due time on, past any polls
+// that were missed meanwhile.
+func (d *polled) advance(now time.Time) (late time.Duration) {
+	if late = now.Sub(d.due); late < -Period/2 {
+		return late + Period // the client has made up for the last poll that it missed
+	}
+	d.due = d.due.Add((max(late, 0)/Period + 1) * Period)
+	return late
 }

@@ -30,7 +30,7 @@ const (
 
 // ReadTime is the least time from the start of one read to that of the next.
 func (l Line) ReadTime(registers int) time.Duration {
-	return l.characters(rtuRequestSize+rtuReplyOverhead+2*registers) + l.Latency + 2*l.gap()
+	return l.characters(rtuRequestSize+rtuReplyOverhead+2*registers) + l.Latency + 2*l.Gap()
 }
 
 func (l Line) characters(n int) time.Duration {
@@ -38,8 +38,8 @@ func (l Line) characters(n int) time.Duration {
 	return time.Duration(n*bits) * time.Second / time.Duration(l.Baud)
 }
 
-// gap is the silence that Modbus requires after a frame.
-func (l Line) gap() time.Duration {
+// Gap is the silence that Modbus requires after a frame.
+func (l Line) Gap() time.Duration {
 	if l.Baud > 19200 {
 		return 1750 * time.Microsecond
 	}
@@ -68,7 +68,7 @@ func (l Line) Serve(announce func(address string)) error {
 			return err
 		}
 		free = free.Add(l.ReadTime(registers))
-		sleepUntil(free.Add(-l.gap()))
+		sleepUntil(free.Add(-l.Gap()))
 		if _, err := port.Write(reply); err != nil {
 			return err
 		}
