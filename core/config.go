@@ -2,8 +2,8 @@ package core
 
 import "fmt"
 
-// Config sizes a [Machine], and is only for runtimes. All of the machine's memory
-// is allocated at the start, except what it takes from LargePayloads.
+// Config sizes a [Machine], and is only for runtimes. All the memory that Submit
+// needs is allocated at the start, except what it takes from LargePayloads.
 type Config struct {
 	Instance   uint64
 	Ingress    int // commands queued and not yet seen by the owner
@@ -11,9 +11,10 @@ type Config struct {
 	History    int // endings remembered, to name stray replies; at most 4096
 	MaxPayload int // bytes in a command; at most 1 GiB
 
-	// Allocate, unless nil, provides the slots' room for payloads in place of the
-	// Go heap. It is called once, for at most 1 GiB. A machine that has closed
-	// keeps no pointer into that memory.
+	// Allocate, unless nil, provides the slots' room for commands in place of the
+	// Go heap, aligned to 8 bytes. It is called at most once, for up to 1 GiB of
+	// payloads and 80 bytes for each slot. A machine that has closed keeps no pointer
+	// into that memory.
 	Allocate func(size int) ([]byte, error)
 
 	// LargePayloads, unless nil, provides the memory for each payload over 4 KiB.
@@ -60,12 +61,4 @@ func (c Config) slotRoom() int {
 		return min(c.MaxPayload, smallPayload)
 	}
 	return c.MaxPayload
-}
-
-func (c Config) payloads() ([]byte, error) {
-	size := (c.Ingress + c.Quota) * c.slotRoom()
-	if c.Allocate == nil {
-		return make([]byte, size), nil
-	}
-	return c.Allocate(size)
 }

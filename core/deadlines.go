@@ -1,38 +1,97 @@
 package core
 
-// deadlines is the set of live slots, as a binary heap with the earliest
-// deadline first. It is written out because container/heap would box an entry
-// for every command.
-type deadlines []due
+const (
+	noSlot = -1
+
+	// A slot's place is one of these, or else its index in the heap plus one.
+	notLive = 0
+	inList  = -1
+)
+
+// deadlines is the set of live slots, in the order of their deadlines.
+//
+// Commands that have the same time to run come in that order, and join the end of a
+// list. One that is due before the list's last goes into a binary heap, which is
+// written out because container/heap would box each entry.
+type deadlines struct {
+	slots       []slot
+	count       int
+	first, last int32 // of the list, or noSlot
+	heap        []due
+}
 
 type due struct {
 	at   Time
 	slot int32
 }
 
-func (h *deadlines) add(slots []slot, i int) {
-	*h = append(*h, due{})
-	h.sift(slots, len(*h)-1, due{slots[i].deadline, int32(i)})
+func newDeadlines(slots []slot) deadlines {
+	return deadlines{slots: slots, first: noSlot, last: noSlot}
 }
 
-func (h *deadlines) remove(slots []slot, i int) {
-	hole, last := int(slots[i].place)-1, len(*h)-1
-	moved := (*h)[last]
-	*h = (*h)[:last]
-	slots[i].place = 0
-	if hole < last {
-		h.sift(slots, hole, moved)
+// earliest returns the live slot that is due first, or Never and noSlot.
+func (d *deadlines) earliest() due {
+	listed := due{Never, d.first}
+	if d.first != noSlot {
+		listed.at = d.slots[d.first].deadline
+	}
+	if len(d.heap) > 0 && d.heap[0].at < listed.at {
+		return d.heap[0]
+	}
+	return listed
+}
+
+func (d *deadlines) add(i int) {
+	d.count++
+	sl := &d.slots[i]
+	if d.last == noSlot {
+		d.first = int32(i)
+	} else if last := d.slots[d.last].command; last.deadline <= sl.deadline {
+		last.later = int32(i)
+	} else {
+		d.heap = append(d.heap, due{})
+		d.sift(len(d.heap)-1, due{sl.deadline, int32(i)})
+		return
+	}
+	sl.place, sl.earlier, sl.later, d.last = inList, d.last, noSlot, int32(i)
+}
+
+func (d *deadlines) remove(sl *slot) {
+	d.count--
+	place := sl.place
+	if sl.place = notLive; place != inList {
+		d.removeFromHeap(int(place) - 1)
+		return
+	}
+	earlier, later := sl.earlier, sl.later
+	if earlier == noSlot {
+		d.first = later
+	} else {
+		d.slots[earlier].later = later
+	}
+	if later == noSlot {
+		d.last = earlier
+	} else {
+		d.slots[later].earlier = earlier
 	}
 }
 
-// sift moves the hole up or down to where d belongs, and puts d in it.
-func (h *deadlines) sift(slots []slot, hole int, d due) {
-	heap := *h
+func (d *deadlines) removeFromHeap(hole int) {
+	last := len(d.heap) - 1
+	moved := d.heap[last]
+	if d.heap = d.heap[:last]; hole < last {
+		d.sift(hole, moved)
+	}
+}
+
+// sift moves the hole up or down to where entry belongs, and puts entry in it.
+func (d *deadlines) sift(hole int, entry due) {
+	heap := d.heap
 	fill := func(with due) {
 		heap[hole] = with
-		slots[with.slot].place = int32(hole + 1)
+		d.slots[with.slot].place = int32(hole + 1)
 	}
-	for hole > 0 && d.at < heap[(hole-1)/2].at {
+	for hole > 0 && entry.at < heap[(hole-1)/2].at {
 		fill(heap[(hole-1)/2])
 		hole = (hole - 1) / 2
 	}
@@ -40,11 +99,11 @@ func (h *deadlines) sift(slots []slot, hole int, d due) {
 		if child+1 < len(heap) && heap[child+1].at < heap[child].at {
 			child++
 		}
-		if d.at <= heap[child].at {
+		if entry.at <= heap[child].at {
 			break
 		}
 		fill(heap[child])
 		hole = child
 	}
-	fill(d)
+	fill(entry)
 }

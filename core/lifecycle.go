@@ -50,13 +50,13 @@ func (m *Machine) Stop() {
 func (m *Machine) Finish() {
 	if m.state == StateStopping && m.Ledger().Pending == 0 {
 		m.state = StateClosed
-		m.shared.payloads = nil // only a Submit with a pending ticket would look at it
+		m.shared.rooms.rest = nil // only a Submit with a pending ticket would look at it
 	}
 }
 
 func (m *Machine) leave(to State, ending Kind, cause error) {
 	m.state, m.cause = to, cause
-	for len(m.live) > 0 {
-		m.end(int(m.live[0].slot), ending, nil, cause)
+	for m.live.count > 0 {
+		m.end(&m.shared.slots[m.live.earliest().slot], ending, nil, cause)
 	}
 }

@@ -31,18 +31,18 @@ func NewMachine(c Config, out *Outbox) (*Machine, error) {
 	if err := c.check(); err != nil {
 		return nil, err
 	}
-	payloads, err := c.payloads()
+	rooms, err := newRooms(c)
 	if err != nil {
 		return nil, err
 	}
 	m := &Machine{
 		out:     out,
 		quota:   c.Quota,
-		live:    make(deadlines, 0, c.Quota),
 		history: history{endings: make([]uint64, c.History)},
 		cause:   errStarting,
 	}
-	m.shared.init(c, payloads)
+	m.shared.init(c, rooms)
+	m.live = newDeadlines(m.shared.slots)
 	return m, nil
 }
 
@@ -53,7 +53,7 @@ func (m *Machine) Slots() *Slots { return &m.shared }
 func (m *Machine) Ledger() *ledger.Ledger {
 	m.ledger.Queued = m.shared.Queued()
 	m.ledger.Pending = m.ledger.Queued - m.shared.head.Load()
-	m.ledger.Live = uint64(len(m.live))
+	m.ledger.Live = uint64(m.live.count)
 	return &m.ledger
 }
 
@@ -84,7 +84,10 @@ func (m *Machine) Admit(dst []Admission, now Time) []Admission {
 		}
 		head++
 		if i := s.index(id); m.admit(i, now) {
-			dst = append(dst, Admission{m.ticket(i), s.slots[i].unit, s.slots[i].urgent, s.slots[i].sequence})
+			cmd := s.slots[i].command
+			dst = append(dst, Admission{})
+			a := &dst[len(dst)-1] // filled in place, which saves a copy
+			a.Ticket, a.Unit, a.Urgent, a.Sequence = m.ticket(cmd), cmd.unit, cmd.urgent, cmd.sequence
 		}
 	}
 	s.head.Store(head)
@@ -95,18 +98,17 @@ func (m *Machine) Admit(dst []Admission, now Time) []Admission {
 func (m *Machine) admit(i int, now Time) bool {
 	sl := &m.shared.slots[i]
 	if err := m.reasonToReject(sl); err != nil {
-		m.end(i, Rejected, nil, err)
+		m.end(sl, Rejected, nil, err)
 		return false
 	}
 	m.ledger.Accepted++
-	sl.liveID = sl.id()
-	m.live.add(m.shared.slots, i)
+	m.live.add(i)
 	if last, ok := sl.receiver.(*lastOnly); ok {
 		sl.receiver = last.next // unwrap it, and skip the event that it would drop
 	} else {
-		m.emit(i, Accepted)
+		m.emit(sl, Accepted)
 	}
-	return !sl.over(now) || !m.endIfOver(i, now)
+	return !sl.over(now) || !m.endIfOver(sl, now)
 }
 
 func (m *Machine) reasonToReject(sl *slot) error {
@@ -117,7 +119,7 @@ func (m *Machine) reasonToReject(sl *slot) error {
 		return m.cause
 	case sl.generation != m.Generation():
 		return errGeneration
-	case len(m.live) == m.quota, m.reserved && sl.sequence == 0 && len(m.live) == m.quota-1:
+	case m.live.count == m.quota, m.reserved && sl.sequence == 0 && m.live.count == m.quota-1:
 		return errQuotaFull
 	}
 	return nil
@@ -136,16 +138,12 @@ type Outgoing struct {
 // Wanted reports whether t may still be written: it is live, not cancelled
 // and not past its deadline. If so, and dst is not nil, it fills dst.
 func (m *Machine) Wanted(t Ticket, now Time, dst *Outgoing) bool {
-	i, ok := m.find(t)
-	if !ok {
-		return false
-	}
-	sl := &m.shared.slots[i]
-	if sl.over(now) {
+	sl := m.find(t)
+	if sl == nil || sl.over(now) {
 		return false
 	}
 	if dst != nil {
-		buf := m.shared.buffer(i)
+		buf := m.shared.buffer(sl.command)
 		dst.Payload, dst.Body = buf[:sl.size], nil
 		if sl.bodySize >= 0 {
 			dst.Body = buf[sl.size:][:sl.bodySize]
@@ -158,8 +156,8 @@ func (m *Machine) Wanted(t Ticket, now Time, dst *Outgoing) bool {
 // MarkSent records whether any byte of t has been handed to the kernel, which
 // decides [Event.MaybeSent].
 func (m *Machine) MarkSent(t Ticket, sent bool) {
-	if i, ok := m.find(t); ok {
-		m.shared.slots[i].sent = sent
+	if sl := m.find(t); sl != nil {
+		sl.sent = sent
 	}
 }
 
@@ -167,26 +165,26 @@ func (m *Machine) MarkSent(t Ticket, sent bool) {
 // already ended, was cancelled or is past its deadline, and the caller should then
 // count the reply with [Machine.Stray].
 func (m *Machine) Complete(t Ticket, reply []byte, now Time) bool {
-	i, ok := m.find(t)
-	if !ok || m.shared.slots[i].over(now) && m.endIfOver(i, now) {
+	sl := m.find(t)
+	if sl == nil || sl.over(now) && m.endIfOver(sl, now) {
 		return false
 	}
-	m.ledger.Latency.Record(time.Duration(now - m.shared.slots[i].submitted))
-	m.end(i, Completed, reply, nil)
+	m.ledger.Latency.Record(time.Duration(now - sl.submitted))
+	m.end(sl, Completed, reply, nil)
 	return true
 }
 
 // TimeOut ends t, if it is live, as TimedOut.
 func (m *Machine) TimeOut(t Ticket, cause error) {
-	if i, ok := m.find(t); ok {
-		m.end(i, TimedOut, nil, cause)
+	if sl := m.find(t); sl != nil {
+		m.end(sl, TimedOut, nil, cause)
 	}
 }
 
 // Fail ends t, if it is live, as Failed.
 func (m *Machine) Fail(t Ticket, cause error) {
-	if i, ok := m.find(t); ok {
-		m.end(i, Failed, nil, cause)
+	if sl := m.find(t); sl != nil {
+		m.end(sl, Failed, nil, cause)
 	}
 }
 
@@ -199,51 +197,46 @@ func (m *Machine) Sweep(now Time) {
 		for word := range s.cancels {
 			for set := s.cancels[word].Swap(0); set != 0; set &= set - 1 {
 				// A command that is still pending is judged when it is admitted.
-				if i := word*32 + bits.TrailingZeros32(set); s.slots[i].place != 0 {
-					m.endIfOver(i, now)
+				if sl := &s.slots[word*32+bits.TrailingZeros32(set)]; sl.place != notLive {
+					m.endIfOver(sl, now)
 				}
 			}
 		}
 	}
-	for len(m.live) > 0 && m.endIfOver(int(m.live[0].slot), now) {
+	for m.live.count > 0 && m.endIfOver(&s.slots[m.live.earliest().slot], now) {
 	}
 }
 
 // Next returns the earliest deadline, when Sweep is next needed, or [Never].
-func (m *Machine) Next() Time {
-	if len(m.live) == 0 {
-		return Never
-	}
-	return m.live[0].at
-}
+func (m *Machine) Next() Time { return m.live.earliest().at }
 
 func (sl *slot) expired(now Time) bool { return now >= sl.deadline }
 
 // over reports whether nobody waits for the command any more.
 func (sl *slot) over(now Time) bool { return sl.cancelled() || sl.expired(now) }
 
-// endIfOver ends the live command in slot i if it was cancelled or is past its
+// endIfOver ends the live command in sl if it was cancelled or is past its
 // deadline, and reports whether it did.
-func (m *Machine) endIfOver(i int, now Time) bool {
-	switch sl := &m.shared.slots[i]; {
+func (m *Machine) endIfOver(sl *slot, now Time) bool {
+	switch {
 	case sl.cancelled():
-		m.end(i, Cancelled, nil, context.Canceled)
+		m.end(sl, Cancelled, nil, context.Canceled)
 	case !sl.expired(now):
 		return false
 	case sl.sent:
-		m.end(i, TimedOut, nil, errDeadline)
+		m.end(sl, TimedOut, nil, errDeadline)
 	default:
-		m.end(i, TimedOut, nil, ErrExpired)
+		m.end(sl, TimedOut, nil, ErrExpired)
 	}
 	return true
 }
 
-// end gives the command in slot i its last event. Nothing else counts one or
+// end gives the command in sl its last event. Nothing else counts one or
 // frees a slot.
-func (m *Machine) end(i int, kind Kind, reply []byte, cause error) {
-	e := m.emit(i, kind)
+func (m *Machine) end(sl *slot, kind Kind, reply []byte, cause error) {
+	e := m.emit(sl, kind)
 	e.Payload, e.Err = reply, cause
-	e.MaybeSent = m.shared.slots[i].sent && kind != Completed
+	e.MaybeSent = sl.sent && kind != Completed
 
 	switch kind {
 	case Completed:
@@ -258,32 +251,29 @@ func (m *Machine) end(i int, kind Kind, reply []byte, cause error) {
 		m.ledger.Rejected++
 	}
 	if kind != Rejected {
-		m.live.remove(m.shared.slots, i)
+		m.live.remove(sl)
 		m.history.remember(e.Ticket.ID, kind == Completed)
 	}
-	m.shared.release(i)
+	m.shared.release(m.shared.index(sl.id))
 }
 
-func (m *Machine) emit(i int, kind Kind) *Event {
-	sl := &m.shared.slots[i]
+func (m *Machine) emit(sl *slot, kind Kind) *Event {
 	*m.out = append(*m.out, Delivery{})
 	d := &(*m.out)[len(*m.out)-1]
-	d.Receiver, d.Event.Ticket, d.Event.Tag, d.Event.Kind = sl.receiver, m.ticket(i), sl.tag, kind
+	d.Receiver, d.Event.Ticket, d.Event.Tag, d.Event.Kind = sl.receiver, m.ticket(sl.command), sl.tag, kind
 	return &d.Event
 }
 
-// find returns the slot of t, if t is live.
-func (m *Machine) find(t Ticket) (int, bool) {
-	i := int(t.ID & m.shared.indexMask)
-	return i, i < len(m.shared.slots) && m.shared.slots[i].holds(t) && t.Instance == m.shared.instance
+// find returns the slot of t, or nil unless t is live.
+func (m *Machine) find(t Ticket) *slot {
+	if i := t.ID & m.shared.indexMask; i < uint64(len(m.shared.slots)) && t.Instance == m.shared.instance {
+		if sl := &m.shared.slots[i]; sl.place != notLive && sl.id == t.ID && sl.generation == t.Generation {
+			return sl
+		}
+	}
+	return nil
 }
 
-// holds reports whether the slot's command is live, and has t's id and generation.
-func (sl *slot) holds(t Ticket) bool {
-	return sl.place != 0 && sl.liveID == t.ID && sl.generation == t.Generation
-}
-
-func (m *Machine) ticket(i int) Ticket {
-	sl := &m.shared.slots[i]
-	return Ticket{m.shared.instance, sl.generation, sl.id()}
+func (m *Machine) ticket(cmd *command) Ticket {
+	return Ticket{m.shared.instance, cmd.generation, cmd.id}
 }

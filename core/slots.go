@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/bits"
 	"sync/atomic"
-	"time"
 )
 
 const (
@@ -24,25 +23,12 @@ type slot struct {
 	stamp atomic.Uint64
 	next  atomic.Uint32 // the slot under this one on the free list
 
-	// Written by Submit before it fills the ingress cell, then the owner's.
-	generation   uint32
-	receiver     Receiver
-	large        []byte // from the pool, if the payload does not fit the slot's own room
-	tag          uint64
-	sequence     uint64
-	submitted    Time
-	deadline     Time
-	replyTimeout time.Duration
-	size         int32 // of the payload
-	bodySize     int32 // negative without a body
-	unit         uint8
-	noReply      bool
-	urgent       bool
+	place int32 // the owner's: where it is among the deadlines
 
-	// The owner's.
-	liveID uint64 // the id, where it can be read without an atomic load
-	sent   bool
-	place  int32 // in the deadline heap, counted from 1; zero unless live
+	// Written by Submit before it fills the ingress cell, then the owner's. They are
+	// nil while the slot is free.
+	receiver Receiver
+	*command
 }
 
 // Slots is the half of a [Machine] that any goroutine may use: the bounded ingress
@@ -57,9 +43,9 @@ type Slots struct {
 	lastSerial uint64 // the last whose id stays below cancelledBit
 	maxPayload int
 	slots      []slot
-	slotRoom   int
-	payloads   []byte      // slotRoom bytes for each slot; nil once the machine has closed
-	pool       PayloadPool // for payloads over slotRoom
+	rooms      rooms       // dropped once the machine has closed
+	pool       PayloadPool // for payloads that do not fit a room
+	large      [][]byte    // by slot: what it has from the pool; nil if every payload fits
 
 	// The ingress: serial number n is in cells[n%len(cells)] as its id, and the
 	// numbers in (head, tail] are pending.
@@ -68,7 +54,7 @@ type Slots struct {
 	head  atomic.Uint64
 
 	// The free list is a stack, so that a quiet device keeps using the same few
-	// slots and the other payload buffers are never touched. The word holds the top
+	// slots and the other rooms are never touched. The word holds the top
 	// slot's index and, above it, a count of changes that prevents the ABA problem.
 	free atomic.Uint64
 
@@ -79,7 +65,7 @@ type Slots struct {
 	anyCancel atomic.Bool
 }
 
-func (s *Slots) init(c Config, payloads []byte) {
+func (s *Slots) init(c Config, r rooms) {
 	n := c.Ingress + c.Quota
 	s.instance = c.Instance
 	s.ingress = uint64(c.Ingress)
@@ -88,12 +74,15 @@ func (s *Slots) init(c Config, payloads []byte) {
 	s.lastSerial = math.MaxInt64 >> s.shift
 	s.maxPayload = c.MaxPayload
 	s.slots = make([]slot, n)
-	s.slotRoom, s.payloads, s.pool = c.slotRoom(), payloads, c.LargePayloads
+	s.rooms, s.pool = r, c.LargePayloads
+	if c.MaxPayload > r.payloadSize {
+		s.large = make([][]byte, n)
+	}
 	s.cells = make([]atomic.Uint64, 1<<bits.Len(uint(c.Ingress-1)))
 	s.cancels = make([]atomic.Uint32, (n+31)/32)
 	s.generation.Store(1)
 	for i := n - 1; i >= 0; i-- {
-		s.release(i)
+		s.push(i)
 	}
 }
 
@@ -108,7 +97,7 @@ func (s *Slots) Submit(c *Command, now, deadline Time) (Ticket, error) {
 // numbers from 1. Such a command may take the place that [Machine.Reserve] keeps.
 func (s *Slots) SubmitIn(sequence uint64, c *Command, now, deadline Time) (Ticket, error) {
 	var large []byte
-	if size := len(c.Payload) + len(c.Body); size > s.slotRoom {
+	if size := len(c.Payload) + len(c.Body); size > s.rooms.payloadSize {
 		var err error
 		if large, err = s.makeRoom(size); err != nil {
 			return Ticket{}, err
@@ -124,16 +113,19 @@ func (s *Slots) SubmitIn(sequence uint64, c *Command, now, deadline Time) (Ticke
 	i := s.claim()
 	t := Ticket{s.instance, s.generation.Load(), serial<<s.shift | uint64(i)}
 
-	sl := &s.slots[i]
-	sl.large = large
-	buf := s.buffer(i)
-	sl.size, sl.bodySize = int32(copy(buf, c.Payload)), -1
-	if c.Body != nil {
-		sl.bodySize = int32(copy(buf[sl.size:], c.Body))
+	sl, cmd := &s.slots[i], s.rooms.command(i)
+	buf := s.rooms.payload(cmd)
+	if large != nil {
+		s.large[i], buf = large, large
 	}
-	sl.generation, sl.receiver, sl.tag, sl.sequence = t.Generation, c.Receiver, c.Tag, sequence
-	sl.submitted, sl.deadline, sl.replyTimeout = now, deadline, c.ReplyTimeout
-	sl.unit, sl.noReply, sl.urgent = c.Unit, c.NoReply, c.Urgent
+	cmd.size, cmd.bodySize = int32(copy(buf, c.Payload)), -1
+	if c.Body != nil {
+		cmd.bodySize = int32(copy(buf[cmd.size:], c.Body))
+	}
+	cmd.id, cmd.generation, cmd.tag, cmd.sequence = t.ID, t.Generation, c.Tag, sequence
+	cmd.submitted, cmd.deadline, cmd.replyTimeout = now, deadline, c.ReplyTimeout
+	cmd.unit, cmd.noReply, cmd.urgent, cmd.sent = c.Unit, c.NoReply, c.Urgent, false
+	sl.receiver, sl.command = c.Receiver, cmd
 	sl.stamp.Store(t.ID)
 
 	// The owner reads the slot only after it has seen this store.
@@ -184,16 +176,22 @@ func (s *Slots) claim() int {
 }
 
 func (s *Slots) release(i int) {
-	sl := &s.slots[i]
-	if large := sl.large; large != nil {
-		sl.large = nil
+	if s.large != nil && s.large[i] != nil {
+		large := s.large[i]
+		s.large[i] = nil
 		s.pool.Put(large)
 	}
-	sl.receiver, sl.sent = nil, false
+	sl := &s.slots[i]
+	sl.receiver, sl.command = nil, nil
 	sl.stamp.Store(0)
-	for {
+	s.push(i)
+}
+
+// push puts slot i on the free list.
+func (s *Slots) push(i int) {
+	for next := &s.slots[i].next; ; {
 		top := s.free.Load()
-		sl.next.Store(uint32(top % maxSlots))
+		next.Store(uint32(top % maxSlots))
 		if s.free.CompareAndSwap(top, successor(top, uint32(i))) {
 			return
 		}
@@ -241,13 +239,12 @@ func (s *Slots) cell(serial uint64) *atomic.Uint64 {
 	return &s.cells[serial&uint64(len(s.cells)-1)]
 }
 
-func (s *Slots) buffer(i int) []byte {
-	if large := s.slots[i].large; large != nil {
-		return large
+// buffer returns the memory that has the payload and the body of cmd.
+func (s *Slots) buffer(cmd *command) []byte {
+	if s.large != nil && s.large[s.index(cmd.id)] != nil {
+		return s.large[s.index(cmd.id)]
 	}
-	return s.payloads[i*s.slotRoom:][:s.slotRoom]
+	return s.rooms.payload(cmd)
 }
 
 func (sl *slot) cancelled() bool { return sl.stamp.Load()&cancelledBit != 0 }
-
-func (sl *slot) id() uint64 { return sl.stamp.Load() &^ cancelledBit }

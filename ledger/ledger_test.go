@@ -84,3 +84,16 @@ func TestAddAndCopyTo(t *testing.T) {
 		require.Equal(r, b, a)
 	})
 }
+
+func TestPackedIsTheLatestLedger(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		var p ledger.Packed
+		require.Zero(r, p.Unpack())
+		for range 3 {
+			l := recorded(durations(r, 0))
+			l.Books, l.Strays = balanced, ledger.Strays{Late: 1, Duplicate: 2, Stale: 3, Unknown: 4}
+			p.Pack(&l)
+			require.Equal(r, l, p.Unpack())
+		}
+	})
+}

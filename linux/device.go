@@ -95,6 +95,7 @@ func newDevice(l *Loop, at location, o *Options, alone bool) (*Device, error) {
 	if d.rules, err = o.rules(endpoint, &d.payloads); err != nil {
 		return nil, err
 	}
+	d.payloads.keepSpares(d.rules.Traits.MaxPayload)
 	d.address = endpoint.Name
 	d.changed.Store(new(make(chan struct{})))
 	d.reach.reported = core.StateStarting

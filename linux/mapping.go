@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	// A payload of up to spareSize bytes gets a buffer of that size, and up to
-	// maxSpares of them are kept for reuse. A larger one is mapped for its command.
+	// A payload of up to roomSize bytes fits its slot, as [core.Config] says. One of up
+	// to spareSize gets a buffer of that size, and up to maxSpares of those are kept for
+	// reuse. A larger one is mapped for its command.
+	roomSize  = 4 << 10
 	spareSize = 64 << 10
 	maxSpares = 128
 
@@ -38,9 +40,16 @@ type mapping struct {
 	slots []byte
 
 	// Shared. Whoever swaps a buffer out of spares is its only holder.
-	spares [maxSpares]atomic.Pointer[[spareSize]byte]
+	spares []atomic.Pointer[[spareSize]byte]
 	inUse  atomic.Int64 // bytes that Get has given and Put has not taken back
 	freed  atomic.Bool
+}
+
+// keepSpares makes the list of spare buffers, unless no payload can need one.
+func (m *mapping) keepSpares(maxPayload int) {
+	if maxPayload > roomSize {
+		m.spares = make([]atomic.Pointer[[spareSize]byte], maxSpares)
+	}
 }
 
 // allocate maps the slots' block.

@@ -14,6 +14,7 @@ func isMapped(buf []byte) bool { return unix.Msync(buf, unix.MS_ASYNC) == nil }
 
 func TestPoolKeepsOnlySomeSmallBuffersAndNoneOnceFreed(t *testing.T) {
 	var m mapping
+	m.keepSpares(spareSize)
 	get := func(size int) []byte {
 		buf, err := m.Get(size)
 		require.NoError(t, err)

@@ -56,12 +56,12 @@ var faults = []fault{
 	},
 	{
 		"a wire id reused while owed",
-		"linux/internal/link/ids.go", " || w.used(w.next)", "",
+		"linux/internal/link/ids.go", " || w.skipUsed()", "",
 		test{"linux/internal/link", "TestOwedIDIsSkippedWhenTheIDsComeRound"}, "neither 0 nor an id that is owed is used",
 	},
 	{
 		"the quota one too wide",
-		"core/machine.go", "len(m.live) == m.quota,", "len(m.live) > m.quota,",
+		"core/machine.go", "m.live.count == m.quota,", "m.live.count > m.quota,",
 		test{"core", "TestWalkEveryOrder"}, "an event that is not owed",
 	},
 	{

@@ -331,7 +331,7 @@ func TestClearForgetsWhatIsOwed(t *testing.T) {
 		0 submit a timeout=15000 body=text; > a.
 		10 clear; close; a down?; STARTING; open; READY; submit b; > b.; < B.; b=B`)
 	play(t, config(lines), lineInDoubt+`
-		210 < A.; clear; close; c down; b down?; STARTING; open; READY; submit d; > d.; < D.; d=D`)
+		210 < A.; clear; close; b down?; c down; STARTING; open; READY; submit d; > d.; < D.; d=D`)
 
 	c := config(lines)
 	c.Setup = []core.Command{{Payload: []byte("s")}}

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/devsdk/devsdk/core"
@@ -10,9 +11,8 @@ import (
 // is freed, however long after its command ended that is.
 type wireIDs struct {
 	next  uint16
-	count int
-	inUse *[1 << 16 / 64]uint64
-	avoid []byte // bytes that no id may have
+	inUse []uint16 // in the order in which next will come to them, which is oldest first
+	avoid []byte   // bytes that no id may have
 
 	// The latest ids to have left the window, to name replies that end nothing.
 	recent []retiredID
@@ -26,18 +26,17 @@ type retiredID struct {
 }
 
 func newWireIDs(first uint16, history int) wireIDs {
-	return wireIDs{next: first, inUse: new([1 << 16 / 64]uint64), recent: make([]retiredID, history)}
+	return wireIDs{next: first, recent: make([]retiredID, history)}
 }
 
 // take never returns 0, which is what devices that ignore ids answer with.
 func (w *wireIDs) take() uint16 {
-	for w.next == 0 || w.used(w.next) || w.avoids(w.next) {
+	for w.next == 0 || w.skipUsed() || w.avoid != nil && w.avoids(w.next) {
 		w.next++
 	}
 	id := w.next
-	w.inUse[id/64] |= 1 << (id % 64)
+	w.inUse = append(w.inUse, id)
 	w.next++
-	w.count++
 	return id
 }
 
@@ -45,22 +44,27 @@ func (w *wireIDs) avoids(id uint16) bool {
 	return slices.Contains(w.avoid, byte(id)) || slices.Contains(w.avoid, byte(id>>8))
 }
 
-func (w *wireIDs) used(id uint16) bool { return w.inUse[id/64]&(1<<(id%64)) != 0 }
+// skipUsed reports whether next is in use, and if so makes it the last to come again.
+func (w *wireIDs) skipUsed() bool {
+	if len(w.inUse) == 0 || w.inUse[0] != w.next {
+		return false
+	}
+	w.inUse = append(slices.Delete(w.inUse, 0, 1), w.next)
+	return true
+}
 
 func (w *wireIDs) free(id uint16) {
-	if w.used(id) {
-		w.inUse[id/64] &^= 1 << (id % 64)
-		w.count--
+	i, found := 0, len(w.inUse) > 0 && w.inUse[0] == id // as when replies come in order
+	if !found {
+		i, found = slices.BinarySearchFunc(w.inUse, id, func(a, b uint16) int { return cmp.Compare(a-w.next, b-w.next) })
+	}
+	if found {
+		w.inUse = append(w.inUse[:i], w.inUse[i+1:]...)
 	}
 }
 
 // freeAll is for a new connection. The numbering goes on.
-func (w *wireIDs) freeAll() {
-	if w.count > 0 {
-		clear(w.inUse[:])
-		w.count = 0
-	}
-}
+func (w *wireIDs) freeAll() { w.inUse = w.inUse[:0] }
 
 func (w *wireIDs) remember(id uint16, t core.Ticket) {
 	w.recent[w.oldest] = retiredID{t.ID, t.Generation, id}

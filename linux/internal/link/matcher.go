@@ -68,7 +68,7 @@ type byID struct {
 
 func (b *byID) newID() uint16  { return b.ids.take() }
 func (b *byID) free(id uint16) { b.ids.free(id) }
-func (b *byID) idsInUse() int  { return b.ids.count }
+func (b *byID) idsInUse() int  { return len(b.ids.inUse) }
 func (b *byID) disconnected()  { b.ids.freeAll() }
 
 func (*byID) names(m *proto.Message, _ core.Ticket, id uint16) bool { return m.ID == id }

@@ -40,7 +40,7 @@ func TestSendQueueKeepsEachLaneInOrderThroughSweeps(t *testing.T) {
 			q.passTurn(l, false)
 		}
 	}
-	require.Equal(t, 17, cap(q.nodes), "the queue grew")
+	require.LessOrEqual(t, len(q.nodes), 17, "the queue grew past its limit")
 }
 
 func TestWindowSlidesWithoutGrowing(t *testing.T) {

@@ -9,10 +9,11 @@ import (
 // which goes next: urgent ones first, and otherwise the units in turn.
 //
 // A command that ends while it waits is not searched for. It is skipped when its
-// turn comes, or swept out when the nodes run short. There are twice as many
-// nodes as the quota, so a sweep frees at least half.
+// turn comes, or swept out when the nodes run short. There may be twice as
+// many nodes as the quota, so a sweep frees at least half.
 type sendQueue struct {
 	nodes []node // node 0 stands for none
+	limit int    // of nodes in use
 	spare int32  // the first of the free nodes
 
 	units       []unitLists
@@ -39,7 +40,7 @@ type lane struct {
 	exclusive bool // it stands for an exclusive sequence, and is not in the queue
 }
 
-func newSendQueue(quota int) sendQueue { return sendQueue{nodes: make([]node, 1, 2*quota+1)} }
+func newSendQueue(quota int) sendQueue { return sendQueue{nodes: make([]node, 1, 2), limit: 2 * quota} }
 
 func (q *sendQueue) addUnit() { q.units = append(q.units, unitLists{}) }
 
@@ -127,7 +128,7 @@ func (q *sendQueue) passTurn(l lane, suspect bool) {
 }
 
 // full reports whether a sweep must come before the next push.
-func (q *sendQueue) full() bool { return q.waiting == cap(q.nodes)-1 }
+func (q *sendQueue) full() bool { return q.waiting == q.limit }
 
 func (q *sendQueue) pushBack(l lane, id uint64) {
 	n, to := q.newNode(l, node{id: id}), q.list(l)

@@ -13,6 +13,12 @@ import (
 
 // Status is a device as the owner last left it.
 type Status struct {
+	Summary
+	Ledger ledger.Ledger
+}
+
+// Summary is the part of a Status that is not in the ledger.
+type Summary struct {
 	State      core.State
 	Generation uint32
 	LastError  error
@@ -20,7 +26,12 @@ type Status struct {
 	Doubt      link.DoubtCounts
 	InDoubt    bool
 	Units      []link.UnitStatus
-	Ledger     ledger.Ledger
+}
+
+// page is a Status in less memory.
+type page struct {
+	Summary
+	ledger ledger.Packed
 }
 
 // Condition is what a caller that waits needs to know of a device's state.
@@ -49,7 +60,7 @@ type board struct {
 	readers sync.Mutex
 	reading uint32
 
-	pages [3]Status
+	pages [3]page
 }
 
 const newPage = 1 << 2
@@ -66,9 +77,10 @@ func (d *Device) publish() {
 	page.LastError, page.Panics = d.link.LastError(), d.panics
 	page.Doubt, page.InDoubt = d.link.Doubt()
 	page.Units = d.link.Units(page.Units)
-	machine.Ledger().CopyTo(&page.Ledger)
+	books := machine.Ledger()
+	page.ledger.Pack(books)
 
-	condition, retired := d.conditionOf(page), page.Ledger.Rejected+page.Ledger.Ended()
+	condition, retired := d.conditionOf(&page.Summary), books.Rejected+books.Ended()
 	state := page.State
 	b.writing = b.spare.Swap(b.writing|newPage) &^ newPage
 	b.retired.Store(retired)
@@ -83,7 +95,7 @@ func storeIfChanged(v *atomic.Uint32, value uint32) {
 	}
 }
 
-func (d *Device) conditionOf(s *Status) Condition {
+func (d *Device) conditionOf(s *Summary) Condition {
 	switch {
 	case s.State == core.StateReady:
 		return Ready
@@ -105,7 +117,8 @@ func (d *Device) Status() Status {
 	if b.spare.Load()&newPage != 0 {
 		b.reading = b.spare.Swap(b.reading) &^ newPage
 	}
-	s := b.pages[b.reading]
+	page := &b.pages[b.reading]
+	s := Status{page.Summary, page.ledger.Unpack()}
 	s.Units = slices.Clone(s.Units)
 
 	// What was queued since the page was written is, to that page, in the ingress.
