@@ -1,7 +1,7 @@
 package ledger
 
-// fewBuckets is room for latencies of which the longest is up to 64 times the shortest.
-const fewBuckets = 6 * steps
+// bucketStep is room for latencies of which the longest is 32 times the shortest.
+const bucketStep = 5 * steps
 
 // Packed is a copy of a [Ledger] that has memory only for the latency buckets in use.
 // It is only for runtimes. The zero value is a copy of an empty ledger.
@@ -14,16 +14,13 @@ type Packed struct {
 	counts []uint64 // from bucket lo on
 }
 
-// Pack makes p a copy of l. It allocates at the first call, and once more in p's life if
-// the latencies come to be far apart.
+// Pack makes p a copy of l. It allocates only when the range of the latencies has grown,
+// and at most six times in p's life.
 func (p *Packed) Pack(l *Ledger) {
 	h := &l.Latency
 	used := h.counts[h.lo:h.hi]
-	switch {
-	case len(used) > max(cap(p.counts), fewBuckets):
-		p.counts = make([]uint64, buckets)
-	case p.counts == nil:
-		p.counts = make([]uint64, fewBuckets)
+	if len(used) > cap(p.counts) {
+		p.counts = make([]uint64, (len(used)+bucketStep-1)/bucketStep*bucketStep)
 	}
 	p.books, p.strays, p.count, p.sum, p.lo = l.Books, l.Strays, h.count, h.sum, h.lo
 	p.counts = append(p.counts[:0], used...)

@@ -58,3 +58,20 @@ func TestASCII(t *testing.T) {
 		assert.False(t, ok, "%q", bad)
 	}
 }
+
+func TestRegisterReadAgreesWithTheGeneralRules(t *testing.T) {
+	var w mbwire.Widths
+	for function := range byte(8) {
+		for _, address := range []int{0, 1, 0xff00, 0xff83, 0xff84, 0xffff} {
+			for count := range 0x180 {
+				pdu, want := []byte{function, byte(address >> 8), byte(address), byte(count >> 8), byte(count)}, 0
+				if (function == mbwire.ReadHolding || function == mbwire.ReadInput) && w.CheckRequest(pdu) == nil {
+					want = w.ShapeOf(pdu).Size - mbwire.ReadHead
+				}
+				require.Equal(t, want, w.RegisterRead(pdu), "% x", pdu)
+			}
+		}
+	}
+	assert.Zero(t, w.RegisterRead(append(readThree[:5:5], 0)))
+	assert.Zero(t, mbwire.Widths{Size: 4}.RegisterRead(readThree))
+}

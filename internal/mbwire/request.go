@@ -164,3 +164,18 @@ func CheckIDLevel(level byte) error {
 func wrongSize(pdu []byte, want int) error {
 	return refuse(IllegalValue, "this request of function %d needs a PDU of %d bytes, not %d", pdu[0], want, len(pdu))
 }
+
+// RegisterRead returns the bytes of data that a valid read of standard registers asks
+// for, and 0 for any other PDU. It is a short way for the commonest request, and agrees
+// with [Widths.CheckRequest] and [Widths.ShapeOf].
+func (w Widths) RegisterRead(pdu []byte) int {
+	if len(pdu) != PairSize || pdu[0] != ReadHolding && pdu[0] != ReadInput || w.Size != 0 {
+		return 0
+	}
+	// The high byte of a valid count is zero.
+	count := int(pdu[4])
+	if pdu[3] != 0 || count > MaxReadRegisters || int(pdu[1])<<8+int(pdu[2])+count > MaxAddress+1 {
+		return 0
+	}
+	return StandardWidth * count
+}

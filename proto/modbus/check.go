@@ -29,6 +29,9 @@ func checkUnicast(w mbwire.Widths, pdu []byte, noReply bool) (reply bool, err er
 	if noReply {
 		return false, invalid("every Modbus request has a reply, except a broadcast to unit 0 over RTU or ASCII")
 	}
+	if w.RegisterRead(pdu) > 0 {
+		return true, nil
+	}
 	err = checkRequest(w, pdu)
 	return err == nil, err
 }

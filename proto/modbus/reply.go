@@ -1,6 +1,10 @@
 package modbus
 
-import "github.com/devsdk/devsdk/internal/mbwire"
+import (
+	"encoding/binary"
+
+	"github.com/devsdk/devsdk/internal/mbwire"
+)
 
 // ParseRegisters fills dst from a reply to function 3, 4 or 23 that asked for
 // len(dst) registers, or for wide registers that hold len(dst) 16-bit words in all.
@@ -14,8 +18,12 @@ func ParseRegisters(reply []byte, dst []uint16) error {
 	if f := reply[0]; f != mbwire.ReadHolding && f != mbwire.ReadInput && f != mbwire.ReadWrite {
 		return errFunction
 	}
+	for ; len(dst) >= 4 && len(data) >= 8; dst, data = dst[4:], data[8:] { // which needs no bounds checks
+		four := binary.BigEndian.Uint64(data)
+		dst[0], dst[1], dst[2], dst[3] = uint16(four>>48), uint16(four>>32), uint16(four>>16), uint16(four)
+	}
 	for i := range dst {
-		dst[i] = uint16(data[2*i])<<8 | uint16(data[2*i+1])
+		dst[i] = binary.BigEndian.Uint16(data[2*i:])
 	}
 	return nil
 }

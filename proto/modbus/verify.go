@@ -35,6 +35,10 @@ type verifier struct {
 // Verify rewrites a reply that only a lenient setting accepts in its standard form,
 // so nothing that reads replies needs to know those settings.
 func (v *verifier) Verify(r *proto.Request, m *proto.Message) error {
+	if size, reply := v.widths.RegisterRead(r.Payload), m.Payload; size > 0 && len(reply) == mbwire.ReadHead+size &&
+		reply[0] == r.Payload[0] && int(reply[1]) == size {
+		return nil
+	}
 	err := verify(v.widths, r.Payload, m.Payload)
 	if err == nil || !v.mends() || len(m.Payload) == 0 {
 		return err
@@ -55,6 +59,9 @@ func (v *verifier) Verify(r *proto.Request, m *proto.Message) error {
 // expect notes that r is being sent. It returns the size on the wire of its reply,
 // or 0 if that is unknown.
 func (v *verifier) expect(r *proto.Request, overhead, perByte int) int {
+	if size := v.widths.RegisterRead(r.Payload); size > 0 {
+		return overhead + perByte*(mbwire.ReadHead+size)
+	}
 	s := v.widths.ShapeOf(r.Payload)
 	if v.anyWriteReply && s.Echo > 0 {
 		v.recent.add(r.Unit, r.Payload[:s.Echo])

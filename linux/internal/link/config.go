@@ -204,6 +204,14 @@ func (r *Rules) floodLimit() int64 {
 	return int64(r.Window)*int64(r.Traits.MaxMessage) + floodMargin
 }
 
+// firstInput is the room for the first read. A datagram that did not fit would be cut off.
+func (r *Rules) firstInput() int {
+	if r.Datagrams {
+		return maxTransfer + minRead
+	}
+	return firstRoom
+}
+
 // inputLimit is the most input that is ever kept.
 func (r *Rules) inputLimit() int {
 	size := r.Traits.MaxMessage + max(r.batchSize(r.Traits.MaxMessage), minRead)

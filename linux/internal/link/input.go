@@ -9,7 +9,9 @@ import (
 )
 
 const (
-	// minRead is the least room that a read is given.
+	// firstRoom is the size that the buffer of a stream starts with.
+	firstRoom = 320
+	// minRead is the least room that a read is given, once firstRoom has proved too little.
 	minRead = 1 << 10
 	// ttyChunk is the most that a tty hands over at once, however much it has.
 	ttyChunk = 4095
@@ -38,6 +40,7 @@ type inputBuffer struct {
 	reading  bool
 	readAt   core.Time
 	readSize int
+	filled   bool // the latest read used all its room
 
 	lastAt     core.Time // when the latest bytes came
 	caughtUpAt core.Time // all input that arrived before this has been read
@@ -51,10 +54,9 @@ type inputBuffer struct {
 	echoSearched int    // it does not begin in this many bytes after start
 }
 
-func newInputBuffer(limit int, floodLimit int64, silence time.Duration) inputBuffer {
-	// The buffer grows when a longer message comes.
-	buf := make([]byte, 0, min(limit, maxTransfer+minRead))
-	return inputBuffer{limit: limit, floodLimit: floodLimit, silence: silence, buf: buf}
+// newInputBuffer returns a buffer that grows from the given size, as input needs.
+func newInputBuffer(size, limit int, floodLimit int64, silence time.Duration) inputBuffer {
+	return inputBuffer{limit: limit, floodLimit: floodLimit, silence: silence, buf: make([]byte, 0, min(size, limit))}
 }
 
 // pending returns the bytes that are not yet decoded.
@@ -76,11 +78,18 @@ func (b *inputBuffer) startRead(now core.Time) []byte {
 	if b.start > 0 {
 		b.buf, b.start = append(b.buf[:0], b.pending()...), 0
 	}
-	if size := cap(b.buf); size-len(b.buf) < minRead && size < b.limit {
-		b.buf = append(make([]byte, 0, size+min(size, b.limit-size)), b.buf...)
+	if size := cap(b.buf); size < b.limit && b.needsRoom() {
+		b.buf = append(make([]byte, 0, size+min(max(size, minRead), b.limit-size)), b.buf...)
 	}
 	b.reading, b.readAt, b.readSize = true, now, min(cap(b.buf)-len(b.buf), maxTransfer)
 	return b.arrived(b.readSize)
+}
+
+func (b *inputBuffer) needsRoom() bool {
+	if b.filled {
+		return b.readSize < maxTransfer || cap(b.buf)-len(b.buf) < minRead
+	}
+	return cap(b.buf) > firstRoom && cap(b.buf)-len(b.buf) < minRead
 }
 
 // arrived returns the first n bytes of the running read's room.
@@ -92,6 +101,7 @@ func (b *inputBuffer) accept(n int, left backend.Backlog, now core.Time) {
 		b.buf = b.buf[:len(b.buf)+n]
 		b.lastAt, b.silent = now, false
 	}
+	b.filled = n == b.readSize
 	if b.partial = left.Partial; b.partial {
 		b.partialAt = now
 	}

@@ -8,7 +8,7 @@ import (
 
 func TestOnlyAFloodOfDatagramsCountsAsCatchingUp(t *testing.T) {
 	const limit = 3
-	b := newInputBuffer(4096, limit, 0)
+	b := newInputBuffer(4096, 4096, limit, 0)
 	for range limit + 1 {
 		require.Zero(t, b.caughtUpAt, "more may be waiting behind a short datagram")
 		b.startRead(7)

@@ -100,7 +100,7 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 		queue:     newSendQueue(r.Quota),
 		window:    newWindow(r.Window),
 		matcher:   newMatcher(r),
-		input:     newInputBuffer(r.inputLimit(), r.floodLimit(), r.silence()),
+		input:     newInputBuffer(r.firstInput(), r.inputLimit(), r.floodLimit(), r.silence()),
 		heartbeat: newHeartbeat(r),
 		output:    newOutputBuffer(r.batchSize(r.Traits.MaxRequest), r.Traits.MaxRequest),
 		awaited:   awaitedReplies{shared: r.Quirks.AnyUnit || r.Traits.UnitlessReplies},

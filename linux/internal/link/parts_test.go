@@ -58,7 +58,7 @@ func TestWindowSlidesWithoutGrowing(t *testing.T) {
 }
 
 func TestInputBufferKeepsPositionsAcrossARemovedEcho(t *testing.T) {
-	b := newInputBuffer(4096, 1<<20, 0)
+	b := newInputBuffer(4096, 4096, 1<<20, 0)
 	arrive := func(s string) { b.accept(copy(b.startRead(0), s), backend.Backlog{}, 0) }
 	arrive("old")
 	b.expectEcho([]byte("ask"))
@@ -171,7 +171,7 @@ func TestEvidenceKeepsBothEndsOfAFlood(t *testing.T) {
 }
 
 func TestShortReadProvesNothingIfThePortHasMore(t *testing.T) {
-	b := newInputBuffer(1<<12, floodMargin, 0)
+	b := newInputBuffer(1<<12, 1<<12, floodMargin, 0)
 	b.startRead(5)
 	b.accept(1, backend.Backlog{More: true}, 6)
 	require.Zero(t, b.caughtUpAt)

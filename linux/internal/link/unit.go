@@ -10,7 +10,7 @@ type unitIndex int16
 // unitTable translates between the numbers on the wire and indexes.
 type unitTable struct {
 	entries []unitEntry
-	indexes [256]unitIndex // by number, plus one; zero if never addressed
+	indexes []unitIndex // by number, up to the highest; plus one, and zero if never addressed
 }
 
 type unitEntry struct {
@@ -19,11 +19,15 @@ type unitEntry struct {
 }
 
 func (t *unitTable) find(number uint8) (u unitIndex, ok bool) {
+	if int(number) >= len(t.indexes) {
+		return -1, false
+	}
 	return t.indexes[number] - 1, t.indexes[number] != 0
 }
 
 func (t *unitTable) add(number uint8) unitIndex {
 	t.entries = append(t.entries, unitEntry{number: number})
+	t.indexes = append(t.indexes, make([]unitIndex, max(int(number)+1-len(t.indexes), 0))...)
 	t.indexes[number] = unitIndex(len(t.entries))
 	return t.indexes[number] - 1
 }
