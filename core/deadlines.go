@@ -14,10 +14,11 @@ const (
 // list. One that is due before the list's last goes into a binary heap, which is
 // written out because container/heap would box each entry.
 type deadlines struct {
-	slots       []slot
-	count       int
-	first, last int32 // of the list, or noSlot
-	heap        []due
+	slots []slot
+	count int
+	first due // of the list; Never and noSlot if that is empty
+	last  int32
+	heap  []due
 }
 
 type due struct {
@@ -26,26 +27,22 @@ type due struct {
 }
 
 func newDeadlines(slots []slot) deadlines {
-	return deadlines{slots: slots, first: noSlot, last: noSlot}
+	return deadlines{slots: slots, first: due{Never, noSlot}, last: noSlot}
 }
 
 // earliest returns the live slot that is due first, or Never and noSlot.
 func (d *deadlines) earliest() due {
-	listed := due{Never, d.first}
-	if d.first != noSlot {
-		listed.at = d.slots[d.first].deadline
-	}
-	if len(d.heap) > 0 && d.heap[0].at < listed.at {
+	if len(d.heap) > 0 && d.heap[0].at < d.first.at {
 		return d.heap[0]
 	}
-	return listed
+	return d.first
 }
 
 func (d *deadlines) add(i int) {
 	d.count++
 	sl := &d.slots[i]
 	if d.last == noSlot {
-		d.first = int32(i)
+		d.first = due{sl.deadline, int32(i)}
 	} else if last := d.slots[d.last].command; last.deadline <= sl.deadline {
 		last.later = int32(i)
 	} else {
@@ -64,15 +61,17 @@ func (d *deadlines) remove(sl *slot) {
 		return
 	}
 	earlier, later := sl.earlier, sl.later
-	if earlier == noSlot {
-		d.first = later
-	} else {
-		d.slots[earlier].later = later
-	}
+	next := due{Never, later}
 	if later == noSlot {
 		d.last = earlier
 	} else {
-		d.slots[later].earlier = earlier
+		cmd := d.slots[later].command
+		cmd.earlier, next.at = earlier, cmd.deadline
+	}
+	if earlier == noSlot {
+		d.first = next
+	} else {
+		d.slots[earlier].later = later
 	}
 }
 

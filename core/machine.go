@@ -203,7 +203,7 @@ func (m *Machine) Sweep(now Time) {
 			}
 		}
 	}
-	for m.live.count > 0 && m.endIfOver(&s.slots[m.live.earliest().slot], now) {
+	for m.live.count > 0 && now >= m.Next() && m.endIfOver(&s.slots[m.live.earliest().slot], now) {
 	}
 }
 
