@@ -11,6 +11,7 @@ import (
 // alarms wakes each scheduler at the time that it asked for, all from one timer.
 type alarms struct {
 	timer *time.Timer
+	epoch time.Time // of the grid
 
 	mu      sync.Mutex
 	pending alarmHeap
@@ -21,6 +22,20 @@ type alarm struct {
 	scheduler *scheduler
 	at        time.Time // zero while it is not in the heap
 	index     int
+}
+
+// gridSteps are the spacings of the times at which alarms ring. A wake-up costs more than
+// a poll, so links that are due at about the same time share one.
+var gridSteps = [...]time.Duration{10 * time.Millisecond, 5 * time.Millisecond, time.Millisecond}
+
+// onGrid puts off a time to the coarsest grid that has ten steps in a period.
+func (a *alarms) onGrid(at time.Time, period time.Duration) time.Time {
+	for _, step := range gridSteps {
+		if 10*step <= period && !at.IsZero() {
+			return a.epoch.Add((at.Sub(a.epoch) + step - 1).Truncate(step))
+		}
+	}
+	return at
 }
 
 // set moves an alarm to a time, or with the zero time cancels it.

@@ -37,7 +37,7 @@ type Poller struct {
 // New starts a poller with no devices. Close it to end its goroutine.
 func New(o Options) *Poller {
 	p := &Poller{options: o, links: map[*linux.Device]*scheduler{}, closed: make(chan struct{}), stopped: make(chan struct{})}
-	p.alarms.timer = time.NewTimer(0)
+	p.alarms.timer, p.alarms.epoch = time.NewTimer(0), time.Now()
 	p.updates.changed = make(chan struct{}, 1)
 	go p.run()
 	return p

@@ -141,7 +141,7 @@ func (s *scheduler) serve(now time.Time) {
 			if idle {
 				s.resetClock()
 			}
-			s.alarms.set(&s.alarm, wakeAt)
+			s.alarms.set(&s.alarm, s.alarms.onGrid(wakeAt, s.shortest))
 			return
 		}
 		s.clock = max(s.clock, j.tag)

@@ -1,0 +1,27 @@
+//go:build linux
+
+package poll
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestAnAlarmIsPutOffByAtMostATenthOfThePeriod(t *testing.T) {
+	const ms = time.Millisecond
+	a := alarms{epoch: time.Now()}
+	for _, c := range []struct{ at, period, want time.Duration }{
+		{20 * ms, time.Hour, 20 * ms},
+		{20*ms + 1, time.Hour, 30 * ms},
+		{20*ms + 1, 100 * ms, 30 * ms},
+		{20*ms + 1, 99 * ms, 25 * ms},
+		{20*ms + 1, 10 * ms, 21 * ms},
+		{20*ms + 1, 9 * ms, 20*ms + 1},
+		{20*ms + 1, 0, 20*ms + 1},
+	} {
+		require.Equal(t, c.want, a.onGrid(a.epoch.Add(c.at), c.period).Sub(a.epoch), "%+v", c)
+	}
+	require.Zero(t, a.onGrid(time.Time{}, time.Hour))
+}
