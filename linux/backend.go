@@ -42,9 +42,9 @@ func (b Backend) clean() (Backend, error) {
 }
 
 // openHost must run on the owner's thread.
-func (l *Loop) openHost(want Backend) (h *host.Host, err error) {
+func (l *Loop) openHost(want Backend, budget time.Duration) (h *host.Host, err error) {
 	if want != Epoll {
-		if h, err = host.NewUring(); err == nil {
+		if h, err = host.NewUring(budget); err == nil {
 			l.backend = Uring
 			return h, nil
 		}

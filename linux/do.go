@@ -64,7 +64,7 @@ func (d *Device) do(ctx context.Context, c core.Command, dst []byte, s *sequence
 
 func (d *Device) newCall(ctx context.Context, c core.Command, dst []byte) *call {
 	w := calls.Get().(*call)
-	w.loop, w.command, w.reply = d.loop, c, dst
+	w.device, w.command, w.reply = d, c, dst
 	w.command.Receiver = w
 	w.entered, w.deadline = d.deadlineOf(&c)
 	if at, ok := ctx.Deadline(); ok {
@@ -85,7 +85,7 @@ const (
 
 // call is one Do in progress.
 type call struct {
-	loop              *Loop
+	device            *Device
 	command           core.Command
 	entered, deadline core.Time
 	role              role
@@ -102,7 +102,7 @@ type call struct {
 var calls = sync.Pool{New: func() any { return &call{ended: make(chan struct{}, 1)} }}
 
 func (w *call) recycle() {
-	w.loop, w.command, w.reply, w.ending = nil, core.Command{}, nil, core.Event{}
+	w.device, w.command, w.reply, w.ending = nil, core.Command{}, nil, core.Event{}
 	w.role, w.sequence = roleCommand, nil
 	calls.Put(w)
 }
@@ -114,7 +114,8 @@ func (w *call) Receive(e core.Event) {
 		return
 	}
 	w.reply, w.ending = append(w.reply, e.Payload...), e
-	w.loop.yielder.wokeCaller = true
+	y := &w.device.loop.yielder
+	y.wokeCaller, y.wokeSpinner = true, w.device.spinner.spinning.Load()
 	w.ended <- struct{}{}
 }
 

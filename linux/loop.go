@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -18,13 +19,22 @@ import (
 	"github.com/devsdk/devsdk/linux/internal/owner"
 )
 
-// maxDevices bounds the devices on a loop.
-const maxDevices = 1 << 16
+const (
+	maxDevices       = 1 << 16 // on a loop
+	maxLatencyBudget = 100 * time.Millisecond
+)
 
 // LoopOptions are a loop's settings. The zero value works.
 type LoopOptions struct {
 	// Backend is the kernel interface to use. The default is [Auto].
 	Backend Backend
+
+	// LatencyBudget saves CPU on a loop that polls many devices. While two or more have
+	// a reply outstanding, the owner may leave a reply, a Submit or a Cancel waiting
+	// for this long, so that one wake-up serves several. No deadline or timeout that the
+	// owner knows of is put off. It is at most 100 ms, and needs io_uring on Linux 6.12;
+	// elsewhere, as by default, nothing waits.
+	LatencyBudget time.Duration
 
 	// Logger logs a fallback to epoll, and is used by devices that have no logger
 	// of their own. By default nothing is logged.
@@ -60,9 +70,12 @@ func NewLoop(o LoopOptions) (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.LatencyBudget < 0 || o.LatencyBudget > maxLatencyBudget {
+		return nil, fmt.Errorf("%w: LatencyBudget %v is not from 0 to %v", core.ErrInvalid, o.LatencyBudget, maxLatencyBudget)
+	}
 	l := &Loop{logger: o.Logger, done: make(chan struct{}), devices: map[*Device]struct{}{}}
 	started := make(chan error)
-	go l.run(want, started)
+	go l.run(want, o.LatencyBudget, started)
 	if err := <-started; err != nil {
 		return nil, err
 	}
@@ -74,15 +87,15 @@ func NewLoop(o LoopOptions) (*Loop, error) {
 
 // run is the owner. It never unlocks its thread, so the thread exits with the
 // goroutine and the kernel frees the ring's state for that thread.
-func (l *Loop) run(want Backend, started chan<- error) {
+func (l *Loop) run(want Backend, budget time.Duration, started chan<- error) {
 	runtime.LockOSThread()
-	h, err := l.openHost(want)
+	h, err := l.openHost(want, budget)
 	if err != nil {
 		started <- err
 		return
 	}
 	l.host, l.owner, l.thread = h, owner.NewLoop(h), unix.Gettid()
-	l.owner.Yield = l.yielder.yield
+	l.yielder.loop, l.owner.Yield = l.owner, l.yielder.yield
 	started <- nil
 
 	defer func() {

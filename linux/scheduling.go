@@ -9,6 +9,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/host"
+	"github.com/devsdk/devsdk/linux/internal/owner"
 )
 
 const (
@@ -21,20 +22,28 @@ const (
 	// costs in a virtual machine.
 	longestSpin = 100 * time.Microsecond
 
+	// followUp is time enough for a caller that spins to submit its next command.
+	followUp = 5 * time.Microsecond
+
 	// maxSkips bounds the calls that do not spin after a spin has failed.
 	maxSkips = 1024
 )
 
 // yielder decides when the owner gives its processor to other goroutines.
 type yielder struct {
+	loop                *owner.Loop
 	lastTurn, nextYield core.Time
 	singleProc          bool // GOMAXPROCS is 1
 	wokeCaller          bool // a caller of Do was woken in this turn
+	wokeSpinner         bool // and it was spinning, so it is running now
 }
 
 // yield calls the scheduler often enough that a busy owner is never preempted. With
 // a single processor it also lets woken callers run, since the owner would
 // otherwise keep that processor while it waits in the kernel.
+//
+// A caller that was spinning gets a moment to follow up. Its command then goes out in
+// this turn, and the owner need not sleep and be woken for it.
 func (y *yielder) yield() {
 	now := host.Now()
 	due, busy := now >= y.nextYield, now < y.lastTurn.Add(yieldEvery)
@@ -44,7 +53,9 @@ func (y *yielder) yield() {
 	if due && busy || y.wokeCaller && y.singleProc {
 		runtime.Gosched()
 	}
-	y.lastTurn, y.wokeCaller = now, false
+	for y.wokeSpinner && !y.loop.Posted() && host.Now() < now.Add(followUp) {
+	}
+	y.lastTurn, y.wokeCaller, y.wokeSpinner = now, false, false
 }
 
 // spinner lets a lone caller of Do busy-wait for its reply, which is cheaper than
@@ -53,14 +64,17 @@ func (y *yielder) yield() {
 // Waking the caller by a futex instead of a channel gains nothing.
 type spinner struct {
 	skips, backoff atomic.Int32 // a race between callers only makes the counts inexact
+	spinning       atomic.Bool
 }
 
 func (s *spinner) spin(ended chan struct{}) {
 	if s.skips.Add(-1) >= 0 {
 		return
 	}
+	s.spinning.Store(true)
 	for until := host.Now().Add(longestSpin); len(ended) == 0 && host.Now() < until; {
 	}
+	s.spinning.Store(false)
 	if len(ended) > 0 {
 		s.backoff.Store(s.backoff.Load() / 2)
 		s.skips.Store(0)

@@ -15,6 +15,7 @@ const (
 	featFastPoll      = 1 << 5
 	featExtArg        = 1 << 8
 	featNativeWorkers = 1 << 9
+	featMinTimeout    = 1 << 15
 
 	enterGetEvents = 1 << 0
 	enterExtArg    = 1 << 3
@@ -79,6 +80,7 @@ type cqe struct {
 }
 
 type getEventsArg struct {
-	_       [2]uint64 // a signal mask and its size
+	_       [3]uint32 // a signal mask and its size
+	minWait uint32    // in microseconds
 	timeout uint64
 }

@@ -17,6 +17,7 @@ package uring
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"sync/atomic"
 	"time"
@@ -40,6 +41,7 @@ const (
 type Ring struct {
 	fd       int
 	deferred bool
+	gathers  bool
 	broken   error // the error of a submission that was forced by a full queue
 	mappings [][]byte
 
@@ -84,6 +86,7 @@ func setup(entries int, flags uint32) (*Ring, error) {
 		return nil, os.NewSyscallError("io_uring_setup", errno)
 	}
 	r := &Ring{fd: int(fd), deferred: flags&setupDeferTaskrun != 0}
+	r.gathers = r.deferred && p.features&featMinTimeout != 0
 	if err := r.attach(&p); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
@@ -146,13 +149,24 @@ func (r *Ring) Close() error {
 // kernel has delivered anything. It may deliver only some of what has
 // happened, so to see everything, call it until it reports false.
 func (r *Ring) Enter(timeout time.Duration) (delivered bool, err error) {
+	return r.Gather(1, 0, timeout)
+}
+
+// Gather is [Ring.Enter], except that for the length of the budget it waits for count
+// completions, so that one wake-up serves several. After that one is enough. The budget
+// is ignored unless it is shorter than a timeout that is not [Forever], and before
+// Linux 6.12.
+func (r *Ring) Gather(count int, budget, timeout time.Duration) (delivered bool, err error) {
 	if r.broken != nil {
 		return false, r.broken
 	}
 	var want uintptr
-	r.arg.timeout = 0
+	r.arg.timeout, r.arg.minWait = 0, 0
 	if timeout != 0 {
 		want = 1
+	}
+	if count > 1 && r.gathers && budget >= time.Microsecond && budget < timeout {
+		want, r.arg.minWait = uintptr(min(count, len(r.cqes))), uint32(min(budget/time.Microsecond, math.MaxUint32))
 	}
 	if timeout > 0 {
 		r.wait = timespec(timeout)

@@ -194,3 +194,33 @@ func TestRoundTripAllocatesNothing(t *testing.T) {
 		require.Equal(t, out, in)
 	})
 }
+
+func TestGatherWaitsForTheCountOnlyWithinTheBudget(t *testing.T) {
+	const budget, never = 30 * time.Millisecond, time.Hour
+	eachRing(t, 8, func(t *testing.T, r *uring.Ring) {
+		near, far := socketPair(t)
+		gather := func(count int, budget, replyAfter time.Duration) time.Duration {
+			start := time.Now()
+			r.Recv(uring.Op{Tag: 1, FD: near}, make([]byte, 1))
+			r.Send(uring.Op{Tag: 2, FD: near}, []byte{0}, 0)
+			require.EqualValues(t, 2, next(t, r).Tag)
+			time.AfterFunc(replyAfter, func() { _, _ = unix.Write(far, []byte{0}) })
+			for delivered := false; !delivered; {
+				var err error
+				delivered, err = r.Gather(count, budget, 2*never)
+				require.NoError(t, err)
+			}
+			require.EqualValues(t, 1, next(t, r).Tag)
+			return time.Since(start)
+		}
+		// Each of these would hang if the kernel did otherwise.
+		gather(1, never, 0)
+		gather(2, budget, 2*budget)
+		if !r.Gathers() {
+			gather(2, never, 0)
+			return
+		}
+		// A signal may end one wait early.
+		require.GreaterOrEqual(t, max(gather(2, budget, 0), gather(2, budget, 0), gather(2, budget, 0)), budget)
+	})
+}

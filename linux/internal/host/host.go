@@ -40,6 +40,7 @@ type Host struct {
 	ports  []*port
 	done   []backend.Completion
 	alarm  alarm
+	asked  int // ports that have written, and have read nothing since
 
 	// Shared.
 	finished atomic.Pointer[task] // newest first
@@ -47,8 +48,11 @@ type Host struct {
 	wakers   atomic.Int32 // goroutines inside Wake; negative once closing
 }
 
-// NewUring returns a host on io_uring.
-func NewUring() (*Host, error) { return open(newRing) }
+// NewUring returns a host on io_uring. While several ports wait for input, a Wait may
+// let what happens gather for as long as the budget.
+func NewUring(budget time.Duration) (*Host, error) {
+	return open(func(h *Host) (engine, error) { return newRing(h, budget) })
+}
 
 // NewEpoll returns a host on epoll.
 func NewEpoll() (*Host, error) { return open(newEpoll) }

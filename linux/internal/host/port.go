@@ -26,6 +26,7 @@ type port struct {
 	isDatagram bool  // a read takes one datagram, however many have arrived
 	emptyRead  error // what a read of no bytes means: nil for an empty datagram
 	received   bool  // a read has had bytes
+	asked      bool  // it is counted in Host.asked
 
 	// While opening.
 	opening      bool
@@ -100,6 +101,7 @@ func (p *port) start(op backend.Op, buf []byte, deadline core.Time) {
 // deadline or a cancel.
 func (p *port) finish(op backend.Op, n int, errno unix.Errno) {
 	p.ops[op].running = false
+	p.setAsked(op == backend.Write && p.ops[backend.Read].running)
 	switch {
 	case op == backend.Open:
 		p.afterConnect(p.connectError(errno))
@@ -113,6 +115,16 @@ func (p *port) finish(op backend.Op, n int, errno unix.Errno) {
 		p.received = p.received || op == backend.Read
 		p.complete(op, n, nil)
 	}
+}
+
+func (p *port) setAsked(asked bool) {
+	switch {
+	case asked && !p.asked:
+		p.host.asked++
+	case !asked && p.asked:
+		p.host.asked--
+	}
+	p.asked = asked
 }
 
 func (p *port) complete(op backend.Op, n int, err error) {

@@ -26,12 +26,14 @@ const (
 type ring struct {
 	host          *Host
 	ring          *uring.Ring
+	budget        time.Duration
+	writing       bool // a write has been queued since the last enter
 	wakeArmed     bool // a read of the eventfd is running
 	writeRequeued bool // a write has been queued again, and not yet submitted
 	wakes         [8]byte
 }
 
-func newRing(h *Host) (engine, error) {
+func newRing(h *Host, budget time.Duration) (engine, error) {
 	r, err := uring.New(ringEntries)
 	if err != nil {
 		return nil, err
@@ -41,7 +43,7 @@ func newRing(h *Host) (engine, error) {
 		_ = r.Close()
 		return nil, err
 	}
-	return &ring{host: h, ring: r}, nil
+	return &ring{host: h, ring: r, budget: budget}, nil
 }
 
 func (*ring) watch(*port) error { return nil }
@@ -55,6 +57,7 @@ func tagOf(p *port, op backend.Op) uint64 {
 func (r *ring) start(p *port, op backend.Op) {
 	o := &p.ops[op]
 	o.attempt++
+	r.writing = r.writing || op == backend.Write
 	u := uring.Op{Tag: tagOf(p, op), FD: p.fd}
 	if o.deadline != core.Never {
 		u.Deadline = time.Duration(max(o.deadline, 1))
@@ -98,7 +101,8 @@ func (r *ring) wait(timeout time.Duration) bool {
 }
 
 func (r *ring) enter(timeout time.Duration) bool {
-	more, err := r.ring.Enter(timeout)
+	more, err := r.ring.Gather(r.expected(timeout), r.budget, timeout)
+	r.writing = false
 	if err != nil {
 		// The kernel may still write to our buffers, and can no longer be asked.
 		panic(fmt.Errorf("devsdk: the ring broke, as when other code closes its descriptor: %w", err))
@@ -114,6 +118,16 @@ func (r *ring) enter(timeout time.Duration) bool {
 		}
 	}
 	return more
+}
+
+// expected returns how many completions a wait may gather. A write's is not kept
+// waiting, since the reply timeout starts with it. Nor is any when a timer is near: a
+// reply that came in time must not be judged after its deadline.
+func (r *ring) expected(timeout time.Duration) int {
+	if r.writing || timeout < 2*r.budget {
+		return 1
+	}
+	return r.host.asked
 }
 
 // completed finishes an operation, or starts it again if it did nothing.

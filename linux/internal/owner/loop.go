@@ -40,6 +40,9 @@ func NewLoop(b backend.Backend) *Loop { return &Loop{backend: b} }
 // InCallback reports whether the owner is running a callback just now.
 func (l *Loop) InCallback() bool { return l.calling.Load() }
 
+// Posted reports whether a device waits to be served because of a call from outside.
+func (l *Loop) Posted() bool { return l.posted.Load() != nil }
+
 // Turn waits for something to do and does it. The operations that it starts
 // are submitted at the very beginning of the next turn.
 func (l *Loop) Turn() {

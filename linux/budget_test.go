@@ -1,0 +1,44 @@
+//go:build linux
+
+package linux_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/testrig"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/linux/loopback"
+)
+
+func TestLatencyBudgetHasLimits(t *testing.T) {
+	for _, budget := range []time.Duration{-1, 101 * time.Millisecond} {
+		_, err := linux.NewLoop(linux.LoopOptions{LatencyBudget: budget})
+		require.ErrorIs(t, err, core.ErrInvalid)
+		require.ErrorContains(t, err, "LatencyBudget")
+	}
+}
+
+func TestEveryCommandEndsUnderALatencyBudget(t *testing.T) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		loop, err := linux.NewLoop(linux.LoopOptions{Backend: b, LatencyBudget: 5 * time.Millisecond})
+		require.NoError(t, err)
+		defer loop.Close()
+		sim, _ := witness(t, loopback.TCP)
+		open := func() *linux.Device { return openReady(t, loop, sim.Address(), linux.Options{ReplyTimeout: long}) }
+
+		in, silent := newInbox(), []*linux.Device{open(), open()}
+		submit(t, open(), sayTo(in, "mute"))
+		ticket := submit(t, silent[0], sayTo(in, "mute"))
+		submit(t, silent[1], core.Command{Payload: []byte("mute"), Receiver: in, ReplyTimeout: 50 * time.Millisecond})
+		for dev, i := open(), 0; i < 5; i++ {
+			requireEcho(t, dev)
+		}
+		require.Equal(t, core.TimedOut, in.last(t).Kind)
+		require.NoError(t, silent[0].Cancel(ticket))
+		require.Equal(t, core.Cancelled, in.last(t).Kind)
+	})
+}
