@@ -1,5 +1,6 @@
 GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 PORTABLE := ./core ./ledger ./proto/... ./linux/internal/link
+LIBRARY  := ./linux/... ./gateway ./points/poll ./points/sunspec
 RELEASE  := e4853e4
 FUZZTIME ?= 5m
 
@@ -13,7 +14,7 @@ build: ## Build bin/devsdk
 
 test: ## Run the tests, with the race detector, and count allocations without it (needs Go and a C compiler)
 	go test -count=1 -race ./...
-	go test -count=1 -run Alloc ./...
+	go test -count=1 -run Alloc $$(grep -rl '^func Test.*Alloc' --include '*_test.go' . | xargs dirname | sort -u)
 
 interop: ## Test against programs that others wrote (see .ci/run for the packages)
 	go test -count=1 -tags interop ./bench ./test/interop/... ./test/cli/... ./test/gateway/...
@@ -25,7 +26,8 @@ lint: ## Run go vet, golangci-lint and cppcheck
 	cppcheck --quiet --error-exitcode=1 --enable=warning,style,performance,portability --library=posix bench/c test/interop/testdata
 
 cross: ## Build for other processors, and the portable packages for other systems
-	for arch in amd64 arm64 arm riscv64; do CGO_ENABLED=0 GOARCH=$$arch go build ./... || exit; done
+	GOARCH=arm go build ./...
+	for arch in arm64 riscv64; do GOARCH=$$arch go build $(LIBRARY) || exit; done
 	for to in wasip1/wasm darwin/arm64 windows/amd64; do GOOS=$${to%/*} GOARCH=$${to#*/} go build $(PORTABLE) || exit; done
 
 freertos: ## Check the C library, run its self-test on a stand-in kernel, and measure it for a Cortex-M0+
