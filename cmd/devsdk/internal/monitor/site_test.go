@@ -179,18 +179,9 @@ func TestASiteHasEverySeriesOfAGatewayWithTheSameValue(t *testing.T) {
 	require.Subset(t, valuesOf(ofSite), valuesOf(scrapeOf(t, Handler(Subject{g, s.Loop, link.Device, &logqueue.Log{}}))))
 }
 
-// awkwardSite has a link, a device and a point of each awkward name.
 func awkwardSite(t *testing.T) *sitetest.Site {
 	s := sitetest.New(t, linux.LoopOptions{})
-	sim := s.Simulate(loopback.Options{})
-	var list []points.Point
-	for _, name := range sitetest.Names {
-		list = append(list, points.Point{Name: name, Unit: name})
-	}
-	m := s.Map(list...)
-	for _, name := range sitetest.Names {
-		s.Await(s.Device(name, s.Link(name, sim.Address(), sitetest.Patience), 1, m, time.Hour), poll.Good)
-	}
+	s.Awkward()
 	return s
 }
 

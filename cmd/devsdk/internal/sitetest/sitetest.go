@@ -75,6 +75,36 @@ func (s *Site) Device(name string, link *site.Link, unit uint8, m *points.Map, e
 	return d
 }
 
+// Awkward adds a link and a device of each of [Names], with a point of each too. The
+// points are read once.
+func (s *Site) Awkward() {
+	sim := s.Simulate(loopback.Options{})
+	var list []points.Point
+	for _, name := range Names {
+		list = append(list, points.Point{Name: name, Unit: name, Labels: []points.Label{{Raw: points.IntValue(0), Text: name}}})
+	}
+	require.NoError(s.t, sim.Holding(1).Set(0, make([]uint16, len(list))...))
+	m := s.Map(list...)
+	for _, name := range Names {
+		s.Await(s.Device(name, s.Link(name, sim.Address(), Patience), 1, m, time.Hour), poll.Good)
+	}
+}
+
+// Large adds devices of 50 points each, spread over links. The points are read once.
+func (s *Site) Large(devices, links int) {
+	sim, m := s.Simulate(loopback.Options{}), s.Numbered(50)
+	var on []*site.Link
+	for i := range links {
+		on = append(on, s.Link("link-"+strconv.Itoa(i), sim.Address(), Patience))
+	}
+	for i := range devices {
+		s.Device("meter-"+strconv.Itoa(i), on[i%links], uint8(1+i/links), m, time.Hour)
+	}
+	for _, d := range s.Devices[len(s.Devices)-devices:] {
+		s.Await(d, poll.Good)
+	}
+}
+
 // Misconfigured adds a link and a device whose replies have a wrong byte count, so that
 // their errors come with advice.
 func (s *Site) Misconfigured(name string) *site.Device {
