@@ -17,7 +17,7 @@ test: ## Run the tests, with the race detector, and count allocations without it
 	go test -count=1 -run Alloc $$(grep -rl '^func Test.*Alloc' --include '*_test.go' . | xargs dirname | sort -u)
 
 interop: ## Test against programs that others wrote (see .ci/run for the packages)
-	go test -count=1 -tags interop ./bench ./test/interop/... ./test/cli/... ./test/gateway/...
+	go test -count=1 -tags interop ./bench ./cmd/devsdk/internal/statuspage ./test/interop/... ./test/cli/... ./test/gateway/...
 	go test -count=1 -race -tags interop ./cmd/devsdk/internal/mqtt
 
 lint: ## Run go vet, golangci-lint and cppcheck

@@ -197,7 +197,7 @@ func deviceIsFoundAmongMany(t *testing.T, b browser) {
 	s := sitetest.New(t, linux.LoopOptions{})
 	s.Large(2000, 40)
 	b.do(chromedp.Navigate(host(t, s)))
-	assert.Contains(t, b.texts("#totals span"), "100,000 of 100,000")
+	assert.Contains(t, b.texts("#totals div"), "100,000 of 100,000")
 	assert.Less(t, eval[int](b, `document.querySelectorAll("*").length`), 5000)
 	b.requireFit()
 	b.shoot("large")

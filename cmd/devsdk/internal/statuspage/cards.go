@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/site"
 	"github.com/devsdk/devsdk/points/poll"
 )
@@ -80,9 +79,9 @@ func period(s poll.Status) string {
 	case p.Asked == 0:
 		return "back to back"
 	case p.Real > p.Asked*3/2:
-		return fmt.Sprintf("every %v (asked %v)", report.Rounded(p.Real), p.Asked)
+		return fmt.Sprintf("every %v (asked %v)", duration(p.Real), duration(p.Asked))
 	default:
-		return fmt.Sprint("every ", p.Asked)
+		return "every " + duration(p.Asked)
 	}
 }
 
@@ -127,7 +126,7 @@ func newLinkCard(l *site.Link, loads map[*site.Link]float64) linkCard {
 	card.Figures = append(card.Figures, figure{"replies", grouped(s.Completed)}, figure{"timeouts", grouped(s.TimedOut)},
 		figure{"failures", grouped(s.Failed)}, figure{"reconnects", grouped(s.Generation - 1)})
 	if s.Latency.Count() > 0 {
-		card.Figures = append(card.Figures, figure{"median reply", report.Rounded(s.Latency.Quantile(0.5)).String()})
+		card.Figures = append(card.Figures, figure{"median reply", duration(s.Latency.Quantile(0.5))})
 	}
 	var dead []string
 	for _, u := range s.Units {

@@ -132,6 +132,7 @@ func TestThePagesOfAListHaveEachItemOnce(t *testing.T) {
 
 	s.Await(s.Device("big", s.Links[0], 200, s.Numbered(300), time.Hour), poll.Good)
 	assert.Len(t, texts(s, "/?q=big", rows), 12)
+	assert.Equal(t, "unit 200 on link-0 · every 1h", texts(s, "/?q=big", `class="where">(.*?)</p>`)[0])
 	all, pages = follow("?device=big", rows)
 	assert.Len(t, all, 300)
 	assert.Equal(t, 2, pages)

@@ -34,7 +34,7 @@ type problem struct {
 	Kind, Name, Trouble string
 
 	link   *site.Link   // or nil, if it is the whole site's
-	device *site.Device // or nil
+	Device *site.Device // or nil
 	cause  error        // which is worded only if the problem is shown
 	Lines  []string
 }
@@ -124,7 +124,7 @@ func (s *survey) addDevice(d *site.Device, t tally, linkUp bool) {
 	s.DevicesUp.add(t.answers())
 	s.PointsGood.Good += t.good
 	s.PointsGood.All += t.all
-	p := problem{Kind: "Device", Name: d.Name, link: d.Link, device: d}
+	p := problem{Kind: "Device", Name: d.Name, link: d.Link, Device: d}
 	switch noPoints := d.Err(); {
 	case !linkUp:
 		return // the link's problem stands for those of all its devices

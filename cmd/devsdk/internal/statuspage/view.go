@@ -50,7 +50,7 @@ func newView(state *site.State, ownerStuck bool, query url.Values) *view {
 
 	devices, links := v.choose(state)
 	v.Problems = pageOf(filter(s.problems, func(p problem) bool {
-		return p.link == nil || devices[p.device] || p.device == nil && links[p.link]
+		return p.link == nil || devices[p.Device] || p.Device == nil && links[p.link]
 	}), problemsPerPage, query, "problems", problem.explained)
 	v.Devices = pageOf(filter(state.Devices, func(d *site.Device) bool { return devices[d] }),
 		cardsPerPage, query, "devices", func(d *site.Device) deviceCard { return newDeviceCard(d, v.Single, query) })

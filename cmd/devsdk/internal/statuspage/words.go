@@ -4,10 +4,13 @@ package statuspage
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
 )
 
 var english = message.NewPrinter(language.English)
@@ -24,6 +27,14 @@ func count(n int, noun string) string {
 }
 
 func percent(ratio float64) string { return fmt.Sprintf("%.0f%%", 100*ratio) }
+
+// duration returns a time as the site file spells it: "1h", and not "1h0m0s".
+func duration(d time.Duration) string {
+	if d < time.Minute {
+		return report.Rounded(d).String()
+	}
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Round(time.Second).String())
+}
 
 // age returns a time in one unit, short enough for a phone's column.
 func age(d time.Duration) string {
