@@ -177,12 +177,16 @@ func notLiveWithoutAnAnswer(t *testing.T, b browser) {
 		"another's page":       func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<main>Sign in to the network</main>") },
 		"silence":              func(http.ResponseWriter, *http.Request) { <-over },
 	} {
+		if name == "silence" { // which need not last as long as the page would wait
+			eval[bool](b, `window.timeout = AbortSignal.timeout; AbortSignal.timeout = ms => timeout.call(AbortSignal, ms / 20); true`)
+		}
 		handler.Store(new(http.Handler(broken)))
 		b.await(warned)
 		assert.Equal(t, "line-through, false,false,false", looks(), name)
 		b.requireFit()
 		b.shoot("not-live")
 
+		eval[bool](b, `AbortSignal.timeout = window.timeout ?? AbortSignal.timeout; true`)
 		handler.Store(&working)
 		b.await("!" + warned)
 		assert.Equal(t, "none, true,true,true", looks(), name)
