@@ -49,6 +49,9 @@ func (s siteRoutes) writeMetrics(w io.Writer) error {
 func (s scrape) site(state *site.State) {
 	s.gauge("config_last_reload_successful", "Whether the latest reload, or else the start, applied the site file.").put(oneIf(state.ReloadErr == nil))
 	s.gauge("config_last_reload_success_timestamp_seconds", "When the running site file was applied.").putFloat(float64(state.Loaded.UnixMilli()) / 1e3)
+	if state.BrokerErr != nil {
+		s.gauge("mqtt_connected", "Whether the MQTT broker is connected.").put(oneIf(state.BrokerErr() == nil))
+	}
 	loads := state.Loads()
 	for _, l := range state.Links {
 		link := s.about(label{"link", l.Name})

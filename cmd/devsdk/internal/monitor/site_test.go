@@ -131,6 +131,7 @@ func TestAScrapeHasTheGoodNumbersAndNoOthers(t *testing.T) {
 		`device_points{device="grid", quality="invalid"}`:  1,
 		`config_last_reload_successful`:                    1,
 	})
+	assert.NotContains(t, all, "mqtt_connected")
 	assert.InDelta(t, s.Loaded.Unix(), all["config_last_reload_success_timestamp_seconds"], 1)
 	assert.Positive(t, all[`link_load_ratio{link="bus"}`])
 	assert.Positive(t, all[`unit_replies_total{link="bus", unit="7"}`])
@@ -138,6 +139,7 @@ func TestAScrapeHasTheGoodNumbersAndNoOthers(t *testing.T) {
 	require.NoError(t, d.Link.Device.Close())
 	s.Await(d, poll.Unreachable)
 	s.ReloadErr = errors.New("line 3: unknown key")
+	s.BrokerErr = func() error { return io.EOF }
 	all, values = scrape()
 	assert.Empty(t, values)
 	assert.Subset(t, all, map[string]float64{
@@ -145,6 +147,7 @@ func TestAScrapeHasTheGoodNumbersAndNoOthers(t *testing.T) {
 		`device_up{device="grid"}`:                            0,
 		`device_points{device="grid", quality="unreachable"}`: 5,
 		`config_last_reload_successful`:                       0,
+		`mqtt_connected`:                                      0,
 	})
 }
 

@@ -24,6 +24,10 @@ type State struct {
 
 	// ReloadErr is why the latest reload failed, or nil. It may have several lines.
 	ReloadErr error
+
+	// BrokerErr returns why the MQTT broker is not connected, or nil if it is. Whoever
+	// has the client sets it, in a copy. It is itself nil for a site without MQTT.
+	BrokerErr func() error
 }
 
 // Link is a connection or a serial port.

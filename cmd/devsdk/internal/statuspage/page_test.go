@@ -101,6 +101,16 @@ func TestProblemsComeWorstFirstWithTheirAdvice(t *testing.T) {
 	assert.Regexp(t, `^p1 refused [\d.]+ s .*illegal data address`, picky[1])
 }
 
+func TestABrokerThatIsAwayIsAProblem(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	var cause error
+	s.BrokerErr = func() error { return cause }
+	assert.Empty(t, texts(s, "/", problems))
+	cause = errors.New("the broker refused the login")
+	assert.Equal(t, []string{"The MQTT broker is not connected the broker refused the login"}, texts(s, "/", problems))
+}
+
 func TestALinkThatCannotKeepUpIsAProblem(t *testing.T) {
 	t.Parallel()
 	s := sitetest.New(t, linux.LoopOptions{})

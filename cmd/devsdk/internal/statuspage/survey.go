@@ -72,6 +72,11 @@ func newSurvey(state *site.State, ownerStuck bool) *survey {
 	if state.ReloadErr != nil {
 		s.problems = append(s.problems, reloadProblem(state.ReloadErr))
 	}
+	if state.BrokerErr != nil {
+		if err := state.BrokerErr(); err != nil {
+			s.problems = append(s.problems, problem{Level: levelBad, Kind: "The MQTT broker", Trouble: "is not connected", cause: err})
+		}
+	}
 	devicesOn, up := map[*site.Link]int{}, make(map[*site.Link]bool, len(state.Links))
 	for _, d := range state.Devices {
 		devicesOn[d.Link]++
