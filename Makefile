@@ -51,8 +51,8 @@ fuzz: ## Fuzz each parser for FUZZTIME
 		done; \
 	done
 
-soak: ## Ten minutes of 200 faulty devices, on every protocol and backend
-	go test -count=1 -v -timeout 20m -tags soak ./test/soak
+soak: ## Ten minutes of 200 faulty devices, on every protocol and backend, and five of a large site (needs mosquitto)
+	go test -count=1 -v -timeout 30m -tags soak ./test/soak
 
 test-kernels: ## Run the ring and runtime tests on Debian's 6.1 kernels under QEMU
 	test/kernels/run.sh amd64 arm64 armhf

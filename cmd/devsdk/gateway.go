@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/clientport"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/monitor"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/netaddr"
@@ -42,12 +43,17 @@ const (
 )
 
 type gatewayFlags struct {
-	link       linkFlags
+	sharingFlags
+	link    linkFlags
+	metrics string
+}
+
+// sharingFlags are a gateway's own flags, which are also its keys in a site file.
+type sharingFlags struct {
 	clients    clientFlags
 	options    gateway.Options
 	unitZeroAs uint8
 	mapUnit    []string
-	metrics    string
 }
 
 func newGateway() *cobra.Command {
@@ -77,17 +83,22 @@ Modbus has no authentication: whoever can connect can write, unless --read-only,
 }
 
 func (g *gatewayFlags) add(cmd *cobra.Command) {
+	g.addSharing(cmd)
+	cmd.Flags().StringVar(&g.metrics, "metrics", metricsOff, "the `address` of /metrics and /healthz: HOST:PORT, PORT or :PORT")
+	g.link.addModbus(cmd)
+	cmd.Flags().Lookup("json").Usage = "log in JSON"
+}
+
+// addSharing adds the flags that say who shares a link, and how.
+func (g *sharingFlags) addSharing(cmd *cobra.Command) {
 	o, f := &g.options, cmd.Flags()
 	g.clients.add(cmd)
-	f.StringVar(&g.metrics, "metrics", metricsOff, "the `address` of /metrics and /healthz: HOST:PORT, PORT or :PORT")
-	f.BoolVar(&o.ReadOnly, "read-only", false, "pass only the functions that are known to read")
+	f.BoolVar(&o.ReadOnly, "read-only", o.ReadOnly, "pass only the functions that are known to read")
 	intFlag(cmd, &o.Retries, "retries", 0, gateway.MaxRetries, "send a read (functions 1 to 4) again up to this often, if its reply is lost")
 	pauseFlag(cmd, &o.Cache, "cache", "let equal reads share a reply for this long")
 	f.StringSliceVar(&g.mapUnit, "map-unit", nil, "send requests for one unit to another, as `FROM=TO`; repeatable")
 	intFlag(cmd, &g.unitZeroAs, "unit-zero-as", 1, 255, "send requests for unit 0 to this unit")
 	f.BoolVar(&o.Broadcast, "broadcast", false, "let writes to unit 0 onto a serial bus, where every unit obeys them")
-	g.link.addModbus(cmd)
-	f.Lookup("json").Usage = "log in JSON"
 }
 
 // deviceOptions turns the flags into the settings of the gateway's link.
@@ -99,15 +110,20 @@ func (g *gatewayFlags) deviceOptions(target string) (linux.Options, error) {
 	if !g.link.strictSetup {
 		o.CheckSetup = nil // the log has each refusal, and never blocks
 	}
-	tries := 1 + g.options.Retries
-	o.DeadAfter, o.ReopenAfter = cmp.Or(o.DeadAfter, tries*usualDeadAfter), cmp.Or(o.ReopenAfter, tries*usualReopenAfter)
+	allowForRetries(&o, g.options.Retries)
 	o.Quota = g.clients.options.MaxClients // a client has one command in the driver at most
 	o.MaxBackoff, o.Logger = gatewayBackoff, nil
 	return o, g.link.check(&o)
 }
 
-// unitMap reads --map-unit and --unit-zero-as. It follows deviceOptions.
-func (g *gatewayFlags) unitMap() (map[uint8]uint8, error) {
+// allowForRetries raises the default limits on timeouts in a row.
+func allowForRetries(o *linux.Options, retries int) {
+	tries := 1 + retries
+	o.DeadAfter, o.ReopenAfter = cmp.Or(o.DeadAfter, tries*usualDeadAfter), cmp.Or(o.ReopenAfter, tries*usualReopenAfter)
+}
+
+// unitMap reads --map-unit and --unit-zero-as, for a link that speaks a protocol.
+func (g *sharingFlags) unitMap(link protoName) (map[uint8]uint8, error) {
 	units := map[uint8]uint8{}
 	if g.unitZeroAs != 0 {
 		units[0] = g.unitZeroAs
@@ -125,20 +141,17 @@ func (g *gatewayFlags) unitMap() (map[uint8]uint8, error) {
 	switch {
 	case g.options.Broadcast && units[0] != 0:
 		return nil, usagef("unit 0 cannot be both a broadcast and unit %d", units[0])
-	case g.options.Broadcast && g.link.name == protoModbusTCP:
+	case g.options.Broadcast && link == protoModbusTCP:
 		return nil, usagef("Modbus TCP has no broadcasts: unit 0 is passed on like any other")
 	}
 	return units, nil
 }
 
 func (g *gatewayFlags) logFormat(w io.Writer) slog.Handler {
-	switch {
-	case g.link.trace:
+	if g.link.trace {
 		return traceHandler(w, g.link.name)
-	case g.link.json:
-		return slog.NewJSONHandler(w, &slog.HandlerOptions{ReplaceAttr: advice.DescribeAttr})
 	}
-	return slog.NewTextHandler(w, &slog.HandlerOptions{ReplaceAttr: advice.DescribeAttr})
+	return logHandler(w, g.link.json, &slog.HandlerOptions{ReplaceAttr: advice.DescribeAttr})
 }
 
 // run takes the ports before the device, so that a second gateway started by
@@ -148,18 +161,22 @@ func (g *gatewayFlags) run(ctx context.Context, target string) error {
 	if err != nil {
 		return err
 	}
-	units, err := g.unitMap()
+	units, err := g.unitMap(g.link.name)
 	if err != nil {
 		return err
 	}
 	if g.options.Clients, err = g.clients.serverOptions(g.link.widths()); err != nil {
 		return err
 	}
-	clients, err := openClientPort(ctx, g.clients.listen)
+	listen, err := clientport.Parse(g.clients.listen)
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	defer clients.close()
+	clients, err := clientport.Open(ctx, listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	defer clients.Close()
 	var metrics net.Listener
 	if spelling.Word(g.metrics) != metricsOff {
 		if metrics, err = netaddr.Listen(g.metrics); err != nil {
@@ -200,7 +217,7 @@ func (g *gatewayFlags) open(device linux.Options, units map[uint8]uint8, log *lo
 
 // serveGateway serves Modbus and, unless metrics is nil, HTTP. It returns when
 // ctx ends or either of them stops.
-func serveGateway(ctx context.Context, s monitor.Subject, clients *clientPort, metrics net.Listener) error {
+func serveGateway(ctx context.Context, s monitor.Subject, clients *clientport.Port, metrics net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var web sync.WaitGroup
 	var webErr error
@@ -210,7 +227,7 @@ func serveGateway(ctx context.Context, s monitor.Subject, clients *clientPort, m
 			cancel()
 		})
 	}
-	err := clients.serve(ctx, s.Gateway, s.Log.Logger)
+	err := clients.Serve(ctx, s.Gateway, s.Log.Logger)
 	cancel()
 	web.Wait()
 	return errors.Join(err, webErr)
@@ -229,21 +246,21 @@ func closeGateway(s monitor.Subject) error {
 	return err
 }
 
-func (g *gatewayFlags) announce(log *slog.Logger, clients *clientPort, metrics net.Listener) {
+func (g *gatewayFlags) announce(log *slog.Logger, clients *clientport.Port, metrics net.Listener) {
 	second := metricsOff
 	if metrics != nil {
 		second = metrics.Addr().String()
 	}
-	printOrMoveOn(fmt.Sprintf("%s\n%s\n", clients.name, second))
-	log.Info("listening", "clients", clients.name, "metrics", second, "read_only", g.options.ReadOnly, "version", version())
+	printOrMoveOn(fmt.Sprintf("%s\n%s\n", clients.Name, second))
+	log.Info("listening", "clients", clients.Name, "metrics", second, "read_only", g.options.ReadOnly, "version", version())
 	switch {
-	case clients.listener == nil:
+	case clients.IsSerial():
 		if len(g.options.Clients.Units) == 0 {
 			log.Info("every unit is answered; on a bus that has other devices, give --listen-units")
 		}
-	case clients.listener.Addr().(*net.TCPAddr).IP.IsLoopback():
+	case clients.IsLoopback():
 		log.Info("only this machine can connect; --listen :PORT takes clients on every interface")
-	case len(g.options.Clients.Allow) == 0 && !clients.authenticates:
+	case len(g.options.Clients.Allow) == 0 && clients.IsPublic():
 		log.Warn("any host that reaches this port can command the device; see --allow and --read-only")
 	}
 }

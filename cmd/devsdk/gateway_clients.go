@@ -3,24 +3,14 @@
 package main
 
 import (
-	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
-	"log/slog"
-	"net"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/netaddr"
-	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/gateway"
 	"github.com/devsdk/devsdk/internal/address"
-	"github.com/devsdk/devsdk/internal/logthrottle"
 	"github.com/devsdk/devsdk/internal/mbwire"
-	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto/modbus"
 	"github.com/devsdk/devsdk/proto/modbus/server"
 )
@@ -82,75 +72,4 @@ func (c *clientFlags) serverOptions(w mbwire.Widths) (o server.Options, err erro
 func isSerialAddress(s string) bool {
 	a, err := address.Parse(s)
 	return err == nil && a.Kind == address.Serial
-}
-
-// clientPort is where clients come from: a listener, or else a serial port.
-type clientPort struct {
-	name          string
-	listener      net.Listener
-	authenticates bool // clients need a certificate
-	serial        *linux.SerialPort
-}
-
-func openClientPort(ctx context.Context, where string) (*clientPort, error) {
-	l, plainErr := netaddr.Listen(where)
-	if plainErr == nil {
-		return &clientPort{name: l.Addr().String(), listener: l}, nil
-	}
-	if !errors.Is(plainErr, core.ErrInvalid) || !strings.Contains(where, "/") {
-		return nil, plainErr
-	}
-	switch a, err := address.ParseListen(address.WithPort(where, modbusPort)); {
-	case err != nil:
-		return nil, err
-	case a.Kind == address.TLS:
-		return listenTLS(a)
-	case a.Kind == address.Serial:
-		port, err := linux.OpenSerial(ctx, where)
-		return &clientPort{name: a.String(), serial: port}, err
-	}
-	return nil, plainErr
-}
-
-func listenTLS(a address.Address) (*clientPort, error) {
-	if _, err := a.Security.ServerConfig(); err != nil {
-		return nil, err
-	}
-	l, err := netaddr.Listen(a.HostPort())
-	if err != nil {
-		return nil, err
-	}
-	// The files are read for each client, so that they can be renewed.
-	l = tls.NewListener(l, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return a.Security.ServerConfig() }})
-	return &clientPort{name: l.Addr().String(), listener: l, authenticates: a.Security.CA != ""}, nil
-}
-
-// serve runs until ctx ends. A serial port that is unplugged is opened again.
-func (p *clientPort) serve(ctx context.Context, g *gateway.Gateway, log *slog.Logger) error {
-	if p.listener != nil {
-		return g.Serve(ctx, p.listener)
-	}
-	log = logthrottle.New(log)
-	for err := g.ServeStream(ctx, p.serial); ctx.Err() == nil; {
-		log.Warn("the clients' port is down", "cause", err)
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(gatewayBackoff):
-		}
-		var port *linux.SerialPort
-		if port, err = linux.OpenSerial(ctx, p.name); err == nil {
-			log.Info("the clients' port is back")
-			err = g.ServeStream(ctx, port)
-		}
-	}
-	return nil
-}
-
-func (p *clientPort) close() {
-	if p.listener != nil {
-		p.listener.Close()
-	} else {
-		p.serial.Close()
-	}
 }

@@ -42,6 +42,12 @@ type linkFlags struct {
 
 // addModbus adds the flags of a command that speaks only Modbus.
 func (l *linkFlags) addModbus(cmd *cobra.Command) {
+	l.addModbusLink(cmd)
+	l.addProcess(cmd)
+}
+
+// addModbusLink adds the flags that describe a Modbus link, which are also its keys in a site file.
+func (l *linkFlags) addModbusLink(cmd *cobra.Command) {
 	l.modbusOnly, l.changed = true, cmd.Flags().Changed
 	cmd.Flags().Var(parsed[protoName]{&l.name, "name", parseProto}, "proto",
 		modbusNames+" (default RTU on a serial port or through telnet, TCP elsewhere)")
@@ -53,6 +59,15 @@ func (l *linkFlags) addAny(cmd *cobra.Command) {
 	l.addProto(cmd)
 	l.addLineSettings(cmd)
 	l.addCommon(cmd)
+	l.addProcess(cmd)
+}
+
+// addProcess adds the flags that concern the whole process, and not one link.
+func (l *linkFlags) addProcess(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&l.json, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&l.trace, "trace", false, "log bytes and tickets to stderr")
+	l.capture.add(cmd)
+	addBackend(cmd, &l.base.Backend)
 }
 
 func (l *linkFlags) addUnit(cmd *cobra.Command) {
@@ -67,10 +82,6 @@ func (l *linkFlags) addCommon(cmd *cobra.Command) {
 	o.ReplyTimeout = cmp.Or(o.ReplyTimeout, time.Second)
 	durationFlag(cmd, &o.ReplyTimeout, "timeout", "how long the device may take to reply")
 	durationFlag(cmd, &o.Deadline, "deadline", "a command's whole budget, queues included (default 10s plus the timeout)")
-	f.BoolVar(&l.json, "json", false, "print JSON")
-	f.BoolVar(&l.trace, "trace", false, "log bytes and tickets to stderr")
-	l.capture.add(cmd)
-	addBackend(cmd, &o.Backend)
 	intFlag(cmd, &o.Window, "window", 1, maxWindow, "commands on the wire at once, where replies carry an id")
 	f.Var(parsed[time.Duration]{&o.Hold, "time", parseWait}, "hold", "how long a unit that timed out is left alone (default the timeout)")
 	durationFlag(cmd, &o.ConnectTimeout, "connect-timeout", "how long the name look-up and the connect may take (default 5s after the look-up; 1m for listen://)")

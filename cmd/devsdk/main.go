@@ -63,7 +63,7 @@ An address is tcp://host:port, host:port, unix:///path, /dev/ttyUSB0 or
 
 The exit status is 0 for success, 1 for a failed operation and 2 for a usage error.`,
 	}
-	root.AddCommand(newRead(), newWrite(), newMap(), newPoll(), newScan(), newSend(), newRun(), newSim(), newGateway(), newSniff(), newDoctor())
+	root.AddCommand(newRead(), newWrite(), newMap(), newPoll(), newScan(), newSend(), newRun(), newSim(), newGateway(), newServe(), newSniff(), newDoctor())
 	return root
 }
 

@@ -75,33 +75,47 @@ func (m *mapFlags) refuseWithoutList() error {
 
 // load reads a list, and reports each of its warnings or faults on a line of stderr.
 func (m *mapFlags) load(path string) (*points.Map, error) {
+	list, warnings, faults := m.read(path)
+	for _, text := range warnings {
+		note("warning: " + text)
+	}
+	if len(faults) == 0 {
+		return list, nil
+	}
+	for _, err := range faults[:len(faults)-1] {
+		note(err.Error())
+	}
+	return nil, faults[len(faults)-1]
+}
+
+// read returns a list's map, or else its faults. Each warning and each fault is one line.
+func (m *mapFlags) read(path string) (list *points.Map, warnings []string, faults []error) {
 	o, err := m.listOptions()
 	if err != nil {
-		return nil, err
+		return nil, nil, []error{err}
 	}
-	list, warnings, err := mapfile.Load(path, o)
-	for _, p := range warnings {
-		note(fmt.Sprintf("warning: %s: %s", path, advice.DescribeProblem(p)))
+	list, doubts, err := mapfile.Load(path, o)
+	for _, p := range doubts {
+		warnings = append(warnings, path+": "+advice.DescribeProblem(p))
+	}
+	if err == nil {
+		return list, warnings, nil
 	}
 	refused, ok := errors.AsType[*mapfile.Error](err)
 	if !ok {
-		return list, err
+		return nil, warnings, []error{err}
 	}
-	var lines []string
 	badRows := 0
 	for _, p := range refused.Problems {
-		lines = append(lines, advice.DescribeProblem(p))
+		faults = append(faults, usagef("%s: %s", path, advice.DescribeProblem(p)))
 		if p.Row > 0 {
 			badRows++
 		}
 	}
 	if badRows > 0 && !o.SkipBadRows {
-		lines = append(lines, fmt.Sprintf("%s cannot be understood; mend the list, or try `--skip-bad-rows`", plural(badRows, "row")))
+		faults = append(faults, usagef("%s: %s cannot be understood; mend the list, or try `--skip-bad-rows`", path, plural(badRows, "row")))
 	}
-	for _, line := range lines[:len(lines)-1] {
-		note(path + ": " + line)
-	}
-	return nil, usagef("%s: %s", path, lines[len(lines)-1])
+	return nil, warnings, faults
 }
 
 func (m *mapFlags) listOptions() (mapfile.Options, error) {

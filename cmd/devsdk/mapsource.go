@@ -36,29 +36,45 @@ func (s *mapSource) addSource(cmd *cobra.Command) {
 	s.addList(cmd)
 }
 
+func (s *mapSource) isSunSpec() bool { return spelling.Word(s.path) == "sunspec" }
+
 // prepare reads the files that the flags name.
-func (s *mapSource) prepare() (err error) {
-	isSunSpec := spelling.Word(s.path) == "sunspec"
+func (s *mapSource) prepare() error {
+	err := s.checkFlags()
+	switch {
+	case err != nil:
+	case !s.isSunSpec():
+		s.fromFile, err = s.load(s.path)
+	case s.given("models"):
+		s.layouts, err = s.loadModels()
+	}
+	return err
+}
+
+// checkFlags refuses a flag that would be ignored.
+func (s *mapSource) checkFlags() error {
 	switch {
 	case s.path == "":
 		return usagef("--map is missing: give a register list, or sunspec")
-	case !isSunSpec && s.given("models"):
+	case !s.isSunSpec() && s.given("models"):
 		return usagef("--models is for --map sunspec")
-	case !isSunSpec:
-		s.fromFile, err = s.load(s.path)
-		return err
+	case !s.isSunSpec():
+		return nil
 	}
 	for _, name := range append([]string{"order"}, listFlags...) {
 		if s.given(name) {
 			return usagef("--%s is for a register list, and not for sunspec", name)
 		}
 	}
-	if s.given("models") {
-		if s.layouts, err = sunspec.Load(os.DirFS(s.models)); err != nil {
-			return usagef("--models %s: %w", s.models, err)
-		}
-	}
 	return nil
+}
+
+func (s *mapSource) loadModels() (*sunspec.Layouts, error) {
+	layouts, err := sunspec.Load(os.DirFS(s.models))
+	if err != nil {
+		return nil, usagef("--models %s: %w", s.models, err)
+	}
+	return layouts, nil
 }
 
 // mapOf returns a unit's map, and the SunSpec models that it was made from.

@@ -23,16 +23,37 @@ import (
 
 type pollCommand struct {
 	linkFlags
-	source   mapSource
+	pollFlags
 	unitList string
-	only     []string
-	every    time.Duration
 	count    int
 	csv      bool
 }
 
+// pollFlags say what to poll on a unit, and are also a device's keys in a site file.
+type pollFlags struct {
+	source mapSource
+	only   []string
+	every  time.Duration
+}
+
+func (p *pollFlags) addPolling(cmd *cobra.Command) {
+	p.every = time.Second
+	cmd.Flags().StringArrayVar(&p.only, "only", nil, "poll only the names that match a `pattern` with * and ?, or one of several with commas; repeatable")
+	pauseFlag(cmd, &p.every, "every", "the period of points that have none in the map; 0 is back to back")
+	p.source.addSource(cmd)
+	p.source.addLimits(cmd)
+}
+
+// pollConfig returns what the flags mean for a unit, once its points have been chosen.
+func (p *pollFlags) pollConfig(unit uint8, m *points.Map, only func(*points.Point) bool) poll.Config {
+	return poll.Config{
+		Unit: unit, Map: m, Only: only, Every: cmp.Or(p.every, poll.BackToBack),
+		Retries: p.source.retries, Limits: new(p.source.limits),
+	}
+}
+
 func newPoll() *cobra.Command {
-	c := pollCommand{every: time.Second}
+	var c pollCommand
 	cmd := &cobra.Command{
 		Use:   "poll ADDRESS --map FILE|sunspec",
 		Short: "Show a device's named values, and keep them fresh",
@@ -48,12 +69,9 @@ line. The exit status is 1 if some point was refused or unreachable at the end.`
 	}
 	f := cmd.Flags()
 	f.StringVar(&c.unitList, "unit", "1", "the Modbus unit, or a `list` such as 1,2,5-7")
-	f.StringArrayVar(&c.only, "only", nil, "poll only the names that match a `pattern` with * and ?, or one of several with commas; repeatable")
-	pauseFlag(cmd, &c.every, "every", "the period of points that have none in the map; 0 is back to back")
 	intFlag(cmd, &c.count, "count", 1, math.MaxInt32, "stop after so many cycles")
 	f.BoolVar(&c.csv, "csv", false, "print CSV")
-	c.source.addSource(cmd)
-	c.source.addLimits(cmd)
+	c.addPolling(cmd)
 	c.addModbus(cmd)
 	return cmd
 }
@@ -126,10 +144,7 @@ func (c *pollCommand) addUnits(ctx context.Context, poller *poll.Poller, dev *li
 		if !hasPoint(maps[i], only) && len(c.only) > 0 {
 			continue // the patterns are for other units
 		}
-		d, err := poller.Add(dev, poll.Config{
-			Unit: unit, Map: maps[i], Only: only, Every: cmp.Or(c.every, poll.BackToBack),
-			Retries: c.source.retries, Limits: &c.source.limits,
-		})
+		d, err := poller.Add(dev, c.pollConfig(unit, maps[i], only))
 		if err != nil {
 			return nil, err
 		}
@@ -140,14 +155,21 @@ func (c *pollCommand) addUnits(ctx context.Context, poller *poll.Poller, dev *li
 
 // noteModels says what a SunSpec device has that its map lacks.
 func noteModels(unit uint8, models []sunspec.Model) {
+	for _, text := range modelNotes(models) {
+		note(fmt.Sprintf("unit %d: %s", unit, text))
+	}
+}
+
+func modelNotes(models []sunspec.Model) (notes []string) {
 	for _, model := range models {
 		if !model.Known {
-			note(fmt.Sprintf("unit %d: model %d is skipped; --models can supply its layout", unit, model.ID))
+			notes = append(notes, fmt.Sprintf("model %d is skipped; --models can supply its layout", model.ID))
 		}
 		for _, text := range model.Notes {
-			note(fmt.Sprintf("unit %d: model %s: %s", unit, model.Name, text))
+			notes = append(notes, fmt.Sprintf("model %s: %s", model.Name, text))
 		}
 	}
+	return notes
 }
 
 // choosePoints returns the test for --only. Each pattern must match a readable point in one

@@ -31,8 +31,11 @@ func (p parsed[T]) String() string {
 	return fmt.Sprint(*p.value)
 }
 
-func (p parsed[T]) Set(s string) (err error) {
-	*p.value, err = p.parse(s)
+func (p parsed[T]) Set(s string) error {
+	value, err := p.parse(s)
+	if err == nil {
+		*p.value = value
+	}
 	return err
 }
 

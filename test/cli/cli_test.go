@@ -68,9 +68,7 @@ type process struct {
 // watchSources makes the test cache, which knows the directories that a test
 // lists but not what go build reads, notice a change to the CLI.
 var watchSources = sync.OnceFunc(func() {
-	for _, dir := range []string{"cmd/devsdk", "cmd/devsdk/internal/load", "cmd/devsdk/internal/doctor"} {
-		_, _ = os.ReadDir(filepath.Join("../..", dir))
-	}
+	_ = filepath.WalkDir("../../cmd/devsdk", func(string, os.DirEntry, error) error { return nil })
 })
 
 func prepare(t *testing.T, program string, args ...string) *process {

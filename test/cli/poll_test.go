@@ -171,13 +171,19 @@ func TestWriteByName(t *testing.T) {
 	devsdk(t, 1, line("write ADDRESS limit 5 --unit 4 --timeout 100ms")...).says("limit: unknown: no reply")
 }
 
-func TestPollAndWriteASunSpecDevice(t *testing.T) {
-	t.Parallel()
+// inverter has an unknown SunSpec model, and the one whose 123.WMaxLimPct is at holding:40010.
+func inverter(t *testing.T) *loopback.Device {
 	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}})
 	controls := make([]uint16, 24)
 	controls[3], controls[21] = 10000, 0xfffe // WMaxLimPct and its scale factor
 	registers := append([]uint16{0x5375, 0x6e53, 64999, 1, 0, 123, 24}, controls...)
 	require.NoError(t, peer.Holding(1).Set(40000, append(registers, 0xffff, 0)...))
+	return peer
+}
+
+func TestPollAndWriteASunSpecDevice(t *testing.T) {
+	t.Parallel()
+	peer := inverter(t)
 	ok(t, words("write ADDRESS 123.WMaxLimPct 62.5 --map sunspec --timeout 20s", peer.Address())...)
 	require.EqualValues(t, 6250, peer.Holding(1).Get(40010))
 	p := devsdk(t, 0, words("poll ADDRESS --map sunspec --only 123.WMaxLimPct --count 1 --json --timeout 20s", peer.Address())...)

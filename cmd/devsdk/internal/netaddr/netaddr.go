@@ -32,6 +32,39 @@ func Listen(typed string) (net.Listener, error) {
 	return net.Listen(network, hostPort)
 }
 
+// Parse returns the TCP address that [Listen] would listen on.
+func Parse(typed string) (address.Address, error) {
+	_, hostPort, err := parseListen(typed)
+	if err != nil {
+		return address.Address{}, err
+	}
+	return address.ParseListen("tcp://" + hostPort)
+}
+
+// Overlap reports whether listeners on two hosts cannot have the same port. It looks up no
+// name, and so knows only that localhost is 127.0.0.1.
+func Overlap(a, b string) bool { return covers(a, b) || covers(b, a) }
+
+func covers(host, other string) bool {
+	ip, otherIP := ipOf(host), ipOf(other)
+	switch {
+	case host == "" || ip == netip.IPv6Unspecified():
+		return true
+	case ip == netip.IPv4Unspecified():
+		return !otherIP.Is6()
+	}
+	return strings.EqualFold(host, other) || ip.IsValid() && ip == otherIP
+}
+
+// ipOf returns the zero address for a name.
+func ipOf(host string) netip.Addr {
+	if strings.EqualFold(host, "localhost") {
+		host = "127.0.0.1"
+	}
+	ip, _ := netip.ParseAddr(host)
+	return ip.Unmap()
+}
+
 func parseListen(typed string) (network, hostPort string, err error) {
 	s := strings.TrimSpace(typed)
 	if scheme, rest, ok := strings.Cut(s, "://"); ok && (strings.EqualFold(scheme, "tcp") || strings.EqualFold(scheme, "http")) {

@@ -44,3 +44,14 @@ func TestListenAddresses(t *testing.T) {
 		require.ErrorIs(t, err, core.ErrInvalid, bad)
 	}
 }
+
+func TestOverlap(t *testing.T) {
+	for hosts, want := range map[[2]string]bool{
+		{"", "::1"}: true, {"::", "10.0.0.1"}: true, {"0.0.0.0", "plc"}: true, {"LocalHost", "127.0.0.1"}: true,
+		{"::ffff:10.0.0.1", "10.0.0.1"}: true, {"plc", "PLC"}: true,
+		{"0.0.0.0", "::1"}: false, {"127.0.0.1", "127.0.0.2"}: false, {"plc", "meter"}: false,
+	} {
+		require.Equal(t, want, Overlap(hosts[0], hosts[1]), hosts)
+		require.Equal(t, want, Overlap(hosts[1], hosts[0]), hosts)
+	}
+}

@@ -1,0 +1,183 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/site"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/sitefile"
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/poll"
+	"github.com/devsdk/devsdk/proto"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+const (
+	maxSitePoints = 2_000_000 // in all devices' lists together
+	maxPeriods    = 64        // of one device, as [poll.Config.Every] says
+)
+
+// deviceKeys are the keys of a device.
+type deviceKeys struct {
+	pollFlags
+	link          string
+	unit          uint8
+	writable      []string
+	writeMultiple bool
+}
+
+func (l *siteLoader) addDevice(e *sitefile.Entry) {
+	d, cmd := &deviceKeys{unit: 1}, newKeys()
+	f := cmd.Flags()
+	f.StringVar(&d.link, "link", "", "")
+	intFlag(cmd, &d.unit, "unit", 0, 255, "")
+	f.StringArrayVar(&d.writable, "writable", nil, "")
+	f.BoolVar(&d.writeMultiple, "write-multiple", false, "")
+	d.addPolling(cmd)
+	e.Set(f, "link", "map")
+
+	link := l.linkOf(e, d.link)
+	if link != nil {
+		d.link = link.entry.Name
+		link.addDevice(d.unit, d.source.retries)
+		if err := link.check(&link.basic, core.Command{Payload: anyRead, Unit: d.unit}); err != nil {
+			l.file.Mistakef(e.LineOf("unit"), "unit %d: %w", d.unit, err)
+		}
+	}
+	if !f.Changed("map") {
+		return
+	}
+	contents, ok := l.readMap(e, &d.source)
+	if !ok {
+		return
+	}
+	c := site.DeviceConfig{Name: e.Name, Link: d.link, Unit: d.unit, Writable: l.readWritable(e, d)}
+	c.Key = settingsOf(f) + contents
+	if m := d.source.fromFile; m == nil {
+		c.Discover = d.discover
+	} else if c.Poll, ok = l.checkPolling(e, d, link); !ok {
+		return
+	}
+	l.config.Devices = append(l.config.Devices, c)
+}
+
+// readWritable returns the names in writable. As in only, a comma separates two unless the
+// whole is a name. Those of a SunSpec device can be checked only once it has been found.
+func (l *siteLoader) readWritable(e *sitefile.Entry, d *deviceKeys) (names []string) {
+	m := d.source.fromFile
+	for i, item := range d.writable {
+		parts := strings.Split(item, ",")
+		if m != nil && hasName(m, item) {
+			parts = []string{item}
+		}
+		for _, name := range parts {
+			names = append(names, strings.TrimSpace(name))
+			if err := checkWritable(m, strings.TrimSpace(name)); err != nil {
+				l.file.Mistakef(e.LineOfItem("writable", i), "writable: %w", err)
+			}
+		}
+	}
+	return names
+}
+
+func hasName(m *points.Map, name string) bool {
+	_, err := m.Index(name)
+	return err == nil
+}
+
+func checkWritable(m *points.Map, name string) error {
+	switch {
+	case strings.ContainsAny(name, "*?") && (m == nil || !hasName(m, name)):
+		return fmt.Errorf("%.80q is a pattern, and each point must be named in full", name)
+	case m == nil:
+		return nil
+	}
+	p, err := site.WritablePoint(m, name)
+	if err == nil && p.Type.Registers() > 1 && !p.OrderStated && p.Order == modbus.ABCD {
+		return fmt.Errorf("point %.80q is written only if its byte order is stated, in the list or as in order: abcd", p.Name)
+	}
+	return err
+}
+
+// checkPolling finds what the poller would refuse in a device that has a list.
+func (l *siteLoader) checkPolling(e *sitefile.Entry, d *deviceKeys, link *siteLink) (c poll.Config, ok bool) {
+	m := d.source.fromFile
+	if l.points += m.Len(); l.points > maxSitePoints {
+		l.file.Mistakef(l.file.Devices[0].Line, "the devices have more than %d points in all", maxSitePoints)
+		return c, false
+	}
+	c, err := d.config(m)
+	if err == nil {
+		err = checkPeriods(&c)
+	}
+	if err == nil && link != nil {
+		err = m.CheckRegisterSize(modbus.NewClient(unopened{protocol: link.basic.Protocol}, d.unit))
+	}
+	if err != nil {
+		e.Mistake(err)
+	}
+	return c, err == nil
+}
+
+func checkPeriods(c *poll.Config) error {
+	periods := map[time.Duration]bool{}
+	for _, p := range c.Map.All() {
+		switch {
+		case !p.Access.Readable() || c.Only != nil && !c.Only(p):
+		case p.Every > 0:
+			periods[p.Every] = true
+		default:
+			periods[c.Every] = true
+		}
+	}
+	switch {
+	case len(periods) == 0:
+		return errors.New("--map has no readable point")
+	case len(periods) > maxPeriods:
+		return fmt.Errorf("--map has %d different periods, over the limit of %d", len(periods), maxPeriods)
+	}
+	return nil
+}
+
+// unopened stands for a link where only its protocol matters.
+type unopened struct {
+	core.Doer
+	protocol proto.Protocol
+}
+
+func (u unopened) Protocol() proto.Protocol { return u.protocol }
+
+// config returns how to poll the device, once its map is known.
+func (d *deviceKeys) config(m *points.Map) (poll.Config, error) {
+	c := d.pollConfig(d.unit, m, nil)
+	c.WriteMultiple = d.writeMultiple
+	var err error
+	if len(d.only) > 0 {
+		c.Only, err = choosePoints(d.only, m)
+	}
+	return c, err
+}
+
+// discover asks a SunSpec device for its map.
+func (d *deviceKeys) discover(ctx context.Context, link *linux.Device, log *slog.Logger) (poll.Config, error) {
+	m, models, err := d.source.mapOf(ctx, link, d.unit)
+	if err != nil {
+		return poll.Config{}, err
+	}
+	c, err := d.config(m)
+	if err != nil {
+		return c, err
+	}
+	for _, text := range modelNotes(models) {
+		log.Info("some points are left out or changed", "cause", errors.New(text))
+	}
+	return c, nil
+}
