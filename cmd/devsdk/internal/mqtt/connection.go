@@ -3,6 +3,7 @@
 package mqtt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,6 +90,8 @@ func connect(ctx context.Context, s *settings, log *slog.Logger, receive func(*p
 	if err != nil {
 		return nil, connectError(reply, err)
 	}
+	seconds := *cmp.Or(reply.Properties.ServerKeepAlive, new(uint16(keepAlive)))
+	socket.maxSilence.Store(int64(2 * time.Duration(seconds) * time.Second))
 	if limit := reply.Properties.MaximumPacketSize; limit != nil {
 		c.maxPacket = int(min(*limit, math.MaxInt32))
 	}

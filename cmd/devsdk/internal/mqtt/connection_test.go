@@ -3,12 +3,15 @@
 package mqtt
 
 import (
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/eclipse/paho.golang/paho"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -69,6 +72,23 @@ func TestABrokerThatCannotServeTheSiteIsExplained(t *testing.T) {
 		r.SetDevices(nil)
 		r.awaitErr(want)
 	}
+}
+
+func TestWhatWaitedInTheSocketOfASuspendedProcessIsNotRead(t *testing.T) {
+	t.Parallel()
+	b := testbroker.Start(t)
+	s, err := Config{Broker: b.URL()}.resolve()
+	require.NoError(t, err)
+	received := make(chan *paho.Publish, 1)
+	conn, err := connect(t.Context(), &s, slog.New(slog.DiscardHandler), func(m *paho.Publish) { received <- m })
+	require.NoError(t, err)
+	defer conn.close()
+	require.NoError(t, conn.subscribe([]paho.SubscribeOptions{{Topic: "a"}}))
+	// With a shorter limit, any pause counts as a suspension.
+	assert.EqualValues(t, 30*time.Second, conn.socket.maxSilence.Swap(1))
+	b.Publish("a", "1")
+	assert.ErrorContains(t, testrig.Next(t, conn.lost), "nothing was read from it")
+	assert.Empty(t, received)
 }
 
 func TestTwoSitesWithOneClientIDAreTold(t *testing.T) {

@@ -6,9 +6,11 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
+	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // socket is a buffered connection for paho, which would otherwise make several system calls
@@ -17,6 +19,9 @@ type socket struct {
 	net.Conn
 	tcp net.Conn // beneath TLS, if there is any
 	in  *bufio.Reader
+
+	lastRead   time.Time
+	maxSilence atomic.Int64 // a duration, or zero for no limit
 
 	batching atomic.Bool
 	mu       sync.Mutex
@@ -44,7 +49,18 @@ func dial(ctx context.Context, s *settings) (*socket, error) {
 	return &socket{Conn: conn, tcp: tcp, in: bufio.NewReader(conn), out: bufio.NewWriterSize(conn, 16<<10)}, nil
 }
 
-func (s *socket) Read(p []byte) (int, error)  { return s.in.Read(p) }
+func (s *socket) Read(p []byte) (int, error) {
+	n, err := s.in.Read(p)
+	now, limit := time.Now(), time.Duration(s.maxSilence.Load())
+	// Pings end a silent connection sooner, unless this process was suspended. What has
+	// waited in the socket meanwhile may be set-points of any age.
+	if silence := now.Sub(s.lastRead); limit > 0 && silence > limit {
+		return 0, fmt.Errorf("nothing was read from it for %v", silence.Round(time.Second))
+	}
+	s.lastRead = now
+	return n, err
+}
+
 func (s *socket) Write(p []byte) (int, error) { return s.out.Write(p) }
 
 // Close sends no TLS alert, which could wait for the broker. MQTT has its own last packet.
