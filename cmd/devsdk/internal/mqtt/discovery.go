@@ -5,7 +5,6 @@ package mqtt
 import (
 	"iter"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/site"
@@ -148,7 +147,6 @@ func (e *entity) setKind(p *points.Point, settable bool) (component, template st
 		for _, l := range p.Labels {
 			e.Options = append(e.Options, l.Text)
 		}
-		e.Options = slices.Compact(e.Options)
 		return "select", labelTemplate
 	case enumerated || isText(p):
 		return "sensor", labelOrValueTemplate
@@ -169,9 +167,9 @@ func isText(p *points.Point) bool { return p.Type == points.String || p.Type == 
 
 // deviceClasses has the units that name one quantity, spelt as Home Assistant requires.
 var deviceClasses = map[string]string{
-	"V": "voltage", "mV": "voltage", "kV": "voltage",
+	"V": "voltage", "mV": "voltage",
 	"A": "current", "mA": "current",
-	"W": "power", "kW": "power", "MW": "power",
+	"W": "power", "kW": "power",
 	"VA": "apparent_power", "var": "reactive_power",
 	"Wh": "energy", "kWh": "energy", "MWh": "energy",
 	"Hz": "frequency", "kHz": "frequency",
