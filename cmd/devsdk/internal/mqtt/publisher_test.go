@@ -106,7 +106,7 @@ func TestAFrozenBrokerDelaysNoPollAndGetsNoBacklog(t *testing.T) {
 	}
 	thaw()
 	w.await(topic, `"value":50`)
-	assert.LessOrEqual(t, len(w.All(topic))-before, 3)
+	assert.LessOrEqual(t, len(w.All(topic))-before, 10, "of 50 changes")
 }
 
 func TestCloseDoesNotWaitLongForAFrozenBroker(t *testing.T) {

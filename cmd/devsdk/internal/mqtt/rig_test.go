@@ -39,14 +39,14 @@ var patient = timing{
 // rig is a client between a real poller and a real broker.
 type rig struct {
 	*Client
-	t      *testing.T
+	t      testing.TB
 	broker *testbroker.Broker
 	poller *poll.Poller
 	log    logBuffer
 	polled sync.Map // *poll.Device to *site.Device
 }
 
-func newRig(t *testing.T, b *testbroker.Broker, c Config, timing timing) *rig {
+func newRig(t testing.TB, b *testbroker.Broker, c Config, timing timing) *rig {
 	r := &rig{t: t, broker: b, poller: poll.New(poll.Options{})}
 	if c.Broker == "" {
 		c.Broker = b.URL()
@@ -131,7 +131,7 @@ func (b *logBuffer) String() string {
 // unit is a Modbus TCP device with 100 holding registers, and a link to it.
 type unit struct {
 	server.Store
-	t      *testing.T
+	t      testing.TB
 	link   *site.Link
 	unplug func()
 	absent atomic.Bool // as behind a gateway that cannot reach it
@@ -141,7 +141,7 @@ type unit struct {
 	held   chan struct{} // unless nil, writes are not answered until it is closed
 }
 
-func newUnit(t *testing.T) *unit {
+func newUnit(t testing.TB) *unit {
 	u := &unit{t: t}
 	require.NoError(t, u.Define(holding(0), 100))
 	s, err := server.New(server.HandlerFunc(u.serve), server.Options{})
@@ -204,7 +204,7 @@ func (u *unit) set(offset uint16, values ...uint16) {
 
 type watcher struct {
 	*testbroker.Watcher
-	t *testing.T
+	t testing.TB
 }
 
 // await waits until a topic's latest payload contains a text, and returns the payload.
@@ -235,13 +235,13 @@ func (w watcher) results(point string, n int) (all []result) {
 	return all
 }
 
-func decode[T any](t *testing.T, payload string) (v T) {
+func decode[T any](t testing.TB, payload string) (v T) {
 	require.NoError(t, json.Unmarshal([]byte(payload), &v), payload)
 	return v
 }
 
 // timeless checks that a payload has a time of the last few minutes, and returns the rest.
-func timeless(t *testing.T, payload string) string {
+func timeless(t testing.TB, payload string) string {
 	require.WithinDuration(t, time.Now(), decode[struct{ Time time.Time }](t, payload).Time, 5*time.Minute)
 	_, rest, _ := strings.Cut(payload, ",")
 	return "{" + rest
@@ -252,7 +252,7 @@ func holding(offset uint16) modbus.Address {
 }
 
 // registers returns a map of writable registers from 0 on.
-func registers(t *testing.T, names ...string) *points.Map {
+func registers(t testing.TB, names ...string) *points.Map {
 	var list []points.Point
 	for i, name := range names {
 		list = append(list, points.Point{Name: name, Address: holding(uint16(i)), Access: points.ReadWrite})
