@@ -18,6 +18,8 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    misspell:
+      ignore-rules: [mosquitto]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -28,7 +28,7 @@ func TestBrokersAsPeopleTypeThem(t *testing.T) {
 	}{
 		"broker.test":               {"broker.test:1883", false},
 		"broker.test:1884":          {"broker.test:1884", false},
-		" MQTT://broker.test/ ":     {"broker.test:1883", false},
+		"MQTT://broker.test/\n":     {"broker.test:1883", false},
 		"tcp://[::1]:1884":          {"[::1]:1884", false},
 		"mqtts://broker.test":       {"broker.test:8883", true},
 		"ssl://broker.test:443":     {"broker.test:443", true},

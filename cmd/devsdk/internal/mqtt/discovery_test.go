@@ -60,7 +60,7 @@ func TestTheTemplatesRenderRealReadings(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testbroker.Start(t), Config{}, patient)
 	d, u := r.device("pv", meter(t))
-	u.set(0, 0xffff, 12, 512, 8)
+	u.set(0xffff, 12, 512, 8)
 	w := r.publish(d)
 	args := []string{"-c", `
 import json, sys, jinja2.sandbox

@@ -50,11 +50,11 @@ func TestAReadingIsPublishedOnEachChangeOfValueOrQuality(t *testing.T) {
 	w.await("devsdk/grid/energy", good)
 	before := len(w.All("devsdk/grid/energy"))
 
-	u.set(0, 2301, 0, 512)
+	u.set(2301, 0, 512)
 	assert.Equal(t, `{"unit":7,"name":"voltage","quality":"good","value":230.1,"units":"V"}`, timeless(t, w.await("devsdk/grid/voltage", `"value":230.1`)))
 	w.await("devsdk/grid/state", `"value":512,"label":"running"`)
 	assert.Contains(t, r.broker.Retained("devsdk/#")["devsdk/grid/voltage"], `"value":230.1`)
-	u.set(0, 0xffff)
+	u.set(0xffff)
 	w.await("devsdk/grid/voltage", `"quality":"invalid"`)
 	assert.Len(t, w.All("devsdk/grid/energy"), before, "it has not changed")
 
@@ -74,7 +74,7 @@ func TestAllStateIsPublishedWhenTheBrokerComesOrReturns(t *testing.T) {
 	r.SetDevices([]*site.Device{d})
 	for i := range uint16(2) {
 		r.awaitErr("connection refused")
-		u.set(0, 100+i)
+		u.set(100 + i)
 		b.Restart()
 		w := r.watch()
 		w.await("plant/north/grid/a", fmt.Sprintf(`"value":%d`, 100+i))
@@ -101,7 +101,7 @@ func TestAFrozenBrokerDelaysNoPollAndGetsNoBacklog(t *testing.T) {
 
 	thaw := r.broker.Freeze()
 	for i := range uint16(50) {
-		u.set(0, slices.Repeat([]uint16{i + 1}, 100)...)
+		u.set(slices.Repeat([]uint16{i + 1}, 100)...)
 		testrig.Until(t, "a poll", func() bool { return d.Readings(nil)[99].Value == points.IntValue(int64(i+1)) })
 	}
 	thaw()

@@ -198,8 +198,9 @@ func (u *unit) awaitWrite() {
 	testrig.Until(u.t, "a write", func() bool { return len(u.written()) > 0 })
 }
 
-func (u *unit) set(offset uint16, values ...uint16) {
-	require.NoError(u.t, u.Set(holding(offset), values...))
+// set changes the registers from 0 on.
+func (u *unit) set(values ...uint16) {
+	require.NoError(u.t, u.Set(holding(0), values...))
 }
 
 type watcher struct {
