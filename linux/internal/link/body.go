@@ -68,6 +68,14 @@ func (b *bodyExchange) interrupted() {
 // lost is for a body or an abort that was written and will never arrive.
 func (b *bodyExchange) lost() { b.state, b.again = bodyDue, true }
 
+// withdrawn is for a request to u that was never sent. An abort that was lost before it
+// stays due.
+func (b *bodyExchange) withdrawn(u unitIndex) {
+	if !b.again {
+		b.end(u)
+	}
+}
+
 // end is for when u has given its final answer, or is no longer waited for.
 func (b *bodyExchange) end(u unitIndex) {
 	if b.unit == u {

@@ -48,3 +48,22 @@ func TestFinalLineMakesAnAbortNeedless(t *testing.T) {
 		0 submit a body=text, b; > a.
 		5 < >ERROR.; a=ERROR; > b.`)
 }
+
+func TestAbortIsRepeatedIfItWasLostBehindAWriteThatIsStuck(t *testing.T) {
+	play(t, config(lines), `
+		0 submit a body=text; > a.
+		50 outage
+		100 a no-reply?; > ESC
+		150 room 1; submit bcdefgh
+		200 > b
+		210 recover; close; bcdefgh down?; STARTING; open; READY; restore; room 99; > ESC`)
+}
+
+func TestAbortIsRepeatedIfItWasLostBeforeARequestThatNeverLeft(t *testing.T) {
+	play(t, config(lines), `
+		0 submit a body=text; > a.
+		50 outage
+		100 a no-reply?; > ESC
+		150 room 0; submit b
+		210 recover; close; b down?; STARTING; open; READY; restore; room 99; > ESC`)
+}

@@ -22,7 +22,7 @@ type delivery struct {
 	// had everything up to confirmed.
 	lastUnanswered, confirmed offset
 
-	lastBody offset // where the latest body or abort ends
+	lastBody offset // where the latest body or abort ends; zero once it has surely arrived
 
 	// The requests that timed out, and must be acknowledged by now or soon. It is
 	// enough to keep the oldest and the newest.
@@ -36,18 +36,25 @@ type ackCheck struct {
 }
 
 // disconnected forgets what was under way.
-func (d *delivery) disconnected() { d.confirmed, d.pending = d.taken, 0 }
+func (d *delivery) disconnected() { d.confirmed, d.lastBody, d.pending = d.taken, 0, 0 }
 
-func (d *delivery) confirm(end offset) { d.confirmed = max(d.confirmed, end) }
+// confirm records that the device has surely had everything up to end.
+func (d *delivery) confirm(end offset) {
+	if d.confirmed = max(d.confirmed, end); d.lastBody <= end {
+		d.lastBody = 0
+	}
+}
 
 // completedInKernel reports whether a command that has completed may not have
 // reached the device.
 func (d *delivery) completedInKernel() bool { return d.lastUnanswered > d.confirmed }
 
 // acknowledged takes the port's count of unacknowledged bytes, which may include
-// some or all of a running write.
+// some or all of a running write. Requests get the benefit of that doubt, so that no
+// connection is reset needlessly. A body does not: a needless abort does no harm.
 func (d *delivery) acknowledged(unacknowledged, writing int) {
-	d.confirm(d.taken - min(d.taken, offset(max(unacknowledged-writing, 0))))
+	d.confirm(d.taken - min(d.taken, offset(unacknowledged)))
+	d.confirmed = max(d.confirmed, d.taken-min(d.taken, offset(max(unacknowledged-writing, 0))))
 }
 
 // timedOut schedules a check that a request was acknowledged.

@@ -99,10 +99,10 @@ func (l *Link) undelivered(f *flight) bool {
 // bodyUndelivered reports whether closing now would discard a body or an abort, and
 // so leave the device at its prompt.
 func (l *Link) bodyUndelivered() bool {
-	if l.delivery.lastBody > l.delivery.confirmed {
+	if l.delivery.lastBody > 0 {
 		l.askForAcknowledged()
 	}
-	return l.delivery.lastBody > l.delivery.confirmed
+	return l.delivery.lastBody > 0
 }
 
 func (l *Link) askForAcknowledged() {

@@ -88,7 +88,7 @@ func (l *Link) requeueUntouched(now core.Time) {
 func (l *Link) withdraw(a *account) {
 	l.dropCandidate(a)
 	l.awaited.withdraw(a)
-	l.body.end(a.unit)
+	l.body.withdrawn(a.unit)
 	l.decoder.stale = true
 }
 
