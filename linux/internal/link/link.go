@@ -102,7 +102,7 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 		matcher:   newMatcher(r),
 		input:     newInputBuffer(r.firstInput(), r.inputLimit(), r.floodLimit(), r.silence()),
 		heartbeat: newHeartbeat(r),
-		output:    newOutputBuffer(r.batchSize(r.Traits.MaxRequest), r.Traits.MaxRequest),
+		output:    outputBuffer{batch: r.batchSize(r.Traits.MaxRequest)},
 		awaited:   awaitedReplies{shared: r.Quirks.AnyUnit || r.Traits.UnitlessReplies},
 		health:    health{deadAfter: r.DeadAfter, reopenAfter: r.ReopenAfter, probeEvery: r.ProbeEvery},
 		pacer:     newPacer(r),

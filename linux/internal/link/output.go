@@ -13,9 +13,9 @@ const reapGrace = 20 * time.Millisecond
 // outputBuffer is the link's own copy of the bytes being written. Between writes,
 // all that can remain of it is the rest of a single frame.
 type outputBuffer struct {
-	buf   []byte
-	taken int // by the kernel
-	batch int // no frame is added to a buffer longer than this
+	buf   []byte // it grows to the longest write
+	taken int    // by the kernel
+	batch int    // no frame is added to a buffer longer than this
 
 	state     outputState
 	startedAt core.Time // of the latest write
@@ -34,11 +34,6 @@ const (
 	outputWriting             // the kernel has the buffer
 	outputPartial             // a write ended inside a frame
 )
-
-func newOutputBuffer(batch, maxRequest int) outputBuffer {
-	// The buffer grows when a longer request comes.
-	return outputBuffer{batch: batch, buf: make([]byte, 0, batch+min(maxRequest, maxTransfer))}
-}
 
 func (o *outputBuffer) reset() {
 	o.buf, o.taken, o.state, o.committed = o.buf[:0], 0, outputIdle, false

@@ -72,7 +72,7 @@ func TestInputBufferKeepsPositionsAcrossARemovedEcho(t *testing.T) {
 
 func TestOutputBufferDelaysExpiryOnlyForItsOwnWrite(t *testing.T) {
 	const deadline = core.Time(time.Second)
-	o := newOutputBuffer(0, 8)
+	var o outputBuffer
 	o.startWrite(0, deadline)
 	require.Equal(t, deadline-1, o.expiryClock(deadline+1))
 	require.Equal(t, []core.Time{deadline - 1, deadline.Add(reapGrace)}, []core.Time{o.expiryAt(deadline - 1), o.expiryAt(deadline)})

@@ -22,6 +22,8 @@ func (h timers) next() core.Time {
 	return h[0].at
 }
 
+// set makes sure that d is visited by the given time. An entry that is too early stays:
+// a busy device puts off its time at every reply, and one needless visit costs less.
 func (h *timers) set(d *Device, at core.Time) {
 	switch i := d.timer - 1; {
 	case i < 0 && at == core.Never:
@@ -31,7 +33,7 @@ func (h *timers) set(d *Device, at core.Time) {
 		heap.Fix(h, d.timer-1)
 	case at == core.Never:
 		heap.Remove(h, i)
-	case at != (*h)[i].at:
+	case at < (*h)[i].at:
 		(*h)[i].at = at
 		heap.Fix(h, i)
 	}
