@@ -277,12 +277,15 @@ static bool is_disturbed(const devsdk_link_t *link, const devsdk_account_t *a)
 
 /* Fails the latest command. The doubt goes on with one reply less, so that it ends even on a bus
  * that is never quiet. */
-static void fail_disturbed(devsdk_link_t *link, devsdk_account_t *a)
+static void fail_disturbed(devsdk_link_t *link, devsdk_account_t *a, devsdk_time_t now)
 {
+    const bool absent = a->candidate == CANDIDATE_ABSENT;
     a->candidate = CANDIDATE_NONE;
     devsdk_machine_stray(&link->machine, a->previous_id);
     devsdk_machine_give_up(&link->machine, a->id, DEVSDK_ERR_BAD_REPLY);
-    if (a->owed > 1) {
+    if (absent) {
+        hold(link, a, now); /* the unit itself may answer still */
+    } else if (a->owed > 1) {
         devsdk_account_stop_waiting(a, 1);
     } else {
         devsdk_account_forgive(a, 0);
@@ -297,7 +300,7 @@ void devsdk_doubt_end_confirmation(devsdk_link_t *link, devsdk_account_t *a, dev
         const reply_t reply = take_candidate(link, a);
         believe_on_probation(link, a, &reply, now);
     } else if (is_disturbed(link, a)) {
-        fail_disturbed(link, a);
+        fail_disturbed(link, a, now);
     } else {
         const reply_t reply = take_candidate(link, a);
         believe_in_doubt(link, a, &reply, now);

@@ -348,3 +348,23 @@ func TestLateEchoIsNotCountedAsAReply(t *testing.T) {
 		220 < B.
 		320 b=B?; > c.`)
 }
+
+func TestReplyThatWaitsBehindAnEchoKeepsAnEarlierOneFromBeingBelieved(t *testing.T) {
+	c := config(bus)
+	c.Quirks.Echo = true
+	play(t, c, `
+		0 submit 1a, 1b; > 1a.; < 1a.
+		100 1a no-reply?
+		200 > 1b.; < 1b.; < 1A.
+		250 submit 2c; > 2c.; < 1BB.
+		300 1b failed?`)
+}
+
+func TestDisturbedReportOfAConverterStillHoldsTheUnit(t *testing.T) {
+	play(t, config(bus), `
+		0 submit 1a, 1b, 1c; > 1a.
+		100 1a no-reply?
+		200 > 1b.; < 1~.; < ****
+		300 1b failed?
+		400 > 1c.`)
+}

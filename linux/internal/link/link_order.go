@@ -215,7 +215,8 @@ func (l *Link) caught(a *account) {
 // error if the connection should be reopened.
 func (l *Link) endConfirmation(a *account, now core.Time) error {
 	debris := l.decoder.debris - a.candidate.debris
-	if l.window.len() == 0 { // or else what is pending is another unit's
+	// What is pending is another unit's, unless it has not been looked at for lack of an echo.
+	if l.window.len() == 0 || l.input.echo != nil {
 		debris += int64(l.input.len())
 	}
 	// A device that has not asked for the body may be waiting to, and cannot have
@@ -234,9 +235,12 @@ func (l *Link) endConfirmation(a *account, now core.Time) error {
 		// goes on with one less, so that it ends even on a bus that is never quiet.
 		l.stray(a.previous.Ticket)
 		l.deliverTo(a, &l.decoder.message, errDisturbed, now)
-		if a.owed > 1 {
+		switch {
+		case m.Kind == proto.Absent:
+			l.hold(a, now) // the unit itself may answer still
+		case a.owed > 1:
 			l.stopWaiting(a, 1)
-		} else {
+		default:
 			l.forgive(a, 0)
 		}
 	default:
