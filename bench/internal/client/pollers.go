@@ -22,10 +22,7 @@ func goroutineEach(reads []read) pollFunc {
 	w := newWorkers(len(reads))
 	return func(ctx context.Context, s *schedule) error {
 		w.start(func(i int) error {
-			for {
-				if time.Sleep(time.Until(s.devices[i].due)); ctx.Err() != nil {
-					return nil
-				}
+			for sleepUntil(ctx, s.devices[i].due) {
 				registers, err := reads[i]()
 				if err != nil {
 					return err
@@ -34,9 +31,17 @@ func goroutineEach(reads []read) pollFunc {
 					return err
 				}
 			}
+			return nil
 		})
 		return w.wait()
 	}
+}
+
+// sleepUntil reports whether ctx is still live afterwards. It does not select on ctx,
+// which would cost more than a plain sleep.
+func sleepUntil(ctx context.Context, t time.Time) bool {
+	time.Sleep(time.Until(t))
+	return ctx.Err() == nil
 }
 
 // pacer submits every poll from one goroutine, and decodes in the callbacks.
