@@ -99,10 +99,19 @@ func (d *daemon) apply(ctx context.Context, c *siteConfig) error {
 	if err := d.site.Apply(ctx, &c.Config); err != nil {
 		return err
 	}
-	if err := d.web.start(c.http, d.site.State, d.log); err != nil {
+	if err := d.web.start(c.http, d.state, d.log); err != nil {
 		return err
 	}
 	return d.broker.apply(c.mqtt, d.site.State().Devices, d.log.Logger)
+}
+
+// state returns the site together with its broker. It may be called from any goroutine.
+func (d *daemon) state() *site.State {
+	state := *d.site.State()
+	if client := d.broker.client.Load(); client != nil {
+		state.BrokerErr = client.Err
+	}
+	return &state
 }
 
 func (d *daemon) close() error {

@@ -53,7 +53,7 @@ func Serve(w http.ResponseWriter, r *http.Request, state *site.State, ownerStuck
 	if v.Single && v.Devices.Total == 0 {
 		w.WriteHeader(http.StatusNotFound)
 	}
-	w.Write(html.Bytes())
+	_, _ = html.WriteTo(w) // which fails only if the browser has gone
 }
 
 // span is a part of a message.
