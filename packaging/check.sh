@@ -8,6 +8,7 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 module=$(go -C "$root" list -m)
 commit=$(git -C "$root" rev-parse HEAD)
 work=$(mktemp -d)
+units=$work/deb/usr/lib/systemd/system
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
@@ -47,16 +48,69 @@ check_deb() {
 		grep -q __complete "deb/usr/share/$file" || fail "$file completes nothing"
 	done
 	grep -qx 'DEVSDK_ADDRESS=""' deb/etc/default/devsdk-gateway || fail "the gateway is not off"
-	check_unit
+	[ -d deb/etc/devsdk ] && [ ! -e deb/etc/devsdk/site.yaml ] || fail "/etc/devsdk is missing, or has a site file"
+	grep -qx ConditionPathExists=/etc/devsdk/site.yaml "$units/devsdk-serve.service" || fail "the site is not off"
+	deb/usr/bin/devsdk serve --check deb/usr/share/doc/devsdk/examples/site.yaml
+	check_unit devsdk-gateway.service
+	check_unit devsdk-serve.service
+	check_abort
+	check_scripts "$1"
 }
 
 # verify wants the program to exist, and passes a misspelt key with a warning.
 check_unit() {
-	unit=$work/devsdk-gateway.service
-	sed "s|/usr/bin/devsdk|$work/deb&|" deb/usr/lib/systemd/system/devsdk-gateway.service >"$unit"
+	unit=$work/$1
+	sed "s|/usr/bin/devsdk|$work/deb&|" "$units/$1" >"$unit"
 	said=$(systemd-analyze verify --recursive-errors=no "$unit" 2>&1) && [ -z "$said" ] || fail "systemd-analyze verify: $said"
 	systemd-analyze security --offline=true --threshold=20 "$unit" >exposure || fail "$(cat exposure)"
 	tail -n 1 exposure
+	grep -q '^RestrictAddressFamilies=.* AF_NETLINK' "$unit" || fail "$1 cannot look up an address's zone"
+	[ -f "deb$(sed -n 's|^Documentation=file://||p' "$unit")" ] || fail "the manual of $1 is not in the package"
+}
+
+# The watchdog sends SIGABRT, and the status that follows must not be one that
+# keeps systemd from restarting the service.
+check_abort() {
+	unit=$units/devsdk-serve.service
+	printf 'version: 1\nlinks: {absent: {address: "unix://%s/absent"}}\n' "$work" >absent.yaml
+	mkfifo log
+	prlimit --core=0 env "$(sed -n 's/^Environment=//p' "$unit")" deb/usr/bin/devsdk serve absent.yaml 2>log &
+	daemon=$! status=0
+	{
+		grep -q serving || fail "the daemon did not start"
+		kill -ABRT $daemon
+		cat >/dev/null
+	} <log
+	wait $daemon || status=$?
+	[ $status -ne 0 ] && ! grep -qx "RestartPreventExitStatus=$status" "$unit" || fail "status $status, after the watchdog, brings no restart"
+}
+
+# check_scripts DEB runs the maintainer scripts as if under systemd, with no
+# programs but stand-ins that print how they were called.
+check_scripts() {
+	dpkg-deb --control "$1" control
+	mkdir stand-ins
+	for program in groupadd systemctl deb-systemd-invoke; do
+		printf '#!/bin/sh\necho %s "$@"\n' $program >stand-ins/$program
+		chmod +x stand-ins/$program
+	done
+	for call in 'postinst configure' 'prerm upgrade' 'postrm upgrade' 'prerm remove' 'postrm remove'; do
+		echo "$call:"
+		sed "s|/run/systemd/system|$work|" "control/${call% *}" | env PATH="$work/stand-ins" /bin/sh -s "${call#* }"
+	done >calls
+	diff -u - calls <<-EOF || fail "the maintainer scripts do something else"
+		postinst configure:
+		groupadd --system --force devsdk
+		systemctl daemon-reload
+		deb-systemd-invoke try-restart devsdk-gateway.service devsdk-serve.service
+		prerm upgrade:
+		postrm upgrade:
+		prerm remove:
+		deb-systemd-invoke stop devsdk-gateway.service devsdk-serve.service
+		systemctl disable devsdk-gateway.service devsdk-serve.service
+		postrm remove:
+		systemctl daemon-reload
+	EOF
 }
 
 check_install() {
