@@ -96,6 +96,17 @@ func TestAGatewayInASiteIsReadOnlyUnlessItSaysOtherwise(t *testing.T) {
 	d.stop()
 }
 
+func TestThePageAndTheMetricsKnowOfTheBroker(t *testing.T) {
+	t.Parallel()
+	site, _, _ := twoLinks(t)
+	d := serve(t, site)
+	require.NotContains(t, d.get("/metrics"), "devsdk_mqtt_connected")
+	d.reload(site+fmt.Sprintf("mqtt: {broker: %q}\n", listener(t, "127.0.0.1:0").Addr()), "reloaded")
+	require.Contains(t, d.get("/metrics"), "\ndevsdk_mqtt_connected 0\n")
+	require.Contains(t, d.get("/"), "The MQTT broker")
+	d.stop()
+}
+
 func TestAReloadChangesOnlyWhatChanged(t *testing.T) {
 	t.Parallel()
 	site, _, _ := twoLinks(t)

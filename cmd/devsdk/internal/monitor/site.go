@@ -28,7 +28,7 @@ type siteRoutes struct {
 func SiteHandler(current func() *site.State, log *logqueue.Log) http.Handler {
 	s, mux := siteRoutes{current, log, processRegistry()}, http.NewServeMux()
 	mux.HandleFunc("GET /healthz", s.health)
-	mux.Handle("GET /static/", statuspage.Static)
+	mux.Handle("GET /static/{file}", statuspage.Static)
 	for pattern, h := range map[string]http.HandlerFunc{"GET /{$}": s.page, "GET /metrics": s.metrics, "GET /readings": s.readings} {
 		mux.Handle(pattern, limitRequests(gzhttp.GzipHandler(h), maxRequests))
 	}

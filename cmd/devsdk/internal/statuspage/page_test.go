@@ -19,6 +19,7 @@ import (
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/site"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/sitetest"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/statuspage"
+	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
@@ -89,7 +90,7 @@ func TestProblemsComeWorstFirstWithTheirAdvice(t *testing.T) {
 	}, texts(s, "/", headlines))
 	all := texts(s, "/", problems)
 	assert.Contains(t, all[0], "site.yaml:3: one site.yaml:9: two The earlier settings are still in use.")
-	assert.Regexp(t, `no such file.* 2 devices on it cannot be read`, all[1])
+	assert.Regexp(t, `no such file.* Check that the adapter is plugged in.* 2 devices on it cannot be read`, all[1])
 	assert.Contains(t, texts(s, "/", `<code>(.*?)</code>`), "any-byte-count: true")
 	assert.Regexp(t, `"p1": .*illegal data address`, all[4])
 
@@ -99,6 +100,24 @@ func TestProblemsComeWorstFirstWithTheirAdvice(t *testing.T) {
 	require.Len(t, picky, 3)
 	assert.Regexp(t, `^p0 \d+ V good [\d.]+ s$`, picky[0])
 	assert.Regexp(t, `^p1 refused [\d.]+ s .*illegal data address`, picky[1])
+}
+
+func TestADeadUnitKeepsTheAdviceOfItsTimeouts(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	bus := s.Link("bus", s.Simulate(loopback.Options{Units: []uint8{1}}).Address(), 50*time.Millisecond)
+	s.Device("present", bus, 1, s.Numbered(1), 10*time.Millisecond)
+	gone := s.Device("gone", bus, 9, s.Numbered(1), 10*time.Millisecond)
+	var shown []string
+	dead := func() bool { return errors.Is(gone.Readings(nil)[0].Err, core.ErrDeadUnit) }
+	testrig.Until(t, "the page is seen while the unit is dead", func() bool {
+		if !dead() {
+			return false
+		}
+		shown = texts(s, "/?device=gone", problems)
+		return dead() && bus.Device.Up()
+	})
+	assert.Regexp(t, `Device gone is unreachable no reply.*check`, strings.Join(shown, "\n"))
 }
 
 func TestABrokerThatIsAwayIsAProblem(t *testing.T) {

@@ -6,15 +6,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/site"
 	"github.com/devsdk/devsdk/points/poll"
 )
-
-// maxReloadLines is how much of a failed reload's error is shown. The log has all of it.
-const maxReloadLines = 20
 
 // level is how something is doing. It is also its class in the style sheet.
 type level string
@@ -25,27 +20,6 @@ const (
 	levelBad     level = "bad"
 	levelNone    level = "none"
 )
-
-// problem is something that a person should look at.
-type problem struct {
-	Level level
-
-	// The headline is these three, as in "Link bus is down".
-	Kind, Name, Trouble string
-
-	link   *site.Link   // or nil, if it is the whole site's
-	Device *site.Device // or nil
-	cause  error        // which is worded only if the problem is shown
-	Lines  []string
-}
-
-// explained returns the problem with its cause and advice as the first of its lines.
-func (p problem) explained() problem {
-	if p.cause != nil {
-		p.Lines = append([]string{advice.DescribeKeys(p.cause)}, p.Lines...)
-	}
-	return p
-}
 
 type share struct{ Good, All int }
 
@@ -93,15 +67,6 @@ func newSurvey(state *site.State, ownerStuck bool) *survey {
 	rank := map[level]int{levelWarning: 1}
 	slices.SortStableFunc(s.problems, func(a, b problem) int { return cmp.Compare(rank[a.Level], rank[b.Level]) })
 	return s
-}
-
-func reloadProblem(err error) problem {
-	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
-	if more := len(lines) - maxReloadLines; more > 0 {
-		lines = append(lines[:maxReloadLines], fmt.Sprintf("The log has %s more.", count(more, "line")))
-	}
-	return problem{Level: levelBad, Kind: "The reload", Trouble: "failed",
-		Lines: append(lines, "The earlier settings are still in use.")}
 }
 
 func (s *survey) addLink(l *site.Link, up bool, devices int) {
