@@ -37,21 +37,13 @@ type step struct {
 	from   int           // the step at which the read starts, in the best plan that ends here
 }
 
-// NewPlanner returns a planner for a map on a link.
+// NewPlanner returns a planner for a map on a link. It does not keep the limits' slices.
 func NewPlanner(m *Map, cost Cost, limits Limits) *Planner {
 	p := &Planner{m: m, cost: cost}
-	p.SetLimits(limits)
-	return p
-}
-
-// SetCost changes the cost for later plans.
-func (p *Planner) SetCost(cost Cost) { p.cost = cost }
-
-// SetLimits changes the limits for later plans. It does not keep their slices.
-func (p *Planner) SetLimits(limits Limits) {
 	for t := range p.bounds {
-		p.bounds[t].set(modbus.Table(t), &p.m.tables[t], &limits)
+		p.bounds[t].set(modbus.Table(t), &m.tables[t], &limits)
 	}
+	return p
 }
 
 // Plan returns the reads that fetch the due points in the least time, by table and

@@ -147,9 +147,8 @@ func checkPlan(t *rapid.T) {
 			misfits[span], want = true, want+p.cost.Of(span)
 		}
 	}
-	planner := points.NewPlanner(p.m, p.cost, points.Limits{MaxRead: 1})
+	planner := points.NewPlanner(p.m, p.cost, p.limits)
 	planner.Plan(wanted) // so that the plan below reuses memory
-	planner.SetLimits(p.limits)
 	for _, read := range planner.Plan(p.due) {
 		for _, i := range read.Points {
 			require.True(t, read.Contains(p.m.Span(i)))
@@ -195,7 +194,6 @@ func TestPlanningAgainAllocatesNothing(t *testing.T) {
 	limits.Tables[modbus.Holding].Holes = []points.Range{{Start: holding(30), Count: 5}}
 	planner := points.NewPlanner(m, serial, limits)
 	testalloc.None(t, 5, "Plan", func() {
-		planner.SetLimits(limits)
 		planner.Plan(due)
 		planner.Plan(due[:100])
 	})
