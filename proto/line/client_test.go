@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -50,4 +51,20 @@ func (*shared) Exclusive(_ context.Context, f func(core.Doer) error) error {
 func TestCheckedWriteIsExclusive(t *testing.T) {
 	d := &shared{instrument{want("-1,another caller's", "0")}}
 	require.NoError(t, line.NewClient(d).WriteChecked(t.Context(), "VOLT 5"))
+}
+
+// timed answers with the reply timeout that it was given.
+type timed struct{}
+
+func (timed) Do(_ context.Context, c core.Command, dst []byte) ([]byte, error) {
+	return append(dst, c.ReplyTimeout.String()...), nil
+}
+
+func TestWithReplyTimeoutChangesOnlyTheCopy(t *testing.T) {
+	plain := line.NewClient(timed{})
+	for want, client := range map[string]line.Client{"15s": plain.WithReplyTimeout(15 * time.Second), "0s": plain} {
+		got, err := client.Query(t.Context(), "*OPC?")
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+	}
 }
