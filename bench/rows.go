@@ -33,6 +33,7 @@ var (
 var pollers = []contender{
 	callbacks,
 	poller,
+	devsdk("devsdk-budget", client.Poller, linux.LoopOptions{Backend: linux.Uring, LatencyBudget: 2 * time.Millisecond}),
 	simonvetter,
 }
 
