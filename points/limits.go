@@ -55,7 +55,6 @@ func (b *bounds) set(t modbus.Table, l *layout, limits *Limits) {
 			b.maxRead = min(b.maxRead, most)
 		}
 	}
-	b.barriers = b.barriers[:0]
 	for _, in := range l.forbidden {
 		b.avoid(in)
 	}
