@@ -83,7 +83,8 @@ links:
     capture: out.pcapng #! the keys are address, proto, timeout
   b: {address: "./by-id?baud=19200"} #! already taken by link "a" on line 4; the devices on a bus share one link
   c: {timeout: 1s} #! link "c" has no address
-  d: {adress: plc} #! try address
+  d: {adrdess: plc} #! try address
+  d2: {host: plc, unit: 1} #! "host"; try address #! "unit"; the keys are
   e: {address: "ftp://plc"} #! unknown scheme
   f:
     address: plc
@@ -170,6 +171,14 @@ mqtt:
   password: secret #! try password-file
 http: :9502 #! TCP port 9502 is already taken by the gateway on line 19
 `)
+}
+
+func TestAListsWarningsAreGivenOnceAndAreNoMistakes(t *testing.T) {
+	d := newSiteDir(t)
+	d.write("bad.csv", "name,address,type\nx,holding:1,quux\ny,holding:2,uint16\n")
+	c := d.load(manyDevices(3, "bad.csv, skip-bad-rows: yes"), nil)
+	require.Len(t, c.warnings, 1)
+	require.Regexp(t, `site.yaml:4: warning: .*bad.csv: .*quux`, c.warnings[0])
 }
 
 // keys returns what decides whether a reload keeps each part.

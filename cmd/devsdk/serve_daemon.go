@@ -85,23 +85,25 @@ func (d *daemon) change(ctx context.Context, next *siteConfig) error {
 	if err := next.ports.tryNew(ctx, d.path, &d.running.ports); err != nil {
 		return err
 	}
-	if err := d.apply(ctx, next); err != nil {
-		return errors.Join(err, d.apply(ctx, d.running))
+	err := d.applySite(ctx, next)
+	if err == nil { // or else the broker would lose the topics of devices that are to come back
+		err = d.applyBroker(next)
+	}
+	if err != nil {
+		return errors.Join(err, d.applySite(ctx, d.running), d.applyBroker(d.running))
 	}
 	d.running = next
 	return nil
 }
 
-func (d *daemon) apply(ctx context.Context, c *siteConfig) error {
+func (d *daemon) applySite(ctx context.Context, c *siteConfig) error {
 	if d.web.address != c.http {
 		d.web.stop() // first, since a gateway may be taking over its port
 	}
-	if err := d.site.Apply(ctx, &c.Config); err != nil {
-		return err
-	}
-	if err := d.web.start(c.http, d.state, d.log); err != nil {
-		return err
-	}
+	return errors.Join(d.site.Apply(ctx, &c.Config), d.web.start(c.http, d.state, d.log))
+}
+
+func (d *daemon) applyBroker(c *siteConfig) error {
 	return d.broker.apply(c.mqtt, d.site.State().Devices, d.log.Logger)
 }
 

@@ -106,7 +106,7 @@ func (l *siteLoader) addLink(link *siteLink) {
 	}
 	key := settingsOf(link.keys)
 	if len(link.setup) > 0 {
-		key += fmt.Sprint(link.units)
+		key += fmt.Sprintf("units=%d", link.units)
 	}
 	l.config.Links = append(l.config.Links, site.LinkConfig{Name: link.entry.Name, Key: key, Address: link.typed, Options: o})
 }

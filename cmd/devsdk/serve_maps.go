@@ -3,7 +3,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"strings"
@@ -85,7 +84,7 @@ func listSettings(m *mapFlags) string {
 func (l *siteLoader) readList(e *sitefile.Entry, s *mapSource) *mapFile {
 	list, warnings, faults := s.read(s.path)
 	for _, text := range warnings {
-		l.file.Warn(e.LineOf("map"), errors.New(text))
+		l.file.Warn(e.LineOf("map"), text)
 	}
 	for _, err := range faults {
 		l.file.Mistake(e.LineOf("map"), err)

@@ -25,9 +25,9 @@ type daemon struct {
 	file string
 }
 
-func prepareDaemon(t *testing.T, site string, flags ...string) *daemon {
+func prepareDaemon(t *testing.T, site string) *daemon {
 	d := &daemon{file: filepath.Join(filepath.Dir(listFile(t, polledList)), "site.yaml")}
-	d.process = prepare(t, binary, append([]string{"serve", d.file}, flags...)...)
+	d.process = prepare(t, binary, "serve", d.file)
 	d.write("site.yaml", site)
 	return d
 }

@@ -107,6 +107,7 @@ devices:
 	d.write("pymodbus.csv", pymodbusList)
 	broker.Stop()
 	d.begin().awaitReading("grid", "volts", "410")
+	require.Contains(t, d.get("/metrics"), "mqtt_connected 0\n")
 	broker.Restart()
 	w := broker.Watch("plant/#")
 	onBus, onRoof := startMbpoll(t, d.gateway("bus")), startMbpoll(t, d.gateway("roof"))
@@ -114,6 +115,7 @@ devices:
 	showsEverywhere(d, w, "pv")
 	onBus.readsMore()
 	onRoof.readsMore()
+	require.Contains(t, d.get("/metrics"), "mqtt_connected 1\n")
 
 	t.Log("reloads under load")
 	for i := range 5 {
@@ -138,7 +140,8 @@ devices:
 	t.Log("the meter vanishes, and returns with its first values")
 	// A request that is lost with it costs some timeouts, so those are made short.
 	require.NoError(t, onBus.Cancel())
-	d.reload(strings.Replace(site, "timeout: 10s", "timeout: 1s", 1), "reloaded")
+	site = strings.Replace(site, "timeout: 10s", "timeout: 1s", 1)
+	d.reload(site, "reloaded")
 	onBus = startMbpoll(t, d.gateway("bus"))
 	onBus.readsMore()
 	unplug()
@@ -161,8 +164,13 @@ devices:
 	showsEverywhere(d, w, "grid")
 	showsEverywhere(d, w, "pv")
 
+	t.Log("a reload moves the site to another prefix")
+	d.reload(strings.Replace(site, "prefix: plant", "prefix: plant/new", 1), "reloaded")
+	awaitPayload(t, w, "status", "offline")
+	awaitPayload(t, w, "new/pv/volts", `"value":410`)
+
 	require.Empty(t, onRoof.stderr.String())
 	require.Equal(t, 1, d.connects("roof"))
 	d.stop()
-	awaitPayload(t, w, "status", "offline")
+	awaitPayload(t, w, "new/status", "offline")
 }

@@ -47,9 +47,9 @@ func listener(t *testing.T, address string) net.Listener {
 }
 
 // gatewayClient has one connection, and fails once that is lost.
-func gatewayClient(t *testing.T, address string, unit uint8) modbus.Client {
+func gatewayClient(t *testing.T, address string) modbus.Client {
 	o := linux.Options{Protocol: modbus.TCP{}, ReplyTimeout: testrig.Patience, NoReconnect: true, FailFast: true}
-	return modbus.NewClient(testrig.Open(t, address, o), unit)
+	return modbus.NewClient(testrig.Open(t, address, o), 1)
 }
 
 func readsRegister(t *testing.T, c modbus.Client, address, want uint16) {
@@ -112,7 +112,7 @@ func TestAReloadChangesOnlyWhatChanged(t *testing.T) {
 	site, _, _ := twoLinks(t)
 	d := serve(t, site)
 	d.awaitReading("grid", "volts", "0.3")
-	web, client := d.web(), gatewayClient(t, d.gateway("plc"), 1)
+	web, client := d.web(), gatewayClient(t, d.gateway("plc"))
 	readsRegister(t, client, 7, 7)
 
 	d.write("list.csv", strings.Replace(polledList, "input:3", "input:4", 1))
@@ -122,7 +122,7 @@ func TestAReloadChangesOnlyWhatChanged(t *testing.T) {
 
 	d.reload(strings.Replace(site, "21s", "22s", 1)+"  annex: {link: plc, unit: 2, map: list.csv}\n", "reloaded")
 	d.awaitReading("annex", "volts", "0.4")
-	readsRegister(t, gatewayClient(t, d.gateway("bus"), 1), 8, 8)
+	readsRegister(t, gatewayClient(t, d.gateway("bus")), 8, 8)
 	readsRegister(t, client, 9, 9)
 	require.Equal(t, web, d.web())
 	d.stop()
@@ -134,7 +134,7 @@ func TestAFailedReloadLeavesTheOldSiteRunning(t *testing.T) {
 	t.Parallel()
 	site, _, _ := twoLinks(t)
 	d := serve(t, site)
-	client := gatewayClient(t, d.gateway("bus"), 1)
+	client := gatewayClient(t, d.gateway("bus"))
 	readsRegister(t, client, 7, 7)
 
 	d.reload(site+"  annex: {link: plc, map: list.csv, evry: 1s}\n", `"not reloaded"`)
@@ -161,16 +161,31 @@ func TestAReloadThatFailsPartWayIsTakenBack(t *testing.T) {
 	require.NoError(t, err)
 	site = strings.Replace(site, "listen: 0, link: bus", "listen: 127.0.0.78:"+port+", link: bus", 1)
 	d := serve(t, site)
-	client := gatewayClient(t, d.gateway("plc"), 1)
+	client := gatewayClient(t, d.gateway("plc"))
 	readsRegister(t, client, 7, 7)
 
 	d.reload(strings.NewReplacer("127.0.0.78", "0.0.0.0", "21s", "22s", "grid:", "mains:").Replace(site), `"not reloaded"`)
 	require.Contains(t, d.get("/"), "address already in use")
 	require.Contains(t, d.get("/readings?device=mains"), "there is no device")
 	d.awaitReading("grid", "volts", "0.3")
-	readsRegister(t, gatewayClient(t, "127.0.0.78:"+port, 1), 8, 8)
+	readsRegister(t, gatewayClient(t, "127.0.0.78:"+port), 8, 8)
 	readsRegister(t, client, 9, 9)
 	d.stop()
+}
+
+func TestAPortPassesFromHTTPToAGatewayAndBack(t *testing.T) {
+	t.Parallel()
+	site, _, _ := twoLinks(t)
+	_, port, err := net.SplitHostPort(listener(t, "127.0.0.77:0").Addr().String()) // which keeps others off it
+	require.NoError(t, err)
+	address := "127.0.0.78:" + port
+	forHTTP := strings.Replace(site, "http: 0", "http: "+address, 1)
+	d := serve(t, forHTTP)
+	d.reload(strings.NewReplacer("http: 0", "http: off", "listen: 0, link: plc", "listen: "+address+", link: plc").Replace(site), "reloaded")
+	readsRegister(t, gatewayClient(t, address), 7, 7)
+	d.reload(forHTTP, "reloaded")
+	d.awaitReading("grid", "volts", "0.3")
+	require.Equal(t, "http://"+address, d.web())
 }
 
 func TestServeWaitsForAnAbsentSunSpecDevice(t *testing.T) {

@@ -24,7 +24,7 @@ type runningDevice struct {
 
 func (s *Site) startDevice(c *DeviceConfig, links linksByName) error {
 	id := c.identity(links)
-	if s.devices[id] != nil {
+	if s.devices[id] != nil || id.link == nil { // it is running, or its link has failed
 		return nil
 	}
 	d := &runningDevice{Device: NewDevice(c.Name, id.link.Link, c.Unit, c.Writable...)}

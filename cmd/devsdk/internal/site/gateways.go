@@ -19,7 +19,7 @@ type runningGateway struct {
 
 func (s *Site) startGateway(ctx context.Context, c *GatewayConfig, links linksByName) error {
 	id := c.identity(links)
-	if s.gateways[id] != nil {
+	if s.gateways[id] != nil || id.link == nil { // it is running, or its link has failed
 		return nil
 	}
 	link := id.link.Link

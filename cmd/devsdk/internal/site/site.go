@@ -60,28 +60,23 @@ func New(backend linux.Backend, log *slog.Logger, changed func(*Device)) (*Site,
 func (s *Site) State() *State { return s.state.Load() }
 
 // Apply makes the site match c. It stops what c lacks before it starts what is new, so a
-// port can pass from one part to another. After an error the site is part of the way
-// there, and another Apply can take it back. The context bounds only the call.
+// port can pass from one part to another. After an error the site lacks the parts that
+// failed, and another Apply can take it back. The context bounds only the call.
 func (s *Site) Apply(ctx context.Context, c *Config) error {
-	defer s.publish(c)
 	s.stopAllBut(c)
+	var errs []error
 	for i := range c.Links {
-		if err := s.startLink(&c.Links[i]); err != nil {
-			return err
-		}
+		errs = append(errs, s.startLink(&c.Links[i]))
 	}
 	links := s.linksOf(c)
 	for i := range c.Gateways {
-		if err := s.startGateway(ctx, &c.Gateways[i], links); err != nil {
-			return err
-		}
+		errs = append(errs, s.startGateway(ctx, &c.Gateways[i], links))
 	}
 	for i := range c.Devices {
-		if err := s.startDevice(&c.Devices[i], links); err != nil {
-			return err
-		}
+		errs = append(errs, s.startDevice(&c.Devices[i], links))
 	}
-	return nil
+	s.publish(c)
+	return errors.Join(errs...)
 }
 
 // RecordLoad sets [State.ReloadErr] and, if that is nil, [State.Loaded].

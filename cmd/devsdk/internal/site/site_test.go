@@ -116,6 +116,15 @@ func TestApplyCanBeTakenBackAfterAFailure(t *testing.T) {
 	r.awaitGood(back.Devices[1])
 }
 
+func TestAPartThatFailsKeepsOnlyItsUsersFromStarting(t *testing.T) {
+	r := newRig(t)
+	r.config.Links[0].Address = "no address"
+	require.ErrorContains(t, r.Apply(t.Context(), &r.config), `link "a"`)
+	state := r.State()
+	require.Equal(t, []int{1, 1, 1}, []int{len(state.Links), len(state.Devices), len(state.Gateways)})
+	r.awaitGood(state.Devices[0])
+}
+
 func TestDiscoveryKeepsTryingAndSaysWhy(t *testing.T) {
 	r := newRig(t)
 	r.peers[0].Vanish()

@@ -23,15 +23,17 @@ type Entry struct {
 	file  *File
 	title string // such as: link "bus"
 	pairs []pair
-	bad   bool // it is not a set of keys
+	bad   bool // its keys could not be read
 }
 
 func (f *File) entry(title string, line int, n *yaml.Node) *Entry {
 	e := &Entry{Line: line, file: f, title: title}
-	if e.bad = n.Kind != yaml.MappingNode && !isEmpty(n); e.bad {
+	if n.Kind != yaml.MappingNode && !isEmpty(n) {
 		f.Mistakef(line, "%s needs keys, as in {KEY: VALUE}, with a space after each colon", title)
-	} else {
-		e.pairs = f.pairs(n, spelling.Word)
+		e.bad = true
+	} else if e.pairs = f.pairs(n, spelling.Word); len(e.pairs) > maxKeys {
+		f.Mistakef(line, "%s has more than %d keys; check the indentation", title, maxKeys)
+		e.pairs, e.bad = nil, true
 	}
 	return e
 }
@@ -130,13 +132,25 @@ func (f *File) valuesFor(flag *pflag.Flag, p pair) []Text {
 	return []Text{{value, p.line}}
 }
 
+// otherWords are what other programs call some of the keys, by [spelling.Word].
+var otherWords = map[string]string{
+	"host": "address", "port": "address", "url": "broker", "server": "broker", "user": "username",
+	"interval": "every", "period": "every", "slave": "unit", "slaveid": "unit", "protocol": "proto",
+}
+
 // unknownKey records a key that is none of the known ones, and returns the one that was
 // likely meant. It leaves out whatever follows a colon, which may be a password.
 func (f *File) unknownKey(p pair, known []string) (meant string) {
+	if f.mistakes.overflowed {
+		return "" // it would not be listed
+	}
 	key, _, lacksSpace := strings.Cut(p.key, ":")
-	meant = spelling.Nearest(key, known)
+	word := spelling.Word(key)
+	if meant = otherWords[word]; !slices.Contains(known, meant) {
+		meant = spelling.Nearest(key, known)
+	}
 	var hint string
-	switch word := spelling.Word(key); {
+	switch {
 	case lacksSpace:
 		hint = "put a space after the colon"
 	case slices.Contains([]string{"baud", "baudrate", "parity", "stopbits", "databits"}, word):

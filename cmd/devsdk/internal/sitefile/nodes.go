@@ -20,23 +20,22 @@ type pair struct {
 	value *yaml.Node
 }
 
-// resolve returns what a node stands for. Every node is read through it, so once the file
-// has expanded past its limit all are empty, and the work ends.
+// resolve returns what a node stands for, and counts it towards the limit.
 func (f *File) resolve(n *yaml.Node) *yaml.Node {
 	line := n.Line
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	if f.expanded <= maxExpanded {
-		if f.expanded += nodeCost + len(n.Value); f.expanded <= maxExpanded {
-			return n
-		}
-		f.problems = problems{}
+	if f.expanded += nodeCost + len(n.Value); f.tooLarge() && !f.mistakes.closed {
+		f.mistakes = problems{}
 		f.Mistakef(line, "with its aliases expanded, the file is over the limit of %d MiB", maxExpanded>>20)
-		f.problems.closed = true
+		f.mistakes.closed = true
 	}
-	return &yaml.Node{Kind: yaml.MappingNode, Line: line}
+	return n
 }
+
+// tooLarge ends every walk through nodes.
+func (f *File) tooLarge() bool { return f.expanded > maxExpanded }
 
 // pairs returns a mapping's own keys, and then those that it takes from others with <<.
 // Two keys are the same if normal makes them equal.
@@ -63,7 +62,7 @@ func (m *merger) add(mapping *yaml.Node) {
 	f := m.file
 	var merged []*yaml.Node
 	lines := map[string]int{}
-	for i := 0; i < len(mapping.Content); i += 2 {
+	for i := 0; i < len(mapping.Content) && !f.tooLarge(); i += 2 {
 		line, key, value := mapping.Content[i].Line, f.resolve(mapping.Content[i]), f.resolve(mapping.Content[i+1])
 		name := strings.TrimSpace(key.Value)
 		switch normal := m.normal(name); {
@@ -114,8 +113,11 @@ func (f *File) texts(key string, n *yaml.Node) (values []Text, ok bool) {
 	if n.Kind == yaml.SequenceNode {
 		items = n.Content
 	}
-	before := f.problems.count
+	before := f.mistakes.count
 	for _, item := range items {
+		if f.tooLarge() {
+			return nil, false
+		}
 		if item = f.resolve(item); item.Kind != yaml.MappingNode {
 			value, _ := f.text(key, item)
 			values = append(values, Text{value, item.Line})
@@ -128,7 +130,7 @@ func (f *File) texts(key string, n *yaml.Node) (values []Text, ok bool) {
 			values = append(values, Text{p.key + "=" + p.value.Value, p.line})
 		}
 	}
-	return values, f.problems.count == before
+	return values, f.mistakes.count == before
 }
 
 func isEmpty(n *yaml.Node) bool {

@@ -3,9 +3,7 @@
 package sitefile
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,71 +15,67 @@ import (
 // maxProblems bounds the mistakes that are listed, and also the warnings.
 const maxProblems = 1000
 
-// problem is a message about a line. One in an anchor is found at each use, and listed once.
 type problem struct {
 	line int
 	text string
 }
 
+// problems are in the order of finding. One in an anchor is found at each use, and listed once.
 type problems struct {
-	mistakes, warnings map[problem]int // each with its place in the order of finding
-	count              int             // of mistakes, with repeats
-	overflowed         bool
-	closed             bool // any further ones would only follow from the last
+	list       []problem
+	seen       map[problem]bool // before their wording, which takes time
+	count      int              // with repeats
+	overflowed bool
+	closed     bool // any further ones would only follow from the last
+}
+
+func (ps *problems) add(line int, err error) {
+	ps.count++
+	switch found := (problem{line, err.Error()}); {
+	case ps.closed || ps.seen[found]:
+	case len(ps.list) == maxProblems:
+		ps.overflowed = true
+	default:
+		if ps.seen == nil {
+			ps.seen = map[problem]bool{}
+		}
+		ps.seen[found] = true
+		ps.list = append(ps.list, problem{line, strings.Replace(advice.DescribeKeys(err), core.ErrInvalid.Error()+": ", "", 1)})
+	}
+}
+
+func (ps *problems) lines(path string) (lines []string) {
+	slices.SortStableFunc(ps.list, func(a, b problem) int { return a.line - b.line })
+	for _, p := range ps.list {
+		lines = append(lines, report.Escape(fmt.Sprintf("%s:%d: %s", path, p.line, p.text)))
+	}
+	return lines
 }
 
 // Mistake records a mistake. Flags in its message become keys.
-func (f *File) Mistake(line int, err error) {
-	if p := &f.problems; !p.closed {
-		p.count++
-		text := strings.Replace(advice.DescribeKeys(err), core.ErrInvalid.Error()+": ", "", 1)
-		p.overflowed = !add(&p.mistakes, problem{line, text}) || p.overflowed
-	}
-}
+func (f *File) Mistake(line int, err error) { f.mistakes.add(line, err) }
 
 // Mistakef is [File.Mistake] with the arguments of [fmt.Errorf].
 func (f *File) Mistakef(line int, format string, args ...any) {
-	f.Mistake(line, fmt.Errorf(format, args...))
+	f.mistakes.add(line, fmt.Errorf(format, args...))
 }
 
 // Warn records something that does not keep the site from running.
-func (f *File) Warn(line int, doubt error) {
-	add(&f.problems.warnings, problem{line, "warning: " + advice.DescribeKeys(doubt)})
-}
-
-// add reports whether p is in the set afterwards.
-func add(set *map[problem]int, p problem) bool {
-	if *set == nil {
-		*set = map[problem]int{}
-	}
-	_, known := (*set)[p]
-	if !known && len(*set) < maxProblems {
-		(*set)[p], known = len(*set), true
-	}
-	return known
-}
+func (f *File) Warn(line int, text string) { f.warnings.add(line, fmt.Errorf("warning: %s", text)) }
 
 // Warnings returns a line for each warning.
-func (f *File) Warnings() []string { return f.lines(f.problems.warnings) }
+func (f *File) Warnings() []string { return f.warnings.lines(f.path) }
 
 // Err returns an [*Error] if there are mistakes.
 func (f *File) Err() error {
-	lines := f.lines(f.problems.mistakes)
+	lines := f.mistakes.lines(f.path)
 	if len(lines) == 0 {
 		return nil
 	}
-	if f.problems.overflowed {
+	if f.mistakes.overflowed {
 		lines = append(lines, report.Escape(fmt.Sprintf("%s: there are more mistakes than these %d", f.path, maxProblems)))
 	}
 	return &Error{lines}
-}
-
-func (f *File) lines(set map[problem]int) (lines []string) {
-	inOrder := func(a, b problem) int { return cmp.Or(a.line-b.line, set[a]-set[b]) }
-	for _, p := range slices.SortedFunc(maps.Keys(set), inOrder) {
-		lines = append(lines, report.Escape(fmt.Sprintf("%s:%d: %s", f.path, p.line, p.text)))
-	}
-	return lines
 }
 
 // Error is the mistakes in a file.

@@ -21,11 +21,12 @@ import (
 // The limits of a file.
 const (
 	maxBytes    = 4 << 20
-	maxExpanded = 64 << 20 // with every alias replaced by what it stands for
+	maxExpanded = 32 << 20 // with every alias replaced by what it stands for
 	maxLinks    = 10000
 	maxDevices  = 10000
 	maxGateways = 256
 	maxName     = 128 // bytes
+	maxKeys     = 100 // of one entry, far more than there are
 )
 
 var sections = []string{"version", "links", "devices", "gateways", "mqtt", "http"}
@@ -40,7 +41,8 @@ type File struct {
 	path     string // as it was typed
 	dir      string // absolute
 	expanded int    // bytes read so far, counting an alias each time that it is used
-	problems problems
+
+	mistakes, warnings problems
 }
 
 // Text is a single value.
@@ -110,7 +112,7 @@ func (f *File) readSections(root *yaml.Node) (readable bool) {
 	if len(f.Links) == 0 && f.Err() == nil {
 		f.Mistakef(linksLine, "a site needs links, such as links: {plc: {address: plc-7}}")
 	}
-	return f.expanded <= maxExpanded
+	return !f.tooLarge()
 }
 
 // checkVersion reports whether the other keys can be understood.
@@ -122,7 +124,7 @@ func (f *File) checkVersion(root *yaml.Node, top []pair) bool {
 	}
 	version, ok := f.text(top[i].key, top[i].value)
 	if ok && strings.TrimSuffix(version, ".0") != "1" {
-		f.problems = problems{} // which may be no mistakes in that version
+		f.mistakes = problems{} // which may be no mistakes in that version
 		f.Mistakef(top[i].line, "version %.40q is not supported: this release reads version 1", version)
 		return false
 	}

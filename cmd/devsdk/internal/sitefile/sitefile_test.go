@@ -122,6 +122,8 @@ func TestLimits(t *testing.T) {
 	require.EqualError(t, err, "f:2: 10001 links are over the limit of 10000")
 	_, err = readLinks(t, head+"  a:\ngateways:\n"+numbered(maxGateways+1, "- {}"))
 	require.EqualError(t, err, "f:4: 257 gateways are over the limit of 256")
+	_, err = readLinks(t, head+"  a:\n"+numbered(maxKeys+1, "    k$: 1"))
+	require.EqualError(t, err, `f:3: link "a" has more than 100 keys; check the indentation`)
 	_, err = readLinks(t, head+numbered(maxProblems+1, "  l$: {x: 1}"))
 	require.Len(t, strings.Split(err.Error(), "\n"), maxProblems+1)
 	require.ErrorContains(t, err, "f: there are more mistakes than these 1000")
@@ -136,9 +138,15 @@ func TestAliasesCannotBlowUp(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, map[string]string{"a": "deep [] false"}, links)
 
-	long := "x-long: &long [" + strings.Repeat(strings.Repeat("x", 1000)+", ", 200) + "]\n"
-	_, err = readLinks(t, long+head+numbered(1000, "  l$: {names: *long}"))
-	require.EqualError(t, err, "f:1: with its aliases expanded, the file is over the limit of 64 MiB")
+	// Each of these would be a hundred million values.
+	long := strings.Repeat("x", 200)
+	for use, anchor := range map[string]string{
+		"{names: *big}": "[" + strings.Repeat(long+",", 10000) + "]",
+		"*big":          "{" + strings.Repeat("name: "+long+",", 10000) + "}",
+	} {
+		_, err = readLinks(t, "x-big: &big "+anchor+"\n"+head+numbered(maxLinks, "  l$: "+use))
+		require.EqualError(t, err, "f:1: with its aliases expanded, the file is over the limit of 32 MiB")
+	}
 }
 
 func FuzzRead(f *testing.F) {

@@ -66,7 +66,7 @@ func (f *File) findPasted(text []byte) (found bool) {
 			f.Mistakef(number, "there is a no-break space here, as from a web page; type a plain one")
 		}
 	}
-	return f.problems.count > 0
+	return f.mistakes.count > 0
 }
 
 // documents returns the roots of those that are not empty.

@@ -4,19 +4,19 @@ import "strings"
 
 // Nearest returns the choice that a name is most likely a slip for, or "" if there is none.
 func Nearest(name string, choices []string) (nearest string) {
-	const longest, shortestPart = 64, 4
+	const longest, shortestStart = 64, 4
 	typed := Word(name)
 	if len(typed) > longest {
 		return ""
 	}
-	best := min(len(typed)/3, 2) + 1
+	best := 1 + min((len(typed)+2)/5, 2) // one slip from three letters on, and two from eight
 	for _, choice := range choices {
 		if d := distance(typed, Word(choice)); d < best {
 			nearest, best = choice, d
 		}
 	}
 	for _, choice := range choices {
-		if nearest == "" && len(typed) >= shortestPart && strings.Contains(Word(choice), typed) {
+		if nearest == "" && len(typed) >= shortestStart && strings.HasPrefix(Word(choice), typed) {
 			nearest = choice
 		}
 	}

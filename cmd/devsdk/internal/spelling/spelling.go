@@ -8,7 +8,7 @@ func Squeeze(s string) string {
 	return strings.ToLower(strings.Join(strings.Fields(s), ""))
 }
 
+var separators = strings.NewReplacer("-", "", "_", "", "/", "")
+
 // Word returns a name without the differences in how people type it.
-func Word(s string) string {
-	return strings.NewReplacer("-", "", "_", "", "/", "").Replace(Squeeze(s))
-}
+func Word(s string) string { return separators.Replace(Squeeze(s)) }
