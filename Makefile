@@ -4,13 +4,16 @@ LIBRARY  := ./linux/... ./gateway ./points/poll ./points/sunspec
 RELEASE  := e4853e4
 FUZZTIME ?= 5m
 
-.PHONY: help build test interop lint cross freertos apidiff mutate check sim fuzz soak test-kernels bench dist dist-check
+.PHONY: help build example test interop lint cross freertos apidiff mutate check sim fuzz soak test-kernels bench dist dist-check
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/devsdk
 	CGO_ENABLED=0 go build -o bin/devsdk ./cmd/devsdk
+
+example: build ## Serve examples/site against simulated devices, at http://127.0.0.1:9502
+	PATH="$(CURDIR)/bin:$$PATH" examples/site/run.sh
 
 test: ## Run the tests, with the race detector, and count allocations without it (needs Go and a C compiler)
 	go test -count=1 -race ./...
