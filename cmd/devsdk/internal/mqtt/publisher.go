@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/site"
 	"github.com/devsdk/devsdk/points"
@@ -230,6 +231,9 @@ func (p *publisher) publishState(r *record, available bool) error {
 			continue
 		}
 		line := report.NewReading(r.device.Unit, reading)
+		if reading.Err != nil {
+			line.Error = advice.DescribeKeys(reading.Err)
+		}
 		if !now.read {
 			line.Time = time.Now()
 		}

@@ -193,7 +193,7 @@ func (w *writer) finish(s *setPoint, r poll.Result, err error) {
 		log = w.throttled
 	}
 	if err != nil {
-		line.Error, level, attrs = advice.Describe(err), slog.LevelWarn, append(attrs, slog.Any("error", err))
+		line.Error, level, attrs = advice.DescribeKeys(err), slog.LevelWarn, append(attrs, slog.Any("error", err))
 	}
 	log.LogAttrs(context.Background(), level, "set-point", attrs...)
 
