@@ -1,6 +1,7 @@
 package points
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/big"
@@ -35,9 +36,8 @@ func (w Write) Merge(current Block) []uint16 {
 	return merged
 }
 
-// CheckWrite makes the checks of [Map.Encode] that need nothing from the device: that the
-// point is writable, that its order is known, and that v is within Min and Max.
-func (p *Point) CheckWrite(v Value) error {
+// CheckWritable returns why no value at all can be written to the point, or nil.
+func (p *Point) CheckWritable() error {
 	if !p.Access.Writable() {
 		return fmt.Errorf("its access is %v, so it cannot be written", p.Access)
 	}
@@ -47,7 +47,13 @@ func (p *Point) CheckWrite(v Value) error {
 	if p.Length > mbwire.MaxWriteRegisters {
 		return fmt.Errorf("its %d registers are over the %d that one request can write", p.Length, mbwire.MaxWriteRegisters)
 	}
-	if err := p.checkKind(v); err != nil {
+	return nil
+}
+
+// CheckWrite makes the checks of [Map.Encode] that need nothing from the device: those of
+// [Point.CheckWritable], and that v is of the point's kind and within Min and Max.
+func (p *Point) CheckWrite(v Value) error {
+	if err := cmp.Or(p.CheckWritable(), p.checkKind(v)); err != nil {
 		return err
 	}
 	switch {

@@ -108,7 +108,7 @@ func TestEveryMistakeInADeviceIsReportedAtItsLine(t *testing.T) {
 	d.write("refs.csv", "name,address\nx,40001\n")
 	d.write("blind.csv", "name,address,access\nx,holding:1,w\n")
 	periods := "name,address,every\n"
-	for i := range maxPeriods + 1 {
+	for i := range 65 {
 		periods += fmt.Sprintf("p%d,holding:%d,%ds\n", i, i, i+1)
 	}
 	d.write("periods.csv", periods)
@@ -133,7 +133,7 @@ devices:
       - a,b
       - volts #! point "volts" is read-only
       - limit, limt #! no point "limt"
-      - total #! only if its byte order is stated
+      - total #! only if its order is stated
     only: amps #! no readable point matches "amps"
   i: {link: bus, map: sunspec, writable: ["123.*"]} #! must be named in full
   j: {link: bus, map: sunspec, table: input} #! not for sunspec

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
-	"time"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/site"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/sitefile"
@@ -16,14 +15,9 @@ import (
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
-	"github.com/devsdk/devsdk/proto"
-	"github.com/devsdk/devsdk/proto/modbus"
 )
 
-const (
-	maxSitePoints = 2_000_000 // in all devices' lists together
-	maxPeriods    = 64        // of one device, as [poll.Config.Every] says
-)
+const maxSitePoints = 2_000_000 // in all devices' lists together
 
 // deviceKeys are the keys of a device.
 type deviceKeys struct {
@@ -101,10 +95,13 @@ func checkWritable(m *points.Map, name string) error {
 		return nil
 	}
 	p, err := site.WritablePoint(m, name)
-	if err == nil && p.Type.Registers() > 1 && !p.OrderStated && p.Order == modbus.ABCD {
-		return fmt.Errorf("point %.80q is written only if its byte order is stated, in the list or as in order: abcd", p.Name)
+	if err != nil {
+		return err
 	}
-	return err
+	if err := p.CheckWritable(); err != nil {
+		return fmt.Errorf("point %.80q: %w", p.Name, err)
+	}
+	return nil
 }
 
 // checkPolling finds what the poller would refuse in a device that has a list.
@@ -115,45 +112,14 @@ func (l *siteLoader) checkPolling(e *sitefile.Entry, d *deviceKeys, link *siteLi
 		return c, false
 	}
 	c, err := d.config(m)
-	if err == nil {
-		err = checkPeriods(&c)
-	}
 	if err == nil && link != nil {
-		err = m.CheckRegisterSize(modbus.NewClient(unopened{protocol: link.basic.Protocol}, d.unit))
+		err = poll.Check(link.basic.Protocol, c)
 	}
 	if err != nil {
 		e.Mistake(err)
 	}
 	return c, err == nil
 }
-
-func checkPeriods(c *poll.Config) error {
-	periods := map[time.Duration]bool{}
-	for _, p := range c.Map.All() {
-		switch {
-		case !p.Access.Readable() || c.Only != nil && !c.Only(p):
-		case p.Every > 0:
-			periods[p.Every] = true
-		default:
-			periods[c.Every] = true
-		}
-	}
-	switch {
-	case len(periods) == 0:
-		return errors.New("--map has no readable point")
-	case len(periods) > maxPeriods:
-		return fmt.Errorf("--map has %d different periods, over the limit of %d", len(periods), maxPeriods)
-	}
-	return nil
-}
-
-// unopened stands for a link where only its protocol matters.
-type unopened struct {
-	core.Doer
-	protocol proto.Protocol
-}
-
-func (u unopened) Protocol() proto.Protocol { return u.protocol }
 
 // config returns how to poll the device, once its map is known.
 func (d *deviceKeys) config(m *points.Map) (poll.Config, error) {

@@ -5,11 +5,12 @@ package poll
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -62,7 +63,17 @@ type Config struct {
 	WriteMultiple bool
 }
 
-func (c *Config) check(link *linux.Device) error {
+// Check returns the error that [Poller.Add] would give for c on a link with this protocol.
+// It needs no open link.
+func Check(p proto.Protocol, c Config) error {
+	if err := c.check(p); err != nil {
+		return err
+	}
+	_, _, err := c.choose()
+	return invalid(err)
+}
+
+func (c *Config) check(p proto.Protocol) error {
 	var err error
 	switch {
 	case c.Map == nil:
@@ -71,14 +82,39 @@ func (c *Config) check(link *linux.Device) error {
 		err = fmt.Errorf("the period %v is negative", c.Every)
 	case c.Retries < 0:
 		err = fmt.Errorf("the number of retries, %d, is negative", c.Retries)
-	case framingOf(link.Protocol()) == notModbus:
-		err = fmt.Errorf("the link speaks %T, and not Modbus", link.Protocol())
-	case framingOf(link.Protocol()) != framingTCP && c.Unit == 0:
+	case framingOf(p) == notModbus:
+		err = fmt.Errorf("the link speaks %T, and not Modbus", p)
+	case framingOf(p) != framingTCP && c.Unit == 0:
 		err = errors.New("unit 0 is a broadcast, which cannot be read")
 	default:
-		err = c.Map.CheckRegisterSize(modbus.NewClient(link, c.Unit))
+		err = c.Map.CheckRegisterSize(modbus.NewClient(unopened{protocol: p}, c.Unit))
 	}
 	return invalid(err)
+}
+
+// unopened stands for a link where only its protocol matters.
+type unopened struct {
+	core.Doer
+	protocol proto.Protocol
+}
+
+func (u unopened) Protocol() proto.Protocol { return u.protocol }
+
+// choose returns the indexes of the points to poll, and their periods, shortest first.
+func (c *Config) choose() (polled []int, periods []time.Duration, err error) {
+	for i, point := range c.Map.All() {
+		if point.Access.Readable() && (c.Only == nil || c.Only(point)) {
+			polled, periods = append(polled, i), append(periods, c.periodOf(point))
+		}
+	}
+	slices.Sort(periods)
+	switch periods = slices.Compact(periods); {
+	case len(periods) == 0:
+		err = errors.New("there is no readable point to poll")
+	case len(periods) > maxPeriods:
+		err = fmt.Errorf("the points have %d different periods, over the limit of %d", len(periods), maxPeriods)
+	}
+	return polled, periods, err
 }
 
 // periodOf returns how often p is read, which is zero for back to back.

@@ -3,7 +3,6 @@
 package poll
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -43,21 +42,12 @@ const (
 )
 
 func newDevice(p *Poller, link *linux.Device, c Config, now time.Time) (*Device, error) {
+	polled, periods, err := c.choose()
+	if err != nil {
+		return nil, err
+	}
 	// One lost reply can cost a timeout, a hold, and a timeout in doubt.
-	d := &Device{poller: p, config: c, grace: max(4*link.ReplyTimeout(), time.Second)}
-	var periods []time.Duration
-	for i, point := range c.Map.All() {
-		if point.Access.Readable() && (c.Only == nil || c.Only(point)) {
-			d.polled, periods = append(d.polled, i), append(periods, c.periodOf(point))
-		}
-	}
-	slices.Sort(periods)
-	switch periods = slices.Compact(periods); {
-	case len(periods) == 0:
-		return nil, errors.New("there is no readable point to poll")
-	case len(periods) > maxPeriods:
-		return nil, fmt.Errorf("the points have %d different periods, over the limit of %d", len(periods), maxPeriods)
-	}
+	d := &Device{poller: p, config: c, polled: polled, grace: max(4*link.ReplyTimeout(), time.Second)}
 	d.jobs = make([]job, len(periods))
 	for n, period := range periods {
 		d.jobs[n] = job{device: d, number: n, period: period, due: now}

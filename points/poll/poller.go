@@ -47,7 +47,7 @@ func New(o Options) *Poller {
 // and need not be up. Units on one link share its time fairly. The error wraps
 // [core.ErrInvalid] or [core.ErrClosed].
 func (p *Poller) Add(link *linux.Device, c Config) (*Device, error) {
-	if err := c.check(link); err != nil {
+	if err := c.check(link.Protocol()); err != nil {
 		return nil, err
 	}
 	d, err := newDevice(p, link, c, time.Now())

@@ -54,7 +54,7 @@ type Result struct {
 // Of the configuration it uses Unit, Map, Retries (for its reads) and WriteMultiple. For a
 // device that is being polled, use [Device.Write].
 func Write(ctx context.Context, link *linux.Device, c Config, name string, v points.Value) (Result, error) {
-	if err := c.check(link); err != nil {
+	if err := c.check(link.Protocol()); err != nil {
 		return Result{}, err
 	}
 	w := writer{link: link, config: &c}
