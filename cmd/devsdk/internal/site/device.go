@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/devsdk/devsdk/core"
@@ -13,7 +14,10 @@ import (
 	"github.com/devsdk/devsdk/points/poll"
 )
 
-var errNotStarted = errors.New("its points are not known yet")
+var (
+	errNotStarted = errors.New("its points are not known yet")
+	errStopped    = errors.New("a reload changed or removed the device")
+)
 
 // Device is a named unit on a link. Its methods may be called from any goroutine.
 type Device struct {
@@ -23,6 +27,10 @@ type Device struct {
 
 	writable []string // as the user spelt them
 	polling  atomic.Pointer[polling]
+
+	running context.Context // ends when the site stops the device
+	cancel  context.CancelFunc
+	writing sync.RWMutex // each write holds it for reading, so that a stop can wait for them
 }
 
 // polling is a device's points, or else why it has none. It is replaced as a whole.
@@ -37,6 +45,7 @@ type polling struct {
 // writable names can ever be written.
 func NewDevice(name string, link *Link, unit uint8, writable ...string) *Device {
 	d := &Device{Name: name, Link: link, Unit: unit, writable: writable}
+	d.running, d.cancel = context.WithCancel(context.Background())
 	d.polling.Store(&polling{err: errNotStarted})
 	return d
 }
@@ -103,7 +112,8 @@ func (d *Device) Writable(point string) bool {
 
 // Write sets a point to a value, typed as for devsdk write --map, and reads it back. It
 // refuses a point that is not listed as writable, and does not wait for a link that is
-// down. The result and the error are those of [poll.Write].
+// down. It ends early if the site stops the device. The result and the error are those of
+// [poll.Write].
 func (d *Device) Write(ctx context.Context, point, text string) (poll.Result, error) {
 	p := d.polling.Load()
 	target, err := p.pointToWrite(point)
@@ -117,7 +127,22 @@ func (d *Device) Write(ctx context.Context, point, text string) (poll.Result, er
 	if !d.Link.Device.Up() {
 		return poll.Result{}, d.Link.downError()
 	}
-	return p.device.Write(ctx, target.Name, v)
+	d.writing.RLock()
+	defer d.writing.RUnlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(d.running, cancel)()
+	result, err := p.device.Write(ctx, target.Name, v)
+	if err != nil && d.running.Err() != nil {
+		err = fmt.Errorf("%w: %w", errStopped, err)
+	}
+	return result, err
+}
+
+// awaitWrites returns when those that are in progress have ended.
+func (d *Device) awaitWrites() {
+	d.writing.Lock()
+	defer d.writing.Unlock()
 }
 
 func (p *polling) pointToWrite(name string) (*points.Point, error) {

@@ -18,7 +18,6 @@ const firstPause, longestPause = time.Second, 30 * time.Second
 
 type runningDevice struct {
 	*Device
-	cancel    context.CancelFunc // nil without a discovery
 	discovery sync.WaitGroup
 }
 
@@ -29,10 +28,8 @@ func (s *Site) startDevice(c *DeviceConfig, links linksByName) error {
 	}
 	d := &runningDevice{Device: NewDevice(c.Name, id.link.Link, c.Unit, c.Writable...)}
 	if c.Discover != nil {
-		ctx, cancel := context.WithCancel(context.Background())
 		search := discovery{site: s, device: d.Device, link: id.link, config: *c, log: s.log.With("device", c.Name)}
-		d.cancel = cancel
-		d.discovery.Go(func() { search.run(ctx) })
+		d.discovery.Go(func() { search.run(d.running) })
 	} else if err := s.poll(d.Device, c.Poll); err != nil {
 		return fmt.Errorf("device %q: %w", c.Name, err)
 	}
@@ -40,17 +37,17 @@ func (s *Site) startDevice(c *DeviceConfig, links linksByName) error {
 	return nil
 }
 
+// stopDevice leaves no write in the link's queue, since the link may stay open.
 func (s *Site) stopDevice(d *runningDevice) {
-	if d.cancel != nil {
-		d.cancel()
-		d.discovery.Wait()
-	}
+	d.cancel()
+	d.discovery.Wait()
 	if polled := d.polling.Load().device; polled != nil {
 		s.poller.Remove(polled)
 		s.mu.Lock()
 		delete(s.polled, polled)
 		s.mu.Unlock()
 	}
+	d.awaitWrites() // the poller refuses any later one
 }
 
 // poll holds the lock throughout, or else the device's first update could go unrecognised.

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
@@ -169,4 +170,34 @@ func TestRemovingADeviceEndsItsDiscovery(t *testing.T) {
 	r.config.Devices = r.config.Devices[1:]
 	require.Len(t, r.apply().Devices, 1)
 	require.Error(t, ctx.Err())
+}
+
+func TestAWriteThatWaitsForItsLinkEndsWithItsDevice(t *testing.T) {
+	r := newRig(t)
+	peer, err := net.Listen("tcp", "127.0.0.1:0") // which never answers
+	require.NoError(t, err)
+	defer peer.Close()
+	m, err := points.NewMap([]points.Point{{Name: "limit", Address: modbus.Address{Table: modbus.Holding}, Access: points.ReadWrite}})
+	require.NoError(t, err)
+	link, device := &r.config.Links[0], &r.config.Devices[0]
+	link.Address, link.Options.Window, link.Options.ReplyTimeout = peer.Addr().String(), 1, time.Hour
+	device.Poll.Map, device.Writable = m, []string{"limit"}
+	d := r.apply().Devices[0]
+	conn, err := peer.Accept()
+	require.NoError(t, err)
+	defer conn.Close()
+	_, err = conn.Read(make([]byte, 1)) // of a poll, which now fills the window
+	require.NoError(t, err)
+	testrig.Until(t, "the link is up", d.Link.Device.Up)
+
+	ended := make(chan poll.Outcome, 1)
+	go func() {
+		result, err := d.Write(t.Context(), "limit", "1")
+		assert.ErrorIs(t, err, errStopped)
+		ended <- result.Outcome
+	}()
+	testrig.Until(t, "the write waits behind the poll", func() bool { return d.Link.Device.Snapshot().Live == 2 })
+	device.Key, device.Writable = "other", nil
+	require.Same(t, d.Link, r.apply().Links[0])
+	require.Equal(t, poll.WriteNotSent, testrig.Next(t, ended))
 }
