@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -126,7 +127,8 @@ devices:
 	showsEverywhere(d, w, "more4")
 	require.Equal(t, []int{1, 1}, []int{d.connects("bus"), d.connects("roof")})
 	require.Empty(t, onBus.stderr.String())
-	require.Equal(t, []string{"online"}, w.All("plant/status"))
+	statuses := w.All("plant/status") // of which the first is offline, if the watcher came in time
+	require.Equal(t, []string{"online"}, statuses[slices.Index(statuses, "online"):])
 	require.Len(t, w.All("plant/pv/volts"), 1)
 
 	t.Log("set-points")

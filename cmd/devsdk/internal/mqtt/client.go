@@ -23,13 +23,14 @@ import (
 type timing struct {
 	firstRetry, lastRetry time.Duration // between attempts to connect; the wait doubles
 	writeStart, writeEnd  time.Duration // from a set-point's arrival
+	echo                  time.Duration // for the client's own status to come back
 	close                 time.Duration // for the last messages
 }
 
 var defaultTiming = timing{
 	firstRetry: 250 * time.Millisecond, lastRetry: 10 * time.Second,
 	writeStart: 5 * time.Second, writeEnd: 10 * time.Second,
-	close: 5 * time.Second,
+	echo: time.Second, close: 5 * time.Second,
 }
 
 var (
@@ -162,6 +163,7 @@ func (c *Client) subscriptions(retained bool) []paho.SubscribeOptions {
 	// Without RetainAsPublished, a retained set-point that is sent while we are connected
 	// would look like any other.
 	all := []paho.SubscribeOptions{{Topic: c.topics.allSets(), RetainAsPublished: true, RetainHandling: noneAtSubscribe}}
+	all = append(all, paho.SubscribeOptions{Topic: c.topics.status(), RetainHandling: noneAtSubscribe})
 	if c.discovery != nil {
 		all = append(all, paho.SubscribeOptions{Topic: c.discovery.birth(), RetainHandling: noneAtSubscribe})
 	}

@@ -48,6 +48,7 @@ type connection struct {
 	status string                  // the topic of the will
 	mark   *paho.PublishProperties // of retained messages
 	lost   chan error              // paho's first report
+	echo   signal                  // the status has come back
 
 	maxPacket   int // that the broker takes
 	unconfirmed int // bytes sent in this window
@@ -65,7 +66,7 @@ func connect(ctx context.Context, s *settings, log *slog.Logger, receive func(*p
 		return nil, err
 	}
 	c := &connection{
-		socket: socket, log: log, status: topics(s.Prefix).status(), lost: make(chan error, 1), maxPacket: math.MaxInt32,
+		socket: socket, log: log, status: topics(s.Prefix).status(), lost: make(chan error, 1), echo: newSignal(), maxPacket: math.MaxInt32,
 		mark: &paho.PublishProperties{User: paho.UserProperties{{Key: publisherKey, Value: s.ClientID}}},
 	}
 	c.client = paho.NewClient(paho.ClientConfig{
@@ -74,7 +75,11 @@ func connect(ctx context.Context, s *settings, log *slog.Logger, receive func(*p
 		OnClientError:      c.report,
 		OnServerDisconnect: func(d *paho.Disconnect) { c.report(disconnectError(d)) },
 		OnPublishReceived: []func(paho.PublishReceived) (bool, error){func(r paho.PublishReceived) (bool, error) {
-			receive(r.Packet)
+			if r.Packet.Topic == c.status {
+				c.echo.raise()
+			} else {
+				receive(r.Packet)
+			}
 			return true, nil
 		}},
 	})
@@ -173,8 +178,8 @@ func (c *connection) retain(topic string, payload []byte) error {
 	if c.unconfirmed += size(m); c.unconfirmed < window {
 		return nil
 	}
-	// Leaving a topic that was never subscribed to is a round trip with no effect. A reading
-	// at QoS 1 would be one too, but a later one at QoS 0 could reach a subscriber before it.
+	// Leaving the status topic, which is needed only at first, is a harmless round trip. A
+	// reading at QoS 1 would be one too, but a later one at QoS 0 could overtake it.
 	c.flush()
 	c.unconfirmed = 0
 	if reply, err := c.client.Unsubscribe(context.Background(), &paho.Unsubscribe{Topics: []string{c.status}}); reply == nil {
@@ -204,6 +209,17 @@ func (c *connection) setStatus(status string) error {
 		return fmt.Errorf("%w on %s (code %#x): check its access rules", errRefused, c.status, reply.ReasonCode)
 	}
 	return err
+}
+
+// awaitEcho waits for the status to come back, behind the retained messages that the
+// subscriptions brought. Paho reports an acknowledgement before it has delivered those.
+// The wait is limited, since access rules or a full queue may keep the status away.
+func (c *connection) awaitEcho(limit time.Duration) {
+	select {
+	case <-c.echo:
+	case <-c.client.Done():
+	case <-time.After(limit):
+	}
 }
 
 // fits logs a message that is too large. Paho would send it, and the broker end the connection.

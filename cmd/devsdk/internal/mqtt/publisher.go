@@ -23,6 +23,7 @@ type publisher struct {
 	discovery *discovery
 	changes   *changes
 	writer    *writer
+	echoWait  time.Duration
 
 	conn        *connection
 	interrupted bool               // the last connection ended before all state was published
@@ -55,12 +56,20 @@ type published struct {
 }
 
 func newPublisher(c *Client) *publisher {
-	return &publisher{topics: c.topics, discovery: c.discovery, changes: c.changes, writer: c.writer, records: map[string]*record{}}
+	return &publisher{
+		topics: c.topics, discovery: c.discovery, changes: c.changes, writer: c.writer, echoWait: c.timing.echo,
+		records: map[string]*record{},
+	}
 }
 
 // run publishes all state and then its changes, until the connection fails or ctx ends.
 func (p *publisher) run(ctx context.Context, conn *connection) error {
 	p.conn = conn
+	// A broker that has crashed may have restored the status as online.
+	if err := conn.setStatus(offline); err != nil {
+		return err
+	}
+	conn.awaitEcho(p.echoWait) // so that the leftovers of an earlier run are among the changes
 	p.changes.repeatAll()
 	if err := p.catchUp(ctx); err != nil {
 		return err

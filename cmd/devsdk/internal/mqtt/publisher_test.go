@@ -4,12 +4,14 @@ package mqtt
 
 import (
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/eclipse/paho.golang/paho"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -186,6 +188,42 @@ func TestACrashLeavesTheWillAndTheNextRunClearsItsOwnLeftovers(t *testing.T) {
 	assert.Equal(t, []string{"devsdk/changed/availability", "devsdk/changed/b", "devsdk/lamp/state", "devsdk/status"}, topicsOf(b.Retained("devsdk/#")))
 }
 
+func TestLeftoversAreClearedBeforeTheStatusIsOnline(t *testing.T) {
+	t.Parallel()
+	b := testbroker.Start(t)
+	first := newRig(t, b, Config{}, patient)
+	gone, _ := first.device("gone", registers(t, "a"))
+	w := first.publish(gone)
+	w.await("devsdk/gone/a", good)
+	first.crash()
+	w.await("devsdk/status", offline)
+
+	// Unlike a watcher, this subscriber keeps the order of messages on different topics.
+	s, err := Config{Broker: b.URL(), Prefix: "observer"}.resolve()
+	require.NoError(t, err)
+	received := make(chan *paho.Publish, 100)
+	conn, err := connect(t.Context(), &s, slog.New(slog.DiscardHandler), func(m *paho.Publish) { received <- m })
+	require.NoError(t, err)
+	defer conn.close()
+	require.NoError(t, conn.subscribe([]paho.SubscribeOptions{{Topic: "devsdk/#"}}))
+
+	newRig(t, b, Config{}, patient).SetDevices(nil)
+	latest := map[string]string{}
+	for latest["devsdk/status"] != online {
+		m := testrig.Next(t, received)
+		latest[m.Topic] = string(m.Payload)
+	}
+	assert.Equal(t, map[string]string{"devsdk/status": online, "devsdk/gone/a": "", "devsdk/gone/availability": ""}, latest)
+}
+
+func TestASiteThatMayNotReadItsStatusGoesOnline(t *testing.T) {
+	t.Parallel()
+	hasty := patient
+	hasty.echo = 10 * time.Millisecond
+	b := testbroker.Start(t, "acl_file "+file(t, "topic readwrite #\nuser site\ntopic write #\n"))
+	newRig(t, b, Config{Username: "site"}, hasty).publish()
+}
+
 func TestAnyNameIsOneLevelThatTheBrokerTakes(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testbroker.Start(t), Config{}, patient)
@@ -206,7 +244,8 @@ func TestAnyNameIsOneLevelThatTheBrokerTakes(t *testing.T) {
 		}
 	}
 	assert.Len(t, r.broker.Retained("devsdk/+/+"), len(devices)*(len(names)+1))
-	assert.Equal(t, []string{online}, w.All("devsdk/status"))
+	statuses := w.All("devsdk/status")
+	assert.Equal(t, []string{online}, statuses[slices.Index(statuses, online):])
 }
 
 func TestAMessageTooLargeForTheBrokerIsLeftOut(t *testing.T) {

@@ -33,7 +33,7 @@ import (
 // patient has no limit that a loaded machine could reach.
 var patient = timing{
 	firstRetry: 10 * time.Millisecond, lastRetry: 100 * time.Millisecond,
-	writeStart: time.Minute, writeEnd: time.Minute, close: testrig.Patience,
+	writeStart: time.Minute, writeEnd: time.Minute, echo: time.Minute, close: testrig.Patience,
 }
 
 // rig is a client between a real poller and a real broker.
