@@ -20,23 +20,36 @@ func marshal[T any](b *bytes.Buffer, v T) ([]byte, error) {
 }
 
 // valueText returns the value in a set-point's payload, as it would be typed on the command
-// line. The payload is that text, a JSON string, or a JSON object with the key "value".
-func valueText(payload []byte, t points.Type) (string, error) {
+// line. The payload is that text, a JSON string, or a JSON object with the key "value"
+// and perhaps "units", as in a reading.
+func valueText(payload []byte, p *points.Point) (string, error) {
 	text := trimLine(string(payload))
 	trimmed := strings.TrimSpace(text)
 	switch isJSON := json.Valid([]byte(trimmed)); {
 	case trimmed == "":
 		return "", errors.New("the message is empty")
 	case isJSON && trimmed[0] == '"':
-		return jsonText([]byte(trimmed), t)
+		return jsonText([]byte(trimmed), p.Type)
 	case isJSON && trimmed[0] == '{':
-		var object struct{ Value json.RawMessage }
+		var object struct{ Value, Units json.RawMessage }
 		if err := json.Unmarshal([]byte(trimmed), &object); err != nil || object.Value == nil {
 			return "", errors.New(`the JSON object has no "value"`)
 		}
-		return jsonText(object.Value, t)
+		if err := checkUnits(object.Units, p); err != nil {
+			return "", err
+		}
+		return jsonText(object.Value, p.Type)
 	}
 	return text, nil
+}
+
+// checkUnits keeps 5 kW from being written as 5 W.
+func checkUnits(given json.RawMessage, p *points.Point) error {
+	var units string
+	if given == nil || json.Unmarshal(given, &units) == nil && (units == "" || units == p.Unit) {
+		return nil
+	}
+	return fmt.Errorf(`the "units" is %.40s, but the point's is %q`, given, p.Unit)
 }
 
 func jsonText(value json.RawMessage, t points.Type) (text string, err error) {

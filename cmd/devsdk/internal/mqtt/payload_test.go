@@ -21,7 +21,7 @@ func TestPayloadsAsPeopleSendThem(t *testing.T) {
 		`{"value": "a\"b"}`:               `a"b`,
 		` two "words`:                     ` two "words`,
 	} {
-		got, err := valueText([]byte(payload), points.Uint16)
+		got, err := valueText([]byte(payload), &points.Point{Type: points.Uint16})
 		assert.NoError(t, err, payload)
 		assert.Equal(t, want, got)
 	}
@@ -32,7 +32,7 @@ func TestPayloadsAsPeopleSendThem(t *testing.T) {
 		`{"value": [1]}`:  "[1] is not a number",
 		`{"value": 16}`:   "as a string",
 	} {
-		_, err := valueText([]byte(payload), points.Hex)
+		_, err := valueText([]byte(payload), &points.Point{Type: points.Hex})
 		assert.ErrorContains(t, err, want)
 	}
 }

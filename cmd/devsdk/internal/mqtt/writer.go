@@ -105,11 +105,11 @@ func (s *setPoint) prepare(m *paho.Publish) (err error) {
 		return fmt.Errorf("there is no device named %.80q", s.deviceName)
 	}
 	s.line.Unit = s.device.Unit
-	var kind points.Type
+	p := &points.Point{}
 	if known := s.device.Map(); known != nil {
 		if i, err := known.Index(s.line.Name); err == nil { // or else Write says what is wrong
-			p := known.Point(i)
-			s.line.Name, s.line.Units, kind = p.Name, p.Unit, p.Type
+			p = known.Point(i)
+			s.line.Name, s.line.Units = p.Name, p.Unit
 		}
 	}
 	switch {
@@ -120,7 +120,7 @@ func (s *setPoint) prepare(m *paho.Publish) (err error) {
 	case len(m.Payload) > maxPayload:
 		return fmt.Errorf("the message is longer than %d bytes", maxPayload)
 	}
-	s.text, err = valueText(m.Payload, kind)
+	s.text, err = valueText(m.Payload, p)
 	return err
 }
 

@@ -34,7 +34,7 @@ func TestASetPointIsWrittenAndAnswered(t *testing.T) {
 	assert.Contains(t, r.log.String(), "device=pv point=limit value=50.5 outcome=verified")
 
 	for _, c := range []struct{ point, payload, want string }{
-		{"LIMIT", `{"value": 20}`, `"name":"limit","outcome":"verified","value":20,`},
+		{"LIMIT", `{"value": 20, "units": "%"}`, `"name":"limit","outcome":"verified","value":20,`},
 		{"mode", "Manual\r\n", `"outcome":"verified","value":1,"label":"manual"`},
 		{"pump", "True", `"outcome":"verified","value":true`},
 		{"reset", "9", `"outcome":"unknown"}`},
@@ -58,6 +58,7 @@ func TestABadSetPointIsAnsweredAndNotWritten(t *testing.T) {
 		{"nobody/limit", "1", `there is no device named "nobody"`},
 		{"pv/limit", "100.1", "100"},
 		{"pv/limit", "high", `"high"`},
+		{"pv/limit", `{"value": 5, "units": "kW"}`, `"units" is "kW", but the point's is "%"`},
 		{"pv/limit", "", "empty"},
 		{"pv/limit", strings.Repeat("0", maxPayload) + "1", "longer than 4096 bytes"},
 	} {
