@@ -26,6 +26,10 @@ func (f *File) resolve(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
+	// Other programs replace such a value, as with a secret or a file's contents.
+	if strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!") {
+		f.Mistakef(n.Line, "the tag %.40q is not supported: give the value itself, in quotes if it begins with !", n.Tag)
+	}
 	if f.expanded += nodeCost + len(n.Value); f.tooLarge() && !f.mistakes.closed {
 		f.mistakes = problems{}
 		f.Mistakef(line, "with its aliases expanded, the file is over the limit of %d MiB", maxExpanded>>20)

@@ -86,6 +86,7 @@ func TestAMistakeNamesItsLineAndItsCause(t *testing.T) {
 		head + "  a: {names: [[x]]}":                   "f:3: names takes one value",
 		head + "  a: {names: x, y}":                    `f:3: unknown key "y"; if it is part of a list, put the list in [ ]`,
 		head + "  a: {name:secret}":                    `f:3: unknown key "name"; put a space after the colon`,
+		head + "  a: {name: !secret user}":             `f:3: the tag "!secret" is not supported`,
 		head + "  a: {<<: x}":                          "f:3: << takes a set of keys",
 		head + "  a: &a {\"\\e[2J\": 1}\n  b: *a":      `f:3: unknown key "\x1b[2J"`,
 		head + "  a: {}\ngateways: {listen: 1}":        "f:4: gateways are a list",
