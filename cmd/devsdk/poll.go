@@ -39,7 +39,7 @@ type pollFlags struct {
 func (p *pollFlags) addPolling(cmd *cobra.Command) {
 	p.every = time.Second
 	cmd.Flags().StringArrayVar(&p.only, "only", nil, "poll only the names that match a `pattern` with * and ?, or one of several with commas; repeatable")
-	pauseFlag(cmd, &p.every, "every", "the period of points that have none in the map; 0 is back to back")
+	cmd.Flags().Var(parsed[time.Duration]{&p.every, "time", parsePeriod}, "every", "the period of points that have none in the map; 0 is back to back")
 	p.source.addSource(cmd)
 	p.source.addLimits(cmd)
 }

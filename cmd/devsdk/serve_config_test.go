@@ -142,6 +142,7 @@ devices:
   m: {link: bus, map: blind.csv} #! no readable point
   n: {link: bus, map: periods.csv} #! 65 different periods
   o: {link: broken, map: meter.csv, every: often} #! every: want 0, or a time
+  p: {link: bus, map: meter.csv, every: off} #! every: polling cannot be turned off
 `)
 }
 

@@ -63,7 +63,7 @@ func parseDuration(s string) (time.Duration, error) {
 }
 
 func parsePause(s string) (time.Duration, error) {
-	if spelling.Word(s) == "off" || spelling.Word(s) == "none" {
+	if isNoPause(s) {
 		return 0, nil
 	}
 	d, err := time.ParseDuration(spelling.Squeeze(s))
@@ -71,6 +71,16 @@ func parsePause(s string) (time.Duration, error) {
 		return 0, errors.New("want 0, or a time with its unit, such as 500ms or 2s")
 	}
 	return d, nil
+}
+
+func isNoPause(s string) bool { return spelling.Word(s) == "off" || spelling.Word(s) == "none" }
+
+// parsePeriod is parsePause for polling, where off would mean the opposite of what it says.
+func parsePeriod(s string) (time.Duration, error) {
+	if isNoPause(s) {
+		return 0, errors.New("polling cannot be turned off: give a time such as 1h, or 0 for back to back")
+	}
+	return parsePause(s)
 }
 
 // parseWait is parsePause for an option in which zero would mean the default.
