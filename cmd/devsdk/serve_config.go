@@ -41,6 +41,10 @@ type siteLoader struct {
 	links       map[string]*siteLink // by sitefile.NameKey
 	gatewayKeys map[string]int       // how many gateways have each
 	points      int                  // in the maps of all devices
+
+	// The first entry of each kind, to warn of a copy that was not adjusted.
+	buses   map[string]*sitefile.Entry // by the address
+	sources map[string]*sitefile.Entry // by the link, unit and points
 }
 
 // loadSite reads a site file and the files that it names, and opens nothing else. Maps
@@ -52,7 +56,10 @@ func loadSite(path string, running *siteConfig) (*siteConfig, error) {
 	}
 	c := &siteConfig{}
 	c.files.begin(&cmp.Or(running, c).files)
-	l := siteLoader{file: file, config: c, links: map[string]*siteLink{}, gatewayKeys: map[string]int{}}
+	l := siteLoader{
+		file: file, config: c, links: map[string]*siteLink{}, gatewayKeys: map[string]int{},
+		buses: map[string]*sitefile.Entry{}, sources: map[string]*sitefile.Entry{},
+	}
 	var links []*siteLink
 	for _, e := range file.Links {
 		links = append(links, l.readLink(e))
@@ -95,6 +102,15 @@ func (l *siteLoader) suggestLink(name string) string {
 		return fmt.Sprintf("; try %q", nearest)
 	}
 	return ""
+}
+
+// warnOfCopy warns if an earlier entry was seen with the same key, and says what that one has.
+func (l *siteLoader) warnOfCopy(e *sitefile.Entry, seen map[string]*sitefile.Entry, key, has string) {
+	if first := seen[key]; first != nil {
+		l.file.Warn(e.Line, fmt.Sprintf("%s on line %d has %s", first, first.Line, has))
+	} else {
+		seen[key] = e
+	}
 }
 
 func (l *siteLoader) addHTTP(http sitefile.Text) {

@@ -182,6 +182,30 @@ func TestAListsWarningsAreGivenOnceAndAreNoMistakes(t *testing.T) {
 	require.Regexp(t, `site.yaml:4: warning: .*bad.csv: .*quux`, c.warnings[0])
 }
 
+func TestALikelySlipInCopyingAnEntryIsAWarning(t *testing.T) {
+	d := newSiteDir(t)
+	d.write("meter.csv", "name,address\nvolts,input:0\namps,input:1\n")
+	c := d.load(`version: 1
+links:
+  a: {address: "server:4001", proto: modbus-rtu}
+  b: {address: "tcp://SERVER:4001", proto: modbus-rtu}
+  c: {address: "server:4002", proto: modbus-rtu}
+  d: {address: plc}
+  e: {address: plc}
+devices:
+  grid: {link: a, map: meter.csv}
+  annex: {link: A, map: ./meter.csv, every: 5s}
+  other-unit: {link: a, unit: 2, map: meter.csv}
+  other-link: {link: c, map: meter.csv}
+  other-points: {link: a, map: meter.csv, only: volts}
+  other-map: {link: a, map: sunspec}
+`, nil)
+	require.Equal(t, []string{
+		d.path + `/site.yaml:4: warning: link "a" on line 3 has this address too; if it leads to one bus, its devices must share one link`,
+		d.path + `/site.yaml:10: warning: device "grid" on line 9 has the same link, unit and points, so both will show the same values`,
+	}, c.warnings)
+}
+
 // keys returns what decides whether a reload keeps each part.
 func keys(c *siteConfig) (all []string) {
 	for _, l := range c.Links {
@@ -284,7 +308,7 @@ func manyDevices(n int, list string) string {
 	var text strings.Builder
 	text.WriteString("version: 1\nlinks: {plc: {address: plc}}\ndevices:\n")
 	for i := range n {
-		fmt.Fprintf(&text, "  d%d: {link: plc, map: %s, every: %ds}\n", i, list, 1+i%3)
+		fmt.Fprintf(&text, "  d%d: {link: plc, unit: %d, map: %s, every: %ds}\n", i, 1+i%247, list, 1+i%3)
 	}
 	return text.String()
 }

@@ -55,6 +55,8 @@ func (l *siteLoader) addDevice(e *sitefile.Entry) {
 	}
 	c := site.DeviceConfig{Name: e.Name, Link: d.link, Unit: d.unit, Writable: l.readWritable(e, d)}
 	c.Key = settingsOf(f) + contents
+	l.warnOfCopy(e, l.sources, fmt.Sprintf("%q %d %q %q", d.link, d.unit, contents, d.only),
+		"the same link, unit and points, so both will show the same values")
 	if m := d.source.fromFile; m == nil {
 		c.Discover = d.discover
 	} else if c.Poll, ok = l.checkPolling(e, d, link); !ok {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/sitefile"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 const (
@@ -60,6 +62,10 @@ func (l *siteLoader) readLink(e *sitefile.Entry) *siteLink {
 	}
 	if link.usable = err == nil; err != nil {
 		e.Mistake(err)
+	}
+	// RTU or ASCII on a socket is most often a serial server, which does not keep two masters apart.
+	if _, isTCP := link.basic.Protocol.(modbus.TCP); link.usable && !isTCP && (a.Kind == address.TCP || a.Kind == address.UDP) {
+		l.warnOfCopy(e, l.buses, strings.ToLower(link.typed), "this address too; if it leads to one bus, its devices must share one link")
 	}
 	return link
 }
