@@ -15,6 +15,8 @@ import (
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
+	"github.com/devsdk/devsdk/proto"
+	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 const maxSitePoints = 2_000_000 // in all devices' lists together
@@ -38,12 +40,14 @@ func (l *siteLoader) addDevice(e *sitefile.Entry) {
 	d.addPolling(cmd)
 	e.Set(f, "link", "map")
 
-	link := l.linkOf(e, d.link)
-	if link != nil {
+	var protocol proto.Protocol = modbus.TCP{} // which adds no second mistake to a bad link or unit
+	if link := l.linkOf(e, d.link); link != nil {
 		d.link = link.entry.Name
 		link.addDevice(d.unit, d.source.retries)
 		if err := link.check(&link.basic, core.Command{Payload: anyRead, Unit: d.unit}); err != nil {
 			l.file.Mistakef(e.LineOf("unit"), "unit %d: %w", d.unit, err)
+		} else {
+			protocol = link.basic.Protocol
 		}
 	}
 	if !f.Changed("map") {
@@ -59,7 +63,7 @@ func (l *siteLoader) addDevice(e *sitefile.Entry) {
 		"the same link, unit and points, so both will show the same values")
 	if m := d.source.fromFile; m == nil {
 		c.Discover = d.discover
-	} else if c.Poll, ok = l.checkPolling(e, d, link); !ok {
+	} else if c.Poll, ok = l.checkPolling(e, d, protocol); !ok {
 		return
 	}
 	l.config.Devices = append(l.config.Devices, c)
@@ -107,15 +111,15 @@ func checkWritable(m *points.Map, name string) error {
 }
 
 // checkPolling finds what the poller would refuse in a device that has a list.
-func (l *siteLoader) checkPolling(e *sitefile.Entry, d *deviceKeys, link *siteLink) (c poll.Config, ok bool) {
+func (l *siteLoader) checkPolling(e *sitefile.Entry, d *deviceKeys, protocol proto.Protocol) (c poll.Config, ok bool) {
 	m := d.source.fromFile
 	if l.points += m.Len(); l.points > maxSitePoints {
 		l.file.Mistakef(l.file.Devices[0].Line, "the devices have more than %d points in all", maxSitePoints)
 		return c, false
 	}
 	c, err := d.config(m)
-	if err == nil && link != nil {
-		err = poll.Check(link.basic.Protocol, c)
+	if err == nil {
+		err = poll.Check(protocol, c)
 	}
 	if err != nil {
 		e.Mistake(err)
