@@ -16,9 +16,11 @@ const (
 	featExtArg        = 1 << 8
 	featNativeWorkers = 1 << 9
 	featMinTimeout    = 1 << 15
+	featNoIOWait      = 1 << 17
 
 	enterGetEvents = 1 << 0
 	enterExtArg    = 1 << 3
+	enterNoIOWait  = 1 << 7
 
 	offsetRings = 0
 	offsetSQEs  = 0x10000000

@@ -42,7 +42,8 @@ type Ring struct {
 	fd       int
 	deferred bool
 	gathers  bool
-	broken   error // the error of a submission that was forced by a full queue
+	flags    uintptr // of every enter
+	broken   error   // the error of a submission that was forced by a full queue
 	mappings [][]byte
 
 	// Shared with the kernel. An entry is written before the atomic store of the
@@ -87,6 +88,9 @@ func setup(entries int, flags uint32) (*Ring, error) {
 	}
 	r := &Ring{fd: int(fd), deferred: flags&setupDeferTaskrun != 0}
 	r.gathers = r.deferred && p.features&featMinTimeout != 0
+	if r.flags = enterExtArg; p.features&featNoIOWait != 0 {
+		r.flags |= enterNoIOWait // or else a CPU that idles with a read standing shows as waiting for a disk
+	}
 	if err := r.attach(&p); err != nil {
 		return nil, errors.Join(err, r.Close())
 	}
@@ -182,7 +186,7 @@ func (r *Ring) enter(want, flags uintptr) error {
 	r.sqTail.Store(r.queued)
 	// Not RawSyscall: a wait that the scheduler cannot see stalls the collector.
 	_, _, errno := unix.Syscall6(unix.SYS_IO_URING_ENTER, uintptr(r.fd), uintptr(r.queued-r.sqHead.Load()),
-		want, flags|enterExtArg, uintptr(unsafe.Pointer(&r.arg)), unsafe.Sizeof(r.arg))
+		want, flags|r.flags, uintptr(unsafe.Pointer(&r.arg)), unsafe.Sizeof(r.arg))
 	switch errno {
 	case 0, unix.ETIME, unix.EINTR, unix.EAGAIN, unix.EBUSY: // what was not submitted stays queued
 		return nil
