@@ -115,7 +115,7 @@ func (w *call) Receive(e core.Event) {
 	}
 	w.reply, w.ending = append(w.reply, e.Payload...), e
 	y := &w.device.loop.yielder
-	y.wokeCaller, y.wokeSpinner = true, w.device.spinner.spinning.Load()
+	y.wokeCaller, y.wokeSpinner = true, !y.singleProc && w.device.spinner.spinning.Load()
 	w.ended <- struct{}{}
 }
 

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/host"
 	"github.com/devsdk/devsdk/linux/internal/owner"
@@ -54,13 +56,15 @@ func (y *yielder) yield() {
 		runtime.Gosched()
 	}
 	for y.wokeSpinner && !y.loop.Posted() && host.Now() < now.Add(followUp) {
+		offerCPU()
 	}
 	y.lastTurn, y.wokeCaller, y.wokeSpinner = now, false, false
 }
 
 // spinner lets a lone caller of Do busy-wait for its reply, which is cheaper than
-// parking if the device answers within longestSpin. Each spin that fails doubles
-// the number of calls that skip it, so a slower device costs about 0.1 µs a call. A fast one gives three times the rate.
+// parking if the device answers within longestSpin, and gives three times the rate.
+// Each spin that takes longer, whether for the device or for a busy CPU, doubles the
+// number of calls that skip it, so a slower device costs about 0.1 µs a call.
 // Waking the caller by a futex instead of a channel gains nothing.
 type spinner struct {
 	skips, backoff atomic.Int32 // a race between callers only makes the counts inexact
@@ -72,10 +76,12 @@ func (s *spinner) spin(ended chan struct{}) {
 		return
 	}
 	s.spinning.Store(true)
-	for until := host.Now().Add(longestSpin); len(ended) == 0 && host.Now() < until; {
+	inTime := true
+	for until := host.Now().Add(longestSpin); inTime && len(ended) == 0; inTime = host.Now() < until {
+		offerCPU()
 	}
 	s.spinning.Store(false)
-	if len(ended) > 0 {
+	if inTime {
 		s.backoff.Store(s.backoff.Load() / 2)
 		s.skips.Store(0)
 		return
@@ -83,3 +89,7 @@ func (s *spinner) spin(ended chan struct{}) {
 	s.backoff.Store(min(2*s.backoff.Load()+1, maxSkips))
 	s.skips.Store(s.backoff.Load())
 }
+
+// offerCPU is the body of a busy wait. The kernel often wakes a thread on its waker's
+// CPU, so the one that is waited for may be ready to run on this very one.
+func offerCPU() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
