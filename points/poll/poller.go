@@ -11,7 +11,7 @@ import (
 	"github.com/devsdk/devsdk/linux"
 )
 
-// sweepEvery is how often readings are checked for age, when nobody asks for them.
+// sweepEvery is how often readings are checked for age, and links for an outage.
 const sweepEvery = 500 * time.Millisecond
 
 var (
@@ -121,6 +121,9 @@ func (p *Poller) sweep() {
 	now := time.Now()
 	for _, s := range p.links {
 		s.mu.Lock()
+		if !p.options.EveryReading { // a log has lines only for reads
+			s.watchLink(now)
+		}
 		for _, d := range s.devices {
 			d.expire(now)
 		}

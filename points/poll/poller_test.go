@@ -116,6 +116,22 @@ func TestALostLinkEndsEveryValueAndItsReturnBringsThemBack(t *testing.T) {
 	await(t, d, "right", isRight)
 }
 
+func TestAnOutageBetweenTwoCyclesIsSeenAndSoIsItsEnd(t *testing.T) {
+	t.Parallel()
+	m := newMeter(t, linux.Options{ReplyTimeout: 200 * time.Millisecond, MaxBackoff: 100 * time.Millisecond}, nil)
+	p := newPoller(t, poll.Options{})
+	add(t, p, m.link, poll.Config{Map: mapOf(t, at(0)), Every: time.Hour, Retries: 100})
+	require.True(t, isRight(nextUpdate(t, p)[0]))
+	m.Vanish()
+	lost := nextUpdate(t, p)[0]
+	require.Equal(t, poll.Unreachable, lost.Quality)
+	require.ErrorIs(t, lost.Err, core.ErrLinkDown)
+	require.NoError(t, m.Return())
+	start := time.Now()
+	require.True(t, isRight(nextUpdate(t, p)[0]))
+	require.Less(t, time.Since(start), 25*time.Second, "it was not read until the usual retry")
+}
+
 func TestAValueExpiresWhenItsReadsAreNotMade(t *testing.T) {
 	t.Parallel()
 	m := newMeter(t, linux.Options{ReplyTimeout: 250 * time.Millisecond, Deadline: time.Hour}, nil)

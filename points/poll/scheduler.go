@@ -3,6 +3,7 @@
 package poll
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -38,6 +39,7 @@ type scheduler struct {
 	shortest          time.Duration // of all their periods
 	healthy, troubled int           // reads in flight
 	downSince         time.Time     // zero while the link is up
+	outage            bool          // watchLink has seen the link down, and not yet up again
 
 	clock      time.Duration // virtual: the highest tag that has been served
 	backToBack time.Duration // the latest tag given to a job with no period
@@ -161,6 +163,32 @@ func (s *scheduler) connecting(now time.Time) bool {
 		s.downSince = now
 	}
 	return now.Sub(s.downSince) < s.link.ReplyTimeout()
+}
+
+// watchLink ends the readings of a link that has gone down between two cycles, and has
+// them read again as soon as it is back.
+func (s *scheduler) watchLink(now time.Time) {
+	if s.link.Up() {
+		if s.outage {
+			s.outage = false
+			for _, d := range s.devices {
+				d.jobs[0].due = earlier(d.jobs[0].due, now)
+			}
+			s.serve(now)
+		}
+		return
+	}
+	if s.connecting(now) || s.downSince.IsZero() || s.outage {
+		return
+	}
+	s.outage = true
+	cause := cmp.Or(s.link.Snapshot().LastError, core.ErrLinkDown)
+	for _, d := range s.devices {
+		if d.stage == devicePolling && d.nextJob() == nil { // or else its read is about to fail
+			d.lose(cause, now)
+		}
+	}
+	s.serve(now)
 }
 
 // next returns the job whose read can go now, and whether no job is active at all.
