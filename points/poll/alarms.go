@@ -4,6 +4,7 @@ package poll
 
 import (
 	"container/heap"
+	"math"
 	"sync"
 	"time"
 )
@@ -11,7 +12,7 @@ import (
 // alarms wakes each scheduler at the time that it asked for, all from one timer.
 type alarms struct {
 	timer *time.Timer
-	epoch time.Time // of the grid
+	epoch time.Time // of the grid, and of the times in the heap
 
 	mu      sync.Mutex
 	pending alarmHeap
@@ -20,8 +21,7 @@ type alarms struct {
 // alarm is a scheduler's place in the heap, and is guarded by the lock of the alarms.
 type alarm struct {
 	scheduler *scheduler
-	at        time.Time // zero while it is not in the heap
-	index     int
+	place     int // counted from 1; zero while it is not in the heap
 }
 
 // gridSteps are the spacings of the times at which alarms ring. A wake-up costs more than
@@ -42,17 +42,21 @@ func (a *alarms) onGrid(at time.Time, period time.Duration) time.Time {
 func (a *alarms) set(one *alarm, at time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if at.Equal(one.at) {
+	if at.IsZero() {
+		if one.place > 0 {
+			heap.Remove(&a.pending, one.place-1)
+		}
 		return
 	}
-	if !one.at.IsZero() {
-		heap.Remove(&a.pending, one.index)
+	if one.place == 0 {
+		a.pending = append(a.pending, pendingAlarm{math.MaxInt64, one}) // heap.Push would box it
+		one.place = len(a.pending)
 	}
-	if one.at = at; at.IsZero() {
-		return
-	}
-	if heap.Push(&a.pending, one); one.index == 0 {
-		a.timer.Reset(time.Until(at))
+	if entry, since := &a.pending[one.place-1], at.Sub(a.epoch); entry.at != since {
+		entry.at = since
+		if heap.Fix(&a.pending, one.place-1); one.place == 1 {
+			a.timer.Reset(time.Until(at))
+		}
 	}
 }
 
@@ -64,34 +68,35 @@ func (a *alarms) pop(now time.Time) *scheduler {
 		return nil
 	}
 	first := a.pending[0]
-	if first.at.After(now) {
-		a.timer.Reset(time.Until(first.at))
+	if first.at > now.Sub(a.epoch) {
+		a.timer.Reset(first.at - time.Since(a.epoch))
 		return nil
 	}
 	heap.Pop(&a.pending)
-	first.at = time.Time{}
-	return first.scheduler
+	return first.alarm.scheduler
 }
 
-type alarmHeap []*alarm
+// pendingAlarm has its time in the heap itself, so that a comparison touches no scheduler.
+type pendingAlarm struct {
+	at    time.Duration // since the epoch
+	alarm *alarm
+}
+
+type alarmHeap []pendingAlarm
 
 func (h alarmHeap) Len() int           { return len(h) }
-func (h alarmHeap) Less(i, j int) bool { return h[i].at.Before(h[j].at) }
+func (h alarmHeap) Less(i, j int) bool { return h[i].at < h[j].at }
 
 func (h alarmHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
+	h[i].alarm.place, h[j].alarm.place = i+1, j+1
 }
 
-func (h *alarmHeap) Push(x any) {
-	one := x.(*alarm)
-	one.index = len(*h)
-	*h = append(*h, one)
-}
+func (h *alarmHeap) Push(any) { panic("alarms are added by set") }
 
 func (h *alarmHeap) Pop() any {
-	last := len(*h) - 1
-	one := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return one
+	last := &(*h)[len(*h)-1]
+	last.alarm.place, last.alarm = 0, nil
+	*h = (*h)[:len(*h)-1]
+	return nil
 }
