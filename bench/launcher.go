@@ -115,7 +115,11 @@ func (l *launcher) startClient(r row, c contender, address string) (*process, er
 		return l.start(c.name, command{args: []string{program, port, strconv.Itoa(r.load.Devices), strconv.Itoa(r.load.Depth)}}, l.clientCPUs(r))
 	}
 	job := client.Job{Client: c.Client, Load: r.load, Address: address, Profile: l.profilePath(r, c, ".pprof")}
-	return l.start(c.name, l.inRole(c.build, role{Client: &job}), l.clientCPUs(r))
+	cmd := l.inRole(c.build, role{Client: &job})
+	if c.Kind != client.Stdlib && c.Kind != client.Simonvetter {
+		cmd.env = append(cmd.env, "GOMAXPROCS=2") // as docs/embedding.md advises for one CPU
+	}
+	return l.start(c.name, cmd, l.clientCPUs(r))
 }
 
 // profilePath is empty unless the client is to be profiled.

@@ -73,7 +73,7 @@ func (s *schedule) takeTurn(poll pollFunc, pace Pace, periods int) (Turn, error)
 	ended := make(chan error, 1)
 	go func() { ended <- poll(ctx, s) }()
 
-	warmUp := Period + lead // by when every device has had its first poll
+	warmUp := 2*Period + lead // by when every device has had its first poll, and the start's garbage is gone
 	if pace == Together {
 		warmUp = Period - lead // between two bursts
 	}
