@@ -28,6 +28,7 @@ type ring struct {
 	ring          *uring.Ring
 	budget        time.Duration
 	writing       bool // a write has been queued since the last enter
+	reading       bool // and so has a read
 	wakeArmed     bool // a read of the eventfd is running
 	writeRequeued bool // a write has been queued again, and not yet submitted
 	wakes         [8]byte
@@ -58,6 +59,7 @@ func (r *ring) start(p *port, op backend.Op) {
 	o := &p.ops[op]
 	o.attempt++
 	r.writing = r.writing || op == backend.Write
+	r.reading = r.reading || op == backend.Read
 	u := uring.Op{Tag: tagOf(p, op), FD: p.fd}
 	if o.deadline != core.Never {
 		u.Deadline = time.Duration(max(o.deadline, 1))
@@ -90,7 +92,9 @@ func (r *ring) wait(timeout time.Duration) bool {
 		r.wakeArmed = true
 		r.ring.Read(uring.Op{Tag: wakeTag, FD: r.host.eventfd}, r.wakes[:])
 	}
-	more := r.enter(timeout)
+	// Input that a new read finds at once may have waited already. Gathering it would
+	// cost a budget for each datagram of a burst, and for each piece of a long reply.
+	more := r.reading && r.expected(timeout) > 1 && r.enter(0) || r.enter(timeout)
 	// A write that was queued again is submitted now. Left for the next wait, it
 	// would follow the callbacks, and might leave after its deadline.
 	for r.writeRequeued {
@@ -102,7 +106,7 @@ func (r *ring) wait(timeout time.Duration) bool {
 
 func (r *ring) enter(timeout time.Duration) bool {
 	more, err := r.ring.Gather(r.expected(timeout), r.budget, timeout)
-	r.writing = false
+	r.writing, r.reading = false, false
 	if err != nil {
 		// The kernel may still write to our buffers, and can no longer be asked.
 		panic(fmt.Errorf("devsdk: the ring broke, as when other code closes its descriptor: %w", err))
@@ -124,7 +128,7 @@ func (r *ring) enter(timeout time.Duration) bool {
 // waiting, since the reply timeout starts with it. Nor is any when a timer is near: a
 // reply that came in time must not be judged after its deadline.
 func (r *ring) expected(timeout time.Duration) int {
-	if r.writing || timeout < 2*r.budget {
+	if r.budget == 0 || r.writing || timeout < 2*r.budget {
 		return 1
 	}
 	return r.host.asked
