@@ -32,7 +32,7 @@ var gridSteps = [...]time.Duration{10 * time.Millisecond, 5 * time.Millisecond, 
 func (a *alarms) onGrid(at time.Time, period time.Duration) time.Time {
 	for _, step := range gridSteps {
 		if 10*step <= period && !at.IsZero() {
-			return a.epoch.Add((at.Sub(a.epoch) + step - 1).Truncate(step))
+			return at.Add((step - at.Sub(a.epoch)%step) % step)
 		}
 	}
 	return at

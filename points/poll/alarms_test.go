@@ -3,6 +3,7 @@
 package poll
 
 import (
+	"math"
 	"testing"
 	"time"
 
@@ -20,6 +21,7 @@ func TestAnAlarmIsPutOffByAtMostATenthOfThePeriod(t *testing.T) {
 		{20*ms + 1, 10 * ms, 21 * ms},
 		{20*ms + 1, 9 * ms, 20*ms + 1},
 		{20*ms + 1, 0, 20*ms + 1},
+		{math.MaxInt64, math.MaxInt64, math.MaxInt64},
 	} {
 		require.Equal(t, c.want, a.onGrid(a.epoch.Add(c.at), c.period).Sub(a.epoch), "%+v", c)
 	}
