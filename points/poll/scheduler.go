@@ -169,6 +169,9 @@ func (s *scheduler) connecting(now time.Time) bool {
 // them read again as soon as it is back.
 func (s *scheduler) watchLink(now time.Time) {
 	if s.link.Up() {
+		if s.link.State() == core.StateReady {
+			s.downSince = time.Time{} // or else the next outage would be timed from the last
+		}
 		if s.outage {
 			s.outage = false
 			for _, d := range s.devices {
