@@ -4,6 +4,7 @@ package poll_test
 
 import (
 	"context"
+	"math"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -130,6 +131,17 @@ func TestAnOutageBetweenTwoCyclesIsSeenAndSoIsItsEnd(t *testing.T) {
 	start := time.Now()
 	require.True(t, isRight(nextUpdate(t, p)[0]))
 	require.Less(t, time.Since(start), 25*time.Second, "it was not read until the usual retry")
+}
+
+func TestAValueWithTheLongestPeriodDoesNotExpire(t *testing.T) {
+	t.Parallel()
+	m := newMeter(t, linux.Options{}, nil)
+	p := newPoller(t, poll.Options{})
+	for _, every := range []time.Duration{math.MaxInt64, math.MaxInt64/2 + 1} {
+		d := add(t, p, m.link, poll.Config{Map: mapOf(t, at(0)), Every: every})
+		require.True(t, isRight(nextUpdate(t, p)[0]))
+		require.True(t, isRight(d.Readings(nil)[0]))
+	}
 }
 
 func TestAValueExpiresWhenItsReadsAreNotMade(t *testing.T) {

@@ -121,7 +121,8 @@ func (d *Device) expiry(i int) time.Time {
 		return time.Time{}
 	}
 	j := &d.jobs[p.job]
-	return p.time.Add(2*max(j.period, j.realPeriod) + d.grace)
+	period := max(j.period, j.realPeriod)
+	return p.time.Add(period).Add(period).Add(d.grace) // their sum may overflow
 }
 
 // current returns the reading of point i, unless it is too old.
@@ -139,7 +140,7 @@ func (d *Device) expire(now time.Time) {
 		return
 	}
 	// No reading that is stored from now on can expire sooner than this.
-	d.nextExpiry = now.Add(d.jobs[0].period + d.grace)
+	d.nextExpiry = now.Add(d.jobs[0].period).Add(d.grace)
 	for _, i := range d.polled {
 		if at := d.expiry(i); at.IsZero() || at.After(now) {
 			d.nextExpiry = earlier(d.nextExpiry, at)
