@@ -16,6 +16,7 @@ GOBIN=$dir go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c7
 module=$(go list -m)
 mkdir "$dir/release"
 git archive "$release" | tar -x -C "$dir/release"
+rm -r "$dir/release/bench" # a tool for working on devsdk, which nothing can import
 # With -trimpath the build cache does not depend on the temporary directory.
 (cd "$dir/release" && GOFLAGS="$(go env GOFLAGS) -trimpath" "$dir/apidiff" -m -w "$dir/old" "$module")
 "$dir/apidiff" -m -w "$dir/new" "$module"
