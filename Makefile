@@ -1,7 +1,7 @@
 GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 PORTABLE := ./core ./ledger ./proto/... ./linux/internal/link
 LIBRARY  := ./linux/... ./gateway ./points/poll ./points/sunspec
-RELEASE  := e4853e4
+RELEASE  := c443e71
 FUZZTIME ?= 5m
 
 .PHONY: help build example test interop lint cross freertos apidiff mutate check sim fuzz soak test-kernels bench dist dist-check
@@ -36,7 +36,7 @@ cross: ## Build for other processors, and the portable packages for other system
 freertos: ## Check the C library, run its self-test on a stand-in kernel, and measure it for a Cortex-M0+
 	@freertos/test/check.sh
 
-apidiff: ## Fail on an incompatible change to a released package
+apidiff: ## Fail on an incompatible change that the changelog's upgrade steps do not name
 	test/apidiff/run.sh $(RELEASE)
 
 mutate: ## Plant named faults, each of which a named assertion must catch

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Fails if a public package has changed incompatibly since the release commit given.
+# Fails if a public package has changed incompatibly since the release commit given,
+# unless an unreleased upgrade step in CHANGELOG.md names the change.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -26,8 +27,4 @@ if ! "$dir/apidiff" -m -incompatible "$dir/old" "$dir/new" >"$dir/changes" 2>"$d
 	cat "$dir/log" >&2
 	exit 1
 fi
-if [ -s "$dir/changes" ]; then
-	echo "apidiff: incompatible changes since the release $release:" >&2
-	cat "$dir/changes" >&2
-	exit 1
-fi
+go run ./test/apidiff <"$dir/changes"
