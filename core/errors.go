@@ -36,6 +36,9 @@ var (
 	ErrLinkDown = errors.New("link down")
 	// ErrBadReply means that a reply does not fit its request.
 	ErrBadReply = errors.New("bad reply")
+	// ErrDoubtful means that a reply came which fits the command, but may answer an
+	// earlier one. [Diagnosis.Reply] holds it. It also matches ErrBadReply.
+	ErrDoubtful = fmt.Errorf("%w: it may answer an earlier request", ErrBadReply)
 )
 
 // These are made once, so that an ending allocates nothing.

@@ -24,6 +24,9 @@ import (
 // [slog.LevelDebug], and changes of a link or a unit above that.
 const LevelTrace = owner.LevelTrace
 
+// NoFence, as [Options.Fence], keeps the driver from sending requests of its own.
+const NoFence = link.NoFence
+
 // Options are a device's settings. A field that is zero has its default.
 type Options struct {
 	// Protocol is what the device speaks. The default is [frame.Protocol].
@@ -54,6 +57,17 @@ type Options struct {
 	// Hold is how long nothing is sent to a unit that timed out, unless its reply
 	// shows up, where replies carry no id. The default is the command's reply timeout.
 	Hold time.Duration
+
+	// Fence is a harmless request with a constant answer that no other command has.
+	// After a lost or late reply the driver sends it to find its place again. Modbus,
+	// SCPI and AT have fences of their own, so it is for plain lines, and for a device
+	// that needs another. [NoFence] turns fences off, for any protocol.
+	Fence string
+
+	// Owed is what [Device.Owed] gave when this link was last closed, with the same
+	// protocol and Fence. The device starts from it, so that a late reply to the
+	// previous process is not taken for a new command's. Anything else is ignored.
+	Owed []byte
 
 	// DeadAfter is how many timeouts in a row make one of several units dead. The
 	// default is 3. If it is negative no unit is ever dead.
@@ -168,8 +182,8 @@ type Quirks struct {
 	// some RS-485 adapters.
 	Echo bool
 
-	// HoldUnits holds units on Modbus TCP too, for converters that stamp a late serial
-	// reply with the newest transaction id.
+	// HoldUnits holds units on Modbus TCP too, for a converter that would put the next
+	// request on its bus while a late reply is there.
 	HoldUnits bool
 
 	// AnyID is ZeroID for a device that changes the transaction id in any other way,
@@ -200,6 +214,8 @@ func (o *Options) rules(e backend.Endpoint, payloads *mapping) (*link.Rules, err
 		Window:         o.Window,
 		ReplyTimeout:   cmp.Or(o.ReplyTimeout, time.Second),
 		Hold:           o.Hold,
+		Fence:          o.Fence,
+		Owed:           o.Owed,
 		ConnectTimeout: cmp.Or(o.ConnectTimeout, e.ConnectTimeout, 5*time.Second),
 		MaxBackoff:     cmp.Or(o.MaxBackoff, max(5*time.Second, o.MinBackoff)),
 		NoReconnect:    o.NoReconnect,

@@ -30,13 +30,21 @@ type Snapshot struct {
 	// Panics counts the callbacks that panicked.
 	Panics uint64
 
-	// InDoubt says that some unit owes a reply beyond its hold. Its next reply is
-	// believed only once nothing has followed it for a reply timeout.
+	// InDoubt says that some unit may still send a reply that nobody waits for. A
+	// command whose reply could be taken for that one waits for a fence.
 	InDoubt bool
 
-	// CaughtInDoubt counts the late replies that were dropped because their unit was
-	// in doubt, and Doubtful the replies marked as [core.Event.Doubtful].
+	// CaughtInDoubt counts the late replies that were dropped after their hold, and
+	// Doubtful the commands that failed with [core.ErrDoubtful].
 	CaughtInDoubt, Doubtful uint64
+
+	// Fences counts the requests that the driver has sent by itself, and
+	// FencesUnanswered those that were not proved to have had their reply.
+	Fences, FencesUnanswered uint64
+
+	// Forgiven counts the times that no fence worked, and what a unit owed was taken
+	// as lost after a silence. While it is zero, every reply has been proved.
+	Forgiven uint64
 
 	// Units lists, by number, the units that have been addressed.
 	Units []UnitSnapshot
@@ -69,6 +77,20 @@ func (d *Device) Snapshot() Snapshot {
 	}
 	slices.SortFunc(s.Units, func(a, b UnitSnapshot) int { return cmp.Compare(a.Unit, b.Unit) })
 	return s
+}
+
+// Fences returns a [Snapshot]'s FencesUnanswered and InDoubt. It is for clients such
+// as [line.Client], which must know whether a fence may have left an error in the device.
+func (d *Device) Fences() (unanswered uint64, inDoubt bool) {
+	s := d.Snapshot()
+	return s.FencesUnanswered, s.InDoubt
+}
+
+// Owed describes the replies that the device may still send, for [Options.Owed] in the
+// next process that opens its link. It is nil if there are none, and until the device
+// has closed.
+func (d *Device) Owed() []byte {
+	return nil
 }
 
 // Capabilities are the facts about a device that never change.

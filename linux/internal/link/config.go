@@ -22,6 +22,9 @@ const (
 	defaultDepth = 64
 )
 
+// NoFence is the Fence of a link that sends none.
+const NoFence = "<none: no fence at all>"
+
 // Config is a link's settings. Those that package linux offers are described
 // there; here every default has been filled in unless a comment says otherwise.
 type Config struct {
@@ -43,6 +46,8 @@ type Config struct {
 	Window         int // zero: the protocol's
 	ReplyTimeout   time.Duration
 	Hold           time.Duration // zero: the command's reply timeout
+	Fence          string        // empty: the protocol's
+	Owed           []byte
 	ConnectTimeout time.Duration
 	MinBackoff     time.Duration
 	MaxBackoff     time.Duration
