@@ -129,10 +129,10 @@ func (m *Machine) reasonToReject(sl *slot) error {
 // for runtimes. Its slices are valid until the command ends, when their memory may
 // be unmapped: keep no pointer to it.
 type Outgoing struct {
-	Payload, Body []byte
-	Deadline      Time
-	ReplyTimeout  time.Duration
-	NoReply       bool
+	Payload, Body   []byte
+	Deadline        Time
+	ReplyTimeout    time.Duration
+	NoReply, Urgent bool
 }
 
 // Wanted reports whether t may still be written: it is live, not cancelled
@@ -149,6 +149,7 @@ func (m *Machine) Wanted(t Ticket, now Time, dst *Outgoing) bool {
 			dst.Body = buf[sl.size:][:sl.bodySize]
 		}
 		dst.Deadline, dst.ReplyTimeout, dst.NoReply = sl.deadline, sl.replyTimeout, sl.noReply
+		dst.Urgent = sl.urgent
 	}
 	return true
 }

@@ -3,10 +3,9 @@
 package linux
 
 import (
-	"time"
-
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/ledger"
@@ -56,7 +55,6 @@ type UnitSnapshot struct {
 	Dead      bool   // it keeps timing out, and is only probed while other units are in use
 	Held      bool   // it owes a late reply, and is sent nothing
 	InDoubt   bool   // it owes a reply beyond its hold
-	Belated   bool   // its latest doubtful reply came later than its replies do, and is likely an earlier one
 	Replies   uint64 // good ones, within the reply timeout
 	Timeouts  uint64 // reply timeouts, and a converter's reports of its own
 	Late      uint64 // replies that came after their command had timed out, and were dropped
@@ -70,7 +68,8 @@ func (d *Device) Snapshot() Snapshot {
 	s := Snapshot{
 		Ledger: status.Ledger, State: status.State, Generation: status.Generation,
 		LastError: status.LastError, Panics: status.Panics,
-		InDoubt: status.InDoubt, CaughtInDoubt: status.Doubt.Caught, Doubtful: status.Doubt.Believed,
+		InDoubt: status.InDoubt, CaughtInDoubt: status.Replies.Caught, Doubtful: status.Replies.Doubtful,
+		Fences: status.Replies.Fences, FencesUnanswered: status.Replies.FencesUnanswered, Forgiven: status.Replies.Forgiven,
 	}
 	for _, u := range status.Units {
 		s.Units = append(s.Units, UnitSnapshot(u))
@@ -89,9 +88,7 @@ func (d *Device) Fences() (unanswered uint64, inDoubt bool) {
 // Owed describes the replies that the device may still send, for [Options.Owed] in the
 // next process that opens its link. It is nil if there are none, and until the device
 // has closed.
-func (d *Device) Owed() []byte {
-	return nil
-}
+func (d *Device) Owed() []byte { return slices.Clone(d.owned.Status().Owed) }
 
 // Capabilities are the facts about a device that never change.
 type Capabilities struct {

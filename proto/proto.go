@@ -55,7 +55,8 @@ type Match uint8
 
 const (
 	// ByOrder is for replies that carry no id. One command is on the wire at a
-	// time, and the driver counts the replies that each unit still owes.
+	// time, and the driver lists the requests that each unit may still answer. See
+	// [Shaper] and [Fencer] for how it finds its place after a loss.
 	ByOrder Match = iota
 	// ByID is for replies that repeat [Request.ID].
 	ByID
@@ -97,6 +98,9 @@ type Traits struct {
 	// Greeting is how long a new socket must have been quiet before the first
 	// request. What the device says until then is no reply.
 	Greeting time.Duration
+	// LateGreeting says that a greeting may come even after that. The driver settles
+	// it by a fence, or else waits one reply timeout for what may follow the first reply.
+	LateGreeting bool
 
 	// BodyEnd follows a command's body, and BodyAbort is sent in place of both
 	// when the command is abandoned. Without BodyEnd a body is refused.
@@ -156,8 +160,8 @@ type Request struct {
 // Wire is what a decoder may ask about the link.
 type Wire interface {
 	// Owed returns, for ByOrder, the request that a message from the unit which
-	// begins at in[0] could answer: one on the wire, one that timed out and whose
-	// hold still runs, or one in doubt, for which several replies may come. It is
+	// begins at in[0] could answer: one on the wire, or one that timed out and whose
+	// hold still runs. Several replies may come for one that is in doubt. It is
 	// nil if there is none, or if in[0] arrived before the request was written.
 	// Without Units, ask for unit 0.
 	Owed(unit uint8) *Request
@@ -180,7 +184,8 @@ const (
 	// reported as two.
 	Reply
 	// Absent is a converter's Reply that the unit behind it did not answer. It
-	// completes the command, and counts against the unit like a timeout.
+	// completes the command, and counts against the unit like a timeout. It is
+	// always [Message.Interim].
 	Absent
 	// Unsolicited is input that the device sent of its own accord.
 	Unsolicited
@@ -213,6 +218,10 @@ type Message struct {
 	ID     uint16      // for ByID
 	Unit   uint8
 	Kind   Kind
+
+	// Interim marks a Reply after which the true one may still come, such as a
+	// converter's report. It completes the command, and its request stays owed.
+	Interim bool
 
 	// NoUnit marks a reply that names no unit, under [Traits.UnitlessReplies].
 	NoUnit bool

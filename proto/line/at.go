@@ -59,7 +59,8 @@ type AT struct {
 	Silence time.Duration
 
 	// Greeting is how long a new socket must be quiet before the first command.
-	// Zero means 100 ms, and a negative value no wait.
+	// Zero means 100 ms, and that a later greeting is guarded against too, by a
+	// fence or by a wait after the first reply. A negative value means no wait.
 	Greeting time.Duration
 
 	// MaxCommand, which includes the body, and MaxReply are sizes in bytes. Zero

@@ -49,7 +49,8 @@ type Plain struct {
 	Silence time.Duration
 
 	// Greeting is how long a new socket must be quiet before the first command.
-	// Zero means 100 ms, and a negative value no wait.
+	// Zero means 100 ms, and that a later greeting is guarded against too, by a
+	// fence or by a wait after the first reply. A negative value means no wait.
 	Greeting time.Duration
 
 	// MaxCommand and MaxReply are sizes in bytes. Zero means 4 KiB and 1 MiB.

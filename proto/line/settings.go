@@ -81,13 +81,14 @@ func (f framing) traits(m proto.Medium, hint string, markers ...[]string) (proto
 		}
 	}
 	t := proto.Traits{
-		MaxPayload:  f.maxCommand,
-		MaxRequest:  f.maxCommand + len(f.terminator),
-		MaxMessage:  f.maxLine() + len("\r\n") + len(f.replyTerminator),
-		LongReplies: true,
-		Silence:     f.silenceOn(m),
-		Greeting:    max(0, cmp.Or(f.greeting, defaultGreeting)),
-		Hint:        hint,
+		MaxPayload:   f.maxCommand,
+		MaxRequest:   f.maxCommand + len(f.terminator),
+		MaxMessage:   f.maxLine() + len("\r\n") + len(f.replyTerminator),
+		LongReplies:  true,
+		Silence:      f.silenceOn(m),
+		Greeting:     max(0, cmp.Or(f.greeting, defaultGreeting)),
+		LateGreeting: f.greeting == 0,
+		Hint:         hint,
 	}
 	// Without a terminator, only a pause parts one message from the next.
 	if f.replyTerminator == "" {

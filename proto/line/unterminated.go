@@ -2,14 +2,9 @@ package line
 
 import (
 	"bytes"
-	"fmt"
 
-	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto"
 )
-
-var errMayBeJoined = fmt.Errorf("%w: a late reply may have run into it, and there is no terminator to part them; ask again",
-	core.ErrBadReply)
 
 // unterminatedCodec is for a device whose replies only silence ends. No byte of
 // them is trimmed, since such replies are often binary.
@@ -20,13 +15,6 @@ type unterminatedCodec struct {
 	reader     reader
 	reply      gather
 	echoed     bool
-
-	ticket   core.Ticket // of the last request that has a reply
-	answered bool        // something has come for it
-
-	// followsReply is set if the request before that was answered too. In doubt the
-	// driver has then waited for silence, so the next reply stands alone.
-	followsReply bool
 }
 
 func newUnterminatedCodec(p Plain, m proto.Medium) *unterminatedCodec {
@@ -41,9 +29,6 @@ func (c *unterminatedCodec) Encode(dst []byte, r *proto.Request) ([]byte, int) {
 	c.reader.newRequest()
 	c.reply.restart()
 	c.echoed = false
-	if r.Ticket != c.ticket && !r.NoReply {
-		c.ticket, c.followsReply, c.answered = r.Ticket, c.answered, false
-	}
 	return append(append(dst, r.Payload...), c.terminator...), 0
 }
 
@@ -83,10 +68,6 @@ func (c *unterminatedCodec) sort(l received, m *proto.Message) {
 	case unclaimed && c.Echo:
 		m.Kind = proto.Noise // a reply or an echo
 	default:
-		if l.owed != nil && l.owed.InDoubt && !c.followsReply {
-			c.reply.err = errMayBeJoined
-		}
-		c.answered = c.answered || l.owed != nil
 		c.reply.finish(l, m)
 	}
 }

@@ -2,10 +2,8 @@ package modbus
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/devsdk/devsdk/internal/mbwire"
-	"github.com/devsdk/devsdk/proto"
 )
 
 // mend returns the standard form of a reply that has failed verify, made in place,
@@ -84,31 +82,4 @@ func (r *rules) mendCount(s mbwire.Shape, reply []byte, identified bool) []byte 
 // hasLongCount reports whether a reply counts size bytes of data in 16 bits.
 func hasLongCount(start []byte, size int) bool {
 	return len(start) > mbwire.ReadHead && mbwire.Word(start, 1) == size
-}
-
-// recentWrites holds the start of the latest writes on a connection. Under
-// AnyWriteReply they still tell a late echo of one from the reply to the next.
-type recentWrites struct {
-	writes [16]writeStart
-	next   int
-}
-
-// writeStart is a unit and the start of a write, or of its reply.
-type writeStart [8]byte
-
-func startOf(unit uint8, pdu []byte) writeStart {
-	start := writeStart{unit}
-	copy(start[1:], pdu)
-	return start
-}
-
-func (w *recentWrites) add(unit uint8, echo []byte) {
-	w.writes[w.next], w.next = startOf(unit, echo), (w.next+1)%len(w.writes)
-}
-
-// repeatedBy reports whether reply, without any padding, is the echo of a recent
-// write other than r, whose own echo is given.
-func (w *recentWrites) repeatedBy(reply []byte, r *proto.Request, echo []byte) bool {
-	start := startOf(r.Unit, reply[:min(len(reply), len(echo))])
-	return start != startOf(r.Unit, echo) && slices.Contains(w.writes[:], start)
 }

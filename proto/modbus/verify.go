@@ -27,10 +27,7 @@ type rules struct {
 func (r *rules) mends() bool { return r.lenient || r.anyByteCount || r.anyWriteReply }
 
 // verifier is the part of a codec that does not depend on the framing.
-type verifier struct {
-	rules
-	recent recentWrites
-}
+type verifier struct{ rules }
 
 // Verify rewrites a reply that only a lenient setting accepts in its standard form,
 // so nothing that reads replies needs to know those settings.
@@ -43,9 +40,6 @@ func (v *verifier) Verify(r *proto.Request, m *proto.Message) error {
 	if err == nil || !v.mends() || len(m.Payload) == 0 {
 		return err
 	}
-	if echo := v.widths.WriteEcho(r.Payload); r.InDoubt && echo != nil && v.recent.repeatedBy(m.Payload, r, echo) {
-		return err
-	}
 	// A link without ids has m.ID 0, or one that the device has changed.
 	identified := m.ID != 0 && m.ID == r.ID
 	mended := v.mend(r.Payload, m.Payload, identified)
@@ -56,16 +50,12 @@ func (v *verifier) Verify(r *proto.Request, m *proto.Message) error {
 	return nil
 }
 
-// expect notes that r is being sent. It returns the size on the wire of its reply,
-// or 0 if that is unknown.
+// expect returns the size on the wire of the reply to r, or 0 if that is unknown.
 func (v *verifier) expect(r *proto.Request, overhead, perByte int) int {
 	if size := v.widths.RegisterRead(r.Payload); size > 0 {
 		return overhead + perByte*(mbwire.ReadHead+size)
 	}
 	s := v.widths.ShapeOf(r.Payload)
-	if v.anyWriteReply && s.Echo > 0 {
-		v.recent.add(r.Unit, r.Payload[:s.Echo])
-	}
 	if s.Size == 0 {
 		return 0
 	}
@@ -107,7 +97,13 @@ func lengthIs(reply []byte, size int) error {
 func (r *rules) setReply(m *proto.Message, unit uint8, pdu []byte) {
 	m.Kind, m.Unit, m.Payload = proto.Reply, unit, pdu
 	whole := len(pdu) == mbwire.ExceptionSize || r.lenient && len(pdu) > mbwire.ExceptionSize
-	if whole && mbwire.IsException(pdu) && Exception(pdu[1]) == GatewayTargetFailed {
+	if !whole || !mbwire.IsException(pdu) {
+		return
+	}
+	switch Exception(pdu[1]) {
+	case GatewayTargetFailed:
 		m.Kind = proto.Absent
+	case Acknowledge, GatewayPathUnavailable:
+		m.Interim = true
 	}
 }

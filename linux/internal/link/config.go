@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/link/pacer"
 	"github.com/devsdk/devsdk/proto"
 )
 
@@ -81,8 +82,11 @@ type Rules struct {
 	// Match is the protocol's, unless a quirk makes its ids useless.
 	Match proto.Match
 
-	// ordered says that only their order keeps one command's reply from passing for
-	// another's, so one command is on the wire at a time and replies are counted.
+	// proved says that a reply is delivered only once order and shape show whose it is.
+	// That is so without ids, and where a converter may put the newest on a late reply.
+	proved bool
+	// ordered says that nothing else can be trusted to. Input is then read to its end
+	// before each write, and a unit is held after a timeout.
 	ordered bool
 }
 
@@ -99,6 +103,10 @@ func NewRules(c Config) (*Rules, error) {
 	r.ordered = r.Match == proto.ByOrder || c.Quirks.HoldUnits
 	if err := errors.Join(r.checkTraits(), r.setWindow()); err != nil {
 		return nil, fmt.Errorf("%w: %w", core.ErrInvalid, err)
+	}
+	r.proved = r.ordered || r.Match == proto.ByID && r.Window == 1 && isShaped(r) && c.Fence != NoFence
+	if err := r.checkFence(); err != nil {
+		return nil, err
 	}
 	r.Setup = slices.Clone(c.Setup)
 	for i := range r.Setup {
@@ -125,6 +133,23 @@ func (r *Rules) checkTraits() error {
 		return errors.New("a heartbeat that begins with a zero byte cannot be told from transaction id 0")
 	case r.Quirks.AnyUnit && !t.Units:
 		return errors.New("the any unit quirk needs a protocol with units, such as Modbus")
+	}
+	return nil
+}
+
+func (r *Rules) checkFence() error {
+	if r.Fence == "" || r.Fence == NoFence {
+		return nil
+	}
+	if !r.proved || isShaped(r) {
+		return fmt.Errorf("%w: a fence can be given only for a protocol of text, such as plain lines; this one needs none, or chooses its own", core.ErrInvalid)
+	}
+	fence := core.Command{Payload: []byte(r.Fence)}
+	if err := r.Prepare(&fence); err != nil {
+		return fmt.Errorf("the fence %q: %w", r.Fence, err)
+	}
+	if fence.NoReply {
+		return fmt.Errorf("%w: the fence %q has no reply; give a query", core.ErrInvalid, r.Fence)
 	}
 	return nil
 }
@@ -185,8 +210,23 @@ func (r *Rules) countsBody(request *proto.Request) bool {
 	return ok && p.CountsBody(request)
 }
 
-// holdAfter returns the length of the hold after a given reply timeout.
-func (r *Rules) holdAfter(timeout time.Duration) time.Duration { return cmp.Or(r.Hold, timeout) }
+// findsEcho reports whether the link looks for an adapter's echo by itself. It must be
+// able to make a read whose echo is no reply.
+func (r *Rules) findsEcho() bool {
+	return r.Traits.Match == proto.ByOrder && isShaped(r) && !r.Datagrams
+}
+
+func (r *Rules) pauses() pacer.Config {
+	c := pacer.Config{
+		CharTime: r.Medium.CharTime, IdleGap: r.Traits.Gap, CommandGap: max(r.Traits.Gap, r.Quirks.Gap),
+		Turnaround: r.Traits.Turnaround, ConnectPause: r.Quirks.ConnectPause, Silence: r.Traits.Silence,
+		Pipelined: r.Window > 1,
+	}
+	if !r.LocalPort && !r.Datagrams {
+		c.Greeting = r.Traits.Greeting
+	}
+	return c
+}
 
 // batchSize is the room for all but one of a window of frames.
 func (r *Rules) batchSize(frame int) int {
@@ -196,7 +236,7 @@ func (r *Rules) batchSize(frame int) int {
 // silence is the pause in the input that the link must know of, or zero.
 func (r *Rules) silence() time.Duration {
 	if r.Heartbeat != "" {
-		return cmp.Or(r.Traits.Silence, batchPause)
+		return cmp.Or(r.Traits.Silence, pacer.BatchPause)
 	}
 	return r.Traits.Silence
 }
@@ -220,7 +260,7 @@ func (r *Rules) firstInput() int {
 // inputLimit is the most input that is ever kept.
 func (r *Rules) inputLimit() int {
 	size := r.Traits.MaxMessage + max(r.batchSize(r.Traits.MaxMessage), minRead)
-	if r.Quirks.Echo {
+	if r.Quirks.Echo || r.findsEcho() {
 		size += r.Traits.MaxRequest
 	}
 	return size

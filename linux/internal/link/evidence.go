@@ -58,12 +58,17 @@ type evidence struct {
 
 	// Silence always gives the same few diagnoses, so a dead unit costs no allocation.
 	silences map[silence]*core.Diagnosis
+
+	// So does a converter that keeps refusing fences in the same words.
+	refused      []byte
+	refusedCause error
 }
 
 // silence is all that is known when nothing came back. A setting is zero unless the
 // evidence speaks for it.
 type silence struct {
 	answered, slow bool // the unit has answered before; its latest reply was late
+	fence          bool // the request was one
 
 	replyTimeout, connectPause time.Duration
 	gap, provenGap             time.Duration
@@ -107,4 +112,13 @@ func (e *evidence) silence(s silence, diagnose func() *core.Diagnosis) *core.Dia
 		e.silences[s] = diagnose()
 	}
 	return e.silences[s]
+}
+
+// refusal returns the cause for an interim reply to a fence, which explain makes the first time.
+func (e *evidence) refusal(reply []byte, explain func([]byte) error) error {
+	if e.refusedCause == nil || !slices.Equal(reply, e.refused) {
+		e.refused = append(e.refused[:0], reply...)
+		e.refusedCause = explain(reply)
+	}
+	return e.refusedCause
 }

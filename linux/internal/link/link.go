@@ -12,15 +12,16 @@
 //	heartbeat       which of them only keep the connection alive
 //	outputBuffer    the bytes being written
 //	delivery        which of them a TCP peer has acknowledged
-//	awaitedReplies  what each unit owes: clear, on the wire, held, in doubt
-//	health          which units are dead, and when to probe them
-//	pacer           the earliest time for the next write
+//	echo            whether the adapter sends back what is written
 //	sourcePort      when a datagram link moves to another port
 //	redial          the back-off
 //	bodyExchange    a prompt, and the body or abort that must follow it
 //	setup           the commands that follow each connect
 //	evidence        what explains a failure
 //	changes         when a unit's data may have been changed
+//
+// Three more are packages: replies proves whose each reply is, health knows which
+// units are dead, and pacer knows the earliest time for the next write.
 //
 // Its own methods are in the files whose names begin with link.
 //
@@ -33,6 +34,9 @@ package link
 import (
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/backend"
+	"github.com/devsdk/devsdk/linux/internal/link/health"
+	"github.com/devsdk/devsdk/linux/internal/link/pacer"
+	"github.com/devsdk/devsdk/linux/internal/link/replies"
 	"github.com/devsdk/devsdk/proto"
 )
 
@@ -57,10 +61,11 @@ type Link struct {
 	input     inputBuffer
 	heartbeat heartbeat
 	output    outputBuffer
-	awaited   awaitedReplies
+	accounts  accounts
+	echo      echo
 	delivery  delivery
-	health    health
-	pacer     pacer
+	health    health.Table
+	pacer     pacer.Pacer
 	source    sourcePort
 	redial    redial
 	body      bodyExchange
@@ -69,14 +74,14 @@ type Link struct {
 	timing    timing
 	changes   changes
 
-	// onReply is replyByOrder or replyByName.
+	// onReply is replyByProof or replyByName.
 	onReply func(*Link, *proto.Message, core.Time)
-	doubt   DoubtCounts
 
-	written     unitIndex   // the unit that was last written to
-	unencodable core.Ticket // a command that Transmit could not encode, for Tick to fail
-	encodeErr   error       // why not
-	drained     bool        // all input has been read, and no callback has run since
+	written     unitIndex // the unit that was last written to
+	mending     unitIndex // the unit that needs a fence though no command waits, or noUnit
+	fences      uint32    // numbers their tickets
+	drained     bool      // all input has been read, and no callback has run since
+	unencodable *flight   // what Transmit could not encode, for Tick to fail
 
 	// Scratch for calls through interfaces, where a local would be allocated.
 	request  proto.Request
@@ -103,13 +108,16 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 		input:     newInputBuffer(r.firstInput(), r.inputLimit(), r.floodLimit(), r.silence()),
 		heartbeat: newHeartbeat(r),
 		output:    outputBuffer{batch: r.batchSize(r.Traits.MaxRequest)},
-		awaited:   awaitedReplies{shared: r.Quirks.AnyUnit || r.Traits.UnitlessReplies},
-		health:    health{deadAfter: r.DeadAfter, reopenAfter: r.ReopenAfter, probeEvery: r.ProbeEvery},
-		pacer:     newPacer(r),
+		accounts:  newAccounts(r),
+		echo:      newEcho(r),
+		health:    health.New(health.Config{DeadAfter: r.DeadAfter, ReopenAfter: r.ReopenAfter, ProbeEvery: r.ProbeEvery}),
+		pacer:     pacer.New(r.pauses()),
+		mending:   noUnit,
+		onReply:   (*Link).replyByName,
 		redial:    newRedial(r),
 	}
-	if l.onReply = (*Link).replyByName; r.ordered {
-		l.onReply = (*Link).replyByOrder
+	if r.proved {
+		l.onReply = (*Link).replyByProof
 	}
 	return l, l.setup.init(r)
 }
@@ -153,8 +161,8 @@ func (l *Link) unit(number uint8) unitIndex {
 		return u
 	}
 	l.queue.addUnit()
-	l.awaited.addUnit()
-	l.health.addUnit()
+	l.accounts.addUnit(number)
+	l.health.AddUnit()
 	return l.units.add(number)
 }
 
@@ -164,15 +172,14 @@ func (l *Link) Tick(now core.Time) (admitted bool) {
 	if l.machine.Slots().Closed() {
 		l.stop(now)
 	}
-	if l.unencodable.ID != 0 {
-		l.giveUp(l.unencodable, l.encodeErr)
-		l.unencodable = core.Ticket{}
+	if l.unencodable != nil {
+		l.failUnencodable(now)
 	}
 	if err := l.runTimers(now); err != nil {
-		l.fail(err)
+		l.fail(err, now)
 	}
 	if l.awaitsRecord() && l.input.caughtUpAt >= l.sendAt() {
-		l.fail(errHalfReceived)
+		l.fail(errHalfReceived, now)
 	}
 	l.machine.Sweep(l.output.expiryClock(now))
 	l.manageConnection(now)
@@ -229,12 +236,12 @@ func (l *Link) forgetPayload() {
 
 // Next returns when the link must be served even if nothing completes.
 func (l *Link) Next() core.Time {
-	if l.unencodable.ID != 0 {
+	if l.unencodable != nil {
 		return 0
 	}
 	next := min(l.output.expiryAt(l.machine.Next()), l.silenceDue(), l.delivery.checkAt(), l.sendAt(), l.manageAt())
-	if l.awaited.anyIn(stateHeld) {
-		return min(next, l.firstWaitEnd(stateHeld))
+	if l.accounts.book.AnyTimed() {
+		return min(next, l.firstWaitEnd(replies.Held))
 	}
 	return next
 }
@@ -242,8 +249,8 @@ func (l *Link) Next() core.Time {
 // silenceDue returns when the lack of input will next decide something.
 func (l *Link) silenceDue() core.Time {
 	due := min(l.window.earliest, l.input.silenceAt())
-	if l.awaited.anyIn(stateConfirming) {
-		return min(due, l.firstWaitEnd(stateConfirming))
+	if l.accounts.book.AnyTimed() {
+		return min(due, l.firstWaitEnd(replies.Resting))
 	}
 	return due
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/link/replies"
 )
 
 // maxLinger is how long a stop keeps the link to catch a reply that is owed,
@@ -34,7 +35,11 @@ type connection struct {
 	// used is set, under ConnectionPerCommand, once it has carried its command.
 	used bool
 
-	greets  bool // the device has talked on a new connection while it owed nothing
+	greeting  greeting
+	firstLine firstLine
+	quietBy   core.Time // input before this follows no silence that has been seen
+
+	oneShot bool // the device closed the previous connection after one reply
 	replied bool // it has carried a good reply
 	wanted  bool // another is to be opened, though the device is ready and may be idle
 
@@ -59,7 +64,7 @@ func (l *Link) open(now core.Time) {
 // hasWork reports whether something could be written, or must be listened for.
 func (l *Link) hasWork() bool {
 	_, queued := l.nextQueued()
-	return queued || l.body.busy() || l.awaited.anyIn(stateConfirming)
+	return queued || l.body.busy()
 }
 
 // Opened takes the completion of an open.
@@ -71,17 +76,21 @@ func (l *Link) Opened(err error, now core.Time) {
 		err = l.connected(now)
 	}
 	if err != nil {
-		l.fail(err)
+		l.fail(err, now)
 	}
 }
 
 func (l *Link) connected(now core.Time) error {
 	l.conn.phase, l.conn.used, l.conn.replied = phaseUp, false, false
 	l.decoder.restart(l.rules.newCodec())
-	l.pacer.connected(now, l.patience())
-	l.health.connected(now)
+	l.pacer.Connected(now)
+	l.health.Connected(now)
 	l.timing.connected(now)
-	l.awaited.reconnected(now)
+	l.conn.expectFirstLine(l.rules, now)
+	l.expectGreeting(now)
+	if l.rules.LocalPort {
+		l.echo.forget()
+	}
 	l.delivery.disconnected()
 	l.source.requests = 0
 	if err := l.setup.start(now); err != nil {
@@ -91,20 +100,9 @@ func (l *Link) connected(now core.Time) error {
 	return nil
 }
 
-// patience is how long the reply to the latest request may take, with its hold.
-func (l *Link) patience() time.Duration {
-	if len(l.health.units) == 0 {
-		return 0
-	}
-	timeout := l.health.units[l.written].timeout
-	return time.Duration(core.Time(timeout).Add(l.rules.holdAfter(timeout)))
-}
-
 // Closed takes the completion of a close.
-func (l *Link) Closed(now core.Time) {
+func (l *Link) Closed() {
 	l.conn.phase = phaseClosed
-	// What was cut off between two writes has now left, as far as it ever will.
-	l.window.filter(0, func(f *flight) bool { return f.stage == stageSent || l.markSent(f, now) })
 	l.body.interrupted()
 	l.output.reset()
 	l.applyCloseEffect()
@@ -120,9 +118,9 @@ func (l *Link) connectionWorks() {
 
 // fail gives up the connection, fails every live command, and schedules the next
 // attempt.
-func (l *Link) fail(cause error) {
+func (l *Link) fail(cause error, now core.Time) {
 	state := l.machine.State()
-	l.hangUp(false)
+	l.hangUp(false, now)
 	if state != core.StateStarting && state != core.StateReady {
 		return
 	}
@@ -136,26 +134,27 @@ func (l *Link) fail(cause error) {
 
 // lost takes an error from a read or a write.
 func (l *Link) lost(cause error, now core.Time) {
-	l.endProbations(now)
-	cause = l.lossCause(cause, now)
+	l.endGreetingWait(now)
+	l.conn.oneShot = l.setup.done() && l.timing.closedAfterOneReply(l.window.len() > 0, now)
+	cause = l.lossCause(cause)
 	if l.rules.LocalPort {
 		l.conn.onClose = max(l.conn.onClose, closeDoubts)
 	}
 	idle := l.machine.State() == core.StateReady && l.window.len() == 0
 	switch {
 	case idle && l.rules.Quirks.ConnectionPerCommand && !l.body.busy() && (l.conn.used || !l.hasWork()):
-		l.hangUp(false) // no command needed it
+		l.hangUp(false, now) // no command needed it
 	case idle && l.redial.routine(l.conn.replied, l.conn.openedAt, now):
 		l.redial.worked()
-		l.fail(cause)
+		l.fail(cause, now)
 		l.mail.Notices[len(l.mail.Notices)-1].Routine = true
 	default:
-		l.fail(cause)
+		l.fail(cause, now)
 	}
 }
 
 // hangUp closes the port. Unless it is orderly, unsent bytes go with it.
-func (l *Link) hangUp(orderly bool) {
+func (l *Link) hangUp(orderly bool, now core.Time) {
 	l.setup.abandon()
 	if l.conn.phase != phaseOpening && l.conn.phase != phaseUp {
 		return
@@ -169,28 +168,32 @@ func (l *Link) hangUp(orderly bool) {
 	l.conn.phase = phaseClosing
 	l.port.Close(orderly && l.delivery.completedInKernel())
 	l.delivery.disconnected()
-	if l.awaited.anyWaiting() {
-		l.pacer.cutOff()
-	}
-	if l.midReply() || l.input.partial {
-		l.awaited.inputLost()
-	}
+	l.abandonReplies(now)
 	l.input.consume(l.input.len())
 	l.input.partial = false
-	l.stopExpectingEcho()
+	l.stopExpectingEcho(now)
 	l.decoder.gathered = 0
-	l.pacer.inMessage(false, 0)
-
-	// Where a late reply could pass for another's, its flight stays in the window:
-	// a serial server hands replies to whoever is connected.
+	l.pacer.InMessage(false, 0)
 	l.window.filter(0, func(f *flight) bool {
-		stays := l.rules.ordered && !f.noReply
-		if !stays {
-			l.rememberLatest(f, true)
-		}
-		return stays
+		l.rememberLatest(f, true)
+		return false
 	})
 	l.matcher.disconnected()
+}
+
+// abandonReplies is for a connection that is closing. What it owes stays owed, since a
+// serial server hands replies to whoever is connected. The start of one may be lost unseen.
+func (l *Link) abandonReplies(now core.Time) {
+	for i := range l.accounts.all {
+		a := &l.accounts.all[i]
+		if a.awaited() || l.midReply() || l.input.partial {
+			a.inputLost(now)
+		}
+		if a.State() == replies.OnWire {
+			a.TimedOut(now)
+			l.leftOwed(a)
+		}
+	}
 }
 
 func (l *Link) restart() {
@@ -221,12 +224,12 @@ func (l *Link) manageConnection(now core.Time) {
 		}
 	case core.StateStopping:
 		if l.conn.phase != phaseUp || !l.lingers(now) {
-			l.hangUp(true)
+			l.hangUp(true, now)
 		}
 	default:
-		needed := l.window.len() > 0 || l.body.busy() || l.output.state != outputIdle || l.awaited.anyIn(stateConfirming)
+		needed := l.window.len() > 0 || l.body.busy() || l.output.state != outputIdle
 		if l.conn.used && l.conn.phase == phaseUp && !needed {
-			l.hangUp(true)
+			l.hangUp(true, now)
 		}
 	}
 }
@@ -236,7 +239,7 @@ func (l *Link) manageAt() core.Time {
 	switch s := l.machine.State(); {
 	case s == core.StateFailed:
 		return l.redial.at
-	case s == core.StateStopping && l.awaited.anyWaiting() && l.conn.phase != phaseClosing:
+	case s == core.StateStopping && l.awaitsLateReply() && l.conn.phase != phaseClosing:
 		return l.conn.lingerTo
 	}
 	return core.Never
@@ -244,11 +247,14 @@ func (l *Link) manageAt() core.Time {
 
 // lingers reports whether a stop must wait for a reply. It does so even with no
 // connection, since a serial server would hand the reply to the next one.
-func (l *Link) lingers(now core.Time) bool { return l.awaited.anyWaiting() && now < l.conn.lingerTo }
+func (l *Link) lingers(now core.Time) bool { return l.awaitsLateReply() && now < l.conn.lingerTo }
+
+func (l *Link) awaitsLateReply() bool { return l.rules.ordered && l.accounts.anyAwaited() }
 
 func (l *Link) finishStop(now core.Time) {
 	if l.conn.phase == phaseClosed && l.machine.State() == core.StateStopping && !l.lingers(now) {
-		if l.machine.Finish(); l.machine.State() == core.StateClosed {
+		l.machine.Finish()
+		if l.machine.State() == core.StateClosed {
 			l.notifyState(nil)
 		}
 	}

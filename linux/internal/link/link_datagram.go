@@ -20,30 +20,29 @@ var errOverDatagram = fmt.Errorf("%w: the request is over the %d bytes that a da
 // joined to the next. Damage costs the datagram, and never the link.
 func (l *Link) receivedDatagram(n int, now core.Time) error {
 	whole := l.input.acceptDatagram(n, now)
-	l.pacer.heard(n, now)
+	l.pacer.Heard(now)
 	if whole {
 		if err := l.decode(now); err != nil {
 			return err
 		}
 	}
 	if l.input.len() > 0 || l.decoder.inReply() && !l.body.busy() {
-		l.discardDatagram()
+		l.discardDatagram(now)
 	}
 	return nil
 }
 
 // discardDatagram drops what is left of a datagram that does not end with a message.
-func (l *Link) discardDatagram() {
+func (l *Link) discardDatagram(now core.Time) {
 	l.evidence.record(l.input.pending())
 	l.evidence.saw(sawBadDatagram)
-	l.decoder.debris += int64(l.input.len())
 	l.input.discard()
 	l.decoder.restart(l.rules.newCodec())
-	l.pacer.inMessage(false, 0)
+	l.pacer.InMessage(false, 0)
 	// If the rest comes in another datagram, it can read as a whole reply. On a bus,
 	// frames have checksums that show it.
 	if !l.rules.Traits.Units {
-		l.awaited.inputLost()
+		l.accounts.inputLost(now)
 	}
 }
 

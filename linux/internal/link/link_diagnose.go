@@ -12,11 +12,14 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
+var (
+	errFenceUnanswered = fmt.Errorf("%w to the fence that had to go first", core.ErrNoReply)
+	errInterim         = errors.New("only an interim reply")
+)
+
 // timeoutCause explains the reply timeout of a request to u that left at leftAt.
 func (l *Link) timeoutCause(u unitIndex, request *proto.Request, leftAt core.Time) error {
-	h := &l.health.units[u]
-	slow := h.slow
-	h.slow = false
+	h, slow := l.health.Record(u), l.health.TakeSlow(u)
 
 	seen := l.evidence.seen
 	switch {
@@ -29,10 +32,10 @@ func (l *Link) timeoutCause(u unitIndex, request *proto.Request, leftAt core.Tim
 	case seen == sawNothing:
 		return l.silenceCause(u, slow, leftAt)
 	}
-	d := &core.Diagnosis{Err: fmt.Errorf("%w: %s", core.ErrNoReply, observed[seen])}
+	d := &core.Diagnosis{Err: fmt.Errorf("%w: %s", l.noReply(u), observed[seen])}
 	switch seen {
 	case sawOnlyEcho, sawText, sawOtherReply:
-		d.Advice = advise("ReplyTimeout", longerTimeout(h.timeout))
+		d.Advice = advise("ReplyTimeout", longerTimeout(h.Timeout))
 	case sawChangedID:
 		d.Advice = enable("Quirks.AnyID")
 	case sawZeroID:
@@ -42,9 +45,12 @@ func (l *Link) timeoutCause(u unitIndex, request *proto.Request, leftAt core.Tim
 	case sawStrangeUnit:
 		d.Hint, d.Advice = "check the unit number", enable("Quirks.AnyUnit")
 	case sawNoEcho:
-		d.Hint, d.Advice = "check that the adapter echoes", []core.Advice{{Option: "Quirks.Echo", Value: "false"}}
+		d.Hint = "check that the adapter echoes"
+		if l.rules.Quirks.Echo {
+			d.Advice = []core.Advice{{Option: "Quirks.Echo", Value: "false"}}
+		}
 	}
-	if d.Hint == "" && h.replies == 0 && (seen == sawOnlyEcho || seen == sawNoise || seen == sawBadDatagram || seen == sawPart) {
+	if d.Hint == "" && h.Replies == 0 && (seen == sawOnlyEcho || seen == sawNoise || seen == sawBadDatagram || seen == sawPart) {
 		d.Hint = l.rules.Traits.Hint
 	}
 	return l.diagnose(u, request, d, l.input.pending())
@@ -52,14 +58,14 @@ func (l *Link) timeoutCause(u unitIndex, request *proto.Request, leftAt core.Tim
 
 // silenceCause is timeoutCause for when nothing at all came back.
 func (l *Link) silenceCause(u unitIndex, slow bool, leftAt core.Time) error {
-	h := &l.health.units[u]
-	s := silence{answered: h.replies > 0, slow: slow}
+	h := l.health.Record(u)
+	s := silence{answered: h.Replies > 0, slow: slow, fence: l.accounts.of(u).Fencing()}
 	if !slow {
 		s.connectPause = l.timing.connectPause(leftAt)
 		s.gap, s.provenGap = l.timing.gaps(leftAt)
 	}
 	if s.answered || s.slow || l.timing.replies == 0 {
-		s.replyTimeout = longerTimeout(h.timeout)
+		s.replyTimeout = longerTimeout(h.Timeout)
 	}
 	return l.evidence.silence(s, func() *core.Diagnosis {
 		what, hint := observed[sawNothing], cmp.Or(l.rules.Traits.Hint, "check that the device is on, and speaks this protocol")
@@ -69,12 +75,48 @@ func (l *Link) silenceCause(u unitIndex, slow bool, leftAt core.Time) error {
 		case s.answered:
 			what, hint = what+", though the device has answered before", ""
 		}
+		var noGreeting []core.Advice
+		if s.fence && !s.answered && l.rules.Traits.LateGreeting && !l.rules.LocalPort {
+			noGreeting = advise("Greeting", l.rules.Traits.Greeting)
+		}
 		return l.diagnose(u, nil, &core.Diagnosis{
-			Err: fmt.Errorf("%w: %s", core.ErrNoReply, what), Hint: hint,
+			Err: fmt.Errorf("%w: %s", l.noReply(u), what), Hint: hint,
 			Advice: slices.Concat(advise("Quirks.Gap", s.gap), advise("Quirks.Gap", s.provenGap),
-				advise("Quirks.ConnectPause", s.connectPause), advise("ReplyTimeout", s.replyTimeout)),
+				advise("Quirks.ConnectPause", s.connectPause), advise("ReplyTimeout", s.replyTimeout), noGreeting),
 		}, nil)
 	})
+}
+
+// noReply returns what to say of u's latest request, which has timed out.
+func (l *Link) noReply(u unitIndex) error {
+	if l.accounts.of(u).Fencing() {
+		return errFenceUnanswered
+	}
+	return core.ErrNoReply
+}
+
+// doubtfulCause explains a reply that fits its command and could not be proved.
+func (l *Link) doubtfulCause(m *proto.Message) error {
+	d := &core.Diagnosis{Err: core.ErrDoubtful, Reply: slices.Clone(m.Payload)}
+	if m.Interim || m.Kind == proto.Absent {
+		d.Err = fmt.Errorf("%w: %w", core.ErrDoubtful, l.refusalIn(m.Payload))
+	}
+	if !l.accounts.book.HasFences() && !isShaped(l.rules) {
+		d.Hint = "if the device has a query with a constant answer, make that its Fence"
+	}
+	return d
+}
+
+// refusedFenceCause explains an interim reply to a fence.
+func (l *Link) refusedFenceCause(reply []byte) error {
+	return fmt.Errorf("not sent, since the fence before it got %w", l.refusalIn(reply))
+}
+
+func (l *Link) refusalIn(interim []byte) error {
+	if p, ok := l.rules.Protocol.(proto.Refuser); ok {
+		return cmp.Or(p.Refusal(interim), errInterim)
+	}
+	return errInterim
 }
 
 // badReplyCause explains why m, which has just been decoded, cannot be used.
@@ -96,11 +138,11 @@ func (l *Link) fatalCause(why error, now core.Time) error {
 }
 
 // lossCause explains the loss of a connection.
-func (l *Link) lossCause(cause error, now core.Time) error {
+func (l *Link) lossCause(cause error) error {
 	if errors.Is(cause, backend.ErrReplaced) {
 		return backend.ErrReplaced
 	}
-	if l.rules.LocalPort || l.rules.Datagrams || l.rules.Quirks.ConnectionPerCommand || !l.setup.done() || !l.timing.closedAfterOneReply(l.window.len() > 0, now) {
+	if l.rules.LocalPort || l.rules.Datagrams || l.rules.Quirks.ConnectionPerCommand || !l.conn.oneShot {
 		return cause
 	}
 	return &core.Diagnosis{Err: fmt.Errorf("%w, after one reply", cause), Advice: enable("Quirks.ConnectionPerCommand")}
@@ -110,7 +152,7 @@ func (l *Link) lossCause(cause error, now core.Time) error {
 // recorded, and with the protocol's own explanation.
 func (l *Link) diagnose(u unitIndex, request *proto.Request, d *core.Diagnosis, more []byte) *core.Diagnosis {
 	defer l.forgetPayload()
-	answered := len(l.units.entries) > 0 && l.health.units[u].replies > 0 // a greeting may precede every unit
+	answered := len(l.units.entries) > 0 && l.health.Record(u).Replies > 0 // a greeting may precede every unit
 	f := proto.Failure{Medium: l.rules.Medium, Request: request, Answered: answered, Addressed: l.addressed}
 	d.Seen, f.Last = l.evidence.bytes(more)
 	p, ok := l.rules.Protocol.(proto.Diagnoser)
@@ -140,8 +182,8 @@ func (l *Link) addressed(number uint8) bool {
 // requestOf returns the request of a flight, or nil if its bytes are gone.
 func (l *Link) requestOf(f *flight, now core.Time) *proto.Request {
 	switch {
-	case l.rules.ordered && !f.noReply:
-		return &l.awaited.of(f.lane.unit).request.Request
+	case l.rules.proved && !f.noReply:
+		return l.accounts.of(f.lane.unit).Latest()
 	case l.machineOf(f.ticket).Wanted(f.ticket, now, &l.outgoing):
 		l.describe(f)
 		return &l.request

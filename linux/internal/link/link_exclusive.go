@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/link/replies"
 )
 
 // ErrSequenceBroken ends a command whose exclusive sequence is over.
@@ -40,7 +41,7 @@ func (l *Link) enqueueInSequence(a *core.Admission, u unitIndex) {
 func (l *Link) nextQueued() (lane, bool) {
 	e := &l.exclusive
 	if e.running == 0 && len(l.queue.units) == 1 { // the usual case, with no turns to take
-		return lane{urgent: l.queue.urgent > 0}, l.queue.waiting > 0 && !l.awaited.accounts[0].waiting()
+		return lane{urgent: l.queue.urgent > 0}, l.queue.waiting > 0 && l.accounts.all[0].State() == replies.Idle
 	}
 	if e.running == 0 || l.queue.anyBefore(e.before()) {
 		return l.queue.next(e.before(), l.standingOf)

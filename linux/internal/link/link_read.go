@@ -26,7 +26,6 @@ type decoder struct {
 	gathered   int       // bytes that the codec has taken as parts since the request
 	pieces     bool      // some of those were pieces of the reply
 	gatheredAt core.Time // when it last took a piece of a reply
-	debris     int64     // bytes of noise, and of replies that are not finished, in all
 
 	stale     bool // it might now make something else of the pending input
 	fromOwing bool // its latest call asked about a unit that owes a reply
@@ -67,7 +66,7 @@ func (l *Link) Received(n int, err error, now core.Time) {
 	switch {
 	case l.conn.phase != phaseUp:
 		if n > 0 {
-			l.awaited.inputLost()
+			l.accounts.inputLost(now)
 		}
 	case errors.Is(err, io.EOF):
 		l.hungUp(now)
@@ -75,15 +74,19 @@ func (l *Link) Received(n int, err error, now core.Time) {
 		l.lost(fmt.Errorf("read: %w", err), now)
 	case l.rules.Datagrams:
 		if err := l.receivedDatagram(n, now); err != nil {
-			l.fail(err)
+			l.fail(err, now)
 		}
 	default:
-		if l.input.accept(n, l.port.Backlog(), now); n == 0 {
+		l.input.accept(n, l.port.Backlog(), now)
+		if n == 0 {
 			return
 		}
-		l.pacer.heard(n, now)
+		l.pacer.Heard(now)
+		if l.conn.firstLine == firstLineAwaited {
+			l.conn.noteFirstInput(now)
+		}
 		if err := l.decode(now); err != nil {
-			l.fail(err)
+			l.fail(err, now)
 		}
 	}
 }
@@ -93,7 +96,7 @@ func (l *Link) hungUp(now core.Time) {
 	if l.input.len() > 0 && l.input.silence > 0 {
 		l.input.silent = true
 		if err := l.decode(now); err != nil {
-			l.fail(err)
+			l.fail(err, now)
 			return
 		}
 	}
@@ -115,6 +118,9 @@ func (l *Link) decode(now core.Time) error {
 			l.heartbeat.screen(m)
 		}
 		l.decoder.raw = l.input.pending()[:n]
+		if l.conn.firstLine == firstLineCut {
+			l.conn.screenFirstLine(m, l.decoder.raw)
+		}
 		err := l.handle(m, n, now)
 		if l.heartbeat.rule == byText && isLineBreak(l.decoder.raw[n-1]) && l.awaiting(0) != nil {
 			l.heartbeat.lineAt = l.input.position + position(n)
@@ -128,24 +134,11 @@ func (l *Link) decode(now core.Time) error {
 	l.decoder.stale = false
 	// A lone byte on a bus is more often an idle line than the start of a frame.
 	inMessage := l.input.len() > 0 && l.decoder.fromOwing || l.input.len() > 1 && l.rules.Traits.Units
-	l.pacer.inMessage(inMessage && l.rules.ordered, l.input.lastAt)
+	l.pacer.InMessage(inMessage && l.rules.ordered, l.input.lastAt)
 	if limit := l.rules.Traits.MaxMessage; l.input.overflows(limit) && !l.rules.Datagrams {
 		return l.fatalCause(fmt.Errorf("%w: no message ended within %d bytes", core.ErrBadReply, limit), now)
 	}
 	return l.checkIDs()
-}
-
-// pastEcho reports whether no echo is awaited, having removed one that has come.
-func (l *Link) pastEcho() bool {
-	if l.input.echo == nil {
-		return true
-	}
-	after, found := l.input.removeEcho()
-	if found {
-		l.awaited.of(l.written).from = after
-		l.evidence.saw(sawOnlyEcho)
-	}
-	return found
 }
 
 // pastHeartbeats drops the heartbeats at the start of the input, and reports whether
@@ -154,26 +147,15 @@ func (l *Link) pastHeartbeats() bool {
 	for l.heartbeat.bytes != nil && l.input.len() > 0 {
 		a := l.accountOf(0)
 		drop, wait := l.heartbeat.find(l.input.pending(), surroundings{
-			at: l.input.position, owed: a != nil && a.state != stateClear, awaited: l.awaiting(0) != nil,
+			at: l.input.position, owed: a != nil && a.owes(), awaited: l.awaiting(0) != nil,
 			inReply: l.decoder.inReply(), silent: l.input.silent,
 		})
-		if l.input.consume(drop); wait || drop == 0 {
+		l.input.consume(drop)
+		if wait || drop == 0 {
 			return !wait
 		}
 	}
 	return true
-}
-
-// stopExpectingEcho gives up on an echo that has not come. Should it come later it
-// would be read as a reply, so replies can no longer be counted.
-func (l *Link) stopExpectingEcho() {
-	if l.input.echo == nil {
-		return
-	}
-	l.input.echo = nil
-	if a := l.awaited.of(l.written); a.state != stateClear {
-		a.uncounted = true
-	}
 }
 
 // handle acts on a message of n bytes at the start of the pending input.
@@ -182,7 +164,7 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 	case proto.Reply, proto.Absent, proto.Late:
 		l.decoder.gathered = 0
 		l.onReply(l, m, now)
-		l.pacer.pause(now, l.decoder.pause())
+		l.pacer.Pause(now, l.decoder.pause())
 		if l.setup.ended() {
 			return l.continueSetup(now)
 		}
@@ -194,7 +176,6 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 		if l.input.position+position(n) <= l.heartbeat.until {
 			break
 		}
-		l.decoder.debris += int64(n)
 		l.evidence.record(l.decoder.raw)
 		l.evidence.saw(sawNoise)
 	case proto.Part:
@@ -203,9 +184,10 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 			l.decoder.gathered = min(l.decoder.gathered+n, 2*(maxMessage+1))
 		}
 		l.evidence.record(l.decoder.raw)
-		if l.evidence.saw(sawText); m.Gathered {
+		l.evidence.saw(sawText)
+		if m.Gathered {
 			l.evidence.saw(sawPart)
-			l.decoder.debris, l.decoder.gatheredAt = l.decoder.debris+int64(n), now
+			l.decoder.gatheredAt = now
 		}
 	case proto.Unsolicited:
 		if l.window.len() > 0 || l.awaiting(m.Unit) != nil { // it may be the reply, under a wrong setting or after a prompt
@@ -215,11 +197,11 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 		l.notify(Notice{Kind: Unsolicited, Payload: m.Payload})
 	case proto.Prompt:
 		if a := l.awaiting(m.Unit); a != nil {
-			l.dropCandidate(a)
+			a.Prompted()
 			l.body.prompt(a.unit)
 		}
 	default:
-		l.awaited.inputLost()
+		l.accounts.inputLost(now)
 		return l.fatalCause(cmp.Or(m.Err, core.ErrBadReply), now)
 	}
 	return nil
@@ -230,34 +212,34 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 // next reply would otherwise be read as its rest. Where several units share the
 // link, their codec finds the next frame by itself.
 func (l *Link) discardUnfinishedReply(now core.Time) {
-	if l.input.len() == 0 || l.rules.Traits.Units || !l.awaited.anyIn(stateInDoubt) || now < l.input.lastAt.Add(l.awaited.of(0).timeout) {
+	a := l.accountOf(0)
+	if l.input.len() == 0 || l.rules.Traits.Units || a == nil || a.awaited() || !a.owes() || now < l.input.lastAt.Add(a.Timeout()) {
 		return
 	}
 	l.input.consume(l.input.len())
-	l.awaited.inputLost()
+	l.accounts.inputLost(now)
 	l.decoder.restart(l.rules.newCodec())
 }
 
 // discardUnfinishedGreeting drops the end of a greeting that the codec could not
-// use, which would be read as the start of the first reply. As in isGreeting, a
-// device that owes a reply may be sending that instead.
+// use, which would be read as the start of the first reply. A device that owes a reply
+// and has never greeted may be sending that instead.
 func (l *Link) discardUnfinishedGreeting(now core.Time) {
-	at := l.input.lastAt
-	if l.input.len() == 0 || !l.pacer.inGreeting(at) || now < at.Add(l.pacer.greeting) {
+	if l.input.len() == 0 || !l.pacer.GreetingOver(l.input.lastAt, now) {
 		return
 	}
-	if a := l.accountOf(0); a == nil || a.state == stateClear || l.conn.greets {
+	if a := l.accountOf(0); a == nil || !a.owes() || l.conn.greeting >= greetsAtOnce {
 		l.input.consume(l.input.len())
 		l.decoder.restart(l.rules.newCodec())
-		l.conn.greets = true
+		l.conn.greeting = max(l.conn.greeting, greetsAtOnce)
 	}
 }
 
 // accountOf returns the account to which a message from the given unit belongs,
 // or nil if that unit was never addressed.
 func (l *Link) accountOf(number uint8) *account {
-	if u, ok := l.units.find(number); ok || l.awaited.shared && len(l.units.entries) > 0 {
-		return l.awaited.of(u)
+	if u, ok := l.units.find(number); ok || l.accounts.shared && len(l.units.entries) > 0 {
+		return l.accounts.of(u)
 	}
 	return nil
 }
@@ -276,13 +258,14 @@ type wire Link
 
 func (w *wire) Owed(number uint8) *proto.Request {
 	a := (*Link)(w).accountOf(number)
-	if a == nil || a.state == stateClear {
+	if a == nil || !a.owes() {
 		return nil
 	}
-	if w.decoder.fromOwing = true; !a.accepts(w.input.position) {
+	w.decoder.fromOwing = true
+	if !a.accepts(w.input.position) {
 		return nil
 	}
-	return &a.request.Request
+	return a.Latest()
 }
 
 func (w *wire) Silent() bool { return w.input.silent && w.rules.Traits.Silence > 0 }

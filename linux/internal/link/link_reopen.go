@@ -30,24 +30,24 @@ const (
 )
 
 // Recover reopens a link that is ready or failed.
-func (l *Link) Recover() { l.reopen(errRecover) }
+func (l *Link) Recover(now core.Time) { l.reopen(errRecover, now) }
 
 // Clear reopens the link, and forgets what it knew of the device's state.
-func (l *Link) Clear() {
+func (l *Link) Clear(now core.Time) {
 	l.changes.addToAll()
 	l.conn.onClose = closeForgets
-	l.reopen(errClear)
-	l.hangUp(false) // even if it was starting
+	l.reopen(errClear, now)
+	l.hangUp(false, now) // even if it was starting
 	if l.conn.phase == phaseClosed {
 		l.applyCloseEffect()
 	}
 }
 
-func (l *Link) reopen(cause error) {
+func (l *Link) reopen(cause error, now core.Time) {
 	if l.machine.State() == core.StateReady {
 		l.machine.Down(cause)
 		l.breakSequence()
-		l.hangUp(false)
+		l.hangUp(false, now)
 	}
 	if l.machine.State() == core.StateFailed {
 		l.conn.refused = false
@@ -58,42 +58,24 @@ func (l *Link) reopen(cause error) {
 // applyCloseEffect runs with the port closed, when no write is left to be reaped.
 func (l *Link) applyCloseEffect() {
 	effect := l.conn.onClose
-	if l.conn.onClose = closeKeeps; effect == closeKeeps {
+	l.conn.onClose = closeKeeps
+	switch effect {
+	case closeKeeps:
 		return
-	}
-	l.window.filter(0, func(f *flight) bool {
-		l.rememberLatest(f, false)
-		return false
-	})
-	for i := range l.awaited.accounts {
-		a := &l.awaited.accounts[i]
-		a.candidate.take()
-		if effect == closeForgets {
-			l.awaited.clear(a)
-		} else if a.waiting() {
-			// The start of a reply may be lost unseen. On a bus, frames have checksums
-			// that show it; elsewhere its tail can read as several replies.
-			a.silent, a.uncounted = true, a.uncounted || !l.rules.Traits.Units
-			l.awaited.stopWaiting(a, 0)
-			if a.request.Body != nil {
-				l.body.timedOut()
-			}
+	case closeDoubts:
+		for i := range l.accounts.all {
+			l.accounts.all[i].Release()
 		}
-	}
-	if effect == closeForgets {
-		l.body = bodyExchange{}
-		l.pacer.forgetTail()
+	case closeForgets:
+		for i := range l.accounts.all {
+			l.accounts.all[i].Forget()
+		}
+		l.accounts.notes, l.body = nil, bodyExchange{}
 		for u := range unitIndex(len(l.units.entries)) {
-			l.health.revive(u)
+			l.health.Revive(u)
 		}
 	}
 	l.notify(Notice{Kind: WaitsDropped})
-}
-
-// undelivered reports whether a TCP peer has yet to acknowledge the whole of f.
-func (l *Link) undelivered(f *flight) bool {
-	l.askForAcknowledged()
-	return f.sentTo > l.delivery.confirmed
 }
 
 // bodyUndelivered reports whether closing now would discard a body or an abort, and
@@ -120,7 +102,8 @@ func (l *Link) checkDelivery(now core.Time) error {
 	if now < l.delivery.checkAt() {
 		return nil
 	}
-	if l.askForAcknowledged(); l.delivery.check(now) {
+	l.askForAcknowledged()
+	if l.delivery.check(now) {
 		return nil
 	}
 	if l.delivery.completedInKernel() || !l.setup.done() {
@@ -129,12 +112,7 @@ func (l *Link) checkDelivery(now core.Time) error {
 	for i := range l.window.flights {
 		l.giveUp(l.window.flights[i].ticket, errReset)
 	}
-	for i := range l.awaited.accounts {
-		if a := &l.awaited.accounts[i]; a.state == stateConfirming {
-			l.giveUp(a.request.Ticket, errReset)
-		}
-	}
-	l.hangUp(false)
+	l.hangUp(false, now)
 	l.breakSequence()
 	l.conn.wanted = true
 	l.notify(Notice{Kind: ConnectionReset})

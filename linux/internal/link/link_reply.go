@@ -84,28 +84,37 @@ func (l *Link) answered(i int, replyMayCome bool, now core.Time) (leftAt core.Ti
 
 // failWith ends t, a command to u, with a reply that cannot be used.
 func (l *Link) failWith(u unitIndex, t core.Ticket, cause error) {
-	l.health.units[u].lastError = cause
+	l.health.Failed(u, cause)
 	l.giveUp(t, cause)
 }
 
-// deliver ends t with its reply m, and reports whether it was still live.
-func (l *Link) deliver(u unitIndex, t core.Ticket, m *proto.Message, leftAt, now core.Time) bool {
+// deliver ends t with its reply m.
+func (l *Link) deliver(u unitIndex, t core.Ticket, m *proto.Message, leftAt, now core.Time) {
+	if m.Kind == proto.Reply {
+		l.health.Delivered(u)
+	}
+	if !l.machineOf(t).Complete(t, m.Payload, now) {
+		l.stray(t)
+	}
+	l.heardFrom(u, m, leftAt, now)
+}
+
+// heardFrom records what m, which has ended a request that left at leftAt, shows of
+// the unit and of the connection.
+func (l *Link) heardFrom(u unitIndex, m *proto.Message, leftAt, now core.Time) {
 	l.evidence.reset()
 	if l.setup.done() {
 		l.timing.answered(leftAt, now)
 	}
-	if m.Kind == proto.Reply {
-		l.unitAnswered(u)
-	}
-	completed := l.machineOf(t).Complete(t, m.Payload, now)
-	if !completed {
-		l.stray(t)
-	}
 	if m.Kind == proto.Absent {
-		l.health.connection.count = 0 // the converter is there
+		l.health.ConverterAnswered()
 		l.unitMissed(u, errAbsent, leftAt, now)
+		return
 	}
-	return completed
+	l.connectionWorks()
+	if l.health.Answered(u) {
+		l.notify(Notice{Kind: UnitRevived, Unit: l.units.number(u)})
+	}
 }
 
 // giveUp ends t, if it is live, without a reply.
@@ -123,15 +132,19 @@ func (l *Link) retire(f *flight, replyMayCome bool, now core.Time) {
 		l.noteChange(f)
 	}
 	l.rememberLatest(f, replyMayCome)
-	l.stopExpectingEcho()
-	l.conn.used = l.rules.Quirks.ConnectionPerCommand && l.machineOf(f.ticket) == l.machine && f.leftAt >= l.conn.openedAt
-	l.pacer.exchangeEnded(f.noReply, now)
+	if l.echo.state != echoIgnored {
+		l.settleEcho(f, now)
+	}
+	l.conn.used = l.rules.Quirks.ConnectionPerCommand && l.setup.done() && f.leftAt >= l.conn.openedAt
+	l.pacer.ExchangeEnded(f.noReply, now)
 }
 
-// rememberLatest keeps what is needed to name a stray reply to f. Where replies are
-// counted, the count and not the id guards against a late one.
+// rememberLatest keeps what is needed to name a stray reply to f. On an ordered link
+// the id is not what guards against a late one.
 func (l *Link) rememberLatest(f *flight, replyMayCome bool) {
-	l.units.entries[f.lane.unit].last = f.ticket
+	if f.ticket.ID != 0 { // which a fence has
+		l.units.entries[f.lane.unit].last = f.ticket
+	}
 	l.matcher.retire(f.ticket, f.id, replyMayCome && !l.rules.ordered)
 }
 
@@ -153,6 +166,6 @@ func (l *Link) strayReply(m *proto.Message, now core.Time) {
 	t := l.matcher.stray(m, latest)
 	l.noteStray(m, t, now)
 	if l.stray(t) == "late" && known {
-		l.health.units[u].late++
+		l.health.Late(u, false)
 	}
 }

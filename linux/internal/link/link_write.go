@@ -1,9 +1,11 @@
 package link
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/link/replies"
 )
 
 var errUnencodable = fmt.Errorf("%w: the protocol's Encode appended no bytes", core.ErrInvalid)
@@ -11,7 +13,7 @@ var errUnencodable = fmt.Errorf("%w: the protocol's Encode appended no bytes", c
 // enqueue queues a command that was admitted, unless its unit is dead.
 func (l *Link) enqueue(a *core.Admission, now core.Time) {
 	u := l.unit(a.Unit)
-	if !l.health.admit(u, a.Urgent, now) {
+	if !l.health.Admit(u, a.Urgent, now) {
 		l.machine.Fail(a.Ticket, errDead)
 		return
 	}
@@ -40,9 +42,9 @@ func (l *Link) sendAt() core.Time {
 		}
 	}
 	if l.awaitsRecord() { // which is when it is given up
-		return max(l.pacer.notBefore(), l.input.partialAt.Add(l.rules.ReplyTimeout))
+		return max(l.pacer.NotBefore(), l.input.partialAt.Add(l.rules.ReplyTimeout))
 	}
-	return l.pacer.notBefore()
+	return l.pacer.NotBefore()
 }
 
 // awaitsRecord reports whether no request may be written, because the port has the
@@ -61,19 +63,20 @@ func (l *Link) nextLane() (lane, bool) {
 		return lane{}, false
 	case l.machine.Slots().Closed(): // even if the owner has yet to act on the stop
 		return lane{}, false
-	case l.setup.done():
-		return l.nextQueued()
-	case l.window.len() > 0 || l.awaited.anyWaiting():
-		return lane{}, false
+	case !l.setup.done():
+		u := l.unit(l.setup.running.Unit)
+		return lane{unit: u, urgent: true}, l.window.len() == 0 && !l.accounts.anyAwaited() && l.standingOf(u) != standingBlocked
+	case l.mending != noUnit && l.standingOf(l.mending) != standingBlocked:
+		return lane{unit: l.mending, urgent: true, mend: true}, true
 	}
-	return lane{unit: l.unit(l.setup.running.Unit), urgent: true}, true
+	return l.nextQueued()
 }
 
 func (l *Link) standingOf(u unitIndex) standing {
 	switch {
-	case l.awaited.of(u).waiting():
+	case l.accounts.of(u).State() != replies.Idle:
 		return standingBlocked
-	case l.health.suspect(u):
+	case l.health.Suspect(u):
 		return standingSuspect
 	}
 	return standingNormal
@@ -84,7 +87,7 @@ func (l *Link) write(now core.Time) {
 	case l.output.state == outputWriting:
 	case l.output.state == outputPartial:
 		l.startWrite(now, l.output.finishBy)
-	case now < l.pacer.notBefore():
+	case now < l.pacer.NotBefore():
 	case l.body.state == bodyDue:
 		l.writeBody(now)
 	case l.awaitsRecord():
@@ -103,22 +106,19 @@ func (l *Link) startWrite(now, deadline core.Time) {
 func (l *Link) writeBatch(now core.Time) {
 	before, deadline := l.window.len(), core.Never
 	for from, ok := l.nextLane(); ok; from, ok = l.nextLane() {
-		t := l.take(from)
-		if !l.machineOf(t).Wanted(t, now, &l.outgoing) {
-			continue // it has ended, or the next Tick ends it
+		t, loaded := l.load(from, now)
+		if !loaded {
+			continue
 		}
 		if l.window.len() == before {
 			l.output.reset()
 		}
-		if !l.setup.done() { // its ticket has no deadline
-			l.outgoing.Deadline = now.Add(l.outgoing.ReplyTimeout)
-		}
-		l.queue.passTurn(from, l.health.suspect(from.unit))
+		l.queue.passTurn(from, l.health.Suspect(from.unit))
 		if !l.encode(t, from) {
 			break
 		}
 		deadline = min(deadline, l.outgoing.Deadline)
-		if l.output.full() || !l.pacer.batches() {
+		if l.output.full() || !l.pacer.Batches() || l.rules.Datagrams {
 			break
 		}
 	}
@@ -127,16 +127,51 @@ func (l *Link) writeBatch(now core.Time) {
 	}
 	if before == 0 {
 		l.evidence.reset()
-		l.pacer.forgetTail()
 		l.decoder.gathered = 0
 	}
-	if l.rules.Quirks.Echo {
-		// A write's echo can be the very image of its reply, so nothing counts as
-		// the reply until the echo has come.
-		l.input.expectEcho(l.output.buf)
-		l.awaited.of(l.written).from = nowhere
-	}
+	l.expectEcho()
 	l.startWrite(now, deadline)
+}
+
+// load fills l.outgoing with what to write for a lane that nextLane returned: its next
+// command, or a fence. It reports false if there is nothing to write for that command.
+func (l *Link) load(from lane, now core.Time) (t core.Ticket, loaded bool) {
+	if from.mend {
+		if !l.planMend(now) {
+			return t, false
+		}
+		return l.loadFence(from.unit), true
+	}
+	t = l.take(from)
+	if !l.machineOf(t).Wanted(t, now, &l.outgoing) {
+		return t, false // it has ended, or the next Tick ends it
+	}
+	if !l.setup.done() { // its ticket has no deadline
+		l.outgoing.Deadline = now.Add(l.outgoing.ReplyTimeout)
+	}
+	if !l.rules.proved || l.outgoing.NoReply {
+		return t, true
+	}
+	step := l.plan(t, from, now)
+	if step == replies.Send {
+		return t, true
+	}
+	l.putBack(t, from)
+	if step == replies.Rest {
+		return t, false
+	}
+	return l.loadFence(from.unit), true
+}
+
+// putBack undoes take.
+func (l *Link) putBack(t core.Ticket, from lane) {
+	switch {
+	case !l.setup.done():
+	case from.exclusive:
+		l.exclusive.push(t.ID, from.unit)
+	default:
+		l.queue.pushFront(from, t.ID)
+	}
 }
 
 // take removes the next command from a lane that nextLane returned.
@@ -160,9 +195,9 @@ func (l *Link) encode(t core.Ticket, from lane) bool {
 
 	start := len(l.output.buf)
 	out, replySize := l.decoder.codec.Encode(l.output.buf, &l.request)
-	if err := l.checkEncoded(len(out) - start); err != nil {
-		l.matcher.free(l.window.removeNewest().id)
-		l.unencodable, l.encodeErr = t, err
+	if l.checkEncoded(len(out)-start) != nil {
+		l.unencodable = new(l.window.removeNewest())
+		l.matcher.free(l.unencodable.id)
 		return false
 	}
 	if l.changes.watched() {
@@ -174,16 +209,40 @@ func (l *Link) encode(t core.Ticket, from lane) bool {
 	l.window.place(f, start, len(out))
 
 	l.machineOf(t).MarkSent(t, true)
-	l.written, l.health.units[from.unit].timeout = from.unit, f.timeout
-	if l.rules.ordered && !f.noReply {
-		l.awaited.expect(&l.request, exchange{
-			unit: from.unit, timeout: f.timeout, deadline: l.outgoing.Deadline, replySize: replySize, from: l.input.end(),
-		}, l.pacer.wireTime(replySize))
-		l.body.begin(from.unit)
-	} else if f.noReply {
-		l.awaited.of(from.unit).unanswerable(f.timeout)
+	l.written = from.unit
+	l.health.Written(from.unit, f.timeout)
+	if l.rules.proved && !f.noReply {
+		l.expectReply(f)
 	}
 	return true
+}
+
+// expectReply tells its unit's account of f, which is in l.request.
+func (l *Link) expectReply(f *flight) {
+	a := l.accounts.of(f.lane.unit)
+	a.Written(&l.request, f.timeout)
+	a.unit, a.from, a.deadline = f.lane.unit, l.input.end(), l.outgoing.Deadline
+	l.body.begin(a.unit)
+	if l.echo.state == echoUntested {
+		f.showsEcho = !l.mirrors(a.Latest().Payload, a.Latest().Unit)
+	}
+}
+
+// failUnencodable ends the command that Transmit could not encode, or whose fence it
+// could not. Transmit itself may make no mail.
+func (l *Link) failUnencodable(now core.Time) {
+	f := l.unencodable
+	l.unencodable = nil
+	t, cause := f.ticket, errUnencodable
+	if t.ID == 0 {
+		t = l.accounts.of(f.lane.unit).waiter
+	} else if l.machineOf(t).Wanted(t, now, &l.outgoing) {
+		l.describe(f)
+		out, _ := l.decoder.codec.Encode(nil, &l.request)
+		cause = cmp.Or(l.checkEncoded(len(out)), cause)
+		l.forgetPayload()
+	}
+	l.giveUp(t, cause)
 }
 
 func (l *Link) checkEncoded(size int) error {
@@ -201,21 +260,21 @@ func (l *Link) describe(f *flight) {
 	r := &l.request
 	r.Ticket, r.ID, r.Unit, r.NoReply = f.ticket, f.id, l.units.number(f.lane.unit), f.noReply
 	r.Payload, r.Body = l.outgoing.Payload, l.outgoing.Body
-	r.InDoubt = l.awaited.of(f.lane.unit).state != stateClear
+	r.InDoubt = l.accounts.book.Counts.InDoubt > 0 && l.accounts.of(f.lane.unit).OwesRequests()
 }
 
 // writeBody answers a prompt with the body, or with the abort if the command is
-// over or has none. Either way the device gets its time again for the final line.
+// over or has none, or if the prompt may be an earlier command's. Either way the device gets its time again for the final line.
 func (l *Link) writeBody(now core.Time) {
-	a, o := l.awaited.of(l.body.unit), &l.output
+	a, o := l.accounts.of(l.body.unit), &l.output
 	o.reset()
-	switch r := &a.request.Request; {
+	switch r := a.Latest(); {
 	case r.Body != nil && l.rules.countsBody(r):
 		// The device takes whatever follows its prompt for the body, so there is no abort.
 		if l.body.prompted && !l.body.again {
 			o.buf = append(o.buf, r.Body...)
 		}
-	case r.Body != nil && !l.body.again && l.machineOf(r.Ticket).Wanted(r.Ticket, now, nil):
+	case r.Body != nil && !l.body.again && !a.Blocked() && l.machineOf(r.Ticket).Wanted(r.Ticket, now, nil):
 		o.buf = append(append(o.buf, r.Body...), l.rules.Traits.BodyEnd...)
 	default:
 		o.buf = append(o.buf, l.rules.Traits.BodyAbort...)
@@ -225,10 +284,10 @@ func (l *Link) writeBody(now core.Time) {
 		return
 	}
 	l.body.startWrite()
-	if a.state == stateOnWire {
+	if a.State() == replies.OnWire {
 		// A start before the buffer says that the flight cannot be taken back.
 		l.window.place(l.window.newest(), -1, len(o.buf))
 	}
-	o.commit(now.Add(a.timeout))
+	o.commit(now.Add(a.Timeout()))
 	l.startWrite(now, o.finishBy)
 }

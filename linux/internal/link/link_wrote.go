@@ -6,6 +6,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/backend"
+	"github.com/devsdk/devsdk/linux/internal/link/replies"
 )
 
 var errHalfWritten = errors.New("the device stopped taking bytes in the middle of a request")
@@ -26,11 +27,8 @@ func (l *Link) Wrote(n int, err error, now core.Time) {
 	if l.body.state == bodyWriting && l.output.state == outputIdle {
 		l.body.written()
 		l.delivery.lastBody = l.delivery.taken
-		switch a := l.awaited.of(l.body.unit); a.state { // the device has yet to answer that
-		case stateHeld:
-			l.hold(a, now)
-		case stateConfirming:
-			l.awaited.confirm(a, now)
+		if a := l.accounts.of(l.body.unit); a.State() == replies.Held {
+			a.Hold(now) // the device has yet to answer that
 		}
 	}
 
@@ -40,7 +38,7 @@ func (l *Link) Wrote(n int, err error, now core.Time) {
 	if err != nil && !errors.Is(err, backend.ErrInterrupted) {
 		l.lost(fmt.Errorf("write: %w", err), now)
 	} else if err := l.afterWrite(err != nil, now); err != nil {
-		l.fail(err)
+		l.fail(err, now)
 	}
 }
 
@@ -50,12 +48,12 @@ func (l *Link) afterWrite(interrupted bool, now core.Time) error {
 	case o.state == outputPartial && !o.committed:
 		// No other frame may follow a half-written one. It gets one reply timeout
 		// to finish, beyond its time on the line.
-		o.commit(now.Add(l.window.newest().timeout).Add(l.pacer.wireTime(l.window.bytes)))
+		o.commit(now.Add(l.window.newest().timeout).Add(l.pacer.WireTime(l.window.bytes)))
 	case o.state == outputPartial && now >= o.finishBy:
 		return errHalfWritten
-	case o.state == outputIdle && interrupted && now >= o.startedAt.Add(l.health.units[l.written].timeout):
+	case o.state == outputIdle && interrupted && now >= o.startedAt.Add(l.health.Record(l.written).Timeout):
 		// Taking nothing for so long is no better than silence.
-		return l.reopenIf(l.health.connectionMissed(o.startedAt, now))
+		return l.reopenIf(l.health.ConnectionMissed(o.startedAt, now))
 	}
 	return l.continueSetup(now)
 }
@@ -65,9 +63,9 @@ func (l *Link) afterWrite(interrupted bool, now core.Time) error {
 func (l *Link) requeueUntouched(now core.Time) {
 	for l.window.len() > 0 && l.window.newest().stage != stageSent && int(l.window.newest().start) >= l.output.taken {
 		f := l.window.removeNewest()
-		l.output.buf, l.input.echo = l.output.buf[:f.start], nil
+		l.output.buf, l.input.echo, l.echo.watched = l.output.buf[:f.start], nil, nil
 		l.matcher.free(f.id)
-		if a := l.awaited.of(f.lane.unit); a.waiting() {
+		if a := l.accounts.of(f.lane.unit); a.State() == replies.OnWire {
 			l.withdraw(a)
 		}
 		l.machineOf(f.ticket).MarkSent(f.ticket, false)
@@ -86,8 +84,7 @@ func (l *Link) requeueUntouched(now core.Time) {
 
 // withdraw stops waiting for the reply to a request that was never sent.
 func (l *Link) withdraw(a *account) {
-	l.dropCandidate(a)
-	l.awaited.withdraw(a)
+	a.Withdraw()
 	l.body.withdrawn(a.unit)
 	l.decoder.stale = true
 }
@@ -95,14 +92,14 @@ func (l *Link) withdraw(a *account) {
 // markSent starts the reply timeout of a flight that the kernel has taken, and
 // reports whether it stays in the window.
 func (l *Link) markSent(f *flight, now core.Time) bool {
-	f.leftAt = l.pacer.sent(int(f.size), l.window.bytes, now)
+	f.leftAt = l.pacer.Sent(int(f.size), l.window.bytes, now)
 	f.sentTo = l.delivery.taken - offset(max(l.output.taken-int(f.end), 0))
-	if f.stage == stageAnswered && !l.keepsWaiting(f, now) {
+	if f.stage == stageAnswered {
 		return false
 	}
 	f.stage = stageSent
 	if !f.noReply {
-		l.window.setDue(f, f.leftAt.Add(f.timeout).Add(l.pacer.wireTime(int(f.replySize))))
+		l.window.setDue(f, f.leftAt.Add(f.timeout).Add(l.pacer.WireTime(int(f.replySize))))
 		return true
 	}
 	l.delivery.lastUnanswered = f.sentTo
@@ -116,6 +113,6 @@ func (l *Link) markSent(f *flight, now core.Time) bool {
 
 func (l *Link) completeWithoutReply(f *flight, now core.Time) {
 	l.retire(f, false, now)
-	l.pacer.pause(now, l.decoder.pause())
+	l.pacer.Pause(now, l.decoder.pause())
 	l.machineOf(f.ticket).Complete(f.ticket, nil, now)
 }

@@ -22,7 +22,7 @@ type Notice struct {
 	Err     error       // StateChanged, UnitDied, SetupRefused
 	Payload []byte      // Unsolicited
 	InDoubt bool        // HoldEnded: replies are still owed
-	Ticket  core.Ticket // Stray, WentUnanswered, BelievedInDoubt
+	Ticket  core.Ticket // Stray, WentUnanswered
 	Name    string      // Stray: late, duplicate, stale or unknown
 	Unit    uint8       // every kind that concerns one
 }
@@ -41,7 +41,7 @@ const (
 	HoldEnded
 	SetupRefused
 	LateReplyCaught // because its unit was in doubt
-	BelievedInDoubt
+	Forgiven        // what a unit owed, since no fence works
 	WaitsDropped    // by an unplugging or by Clear
 	ConnectionReset // because a request was not acknowledged
 )

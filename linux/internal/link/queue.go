@@ -38,6 +38,7 @@ type lane struct {
 	unit      unitIndex
 	urgent    bool
 	exclusive bool // it stands for an exclusive sequence, and is not in the queue
+	mend      bool // it stands for a fence that no command waits for, likewise
 }
 
 func newSendQueue(quota int) sendQueue { return sendQueue{nodes: make([]node, 1, 2), limit: 2 * quota} }

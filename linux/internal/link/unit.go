@@ -1,11 +1,14 @@
 package link
 
-import "github.com/devsdk/devsdk/core"
+import (
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux/internal/link/health"
+)
 
 // unitIndex numbers a link's units in the order in which they were first
 // addressed. Each part of the link keeps its own slice in that order. A protocol
 // without units has only unit 0.
-type unitIndex int16
+type unitIndex = health.Unit
 
 // unitTable translates between the numbers on the wire and indexes.
 type unitTable struct {

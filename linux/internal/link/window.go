@@ -24,6 +24,7 @@ type flight struct {
 
 	noReply   bool
 	plainRead bool // known only while changes are watched
+	showsEcho bool // it would not pass for its own reply; known only while that is in question
 	id        uint16
 
 	timeout time.Duration
@@ -135,7 +136,8 @@ func (w *window) setDue(f *flight, due core.Time) {
 }
 
 func (w *window) set(flights []flight) {
-	if w.flights = flights; len(flights) == 0 {
+	w.flights = flights
+	if len(flights) == 0 {
 		w.flights, w.earliest = w.store, core.Never
 	}
 }

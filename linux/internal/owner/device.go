@@ -137,9 +137,9 @@ func (d *Device) serve() {
 	recovering, clears := d.recovering.Load(), d.clears.Load()
 	switch {
 	case clears > 0 && !d.Stopping():
-		d.link.Clear()
+		d.link.Clear(now)
 	case recovering && !starting && !d.Stopping():
-		d.link.Recover()
+		d.link.Recover(now)
 	}
 	if over := d.sequenceOver.Load(); over != 0 {
 		d.link.EndSequence(over)
@@ -179,6 +179,6 @@ func (d *Device) takeResults(now core.Time) {
 		d.link.Received(r.N, r.Err, now)
 	}
 	if has[backend.Close] {
-		d.link.Closed(now)
+		d.link.Closed()
 	}
 }

@@ -35,8 +35,8 @@ func (d *Device) logMail(mail *link.Mail) {
 			log.Info("unit answers again", "unit", n.Unit)
 		case n.Kind == link.LateReplyCaught:
 			log.Warn("dropped a reply that came after its hold", "unit", n.Unit)
-		case n.Kind == link.BelievedInDoubt:
-			log.Info("believed a reply while an earlier one was still owed", "unit", n.Unit, "ticket", n.Ticket.String())
+		case n.Kind == link.Forgiven:
+			log.Warn("no fence works, so owed replies were taken as lost after a silence", "unit", n.Unit)
 		case n.Kind == link.SetupRefused:
 			log.Warn("the device refused a setup command", "cause", n.Err)
 		case n.Kind == link.ConnectionReset:

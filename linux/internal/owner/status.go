@@ -9,6 +9,7 @@ import (
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/ledger"
 	"github.com/devsdk/devsdk/linux/internal/link"
+	"github.com/devsdk/devsdk/linux/internal/link/replies"
 )
 
 // Status is a device as the owner last left it.
@@ -23,7 +24,8 @@ type Summary struct {
 	Generation uint32
 	LastError  error
 	Panics     uint64
-	Doubt      link.DoubtCounts
+	Replies    replies.Counts
+	Owed       []byte // once it has closed
 	InDoubt    bool
 	Units      []link.UnitStatus
 }
@@ -75,7 +77,11 @@ func (d *Device) publish() {
 	page := &b.pages[b.writing]
 	page.State, page.Generation = machine.State(), machine.Generation()
 	page.LastError, page.Panics = d.link.LastError(), d.panics
-	page.Doubt, page.InDoubt = d.link.Doubt()
+	counts, overdue := d.link.Counts()
+	page.Replies, page.InDoubt = *counts, overdue
+	if page.State == core.StateClosed {
+		page.Owed = d.link.Owed()
+	}
 	page.Units = d.link.Units(page.Units)
 	books := machine.Ledger()
 	page.ledger.Pack(books)

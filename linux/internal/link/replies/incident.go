@@ -1,0 +1,111 @@
+package replies
+
+import (
+	"slices"
+	"time"
+
+	"github.com/devsdk/devsdk/proto"
+)
+
+const (
+	// A blocked command is let through after firstPatience silent fences, and then
+	// after twice as many each time, up to mostPatience. That makes a period of 11, which
+	// reaches every command of a caller's cycle. A unit that ignores a fence which it has
+	// answered before is most likely absent, and each command that it misses fills the list.
+	firstPatience = 2
+	mostPatience  = 10
+	knownPatience = 32
+
+	// maxSpent is how many fences a unit that replies may be sent in vain.
+	maxSpent = 16
+	// maxMends is how many fences in a row are sent on behalf of no command.
+	maxMends = 4
+)
+
+// incident is what has been seen since the list was last empty. The fields are exported
+// for JSON.
+type incident struct {
+	owed
+
+	Start      start
+	Unreported bool // some request drew nothing, not even a converter's report
+
+	// Wary is the shape of the replies, such as exceptions, that fitted too much to prove
+	// anything. A command that may get one is blocked by all that it would fit.
+	Wary proto.Shape
+
+	Alive   bool          // the unit has replied since a request last drew nothing
+	Longest time.Duration // that it has been silent before a reply
+
+	Silent   int           // fences in a row that drew nothing
+	Patience int           // how many of those make a command go; zero for firstPatience
+	Ignored  proto.Shape   // the latest such fence
+	Missed   []proto.Shape // fences that the unit seems not to answer; at most maxSpent
+	Spent    int           // fences sent while it was alive
+	Mends    int           // fences still to be sent on behalf of no command
+}
+
+// start is how a greeting is settled, while nothing else has gone wrong.
+type start uint8
+
+const (
+	started start = iota
+	startByFence
+	startByWaiting
+)
+
+// widen returns what the reply to a command may look like, going by this incident.
+func (i *incident) widen(s proto.Shape) proto.Shape {
+	if i.Wary.Fits(s) {
+		return union(s, i.Wary)
+	}
+	return s
+}
+
+// inOutage reports whether the unit has been silent since it ignored a fence.
+func (i *incident) inOutage() bool { return !i.Alive && i.Ignored != proto.Shape{} }
+
+func (i *incident) miss(fence proto.Shape) {
+	if !slices.Contains(i.Missed, fence) && len(i.Missed) < maxSpent {
+		i.Missed = append(i.Missed, fence)
+	}
+}
+
+// onlySlow follows evidence that the unit is working through a backlog, so that the
+// fences which drew nothing may yet be answered.
+func (i *incident) onlySlow() { i.Missed, i.Spent = i.Missed[:0], 0 }
+
+// outOfPatience reports whether a blocked command should be let through.
+func (i *incident) outOfPatience(knownFence bool) bool {
+	switch {
+	case i.Patience == 1: // the unit was there a moment ago
+		return i.Silent >= 1
+	case knownFence:
+		return i.Silent >= knownPatience
+	}
+	return i.Silent >= max(i.Patience, firstPatience)
+}
+
+// drewNothing records a request that had no reply of any kind in its time.
+func (i *incident) drewNothing(r role, own proto.Shape) {
+	i.Alive, i.Mends, i.Start = false, 0, started
+	switch r {
+	case fencing:
+		i.Silent++
+		i.Ignored = own
+	case letThrough:
+		i.Silent = 0
+		i.Patience = min(2*max(i.Patience, firstPatience), mostPatience)
+	}
+}
+
+// replied records a reply that came after the unit had been silent for so long.
+// toCommand says that it may answer the blocked command on the wire.
+func (i *incident) replied(silence time.Duration, toCommand bool) {
+	if toCommand && i.Silent > 0 {
+		i.miss(i.Ignored)
+		i.Patience = 1
+	}
+	i.Alive, i.Silent, i.Ignored = true, 0, proto.Shape{}
+	i.Longest = max(i.Longest, silence)
+}

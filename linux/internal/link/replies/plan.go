@@ -1,0 +1,178 @@
+package replies
+
+import (
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/proto"
+)
+
+// The bounds of a rest, in reply timeouts. Junk may never pause, so the last bounds
+// the whole of a rest with junk in the list.
+const (
+	shortestRest    = 1
+	longestRest     = 10
+	longestJunkRest = 30
+)
+
+// Step is what to do about a command.
+type Step uint8
+
+const (
+	// Send is for the command itself.
+	Send Step = iota
+	// SendFence is for [Account.Fence]. The command keeps its place.
+	SendFence
+	// Rest says that the account is Resting. The command keeps its place.
+	Rest
+)
+
+// Command is one that has a reply, and whose turn has come.
+type Command struct {
+	Payload []byte
+	Timeout time.Duration
+	Unit    uint8
+	Urgent  bool
+}
+
+// blocked is what is kept of a command to choose its fences.
+type blocked struct {
+	payload []byte // only with a Shaper
+	shape   proto.Shape
+	unit    uint8
+}
+
+// Plan says what to write for a command to an Idle unit. Written must follow, unless
+// that is nothing.
+func (a *Account) Plan(c Command, now core.Time) Step {
+	a.role = unblocked
+	if !a.InDoubt() {
+		return Send
+	}
+	return a.planInDoubt(c, now)
+}
+
+func (a *Account) planInDoubt(c Command, now core.Time) Step {
+	d := a.doubt
+	if d.heardAt == restored {
+		d.heardAt = now
+	}
+	shape := a.book.commandShape(c.Payload, c.Unit)
+	if !a.isBlocked(shape) || d.Start == startByWaiting {
+		return Send
+	}
+	a.keepBlocked(c, shape)
+	if c.Urgent && d.Start != startByFence {
+		a.role = urgent
+		return Send
+	}
+	return a.unblock(c.Timeout, now)
+}
+
+func (a *Account) keepBlocked(c Command, shape proto.Shape) {
+	b := &a.doubt.blocked
+	b.shape, b.unit = shape, c.Unit
+	if a.book.shaper != nil {
+		b.payload = append(b.payload[:0], c.Payload...)
+	}
+}
+
+func (a *Account) isBlocked(shape proto.Shape) bool {
+	d := a.doubt
+	return len(d.Runs) >= crowded || d.blocks(d.widen(shape), 0)
+}
+
+// unblock plans for the blocked command.
+func (a *Account) unblock(timeout time.Duration, now core.Time) Step {
+	d := a.doubt
+	a.role = letThrough
+	if d.outOfPatience(d.fences.lastKnown()) {
+		return Send
+	}
+	found := a.chooseFence()
+	hopeless := d.Alive && (!found || d.Spent >= maxSpent)
+	if hopeless && !d.fences.twoKnown() {
+		a.rest(timeout, now)
+		return Rest
+	}
+	if hopeless {
+		d.onlySlow()
+		found = a.chooseFence()
+	}
+	if !found {
+		return Send
+	}
+	if d.Alive {
+		d.Spent++
+	}
+	a.role = fencing
+	return SendFence
+}
+
+// Fence returns the payload to write after SendFence.
+func (a *Account) Fence() []byte { return a.doubt.fences.last.payload }
+
+// NeedsMending reports whether an urgent command has failed for want of a fence. If all
+// commands are urgent none will ever wait for one, so the link should call Mend.
+func (a *Account) NeedsMending() bool { return a.doubt != nil && a.doubt.Mends > 0 }
+
+// Mend is Plan for the sake of the next command like that one. Send means that there is
+// nothing to do.
+func (a *Account) Mend(now core.Time) Step {
+	d := a.doubt
+	step := Send
+	if a.isBlocked(d.blocked.shape) {
+		step = a.unblock(a.timeout, now)
+	}
+	d.Mends--
+	if step != SendFence {
+		d.Mends = 0
+	}
+	return step
+}
+
+// Probe is Plan for a command that must follow a read, whatever is owed. It reports
+// whether the protocol has one. accept judges each that is offered.
+func (a *Account) Probe(c Command, accept func(fence []byte) bool) bool {
+	if a.book.shaper == nil || a.book.NoFence {
+		return false
+	}
+	d := a.needDoubt()
+	a.keepBlocked(c, a.book.commandShape(c.Payload, c.Unit))
+	for n := range maxOffers {
+		if f := a.offer(n); f != nil && accept(f.payload) {
+			d.fences.last.set(f)
+			a.role = fencing
+			return true
+		}
+	}
+	return false
+}
+
+func (a *Account) rest(timeout time.Duration, now core.Time) {
+	a.timeout = timeout
+	a.doubt.restBy = now.Add(longestJunkRest * min(timeout, time.Hour))
+	a.enter(Resting)
+	a.scheduleRest()
+	if a.book.IDs {
+		a.until = now
+	}
+}
+
+// scheduleRest sets the end of a rest, from when the unit was last heard.
+func (a *Account) scheduleRest() {
+	d, timeout := a.doubt, min(a.timeout, time.Hour)
+	quiet := min(max(d.Longest+d.Longest/2, shortestRest*timeout), longestRest*timeout)
+	a.until = d.heardAt.Add(quiet)
+	if d.endless() {
+		a.until = min(a.until, d.restBy)
+	}
+}
+
+// heardSomething starts the quiet of a rest again.
+func (a *Account) heardSomething(now core.Time) {
+	a.doubt.heardAt = now
+	if a.state == Resting {
+		a.scheduleRest()
+	}
+}
