@@ -33,7 +33,7 @@ func (g *Gateway) answer(ctx context.Context, _ []byte, r *server.Request) ([]by
 	reply, err := g.forward(ctx, to, r)
 	g.patience.ended(ctx, r, to, g.options.Retries)
 	switch {
-	case err != nil && !errors.Is(err, errUnconfirmed):
+	case err != nil:
 		return nil, exceptionFor(err)
 	case to.isBroadcast():
 		return to.link.widths.WriteEcho(r.PDU), nil
@@ -87,12 +87,16 @@ func (g *Gateway) read(ctx context.Context, l *link, c core.Command) ([]byte, er
 	return reply, err
 }
 
-// isLost reports whether a request was sent, and might fare better another time.
+// isLost reports whether a request, or the fence before it, went without a usable reply.
+// It might fare better another time.
 func isLost(reply []byte, err error) bool {
 	if e, ok := errors.AsType[*core.Error](err); ok && errors.Is(err, core.ErrLinkDown) {
 		return e.MaybeSent
 	}
-	return errors.Is(err, core.ErrNoReply) || errors.Is(err, core.ErrBadReply) || err == nil && isAbsent(reply)
+	if err == nil {
+		return isAbsent(reply)
+	}
+	return errors.Is(err, core.ErrNoReply) || errors.Is(err, core.ErrBadReply) || errors.Is(err, modbus.GatewayTargetFailed)
 }
 
 // exceptionFor returns what a client is told of a command that did not complete.
@@ -100,6 +104,10 @@ func exceptionFor(err error) modbus.Exception {
 	switch {
 	case errors.Is(err, core.ErrLinkDown): // whatever the reason for that
 		return modbus.GatewayPathUnavailable
+	case errors.Is(err, modbus.GatewayPathUnavailable): // a converter's answer to a fence
+		return modbus.GatewayPathUnavailable
+	case errors.Is(err, modbus.GatewayTargetFailed): // likewise
+		return modbus.GatewayTargetFailed
 	case errors.Is(err, core.ErrNoReply), errors.Is(err, core.ErrDeadUnit), errors.Is(err, core.ErrBadReply):
 		return modbus.GatewayTargetFailed
 	case errors.Is(err, context.DeadlineExceeded): // unsent, or it would be ErrNoReply

@@ -3,26 +3,15 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto/modbus"
-)
-
-var (
-	errDoubtful = fmt.Errorf("%w: it may be an earlier request's", core.ErrBadReply)
-
-	// errUnconfirmed comes with a read's reply that was doubtful, but as prompt as the
-	// unit's replies are. It is retried and never kept, but is good enough for a client.
-	errUnconfirmed = fmt.Errorf("%w: an earlier one is still owed", core.ErrBadReply)
 )
 
 // link is a device, and what the gateway keeps for it.
@@ -77,29 +66,9 @@ func (l *link) send(ctx context.Context, c core.Command) ([]byte, error) {
 	if err := l.turns.enter(ctx, c.Unit); err != nil {
 		return nil, err
 	}
-	reply, err := l.do(ctx, c)
-	l.turns.leave(c.Unit, (err == nil || errors.Is(err, errUnconfirmed)) && !isAbsent(reply))
+	reply, err := l.device.Do(ctx, c, nil)
+	l.turns.leave(c.Unit, err == nil && !isAbsent(reply))
 	return reply, err
-}
-
-// do runs c. Modbus cannot mark a doubtful reply, so each is judged here.
-func (l *link) do(ctx context.Context, c core.Command) ([]byte, error) {
-	reply, doubtful, err := l.device.DoMarked(ctx, c, nil)
-	isWriteEcho := doubtful && bytes.Equal(reply, l.widths.WriteEcho(c.Payload))
-	switch {
-	case !doubtful, isWriteEcho && bytes.Equal(reply, c.Payload): // which has the very value
-		return reply, err
-	case l.wasBelated(c.Unit):
-	case isWriteEcho:
-		return reply, nil
-	case mbwire.IsPlainRead(c.Payload):
-		return reply, errUnconfirmed
-	}
-	return nil, errDoubtful
-}
-
-func (l *link) wasBelated(unit uint8) bool {
-	return slices.ContainsFunc(l.device.Snapshot().Units, func(u linux.UnitSnapshot) bool { return u.Unit == unit && u.Belated })
 }
 
 // isAbsent reports whether a reply is a converter's word that its unit did not answer.

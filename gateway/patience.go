@@ -48,8 +48,7 @@ func (p *patience) ended(ctx context.Context, r *server.Request, to target, retr
 	if now.Sub(r.Arrived) < timeout && !to.link.turns.doubts(to.unit) {
 		return
 	}
-	// A hold, the reply and the silence that confirms it; and for each retry, one more
-	// timeout and its hold.
+	// A hold, a fence and the reply; and for each retry, one more timeout and its hold.
 	s := &slowRequest{r.Client, r.Arrived, now, time.Duration(3+2*retries) * timeout}
 	switch cause := context.Cause(ctx); {
 	case cause == nil:

@@ -25,31 +25,25 @@ import (
 // is rejected, or the link is lost before anything was sent. It never sends a
 // command twice.
 //
-// A command that does not complete gives a [*core.Error]. One that is refused
+// A command that does not complete gives a [*core.Error], which matches
+// [core.ErrDoubtful] if its reply may be an earlier command's. One that is refused
 // gives an error as from [Device.Submit], or [core.ErrOwnerContext]. After a
 // stop either kind matches [core.ErrClosed]. Do allocates only for an error, or
 // to grow dst.
 func (d *Device) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, error) {
-	reply, _, err := d.DoMarked(ctx, c, dst)
-	return reply, err
-}
-
-// DoMarked is [Device.Do], and also says whether the reply was marked as
-// [core.Event.Doubtful].
-func (d *Device) DoMarked(ctx context.Context, c core.Command, dst []byte) (reply []byte, doubtful bool, err error) {
 	if d.loop.onOwner() {
-		return dst, false, core.ErrOwnerContext
+		return dst, core.ErrOwnerContext
 	}
 	return d.do(ctx, c, dst, nil)
 }
 
 // do runs a command by itself, or in an exclusive sequence.
-func (d *Device) do(ctx context.Context, c core.Command, dst []byte, s *sequence) (reply []byte, doubtful bool, err error) {
+func (d *Device) do(ctx context.Context, c core.Command, dst []byte, s *sequence) ([]byte, error) {
 	if c.Receiver != nil {
-		return dst, false, fmt.Errorf("%w: Do returns the ending itself, and takes no Receiver", core.ErrInvalid)
+		return dst, fmt.Errorf("%w: Do returns the ending itself, and takes no Receiver", core.ErrInvalid)
 	}
 	if err := d.rules.Prepare(&c); err != nil {
-		return dst, false, err
+		return dst, err
 	}
 	w := d.newCall(ctx, c, dst)
 	defer w.recycle()
@@ -58,8 +52,8 @@ func (d *Device) do(ctx context.Context, c core.Command, dst []byte, s *sequence
 	}
 	d.callers.Add(1)
 	defer d.callers.Add(-1)
-	err = d.run(ctx, w)
-	return w.reply, w.ending.Doubtful, err
+	err := d.run(ctx, w)
+	return w.reply, err
 }
 
 func (d *Device) newCall(ctx context.Context, c core.Command, dst []byte) *call {

@@ -18,7 +18,6 @@ var errSequenceOver = fmt.Errorf("%w: the Doer of Exclusive was used after its f
 
 // Exclusive calls f with a Doer whose commands no other caller's can come between,
 // for sequences such as "select a meter, then read it". It returns f's error.
-// The Doer also has a method DoMarked, like [Device.DoMarked].
 //
 // It waits for its turn as [Device.Do] does. Commands that were queued earlier are
 // written first. Later ones, urgent or not, wait until f returns or ctx ends, and
@@ -75,14 +74,8 @@ type sequence struct {
 
 // Do implements [core.Doer].
 func (s *sequence) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, error) {
-	reply, _, err := s.DoMarked(ctx, c, dst)
-	return reply, err
-}
-
-// DoMarked is to Do as [Device.DoMarked] is to [Device.Do].
-func (s *sequence) DoMarked(ctx context.Context, c core.Command, dst []byte) (reply []byte, doubtful bool, err error) {
 	if s.device.loop.onOwner() {
-		return dst, false, core.ErrOwnerContext
+		return dst, core.ErrOwnerContext
 	}
 	if ctx.Done() != s.ctx.Done() {
 		var cancel context.CancelFunc
@@ -92,17 +85,20 @@ func (s *sequence) DoMarked(ctx context.Context, c core.Command, dst []byte) (re
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	reply, doubtful, err = s.device.do(ctx, c, dst, s)
+	reply, err := s.device.do(ctx, c, dst, s)
 	failure, failed := errors.AsType[*core.Error](err)
 	s.started = s.started || err == nil || failed && failure.MaybeSent
 	if s.started && s.broken == nil && errors.Is(err, core.ErrLinkDown) {
 		s.broken = err
 	}
-	return reply, doubtful, err
+	return reply, err
 }
 
 // Protocol is the device's, from which a typed client takes its settings.
 func (s *sequence) Protocol() proto.Protocol { return s.device.Protocol() }
+
+// Fences is the device's, for a client that checks its writes within the sequence.
+func (s *sequence) Fences() (unanswered uint64, inDoubt bool) { return s.device.Fences() }
 
 // submit is trySubmit for a command of the sequence.
 func (s *sequence) submit(w *call, ready bool) (t core.Ticket, done bool, err error) {

@@ -74,7 +74,7 @@ check_abort() {
 	unit=$units/devsdk-serve.service
 	printf 'version: 1\nlinks: {absent: {address: "unix://%s/absent"}}\n' "$work" >absent.yaml
 	mkfifo log
-	prlimit --core=0 env "$(sed -n 's/^Environment=//p' "$unit")" deb/usr/bin/devsdk serve absent.yaml 2>log &
+	prlimit --core=0 env "$(grep -o 'GOTRACEBACK=.*' "$unit")" deb/usr/bin/devsdk serve absent.yaml 2>log &
 	daemon=$! status=0
 	{
 		grep -q serving || fail "the daemon did not start"

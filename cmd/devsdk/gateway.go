@@ -20,6 +20,7 @@ import (
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/monitor"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/netaddr"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/owed"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
 	"github.com/devsdk/devsdk/gateway"
 	"github.com/devsdk/devsdk/internal/logthrottle"
@@ -186,12 +187,14 @@ func (g *gatewayFlags) run(ctx context.Context, target string) error {
 	}
 	log := logqueue.Stderr(g.logFormat)
 	defer log.Close()
+	note := owed.UserFolder().Find(g.link.target)
+	device.Owed = note.Owed
 	s, err := g.open(device, units, log)
 	if err != nil {
 		return err
 	}
 	g.announce(log.Logger, clients, metrics)
-	if err := errors.Join(serveGateway(ctx, s, clients, metrics), closeGateway(s)); err != nil {
+	if err := errors.Join(serveGateway(ctx, s, clients, metrics), closeGateway(s, note)); err != nil {
 		log.Error("failed", "cause", err) // writing it to stderr directly could block for ever
 		return errReported
 	}
@@ -234,8 +237,11 @@ func serveGateway(ctx context.Context, s monitor.Subject, clients *clientport.Po
 }
 
 // closeGateway releases the link, logs the books, and reports if they do not balance.
-func closeGateway(s monitor.Subject) error {
+func closeGateway(s monitor.Subject, note *owed.Note) error {
 	err := s.Loop.Close()
+	if err := note.Leave(s.Device.Owed()); err != nil {
+		s.Log.Warn("left no note", "cause", err)
+	}
 	b := s.Device.Snapshot()
 	if err = errors.Join(err, b.Check()); err == nil && b.Pending+b.Live > 0 {
 		err = fmt.Errorf("%d commands are pending and %d live after the stop", b.Pending, b.Live)

@@ -34,6 +34,36 @@ func TestTCPUserTimeoutFlag(t *testing.T) {
 	}
 }
 
+func TestFenceFlag(t *testing.T) {
+	fence := func(proto, typed string) (string, error) {
+		var l linkFlags
+		cmd := &cobra.Command{}
+		l.addAny(cmd)
+		if err := cmd.ParseFlags([]string{"--proto", proto, "--fence", typed}); err != nil {
+			return "", err
+		}
+		o, err := l.options("/nowhere")
+		return o.Fence, err
+	}
+	for _, c := range []struct{ proto, typed, want string }{
+		{"line", "ID?", "ID?"},
+		{"scpi", "None", linux.NoFence},
+		{"rtu", "none", linux.NoFence},
+		{"rtu", "04 0000 0002", "\x04\x00\x00\x00\x02"},
+	} {
+		got, err := fence(c.proto, c.typed)
+		require.NoError(t, err)
+		require.Equal(t, c.want, got)
+	}
+	_, err := fence("line", " ")
+	require.ErrorContains(t, err, "want a request, or none")
+	_, err = fence("rtu", "ID?")
+	require.ErrorContains(t, err, "hex digits")
+
+	flag, _ := advice.Flag(core.Advice{Option: "Fence", Value: "linux.NoFence"})
+	require.Equal(t, "--fence none", flag)
+}
+
 // Nothing is dialled here, since port 502 is not the test's own.
 func TestAModbusHostGetsPort502(t *testing.T) {
 	var l linkFlags

@@ -95,10 +95,10 @@ type retrying struct {
 	retries int
 }
 
-func (r retrying) DoMarked(ctx context.Context, c core.Command, dst []byte) (reply []byte, doubtful bool, err error) {
-	reply, doubtful, err = r.Device.DoMarked(ctx, c, dst)
+func (r retrying) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, error) {
+	reply, err := r.Device.Do(ctx, c, dst)
 	for n := 0; err != nil && n < r.retries; n++ {
-		reply, doubtful, err = r.Device.DoMarked(ctx, c, dst)
+		reply, err = r.Device.Do(ctx, c, dst)
 	}
-	return reply, doubtful, err
+	return reply, err
 }

@@ -81,11 +81,11 @@ func (c *pollCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	dev, err := linux.Open(cmd.Context(), c.target, o)
+	dev, closeLink, err := openLink(cmd.Context(), c.target, o)
 	if err != nil {
 		return err
 	}
-	defer dev.Close()
+	defer closeLink()
 
 	live := !c.json && !c.csv && !c.trace && canShowTable()
 	poller := poll.New(poll.Options{EveryReading: !live, Cycles: c.count})

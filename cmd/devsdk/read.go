@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"encoding/csv"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,11 +17,6 @@ import (
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
-
-// maxAsks bounds how often a request is sent while its replies are doubtful.
-const maxAsks = 3
-
-var errDoubtful = errors.New("each reply may have answered an earlier request; the device may need a longer --timeout")
 
 type readCommand struct {
 	linkFlags
@@ -81,14 +75,14 @@ func (r *readCommand) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	dev, err := linux.Open(cmd.Context(), r.target, o)
+	dev, closeLink, err := openLink(cmd.Context(), r.target, o)
 	if err != nil {
 		for _, one := range readings {
 			r.printUnopened(one.unit, one.point, err)
 		}
 		return err
 	}
-	defer dev.Close()
+	defer closeLink()
 	if r.csv {
 		if err := csv.NewWriter(stdout).WriteAll([][]string{csvHeader}); err != nil {
 			return err
@@ -180,7 +174,7 @@ func (r *readCommand) read(ctx context.Context, dev *linux.Device, one reading) 
 		words []uint16
 	)
 	for _, q := range one.requests {
-		reply, err := askUntilSure(ctx, dev, core.Command{Payload: q.pdu, Unit: one.unit})
+		reply, err := dev.Do(ctx, core.Command{Payload: q.pdu, Unit: one.unit}, nil)
 		switch {
 		case err != nil:
 		case one.Table.HasBits():
@@ -208,14 +202,4 @@ func (r *readCommand) read(ctx context.Context, dev *linux.Device, one reading) 
 		views = append(views, view{l, l.values(words)})
 	}
 	return views, nil
-}
-
-// askUntilSure repeats a request that changes nothing until its reply is not doubtful.
-func askUntilSure(ctx context.Context, dev *linux.Device, c core.Command) ([]byte, error) {
-	for range maxAsks {
-		if reply, doubtful, err := dev.DoMarked(ctx, c, nil); err != nil || !doubtful {
-			return reply, err
-		}
-	}
-	return nil, errDoubtful
 }

@@ -29,19 +29,25 @@ type pointResult struct {
 	As        string            `json:"as,omitempty"`
 	Order     string            `json:"order,omitempty"`
 	Values    []value           `json:"values,omitempty"`
-	Doubtful  bool              `json:"doubtful,omitempty"`
 	Exception *modbus.Exception `json:"exception,omitempty"`
 	Error     string            `json:"error,omitempty"`
 }
 
 func resultAt(unit uint8, p point, values []value, err error) pointResult {
 	r := pointResult{Time: time.Now(), Unit: unit, Table: p.Table, Address: p.Offset, Outcome: outcomeOf(err)}
-	if exception, ok := errors.AsType[modbus.Exception](err); ok {
-		r.Outcome, r.Exception = outcomeOf(nil), &exception
-	} else if err != nil {
-		r.Error = advice.Describe(err)
-	} else {
+	exception, refused := errors.AsType[modbus.Exception](err)
+	if refused {
+		r.Exception = &exception
+	}
+	// A command that failed can have an exception too: a converter's answer to its fence.
+	_, failed := errors.AsType[*core.Error](err)
+	switch {
+	case err == nil:
 		r.Values = values
+	case refused && !failed:
+		r.Outcome = outcomeOf(nil)
+	default:
+		r.Error = advice.Describe(err)
 	}
 	return r
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/load"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/owed"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux"
@@ -109,6 +110,12 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	r.widen(&r.load.Options)
+	// The built-in device ends with this process, and its port may pass to another device.
+	var note *owed.Note
+	if !builtIn {
+		note = owed.UserFolder().Find(r.linkFlags.target)
+		r.load.Options.Owed = note.Owed
+	}
 	status := r.progress()
 	if status.columns > 0 {
 		r.load.Progress = status.showBooks
@@ -117,6 +124,9 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) (err error) {
 	status.clear()
 	if err != nil {
 		return err
+	}
+	if note != nil {
+		leaveNote(note, report.Owed)
 	}
 	return cmp.Or(r.print(report), report.Err())
 }

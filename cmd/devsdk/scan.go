@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/owed"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux"
@@ -128,7 +129,14 @@ func (s *scanCommand) scan(ctx context.Context, a address.Address, o linux.Optio
 	if err != nil {
 		return err
 	}
-	defer dev.Close() // which waits for a reply that is owed, so the next setting cannot get it
+	// A scan leaves a note, but starts from none. Even a late reply shows that its unit is
+	// there, and a unit that ignores fences would be missed.
+	defer func() {
+		_ = dev.Close() // which waits for a reply that is owed, so the next setting cannot get it
+		if replies := dev.Owed(); replies != nil {
+			leaveNote(owed.UserFolder().Find(a.String()), replies)
+		}
+	}()
 	w := sweep{scanCommand: s, dev: dev, line: a.Line, patience: max(busPatience, o.ReplyTimeout)}
 	if s.name == protoModbusTCP {
 		w.viaGateway, w.patience = true, max(gatewayPatience, o.ReplyTimeout)

@@ -143,7 +143,7 @@ func (w *sweep) probe(ctx context.Context, r *scanResult, timeout time.Duration)
 	answers := 0
 	for try := 0; try < 3 && answers < 2; try++ {
 		start := time.Now()
-		reply, err := askUntilSure(ctx, w.dev, core.Command{Payload: scanRequest, Unit: r.Unit, ReplyTimeout: timeout})
+		reply, err := w.dev.Do(ctx, core.Command{Payload: scanRequest, Unit: r.Unit, ReplyTimeout: timeout}, nil)
 		if err == nil {
 			took, err = time.Since(start), modbus.ReplyError(reply)
 		}

@@ -28,9 +28,6 @@ import (
 // maxUnshown bounds the unsolicited messages that wait for a slow terminal.
 const maxUnshown = 4096
 
-// doubtNote goes with a doubtful reply to a command that must not be repeated.
-const doubtNote = "the reply is doubtful: the device still owed an earlier one, and this may be it; the command was not sent again"
-
 type sendCommand struct {
 	linkFlags
 	hex, noReply  bool
@@ -46,7 +43,6 @@ type sendResult struct {
 	Outcome  string  `json:"outcome"`
 	Reply    *string `json:"reply,omitempty"`
 	ReplyHex string  `json:"reply_hex,omitempty"` // of a reply that JSON cannot hold as text
-	Doubtful bool    `json:"doubtful,omitempty"`
 	Error    string  `json:"error,omitempty"`
 }
 
@@ -102,11 +98,11 @@ func (s *sendCommand) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	defer s.showUnsolicited(&o)()
 	ctx := cmd.Context()
-	dev, err := linux.Open(ctx, s.target, o)
+	dev, closeLink, err := openLink(ctx, s.target, o)
 	if err != nil {
 		return err
 	}
-	defer dev.Close()
+	defer closeLink()
 	if lines != nil {
 		err = s.converse(ctx, dev, &o, lines)
 	} else {
@@ -212,8 +208,8 @@ func (s *sendCommand) converse(ctx context.Context, dev *linux.Device, o *linux.
 
 // send returns an error only if nothing more should be sent.
 func (s *sendCommand) send(ctx context.Context, dev *linux.Device, c core.Command) error {
-	reply, doubtful, err := dev.DoMarked(ctx, c, nil)
-	result := sendResult{Sent: s.encode(c.Payload), Outcome: outcomeOf(err), Doubtful: doubtful}
+	reply, err := dev.Do(ctx, c, nil)
+	result := sendResult{Sent: s.encode(c.Payload), Outcome: outcomeOf(err)}
 	if expected, _ := s.speaks.Check(c); err == nil && expected && !c.NoReply {
 		result.Reply, err = new(s.encode(reply)), s.refusal(reply)
 		result.ReplyHex = hexUnlessText(*result.Reply)
@@ -275,9 +271,6 @@ func (s *sendCommand) print(r *sendResult, failure error) (err error) {
 		err = printJSON(r)
 	} else if r.Reply != nil {
 		_, err = fmt.Fprintln(stdout, s.display(*r.Reply))
-	}
-	if r.Doubtful {
-		note(fmt.Sprintf("%.40s: %s", r.Sent, doubtNote))
 	}
 	if failure != nil && !s.json {
 		note(fmt.Sprintf("%.40s: %s", r.Sent, r.Error))

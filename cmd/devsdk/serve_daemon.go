@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/owed"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/sdnotify"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/site"
 	"github.com/devsdk/devsdk/linux"
@@ -27,7 +28,7 @@ type daemon struct {
 
 func newDaemon(path string, backend linux.Backend, log *logqueue.Log) (d *daemon, err error) {
 	d = &daemon{path: path, log: log, running: &siteConfig{}}
-	d.site, err = site.New(backend, log.Logger, d.broker.changed)
+	d.site, err = site.New(backend, owed.UserFolder(), log.Logger, d.broker.changed)
 	return d, err
 }
 

@@ -67,6 +67,13 @@ func TestTheLinksOfTheVersion1Sample(t *testing.T) {
 	require.Equal(t, linux.Quirks{ConnectionPerCommand: true, ZeroID: true, AnyID: true, HoldUnits: true}, cellar.Options.Quirks)
 }
 
+func TestTheFencesOfTheVersion1Sample(t *testing.T) {
+	c, err := loadSite("testdata/site-v1/fences.yaml", nil)
+	require.NoError(t, err)
+	require.Equal(t, "\x04\x00\x00\x00\x02", c.Links[0].Options.Fence)
+	require.Equal(t, linux.NoFence, c.Links[1].Options.Fence)
+}
+
 func TestTheDevicesOfTheVersion1Sample(t *testing.T) {
 	c, _ := loadSample(t)
 	require.Len(t, c.Devices, 4)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -87,17 +86,17 @@ func (w *writeCommand) run(cmd *cobra.Command, args []string) error {
 	if err := w.check(&o, w.command(pdu)); err != nil {
 		return err
 	}
-	dev, err := linux.Open(cmd.Context(), w.target, o)
+	dev, closeLink, err := openLink(cmd.Context(), w.target, o)
 	if err != nil {
 		w.printUnopened(w.unit, p, err)
 		return err
 	}
-	defer dev.Close()
-	reply, doubtful, err := dev.DoMarked(cmd.Context(), w.command(pdu), nil)
+	defer closeLink()
+	reply, err := dev.Do(cmd.Context(), w.command(pdu), nil)
 	if err == nil {
 		err = modbus.ReplyError(reply)
 	}
-	return w.print(p, values, pdu[0], doubtful, err)
+	return w.print(p, values, pdu[0], err)
 }
 
 // plan returns the request, and the values as the device will hold them.
@@ -185,16 +184,11 @@ func (w *writeCommand) single(n int, thing string, one, many int) (bool, error) 
 	return n == 1 && w.function != many, nil
 }
 
-func (w *writeCommand) print(p point, values []value, function byte, doubtful bool, failure error) (err error) {
+func (w *writeCommand) print(p point, values []value, function byte, failure error) (err error) {
 	if w.json {
-		result := resultAt(w.unit, p, values, failure)
-		result.Doubtful = doubtful
-		err = printJSON(result)
+		err = printJSON(resultAt(w.unit, p, values, failure))
 	} else if failure == nil {
 		_, err = fmt.Fprintf(stdout, "wrote %s at %v with function %d\n", plural(len(values), "value"), p, function)
-	}
-	if doubtful {
-		note(fmt.Sprintf("%v: %s", p, doubtNote))
 	}
 	hint := p.hint(failure)
 	if other := p.otherMeaning(); other != "" && hint == "" {

@@ -65,11 +65,11 @@ func (w *writeCommand) writeNamed(ctx context.Context, o linux.Options, line *re
 			return err
 		}
 	}
-	dev, err := linux.Open(ctx, w.target, o)
+	dev, closeLink, err := openLink(ctx, w.target, o)
 	if err != nil {
 		return err
 	}
-	defer dev.Close()
+	defer closeLink()
 	m, _, err := w.source.mapOf(ctx, dev, w.unit)
 	if err != nil {
 		return err

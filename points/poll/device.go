@@ -46,7 +46,7 @@ func newDevice(p *Poller, link *linux.Device, c Config, now time.Time) (*Device,
 	if err != nil {
 		return nil, err
 	}
-	// One lost reply can cost a timeout, a hold, and a timeout in doubt.
+	// One lost reply can cost a timeout, a hold, and the wait for a fence.
 	d := &Device{poller: p, config: c, polled: polled, grace: max(4*link.ReplyTimeout(), time.Second)}
 	d.jobs = make([]job, len(periods))
 	for n, period := range periods {

@@ -14,26 +14,20 @@ import (
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
-// maxAsks bounds how often a read is sent while its replies are doubtful.
-const maxAsks = 3
-
-var errDoubtful = errors.New("each reply may have answered an earlier request; the reply timeout may be too short")
-
 // exchange is a device's one read in flight, and what is known of its contact with the unit.
 //
 // Silence may mean a lost reply, an absent unit or a refused read. A check tells them apart:
 // it is a read of one point, whose only purpose is to see whether the unit answers.
 type exchange struct {
-	job        *job // whose step is under way, through its retries and checks
-	inFlight   *int // the scheduler's count that the read is in, or nil
-	ticket     core.Ticket
-	sentAt     time.Time
-	asked      points.Range
-	stragglers stragglers
+	job      *job // whose step is under way, through its retries and checks
+	inFlight *int // the scheduler's count that the read is in, or nil
+	ticket   core.Ticket
+	sentAt   time.Time
+	asked    points.Range
 
 	overtaken bool // a write has ended since the read was sent, so its reply may be older
 
-	retries, doubts int // of this step
+	retries int // of this step
 
 	checking   bool   // the next request is a check
 	checks     int    // in a row that drew no reply
@@ -51,21 +45,15 @@ type outcome uint8
 const (
 	answered outcome = iota // with values
 	rejected                // by an exception that is about the request
-	doubtful                // by a reply that may be another request's
-	busy                    // the unit is there, but cannot answer now
+	busy                    // the unit is there, but cannot answer now, or is still answering earlier requests
 	silent                  // no usable reply came, or a converter says so
 	absent                  // a converter has no path to the unit
 	linkLost                // or the request could not be sent
 )
 
 func classify(e *core.Event) (outcome, error) {
-	switch {
-	case e.Kind != core.Completed && e.MaybeSent && (errors.Is(e.Err, core.ErrNoReply) || errors.Is(e.Err, core.ErrBadReply)):
-		return silent, e.Err
-	case e.Kind != core.Completed:
-		return linkLost, e.Err
-	case e.Doubtful:
-		return doubtful, errDoubtful
+	if e.Kind != core.Completed {
+		return classifyFailure(e), e.Err
 	}
 	err := modbus.ReplyError(e.Payload)
 	switch code, _ := errors.AsType[modbus.Exception](err); {
@@ -79,6 +67,22 @@ func classify(e *core.Event) (outcome, error) {
 		return absent, err
 	}
 	return rejected, err
+}
+
+// classifyFailure is for a read that did not complete. One that was never sent, because
+// the fence before it got no answer, counts as if it had got none itself.
+func classifyFailure(e *core.Event) outcome {
+	switch {
+	case errors.Is(e.Err, core.ErrLinkDown): // whatever the reason for that
+		return linkLost
+	case errors.Is(e.Err, core.ErrDoubtful):
+		return busy
+	case errors.Is(e.Err, modbus.GatewayPathUnavailable):
+		return absent
+	case errors.Is(e.Err, core.ErrNoReply), errors.Is(e.Err, core.ErrBadReply), errors.Is(e.Err, modbus.GatewayTargetFailed):
+		return silent
+	}
+	return linkLost
 }
 
 // send submits the next request for j's step.
@@ -140,17 +144,8 @@ func (d *Device) receive(e *core.Event, now time.Time) {
 	j.reached = j.reached || e.Kind == core.Completed || e.MaybeSent
 
 	result, err := classify(e)
-	if e.Kind != core.Completed && e.MaybeSent {
-		x.stragglers.expect(x.asked)
-	}
-	if result == doubtful {
-		x.stragglers.doubted(x.asked, e.Payload, now, d.scheduler.link.ReplyTimeout())
-		if x.doubts++; x.doubts < maxAsks {
-			return
-		}
-	}
 	before := x.answeredIn
-	x.answeredIn, x.doubts = 0, 0
+	x.answeredIn = 0
 	switch result {
 	case answered, rejected:
 		x.answeredIn, x.misses, x.checks = e.Ticket.Generation, 0, 0
@@ -247,6 +242,6 @@ func (d *Device) checked(result outcome, err error, now time.Time) {
 func (d *Device) giveUp(err error, now time.Time) {
 	x := &d.exchange
 	x.endStep()
-	x.checking, x.answeredIn, x.doubts = x.misses > 0, 0, 0
+	x.checking, x.answeredIn = x.misses > 0, 0
 	d.lose(err, now)
 }

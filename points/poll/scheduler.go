@@ -134,11 +134,8 @@ func (s *scheduler) serve(now time.Time) {
 		var wakeAt time.Time
 		for _, d := range s.devices {
 			wakeAt = earlier(wakeAt, d.startDue(now))
-			if waiting := &d.exchange.stragglers; waiting.isQuiet(now) {
-				wakeAt = earlier(wakeAt, waiting.quietUntil)
-			}
 		}
-		j, idle := s.next(now)
+		j, idle := s.next()
 		if j == nil {
 			if idle {
 				s.resetClock()
@@ -195,7 +192,7 @@ func (s *scheduler) watchLink(now time.Time) {
 }
 
 // next returns the job whose read can go now, and whether no job is active at all.
-func (s *scheduler) next(now time.Time) (next *job, idle bool) {
+func (s *scheduler) next() (next *job, idle bool) {
 	idle = true
 	for _, d := range s.devices {
 		j := d.nextJob()
@@ -204,7 +201,7 @@ func (s *scheduler) next(now time.Time) (next *job, idle bool) {
 		}
 		idle = false
 		count, limit := s.lane(d)
-		if d.exchange.inFlight == nil && !d.exchange.stragglers.isQuiet(now) && *count < limit && (next == nil || j.before(next)) {
+		if d.exchange.inFlight == nil && *count < limit && (next == nil || j.before(next)) {
 			next = j
 		}
 	}

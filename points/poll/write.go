@@ -179,8 +179,7 @@ func (w *writer) readAndWrite(ctx context.Context, v points.Value) error {
 	if _, err := w.read(ctx, direct{w.link}); err != nil {
 		return fmt.Errorf("the read before the write: %w", err)
 	}
-	return w.link.Exclusive(ctx, func(doer core.Doer) error {
-		sequence := doer.(markedDoer)
+	return w.link.Exclusive(ctx, func(sequence core.Doer) error {
 		current, err := w.read(ctx, sequence)
 		if err != nil {
 			return fmt.Errorf("the read before the write: %w", err)
@@ -190,7 +189,7 @@ func (w *writer) readAndWrite(ctx context.Context, v points.Value) error {
 }
 
 // write returns an error only if nothing was sent.
-func (w *writer) write(ctx context.Context, doer markedDoer, v points.Value, current points.Block) (err error) {
+func (w *writer) write(ctx context.Context, doer core.Doer, v points.Value, current points.Block) (err error) {
 	if w.encoded, err = w.config.Map.Encode(w.index, v, current); err != nil {
 		return invalid(err)
 	}
@@ -198,14 +197,12 @@ func (w *writer) write(ctx context.Context, doer markedDoer, v points.Value, cur
 	if err != nil {
 		return err
 	}
-	reply, doubtful, err := doer.DoMarked(ctx, core.Command{Payload: request, Unit: w.config.Unit, Urgent: true}, nil)
+	reply, err := doer.Do(ctx, core.Command{Payload: request, Unit: w.config.Unit, Urgent: true}, nil)
 	switch failure, ok := errors.AsType[*core.Error](err); {
 	case err != nil && (!ok || !failure.MaybeSent):
 		return err
 	case err != nil:
 		w.reply = err
-	case doubtful:
-		w.reply = errors.New("the reply may have answered an earlier request")
 	default:
 		w.reply = modbus.ReplyError(reply)
 	}
@@ -227,8 +224,8 @@ func (w *writer) request(current points.Block) ([]byte, error) {
 	}
 }
 
-// verify decides the outcome of a write that was sent. Even one whose reply was lost is
-// verified if the point holds the value.
+// verify decides the outcome of a write that was sent. Even one whose reply was lost or
+// doubtful is verified if the point holds the value.
 func (w *writer) verify(ctx context.Context) (Result, error) {
 	m := w.config.Map
 	if code, ok := errors.AsType[modbus.Exception](w.reply); ok && code != modbus.Acknowledge && code != modbus.GatewayTargetFailed {
@@ -260,41 +257,38 @@ func (w *writer) verify(ctx context.Context) (Result, error) {
 	return result, fmt.Errorf("the device accepted the write, but the point reads back as %q", result.Value)
 }
 
-// read returns the point's span, from a reply that is not doubtful.
-func (w *writer) read(ctx context.Context, doer markedDoer) (b points.Block, err error) {
+// read returns the point's span.
+func (w *writer) read(ctx context.Context, doer core.Doer) (b points.Block, err error) {
 	span := w.config.Map.Span(w.index)
 	request, err := modbus.AppendRead(nil, span.Start, span.Count)
 	if err != nil {
 		return b, err
 	}
-	for failures, doubts := 0, 0; doubts < maxAsks; {
-		reply, doubtful, err := doer.DoMarked(ctx, core.Command{Payload: request, Unit: w.config.Unit, Urgent: true}, nil)
-		if doubtful {
-			doubts++
-			continue
-		}
+	c := core.Command{Payload: request, Unit: w.config.Unit, Urgent: true}
+	for retries := w.config.Retries; ; {
+		reply, err := doer.Do(ctx, c, nil)
 		if err == nil {
 			err = parseBlock(&b, span, reply)
 		}
-		if failures++; err == nil || failures > w.config.Retries {
+		switch {
+		case c.Urgent && errors.Is(err, core.ErrDoubtful):
+			// An urgent command waits for no fence. An ordinary one does, so its reply is proved.
+			c.Urgent = false
+		case err == nil || retries == 0:
 			return b, err
+		default:
+			retries--
 		}
 	}
-	return b, errDoubtful
 }
 
-// markedDoer runs a command as [linux.Device.DoMarked] does.
-type markedDoer interface {
-	DoMarked(ctx context.Context, c core.Command, dst []byte) (reply []byte, doubtful bool, err error)
-}
-
-// direct runs commands as [linux.Device.DoMarked] does, but never waits for the link to come
+// direct runs commands as [linux.Device.Do] does, but never waits for the link to come
 // up or to have room: a set-point that is applied late can do more harm than none.
 type direct struct{ link *linux.Device }
 
-func (d direct) DoMarked(ctx context.Context, c core.Command, dst []byte) (reply []byte, doubtful bool, err error) {
+func (d direct) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
-		return dst, false, err
+		return dst, err
 	}
 	ended := make(chan core.Event, 1)
 	c.Receiver = core.LastOnly(core.ReceiverFunc(func(e core.Event) {
@@ -303,12 +297,12 @@ func (d direct) DoMarked(ctx context.Context, c core.Command, dst []byte) (reply
 	}))
 	ticket, err := d.link.Submit(c)
 	if err != nil {
-		return dst, false, err
+		return dst, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = d.link.Cancel(ticket) })() // which fails only once the ticket has ended
 	e := <-ended
 	if e.Kind != core.Completed {
-		return dst, false, &core.Error{Ticket: ticket, Ending: e.Kind, MaybeSent: e.MaybeSent, Cause: e.Err}
+		return dst, &core.Error{Ticket: ticket, Ending: e.Kind, MaybeSent: e.MaybeSent, Cause: e.Err}
 	}
-	return e.Payload, e.Doubtful, nil
+	return e.Payload, nil
 }

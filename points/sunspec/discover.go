@@ -50,9 +50,6 @@ const (
 // the link is an error, and never gives a shorter map. The models' headers are reserved
 // in the map, so no planned read goes from one model into the next.
 func Discover(ctx context.Context, r Reader, layouts *Layouts) (*points.Map, []Model, error) {
-	if c, ok := r.(modbus.Client); ok {
-		r = c.Sure() // one wrong reply would misplace every later model
-	}
 	d, err := findMarker(ctx, r)
 	if err != nil {
 		return nil, nil, err

@@ -23,7 +23,8 @@ type Doer interface {
 // Each call blocks until its command ends, and allocates nothing. A request
 // over a limit is refused unsent, with an error that wraps [core.ErrInvalid].
 // A device's refusal is an [Exception]. The Doer's errors are returned as they
-// are. A read fills all of dst or, after an error, none of it.
+// are: with [core.ErrDoubtful], a write may have been carried out. A read fills all
+// of dst or, after an error, none of it.
 //
 // On a device with wide registers (see [TCP.RegisterSize]) slices still hold 16-bit
 // words, which must fill whole registers, and the limits count those words.
@@ -33,7 +34,6 @@ type Client struct {
 	widths       mbwire.Widths
 	unit         uint8
 	urgent       bool
-	sure         bool
 }
 
 // NewClient returns a client for one unit of d, which must have been opened
@@ -189,7 +189,7 @@ func (c Client) call(ctx context.Context, build func([]byte) ([]byte, error), pa
 // exchange returns a reply that fits the request and is no exception.
 func (c Client) exchange(ctx context.Context, request, buffer []byte) ([]byte, error) {
 	command := core.Command{Payload: request, Unit: c.unit, ReplyTimeout: c.replyTimeout, Urgent: c.urgent}
-	reply, err := c.do(ctx, command, buffer)
+	reply, err := c.doer.Do(ctx, command, buffer)
 	if err != nil || len(reply) == 0 && c.unit == broadcast {
 		return nil, err
 	}

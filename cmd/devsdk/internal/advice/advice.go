@@ -24,6 +24,7 @@ var optionFlags = map[string]string{
 	"Deadline":                    "deadline",
 	"NoReply":                     "no-reply",
 	"Hold":                        "hold",
+	"Fence":                       "fence",
 	"Window":                      "window",
 	"Protocol":                    "proto",
 	"Quirks.AnyID":                "any-id",
@@ -85,7 +86,7 @@ var (
 	quotedText = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
 
 	// goName matches the name of an option, and quoted text so as to pass over it.
-	goName = regexp.MustCompile(quotedText.String() + `|\b(?:(?:AT|SCPI|Quirks|line)\.)?[A-Z]\w+`)
+	goName = regexp.MustCompile(quotedText.String() + `|\b(?:(?:AT|SCPI|Quirks|line|linux)\.)?[A-Z]\w+`)
 
 	// numberAdvice matches a suggestion that ends a refusal, once its option is a flag.
 	numberAdvice = regexp.MustCompile(`try (--[\w-]+) = (\d+)$`)
@@ -99,7 +100,7 @@ func hideBackquotes(message string) string {
 // renameOptions replaces the options that a sentence mentions.
 func renameOptions(sentence string) string {
 	return goName.ReplaceAllStringFunc(sentence, func(name string) string {
-		if name == "line.None" {
+		if meansNone(name) {
 			return "none"
 		}
 		field := strings.TrimPrefix(strings.TrimPrefix(name, "AT."), "SCPI.")
@@ -110,13 +111,18 @@ func renameOptions(sentence string) string {
 	})
 }
 
+// meansNone reports whether a Go name is that of a constant whose flag takes the word none.
+func meansNone(name string) bool {
+	return name == "line.None" || name == "linux.NoFence" || name == "NoFence"
+}
+
 // Flag returns advice as it would be typed in a shell, unless it cannot be.
 func Flag(a core.Advice) (string, bool) {
 	name, known := optionFlags[a.Option]
 	value := a.Value
 	if text, err := strconv.Unquote(value); err == nil {
 		value = text
-	} else if strings.TrimPrefix(value, "line.") == "None" {
+	} else if value == "None" || meansNone(value) {
 		value = line.None
 	}
 	switch {

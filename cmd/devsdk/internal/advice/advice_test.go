@@ -63,8 +63,9 @@ func TestADeviceCannotForgeASuggestion(t *testing.T) {
 
 func TestDescribeLeavesNoGoInASentence(t *testing.T) {
 	for sentence, want := range map[string]string{
-		"set SCPI.ReplyTerminator to line.None":   "set --reply-terminator to none",
-		"a byte count of 2; try RegisterSize = 4": "a byte count of 2; try `--register-size 4`",
+		"set SCPI.ReplyTerminator to line.None":          "set --reply-terminator to none",
+		"set Fence to linux.NoFence, or give a Greeting": "set --fence to none, or give a --greeting",
+		"a byte count of 2; try RegisterSize = 4":        "a byte count of 2; try `--register-size 4`",
 	} {
 		require.Equal(t, "invalid argument: "+want, Describe(fmt.Errorf("%w: %s", core.ErrInvalid, sentence)))
 	}

@@ -99,6 +99,9 @@ func Run(ctx context.Context, c Config) (*Report, error) {
 	}
 	for _, d := range r.devices {
 		report.Reconnects += uint64(d.connects - 1)
+		if report.Owed == nil {
+			report.Owed = d.Owed()
+		}
 	}
 	if r.ended > r.warm.ended && mallocs > r.warm.mallocs {
 		report.AllocsPerOp = float64(mallocs-r.warm.mallocs) / float64(r.ended-r.warm.ended)

@@ -32,6 +32,9 @@ type Report struct {
 	AllocsPerOp float64 // in the whole process, after the warm-up
 	Reconnects  uint64
 	Aborted     error // the failure that cut the run short
+
+	// Owed is [linux.Device.Owed] of the first connection that is still owed a reply.
+	Owed []byte
 }
 
 // Audit returns nil if the driver's books balance, are closed, and equal the tally.

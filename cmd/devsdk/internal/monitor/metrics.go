@@ -49,9 +49,11 @@ func (s scrape) strays(n ledger.Strays) {
 }
 
 func (s scrape) doubt(d *linux.Snapshot) {
-	s.gauge("link_in_doubt", "Whether any unit still owes a reply after its hold.").put(oneIf(d.InDoubt))
-	s.counter("replies_caught_in_doubt_total", "Late replies dropped because their unit was in doubt.").put(d.CaughtInDoubt)
-	s.counter("replies_doubtful_total", "Replies believed while others were still owed.").put(d.Doubtful)
+	s.gauge("link_in_doubt", "Whether any unit may still send a reply that nobody waits for.").put(oneIf(d.InDoubt))
+	s.counter("replies_caught_in_doubt_total", "Late replies dropped after their hold.").put(d.CaughtInDoubt)
+	s.counter("replies_doubtful_total", "Commands that failed because their reply could not be proved.").put(d.Doubtful)
+	s.counter("fences_total", "Requests that the driver sent by itself, to prove the replies after them.").put(d.Fences)
+	s.counter("replies_forgiven_total", "Times that no fence worked, and owed replies were taken as lost.").put(d.Forgiven)
 }
 
 func (s scrape) latency(h *ledger.Histogram) {

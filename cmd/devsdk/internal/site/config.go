@@ -20,7 +20,7 @@ type Config struct {
 	Gateways []GatewayConfig
 }
 
-// LinkConfig describes a link. The site sets the Name and the Logger of its options.
+// LinkConfig describes a link. The site sets the Name, the Logger and the Owed of its options.
 type LinkConfig struct {
 	Name, Key string
 	Address   string

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/owed"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points/poll"
 )
@@ -19,6 +20,7 @@ import (
 type Site struct {
 	loop    *linux.Loop
 	poller  *poll.Poller
+	notes   owed.Folder
 	log     *slog.Logger
 	changed func(*Device)
 	state   atomic.Pointer[State]
@@ -40,14 +42,15 @@ type identity struct {
 }
 
 // New returns a site with nothing in it. It calls changed, which must not block, whenever
-// a device has new readings or a new [Device.Err].
-func New(backend linux.Backend, log *slog.Logger, changed func(*Device)) (*Site, error) {
+// a device has new readings or a new [Device.Err]. Each link starts from its note, and
+// leaves one when it closes.
+func New(backend linux.Backend, notes owed.Folder, log *slog.Logger, changed func(*Device)) (*Site, error) {
 	loop, err := linux.NewLoop(linux.LoopOptions{Backend: backend, Logger: log})
 	if err != nil {
 		return nil, err
 	}
 	s := &Site{
-		loop: loop, poller: poll.New(poll.Options{}), log: log, changed: changed,
+		loop: loop, poller: poll.New(poll.Options{}), notes: notes, log: log, changed: changed,
 		links: map[identity]*runningLink{}, devices: map[identity]*runningDevice{}, gateways: map[identity]*runningGateway{},
 		polled: map[*poll.Device]*Device{},
 	}
@@ -133,7 +136,7 @@ func (s *Site) stopAllBut(c *Config) {
 	for _, d := range takeOthers(s.devices, wanted) {
 		s.stopDevice(d)
 	}
-	closeLinks(takeOthers(s.links, identities(c.Links, (*LinkConfig).identity)))
+	s.closeLinks(takeOthers(s.links, identities(c.Links, (*LinkConfig).identity)))
 }
 
 func identities[C any](configs []C, of func(*C) identity) map[identity]bool {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/owed"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/internal/testrig"
@@ -48,7 +50,7 @@ func newRig(t *testing.T) *rig {
 		c.Devices = append(c.Devices, DeviceConfig{Name: name, Link: name, Unit: 1, Poll: poll.Config{Map: m, Every: 10 * time.Millisecond}})
 		c.Gateways = append(c.Gateways, GatewayConfig{Link: name, Listen: address.Address{Kind: address.TCP, Host: "127.0.0.1"}})
 	}
-	r.Site, err = New(linux.Auto, slog.New(slog.DiscardHandler), func(d *Device) { r.changes.Store(d, true) })
+	r.Site, err = New(linux.Auto, owed.Folder(filepath.Join(t.TempDir(), "notes")), slog.New(slog.DiscardHandler), func(d *Device) { r.changes.Store(d, true) })
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, r.Close()) })
 	return r
