@@ -53,6 +53,71 @@ func TestCheckedWriteIsExclusive(t *testing.T) {
 	require.NoError(t, line.NewClient(d).WriteChecked(t.Context(), "VOLT 5"))
 }
 
+// fenced is an instrument behind a driver whose fences it does not know.
+type fenced struct {
+	queue      []string
+	sent       []string
+	unanswered uint64
+	inDoubt    bool // the next query needs a fence
+
+	doubtAfterWrite bool
+}
+
+func (f *fenced) Fences() (uint64, bool) { return f.unanswered, f.inDoubt }
+
+func (f *fenced) fence() {
+	f.queue = append(f.queue, "-113,the fence's")
+	f.unanswered++
+	f.inDoubt = false
+}
+
+func (f *fenced) Do(_ context.Context, c core.Command, dst []byte) ([]byte, error) {
+	f.sent = append(f.sent, string(c.Payload))
+	if c.NoReply {
+		if string(c.Payload) != "VOLT 5" {
+			f.queue = append(f.queue, "-222,the command's")
+		}
+		f.inDoubt = f.inDoubt || f.doubtAfterWrite
+		return dst, nil
+	}
+	if f.inDoubt {
+		f.fence()
+	}
+	if len(f.queue) == 0 {
+		return append(dst, '0'), nil
+	}
+	dst = append(dst, f.queue[0]...)
+	f.queue = f.queue[1:]
+	return dst, nil
+}
+
+func TestCheckedWriteReportsNoErrorOfAFence(t *testing.T) {
+	for name, trouble := range map[string]func(*fenced){
+		"a fence was sent": (*fenced).fence,
+		"a fence is due":   func(f *fenced) { f.inDoubt = true },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := &fenced{}
+			c := line.NewClient(f)
+			trouble(f)
+			require.NoError(t, c.WriteChecked(t.Context(), "VOLT 5"))
+
+			trouble(f)
+			require.EqualError(t, c.WriteChecked(t.Context(), "VOLT 500"), `the instrument reports error -222, "the command's"`)
+
+			f.sent = nil
+			require.NoError(t, c.WithReplyTimeout(time.Second).WriteChecked(t.Context(), "VOLT 5"))
+			require.Equal(t, want("VOLT 5", "SYST:ERR?"), f.sent, "the queue is emptied once for each fence")
+		})
+	}
+}
+
+func TestAFenceAfterACheckedWriteMakesItsErrorsDoubtful(t *testing.T) {
+	err := line.NewClient(&fenced{doubtAfterWrite: true}).WriteChecked(t.Context(), "VOLT 5")
+	require.ErrorIs(t, err, core.ErrDoubtful)
+	require.NotErrorAs(t, err, new(*line.SCPIError))
+}
+
 // timed answers with the reply timeout that it was given.
 type timed struct{}
 
