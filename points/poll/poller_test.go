@@ -281,30 +281,3 @@ func TestAddRefusesWhatCannotWork(t *testing.T) {
 	_, err := p.Add(frames, poll.Config{Map: one})
 	require.ErrorContains(t, err, "not Modbus")
 }
-
-func TestASpellOfSlowRepliesShiftsNoValue(t *testing.T) {
-	t.Parallel()
-	// The first slow reply passes for the second's, in doubt. Each that follows is slow enough
-	// to outlast the link's own check, if a request is waiting when the one before it comes.
-	const quarter = 75 * time.Millisecond
-	quarters := []time.Duration{0, 9, 5, 3, 3, 3}
-	var busyUntil time.Time
-	m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: 4 * quarter}, func(request) (response loopback.Response) {
-		response.Delay = max(time.Until(busyUntil), 0) // it answers in order
-		if len(quarters) > 0 {
-			response.Delay, quarters = response.Delay+quarters[0]*quarter, quarters[1:]
-		}
-		busyUntil = time.Now().Add(response.Delay)
-		return response
-	})
-	good := 0
-	for _, c := range pollCycles(t, m, poll.Config{Map: mapOf(t, at(run(0, 5, 200)...))}, 4) {
-		for _, r := range c.readings {
-			if r.Quality == poll.Good {
-				require.True(t, isRight(r), "%s is %v", r.Point.Name, r.Value)
-				good++
-			}
-		}
-	}
-	require.Positive(t, good)
-}

@@ -75,7 +75,10 @@ func prepare(t *testing.T, program string, args ...string) *process {
 	watchSources()
 	p := &process{Cmd: exec.CommandContext(testrig.Context(t), program, args...), t: t}
 	p.Stdout, p.Stderr = &p.stdout, &p.stderr
-	p.Env = append(os.Environ(), "TMPDIR="+scratch(t))
+	// Each process has a folder of its own for notes of owed replies, since the names of
+	// ptys and ports pass from one test's device to another's.
+	dir := scratch(t)
+	p.Env = append(os.Environ(), "TMPDIR="+dir, "XDG_RUNTIME_DIR="+dir)
 	p.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p.Cancel = func() error { return syscall.Kill(-p.Process.Pid, syscall.SIGKILL) }
 	t.Cleanup(func() { _ = p.Wait() })

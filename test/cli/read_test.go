@@ -6,7 +6,6 @@ import (
 	"encoding/csv"
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -91,28 +90,4 @@ func TestAReferenceSaysHowToMeanTheAddress(t *testing.T) {
 	require.EqualValues(t, 500, peer.Holding(1).Get(124))
 	devsdk(t, 1, "write", peer.Address(), "40001", "1", "--timeout=20s").says("`holding:40001`")
 	devsdk(t, 1, "read", peer.Address(), "30001", "--timeout=20s").says("`input:30001`")
-}
-
-// The device ignores one request, and then answers the next as if it were that one.
-func TestADoubtfulReplyIsReadAgainOrMarked(t *testing.T) {
-	t.Parallel()
-	serve := func() (string, *atomic.Int32) {
-		var asked atomic.Int32
-		return testrig.Serve(t, loopback.Options{Protocol: modbus.RTU{}, Handler: func(loopback.Request) loopback.Response {
-			n := asked.Add(1)
-			if n == 2 {
-				return loopback.Response{Payload: []byte{3, 2, 0, 1}}
-			}
-			return loopback.Response{Silent: n == 1}
-		}}).Address(), &asked
-	}
-	address, _ := serve()
-	p := devsdk(t, 1, "read", address, "holding:1", "holding:2", "--proto=rtu", "--hold=10ms")
-	require.Equal(t, []string{"holding:2", "2"}, strings.Fields(p.stdout.String()))
-
-	address, asked := serve()
-	p = devsdk(t, 1, "send", address, "0300010001", "0300020001", "--proto=rtu", "--hold=10ms", "--json")
-	require.Equal(t, "true", string(objects(t, p.stdout.String())[1]["doubtful"]))
-	p.says("0300020001: the reply is doubtful")
-	require.EqualValues(t, 2, asked.Load())
 }

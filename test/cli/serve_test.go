@@ -46,9 +46,10 @@ func listener(t *testing.T, address string) net.Listener {
 	return l
 }
 
-// gatewayClient has one connection, and fails once that is lost.
+// gatewayClient has one connection, and fails once that is lost. It sends no fences, which
+// would do the gateway's work for it.
 func gatewayClient(t *testing.T, address string) modbus.Client {
-	o := linux.Options{Protocol: modbus.TCP{}, ReplyTimeout: testrig.Patience, NoReconnect: true, FailFast: true}
+	o := linux.Options{Protocol: modbus.TCP{}, ReplyTimeout: testrig.Patience, NoReconnect: true, FailFast: true, Fence: linux.NoFence, ReopenAfter: -1}
 	return modbus.NewClient(testrig.Open(t, address, o), 1)
 }
 

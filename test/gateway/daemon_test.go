@@ -60,6 +60,8 @@ func start(t *testing.T, args ...string) *daemon {
 func prepare(t *testing.T, args ...string) *daemon {
 	d := &daemon{t: t, cmd: exec.CommandContext(t.Context(), binary, append([]string{"gateway", "--listen", "0"}, args...)...)}
 	d.cmd.Stderr = &d.logs
+	// The names of ptys and ports pass from one test to another, so notes of owed replies must not.
+	d.cmd.Env = append(os.Environ(), "XDG_RUNTIME_DIR="+t.TempDir())
 	return d
 }
 
@@ -134,9 +136,12 @@ func run(ctx context.Context, name string, args ...string) (string, error) {
 	return string(out), err
 }
 
-// client connects a Modbus TCP client, which outwaits the gateway.
+// client connects a Modbus TCP client, which outwaits the gateway. It sends no fences,
+// which would do the gateway's work for it.
 func (d *daemon) client() modbus.Client {
-	dev := testrig.Open(d.t, "127.0.0.1:"+d.port, linux.Options{Protocol: modbus.TCP{}, ReplyTimeout: testrig.Patience, DeadAfter: -1, ReopenAfter: -1})
+	dev := testrig.Open(d.t, "127.0.0.1:"+d.port, linux.Options{
+		Protocol: modbus.TCP{}, ReplyTimeout: testrig.Patience, Fence: linux.NoFence, DeadAfter: -1, ReopenAfter: -1,
+	})
 	return modbus.NewClient(dev, 1)
 }
 

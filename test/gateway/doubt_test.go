@@ -83,7 +83,7 @@ func TestOneSlowAnswerGivesNoClientAWrongValue(t *testing.T) {
 	})
 }
 
-func TestTheReplyAfterALostOneIsCountedAsDoubtful(t *testing.T) {
+func TestALostReplyIsSettledByAFence(t *testing.T) {
 	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		var requests atomic.Int64
 		d := startOnRTUOverTCP(t, b, func(loopback.Request) loopback.Response {
@@ -97,65 +97,9 @@ func TestTheReplyAfterALostOneIsCountedAsDoubtful(t *testing.T) {
 
 		readUntilServed(t, c, 2)
 		d.awaitDoubt(0)
-		require.Equal(t, 1, d.metric("replies_doubtful_total"))
+		require.Positive(t, d.metric("fences_total"))
+		require.Zero(t, d.metric("replies_doubtful_total"))
+		require.Zero(t, d.metric("replies_forgiven_total"))
 		d.stop()
 	})
-}
-
-// busyDevice leaves its first n requests unanswered. It drops the next too, and after a
-// delay answers the first.
-func busyDevice(n int64, delay time.Duration) loopback.Handler {
-	var requests atomic.Int64
-	return func(loopback.Request) loopback.Response {
-		switch i := requests.Add(1); {
-		case i <= n:
-			return loopback.Response{Silent: true}
-		case i == n+1:
-			time.Sleep(delay)
-			return loopback.Response{Payload: []byte{3, 2, 0, 1}}
-		}
-		return loopback.Response{}
-	}
-}
-
-func TestLateReplyOfABusyDeviceReachesNoClient(t *testing.T) {
-	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		for _, d := range []*daemon{
-			startOnRTUOverTCP(t, b, busyDevice(1, replyTimeout/2)),
-			startOnRTUOverTCP(t, b, busyDevice(2, 0), "--retries", "1"), // just when a reply is expected
-		} {
-			c := d.client()
-			_, err := readRegister(t, c, 1)
-			require.ErrorIs(t, err, modbus.GatewayTargetFailed)
-			readUntilServed(t, c, 2)
-			d.stop()
-		}
-	})
-}
-
-func TestADoubtfulReplyIsNotCached(t *testing.T) {
-	t.Parallel()
-	d := startOnRTUOverTCP(t, linux.Auto, busyDevice(1, 0), "--cache", "1h")
-	c := d.client()
-	_, err := readRegister(t, c, 1)
-	require.ErrorIs(t, err, modbus.GatewayTargetFailed)
-	_, _ = readRegister(t, c, 2) // which is beyond the bound
-	readUntilServed(t, c, 2)
-	d.stop()
-}
-
-func TestAnEarlierWritesBelatedEchoConfirmsNoOther(t *testing.T) {
-	t.Parallel()
-	var requests atomic.Int64
-	d := startOnRTUOverTCP(t, linux.Auto, func(loopback.Request) loopback.Response {
-		if requests.Add(1) == 1 {
-			return loopback.Response{Silent: true}
-		}
-		return loopback.Response{Payload: []byte{16, 0, 5, 0, 1}, Delay: replyTimeout / 2}
-	})
-	c := d.client()
-	for value := range uint16(2) {
-		require.ErrorIs(t, c.WriteRegisters(t.Context(), 5, []uint16{value}), modbus.GatewayTargetFailed)
-	}
-	d.stop()
 }

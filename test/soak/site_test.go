@@ -77,7 +77,7 @@ func (r *siteRun) start(binary string) {
 	defer log.Close()
 	r.daemon = exec.CommandContext(r.t.Context(), binary, "serve", filepath.Join(r.dir, "site.yaml"))
 	// Frequent collections keep the heap close to what is live, so that a small leak shows.
-	r.daemon.Stderr, r.daemon.Env = log, append(os.Environ(), "GOGC=10")
+	r.daemon.Stderr, r.daemon.Env = log, append(os.Environ(), "GOGC=10", "XDG_RUNTIME_DIR="+r.dir)
 	require.NoError(r.t, r.daemon.Start())
 	testrig.Until(r.t, "the site is served", func() bool { return strings.Contains(r.log(), "msg=serving") })
 }
