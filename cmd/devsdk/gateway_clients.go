@@ -30,7 +30,7 @@ func (c *clientFlags) add(cmd *cobra.Command) {
 		"the `address` for clients: HOST:PORT, PORT on loopback, :PORT on every interface, tls://HOST:PORT?cert=FILE, or a serial port")
 	f.Var(parsed[protoName]{&c.proto, "name", parseProto}, "listen-proto", "what clients speak: "+modbusNames+" (default RTU on a serial port, TCP elsewhere)")
 	f.StringSliceVar(&c.units, "listen-units", nil, "answer only for these units, as a `list` such as 1,5-9 (default all)")
-	f.BoolVar(&o.Echo, "listen-echo", false, "the clients' serial adapter reads back what it sends")
+	f.BoolVar(&o.Echo, "listen-echo", false, "replies come back as an echo (found without this on a serial port)")
 	f.StringSliceVar(&c.allow, "allow", nil, "take clients only from this `network` (CIDR) or IP address; repeatable")
 	intFlag(cmd, &o.MaxClients, "max-clients", 1, mostClients, "clients connected at once")
 	intFlag(cmd, &o.MaxPipeline, "max-pipeline", 1, mostPipeline, "unanswered requests of one client; more get exception 6")

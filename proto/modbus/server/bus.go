@@ -28,7 +28,8 @@ type bus struct {
 	quiet        bool      // the silence that ends a frame has passed since
 	eof          bool      // no more will come
 	givesUp      bool      // a client on a socket has shown that it is a master with a timeout
-	echo         []byte    // what is still to be read back of the last reply
+	sentEarly    int       // bytes of the next reply that have already left, as a probe
+	echo         echoWatch
 	idleTimer    *time.Timer
 	silenceTimer *time.Timer
 	pdu          [mbwire.MaxPDU]byte
@@ -41,7 +42,7 @@ func serveBus(ctx context.Context, c *conn, p proto.Protocol, f framing) error {
 		return err
 	}
 	b := &bus{
-		conn: c, framing: f, gap: traits.Gap, silence: f.silence(traits),
+		conn: c, framing: f, gap: traits.Gap, silence: f.silence(traits), echo: newEchoWatch(c),
 		inbox: newInbox(), idleTimer: stoppedTimer(), silenceTimer: stoppedTimer(),
 	}
 	c.helpers.Go(func() { b.read(ctx) })
@@ -55,6 +56,7 @@ func serveBus(ctx context.Context, c *conn, p proto.Protocol, f framing) error {
 			return io.EOF
 		}
 		if b.quiet && b.onSerialLine() {
+			b.echo.sawNoise(len(b.in))
 			b.in = b.in[:0] // no frame goes on after such a pause
 		}
 	}
@@ -89,7 +91,7 @@ func (b *bus) await(ctx context.Context) error {
 	}
 	b.silenceTimer.Stop()
 	if len(b.in) > 0 && !b.quiet {
-		b.silenceTimer.Reset(time.Until(b.lastInput.Add(b.silence)))
+		b.silenceTimer.Reset(time.Until(b.frameEnd()))
 	}
 	select {
 	case <-b.inbox.ready:
@@ -102,6 +104,16 @@ func (b *bus) await(ctx context.Context) error {
 		return ctx.Err()
 	}
 	return nil
+}
+
+// frameEnd is when the input counts as paused, unless more comes. The pieces of an echo
+// may lie further apart than those of a request.
+func (b *bus) frameEnd() time.Time {
+	end := b.lastInput.Add(b.silence)
+	if b.echo.isPartial(b.in) && b.echo.due.After(end) {
+		return b.echo.due
+	}
+	return end
 }
 
 // poll takes input that is waiting, and reports whether there was any.
@@ -123,33 +135,25 @@ func (b *bus) take() {
 // consume acts on the whole frames in the input.
 func (b *bus) consume(ctx context.Context) {
 	for len(b.in) > 0 && ctx.Err() == nil {
+		if b.hasCopy() {
+			b.takeCopy(ctx)
+			continue
+		}
 		n, unit, pdu := b.next()
 		if n == 0 {
 			return
 		}
 		pdu = append(b.pdu[:0], pdu...)
-		b.in = b.in[:copy(b.in, b.in[n:])]
+		b.discard(n)
 		if len(pdu) > 0 && b.wants(unit, pdu) {
 			b.respond(ctx, Request{Unit: unit, PDU: pdu, Broadcast: unit == broadcast, Arrived: b.lastInput})
 		}
+		b.sentEarly = 0 // whether or not the rest of that reply followed
 	}
 }
 
-// next is [framing.next], but passes over the echo of the last reply.
-func (b *bus) next() (n int, unit uint8, pdu []byte) {
-	if len(b.echo) == 0 {
-		return b.framing.next(b.in, b.quiet)
-	}
-	if i := bytes.Index(b.in, b.echo); i >= 0 {
-		n, b.echo = i+len(b.echo), nil
-		return n, 0, nil
-	}
-	if !b.quiet && len(b.in) < len(b.echo)+mbwire.MinRTU {
-		return 0, 0, nil
-	}
-	b.echo = nil // it was damaged
-	return b.framing.next(b.in, b.quiet)
-}
+// discard removes the first n bytes of the input.
+func (b *bus) discard(n int) { b.in = b.in[:copy(b.in, b.in[n:])] }
 
 // wants reports whether a good frame is a request that the server is to act on.
 func (b *bus) wants(unit uint8, pdu []byte) bool {
@@ -178,10 +182,7 @@ func (b *bus) respond(ctx context.Context, r Request) {
 	counts.unanswered.Add(-1)
 	if !r.Broadcast && b.awaitTurn(ctx, began) {
 		frame := b.framing.append(b.frame[:0], r.Unit, pdu)
-		b.write(frame)
-		if b.server.Echo {
-			b.echo = frame
-		}
+		b.writeReply(frame, bytes.Equal(pdu, r.PDU))
 	}
 	b.restartIdleTimer()
 }

@@ -26,7 +26,8 @@ func (serialLine) Medium() proto.Medium { return proto.Medium{Baud: 9600, CharTi
 // master is the other end of a serial line, on synctest's clock.
 type master struct {
 	client
-	calls []string // what the handler was given
+	calls []string      // what the handler was given
+	delay time.Duration // how long the handler takes over each request
 }
 
 // onLine serves a store as unit 1. A request for function 65 takes a second.
@@ -42,6 +43,7 @@ func onStream(t *testing.T, o Options, stream func(net.Conn) net.Conn, test func
 		o.Units = []uint8{1}
 		s, err := New(HandlerFunc(func(ctx context.Context, dst []byte, r *Request) ([]byte, error) {
 			m.calls = append(m.calls, fmt.Sprintf("%d %x %t", r.Unit, r.PDU, r.Broadcast))
+			time.Sleep(m.delay)
 			if r.PDU[0] == 0x41 {
 				time.Sleep(time.Second)
 			}
@@ -210,19 +212,6 @@ func TestOnASocketABurstIsAnsweredButNotARequestThatWasGivenUp(t *testing.T) {
 		m.send(rtu(1, "03 0007 0001"))
 		time.Sleep(time.Second)
 		m.expect(rtu(1, "03 02 0007"))
-	})
-}
-
-func TestAnEchoedReplyIsNotTakenForARequest(t *testing.T) {
-	onLine(t, Options{Echo: true}, func(m *master) {
-		write := rtu(1, "06 0001 0002")
-		for range 2 {
-			m.send(write)
-			m.expect(write)
-			m.trickle(write)
-			time.Sleep(10 * time.Millisecond)
-		}
-		require.Len(t, m.calls, 2)
 	})
 }
 

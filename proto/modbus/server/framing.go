@@ -13,6 +13,9 @@ type framing interface {
 	// same again with more, and a PDU if they may be a request. Quiet says that the
 	// input has paused.
 	next(in []byte, quiet bool) (n int, unit uint8, pdu []byte)
+	// mayOutgrow reports whether the good frame in[:size] is, or may yet prove to be,
+	// only the start of a longer request.
+	mayOutgrow(in []byte, size int, quiet bool) bool
 	append(dst []byte, unit uint8, pdu []byte) []byte
 	// silence is the pause that ends a frame.
 	silence(proto.Traits) time.Duration
@@ -22,6 +25,8 @@ type framing interface {
 type asciiFraming struct{}
 
 func (asciiFraming) next(in []byte, _ bool) (int, uint8, []byte) { return mbwire.NextASCII(in) }
+
+func (asciiFraming) mayOutgrow([]byte, int, bool) bool { return false }
 
 func (asciiFraming) append(dst []byte, unit uint8, pdu []byte) []byte {
 	return mbwire.AppendASCII(dst, unit, pdu)
@@ -62,6 +67,17 @@ func (f *rtuFraming) next(in []byte, quiet bool) (n int, unit uint8, pdu []byte)
 		f.asked = append(f.asked, in[:n-2]...)
 	}
 	return n, unit, pdu
+}
+
+// mayOutgrow allows for a write of many registers, whose byte count and first data byte
+// can happen to be its reply's CRC. One more byte does not count, since any good frame is
+// still good with a stray zero after it.
+func (f *rtuFraming) mayOutgrow(in []byte, size int, quiet bool) bool {
+	n, found := f.widths.NextRTURequest(in, quiet)
+	if found {
+		return n > size+1
+	}
+	return n == 0 && !quiet
 }
 
 // reply reports whether in is to be taken for another unit's reply, and returns its

@@ -40,7 +40,8 @@ type Options struct {
 	Unchecked bool
 
 	// Echo says that an RTU or ASCII stream reads back what is written to it, as some
-	// RS-485 adapters do.
+	// RS-485 adapters do. The server finds that out by itself, except on a socket. It can
+	// miss an echo that takes more than 200 ms, or that is sometimes lost.
 	Echo bool
 
 	// Allow lists the networks that clients may come from. Empty means any.

@@ -83,7 +83,8 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 //
 // A stream is a serial line if it has the method Medium() [proto.Medium], as the
 // ports of linux.OpenSerial do. The server then keeps the gap between frames, and
-// never answers a request that the master has already followed with another.
+// never answers a request that the master has already followed with another. On any
+// stream but a socket it finds out whether its replies are echoed, and ignores the echo.
 //
 // It returns nil when ctx ends, or else why the stream is of no more use, such as
 // [io.EOF]. By then the stream is closed, and the handler has returned.
