@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -91,6 +92,11 @@ func newDevice(l *Loop, at location, o *Options, alone bool) (*Device, error) {
 	d := &Device{loop: l, deadline: o.Deadline, failFast: o.FailFast, alone: alone, done: make(chan struct{})}
 	settings := o.hostSettings()
 	settings.Mailbox = at.mailbox
+	logger := cmp.Or(o.Logger, l.logger)
+	if logger != nil {
+		logger = logger.With("device", cmp.Or(o.Name, a.String()))
+	}
+	settings.Logger = logger
 	endpoint := l.host.Endpoint(a, settings)
 	if d.rules, err = o.rules(endpoint, &d.payloads); err != nil {
 		return nil, err
@@ -100,13 +106,14 @@ func newDevice(l *Loop, at location, o *Options, alone bool) (*Device, error) {
 	d.changed.Store(new(make(chan struct{})))
 	d.reach.reported = core.StateStarting
 	d.reach.begin()
-	d.owned, err = l.owner.NewDevice(endpoint, d.rules, d.hooks(o))
+	d.owned, err = l.owner.NewDevice(endpoint, d.rules, d.hooks(o, logger))
 	return d, err
 }
 
-func (d *Device) hooks(o *Options) owner.Hooks {
+func (d *Device) hooks(o *Options, logger *slog.Logger) owner.Hooks {
 	onState := o.OnState
 	h := owner.Hooks{
+		Logger:    logger,
 		Published: d.waiting.nudge,
 		State: func(state core.State, cause error) {
 			d.reach.changed(state, d.State())
@@ -126,9 +133,6 @@ func (d *Device) hooks(o *Options) owner.Hooks {
 	}
 	if tap := o.Tap; tap != nil {
 		h.Tap = func(op backend.Op, data []byte) { tap(d, trafficOf[op], data) }
-	}
-	if logger := cmp.Or(o.Logger, d.loop.logger); logger != nil {
-		h.Logger = logger.With("device", d.rules.Name)
 	}
 	return h
 }

@@ -35,7 +35,7 @@ type ListenOptions struct {
 // most 256 bytes.
 type Identity struct {
 	// Registration begins each of its connections. It may be empty only for a
-	// listener's sole device, which then gets every connection.
+	// listener's sole device, which then gets any caller. While it has one, others wait.
 	Registration string
 
 	// Heartbeat, unless empty, is ignored between messages.
@@ -63,7 +63,12 @@ func Listen(where string, o ListenOptions) (*Listener, error) {
 	case slices.ContainsFunc(o.Allow, func(p netip.Prefix) bool { return !p.IsValid() }):
 		return nil, fmt.Errorf("%w: Allow has a network that is not valid", core.ErrInvalid)
 	}
-	l, err := dialin.Listen(a.HostPort(), dialin.Config(o))
+	l, err := dialin.Listen(a.HostPort(), dialin.Config{
+		Allow:           o.Allow,
+		MaxUnidentified: o.MaxUnidentified,
+		IdentifyTimeout: o.IdentifyTimeout,
+		Warn:            dialin.LogTo(o.Logger),
+	})
 	if err != nil {
 		return nil, err
 	}

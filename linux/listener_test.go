@@ -226,7 +226,8 @@ func TestListenAddressIsOneDeviceThatDialsIn(t *testing.T) {
 		first := dialIn(t, s.Address())
 		reaches(t, dev, first)
 		second := dialIn(t, s.Address())
-		turnedAway(t, first)
+		require.NoError(t, first.Close())
+		awaitGeneration(t, dev, 2)
 		reaches(t, dev, second)
 	})
 }

@@ -32,12 +32,23 @@ var (
 	errClosed     = errors.New("the listener is closed")
 )
 
-// Config mirrors linux.ListenOptions.
+// Config is as linux.ListenOptions, but for Warn.
 type Config struct {
 	Allow           []netip.Prefix
 	MaxUnidentified int
 	IdentifyTimeout time.Duration
-	Logger          *slog.Logger
+
+	// Warn, unless nil, is told of the latest refusal and how many there have been, at
+	// most once a second. It is called on the listener's goroutines.
+	Warn func(refusal error, count int)
+}
+
+// LogTo returns a [Config.Warn] that writes to log, or nil if that is nil.
+func LogTo(log *slog.Logger) func(error, int) {
+	if log == nil {
+		return nil
+	}
+	return func(refusal error, count int) { log.Warn("turned a caller away", "cause", refusal, "count", count) }
 }
 
 // Listener is safe for concurrent use.
@@ -60,6 +71,7 @@ type caller struct {
 	conn   *net.TCPConn
 	serial uint64        // later callers have higher ones
 	place  *list.Element // nil unless it is unidentified
+	done   chan struct{} // closed when it leaves its mailbox
 }
 
 // Listen binds an address. Callers wait in the kernel until Start.
@@ -94,7 +106,7 @@ func (l *Listener) Close() {
 		_ = l.removeOldest().conn.Close()
 	}
 	for _, m := range l.mailboxes {
-		m.replace(nil)
+		m.empty()
 	}
 	l.mu.Unlock()
 	l.running.Wait()
@@ -128,7 +140,7 @@ func (l *Listener) admit(c *caller) (refused *caller, why error) {
 	case !l.allows(c):
 		return c, errNotAllowed
 	case only != nil:
-		only.replace(c)
+		only.enqueue(c)
 		return nil, nil
 	case l.unidentified.Len() >= l.config.MaxUnidentified:
 		refused, why = l.removeOldest(), errCrowded
@@ -191,7 +203,7 @@ func (l *Listener) report(refusal error) {
 		l.refused, l.warnedAt = 0, time.Now()
 	}
 	l.mu.Unlock()
-	if due && l.config.Logger != nil {
-		l.config.Logger.Warn("turned a caller away", "cause", refusal, "count", count)
+	if due && l.config.Warn != nil {
+		l.config.Warn(refusal, count)
 	}
 }

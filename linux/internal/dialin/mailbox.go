@@ -5,19 +5,26 @@ package dialin
 import (
 	"fmt"
 	"net"
+	"slices"
 
 	"github.com/devsdk/devsdk/core"
 )
 
-// Mailbox holds one device's newest connection until that is taken. Its listener's
-// lock guards it.
+// Mailbox holds the connections for one device until they are taken. Its listener's lock
+// guards it.
+//
+// With a registration it holds only the newest, which supersedes the one in use. Without
+// one, callers wait for their turn as waiting.go describes.
 type Mailbox struct {
 	listener                *Listener
 	registration, heartbeat string
 
-	conn    *net.TCPConn
-	newest  uint64 // the serial of the latest caller that it was given
+	waiting []*caller // oldest first
+	newest  uint64    // the serial of the latest caller that it was given
 	changed func()
+
+	holder net.Addr // where the connection in use comes from; nil if there is none
+	rivals uint64   // waiting callers up to this serial are known not to be the device
 }
 
 // Expect returns the mailbox of the device whose connections begin with the given
@@ -46,23 +53,40 @@ func (m *Mailbox) Watch(changed func()) {
 	m.changed = changed
 }
 
-// Full reports whether a connection is waiting.
-func (m *Mailbox) Full() bool {
+// Superseded reports whether the device has registered on a newer connection.
+func (m *Mailbox) Superseded() bool {
 	m.listener.mu.Lock()
 	defer m.listener.mu.Unlock()
-	return m.conn != nil
+	return m.registration != "" && len(m.waiting) > 0
 }
 
-// Take removes the connection, whose registration has been read. It returns nil if
-// there is none, and an error if none will come.
-func (m *Mailbox) Take() (conn *net.TCPConn, err error) {
+// Take removes the newest connection that may be the device's, whose registration has
+// been read. It returns nil if there is none, and an error if none will come.
+func (m *Mailbox) Take() (*net.TCPConn, error) {
 	m.listener.mu.Lock()
 	defer m.listener.mu.Unlock()
 	if m.listener.closed {
 		return nil, errClosed
 	}
-	conn, m.conn = m.conn, nil
-	return conn, nil
+	if m.registration == "" {
+		m.dismiss(hasLeft)
+	}
+	last := len(m.waiting) - 1
+	if last < 0 || m.isRival(m.waiting[last]) {
+		return nil, nil
+	}
+	c := m.waiting[last]
+	m.waiting = slices.Delete(m.waiting, last, last+1)
+	close(c.done)
+	m.holder = c.conn.RemoteAddr()
+	return c.conn, nil
+}
+
+// Vacate says that the connection which was taken has ended.
+func (m *Mailbox) Vacate() {
+	m.listener.mu.Lock()
+	defer m.listener.mu.Unlock()
+	m.holder = nil
 }
 
 // Close forgets the device. It may be called more than once.
@@ -71,20 +95,43 @@ func (m *Mailbox) Close() {
 	defer m.listener.mu.Unlock()
 	if m.listener.mailboxes[m.registration] == m {
 		delete(m.listener.mailboxes, m.registration)
-		m.replace(nil)
+		m.empty()
 	}
+}
+
+// add puts a caller's connection in the mailbox.
+func (m *Mailbox) add(c *caller) {
+	c.done = make(chan struct{})
+	m.waiting = append(m.waiting, c)
+	m.newest = c.serial
+	m.changed()
 }
 
 // replace closes the connection that is waiting, and puts c's in its place.
 func (m *Mailbox) replace(c *caller) {
-	if m.conn != nil {
-		_ = m.conn.Close()
-	}
-	if m.conn = nil; c != nil {
-		m.conn, m.newest = c.conn, c.serial
-	}
+	m.dismiss(anyCaller)
+	m.add(c)
+}
+
+// empty closes every connection that is waiting.
+func (m *Mailbox) empty() {
+	m.dismiss(anyCaller)
 	m.changed()
 }
+
+// dismiss closes the connections of the waiting callers that it is told to.
+func (m *Mailbox) dismiss(goes func(*caller) bool) {
+	m.waiting = slices.DeleteFunc(m.waiting, func(c *caller) bool {
+		if !goes(c) {
+			return false
+		}
+		close(c.done)
+		_ = c.conn.Close()
+		return true
+	})
+}
+
+func anyCaller(*caller) bool { return true }
 
 // Refusal returns why the latest caller was turned away, or nil.
 func (l *Listener) Refusal() error {

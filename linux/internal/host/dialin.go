@@ -26,6 +26,10 @@ type dialIn struct {
 	own     *dialin.Listener // nil if the listener is shared, or not yet bound
 	mailbox *dialin.Mailbox  // nil until it is bound
 	wait    *time.Timer      // nil unless an open is waiting for the device
+
+	// These were noted together, when a caller last came or the connection was taken.
+	caller   uint64 // the serial of the latest caller
+	received uint64 // the bytes that the connection had received
 }
 
 func newDialIn(a address.Address, s Settings) kind {
@@ -43,8 +47,10 @@ func (d *dialIn) open(p *port, deadline core.Time) {
 	var l *dialin.Listener
 	var m *dialin.Mailbox
 	var err error
-	p.host.offOwner(func() { l, m, err = listenFor(d.address) }, func() {
-		switch d.own, d.mailbox = l, m; {
+	p.host.offOwner(func() { l, m, err = listenFor(d.address, d.warnOnOwner(p.host)) }, func() {
+		d.own = l
+		d.mailbox = m
+		switch {
 		case p.closing:
 			p.opened(backend.ErrInterrupted)
 		case err != nil:
@@ -55,8 +61,23 @@ func (d *dialIn) open(p *port, deadline core.Time) {
 	})
 }
 
-func listenFor(a address.Address) (*dialin.Listener, *dialin.Mailbox, error) {
-	l, err := dialin.Listen(a.HostPort(), dialin.Config{Allow: a.DialIn.Networks()})
+// warnOnOwner passes the listener's warnings to the device's logger, which only the owner
+// may call.
+func (d *dialIn) warnOnOwner(h *Host) func(error, int) {
+	warn := dialin.LogTo(d.Logger)
+	if warn == nil {
+		return nil
+	}
+	return func(refusal error, count int) {
+		h.post(func() {
+			defer func() { _ = recover() }() // a logger that panics must not end the owner
+			warn(refusal, count)
+		})
+	}
+}
+
+func listenFor(a address.Address, warn func(error, int)) (*dialin.Listener, *dialin.Mailbox, error) {
+	l, err := dialin.Listen(a.HostPort(), dialin.Config{Allow: a.DialIn.Networks(), Warn: warn})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -71,6 +92,7 @@ func (d *dialIn) await(p *port, deadline core.Time) {
 	wait = time.AfterFunc(limit, func() {
 		p.host.post(func() {
 			if d.wait == wait {
+				d.mailbox.DismissRivals()
 				d.opened(p, d.absence(limit))
 			}
 		})
@@ -83,15 +105,13 @@ func (d *dialIn) await(p *port, deadline core.Time) {
 // look acts on what is in the mailbox.
 func (d *dialIn) look(p *port) {
 	if d.wait == nil {
-		// The device has given up the old connection, though its FIN may never come.
-		// Input that has arrived is still read, and then the link opens the new one.
-		// Only reading is shut down: a FIN of ours would count as an unacknowledged byte.
-		if p.fd >= 0 && d.mailbox.Full() {
-			p.emptyRead = backend.ErrReplaced
-			_ = unix.Shutdown(p.fd, unix.SHUT_RD) // which fails only if it has ended already
+		if p.fd >= 0 {
+			d.meetCaller(p)
 		}
 		return
 	}
+	d.caller = d.mailbox.Newest()
+	d.received = 0
 	conn, err := d.mailbox.Take()
 	if conn == nil && err == nil {
 		return
@@ -108,6 +128,42 @@ func (d *dialIn) look(p *port) {
 		err = d.connected(p)
 	}
 	d.opened(p, err)
+}
+
+// meetCaller acts on a caller that has come while the device is connected.
+func (d *dialIn) meetCaller(p *port) {
+	if !d.mailbox.Superseded() {
+		d.findRivals(p.fd)
+		return
+	}
+	// The device has given up the old connection, though its FIN may never come.
+	// Input that has arrived is still read, and then the link opens the new one.
+	// Only reading is shut down: a FIN of ours would count as an unacknowledged byte.
+	p.emptyRead = backend.ErrReplaced
+	_ = unix.Shutdown(p.fd, unix.SHUT_RD) // which fails only if it has ended already
+}
+
+// findRivals tells the mailbox which callers the connection has sent data after. It
+// asks the kernel, whose count includes the input that the owner has yet to read.
+func (d *dialIn) findRivals(fd int) {
+	// The serial is read first, so all that was sent before that caller came is counted.
+	caller := d.mailbox.Newest()
+	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil {
+		return
+	}
+	const fin = 1 // the end of the input counts as a byte
+	if info.Bytes_received > d.received+fin {
+		d.mailbox.MarkRivals(d.caller)
+	}
+	d.caller = caller
+	d.received = info.Bytes_received
+}
+
+func (d *dialIn) close(fd int, drain bool) func() {
+	d.findRivals(fd)
+	d.mailbox.Vacate()
+	return d.tcp.close(fd, drain)
 }
 
 func (d *dialIn) opened(p *port, err error) {

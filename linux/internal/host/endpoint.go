@@ -4,6 +4,7 @@ package host
 
 import (
 	"crypto/tls"
+	"log/slog"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
@@ -43,6 +44,10 @@ type Settings struct {
 	// Mailbox is a device's place on a shared listener. Without one, a device that
 	// dials in gets a listener of its own.
 	Mailbox *dialin.Mailbox
+
+	// Logger, unless nil, is warned of the callers that a device's own listener turns
+	// away. It is called on the owner.
+	Logger *slog.Logger
 }
 
 // kind is how an address is reached.
