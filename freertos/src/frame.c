@@ -15,20 +15,25 @@ enum {
 };
 
 #define KNOWN_FLAGS (DEVSDK_FRAME_NO_REPLY | DEVSDK_FRAME_UNSOLICITED)
-#define CRC32C_POLYNOMIAL UINT32_C(0x82f63b78) /* reflected */
 
 /* The marker and the version. */
 static const uint8_t lead[] = {0xf5, 'D', 'E', 'V', 1};
 
-/* Returns the CRC of what gave crc, followed by the bytes. A table would cost 1 KiB of flash. */
+/* What four steps of the reflected polynomial 0x82f63b78 make of each value of the low four bits.
+ * A table for whole bytes would cost 1 KiB of flash. */
+static const uint32_t crc_steps[16] = {
+    0x00000000, 0x105ec76f, 0x20bd8ede, 0x30e349b1, 0x417b1dbc, 0x5125dad3, 0x61c69362, 0x7198540d,
+    0x82f63b78, 0x92a8fc17, 0xa24bb5a6, 0xb21572c9, 0xc38d26c4, 0xd3d3e1ab, 0xe330a81a, 0xf36e6f75,
+};
+
+/* Returns the CRC of what gave crc, followed by the bytes. */
 static uint32_t crc32c(uint32_t crc, const uint8_t *bytes, size_t size)
 {
     crc = ~crc;
     for (size_t i = 0; i < size; i++) {
         crc ^= bytes[i];
-        for (int bit = 0; bit < 8; bit++) {
-            crc = crc >> 1 ^ ((crc & 1u) != 0 ? CRC32C_POLYNOMIAL : 0u);
-        }
+        crc = crc >> 4 ^ crc_steps[crc & 0xfu];
+        crc = crc >> 4 ^ crc_steps[crc & 0xfu];
     }
     return ~crc;
 }

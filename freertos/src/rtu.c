@@ -16,18 +16,29 @@ enum {
     IDLE_BYTE = 0xff /* a line that nobody drives is often read as this, or as 0 */
 };
 
-#define CRC_POLYNOMIAL 0xa001u /* reflected */
+#define CRC_START 0xffffu
+
+/* What four steps of the reflected polynomial 0xa001 make of each value of the low four bits. A
+ * table for whole bytes would cost 512 bytes of flash. */
+static const uint16_t crc_steps[16] = {
+    0x0000, 0xcc01, 0xd801, 0x1400, 0xf001, 0x3c00, 0x2800, 0xe401,
+    0xa001, 0x6c00, 0x7800, 0xb401, 0x5000, 0x9c01, 0x8801, 0x4400,
+};
+
+/* Returns the CRC of what gave crc, followed by the bytes. */
+static unsigned extend_crc(unsigned crc, const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++) {
+        crc ^= bytes[i];
+        crc = crc >> 4 ^ crc_steps[crc & 0xfu];
+        crc = crc >> 4 ^ crc_steps[crc & 0xfu];
+    }
+    return crc;
+}
 
 uint16_t devsdk_rtu_crc(const uint8_t *bytes, size_t size)
 {
-    unsigned crc = 0xffff;
-    for (size_t i = 0; i < size; i++) {
-        crc ^= bytes[i];
-        for (int bit = 0; bit < 8; bit++) {
-            crc = crc >> 1 ^ ((crc & 1u) != 0 ? CRC_POLYNOMIAL : 0u);
-        }
-    }
-    return (uint16_t)crc;
+    return (uint16_t)extend_crc(CRC_START, bytes, size);
 }
 
 size_t devsdk_rtu_encode(uint8_t *out, uint8_t unit, const uint8_t *pdu, size_t size)
@@ -57,9 +68,13 @@ static size_t described_size(const uint8_t *in, size_t size)
 }
 
 /* Frames a reply that nobody waits for. Passing it whole keeps its data from being searched. */
-static size_t stray_frame(const uint8_t *in, size_t size, bool paused)
+static size_t stray_frame(const devsdk_rtu_decoder_t *decoder, const uint8_t *in, size_t size,
+                          bool paused)
 {
     const size_t frame = described_size(in, size);
+    if (frame < decoder->damaged) {
+        return NOISE; /* it is a damaged reply's data, whatever its CRC */
+    }
     if (frame <= size) {
         return is_good(in, frame) ? frame : NOISE;
     }
@@ -86,10 +101,15 @@ static size_t frame_before_pause(const uint8_t *in, size_t size, bool paused)
     while (frame > 0 && in[frame - 1] == IDLE_BYTE) {
         frame--;
     }
-    while (frame <= size && !is_good(in, frame)) {
+    unsigned crc = devsdk_rtu_crc(in, frame);
+    while (crc != 0 || frame < MIN_FRAME) {
+        if (frame == size) {
+            return WAIT;
+        }
+        crc = extend_crc(crc, &in[frame], 1);
         frame++;
     }
-    return frame <= size ? frame : WAIT;
+    return frame;
 }
 
 /* Frames an owed reply of known size. No pause ends it: the reply timeout and the hold do. */
@@ -115,7 +135,7 @@ size_t devsdk_rtu_decode(devsdk_rtu_decoder_t *decoder, const uint8_t *in, size_
         owed == NULL ? MODBUS_IMPOSSIBLE : devsdk_modbus_owed_size(owed, &in[1], size - 1);
     size_t used;
     if (pdu == MODBUS_IMPOSSIBLE) {
-        used = stray_frame(in, size, paused);
+        used = stray_frame(decoder, in, size, paused);
     } else if (pdu == MODBUS_UNKNOWN) {
         used = frame_before_pause(in, size, paused);
     } else {

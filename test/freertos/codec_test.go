@@ -205,14 +205,22 @@ func TestRTUCodecsAgree(t *testing.T) {
 // decodeRTU compares the decoders on a stream, and returns how many replies they found.
 func decodeRTU(t *testing.T, seed uint64, dice *rand.Rand, codec proto.Codec, stream []byte, w *wire) (found int) {
 	var decoder testrtos.RTUDecoder
+	parted := false
 	arrive(dice, stream, w, func(in []byte) int {
+		if parted {
+			return len(in)
+		}
 		var m proto.Message
 		var owed []byte
 		if r := w.Owed(in[0]); r != nil {
 			owed = r.Payload
 		}
 		n := codec.Decode(in, w, &m)
-		if used, isReply := decoder.Decode(in, owed, w.silent); used != n || isReply != (m.Kind != proto.Noise) {
+		used, isReply := decoder.Decode(in, owed, w.silent)
+		// Go drops a good frame that lies inside a damaged reply whole. C spends no CRC
+		// on it and drops one byte, after which the two are at different places.
+		parted = n > 1 && m.Kind == proto.Noise && used == 1
+		if !parted && (used != n || isReply != (m.Kind != proto.Noise)) {
 			t.Fatalf("seed %d: with [% x] owed, Go takes %d bytes of [% x] as kind %d, and C %d, as a reply: %t", seed, owed, n, in, m.Kind, used, isReply)
 		}
 		if m.Kind != proto.Noise {
@@ -221,4 +229,18 @@ func decodeRTU(t *testing.T, seed uint64, dice *rand.Rand, codec proto.Codec, st
 		return n
 	})
 	return found
+}
+
+func TestDamagedReplyIsNotSearchedForFrames(t *testing.T) {
+	request := []byte{mbwire.ReadHolding, 0, 0, 0, 4}
+	inner := mbwire.AppendRTU(nil, 2, []byte{mbwire.ReadHolding, 2, 0, 0})
+	reply := mbwire.AppendRTU(nil, 1, slices.Concat([]byte{mbwire.ReadHolding, 8}, inner, []byte{0}))
+	reply[len(reply)-1] ^= 1
+
+	var decoder testrtos.RTUDecoder
+	for at := range reply {
+		used, _ := decoder.Decode(reply[at:], request, true)
+		require.Equal(t, 1, used, "at byte %d", at)
+		request = nil // only the first byte is the unit that owes a reply
+	}
 }
