@@ -37,7 +37,8 @@ extern "C" {
 #define DEVSDK_UNITS 4 /* Modbus units whose owed replies are counted; a bus may have more */
 #endif
 #ifndef DEVSDK_INPUT_SIZE
-#define DEVSDK_INPUT_SIZE 256 /* bytes fed, and not yet seen by the owner */
+/* Bytes fed, and not yet seen by the owner. This holds the longest message of either protocol. */
+#define DEVSDK_INPUT_SIZE (DEVSDK_MAX_PAYLOAD + DEVSDK_FRAME_OVERHEAD)
 #endif
 #ifndef DEVSDK_CALLBACK_STACK
 #define DEVSDK_CALLBACK_STACK 512 /* bytes of the owner's stack that are for your functions */
@@ -278,7 +279,8 @@ size_t devsdk_frame_encode(uint8_t *out, size_t capacity, const devsdk_frame_t *
 /* Looks at the start of the size bytes at in, and returns how many to drop, or 0 to wait for more.
  * If those are a good frame it fills *frame, and otherwise it sets frame->payload to NULL. A frame
  * that is longer than capacity, the size of your buffer, is noise. Set paused once no byte has come
- * for 100 ms, so that good frames are found behind one that was cut short. */
+ * for 100 ms, so that good frames are found behind one that was cut short. After 0, frame->size is
+ * the size of the payload that is awaited, or 0 until its header has come. */
 size_t devsdk_frame_decode(const uint8_t *in, size_t size, size_t capacity, bool paused,
                            devsdk_frame_t *frame);
 

@@ -6,38 +6,37 @@
 /* The longest single wait. It keeps the arithmetic in range, and fits a tick counter of 16 bits. */
 #define MAX_WAIT_TICKS 0xfff0u
 
-static uint64_t epoch;
-static bool has_epoch;
+/* The counter's value when the scheduler starts, which is the clock's zero. */
+#define FIRST_TICK ((TickType_t)configINITIAL_TICK_COUNT)
 
 /* The kernel counts overflows even while every task sleeps, so none has to wake to see one. */
-static uint64_t all_ticks(void)
+static uint64_t ticks_since_start(void)
 {
     TimeOut_t state;
     vTaskSetTimeOutState(&state);
     const uint64_t period = (uint64_t)portMAX_DELAY + 1; /* 0 for a counter of 64 bits */
-    return (UBaseType_t)state.xOverflowCount * period + state.xTimeOnEntering;
+    return (UBaseType_t)state.xOverflowCount * period + state.xTimeOnEntering - FIRST_TICK;
 }
 
-void devsdk_clock_init(void)
+static devsdk_time_t to_time(uint64_t ticks)
 {
-    const uint64_t ticks = all_ticks();
-    devsdk_lock();
-    if (!has_epoch) {
-        /* Before the scheduler starts, the counter already has its initial value. */
-        epoch = ticks;
-        has_epoch = true;
-    }
-    devsdk_unlock();
-}
-
-devsdk_time_t devsdk_now(void)
-{
-    const uint64_t ticks = all_ticks() - epoch;
     if (SECOND % configTICK_RATE_HZ == 0) { /* a constant: the usual rates need no division */
         return ticks * DEVSDK_TICK;
     }
     return ticks / configTICK_RATE_HZ * SECOND +
            ticks % configTICK_RATE_HZ * SECOND / configTICK_RATE_HZ;
+}
+
+devsdk_time_t devsdk_now(void)
+{
+    return to_time(ticks_since_start());
+}
+
+devsdk_time_t devsdk_time_of(TickType_t tick)
+{
+    const uint64_t ticks = ticks_since_start();
+    const TickType_t age = (TickType_t)(ticks + FIRST_TICK - tick);
+    return to_time(ticks - age);
 }
 
 /* Rounds up to a whole tick. A wait that comes out short is followed by another. */

@@ -95,7 +95,6 @@ devsdk_status_t devsdk_start(devsdk_device_t *device, const devsdk_config_t *con
     if (device->wake.handle == NULL) {
         device->wake.handle = xSemaphoreCreateBinaryStatic(&device->wake.storage);
     }
-    devsdk_clock_init();
     devsdk_ring_set_open(&device->ring, true);
     xTaskCreateStatic(devsdk_owner_run, "devsdk", STACK_WORDS, device, config->priority,
                       stacks[device - devices], &device->task);

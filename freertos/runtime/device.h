@@ -14,10 +14,16 @@
 #error "devsdk needs static allocation, vTaskDelete, vTaskDelay and xTaskGetCurrentTaskHandle"
 #endif
 
+#if DEVSDK_INPUT_SIZE < 2 || DEVSDK_INPUT_SIZE > 65535
+#error "DEVSDK_INPUT_SIZE must be from 2 to 65535"
+#endif
+
 /* The bytes that have been fed, and that the owner has yet to take. */
 typedef struct {
-    size_t oldest, size;
+    TickType_t fed_at; /* when the latest came */
     uint32_t overruns;
+    uint16_t oldest, size;
+    uint16_t wake_size; /* the size at which to wake the owner; 0 once it has been woken */
     bool open;
     bool overrun; /* since the owner last found it empty */
     uint8_t bytes[DEVSDK_INPUT_SIZE];
@@ -55,7 +61,7 @@ struct devsdk_device {
     uint32_t noise;
 
     devsdk_hooks_t hooks; /* fixed from one start to the next */
-    devsdk_signal_t wake; /* given after every post and all input */
+    devsdk_signal_t wake; /* given after every post, and for input that the owner wants */
     devsdk_ring_t ring;
     StaticTask_t task;
     devsdk_link_t link; /* the owner's, except for what machine.h says is shared */
@@ -66,10 +72,10 @@ struct devsdk_device {
 /* How far the clock may lag. */
 #define DEVSDK_TICK ((devsdk_duration_t)((1000 * DEVSDK_MS - 1) / configTICK_RATE_HZ + 1))
 
-/* Sets the clock to zero, unless that has been done. */
-void devsdk_clock_init(void);
-
 devsdk_time_t devsdk_now(void);
+
+/* Returns the latest time, up to now, at which the tick counter had the given value. */
+devsdk_time_t devsdk_time_of(TickType_t tick);
 
 /* Takes a semaphore and returns true, or returns false at the given time. */
 bool devsdk_take_by(SemaphoreHandle_t semaphore, devsdk_time_t limit);
@@ -81,6 +87,12 @@ size_t devsdk_ring_take(devsdk_ring_t *ring, uint8_t *out, size_t room);
 
 /* Returns whether input was dropped. It says so until all that came before that has been taken. */
 bool devsdk_ring_take_overrun(devsdk_ring_t *ring);
+
+/* Returns when the latest byte came. */
+devsdk_time_t devsdk_ring_fed_at(const devsdk_ring_t *ring);
+
+/* Asks to be woken once the ring holds so many bytes, and returns false if it already does. */
+bool devsdk_ring_wake_at(devsdk_ring_t *ring, size_t size);
 
 bool devsdk_ring_is_empty(const devsdk_ring_t *ring);
 

@@ -71,9 +71,10 @@ static bool serve(devsdk_device_t *d, devsdk_turn_t *turn, devsdk_time_t *read_t
         *read_to = before;
     }
     d->link.input.overrun = devsdk_ring_take_overrun(&d->ring);
-    const devsdk_time_t now = devsdk_now();
-    devsdk_link_received(&d->link, size, now);
-    devsdk_link_tick(&d->link, *read_to, now);
+    if (size > 0) {
+        devsdk_link_received(&d->link, size, devsdk_ring_fed_at(&d->ring));
+    }
+    devsdk_link_tick(&d->link, *read_to, devsdk_now());
 
     const bool more = size == room || turn->unsolicited != NULL;
     deliver(d, turn);
@@ -93,6 +94,14 @@ static void transmit(devsdk_device_t *d, devsdk_turn_t *turn)
     const size_t taken = d->hooks.write(d->hooks.context, turn->bytes, size);
     devsdk_link_wrote(&d->link, size, taken, began, devsdk_now());
     deliver(d, turn);
+}
+
+/* Sleeps until a post, enough input, or the time at which something is due. */
+static void rest(devsdk_device_t *d)
+{
+    if (devsdk_ring_wake_at(&d->ring, devsdk_link_wanted(&d->link))) {
+        devsdk_take_by(d->wake.handle, devsdk_link_next(&d->link));
+    }
 }
 
 void devsdk_owner_run(void *argument)
@@ -115,7 +124,7 @@ void devsdk_owner_run(void *argument)
             transmit(d, &turn);
         }
         if (!more && d->link.machine.state != DEVSDK_STATE_CLOSED) {
-            devsdk_take_by(d->wake.handle, devsdk_link_next(&d->link));
+            rest(d);
         }
     }
     devsdk_ring_set_open(&d->ring, false);

@@ -14,6 +14,14 @@ bool devsdk_bench_check(bool holds, const char *file, unsigned line)
     return holds;
 }
 
+bool devsdk_bench_needs_modbus(void)
+{
+    if (DEVSDK_MAX_PAYLOAD < 253) {
+        devsdk_bench.result.verdict = DEVSDK_SELFTEST_NOT_RUN;
+    }
+    return DEVSDK_MAX_PAYLOAD >= 253;
+}
+
 static size_t echo(void *context, const uint8_t *bytes, size_t size)
 {
     (void)context;

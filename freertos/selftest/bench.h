@@ -25,6 +25,9 @@ extern devsdk_bench_t devsdk_bench;
 
 bool devsdk_bench_check(bool holds, const char *file, unsigned line);
 
+/* Returns whether the capacities allow Modbus. If they do not, it marks the test as not run. */
+bool devsdk_bench_needs_modbus(void);
+
 /* Returns a configuration for frames, with a line that echoes them. */
 devsdk_config_t devsdk_bench_config(void);
 
@@ -46,6 +49,9 @@ void devsdk_test_refusals(void);
 void devsdk_test_callback_cannot_wait(void);
 void devsdk_test_recovery(void);
 void devsdk_test_interrupt_input(void);
+void devsdk_test_few_wakes(void);
+void devsdk_test_gap(void);
+void devsdk_test_largest_frame(void);
 void devsdk_test_old_input(void);
 void devsdk_test_stalled_owner(void);
 void devsdk_test_overrun(void);

@@ -44,8 +44,8 @@ void devsdk_test_tick_wrap(void)
     CHECK(devsdk_start(devsdk_bench.device, &config) == DEVSDK_OK);
     CHECK(devsdk_submit(devsdk_bench.device, &command, NULL) == DEVSDK_OK);
 
-    /* Noise makes the owner read its clock on both sides of the wrap. Asleep, it would wake at the
-     * right time whatever the clock said. */
+    /* Noise makes the owner read its clock now and then, on both sides of the wrap. Asleep, it
+     * would wake at the right time whatever the clock said. */
     const uint8_t noise = 0;
     for (uint32_t i = 0; i < 2 * WRAP_WITHIN_TICKS && devsdk_bench_read(&timeouts) == 0; i++) {
         devsdk_feed(devsdk_bench.device, &noise, 1);

@@ -1,49 +1,68 @@
 /* Tests of how input reaches the owner. A Modbus write's reply is the same as its request. */
 #include <string.h>
 
+/* Only the default is sure to hold the largest frame. devsdk.h has not defined it yet. */
+#ifndef DEVSDK_INPUT_SIZE
+#define HAS_DEFAULT_INPUT_SIZE
+#endif
+
 #include "bench.h"
 
-enum { CALLS = 20, BYTES_PER_INTERRUPT = 5, STALL_TICKS = configTICK_RATE_HZ / 20 + 2 };
+enum {
+    CALLS = 20,
+    LONG_PAYLOAD = DEVSDK_MAX_PAYLOAD < 200 ? DEVSDK_MAX_PAYLOAD : 200,
+    STALL_TICKS = configTICK_RATE_HZ / 20 + 2
+};
 
 static const uint8_t write_register[] = {6, 0, 1, 0, 2};
 static const uint8_t write_register_on_wire[] = {1, 6, 0, 1, 0, 2, 0x59, 0xcb};
 
 /* What the next interrupts are to receive. */
 static struct {
-    uint8_t bytes[DEVSDK_FRAME_OVERHEAD + sizeof write_register];
+    uint8_t bytes[DEVSDK_FRAME_OVERHEAD + LONG_PAYLOAD];
     size_t size, fed;
+    size_t batch;   /* bytes in each interrupt */
+    unsigned wakes; /* interrupts that woke the owner */
 } line;
 
 static size_t echo_by_interrupt(void *context, const uint8_t *bytes, size_t size)
 {
-    (void)context;
+    const size_t *batch = context;
     taskENTER_CRITICAL();
     memcpy(line.bytes, bytes, size);
     line.size = size;
     line.fed = 0;
+    line.batch = *batch;
+    line.wakes = 0;
     taskEXIT_CRITICAL();
     return size;
 }
 
 bool devsdk_selftest_interrupt(void)
 {
-    uint8_t bytes[BYTES_PER_INTERRUPT];
+    uint8_t bytes[8];
     size_t size = 0;
-    const UBaseType_t mask = taskENTER_CRITICAL_FROM_ISR();
-    while (size < sizeof bytes && line.fed < line.size) {
+    UBaseType_t mask = taskENTER_CRITICAL_FROM_ISR();
+    while (size < line.batch && line.fed < line.size) {
         bytes[size++] = line.bytes[line.fed++];
     }
     taskEXIT_CRITICAL_FROM_ISR(mask);
 
     bool woken = false;
     devsdk_feed_from_isr(devsdk_device(0), bytes, size, &woken);
+
+    mask = taskENTER_CRITICAL_FROM_ISR();
+    line.wakes += woken;
+    taskEXIT_CRITICAL_FROM_ISR(mask);
     return woken;
 }
 
 static void call_through_interrupts(const devsdk_protocol_t *protocol, uint8_t unit)
 {
+    size_t batch = 5;
     devsdk_config_t config = devsdk_bench_config();
     config.protocol = protocol;
+    config.context = &batch;
     config.write = echo_by_interrupt;
     bool ok = CHECK(devsdk_start(devsdk_bench.device, &config) == DEVSDK_OK);
 
@@ -67,6 +86,80 @@ void devsdk_test_interrupt_input(void)
     }
 }
 
+static void receive_byte_by_byte(const devsdk_protocol_t *protocol, uint8_t unit)
+{
+    static const uint8_t loopback[LONG_PAYLOAD] = {8}; /* the Modbus request that is echoed */
+    const devsdk_command_t command = {.payload = loopback, .size = sizeof loopback, .unit = unit};
+    size_t batch = 1;
+    devsdk_config_t config = devsdk_bench_config();
+    config.protocol = protocol;
+    config.context = &batch;
+    config.write = echo_by_interrupt;
+    devsdk_event_t last;
+
+    CHECK(devsdk_start(devsdk_bench.device, &config) == DEVSDK_OK);
+    devsdk_call(devsdk_bench.device, &command, NULL, 0, &last);
+    CHECK(devsdk_bench_stop().completed == 1);
+
+    /* It takes four, and one more whenever the interrupts are held up for as long as a pause. */
+    CHECK(devsdk_bench_read(&line.wakes) <= 16);
+}
+
+void devsdk_test_few_wakes(void)
+{
+    receive_byte_by_byte(&devsdk_frames, 0);
+    if (DEVSDK_MAX_PAYLOAD >= 253) {
+        receive_byte_by_byte(&devsdk_modbus_rtu, 1);
+    }
+}
+
+void devsdk_test_gap(void)
+{
+    if (!devsdk_bench_needs_modbus()) {
+        return;
+    }
+    enum { BAUD = 50, GAP_MS = 770, GAP_TICKS = GAP_MS * configTICK_RATE_HZ / 1000 };
+    devsdk_config_t config = devsdk_bench_config();
+    config.protocol = &devsdk_modbus_rtu;
+    config.baud = BAUD;
+    devsdk_command_t command = {.payload = write_register, .size = sizeof write_register, .unit = 1};
+    const uint8_t noise = 0;
+    uint8_t reply[sizeof write_register];
+    devsdk_event_t last;
+    CHECK(devsdk_start(devsdk_bench.device, &config) == DEVSDK_OK);
+
+    /* A byte that is too little to wake the owner still holds a request back. */
+    vTaskDelay(GAP_TICKS / 8);
+    const TickType_t fed_at = xTaskGetTickCount();
+    devsdk_feed(devsdk_bench.device, &noise, 1);
+    CHECK(devsdk_call(devsdk_bench.device, &command, reply, sizeof reply, &last) == DEVSDK_OK);
+    CHECK((TickType_t)(xTaskGetTickCount() - fed_at) >= GAP_TICKS);
+
+    /* The gap is counted from when the byte came, and not from when the owner saw it. */
+    devsdk_feed(devsdk_bench.device, &noise, 1);
+    vTaskDelay(GAP_TICKS + 2);
+    command.deadline_ms = GAP_MS;
+    CHECK(devsdk_call(devsdk_bench.device, &command, reply, sizeof reply, &last) == DEVSDK_OK);
+    devsdk_bench_stop();
+}
+
+void devsdk_test_largest_frame(void)
+{
+#ifdef HAS_DEFAULT_INPUT_SIZE
+    static const uint8_t payload[DEVSDK_MAX_PAYLOAD];
+    const devsdk_command_t command = {.payload = payload, .size = sizeof payload};
+    const devsdk_config_t config = devsdk_bench_config();
+    devsdk_event_t last;
+
+    /* The owner itself feeds the echo, so it takes none of it until all has been fed. */
+    CHECK(devsdk_start(devsdk_bench.device, &config) == DEVSDK_OK);
+    devsdk_call(devsdk_bench.device, &command, NULL, 0, &last);
+    CHECK(devsdk_bench_stop().completed == 1);
+#else
+    devsdk_bench.result.verdict = DEVSDK_SELFTEST_NOT_RUN;
+#endif
+}
+
 /* Runs between the admission and the write, after the owner has looked at the input. */
 static void feed_a_reply_early(void *context, const devsdk_event_t *event)
 {
@@ -79,8 +172,7 @@ static void feed_a_reply_early(void *context, const devsdk_event_t *event)
 
 void devsdk_test_old_input(void)
 {
-    if (DEVSDK_MAX_PAYLOAD < 253) {
-        devsdk_bench.result.verdict = DEVSDK_SELFTEST_NOT_RUN;
+    if (!devsdk_bench_needs_modbus()) {
         return;
     }
     devsdk_config_t config = devsdk_bench_config();
@@ -161,8 +253,7 @@ static size_t answer_late_and_overrun(void *context, const uint8_t *bytes, size_
 
 void devsdk_test_overrun(void)
 {
-    if (DEVSDK_MAX_PAYLOAD < 253) {
-        devsdk_bench.result.verdict = DEVSDK_SELFTEST_NOT_RUN;
+    if (!devsdk_bench_needs_modbus()) {
         return;
     }
     static const uint8_t read_register[] = {3, 0, 0, 0, 1};

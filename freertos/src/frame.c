@@ -134,6 +134,7 @@ size_t devsdk_frame_decode(const uint8_t *in, size_t size, size_t capacity, bool
                            devsdk_frame_t *frame)
 {
     frame->payload = NULL;
+    frame->size = 0;
     if (size == 0) {
         return 0;
     }
@@ -141,6 +142,9 @@ size_t devsdk_frame_decode(const uint8_t *in, size_t size, size_t capacity, bool
     const size_t used = measure(in, size, capacity, &good);
     if (used == 0 && paused && ends_with_frame(in, size, capacity)) {
         return noise(in, size); /* the sender has moved on from the frame at in[0] */
+    }
+    if (used == 0 && size >= AT_PAYLOAD) {
+        frame->size = (size_t)little_endian(&in[AT_LENGTH], 2);
     }
     if (good) {
         frame->ticket.instance = little_endian(&in[AT_INSTANCE], 8);

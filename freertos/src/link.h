@@ -5,7 +5,7 @@
  *   1. devsdk_link_room and devsdk_link_received, with the input that has arrived
  *   2. devsdk_link_tick, and then the callbacks
  *   3. unless more input has arrived: devsdk_link_encode, the write, and devsdk_link_wrote
- *   4. sleep until devsdk_link_next, a post or input
+ *   4. sleep until devsdk_link_next, a post, or as much input as devsdk_link_wanted says
  */
 #ifndef DEVSDK_LINK_H
 #define DEVSDK_LINK_H
@@ -43,8 +43,9 @@ typedef struct {
 typedef struct {
     devsdk_time_t last_at; /* when the latest bytes came */
     uint32_t position;     /* of bytes[start] in all input; it wraps */
-    size_t start, end;     /* of what is not yet decoded */
-    bool paused;           /* nothing has followed those for the protocol's pause */
+    uint16_t start, end;   /* of what is not yet decoded */
+    uint16_t needed;       /* the size at which that can be a whole message */
+    bool paused;           /* no byte has come for the protocol's pause */
     bool overrun;          /* input was lost, perhaps after the latest that has been received */
     uint8_t bytes[DEVSDK_MAX_MESSAGE];
 } devsdk_input_t;
@@ -67,6 +68,7 @@ typedef struct {
 
     /* Fixed. A duration that does not apply is 0. */
     uint8_t window;
+    uint8_t shortest; /* bytes in the shortest message, which are enough to tell any one's size */
     const devsdk_protocol_t *protocol;
     uint32_t reply_timeout_ms;   /* for commands that give none */
     devsdk_duration_t char_time; /* of one byte on the wire */
@@ -112,7 +114,7 @@ typedef struct {
 } devsdk_ordering_t;
 
 struct devsdk_protocol {
-    /* Sets the link's window and pauses, and returns whether the configuration can work. */
+    /* Sets the link's fixed members, and returns whether the configuration can work. */
     bool (*configure)(devsdk_link_t *link, const devsdk_config_t *config);
 
     /* For any task. Returns whether a command can be sent, and settles whether it has a reply. */
@@ -121,7 +123,8 @@ struct devsdk_protocol {
     /* Puts a request in the turn's bytes, and returns its size. */
     size_t (*encode)(devsdk_link_t *link, const devsdk_slot_t *slot);
 
-    /* Handles what begins the pending input, and returns its size, or 0 to wait for more. */
+    /* Handles what begins the pending input, and returns its size. To wait for more, it sets
+     * input.needed and returns 0. */
     size_t (*decode)(devsdk_link_t *link, const uint8_t *in, size_t size, devsdk_time_t now);
 
     const devsdk_ordering_t *ordering; /* NULL if a reply names its ticket */
@@ -160,17 +163,22 @@ void devsdk_link_retire(devsdk_link_t *link, devsdk_flight_t *flight, devsdk_tim
 /* Returns where the next input goes, and how much fits. Earlier replies' bytes move. */
 uint8_t *devsdk_link_room(devsdk_link_t *link, size_t *size);
 
-void devsdk_link_received(devsdk_link_t *link, size_t size, devsdk_time_t now);
+/* Takes one or more bytes that were put there, of which the last arrived at the given time. */
+void devsdk_link_received(devsdk_link_t *link, size_t size, devsdk_time_t arrived);
 
 /* Handles whole messages until none is left, or the turn holds an unsolicited one. */
 void devsdk_link_decode(devsdk_link_t *link, devsdk_time_t now);
 
-/* Returns when the pending input will have been followed by a pause, or DEVSDK_NEVER. */
+/* Returns when the latest input will have been followed by a pause, or DEVSDK_NEVER if it has. */
 devsdk_time_t devsdk_link_pause_at(const devsdk_link_t *link);
+
+/* Returns how many more bytes are worth a turn. Fewer cannot complete a message, and are received
+ * in the next turn, which comes no later than devsdk_link_pause_at. */
+size_t devsdk_link_wanted(const devsdk_link_t *link);
 
 static inline size_t devsdk_link_pending(const devsdk_link_t *link)
 {
-    return link->input.end - link->input.start;
+    return (size_t)(link->input.end - link->input.start);
 }
 
 /* ---- link_output.c ---- */

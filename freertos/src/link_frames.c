@@ -6,6 +6,7 @@
 
 static bool configure(devsdk_link_t *link, const devsdk_config_t *config)
 {
+    link->shortest = DEVSDK_FRAME_OVERHEAD;
     link->pause = PAUSE + PAUSE_CHARS * link->char_time;
     link->window = config->window != 0 && config->window < DEVSDK_QUOTA ? config->window
                                                                         : DEVSDK_QUOTA;
@@ -59,6 +60,7 @@ static size_t decode(devsdk_link_t *link, const uint8_t *in, size_t size, devsdk
     devsdk_frame_t frame;
     const size_t used =
         devsdk_frame_decode(in, size, sizeof link->input.bytes, link->input.paused, &frame);
+    link->input.needed = (uint16_t)(frame.size + DEVSDK_FRAME_OVERHEAD);
     if (frame.payload == NULL) {
         link->noise += (uint32_t)used;
     } else if (frame.flags == 0) {

@@ -7,7 +7,7 @@ uint8_t *devsdk_link_room(devsdk_link_t *link, size_t *size)
 {
     devsdk_input_t *in = &link->input;
     if (in->start > 0) {
-        in->end = devsdk_link_pending(link);
+        in->end = (uint16_t)devsdk_link_pending(link);
         memmove(in->bytes, &in->bytes[in->start], in->end);
         in->start = 0;
     }
@@ -15,14 +15,12 @@ uint8_t *devsdk_link_room(devsdk_link_t *link, size_t *size)
     return &in->bytes[in->end];
 }
 
-void devsdk_link_received(devsdk_link_t *link, size_t size, devsdk_time_t now)
+void devsdk_link_received(devsdk_link_t *link, size_t size, devsdk_time_t arrived)
 {
-    if (size > 0) {
-        link->input.end += size;
-        link->input.last_at = now;
-        link->input.paused = false;
-        link->idle_at = devsdk_later(link->idle_at, now + link->gap);
-    }
+    link->input.end = (uint16_t)(link->input.end + size);
+    link->input.last_at = arrived;
+    link->input.paused = false;
+    link->idle_at = devsdk_later(link->idle_at, arrived + link->gap);
 }
 
 void devsdk_link_decode(devsdk_link_t *link, devsdk_time_t now)
@@ -31,16 +29,22 @@ void devsdk_link_decode(devsdk_link_t *link, devsdk_time_t now)
     size_t used = 1;
     link->quiet_at = 0;
     while (used > 0 && in->start < in->end && link->turn->unsolicited == NULL) {
-        used = link->protocol->decode(link, &in->bytes[in->start], in->end - in->start, now);
-        in->start += used;
+        used = link->protocol->decode(link, &in->bytes[in->start], devsdk_link_pending(link), now);
+        in->start = (uint16_t)(in->start + used);
         in->position += (uint32_t)used;
     }
 }
 
 devsdk_time_t devsdk_link_pause_at(const devsdk_link_t *link)
 {
-    if (link->input.paused || devsdk_link_pending(link) == 0) {
-        return DEVSDK_NEVER;
+    return link->input.paused ? DEVSDK_NEVER : link->input.last_at + link->pause;
+}
+
+size_t devsdk_link_wanted(const devsdk_link_t *link)
+{
+    if (link->input.paused) {
+        return 1; /* the first byte after a pause starts the timer for the next one */
     }
-    return link->input.last_at + link->pause;
+    const size_t pending = devsdk_link_pending(link);
+    return (pending < link->shortest ? link->shortest : link->input.needed) - pending;
 }

@@ -17,6 +17,7 @@ enum {
 static bool configure(devsdk_link_t *link, const devsdk_config_t *config)
 {
     link->window = 1;
+    link->shortest = MODBUS_MIN_REPLY;
     link->gap = config->baud > FAST_BAUD ? FAST_GAP : link->char_time * 7 / 2;
     link->pause = PAUSE_CHARS * link->char_time;
     if (link->pause < MIN_PAUSE_MS * DEVSDK_MS) {
@@ -73,6 +74,7 @@ static size_t decode(devsdk_link_t *link, const uint8_t *in, size_t size, devsdk
     const size_t used =
         devsdk_rtu_decode(&link->bus.decoder, in, size, owed, link->input.paused, &is_reply);
 
+    link->input.needed = link->bus.decoder.needed;
     if (is_reply) {
         devsdk_doubt_reply(link, in[0], &in[1], used - MODBUS_RTU_OVERHEAD, now);
     } else if (used > 0) {

@@ -13,6 +13,7 @@ enum {
     MODBUS_EXCEPTION_SIZE = 2,
     MODBUS_MAX_PDU = 253,
     MODBUS_RTU_OVERHEAD = 3, /* the unit before the PDU, and the CRC after it */
+    MODBUS_MIN_REPLY = MODBUS_EXCEPTION_SIZE + MODBUS_RTU_OVERHEAD, /* of the standard's frames */
     MODBUS_MAX_RTU = MODBUS_MAX_PDU + MODBUS_RTU_OVERHEAD,
 
     /* In place of a PDU's size. */
@@ -59,7 +60,10 @@ bool devsdk_modbus_fits(const devsdk_shape_t *shape, const uint8_t *reply, size_
 typedef struct {
     /* Bytes still to be passed of an owed reply that failed its CRC. A frame that reaches their end
      * may be the true reply, after a false start. One inside them is that reply's data. */
-    size_t damaged;
+    uint16_t damaged;
+
+    /* After a wait: the size that the input must reach before it can hold a good frame. */
+    uint16_t needed;
 } devsdk_rtu_decoder_t;
 
 uint16_t devsdk_rtu_crc(const uint8_t *bytes, size_t size);

@@ -67,8 +67,14 @@ static size_t described_size(const uint8_t *in, size_t size)
     return pdu < 0 ? 0 : (size_t)pdu + MODBUS_RTU_OVERHEAD;
 }
 
+static size_t wait_for(devsdk_rtu_decoder_t *decoder, size_t needed)
+{
+    decoder->needed = (uint16_t)needed;
+    return WAIT;
+}
+
 /* Frames a reply that nobody waits for. Passing it whole keeps its data from being searched. */
-static size_t stray_frame(const devsdk_rtu_decoder_t *decoder, const uint8_t *in, size_t size,
+static size_t stray_frame(devsdk_rtu_decoder_t *decoder, const uint8_t *in, size_t size,
                           bool paused)
 {
     const size_t frame = described_size(in, size);
@@ -78,13 +84,17 @@ static size_t stray_frame(const devsdk_rtu_decoder_t *decoder, const uint8_t *in
     if (frame <= size) {
         return is_good(in, frame) ? frame : NOISE;
     }
+    size_t needed = frame;
     if (in[0] == IDLE_BYTE) {
         const size_t next = described_size(&in[1], size - 1);
         if (next < size && is_good(&in[1], next)) {
             return NOISE;
         }
+        if (next >= size && next < frame) {
+            needed = next + 1; /* a frame behind the idle byte would end first */
+        }
     }
-    return paused ? NOISE : WAIT;
+    return paused ? NOISE : wait_for(decoder, needed);
 }
 
 /* Frames an owed reply of unknown size: it ends at a pause before which the CRC is good. */
@@ -117,13 +127,13 @@ static size_t owed_frame(devsdk_rtu_decoder_t *decoder, const uint8_t *in, size_
                          size_t frame)
 {
     if (size < frame) {
-        return WAIT;
+        return wait_for(decoder, frame);
     }
     if (is_good(in, frame)) {
         return frame;
     }
     if (decoder->damaged < frame) {
-        decoder->damaged = frame;
+        decoder->damaged = (uint16_t)frame;
     }
     return NOISE;
 }
@@ -137,11 +147,12 @@ size_t devsdk_rtu_decode(devsdk_rtu_decoder_t *decoder, const uint8_t *in, size_
     if (pdu == MODBUS_IMPOSSIBLE) {
         used = stray_frame(decoder, in, size, paused);
     } else if (pdu == MODBUS_UNKNOWN) {
+        decoder->needed = MODBUS_MAX_RTU + 1;
         used = frame_before_pause(in, size, paused);
     } else {
         used = owed_frame(decoder, in, size, (size_t)pdu + MODBUS_RTU_OVERHEAD);
     }
     *is_reply = used > NOISE && used >= decoder->damaged;
-    decoder->damaged = used < decoder->damaged ? decoder->damaged - used : 0;
+    decoder->damaged = (uint16_t)(used < decoder->damaged ? decoder->damaged - used : 0);
     return used;
 }

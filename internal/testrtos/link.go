@@ -41,12 +41,14 @@ type Link struct {
 	turn    *C.devsdk_turn_t
 	machine Machine
 	input   []byte
+	fedAt   C.devsdk_time_t
+	posted  bool
 	readTo  C.devsdk_time_t
 }
 
 // NewLink returns a link that is ready, with instance 1.
 func NewLink(t testing.TB, c LinkConfig) *Link {
-	l := &Link{Room: math.MaxInt, t: t, config: c, link: allocate[C.devsdk_link_t](t), turn: allocate[C.devsdk_turn_t](t)}
+	l := &Link{Room: math.MaxInt, posted: true, t: t, config: c, link: allocate[C.devsdk_link_t](t), turn: allocate[C.devsdk_turn_t](t)}
 	config := C.devsdk_config_t{
 		protocol: &C.devsdk_modbus_rtu, instance: 1, baud: C.uint32_t(c.Baud), window: C.uint8_t(c.Window),
 		reply_timeout_ms: C.uint32_t(c.ReplyTimeout.Milliseconds()), hold_ms: C.uint32_t(c.Hold.Milliseconds()),
@@ -68,19 +70,31 @@ func (l *Link) Submit(c *core.Command, within time.Duration) (core.Ticket, error
 	command := toCommand(c)
 	defer C.free(unsafe.Pointer(command.payload))
 	command.deadline_ms = C.uint32_t(within.Milliseconds())
+	l.posted = true
 	var t C.devsdk_ticket_t
 	status := C.devsdk_link_submit(l.link, &command, l.micros(), &t)
 	return fromTicket(t), causes[status]
 }
 
 // Cancel posts a cancel.
-func (l *Link) Cancel(t core.Ticket) { l.machine.Cancel(t) }
+func (l *Link) Cancel(t core.Ticket) {
+	l.machine.Cancel(t)
+	l.posted = true
+}
 
 // Stop posts a stop.
-func (l *Link) Stop() { l.machine.Close() }
+func (l *Link) Stop() {
+	l.machine.Close()
+	l.posted = true
+}
 
 // Feed makes bytes arrive.
-func (l *Link) Feed(in []byte) { l.input = append(l.input, in...) }
+func (l *Link) Feed(in []byte) {
+	if len(in) > 0 {
+		l.input = append(l.input, in...)
+		l.fedAt = l.micros()
+	}
+}
 
 // Recover takes the link down and up again.
 func (l *Link) Recover() {
@@ -90,6 +104,7 @@ func (l *Link) Recover() {
 	}
 	l.machine.Up()
 	l.deliver()
+	l.posted = true
 }
 
 // Snapshot returns the machine's.
@@ -101,26 +116,33 @@ func (l *Link) Doubt() (caught, believed uint64, now bool) {
 	return uint64(d.caught), uint64(d.believed), bool(d.now)
 }
 
-// RunTo serves the link now, and whenever it asks to be up to the given time.
+// RunTo lets time pass. Like the runtime, it serves the link only after a post, for as
+// much input as the link wants, and at the times that the link asks for.
 func (l *Link) RunTo(t core.Time) {
 	for range 10_000 {
-		if l.serve() {
-			continue
+		if !l.posted && len(l.input) < int(C.devsdk_link_wanted(l.link)) {
+			next := fromTime(C.devsdk_link_next(l.link))
+			if next > t/core.Time(time.Microsecond) {
+				l.Now = t
+				return
+			}
+			l.Now = max(l.Now, next*core.Time(time.Microsecond))
 		}
-		l.transmit()
-		// As on Linux, a write that is due goes before a pause or a timeout at that instant.
-		if l.readTo < l.micros() {
-			l.readTo = l.micros()
-			continue
-		}
-		next := fromTime(C.devsdk_link_next(l.link))
-		if next > t/core.Time(time.Microsecond) {
-			l.Now = t
-			return
-		}
-		l.Now = max(l.Now, next*core.Time(time.Microsecond))
+		l.posted = l.runTurn()
 	}
 	l.t.Fatal("the C link spins")
+}
+
+// runTurn reports whether another turn must follow at this time.
+func (l *Link) runTurn() (again bool) {
+	if l.serve() {
+		return true
+	}
+	l.transmit()
+	// As on Linux, a write that is due goes before a pause or a timeout at that instant.
+	again = l.readTo < l.micros()
+	l.readTo = l.micros()
+	return again
 }
 
 // serve reports whether more may be left to decide at this time.
@@ -129,7 +151,9 @@ func (l *Link) serve() (more bool) {
 	in := C.devsdk_link_room(l.link, &room)
 	n := copy(unsafe.Slice((*byte)(in), room), l.input)
 	l.input = l.input[n:]
-	C.devsdk_link_received(l.link, C.size_t(n), l.micros())
+	if n > 0 {
+		C.devsdk_link_received(l.link, C.size_t(n), l.fedAt)
+	}
 	C.devsdk_link_tick(l.link, l.readTo, l.micros())
 	more = len(l.input) > 0 || l.turn.unsolicited != nil || bool(l.turn.holds_reply)
 	l.deliver()

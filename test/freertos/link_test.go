@@ -254,3 +254,38 @@ func TestLateRepliesOfUnitsWithoutAccountsProlongAConfirmation(t *testing.T) {
 	b.answer('B', 1)
 	b.until(2180, "2180 b=B?")
 }
+
+// The link is served only when it asks to be, so a wrong guess at how much input it
+// needs would leave a reply unread until the next pause.
+func TestReplyIsReadAtItsLastByteWhateverCameBefore(t *testing.T) {
+	long := mbwire.AppendRTU(nil, 2, append([]byte{mbwire.ReadHolding, 40}, make([]byte, 40)...))
+	for name, before := range map[string][]byte{
+		"nothing":              nil,
+		"an idle line":         {0xff},
+		"zeros":                make([]byte, 13),
+		"another unit's reply": long,
+		"a false start":        {3, mbwire.ReadHolding},
+	} {
+		for _, pdu := range [][]byte{{mbwire.ReadHolding, 2, 0, 'A'}, {mbwire.ReadHolding | mbwire.ExceptionBit, 'A'}} {
+			t.Run(fmt.Sprintf("%s, then % x", name, pdu), func(t *testing.T) {
+				b := newBench(t, testrtos.LinkConfig{})
+				b.ask('a', 3)
+				b.until(0, "0 > a")
+				for _, next := range mbwire.AppendRTU(slices.Clone(before), 3, pdu) {
+					b.Feed([]byte{next})
+					b.RunTo(0)
+				}
+				b.until(0, "0 a=A")
+			})
+		}
+	}
+}
+
+func TestPauseIsCountedFromBytesThatWokeNobody(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{})
+	b.Feed([]byte{2, mbwire.ReadHolding, 40, 0, 0}) // a frame that is cut short
+	b.ask('a', 1)
+	b.until(10)
+	b.Feed([]byte{0})
+	b.until(60, "60 > a")
+}

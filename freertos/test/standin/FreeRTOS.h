@@ -15,6 +15,7 @@
 #ifndef configTICK_RATE_HZ
 #define configTICK_RATE_HZ 1000u
 #endif
+#define configINITIAL_TICK_COUNT (UINT32_MAX - configTICK_RATE_HZ / 5)
 #define INCLUDE_vTaskDelay 1
 #define INCLUDE_vTaskDelete 1
 #define INCLUDE_xTaskGetCurrentTaskHandle 1

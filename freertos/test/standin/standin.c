@@ -9,7 +9,6 @@
 #include "task.h"
 
 #define SECOND INT64_C(1000000000)
-#define FIRST_TICK ((uint64_t)UINT32_MAX - configTICK_RATE_HZ / 5)
 
 typedef struct {
     pthread_t id;
@@ -137,8 +136,8 @@ UBaseType_t uxTaskGetNumberOfTasks(void)
 void vTaskSetTimeOutState(TimeOut_t *state)
 {
     pthread_once(&once, init);
-    const uint64_t ticks =
-        FIRST_TICK + (uint64_t)((nanoseconds() - first_reading) * configTICK_RATE_HZ / SECOND);
+    const int64_t elapsed = (nanoseconds() - first_reading) * configTICK_RATE_HZ / SECOND;
+    const uint64_t ticks = configINITIAL_TICK_COUNT + (uint64_t)elapsed;
     state->xOverflowCount = (BaseType_t)(ticks >> 32);
     state->xTimeOnEntering = (TickType_t)ticks;
 }
@@ -148,6 +147,11 @@ TickType_t xTaskGetTickCount(void)
     TimeOut_t state;
     vTaskSetTimeOutState(&state);
     return state.xTimeOnEntering;
+}
+
+TickType_t xTaskGetTickCountFromISR(void)
+{
+    return xTaskGetTickCount();
 }
 
 void taskENTER_CRITICAL(void)

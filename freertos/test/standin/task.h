@@ -24,6 +24,7 @@ UBaseType_t uxTaskGetNumberOfTasks(void);
 
 /* The counter starts at its first reading, a little before it wraps. */
 TickType_t xTaskGetTickCount(void);
+TickType_t xTaskGetTickCountFromISR(void);
 void vTaskSetTimeOutState(TimeOut_t *state);
 
 void taskENTER_CRITICAL(void);
