@@ -7,6 +7,7 @@ cmake_minimum_required(VERSION 3.15)
 project(devsdk LANGUAGES C)
 
 add_library(devsdk STATIC
+    runtime/call.c
     runtime/clock.c
     runtime/commands.c
     runtime/device.c
@@ -39,6 +40,7 @@ add_library(devsdk_selftest STATIC EXCLUDE_FROM_ALL
     selftest/selftest.c
     selftest/test_calls.c
     selftest/test_input.c
+    selftest/test_line.c
     selftest/test_stop.c
     selftest/vectors.c
 )

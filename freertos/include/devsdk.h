@@ -191,8 +191,11 @@ devsdk_status_t devsdk_submit(devsdk_device_t *device, const devsdk_command_t *c
 /* Submits a command, whose receiver is not used, and blocks until its last event. It returns the
  * refusal or that event's cause, and copies the event to *last, with the payload in reply. If that
  * needs more than capacity, the result is DEVSDK_ERR_TOO_LONG and the start of it is kept. After a
- * refusal *last is zero. reply may be NULL if capacity is 0. The calling task must not be deleted
- * while it waits. */
+ * refusal *last is zero but for its cause. reply may be NULL if capacity is 0. The calling task
+ * must not be deleted while it waits.
+ *
+ * It never returns DEVSDK_ERR_FULL. Calls wait for room in the order in which they came, urgent
+ * ones first, and one whose deadline passes meanwhile is refused with DEVSDK_ERR_EXPIRED. */
 devsdk_status_t devsdk_call(devsdk_device_t *device, const devsdk_command_t *command,
                             uint8_t *reply, size_t capacity, devsdk_event_t *last);
 

@@ -50,6 +50,8 @@ typedef enum {
     OWNER_FINISHED /* it waits to be deleted */
 } devsdk_owner_state_t;
 
+typedef struct devsdk_call devsdk_call_t;
+
 struct devsdk_device {
     devsdk_state_t reported; /* the owner's: the latest state given to on_state */
 
@@ -57,6 +59,7 @@ struct devsdk_device {
     bool recovering;
     devsdk_owner_state_t owner_state;
     TaskHandle_t owner;
+    devsdk_call_t *line;  /* the blocking calls that are not yet submitted, first to last */
     devsdk_doubt_t doubt; /* copies of the link's */
     uint32_t noise;
 
@@ -98,6 +101,12 @@ bool devsdk_ring_is_empty(const devsdk_ring_t *ring);
 
 /* Empties the ring, and lets it take input or not. */
 void devsdk_ring_set_open(devsdk_ring_t *ring, bool open);
+
+/* ---- call.c ---- */
+
+/* For the owner. Submits the calls for which there is room, and refuses those that are past their
+ * deadline, or all of them during a stop. It returns when the next turn is needed for them. */
+devsdk_time_t devsdk_serve_line(devsdk_device_t *device, devsdk_time_t now);
 
 /* ---- owner.c ---- */
 

@@ -74,7 +74,9 @@ static bool serve(devsdk_device_t *d, devsdk_turn_t *turn, devsdk_time_t *read_t
     if (size > 0) {
         devsdk_link_received(&d->link, size, devsdk_ring_fed_at(&d->ring));
     }
-    devsdk_link_tick(&d->link, *read_to, devsdk_now());
+    const devsdk_time_t now = devsdk_now();
+    devsdk_serve_line(d, now);
+    devsdk_link_tick(&d->link, *read_to, now);
 
     const bool more = size == room || turn->unsolicited != NULL;
     deliver(d, turn);
@@ -96,11 +98,11 @@ static void transmit(devsdk_device_t *d, devsdk_turn_t *turn)
     deliver(d, turn);
 }
 
-/* Sleeps until a post, enough input, or the time at which something is due. */
-static void rest(devsdk_device_t *d)
+/* Sleeps until a post, enough input, the link's next timer, or the limit. */
+static void rest(devsdk_device_t *d, devsdk_time_t limit)
 {
     if (devsdk_ring_wake_at(&d->ring, devsdk_link_wanted(&d->link))) {
-        devsdk_take_by(d->wake.handle, devsdk_link_next(&d->link));
+        devsdk_take_by(d->wake.handle, devsdk_earlier(limit, devsdk_link_next(&d->link)));
     }
 }
 
@@ -123,8 +125,10 @@ void devsdk_owner_run(void *argument)
         if (!more || d->link.protocol->ordering == NULL) {
             transmit(d, &turn);
         }
+        /* This turn may have made room for a call, or may be the last. */
+        const devsdk_time_t line_due = devsdk_serve_line(d, devsdk_now());
         if (!more && d->link.machine.state != DEVSDK_STATE_CLOSED) {
-            rest(d);
+            rest(d, line_due);
         }
     }
     devsdk_ring_set_open(&d->ring, false);

@@ -67,6 +67,24 @@ devsdk_books_t devsdk_bench_stop(void)
     return s.books;
 }
 
+void devsdk_bench_spawn(bench_task_t *task, void (*function)(void *), void *argument)
+{
+    task->handle = xTaskCreateStatic(function, "bench", BENCH_STACK_WORDS, argument,
+                                     devsdk_bench.priority, task->stack, &task->storage);
+}
+
+void devsdk_bench_park(void)
+{
+    for (;;) {
+        vTaskDelay(portMAX_DELAY);
+    }
+}
+
+void devsdk_bench_delete(const bench_task_t *task)
+{
+    vTaskDelete(task->handle);
+}
+
 void devsdk_bench_raise(unsigned *counter)
 {
     taskENTER_CRITICAL();

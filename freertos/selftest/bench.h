@@ -21,6 +21,15 @@ typedef struct {
     devsdk_selftest_result_t result;
 } devsdk_bench_t;
 
+#define BENCH_STACK_WORDS (configMINIMAL_STACK_SIZE + 128 * sizeof(void *) / sizeof(StackType_t))
+
+/* A task that a test creates. */
+typedef struct {
+    TaskHandle_t handle;
+    StaticTask_t storage;
+    StackType_t stack[BENCH_STACK_WORDS];
+} bench_task_t;
+
 extern devsdk_bench_t devsdk_bench;
 
 bool devsdk_bench_check(bool holds, const char *file, unsigned line);
@@ -36,6 +45,14 @@ size_t devsdk_bench_discard(void *context, const uint8_t *bytes, size_t size);
 
 /* Stops the device, checks that nothing of it is left, and returns its books. */
 devsdk_books_t devsdk_bench_stop(void);
+
+/* Runs a function in a task of the tests' own priority. It must end with devsdk_bench_park. */
+void devsdk_bench_spawn(bench_task_t *task, void (*function)(void *), void *argument);
+
+/* Blocks the calling task until it is deleted. */
+void devsdk_bench_park(void);
+
+void devsdk_bench_delete(const bench_task_t *task);
 
 /* Counters that tasks share. */
 void devsdk_bench_raise(unsigned *counter);
@@ -55,6 +72,8 @@ void devsdk_test_largest_frame(void);
 void devsdk_test_old_input(void);
 void devsdk_test_stalled_owner(void);
 void devsdk_test_overrun(void);
+void devsdk_test_calls_wait_in_order(void);
+void devsdk_test_waiting_call_ends(void);
 void devsdk_test_stop_needs_no_room(void);
 void devsdk_test_submitters_race_a_stop(void);
 

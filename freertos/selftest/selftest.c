@@ -16,6 +16,8 @@ static const struct {
     {"the contract's vectors", test_vectors},
     {"a stop needs no room (vector 16)", devsdk_test_stop_needs_no_room},
     {"submitters race a stop", devsdk_test_submitters_race_a_stop},
+    {"calls wait for room, in order", devsdk_test_calls_wait_in_order},
+    {"a deadline or a stop ends the wait for room", devsdk_test_waiting_call_ends},
     {"input from an interrupt", devsdk_test_interrupt_input},
     {"a long reply wakes the owner only a few times", devsdk_test_few_wakes},
     {"the gap before a request follows the latest byte", devsdk_test_gap},

@@ -42,8 +42,7 @@ void devsdk_test_stop_needs_no_room(void)
 enum {
     ROUNDS = 30,
     RACERS = 3,
-    RECORDS = 4, /* commands that each racer may have outstanding */
-    RACER_STACK = configMINIMAL_STACK_SIZE + 128 * sizeof(void *) / sizeof(StackType_t)
+    RECORDS = 4 /* commands that each racer may have outstanding */
 };
 
 /* What a racer knows of one command. The payload of the command is its number. */
@@ -56,9 +55,10 @@ typedef struct {
 typedef struct {
     record_t records[RECORDS];
     unsigned queued;
+    unsigned calls_completed;
     unsigned stops_after; /* so many tries; 0 if it leaves the stop to another */
-    StaticTask_t task;
-    StackType_t stack[RACER_STACK];
+    bool calls;           /* it makes blocking calls as well */
+    bench_task_t task;
 } racer_t;
 
 static racer_t racers[RACERS];
@@ -108,6 +108,16 @@ static devsdk_status_t try_one(racer_t *racer, unsigned tries)
     return DEVSDK_OK;
 }
 
+/* Makes a blocking call, which competes for room with the others' submits. */
+static void call_one(racer_t *racer)
+{
+    const devsdk_command_t command = {0};
+    devsdk_event_t last;
+    const devsdk_status_t status = devsdk_call(devsdk_bench.device, &command, NULL, 0, &last);
+    CHECK(status == DEVSDK_OK || status == DEVSDK_ERR_CLOSED);
+    racer->calls_completed += status == DEVSDK_OK;
+}
+
 static void race(void *argument)
 {
     racer_t *racer = argument;
@@ -119,15 +129,16 @@ static void race(void *argument)
         if (tries == racer->stops_after) {
             devsdk_post_stop(devsdk_bench.device);
         }
+        if (racer->calls && tries % 2 == 0) {
+            call_one(racer);
+        }
         status = try_one(racer, tries);
         if (status == DEVSDK_ERR_FULL || tries % 16 == 0) {
             vTaskDelay(1);
         }
     }
     devsdk_bench_raise(&finished_racers);
-    for (;;) {
-        vTaskDelay(portMAX_DELAY);
-    }
+    devsdk_bench_park();
 }
 
 /* Returns how many tickets a racer was given, having checked that each has had its last event. */
@@ -145,26 +156,29 @@ static bool run_round(unsigned round)
     devsdk_config_t config = devsdk_bench_config();
     config.priority = (uint8_t)(devsdk_bench.priority - 1u + round % 3);
     config.window = 2;
-    TaskHandle_t tasks[RACERS];
     memset(racers, 0, sizeof racers);
     racers[round / 3 % RACERS].stops_after = 20 + round;
-    finished_racers = completed = 0;
+    const bool with_calls = round % 2 == 1;
+    racers[0].calls = with_calls;
+    finished_racers = 0;
+    completed = 0;
 
     CHECK(devsdk_start(devsdk_bench.device, &config) == DEVSDK_OK);
     for (size_t i = 0; i < RACERS; i++) {
-        tasks[i] = xTaskCreateStatic(race, "racer", RACER_STACK, &racers[i], devsdk_bench.priority,
-                                     racers[i].stack, &racers[i].task);
+        devsdk_bench_spawn(&racers[i].task, race, &racers[i]);
     }
     const bool finished = CHECK(devsdk_bench_await(&finished_racers, RACERS));
     for (size_t i = 0; i < RACERS; i++) {
-        vTaskDelete(tasks[i]);
+        devsdk_bench_delete(&racers[i].task);
     }
     const devsdk_books_t books = devsdk_bench_stop();
     unsigned tickets = 0;
     for (size_t i = 0; i < RACERS; i++) {
         tickets += tickets_of(&racers[i]);
     }
-    return finished && CHECK(books.queued == tickets && books.completed == completed);
+    /* A call that loses its place to a submit takes another ticket, which its caller never sees. */
+    return finished && CHECK(with_calls || books.queued == tickets) &&
+           CHECK(books.completed == completed + racers[0].calls_completed);
 }
 
 void devsdk_test_submitters_race_a_stop(void)

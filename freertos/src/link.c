@@ -43,8 +43,8 @@ bool devsdk_link_init(devsdk_link_t *link, const devsdk_config_t *config, devsdk
     return true;
 }
 
-devsdk_status_t devsdk_link_submit(devsdk_link_t *link, const devsdk_command_t *command,
-                                   devsdk_time_t now, devsdk_ticket_t *ticket)
+devsdk_status_t devsdk_link_prepare(const devsdk_link_t *link, devsdk_command_t *command,
+                                    devsdk_time_t now, devsdk_time_t *deadline)
 {
     if (!devsdk_machine_is_open(&link->machine)) {
         return DEVSDK_ERR_CLOSED; /* and there may be no protocol */
@@ -52,19 +52,30 @@ devsdk_status_t devsdk_link_submit(devsdk_link_t *link, const devsdk_command_t *
     if (command->size > DEVSDK_MAX_PAYLOAD) {
         return DEVSDK_ERR_TOO_LONG;
     }
-    devsdk_command_t c = *command;
-    if ((c.payload == NULL && c.size > 0) || c.reply_timeout_ms > DEVSDK_MAX_TIMEOUT_MS ||
-        !link->protocol->check(&c)) {
+    if ((command->payload == NULL && command->size > 0) ||
+        command->reply_timeout_ms > DEVSDK_MAX_TIMEOUT_MS || !link->protocol->check(command)) {
         return DEVSDK_ERR_INVALID;
     }
-    if (c.reply_timeout_ms == 0) {
-        c.reply_timeout_ms = link->reply_timeout_ms;
+    if (command->reply_timeout_ms == 0) {
+        command->reply_timeout_ms = link->reply_timeout_ms;
     }
-    if (c.deadline_ms == 0) {
-        c.deadline_ms = DEFAULT_QUEUEING_MS + c.reply_timeout_ms;
+    if (command->deadline_ms == 0) {
+        command->deadline_ms = DEFAULT_QUEUEING_MS + command->reply_timeout_ms;
     }
-    const devsdk_time_t deadline = now + (devsdk_time_t)c.deadline_ms * DEVSDK_MS;
-    return devsdk_machine_submit(&link->machine, &c, deadline, ticket);
+    *deadline = now + (devsdk_time_t)command->deadline_ms * DEVSDK_MS;
+    return DEVSDK_OK;
+}
+
+devsdk_status_t devsdk_link_submit(devsdk_link_t *link, const devsdk_command_t *command,
+                                   devsdk_time_t now, devsdk_ticket_t *ticket)
+{
+    devsdk_command_t prepared = *command;
+    devsdk_time_t deadline;
+    const devsdk_status_t status = devsdk_link_prepare(link, &prepared, now, &deadline);
+    if (status != DEVSDK_OK) {
+        return status;
+    }
+    return devsdk_machine_submit(&link->machine, &prepared, deadline, ticket);
 }
 
 void devsdk_link_begin(devsdk_link_t *link, devsdk_turn_t *turn)

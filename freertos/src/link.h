@@ -136,7 +136,11 @@ struct devsdk_protocol {
  * the clock may lag, which is added to the gap between requests. */
 bool devsdk_link_init(devsdk_link_t *link, const devsdk_config_t *config, devsdk_duration_t slack);
 
-/* For any task. */
+/* For any task. Checks a command and fills in its defaults, which readies it for the machine. */
+devsdk_status_t devsdk_link_prepare(const devsdk_link_t *link, devsdk_command_t *command,
+                                    devsdk_time_t now, devsdk_time_t *deadline);
+
+/* For any task. Prepares a copy of a command, and submits that. */
 devsdk_status_t devsdk_link_submit(devsdk_link_t *link, const devsdk_command_t *command,
                                    devsdk_time_t now, devsdk_ticket_t *ticket);
 

@@ -181,6 +181,14 @@ void devsdk_machine_stop(devsdk_machine_t *m);
 /* Closes a stopping device, unless a submit is still under way or pending. */
 void devsdk_machine_finish(devsdk_machine_t *m);
 
+/* Needs the lock. Returns whether one more command would find the ingress or the quota full, once
+ * those that are queued have been accepted. */
+static inline bool devsdk_machine_is_full(const devsdk_machine_t *m)
+{
+    const int in_use = DEVSDK_SLOTS - m->free_count;
+    return in_use >= m->quota || m->pending + m->filling == DEVSDK_INGRESS;
+}
+
 static inline size_t devsdk_slot_number(uint64_t id)
 {
     return (size_t)(id & ((1u << DEVSDK_SLOT_BITS) - 1u));
