@@ -59,11 +59,12 @@ typedef enum {
     DEVSDK_ERR_RUNNING,       /* the device has not stopped yet */
 
     /* Why a command ends without its reply. A stop gives DEVSDK_ERR_CLOSED. */
-    DEVSDK_ERR_NO_REPLY,  /* it was sent, and not answered in time */
-    DEVSDK_ERR_EXPIRED,   /* its deadline passed before it was sent */
-    DEVSDK_ERR_CANCELLED, /* by devsdk_cancel */
-    DEVSDK_ERR_LINK_DOWN, /* the link is not up, or was lost or recovered */
-    DEVSDK_ERR_BAD_REPLY  /* what came back did not fit the request */
+    DEVSDK_ERR_NO_REPLY,    /* it was sent, and not answered in time */
+    DEVSDK_ERR_EXPIRED,     /* its deadline passed before it was sent */
+    DEVSDK_ERR_CANCELLED,   /* by devsdk_cancel */
+    DEVSDK_ERR_LINK_DOWN,   /* the link is not up, or was recovered */
+    DEVSDK_ERR_BAD_REPLY,   /* what came back did not fit the request */
+    DEVSDK_ERR_SHORT_WRITE  /* the write function did not take all of it */
 } devsdk_status_t;
 
 /* Returns a few words for a log. An interrupt may call it. */
@@ -71,7 +72,7 @@ const char *devsdk_status_text(devsdk_status_t status);
 
 /* Identifies one command, and is never reused. A ticket of zeros identifies none. */
 typedef struct {
-    uint64_t instance;   /* differs between devices and between runs */
+    uint64_t instance;   /* differs between devices and between starts */
     uint64_t id;         /* rises with every command, though not by one */
     uint32_t generation; /* rises with every recovery */
 } devsdk_ticket_t;
@@ -140,8 +141,9 @@ typedef enum {
 typedef struct {
     const devsdk_protocol_t *protocol;
 
-    /* Not 0, and different after each reset: a random number or a count of boots. It keeps a
-     * reply to the previous run from passing for a reply to this one. */
+    /* Frames: not 0, and different after each reset, such as a random number or a count of boots.
+     * It keeps a reply to the previous run from passing for a reply to this one. Modbus puts no
+     * ticket on the wire, and needs none. */
     uint64_t instance;
 
     uint32_t baud;             /* at least 50, or 0 if bytes take no time, as on USB */
@@ -155,7 +157,7 @@ typedef struct {
     void *context;
 
     /* Sends or copies one whole request, and returns how many bytes it took. Fewer than size
-     * means that the link is lost. The owner does nothing else meanwhile. */
+     * fails that command, and the next is tried as usual. The owner does nothing else meanwhile. */
     size_t (*write)(void *context, const uint8_t *bytes, size_t size);
 
     /* Brings the link up, at the start and at each recovery, and returns whether it could. */

@@ -65,8 +65,11 @@ static bool delete_owner(devsdk_device_t *device)
 
 static bool configure(devsdk_device_t *device, const devsdk_config_t *config)
 {
-    if (config->write == NULL || config->instance == 0 ||
-        config->priority >= configMAX_PRIORITIES) {
+    if (config->write == NULL || config->priority >= configMAX_PRIORITIES) {
+        return false;
+    }
+    const bool sends_tickets = config->protocol != NULL && config->protocol->ordering == NULL;
+    if (sends_tickets && config->instance == 0) {
         return false;
     }
     device->hooks = (devsdk_hooks_t){config->context, config->write, config->open, config->on_state,

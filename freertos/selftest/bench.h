@@ -64,6 +64,7 @@ bool devsdk_bench_await(const unsigned *counter, unsigned value);
 void devsdk_test_tick_wrap(void);
 void devsdk_test_refusals(void);
 void devsdk_test_callback_cannot_wait(void);
+void devsdk_test_short_write(void);
 void devsdk_test_recovery(void);
 void devsdk_test_interrupt_input(void);
 void devsdk_test_few_wakes(void);

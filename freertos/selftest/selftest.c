@@ -26,6 +26,7 @@ static const struct {
     {"a stalled owner does not blame the device", devsdk_test_stalled_owner},
     {"an overrun does not pass for silence", devsdk_test_overrun},
     {"a callback cannot wait for its own task", devsdk_test_callback_cannot_wait},
+    {"a short write fails only its command", devsdk_test_short_write},
     {"a lost link and its recovery", devsdk_test_recovery},
     {"refusals", devsdk_test_refusals},
 };

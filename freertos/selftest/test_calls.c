@@ -70,6 +70,9 @@ void devsdk_test_refusals(void)
     CHECK(devsdk_start(device, &config) == DEVSDK_ERR_INVALID);
     CHECK(call(&ping, &last) == DEVSDK_ERR_CLOSED);
     config.protocol = &devsdk_frames;
+    config.instance = 0;
+    CHECK(devsdk_start(device, &config) == DEVSDK_ERR_INVALID);
+    config.instance = 1;
     CHECK(devsdk_start(device, &config) == DEVSDK_OK);
     CHECK(devsdk_start(device, &config) == DEVSDK_ERR_RUNNING);
     devsdk_capabilities(device, &can);
@@ -109,7 +112,33 @@ void devsdk_test_callback_cannot_wait(void)
     CHECK(devsdk_bench_stop().queued == 2);
 }
 
-/* A line that cannot be opened at first, and then loses its first request after one byte. */
+/* Takes nothing of the first request and one byte of the second, and echoes the rest. */
+static size_t write_at_third_try(void *context, const uint8_t *bytes, size_t size)
+{
+    size_t *writes = context;
+    const size_t earlier = *writes;
+    *writes = earlier + 1;
+    return devsdk_feed(devsdk_bench.device, bytes, earlier < 2 ? earlier : size);
+}
+
+void devsdk_test_short_write(void)
+{
+    size_t writes = 0;
+    devsdk_config_t config = devsdk_bench_config();
+    config.context = &writes;
+    config.write = write_at_third_try;
+    devsdk_command_t brief = ping; /* part of it keeps a place in the window for its timeout */
+    brief.reply_timeout_ms = 20;
+    devsdk_event_t last;
+
+    CHECK(devsdk_start(devsdk_bench.device, &config) == DEVSDK_OK);
+    CHECK(call(&brief, &last) == DEVSDK_ERR_SHORT_WRITE && !last.maybe_sent);
+    CHECK(call(&brief, &last) == DEVSDK_ERR_SHORT_WRITE && last.maybe_sent);
+    CHECK(call(&ping, &last) == DEVSDK_OK && last.ticket.generation == 1);
+    CHECK(devsdk_bench_stop().failed == 2);
+}
+
+/* A line that cannot be opened at first, and then has to be recovered under its first request. */
 typedef struct {
     unsigned opens, writes;
     unsigned entered[DEVSDK_STATE_STOPPING + 1];
@@ -124,7 +153,12 @@ static bool open_at_second_try(void *context)
 static size_t write_at_second_try(void *context, const uint8_t *bytes, size_t size)
 {
     poor_line_t *line = context;
-    return ++line->writes > 1 ? devsdk_feed(devsdk_bench.device, bytes, size) : 1;
+    line->writes++;
+    if (line->writes == 1) {
+        CHECK(devsdk_recover(devsdk_bench.device) == DEVSDK_OK);
+        return size;
+    }
+    return devsdk_feed(devsdk_bench.device, bytes, size);
 }
 
 static void count_state(void *context, devsdk_state_t state)
@@ -151,10 +185,9 @@ void devsdk_test_recovery(void)
     CHECK(call(&ping, &last) == DEVSDK_ERR_LINK_DOWN && last.kind == DEVSDK_EVENT_FAILED);
     CHECK(last.maybe_sent);
 
-    CHECK(devsdk_recover(devsdk_bench.device) == DEVSDK_OK);
     CHECK(devsdk_bench_await(&line.entered[DEVSDK_STATE_READY], 2));
     CHECK(call(&ping, &last) == DEVSDK_OK && last.ticket.generation == 3);
     devsdk_bench_stop();
-    CHECK(line.entered[DEVSDK_STATE_STARTING] == 3 && line.entered[DEVSDK_STATE_FAILED] == 2);
+    CHECK(line.entered[DEVSDK_STATE_STARTING] == 3 && line.entered[DEVSDK_STATE_FAILED] == 1);
     CHECK(line.entered[DEVSDK_STATE_CLOSED] == 1);
 }

@@ -122,6 +122,7 @@ void devsdk_test_gap(void)
     devsdk_config_t config = devsdk_bench_config();
     config.protocol = &devsdk_modbus_rtu;
     config.baud = BAUD;
+    config.instance = 0; /* Modbus needs none */
     devsdk_command_t command = {.payload = write_register, .size = sizeof write_register, .unit = 1};
     const uint8_t noise = 0;
     uint8_t reply[sizeof write_register];

@@ -193,7 +193,8 @@ devsdk_time_t devsdk_link_send_at(devsdk_link_t *link);
 /* Puts the next request in the turn's bytes and returns its size, or 0 if none may be written. */
 size_t devsdk_link_encode(devsdk_link_t *link, devsdk_time_t now);
 
-/* Takes the result of a write of size bytes, which ran from began to now. */
+/* Takes the result of a write of size bytes, which ran from began to now. A short one fails the
+ * command, and no other. */
 void devsdk_link_wrote(devsdk_link_t *link, size_t size, size_t taken, devsdk_time_t began,
                        devsdk_time_t now);
 

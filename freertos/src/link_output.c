@@ -78,10 +78,11 @@ static void launch(devsdk_link_t *link, devsdk_slot_t *slot, size_t size, devsdk
 void devsdk_link_wrote(devsdk_link_t *link, size_t size, size_t taken, devsdk_time_t began,
                        devsdk_time_t now)
 {
+    /* The device may answer even part of a request, so that takes its place in the window too. */
     if (taken > 0) {
         launch(link, link->writing, size, began, now);
     }
     if (taken < size) {
-        devsdk_link_down(link);
+        devsdk_machine_give_up(&link->machine, link->writing->id, DEVSDK_ERR_SHORT_WRITE);
     }
 }

@@ -14,6 +14,7 @@ import "C"
 import (
 	"context"
 	"errors"
+	"io"
 	"testing"
 	"unsafe"
 
@@ -40,6 +41,8 @@ var causes = map[C.devsdk_status_t]error{
 	C.DEVSDK_ERR_CANCELLED: context.Canceled,
 	C.DEVSDK_ERR_LINK_DOWN: core.ErrLinkDown,
 	C.DEVSDK_ERR_BAD_REPLY: core.ErrBadReply,
+
+	C.DEVSDK_ERR_SHORT_WRITE: io.ErrShortWrite,
 }
 
 var states = map[C.devsdk_state_t]core.State{

@@ -159,15 +159,29 @@ func TestWhatIsOwedSurvivesARecovery(t *testing.T) {
 	require.EqualValues(t, 1, b.Snapshot().Strays.Stale)
 }
 
-func TestShortWriteFailsTheLinkAndSaysWhatWasSent(t *testing.T) {
-	for room, ending := range []string{"0 a failed", "0 a failed?"} {
-		b := newBench(t, testrtos.LinkConfig{})
-		b.Room = room
-		b.ask('a', 1)
-		b.ask('b', 1)
-		b.until(500, fmt.Sprintf("0 > %d bytes", room), ending, "0 b failed")
-		require.Equal(t, core.StateFailed, b.Snapshot().State)
-	}
+func TestWriteThatTakesNothingFailsOnlyItsCommand(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{})
+	b.Room = 0
+	b.ask('a', 1)
+	b.until(0, "0 > 0 bytes", "0 a failed")
+	b.Room = 8
+	b.ask('b', 1)
+	b.until(0, "0 > b")
+	b.answer('B', 1)
+	b.until(0, "0 b=B")
+}
+
+func TestReplyToPartOfARequestIsNotTakenForTheNext(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{})
+	b.Room = 7
+	b.ask('a', 1)
+	b.ask('b', 1)
+	b.until(10, "0 > 7 bytes", "0 a failed?")
+	b.Room = 8
+	b.answer('A', 1)
+	b.until(10, "10 > b")
+	b.answer('B', 1)
+	b.until(10, "10 b=B")
 }
 
 func TestFramesFillTheWindowAndAreAnsweredInAnyOrder(t *testing.T) {
