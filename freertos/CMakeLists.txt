@@ -44,5 +44,5 @@ add_library(devsdk_selftest STATIC EXCLUDE_FROM_ALL
     selftest/test_stop.c
     selftest/vectors.c
 )
-target_include_directories(devsdk_selftest PUBLIC selftest/include PRIVATE src)
+target_include_directories(devsdk_selftest PUBLIC selftest/include PRIVATE runtime src)
 target_link_libraries(devsdk_selftest PUBLIC devsdk PRIVATE freertos_kernel)

@@ -54,7 +54,7 @@ static bool change(devsdk_device_t *device, devsdk_owner_state_t from, devsdk_ow
 static bool delete_owner(devsdk_device_t *device)
 {
     if (change(device, OWNER_FINISHED, OWNER_RUNNING)) { /* so that only one task deletes it */
-        vTaskDelete(device->owner);
+        devsdk_delete_parked(device->owner);
         devsdk_lock();
         device->owner = NULL;
         device->owner_state = OWNER_NONE;

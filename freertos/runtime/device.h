@@ -2,17 +2,8 @@
 #ifndef DEVSDK_DEVICE_H
 #define DEVSDK_DEVICE_H
 
-#include "FreeRTOS.h"
-#include "semphr.h"
-#include "task.h"
-
+#include "kernel.h"
 #include "link.h"
-#include "lock.h"
-
-#if configSUPPORT_STATIC_ALLOCATION != 1 || INCLUDE_vTaskDelete != 1 || INCLUDE_vTaskDelay != 1 || \
-    (INCLUDE_xTaskGetCurrentTaskHandle != 1 && configUSE_MUTEXES != 1)
-#error "devsdk needs static allocation, vTaskDelete, vTaskDelay and xTaskGetCurrentTaskHandle"
-#endif
 
 #if DEVSDK_INPUT_SIZE < 2 || DEVSDK_INPUT_SIZE > 65535
 #error "DEVSDK_INPUT_SIZE must be from 2 to 65535"

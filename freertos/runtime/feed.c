@@ -66,10 +66,10 @@ static size_t put_from_task(devsdk_device_t *device, const uint8_t *bytes, size_
 static size_t put_from_isr(devsdk_device_t *device, const uint8_t *bytes, size_t size, bool *woken)
 {
     const TickType_t tick = xTaskGetTickCountFromISR();
-    const UBaseType_t mask = taskENTER_CRITICAL_FROM_ISR();
+    const UBaseType_t saved = devsdk_lock_from_isr();
     const size_t count = put(&device->ring, bytes, size, tick);
     const bool wake = take_wake(&device->ring);
-    taskEXIT_CRITICAL_FROM_ISR(mask);
+    devsdk_unlock_from_isr(saved);
 
     if (wake) {
         BaseType_t higher = pdFALSE;
@@ -79,22 +79,25 @@ static size_t put_from_isr(devsdk_device_t *device, const uint8_t *bytes, size_t
     return count;
 }
 
-size_t devsdk_feed(devsdk_device_t *device, const uint8_t *bytes, size_t size)
+/* woken is NULL in a task. */
+static size_t feed(devsdk_device_t *device, const uint8_t *bytes, size_t size, bool *woken)
 {
     size_t taken = 0;
     for (size_t count = 1; count > 0 && taken < size; taken += count) {
-        count = put_from_task(device, &bytes[taken], size - taken);
+        count = woken == NULL ? put_from_task(device, &bytes[taken], size - taken)
+                              : put_from_isr(device, &bytes[taken], size - taken, woken);
     }
     return taken;
 }
 
+size_t devsdk_feed(devsdk_device_t *device, const uint8_t *bytes, size_t size)
+{
+    return feed(device, bytes, size, NULL);
+}
+
 size_t devsdk_feed_from_isr(devsdk_device_t *device, const uint8_t *bytes, size_t size, bool *woken)
 {
-    size_t taken = 0;
-    for (size_t count = 1; count > 0 && taken < size; taken += count) {
-        count = put_from_isr(device, &bytes[taken], size - taken, woken);
-    }
-    return taken;
+    return feed(device, bytes, size, woken);
 }
 
 size_t devsdk_ring_take(devsdk_ring_t *ring, uint8_t *out, size_t room)

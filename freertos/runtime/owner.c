@@ -138,7 +138,5 @@ void devsdk_owner_run(void *argument)
     devsdk_lock();
     d->owner_state = OWNER_FINISHED;
     devsdk_unlock();
-    for (;;) {
-        vTaskDelay(portMAX_DELAY);
-    }
+    devsdk_park();
 }

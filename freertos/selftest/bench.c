@@ -4,13 +4,13 @@ devsdk_bench_t devsdk_bench;
 
 bool devsdk_bench_check(bool holds, const char *file, unsigned line)
 {
-    taskENTER_CRITICAL();
+    devsdk_lock();
     if (!holds && devsdk_bench.result.verdict != DEVSDK_SELFTEST_FAILED) {
         devsdk_bench.result.verdict = DEVSDK_SELFTEST_FAILED;
         devsdk_bench.result.file = file;
         devsdk_bench.result.line = line;
     }
-    taskEXIT_CRITICAL();
+    devsdk_unlock();
     return holds;
 }
 
@@ -73,30 +73,18 @@ void devsdk_bench_spawn(bench_task_t *task, void (*function)(void *), void *argu
                                      devsdk_bench.priority, task->stack, &task->storage);
 }
 
-void devsdk_bench_park(void)
-{
-    for (;;) {
-        vTaskDelay(portMAX_DELAY);
-    }
-}
-
-void devsdk_bench_delete(const bench_task_t *task)
-{
-    vTaskDelete(task->handle);
-}
-
 void devsdk_bench_raise(unsigned *counter)
 {
-    taskENTER_CRITICAL();
+    devsdk_lock();
     ++*counter;
-    taskEXIT_CRITICAL();
+    devsdk_unlock();
 }
 
 unsigned devsdk_bench_read(const unsigned *counter)
 {
-    taskENTER_CRITICAL();
+    devsdk_lock();
     const unsigned value = *counter;
-    taskEXIT_CRITICAL();
+    devsdk_unlock();
     return value;
 }
 

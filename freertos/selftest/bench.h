@@ -2,11 +2,9 @@
 #ifndef DEVSDK_BENCH_H
 #define DEVSDK_BENCH_H
 
-#include "FreeRTOS.h"
-#include "task.h"
-
 #include "devsdk.h"
 #include "devsdk_selftest.h"
+#include "kernel.h"
 
 /* The limit on a wait for something that must happen. A sound run never comes near it. */
 #define BENCH_PATIENCE_MS 30000u
@@ -46,13 +44,8 @@ size_t devsdk_bench_discard(void *context, const uint8_t *bytes, size_t size);
 /* Stops the device, checks that nothing of it is left, and returns its books. */
 devsdk_books_t devsdk_bench_stop(void);
 
-/* Runs a function in a task of the tests' own priority. It must end with devsdk_bench_park. */
+/* Runs a function in a task of the tests' own priority. It must end with devsdk_park. */
 void devsdk_bench_spawn(bench_task_t *task, void (*function)(void *), void *argument);
-
-/* Blocks the calling task until it is deleted. */
-void devsdk_bench_park(void);
-
-void devsdk_bench_delete(const bench_task_t *task);
 
 /* Counters that tasks share. */
 void devsdk_bench_raise(unsigned *counter);

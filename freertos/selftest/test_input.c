@@ -28,13 +28,13 @@ static struct {
 static size_t echo_by_interrupt(void *context, const uint8_t *bytes, size_t size)
 {
     const size_t *batch = context;
-    taskENTER_CRITICAL();
+    devsdk_lock();
     memcpy(line.bytes, bytes, size);
     line.size = size;
     line.fed = 0;
     line.batch = *batch;
     line.wakes = 0;
-    taskEXIT_CRITICAL();
+    devsdk_unlock();
     return size;
 }
 
@@ -42,18 +42,18 @@ bool devsdk_selftest_interrupt(void)
 {
     uint8_t bytes[8];
     size_t size = 0;
-    UBaseType_t mask = taskENTER_CRITICAL_FROM_ISR();
+    UBaseType_t saved = devsdk_lock_from_isr();
     while (size < line.batch && line.fed < line.size) {
         bytes[size++] = line.bytes[line.fed++];
     }
-    taskEXIT_CRITICAL_FROM_ISR(mask);
+    devsdk_unlock_from_isr(saved);
 
     bool woken = false;
     devsdk_feed_from_isr(devsdk_device(0), bytes, size, &woken);
 
-    mask = taskENTER_CRITICAL_FROM_ISR();
+    saved = devsdk_lock_from_isr();
     line.wakes += woken;
-    taskEXIT_CRITICAL_FROM_ISR(mask);
+    devsdk_unlock_from_isr(saved);
     return woken;
 }
 

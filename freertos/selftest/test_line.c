@@ -67,7 +67,7 @@ static void call(void *argument)
     caller->status = devsdk_call(devsdk_bench.device, &caller->command, &reply, 1, &last);
     CHECK(caller->status != DEVSDK_OK || reply == caller->name);
     devsdk_bench_raise(&caller->returned);
-    devsdk_bench_park();
+    devsdk_park();
 }
 
 /* Makes callers 1, 2 and 3 wait in that order. The last is urgent. */
@@ -94,7 +94,7 @@ static void expect_callers(devsdk_status_t status)
 {
     for (size_t i = 0; i < CALLERS; i++) {
         CHECK(devsdk_bench_await(&callers[i].returned, 1) && callers[i].status == status);
-        devsdk_bench_delete(&callers[i].task);
+        devsdk_delete_parked(callers[i].task.handle);
     }
 }
 

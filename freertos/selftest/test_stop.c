@@ -138,7 +138,7 @@ static void race(void *argument)
         }
     }
     devsdk_bench_raise(&finished_racers);
-    devsdk_bench_park();
+    devsdk_park();
 }
 
 /* Returns how many tickets a racer was given, having checked that each has had its last event. */
@@ -169,7 +169,7 @@ static bool run_round(unsigned round)
     }
     const bool finished = CHECK(devsdk_bench_await(&finished_racers, RACERS));
     for (size_t i = 0; i < RACERS; i++) {
-        devsdk_bench_delete(&racers[i].task);
+        devsdk_delete_parked(racers[i].task.handle);
     }
     const devsdk_books_t books = devsdk_bench_stop();
     unsigned tickets = 0;

@@ -9,5 +9,6 @@ target_link_libraries(freertos_kernel PUBLIC Threads::Threads)
 
 add_subdirectory(.. devsdk)
 
-add_executable(selftest main.c)
-target_link_libraries(selftest PRIVATE devsdk_selftest)
+add_executable(selftest main.c own_lock.c)
+target_include_directories(selftest PRIVATE ../runtime ../src)
+target_link_libraries(selftest PRIVATE devsdk_selftest freertos_kernel)

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 readonly max_flash=$((13 * 1024)) max_ram=$((4 * 1024))
 readonly strict=(-std=c99 -pedantic -Werror -Wall -Wextra -Wconversion -Wshadow -Wcast-qual -Wcast-align
 	-Wstrict-prototypes -Wmissing-prototypes -Wvla)
-readonly includes=(-Iinclude -Isrc -Iselftest/include -Itest/standin)
+readonly includes=(-Iinclude -Iruntime -Isrc -Iselftest/include -Itest/standin)
 out=$(mktemp -d)
 trap 'rm -rf "$out"' EXIT
 
@@ -17,6 +17,14 @@ self_test() {
 	cmake -S test -B "$build" -DCMAKE_C_FLAGS="${strict[*]} -g $*" >/dev/null
 	cmake --build "$build" --parallel 2 >/dev/null
 	timeout 120 "$build/selftest"
+}
+
+# refuses_cores checks that a build with the given flags stops because it has several cores.
+refuses_cores() {
+	if cc "${includes[@]}" "$@" -fsyntax-only runtime/device.c 2>"$out/refusal" || ! grep -q 'several cores' "$out/refusal"; then
+		echo "a build with $* must be refused" >&2
+		exit 1
+	fi
 }
 
 # size_with links all that firmware can reach with one protocol, and sets flash, ram and stack. The
@@ -35,9 +43,15 @@ size_with() {
 cppcheck --quiet --error-exitcode=1 --inline-suppr --std=c99 --enable=warning,style,performance,portability \
 	--library=posix "${includes[@]}" -DDEVSDK_DEVICES=1 src runtime selftest test
 self_test address -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
-# With other capacities, and a tick that is no whole number of microseconds.
+# As ESP-IDF on two cores, with other capacities, and a tick that is no whole number of microseconds.
 self_test thread -O2 -fsanitize=thread -DDEVSDK_DEVICES=2 -DDEVSDK_INGRESS=64 -DDEVSDK_QUOTA=7 -DDEVSDK_HISTORY=64 \
-	-DDEVSDK_MAX_PAYLOAD=4096 -DconfigTICK_RATE_HZ=1024u
+	-DDEVSDK_MAX_PAYLOAD=4096 -DconfigTICK_RATE_HZ=1024u -DSTANDIN_SPINLOCKS -DESP_PLATFORM -DconfigNUMBER_OF_CORES=2
+self_test own-lock -O1 -DSTANDIN_SPINLOCKS -DDEVSDK_OWN_LOCK
+
+refuses_cores -DconfigNUMBER_OF_CORES=2
+refuses_cores -DconfigNUM_CORES=2
+refuses_cores -DportNUM_PROCESSORS=2 -DDEVSDK_OWN_LOCK
+refuses_cores -DconfigNUMBER_OF_CORES=2 -DESP_PLATFORM -DCONFIG_FREERTOS_SMP=1
 
 readonly m0=(-mcpu=cortex-m0plus -mthumb -Os -ffunction-sections -fdata-sections)
 mkdir "$out/m0"

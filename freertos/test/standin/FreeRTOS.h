@@ -2,6 +2,8 @@
  * A STAND-IN, and not FreeRTOS: the few kernel calls that devsdk and its self-test make, on POSIX
  * threads. Tasks run truly in parallel, and priorities and the given stacks are ignored. It lets
  * the self-test run under the sanitizers, and the library be compiled, where there is no kernel.
+ *
+ * With STANDIN_SPINLOCKS its critical sections take a lock, as those of ESP-IDF do.
  */
 #ifndef STANDIN_FREERTOS_H
 #define STANDIN_FREERTOS_H

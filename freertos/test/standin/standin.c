@@ -2,6 +2,7 @@
 #define _XOPEN_SOURCE 700
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -9,17 +10,17 @@
 #include "task.h"
 
 #define SECOND INT64_C(1000000000)
+#define TICKS_TO_BLOCK 5u
 
 typedef struct {
     pthread_t id;
     TaskHandle_t task;
     void (*function)(void *);
     void *argument;
-    bool deleted;
+    bool blocked, deleted;
 } thread_t;
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
-static pthread_mutex_t critical = PTHREAD_MUTEX_INITIALIZER;
 static int64_t first_reading;
 
 /* Every wait is on the one condition, under the one mutex. */
@@ -98,8 +99,22 @@ TaskHandle_t xTaskCreateStatic(void (*function)(void *), const char *name, uint3
     return task;
 }
 
+eTaskState eTaskGetState(TaskHandle_t task)
+{
+    enter_kernel();
+    const thread_t *thread = task->thread;
+    const eTaskState state = thread->blocked ? eBlocked : eRunning;
+    pthread_mutex_unlock(&kernel);
+    return state;
+}
+
 void vTaskDelete(TaskHandle_t task)
 {
+#if defined(configNUMBER_OF_CORES) && configNUMBER_OF_CORES > 1
+    if (eTaskGetState(task) != eBlocked) {
+        abort();
+    }
+#endif
     thread_t *thread = task->thread;
     set(&thread->deleted);
     pthread_join(thread->id, NULL);
@@ -113,6 +128,10 @@ void vTaskDelete(TaskHandle_t task)
 void vTaskDelay(TickType_t ticks)
 {
     enter_kernel();
+    if (ticks == portMAX_DELAY) {
+        wait_for(&current->deleted, TICKS_TO_BLOCK);
+        current->blocked = true;
+    }
     const bool deleted = wait_for(&current->deleted, ticks);
     pthread_mutex_unlock(&kernel);
     if (deleted) {
@@ -154,6 +173,24 @@ TickType_t xTaskGetTickCountFromISR(void)
     return xTaskGetTickCount();
 }
 
+#ifdef STANDIN_SPINLOCKS
+
+void standin_spin_lock(portMUX_TYPE *lock)
+{
+    while (__atomic_test_and_set(&lock->held, __ATOMIC_ACQUIRE)) {
+        sched_yield();
+    }
+}
+
+void standin_spin_unlock(portMUX_TYPE *lock)
+{
+    __atomic_clear(&lock->held, __ATOMIC_RELEASE);
+}
+
+#else
+
+static pthread_mutex_t critical = PTHREAD_MUTEX_INITIALIZER;
+
 void taskENTER_CRITICAL(void)
 {
     pthread_mutex_lock(&critical);
@@ -175,6 +212,8 @@ void taskEXIT_CRITICAL_FROM_ISR(UBaseType_t mask)
     (void)mask;
     taskEXIT_CRITICAL();
 }
+
+#endif
 
 SemaphoreHandle_t xSemaphoreCreateBinaryStatic(StaticSemaphore_t *storage)
 {
