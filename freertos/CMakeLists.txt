@@ -13,6 +13,7 @@ add_library(devsdk STATIC
     runtime/device.c
     runtime/feed.c
     runtime/lock.c
+    runtime/modbus_client.c
     runtime/owner.c
     src/accounts.c
     src/doubt.c
@@ -41,6 +42,7 @@ add_library(devsdk_selftest STATIC EXCLUDE_FROM_ALL
     selftest/test_calls.c
     selftest/test_input.c
     selftest/test_line.c
+    selftest/test_modbus.c
     selftest/test_stop.c
     selftest/vectors.c
 )

@@ -64,7 +64,11 @@ typedef enum {
     DEVSDK_ERR_CANCELLED,   /* by devsdk_cancel */
     DEVSDK_ERR_LINK_DOWN,   /* the link is not up, or was recovered */
     DEVSDK_ERR_BAD_REPLY,   /* what came back did not fit the request */
-    DEVSDK_ERR_SHORT_WRITE  /* the write function did not take all of it */
+    DEVSDK_ERR_SHORT_WRITE, /* the write function did not take all of it */
+
+    /* Why a Modbus read or write fails although a reply came. */
+    DEVSDK_ERR_EXCEPTION, /* the unit refused it, and gave a code */
+    DEVSDK_ERR_DOUBTFUL   /* the reply may be an earlier command's */
 } devsdk_status_t;
 
 /* Returns a few words for a log. An interrupt may call it. */
@@ -203,6 +207,47 @@ devsdk_status_t devsdk_call(devsdk_device_t *device, const devsdk_command_t *com
 
 /* Ends the wait for a command. The device is not told, and the reply may win the race. */
 void devsdk_cancel(devsdk_device_t *device, const devsdk_ticket_t *ticket);
+
+/* ---- Modbus reads and writes. The linker leaves them out unless one is called. ---- */
+
+/* Says which unit to ask, and holds what the latest call left. Each task needs its own. */
+typedef struct {
+    devsdk_device_t *device;   /* its protocol is devsdk_modbus_rtu */
+    uint32_t deadline_ms;      /* as in a command */
+    uint32_t reply_timeout_ms; /* as in a command */
+    uint8_t unit;              /* 0 broadcasts a write */
+
+    /* Every call sets these. */
+    uint8_t exception; /* the unit's code after DEVSDK_ERR_EXCEPTION, and otherwise 0 */
+    bool maybe_sent;   /* it failed without a sure reply, and the unit may have acted on it */
+} devsdk_modbus_t;
+
+/* These block as devsdk_call does, and keep a PDU of 253 bytes on the caller's stack. A read changes
+ * values only if it returns DEVSDK_OK. A count of 0, one above the standard's limit, or a range
+ * that passes address 65535 is DEVSDK_ERR_INVALID. */
+
+/* Functions 1 and 2, for up to 2,000 bits. */
+devsdk_status_t devsdk_modbus_read_coils(devsdk_modbus_t *client, uint16_t address, size_t count,
+                                         bool *values);
+devsdk_status_t devsdk_modbus_read_discrete_inputs(devsdk_modbus_t *client, uint16_t address,
+                                                   size_t count, bool *values);
+
+/* Functions 3 and 4, for up to 125 registers. */
+devsdk_status_t devsdk_modbus_read_holding_registers(devsdk_modbus_t *client, uint16_t address,
+                                                     size_t count, uint16_t *values);
+devsdk_status_t devsdk_modbus_read_input_registers(devsdk_modbus_t *client, uint16_t address,
+                                                   size_t count, uint16_t *values);
+
+/* Functions 5 and 6. */
+devsdk_status_t devsdk_modbus_write_coil(devsdk_modbus_t *client, uint16_t address, bool value);
+devsdk_status_t devsdk_modbus_write_register(devsdk_modbus_t *client, uint16_t address,
+                                             uint16_t value);
+
+/* Function 15, for up to 1,968 coils, and function 16, for up to 123 registers. */
+devsdk_status_t devsdk_modbus_write_coils(devsdk_modbus_t *client, uint16_t address, size_t count,
+                                          const bool *values);
+devsdk_status_t devsdk_modbus_write_registers(devsdk_modbus_t *client, uint16_t address,
+                                              size_t count, const uint16_t *values);
 
 /* ---- Recovering and stopping ---- */
 

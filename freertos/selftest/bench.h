@@ -68,6 +68,8 @@ void devsdk_test_stalled_owner(void);
 void devsdk_test_overrun(void);
 void devsdk_test_calls_wait_in_order(void);
 void devsdk_test_waiting_call_ends(void);
+void devsdk_test_modbus_values(void);
+void devsdk_test_modbus_failures(void);
 void devsdk_test_stop_needs_no_room(void);
 void devsdk_test_submitters_race_a_stop(void);
 

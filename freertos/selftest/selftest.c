@@ -28,6 +28,8 @@ static const struct {
     {"a callback cannot wait for its own task", devsdk_test_callback_cannot_wait},
     {"a short write fails only its command", devsdk_test_short_write},
     {"a lost link and its recovery", devsdk_test_recovery},
+    {"Modbus reads and writes", devsdk_test_modbus_values},
+    {"Modbus reads and writes that fail", devsdk_test_modbus_failures},
     {"refusals", devsdk_test_refusals},
 };
 

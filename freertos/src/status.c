@@ -17,6 +17,8 @@ const char *devsdk_status_text(devsdk_status_t status)
         [DEVSDK_ERR_LINK_DOWN] = "link down",
         [DEVSDK_ERR_BAD_REPLY] = "bad reply",
         [DEVSDK_ERR_SHORT_WRITE] = "short write",
+        [DEVSDK_ERR_EXCEPTION] = "Modbus exception",
+        [DEVSDK_ERR_DOUBTFUL] = "doubtful reply",
     };
     return (size_t)status < sizeof texts / sizeof texts[0] ? texts[status] : "unknown status";
 }

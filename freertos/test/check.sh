@@ -27,11 +27,12 @@ refuses_cores() {
 	fi
 }
 
-# size_with links all that firmware can reach with one protocol, and sets flash, ram and stack. The
-# compiler's arithmetic is counted. The kernel and the C library's memcpy and the like are not.
+# size_with links one protocol and every call whose name does not match the second argument, and sets
+# flash, ram and stack. The compiler's arithmetic is counted. The kernel and the C library's memcpy
+# and the like are not.
 size_with() {
 	local keep
-	mapfile -t keep < <(sed -nE 's/^[a-z].*[ *](devsdk_[a-z_]+)\(.*/-Wl,-u,\1/p' include/devsdk.h | grep -v devsdk_frame_)
+	mapfile -t keep < <(sed -nE 's/^[a-z].*[ *](devsdk_[a-z_]+)\(.*/-Wl,-u,\1/p' include/devsdk.h | grep -vE "$2")
 	arm-none-eabi-gcc "${m0[@]}" -nostdlib -Wl,--gc-sections,--unresolved-symbols=ignore-all,-e,devsdk_start \
 		"${keep[@]}" "-Wl,-u,$1" "$out"/m0/*.o -lgcc -o "$out/m0.elf"
 	local text data bss
@@ -65,9 +66,12 @@ if arm-none-eabi-nm --undefined-only "$out"/m0/*.o | grep -E ' (malloc|calloc|re
 	exit 1
 fi
 
-size_with devsdk_frames
+size_with devsdk_frames '_frame_|_modbus_'
 frames_flash=$flash
-size_with devsdk_modbus_rtu
-echo "Cortex-M0+, eight slots: $flash bytes of flash with RTU (limit $max_flash), $frames_flash with frames;" \
+size_with devsdk_modbus_rtu _frame_
+typed_flash=$flash
+size_with devsdk_modbus_rtu '_frame_|_modbus_'
+echo "Cortex-M0+, eight slots: $flash bytes of flash with RTU (limit $max_flash)," \
+	"$((typed_flash - flash)) more with its reads and writes, $frames_flash with frames;" \
 	"$ram of RAM (limit $max_ram), and $stack of stack"
 ((flash <= max_flash && ram <= max_ram))
