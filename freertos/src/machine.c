@@ -3,6 +3,16 @@
 
 #include "lock.h"
 
+devsdk_time_t devsdk_earlier(devsdk_time_t a, devsdk_time_t b)
+{
+    return a < b ? a : b;
+}
+
+devsdk_time_t devsdk_later(devsdk_time_t a, devsdk_time_t b)
+{
+    return a > b ? a : b;
+}
+
 static bool is_expired(const devsdk_slot_t *slot, devsdk_time_t now)
 {
     return now >= slot->deadline;

@@ -32,15 +32,9 @@ typedef uint32_t devsdk_duration_t;
 #define DEVSDK_NEVER UINT64_MAX
 #define DEVSDK_MS UINT32_C(1000)
 
-static inline devsdk_time_t devsdk_earlier(devsdk_time_t a, devsdk_time_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline devsdk_time_t devsdk_later(devsdk_time_t a, devsdk_time_t b)
-{
-    return a > b ? a : b;
-}
+/* Not inline: on a Cortex-M0 a call is shorter than a comparison of 64 bits. */
+devsdk_time_t devsdk_earlier(devsdk_time_t a, devsdk_time_t b);
+devsdk_time_t devsdk_later(devsdk_time_t a, devsdk_time_t b);
 
 /* Holds one command from its submit to its last event. */
 typedef struct {
