@@ -71,6 +71,10 @@ frames_flash=$flash
 size_with devsdk_modbus_rtu _frame_
 typed_flash=$flash
 size_with devsdk_modbus_rtu '_frame_|_modbus_'
+if arm-none-eabi-nm "$out/m0.elf" | grep -E ' devsdk_modbus_(read|write)_'; then
+	echo "the typed reads and writes must be linked only if they are called" >&2
+	exit 1
+fi
 echo "Cortex-M0+, eight slots: $flash bytes of flash with RTU (limit $max_flash)," \
 	"$((typed_flash - flash)) more with its reads and writes, $frames_flash with frames;" \
 	"$ram of RAM (limit $max_ram), and $stack of stack"
