@@ -222,7 +222,7 @@ typedef struct {
     bool maybe_sent;   /* it failed without a sure reply, and the unit may have acted on it */
 } devsdk_modbus_t;
 
-/* These block as devsdk_call does, and keep a PDU of 253 bytes on the caller's stack. A read changes
+/* These block as devsdk_call does, and keep 253 bytes on the caller's stack. A read changes
  * values only if it returns DEVSDK_OK. A count of 0, one above the standard's limit, or a range
  * that passes address 65535 is DEVSDK_ERR_INVALID. */
 

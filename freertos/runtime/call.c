@@ -37,7 +37,7 @@ static void receive(void *context, const devsdk_event_t *event)
 }
 
 /* Puts a call at the end of the line, or if it is urgent behind the other urgent ones. It returns
- * false if the device is stopping, since the owner may have looked at the line for the last time. */
+ * false if the device is stopping, since the owner may never look at the line again. */
 static bool join_line(devsdk_device_t *device, devsdk_call_t *call)
 {
     devsdk_lock();

@@ -53,7 +53,7 @@ static inline void devsdk_delete_parked(TaskHandle_t task)
     vTaskDelete(task);
 }
 
-/* devsdk_lock and devsdk_unlock, for an interrupt. What the first returns is given to the second. */
+/* devsdk_lock and devsdk_unlock, for an interrupt. The second takes what the first returns. */
 UBaseType_t devsdk_lock_from_isr(void);
 void devsdk_unlock_from_isr(UBaseType_t saved);
 
