@@ -7,11 +7,13 @@ cmake_minimum_required(VERSION 3.15)
 project(devsdk LANGUAGES C)
 
 add_library(devsdk STATIC
+    runtime/call.c
     runtime/clock.c
     runtime/commands.c
     runtime/device.c
     runtime/feed.c
     runtime/lock.c
+    runtime/modbus_client.c
     runtime/owner.c
     src/accounts.c
     src/doubt.c
@@ -39,8 +41,10 @@ add_library(devsdk_selftest STATIC EXCLUDE_FROM_ALL
     selftest/selftest.c
     selftest/test_calls.c
     selftest/test_input.c
+    selftest/test_line.c
+    selftest/test_modbus.c
     selftest/test_stop.c
     selftest/vectors.c
 )
-target_include_directories(devsdk_selftest PUBLIC selftest/include PRIVATE src)
+target_include_directories(devsdk_selftest PUBLIC selftest/include PRIVATE runtime src)
 target_link_libraries(devsdk_selftest PUBLIC devsdk PRIVATE freertos_kernel)

@@ -37,7 +37,8 @@ extern "C" {
 #define DEVSDK_UNITS 4 /* Modbus units whose owed replies are counted; a bus may have more */
 #endif
 #ifndef DEVSDK_INPUT_SIZE
-#define DEVSDK_INPUT_SIZE 256 /* bytes fed, and not yet seen by the owner */
+/* Bytes fed, and not yet seen by the owner. This holds the longest message of either protocol. */
+#define DEVSDK_INPUT_SIZE (DEVSDK_MAX_PAYLOAD + DEVSDK_FRAME_OVERHEAD)
 #endif
 #ifndef DEVSDK_CALLBACK_STACK
 #define DEVSDK_CALLBACK_STACK 512 /* bytes of the owner's stack that are for your functions */
@@ -58,11 +59,16 @@ typedef enum {
     DEVSDK_ERR_RUNNING,       /* the device has not stopped yet */
 
     /* Why a command ends without its reply. A stop gives DEVSDK_ERR_CLOSED. */
-    DEVSDK_ERR_NO_REPLY,  /* it was sent, and not answered in time */
-    DEVSDK_ERR_EXPIRED,   /* its deadline passed before it was sent */
-    DEVSDK_ERR_CANCELLED, /* by devsdk_cancel */
-    DEVSDK_ERR_LINK_DOWN, /* the link is not up, or was lost or recovered */
-    DEVSDK_ERR_BAD_REPLY  /* what came back did not fit the request */
+    DEVSDK_ERR_NO_REPLY,    /* it was sent, and not answered in time */
+    DEVSDK_ERR_EXPIRED,     /* its deadline passed before it was sent */
+    DEVSDK_ERR_CANCELLED,   /* by devsdk_cancel */
+    DEVSDK_ERR_LINK_DOWN,   /* the link is not up, or was recovered */
+    DEVSDK_ERR_BAD_REPLY,   /* what came back did not fit the request */
+    DEVSDK_ERR_SHORT_WRITE, /* the write function did not take all of it */
+
+    /* Why a Modbus read or write fails although a reply came. */
+    DEVSDK_ERR_EXCEPTION, /* the unit refused it, and gave a code */
+    DEVSDK_ERR_DOUBTFUL   /* the reply may be an earlier command's */
 } devsdk_status_t;
 
 /* Returns a few words for a log. An interrupt may call it. */
@@ -70,7 +76,7 @@ const char *devsdk_status_text(devsdk_status_t status);
 
 /* Identifies one command, and is never reused. A ticket of zeros identifies none. */
 typedef struct {
-    uint64_t instance;   /* differs between devices and between runs */
+    uint64_t instance;   /* differs between devices and between starts */
     uint64_t id;         /* rises with every command, though not by one */
     uint32_t generation; /* rises with every recovery */
 } devsdk_ticket_t;
@@ -139,8 +145,9 @@ typedef enum {
 typedef struct {
     const devsdk_protocol_t *protocol;
 
-    /* Not 0, and different after each reset: a random number or a count of boots. It keeps a
-     * reply to the previous run from passing for a reply to this one. */
+    /* Frames: not 0, and different after each reset, such as a random number or a count of boots.
+     * It keeps a reply to the previous run from passing for a reply to this one. Modbus puts no
+     * ticket on the wire, and needs none. */
     uint64_t instance;
 
     uint32_t baud;             /* at least 50, or 0 if bytes take no time, as on USB */
@@ -154,7 +161,7 @@ typedef struct {
     void *context;
 
     /* Sends or copies one whole request, and returns how many bytes it took. Fewer than size
-     * means that the link is lost. The owner does nothing else meanwhile. */
+     * fails that command, and the next is tried as usual. The owner does nothing else meanwhile. */
     size_t (*write)(void *context, const uint8_t *bytes, size_t size);
 
     /* Brings the link up, at the start and at each recovery, and returns whether it could. */
@@ -190,13 +197,57 @@ devsdk_status_t devsdk_submit(devsdk_device_t *device, const devsdk_command_t *c
 /* Submits a command, whose receiver is not used, and blocks until its last event. It returns the
  * refusal or that event's cause, and copies the event to *last, with the payload in reply. If that
  * needs more than capacity, the result is DEVSDK_ERR_TOO_LONG and the start of it is kept. After a
- * refusal *last is zero. reply may be NULL if capacity is 0. The calling task must not be deleted
- * while it waits. */
+ * refusal *last is zero but for its cause. reply may be NULL if capacity is 0. The calling task
+ * must not be deleted while it waits.
+ *
+ * It never returns DEVSDK_ERR_FULL. Calls wait for room in the order in which they came, urgent
+ * ones first, and one whose deadline passes meanwhile is refused with DEVSDK_ERR_EXPIRED. */
 devsdk_status_t devsdk_call(devsdk_device_t *device, const devsdk_command_t *command,
                             uint8_t *reply, size_t capacity, devsdk_event_t *last);
 
 /* Ends the wait for a command. The device is not told, and the reply may win the race. */
 void devsdk_cancel(devsdk_device_t *device, const devsdk_ticket_t *ticket);
+
+/* ---- Modbus reads and writes. The linker leaves them out unless one is called. ---- */
+
+/* Says which unit to ask, and holds what the latest call left. Each task needs its own. */
+typedef struct {
+    devsdk_device_t *device;   /* its protocol is devsdk_modbus_rtu */
+    uint32_t deadline_ms;      /* as in a command */
+    uint32_t reply_timeout_ms; /* as in a command */
+    uint8_t unit;              /* 0 broadcasts a write */
+
+    /* Every call sets these. */
+    uint8_t exception; /* the unit's code after DEVSDK_ERR_EXCEPTION, and otherwise 0 */
+    bool maybe_sent;   /* it failed without a sure reply, and the unit may have acted on it */
+} devsdk_modbus_t;
+
+/* These block as devsdk_call does, and keep 253 bytes on the caller's stack. A read changes
+ * values only if it returns DEVSDK_OK. A count of 0, one above the standard's limit, or a range
+ * that passes address 65535 is DEVSDK_ERR_INVALID. */
+
+/* Functions 1 and 2, for up to 2,000 bits. */
+devsdk_status_t devsdk_modbus_read_coils(devsdk_modbus_t *client, uint16_t address, size_t count,
+                                         bool *values);
+devsdk_status_t devsdk_modbus_read_discrete_inputs(devsdk_modbus_t *client, uint16_t address,
+                                                   size_t count, bool *values);
+
+/* Functions 3 and 4, for up to 125 registers. */
+devsdk_status_t devsdk_modbus_read_holding_registers(devsdk_modbus_t *client, uint16_t address,
+                                                     size_t count, uint16_t *values);
+devsdk_status_t devsdk_modbus_read_input_registers(devsdk_modbus_t *client, uint16_t address,
+                                                   size_t count, uint16_t *values);
+
+/* Functions 5 and 6. */
+devsdk_status_t devsdk_modbus_write_coil(devsdk_modbus_t *client, uint16_t address, bool value);
+devsdk_status_t devsdk_modbus_write_register(devsdk_modbus_t *client, uint16_t address,
+                                             uint16_t value);
+
+/* Function 15, for up to 1,968 coils, and function 16, for up to 123 registers. */
+devsdk_status_t devsdk_modbus_write_coils(devsdk_modbus_t *client, uint16_t address, size_t count,
+                                          const bool *values);
+devsdk_status_t devsdk_modbus_write_registers(devsdk_modbus_t *client, uint16_t address,
+                                              size_t count, const uint16_t *values);
 
 /* ---- Recovering and stopping ---- */
 
@@ -278,7 +329,8 @@ size_t devsdk_frame_encode(uint8_t *out, size_t capacity, const devsdk_frame_t *
 /* Looks at the start of the size bytes at in, and returns how many to drop, or 0 to wait for more.
  * If those are a good frame it fills *frame, and otherwise it sets frame->payload to NULL. A frame
  * that is longer than capacity, the size of your buffer, is noise. Set paused once no byte has come
- * for 100 ms, so that good frames are found behind one that was cut short. */
+ * for 100 ms, so that good frames are found behind one that was cut short. After 0, frame->size is
+ * the size of the payload that is awaited, or 0 until its header has come. */
 size_t devsdk_frame_decode(const uint8_t *in, size_t size, size_t capacity, bool paused,
                            devsdk_frame_t *frame);
 

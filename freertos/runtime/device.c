@@ -54,7 +54,7 @@ static bool change(devsdk_device_t *device, devsdk_owner_state_t from, devsdk_ow
 static bool delete_owner(devsdk_device_t *device)
 {
     if (change(device, OWNER_FINISHED, OWNER_RUNNING)) { /* so that only one task deletes it */
-        vTaskDelete(device->owner);
+        devsdk_delete_parked(device->owner);
         devsdk_lock();
         device->owner = NULL;
         device->owner_state = OWNER_NONE;
@@ -65,8 +65,11 @@ static bool delete_owner(devsdk_device_t *device)
 
 static bool configure(devsdk_device_t *device, const devsdk_config_t *config)
 {
-    if (config->write == NULL || config->instance == 0 ||
-        config->priority >= configMAX_PRIORITIES) {
+    if (config->write == NULL || config->priority >= configMAX_PRIORITIES) {
+        return false;
+    }
+    const bool sends_tickets = config->protocol != NULL && config->protocol->ordering == NULL;
+    if (sends_tickets && config->instance == 0) {
         return false;
     }
     device->hooks = (devsdk_hooks_t){config->context, config->write, config->open, config->on_state,
@@ -95,7 +98,6 @@ devsdk_status_t devsdk_start(devsdk_device_t *device, const devsdk_config_t *con
     if (device->wake.handle == NULL) {
         device->wake.handle = xSemaphoreCreateBinaryStatic(&device->wake.storage);
     }
-    devsdk_clock_init();
     devsdk_ring_set_open(&device->ring, true);
     xTaskCreateStatic(devsdk_owner_run, "devsdk", STACK_WORDS, device, config->priority,
                       stacks[device - devices], &device->task);

@@ -4,14 +4,22 @@ devsdk_bench_t devsdk_bench;
 
 bool devsdk_bench_check(bool holds, const char *file, unsigned line)
 {
-    taskENTER_CRITICAL();
+    devsdk_lock();
     if (!holds && devsdk_bench.result.verdict != DEVSDK_SELFTEST_FAILED) {
         devsdk_bench.result.verdict = DEVSDK_SELFTEST_FAILED;
         devsdk_bench.result.file = file;
         devsdk_bench.result.line = line;
     }
-    taskEXIT_CRITICAL();
+    devsdk_unlock();
     return holds;
+}
+
+bool devsdk_bench_needs_modbus(void)
+{
+    if (DEVSDK_MAX_PAYLOAD < 253) {
+        devsdk_bench.result.verdict = DEVSDK_SELFTEST_NOT_RUN;
+    }
+    return DEVSDK_MAX_PAYLOAD >= 253;
 }
 
 static size_t echo(void *context, const uint8_t *bytes, size_t size)
@@ -59,18 +67,24 @@ devsdk_books_t devsdk_bench_stop(void)
     return s.books;
 }
 
+void devsdk_bench_spawn(bench_task_t *task, void (*function)(void *), void *argument)
+{
+    task->handle = xTaskCreateStatic(function, "bench", BENCH_STACK_WORDS, argument,
+                                     devsdk_bench.priority, task->stack, &task->storage);
+}
+
 void devsdk_bench_raise(unsigned *counter)
 {
-    taskENTER_CRITICAL();
+    devsdk_lock();
     ++*counter;
-    taskEXIT_CRITICAL();
+    devsdk_unlock();
 }
 
 unsigned devsdk_bench_read(const unsigned *counter)
 {
-    taskENTER_CRITICAL();
+    devsdk_lock();
     const unsigned value = *counter;
-    taskEXIT_CRITICAL();
+    devsdk_unlock();
     return value;
 }
 

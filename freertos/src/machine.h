@@ -32,15 +32,9 @@ typedef uint32_t devsdk_duration_t;
 #define DEVSDK_NEVER UINT64_MAX
 #define DEVSDK_MS UINT32_C(1000)
 
-static inline devsdk_time_t devsdk_earlier(devsdk_time_t a, devsdk_time_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline devsdk_time_t devsdk_later(devsdk_time_t a, devsdk_time_t b)
-{
-    return a > b ? a : b;
-}
+/* Not inline: on a Cortex-M0 a call is shorter than a comparison of 64 bits. */
+devsdk_time_t devsdk_earlier(devsdk_time_t a, devsdk_time_t b);
+devsdk_time_t devsdk_later(devsdk_time_t a, devsdk_time_t b);
 
 /* Holds one command from its submit to its last event. */
 typedef struct {
@@ -180,6 +174,14 @@ void devsdk_machine_stop(devsdk_machine_t *m);
 
 /* Closes a stopping device, unless a submit is still under way or pending. */
 void devsdk_machine_finish(devsdk_machine_t *m);
+
+/* Needs the lock. Returns whether one more command would find the ingress or the quota full, once
+ * those that are queued have been accepted. */
+static inline bool devsdk_machine_is_full(const devsdk_machine_t *m)
+{
+    const int in_use = DEVSDK_SLOTS - m->free_count;
+    return in_use >= m->quota || m->pending + m->filling == DEVSDK_INGRESS;
+}
 
 static inline size_t devsdk_slot_number(uint64_t id)
 {

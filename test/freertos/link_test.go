@@ -159,15 +159,29 @@ func TestWhatIsOwedSurvivesARecovery(t *testing.T) {
 	require.EqualValues(t, 1, b.Snapshot().Strays.Stale)
 }
 
-func TestShortWriteFailsTheLinkAndSaysWhatWasSent(t *testing.T) {
-	for room, ending := range []string{"0 a failed", "0 a failed?"} {
-		b := newBench(t, testrtos.LinkConfig{})
-		b.Room = room
-		b.ask('a', 1)
-		b.ask('b', 1)
-		b.until(500, fmt.Sprintf("0 > %d bytes", room), ending, "0 b failed")
-		require.Equal(t, core.StateFailed, b.Snapshot().State)
-	}
+func TestWriteThatTakesNothingFailsOnlyItsCommand(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{})
+	b.Room = 0
+	b.ask('a', 1)
+	b.until(0, "0 > 0 bytes", "0 a failed")
+	b.Room = 8
+	b.ask('b', 1)
+	b.until(0, "0 > b")
+	b.answer('B', 1)
+	b.until(0, "0 b=B")
+}
+
+func TestReplyToPartOfARequestIsNotTakenForTheNext(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{})
+	b.Room = 7
+	b.ask('a', 1)
+	b.ask('b', 1)
+	b.until(10, "0 > 7 bytes", "0 a failed?")
+	b.Room = 8
+	b.answer('A', 1)
+	b.until(10, "10 > b")
+	b.answer('B', 1)
+	b.until(10, "10 b=B")
 }
 
 func TestFramesFillTheWindowAndAreAnsweredInAnyOrder(t *testing.T) {
@@ -253,4 +267,39 @@ func TestLateRepliesOfUnitsWithoutAccountsProlongAConfirmation(t *testing.T) {
 	}
 	b.answer('B', 1)
 	b.until(2180, "2180 b=B?")
+}
+
+// The link is served only when it asks to be, so a wrong guess at how much input it
+// needs would leave a reply unread until the next pause.
+func TestReplyIsReadAtItsLastByteWhateverCameBefore(t *testing.T) {
+	long := mbwire.AppendRTU(nil, 2, append([]byte{mbwire.ReadHolding, 40}, make([]byte, 40)...))
+	for name, before := range map[string][]byte{
+		"nothing":              nil,
+		"an idle line":         {0xff},
+		"zeros":                make([]byte, 13),
+		"another unit's reply": long,
+		"a false start":        {3, mbwire.ReadHolding},
+	} {
+		for _, pdu := range [][]byte{{mbwire.ReadHolding, 2, 0, 'A'}, {mbwire.ReadHolding | mbwire.ExceptionBit, 'A'}} {
+			t.Run(fmt.Sprintf("%s, then % x", name, pdu), func(t *testing.T) {
+				b := newBench(t, testrtos.LinkConfig{})
+				b.ask('a', 3)
+				b.until(0, "0 > a")
+				for _, next := range mbwire.AppendRTU(slices.Clone(before), 3, pdu) {
+					b.Feed([]byte{next})
+					b.RunTo(0)
+				}
+				b.until(0, "0 a=A")
+			})
+		}
+	}
+}
+
+func TestPauseIsCountedFromBytesThatWokeNobody(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{})
+	b.Feed([]byte{2, mbwire.ReadHolding, 40, 0, 0}) // a frame that is cut short
+	b.ask('a', 1)
+	b.until(10)
+	b.Feed([]byte{0})
+	b.until(60, "60 > a")
 }

@@ -2,6 +2,8 @@
  * A STAND-IN, and not FreeRTOS: the few kernel calls that devsdk and its self-test make, on POSIX
  * threads. Tasks run truly in parallel, and priorities and the given stacks are ignored. It lets
  * the self-test run under the sanitizers, and the library be compiled, where there is no kernel.
+ *
+ * With STANDIN_SPINLOCKS its critical sections take a lock, as those of ESP-IDF do.
  */
 #ifndef STANDIN_FREERTOS_H
 #define STANDIN_FREERTOS_H
@@ -15,6 +17,7 @@
 #ifndef configTICK_RATE_HZ
 #define configTICK_RATE_HZ 1000u
 #endif
+#define configINITIAL_TICK_COUNT (UINT32_MAX - configTICK_RATE_HZ / 5)
 #define INCLUDE_vTaskDelay 1
 #define INCLUDE_vTaskDelete 1
 #define INCLUDE_xTaskGetCurrentTaskHandle 1
