@@ -74,13 +74,6 @@ type Event struct {
 	// byte of the command or still has it in a write. If it is not set, the
 	// device saw nothing of the command and never will.
 	MaybeSent bool
-
-	// Doubtful is set on a Completed command whose reply was believed while the
-	// device still owed replies to earlier ones. That happens once after each lost
-	// reply, where replies carry no id. The reply is this command's own unless the
-	// device ignored this command and answered an earlier one, so ask again before
-	// you store it or act on it.
-	Doubtful bool
 }
 
 // Last reports whether no further event follows for this ticket.

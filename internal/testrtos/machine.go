@@ -153,7 +153,7 @@ func (m *Machine) Events() (events []core.Event) {
 		e := d.event
 		events = append(events, core.Event{
 			Ticket: fromTicket(e.ticket), Payload: fromBytes(e.payload, e.size), Err: causes[e.cause],
-			Kind: core.Kind(e.kind), MaybeSent: bool(e.maybe_sent), Doubtful: bool(e.doubtful),
+			Kind: core.Kind(e.kind), MaybeSent: bool(e.maybe_sent),
 		})
 	}
 	m.m.outbox.count = 0
