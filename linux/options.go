@@ -24,7 +24,7 @@ import (
 // [slog.LevelDebug], and changes of a link or a unit above that.
 const LevelTrace = owner.LevelTrace
 
-// NoFence, as [Options.Fence], keeps the driver from sending requests of its own.
+// NoFence is the [Options.Fence] that keeps the driver from sending requests of its own.
 const NoFence = link.NoFence
 
 // Options are a device's settings. A field that is zero has its default.
@@ -58,15 +58,15 @@ type Options struct {
 	// shows up, where replies carry no id. The default is the command's reply timeout.
 	Hold time.Duration
 
-	// Fence is a harmless request with a constant answer that no other command has.
-	// After a lost or late reply the driver sends it to find its place again. Modbus,
-	// SCPI and AT have fences of their own, so it is for plain lines, and for a device
-	// that needs another. [NoFence] turns fences off, for any protocol.
+	// Fence is a harmless request that the driver sends to find its place again after a
+	// lost or late reply. For lines it is a query with a constant answer that no other
+	// command has, and for Modbus the PDU of a read. Modbus, SCPI and AT have fences of
+	// their own, which it replaces. [NoFence] turns fences off, for any protocol.
 	Fence string
 
-	// Owed is what [Device.Owed] gave when this link was last closed, with the same
-	// protocol and Fence. The device starts from it, so that a late reply to the
-	// previous process is not taken for a new command's. Anything else is ignored.
+	// Owed is what [Device.Owed] gave when this link was last closed. The device starts
+	// from it, so that a late reply to the previous process is not taken for a new
+	// command's. Anything else is ignored.
 	Owed []byte
 
 	// DeadAfter is how many timeouts in a row make one of several units dead. The

@@ -141,15 +141,21 @@ func (r *Rules) checkFence() error {
 	if r.Fence == "" || r.Fence == NoFence {
 		return nil
 	}
-	if !r.proved || isShaped(r) {
-		return fmt.Errorf("%w: a fence can be given only for a protocol of text, such as plain lines; this one needs none, or chooses its own", core.ErrInvalid)
+	if !r.proved {
+		return fmt.Errorf("%w: this link sends no fence, since the ids in its replies are trusted", core.ErrInvalid)
 	}
 	fence := core.Command{Payload: []byte(r.Fence)}
+	if r.Traits.Units {
+		fence.Unit = 1 // any that is not a broadcast
+	}
 	if err := r.Prepare(&fence); err != nil {
 		return fmt.Errorf("the fence %q: %w", r.Fence, err)
 	}
 	if fence.NoReply {
 		return fmt.Errorf("%w: the fence %q has no reply; give a query", core.ErrInvalid, r.Fence)
+	}
+	if isShaped(r) && !r.isPlainRead(fence.Payload) {
+		return fmt.Errorf("%w: the fence % x is not a plain read", core.ErrInvalid, r.Fence)
 	}
 	return nil
 }

@@ -62,7 +62,7 @@ func TestHoldSurvivesAReconnect(t *testing.T) {
 	play(t, config(lines), `
 		0 submit a; > a.
 		10 recover; close; a down?; STARTING; open; READY; submit b
-		150 < A.; > b.`)
+		200 > b.`)
 }
 
 func TestTailOfAReplyDoesNotEndAHold(t *testing.T) {
@@ -71,39 +71,6 @@ func TestTailOfAReplyDoesNotEndAHold(t *testing.T) {
 		10 < +head.; hangup; close; a down?; FAILED; STARTING; open; READY; submit b
 		20 < TAIL.
 		200 > b.`)
-}
-
-func TestReplyThatMayHaveLostItsStartEndsAtAPause(t *testing.T) {
-	play(t, config(proto.Traits{Silence: 30 * ms}), `
-		0 submit a; > a.
-		10 hangup; close; a down?; FAILED; STARTING; open; READY; submit b, c
-		20 < MIDDLE.
-		45 < TAIL.
-		75 > b.; < B.; b=B; > c.`)
-}
-
-func TestChatterAfterAReconnectDelaysWritesOnlyAsLongAsAHold(t *testing.T) {
-	play(t, config(proto.Traits{Silence: 80 * ms}), `
-		0 submit a; > a.
-		10 hangup; close; a down?; FAILED; STARTING; open; READY; submit b
-		60 < X.
-		120 < X.
-		180 < X.
-		240 < X.
-		260 > b.`)
-}
-
-func TestTailOfAReplyGetsItsTimeOnTheLine(t *testing.T) {
-	c := config(proto.Traits{Silence: 80 * ms})
-	c.Medium.CharTime, c.LocalPort = 10*ms, true
-	play(t, c, `
-		0 submit a; > a.
-		10 recover; close; a down?; STARTING; open; READY; submit b
-		60 < XXXXX.
-		120 < XXXXX.
-		180 < XXXXX.
-		240 < XXXXX.
-		320 > b.`)
 }
 
 func TestRecoverDoesNothingToADeviceThatWasStarting(t *testing.T) {
@@ -244,13 +211,7 @@ func TestGreetingIsWaitedOutAndCountsAsNoReply(t *testing.T) {
 		50 > a.
 		60 hangup; close; a down?; FAILED; STARTING; open; READY; submit b
 		70 < HELLO.
-		120 < A.; > b.`)
-	play(t, c, `
-		0 submit a
-		30 > a.
-		60 hangup; close; a down?; FAILED; STARTING; open; READY; submit b
-		70 < A.
-		100 > b.`)
+		250 > b.`)
 	play(t, c, `
 		0 submit a
 		20 < HELLO

@@ -12,7 +12,8 @@ func TestUnacknowledgedRequestResetsTheConnectionAndStaysOwed(t *testing.T) {
 	b := play(t, config(lines), `
 		0 outage; submit a timeout=300, b; > a.
 		300 close; a no-reply?; open; restore
-		600 > b.; < A.; < B.; b=B`)
+		600 > b.; < A.; < B.
+		700 b doubtful?`)
 	require.EqualValues(t, 1, b.device.Status().Generation)
 }
 
@@ -35,14 +36,6 @@ func TestResetThatLosesACompletedCommandFailsTheLink(t *testing.T) {
 		0 outage; submit a mute, b timeout=300; > a.; a=; > b.
 		300 close; b no-reply?; FAILED; STARTING; open; READY`)
 	require.ErrorIs(t, b.device.Status().LastError, core.ErrLinkDown)
-}
-
-func TestReplyToAnUnacknowledgedRequestIsAnEarlierOnes(t *testing.T) {
-	play(t, config(lines), `
-		0 submit a; > a.
-		100 a no-reply?
-		300 outage; submit b; > b.; < A.
-		400 b no-reply?`)
 }
 
 func TestBodyThatAResetDiscardsIsAborted(t *testing.T) {

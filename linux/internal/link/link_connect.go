@@ -192,6 +192,7 @@ func (l *Link) abandonReplies(now core.Time) {
 		if a.State() == replies.OnWire {
 			a.TimedOut(now)
 			l.leftOwed(a)
+			a.Hold(max(l.window.newest().timeoutAt(now), now))
 		}
 	}
 }

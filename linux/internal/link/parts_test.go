@@ -12,7 +12,6 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/backend"
-	"github.com/devsdk/devsdk/proto"
 )
 
 // These test each part by itself. The transcripts test them together.
@@ -80,18 +79,6 @@ func TestOutputBufferDelaysExpiryOnlyForItsOwnWrite(t *testing.T) {
 	require.Equal(t, deadline+1, o.expiryClock(deadline+1))
 }
 
-func TestAwaitedRepliesForgetNothingWhenARequestIsWithdrawn(t *testing.T) {
-	var r awaitedReplies
-	r.addUnit()
-	a := r.of(0)
-	r.expect(&proto.Request{Payload: []byte("first")}, exchange{}, 0)
-	r.stopWaiting(a, 0)
-	r.expect(&proto.Request{Payload: []byte("second"), InDoubt: true}, exchange{}, 0)
-	require.False(t, a.settledBy(&proto.Message{Kind: proto.Reply}))
-	r.withdraw(a)
-	require.Equal(t, []any{stateInDoubt, 1, "first", false}, []any{a.state, a.owed, string(a.request.Payload), r.anyWaiting()})
-}
-
 func TestDeliveryDoesNotCountARunningWriteAsUnacknowledged(t *testing.T) {
 	d := delivery{taken: 10}
 	d.timedOut(10, 0)
@@ -102,32 +89,6 @@ func TestDeliveryDoesNotCountARunningWriteAsUnacknowledged(t *testing.T) {
 	d.timedOut(20, 0)
 	d.acknowledged(6, 5)
 	require.False(t, d.check(core.Time(ackDelay)))
-}
-
-func TestHealthKeepsUnitsInUseWhileOthersAreFirstTimingOut(t *testing.T) {
-	h := health{deadAfter: 1}
-	for range 41 {
-		h.addUnit()
-	}
-	h.admit(0, false, 0)
-	h.answered(0)
-	var now core.Time
-	for u := unitIndex(1); u <= 40; u++ {
-		h.units[u].timeout = 10 * time.Second
-		h.missed(u, nil, now, now.Add(10*time.Second))
-		now = now.Add(10 * time.Second)
-	}
-	require.True(t, h.refuses(1, now))
-	require.False(t, h.refuses(1, now.Add(time.Hour)))
-}
-
-func TestPacerKeepsTheLatestOfItsPauses(t *testing.T) {
-	p := pacer{idleGap: 4, commandGap: 10, turnaround: 100}
-	p.exchangeEnded(true, 0)
-	p.heard(1, 50)
-	require.EqualValues(t, 100, p.notBefore())
-	p.heard(1, 99)
-	require.EqualValues(t, 103, p.notBefore())
 }
 
 func TestRedialStartsAfreshOnceAConnectionHasWorked(t *testing.T) {

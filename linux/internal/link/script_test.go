@@ -73,7 +73,7 @@ func newBench(t *testing.T, c link.Config) *bench {
 // play checks a transcript. Each line is a time in milliseconds and what happens
 // then. The steps that [bench.do] knows are performed, and all others expected:
 // "> a." is a write, "a=A" a reply, and "a no-reply?" another ending, with a
-// question mark for Doubtful or MaybeSent.
+// question mark for MaybeSent.
 func play(t *testing.T, c link.Config, script string) *bench {
 	t.Helper()
 	b := newBench(t, c)
@@ -196,14 +196,11 @@ func (b *bench) submit(words []string) {
 
 var causes = map[error]string{
 	core.ErrNoReply: "no-reply", core.ErrExpired: "expired", core.ErrDeadUnit: "dead", core.ErrLinkDown: "down", core.ErrFull: "full",
+	core.ErrDoubtful: "doubtful",
 }
 
 func (b *bench) ended(name string, e core.Event) {
 	b.causes[name] = e.Err
-	if e.Doubtful {
-		b.note("%s=%s?", name, e.Payload)
-		return
-	}
 	if e.Kind == core.Completed {
 		b.note("%s=%s", name, e.Payload)
 		return

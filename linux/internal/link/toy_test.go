@@ -79,8 +79,29 @@ func (p toy) Decode(in []byte, w proto.Wire, m *proto.Message) int {
 // Verify lets a request that ends in a digit have only a reply that ends in the same.
 func (toy) Verify(r *proto.Request, m *proto.Message) error {
 	last := r.Payload[len(r.Payload)-1]
-	if m.Payload[0] == '?' || last <= '9' && last != m.Payload[len(m.Payload)-1] {
+	if m.Payload[0] == '?' || m.Kind == proto.Reply && last <= '9' && last != m.Payload[len(m.Payload)-1] {
 		return core.ErrBadReply
 	}
 	return nil
+}
+
+// shapedToy is a toy whose replies differ by the digit that ends them. A reply with no
+// digit fits any request, as a refusal does. Its fences are f8 and f9.
+type shapedToy struct{ toy }
+
+func (shapedToy) RequestShape(payload []byte) proto.Shape {
+	s := proto.Shape{Kinds: 1}
+	if last := payload[len(payload)-1]; last >= '0' && last <= '9' {
+		s.Form = uint32(last)
+	}
+	return s
+}
+
+func (p shapedToy) ReplyShape(reply []byte) proto.Shape { return p.RequestShape(reply) }
+
+func (shapedToy) AppendFence(dst, _ []byte, n int) []byte {
+	if n >= 2 {
+		return dst
+	}
+	return append(dst, 'f', '8'+byte(n))
 }

@@ -68,8 +68,8 @@ type doubt struct {
 	incident
 	fences fences
 
-	// Of the request on the wire.
-	look    look
+	// Of the latest request.
+	look    look // if it is a fence
 	wait    wait
 	cutOff  bool          // input was lost, so nothing that follows can be its reply
 	kept    proto.Message // the latest reply that may be its own
@@ -146,7 +146,7 @@ func (a *Account) Written(r *proto.Request, timeout time.Duration) {
 
 func (a *Account) writtenInDoubt() {
 	d := a.doubt
-	d.wait, d.cutOff = heardNothing, false
+	d.wait, d.cutOff, d.look = heardNothing, false, look{}
 	if a.role == fencing {
 		a.book.Counts.Fences++
 		a.book.Counts.FencesUnanswered++
@@ -267,7 +267,9 @@ func (a *Account) list(l look, now core.Time) {
 	d := a.needDoubt()
 	if d.empty() {
 		a.book.Counts.InDoubt++
-		d.heardAt = now
+		if !d.Alive {
+			d.heardAt = now
+		}
 	}
 	if l.Fence == 0 {
 		d.Start = started

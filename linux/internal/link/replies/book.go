@@ -11,7 +11,7 @@ import (
 // Config is what the accounts of a link have in common.
 type Config struct {
 	Protocol proto.Protocol
-	Fence    string // a query with a constant answer, in place of the protocol's
+	Fence    string // the only one to use, in place of the protocol's
 	NoFence  bool
 
 	Holds  bool          // a unit is sent nothing for a while after a timeout

@@ -78,6 +78,8 @@ func (a *Account) offer(n int) *fence {
 	f.payload = f.payload[:0]
 	switch {
 	case b.NoFence:
+	case b.shaper != nil && b.Fence != "":
+		f.payload = append(f.payload, b.Fence...)
 	case b.shaper != nil && n < maxHabits:
 		f.payload = a.habits.appendTo(f.payload, n, b)
 	case b.shaper != nil:
@@ -166,11 +168,23 @@ func (a *Account) rank(f *fence, known bool) rank {
 	}
 	r := rank{reach: d.reach(expected), last: f.look.Own == d.fences.last.look.Own && d.Spent > 0}
 
-	// One fence is repeated through an outage, and one query is learnt at a time.
-	learning := !known && d.fences.tally.replies > 0 && f.look.Own == d.fences.last.look.Own
+	// One fence is repeated through an outage, and one is learnt at a time.
+	command := d.widen(d.blocked.shape)
+	learning := !known && f.look == d.fences.last.look && a.promising(command)
 	r.staying = learning || d.inOutage() && f.look.Own == d.Ignored
 
-	command := d.widen(d.blocked.shape)
 	r.enough = known && (r.reach == d.Next || !d.blocks(command, r.reach+1) && !f.look.Fits.Fits(command))
 	return r
+}
+
+// promising reports whether the last fence seems to be answered, and will let a command
+// go once that is certain.
+func (a *Account) promising(command proto.Shape) bool {
+	d := a.doubt
+	if a.book.shaper == nil {
+		return d.fences.tally.replies > 0
+	}
+	own := d.fences.last.look.Own
+	likeACommand := own.Fits(command) || d.any(func(r *run) bool { return r.Fence == 0 && r.Fits.Fits(own) })
+	return d.Alive && d.wait == heardOwn && d.look == d.fences.last.look && !likeACommand
 }

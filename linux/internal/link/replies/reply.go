@@ -193,7 +193,7 @@ func (a *Account) shapeOf(m *proto.Message, turn Turn, v Verifier) (s proto.Shap
 			s = union(s, a.latestLook().Own) // a lenient codec has taken it
 		}
 		return s, mismatch
-	case mismatch != nil && previous.Payload != nil && v.Verify(previous, m) != nil:
+	case mismatch != nil && (previous.Payload == nil || v.Verify(previous, m) != nil):
 		return proto.Shape{}, mismatch
 	case len(b.queries) > 0 && b.refusal(m.Payload) != nil:
 		return anyShape, mismatch
