@@ -106,6 +106,9 @@ func listen(t *testing.T) net.Listener {
 }
 
 func (s *site) handle(r loopback.Request, gate <-chan struct{}) loopback.Response {
+	if isFence(r.Payload) {
+		return loopback.Response{}
+	}
 	s.mu.Lock()
 	s.seen = append(s.seen, loopback.Request{Unit: r.Unit, Payload: slices.Clone(r.Payload)})
 	s.mu.Unlock()
@@ -126,6 +129,13 @@ func (s *site) handle(r loopback.Request, gate <-chan struct{}) loopback.Respons
 		return loopback.Response{Payload: []byte{3, 4, 0, 0, 0, 0}}
 	}
 	return loopback.Response{}
+}
+
+// isFence reports whether a request is one that the driver made up, near a special address.
+// The device answers it as usual, and does not count it.
+func isFence(pdu []byte) bool {
+	address := addressOf(pdu)
+	return address >= gated && mbwire.IsPlainRead(pdu) && !bytes.Equal(pdu, read(address))
 }
 
 func addressOf(pdu []byte) uint16 {

@@ -43,6 +43,10 @@ func TestSuggestionsWork(t *testing.T) {
 	overRTU := func(reply string) device { return device{answers: answers{rtu("01 03 0000 0001"): reply}} }
 	says := func(request, reply string) device { return device{answers: answers{request: reply}} }
 	with := func(d device, change func(*device)) device { change(&d); return d }
+	identifies := func(d device, request, reply string) device {
+		d.fences = answers{request: reply}
+		return d
+	}
 	good := tcp("01 03 02 002a")
 	for name, c := range map[string]struct {
 		device       device
@@ -83,11 +87,13 @@ func TestSuggestionsWork(t *testing.T) {
 			says("a\n", "1\n$(exit 9) `x` it's\n"), send + "line --final OK a", "1 $(exit 9) `x` it's", []string{"--final"},
 		},
 		"only the echo": {
-			device{answers: answers{"AT\r": "AT\r", "AT\r\n": "AT\r\n" + modem("OK")}}, send + "at AT", "OK", []string{"--terminator crlf"},
+			device{answers: answers{"AT\r": "AT\r", "AT\r\n": "AT\r\n" + modem("OK")}, fences: answers{
+				"ATS3?\r": "ATS3?\r", "ATS3?\r\n": "ATS3?\r\n" + modem("013", "OK"),
+			}}, send + "at AT", "OK", []string{"--terminator crlf"},
 		},
-		"wants CR":                    {says("V?\r", "5\r"), send + "scpi V?", "5", []string{"--terminator cr"}},
-		"wants nothing":               {says("V?", "12.00"), send + "scpi V?", "12.00", []string{"--terminator none"}},
-		"an unended reply":            {says("V?\n", "12.00"), send + "scpi V?", "12.00", []string{"--reply-terminator none"}},
+		"wants CR":                    {identifies(says("V?\r", "5\r"), "*IDN?\r", "ACME\r"), send + "scpi V?", "5", []string{"--terminator cr"}},
+		"wants nothing":               {identifies(says("V?", "12.00"), "*IDN?", "ACME"), send + "scpi V?", "12.00", []string{"--terminator none"}},
+		"an unended reply":            {identifies(says("V?\n", "12.00"), "*IDN?\n", "ACME"), send + "scpi V?", "12.00", []string{"--reply-terminator none"}},
 		"ends in ETX":                 {says("a\n", "1\x03"), send + "line a", "1", []string{`--reply-terminator '\x03'`}},
 		"a bare LF":                   {says("V?\n", "\n"), send + "scpi V?", "", []string{"--empty-replies"}},
 		"no echo":                     {says("a\n", "1\n"), send + "line --echo a", "1", []string{"--echo=false"}},
@@ -130,6 +136,7 @@ func TestEveryCommandGivesAdviceAsFlags(t *testing.T) {
 	odd := tcp("07 03 02 002a")
 	address := device{mbap: sameID, answers: answers{
 		tcp("01 03 0000 0001"): odd, tcp("01 03 0000 000a"): odd, tcp("01 06 0000 0001"): tcp("07 06 0000 0001"),
+		tcp("01 04 0000 0001"): tcp("07 04 02 002a"), tcp("01 03 0000 0002"): tcp("07 03 04 002a 002a"), // fences
 	}}.serve(t)
 	for _, line := range []string{
 		"read ADDRESS holding:0 --json", "read ADDRESS holding:0 --csv", "write ADDRESS holding:0 1", "write ADDRESS holding:0 1 --json",

@@ -31,6 +31,8 @@ func TestDevicesThatBendTheRules(t *testing.T) {
 		rtu("01 03 02da 0001"): rtu("01 03 04 000186a0"), rtu("01 10 1b59 0001 04 41200000"): rtu("01 10 1b59 0001"),
 	}}
 	packet := device{answers: answers{"AT+CIPSEND=5\r": modem("OK") + "> ", "\x00\r\n\x1a\xff": modem("SEND OK"), "hello": modem("SEND OK")}}
+	unterminated := device{answers: answers{"V?": "12.00"}, fences: answers{"*IDN?": "ACME,1"}}
+	wantsCRLF := device{answers: answers{"AT\r\n": modem("OK")}, fences: answers{"ATS3?\r\n": modem("013", "OK")}}
 	qird := device{answers: answers{"AT+QIRD=0\r": modem("+QIRD: 9\r\n"+nineBytes, "OK")}}
 	for name, c := range map[string]struct {
 		device               device
@@ -44,8 +46,8 @@ func TestDevicesThatBendTheRules(t *testing.T) {
 		"telnet": {
 			device: device{greeting: raw("ff fb 03 ff fd 18"), answers: answers{"V?\n": "1.2\r\n"}}, line: send + "scpi V?", stdout: "1.2",
 		},
-		"no terminator":    {device: device{answers: answers{"V?": "12.00"}}, line: send + "scpi --terminator none V? V?", stdout: "12.00 12.00"},
-		"CR LF to a modem": {device: device{answers: answers{"AT\r\n": modem("OK")}}, line: send + "at --terminator CR+LF AT", stdout: "OK"},
+		"no terminator":    {device: unterminated, line: send + "scpi --terminator none V? V?", stdout: "12.00 12.00"},
+		"CR LF to a modem": {device: wantsCRLF, line: send + "at --terminator CR+LF AT", stdout: "OK"},
 		"two terminators": {
 			device: device{answers: answers{"a\r": "1\x03"}}, line: send + "line --terminator 13 --reply-terminator etx a", stdout: "1",
 		},

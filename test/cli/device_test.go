@@ -20,6 +20,10 @@ type device struct {
 	// answers maps the exact bytes of a request to those of its reply.
 	answers map[string]string
 
+	// fences are the answers to the query that the driver sends first on a socket. Nil
+	// means usualFences.
+	fences map[string]string
+
 	// otherwise, unless empty, answers any other input.
 	otherwise string
 
@@ -30,6 +34,8 @@ type device struct {
 	deafAfterConnect, deafAfterReply, delay time.Duration
 	closesAfterReply                        bool
 }
+
+var usualFences = answers{"*IDN?\n": "ACME,1\n", "ATS3?\r": modem("013", "OK")}
 
 func sameID(id string) string { return id }
 
@@ -58,6 +64,9 @@ func rtu(text string) string {
 func tcp(text string) string { return string([]byte{0, 0, 0, byte(len(raw(text)))}) + raw(text) }
 
 func (d device) serve(t *testing.T) (address string) {
+	if d.fences == nil {
+		d.fences = usualFences
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	var running sync.WaitGroup
@@ -94,6 +103,9 @@ func (d device) talk(conn net.Conn) {
 		}
 		heard += string(buffer[:n])
 		reply, known := d.answers[heard]
+		if !known {
+			reply, known = d.fences[heard]
+		}
 		if d.mbap != nil && len(heard) > 2 {
 			reply, known = d.answers[heard[2:]]
 			reply = d.mbap(heard[:2]) + reply
