@@ -78,11 +78,12 @@ func (d *Device) Snapshot() Snapshot {
 	return s
 }
 
-// Fences returns a [Snapshot]'s FencesUnanswered and InDoubt. It is for clients such
-// as [line.Client], which must know whether a fence may have left an error in the device.
-func (d *Device) Fences() (unanswered uint64, inDoubt bool) {
-	s := d.Snapshot()
-	return s.FencesUnanswered, s.InDoubt
+// Fences returns a [Snapshot]'s FencesUnanswered, and whether the next command may wait
+// for a fence. It is for clients such as [line.Client], which must know whether a fence
+// may leave an error in the device.
+func (d *Device) Fences() (unanswered uint64, due bool) {
+	counts := d.owned.Status().Replies
+	return counts.FencesUnanswered, counts.InDoubt > 0
 }
 
 // Owed describes the replies that the device may still send, for [Options.Owed] in the

@@ -30,6 +30,7 @@ type account struct {
 	unit     unitIndex
 	from     position  // input that begins before this is not its reply
 	deadline core.Time // of its command
+	aborted  bool      // the device was told to drop it, in place of its body
 
 	waiter core.Ticket // for a fence, the command that fails if it gets no reply
 	lost   core.Ticket // the latest command whose reply stayed owed, to name late replies

@@ -140,8 +140,8 @@ func TestOwedRepliesSurviveInANote(t *testing.T) {
 
 func TestUnitThatAnswersTwiceIsFencedBetweenLookAlikes(t *testing.T) {
 	play(t, shaped(lines), `
-		0 submit a1; > a1.; < A1.; a1=A1; < A1.; submit b1, c1, d2; > b1.; < B1.; b1=B1; > f8.
-		10 < B1.; < F8.; > c1.; < F8.; < C1.; c1=C1; > d2.`)
+		0 submit a1; > a1.; < A1.; a1=A1; < A1.; submit b2, c2, d1; > b2.; < B2.; b2=B2; > f8.
+		10 < B2.; < F8.; > c2.; < F8.; < C2.; c2=C2; > d1.`)
 }
 
 func TestAnswerToAQueryIsLearntFromTwoSendings(t *testing.T) {
@@ -171,5 +171,24 @@ func TestFenceThatCannotServeIsRefused(t *testing.T) {
 
 func TestBodyFollowsOnlyAPromptThatMustBeItsOwn(t *testing.T) {
 	play(t, shaped(lines), lostOne+"200 submit b2 body=text; > b2.; < >; > text^Z; < B2.; b2=B2")
-	play(t, shaped(lines), lostOne+"200 submit b1 body=text urgent; > b1.; < >; > ESC")
+	play(t, shaped(lines), lostOne+"200 submit b1 body=text urgent; > b1.; < >; > ESC; < A1.; < B1.; b1 failed?")
+	play(t, shaped(lines), lostOne+"200 submit b1 body=text urgent; > b1.; < A1.; < >; > text^Z; < B1.; b1=B1")
+}
+
+func TestFenceForNoCommandMayTimeOut(t *testing.T) {
+	play(t, shaped(lines), lostOne+`
+		200 submit b1 urgent; > b1.; < X1.
+		300 b1 doubtful?; > f8.
+		500 submit c1 urgent; > c1.`)
+}
+
+func TestMoreAnswersThanSendingsShowAUnitThatAnswersTwice(t *testing.T) {
+	play(t, greeting(fenced(lines)), "0 submit a; > q.; < Q.Q.; > q.; < Q.; > a.; < Q.; < A.; a=A")
+}
+
+func TestOtherUnitsWaitForAReplyThatOutlastsItsConnection(t *testing.T) {
+	play(t, shaped(bus), `
+		0 submit 1a1; > 1a1.
+		10 recover; close; 1a1 down?; STARTING; open; READY; submit 2b1
+		100 > 2b1.`)
 }

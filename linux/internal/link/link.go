@@ -142,12 +142,13 @@ func (l *Link) noteChange(f *flight) {
 	}
 }
 
-// machineOf returns the machine that issued t.
+// machineOf returns the machine that issued t. A fence's ticket, like the zero one, is
+// unknown to either.
 func (l *Link) machineOf(t core.Ticket) *core.Machine {
-	if t.Instance == l.rules.Instance {
-		return l.machine
+	if l.setup.machine != nil && t.Instance == ^l.rules.Instance {
+		return l.setup.machine
 	}
-	return l.setup.machine
+	return l.machine
 }
 
 // ticket returns the whole ticket of a command in the send queue.

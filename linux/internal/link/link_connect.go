@@ -192,7 +192,11 @@ func (l *Link) abandonReplies(now core.Time) {
 		if a.State() == replies.OnWire {
 			a.TimedOut(now)
 			l.leftOwed(a)
-			a.Hold(max(l.window.newest().timeoutAt(now), now))
+			timeoutAt := max(l.window.newest().timeoutAt(now), now)
+			a.Hold(timeoutAt)
+			if l.rules.ordered && l.rules.Traits.Units && l.conn.onClose == closeKeeps {
+				l.pacer.Pause(now, time.Duration(timeoutAt-now)) // the bus may be carrying the reply
+			}
 		}
 	}
 }

@@ -52,6 +52,7 @@ func (l *Link) loadFence(u unitIndex) core.Ticket {
 
 // fenceAnswered follows a fence whose wait has ended with some reply.
 func (l *Link) fenceAnswered(a *account, verdict replies.Verdict, m *proto.Message, leftAt, now core.Time) {
+	l.notify(Notice{Kind: FenceAnswered, Unit: l.units.number(a.unit), InDoubt: a.OwesRequests()})
 	if verdict == replies.Reported {
 		l.failWith(a.unit, a.waiter, l.evidence.refusal(m.Payload, l.refusedFenceCause))
 	}
@@ -66,9 +67,10 @@ func (l *Link) expectGreeting(now core.Time) {
 	}
 	// A fence is cheap, unless it uses up the connection. A wait is not, so after the
 	// first it is only for a device that has shown the need.
-	byFence := l.accounts.book.HasFences() && !r.Quirks.ConnectionPerCommand && !c.oneShot
+	a := l.accounts.of(l.unit(0))
+	byFence := l.accounts.book.HasFences() && !a.Unfenceable() && !r.Quirks.ConnectionPerCommand && !c.oneShot
 	if byFence || c.greeting == greetingUnknown || c.greeting == greetsLate {
-		l.accounts.of(l.unit(0)).Greeting(byFence, now)
+		a.Greeting(byFence, now)
 	}
 	c.greeting = max(c.greeting, greetsNever)
 }

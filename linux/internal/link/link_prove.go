@@ -2,6 +2,7 @@ package link
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
@@ -12,6 +13,8 @@ import (
 // junkTimeouts is how many reply timeouts one request may wait for input that has no
 // known end, such as a greeting.
 const junkTimeouts = 4
+
+var errBodyWithheld = fmt.Errorf("%w: its body was not sent, since the prompt may have been an earlier command's", core.ErrBadReply)
 
 // replyByProof takes a reply on a link whose replies are proved by order and shape.
 func (l *Link) replyByProof(m *proto.Message, now core.Time) {
@@ -137,6 +140,8 @@ func (l *Link) conclude(a *account, verdict replies.Verdict, m *proto.Message, l
 		l.fenceAnswered(a, verdict, m, leftAt, now)
 	case verdict == replies.Doubtful:
 		l.failDoubtful(a, m, leftAt, now)
+	case a.aborted:
+		l.failWith(a.unit, t, errBodyWithheld)
 	case m.Err != nil:
 		l.failWith(a.unit, t, l.badReplyCause(a.unit, a.Latest(), m, m.Err))
 	default:

@@ -216,7 +216,7 @@ func (l *Link) discardUnfinishedReply(now core.Time) {
 	if l.input.len() == 0 || l.rules.Traits.Units || a == nil || a.awaited() || !a.owes() || now < l.input.lastAt.Add(a.Timeout()) {
 		return
 	}
-	l.input.consume(l.input.len())
+	l.input.discard()
 	l.accounts.inputLost(now)
 	l.decoder.restart(l.rules.newCodec())
 }
@@ -229,7 +229,7 @@ func (l *Link) discardUnfinishedGreeting(now core.Time) {
 		return
 	}
 	if a := l.accountOf(0); a == nil || !a.owes() || l.conn.greeting >= greetsAtOnce {
-		l.input.consume(l.input.len())
+		l.input.discard()
 		l.decoder.restart(l.rules.newCodec())
 		l.conn.greeting = max(l.conn.greeting, greetsAtOnce)
 	}

@@ -222,6 +222,7 @@ func (l *Link) expectReply(f *flight) {
 	a := l.accounts.of(f.lane.unit)
 	a.Written(&l.request, f.timeout)
 	a.unit, a.from, a.deadline = f.lane.unit, l.input.end(), l.outgoing.Deadline
+	a.aborted = false
 	l.body.begin(a.unit)
 	if l.echo.state == echoUntested {
 		f.showsEcho = !l.mirrors(a.Latest().Payload, a.Latest().Unit)
@@ -274,10 +275,11 @@ func (l *Link) writeBody(now core.Time) {
 		if l.body.prompted && !l.body.again {
 			o.buf = append(o.buf, r.Body...)
 		}
-	case r.Body != nil && !l.body.again && !a.Blocked() && l.machineOf(r.Ticket).Wanted(r.Ticket, now, nil):
+	case r.Body != nil && !l.body.again && !a.StillBlocked() && l.machineOf(r.Ticket).Wanted(r.Ticket, now, nil):
 		o.buf = append(append(o.buf, r.Body...), l.rules.Traits.BodyEnd...)
 	default:
 		o.buf = append(o.buf, l.rules.Traits.BodyAbort...)
+		a.aborted = r.Body != nil
 	}
 	if len(o.buf) == 0 {
 		l.body.written()

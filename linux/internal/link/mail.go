@@ -21,7 +21,7 @@ type Notice struct {
 	Routine bool        // StateChanged: an idle connection was closed, and is replaced at once
 	Err     error       // StateChanged, UnitDied, SetupRefused
 	Payload []byte      // Unsolicited
-	InDoubt bool        // HoldEnded: replies are still owed
+	InDoubt bool        // HoldEnded, FenceAnswered: replies are still owed
 	Ticket  core.Ticket // Stray, WentUnanswered
 	Name    string      // Stray: late, duplicate, stale or unknown
 	Unit    uint8       // every kind that concerns one
@@ -39,6 +39,7 @@ const (
 	UnitDied
 	UnitRevived
 	HoldEnded
+	FenceAnswered
 	SetupRefused
 	LateReplyCaught // because its unit was in doubt
 	Forgiven        // what a unit owed, since no fence works

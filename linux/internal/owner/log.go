@@ -46,6 +46,8 @@ func (d *Device) logMail(mail *link.Mail) {
 			log.Debug("reply dropped", "as", n.Name, "ticket", n.Ticket.String())
 		case n.Kind == link.WentUnanswered:
 			log.Debug("reply timeout", "unit", n.Unit, "ticket", n.Ticket.String())
+		case n.Kind == link.FenceAnswered:
+			log.Debug("reply to a fence", "unit", n.Unit, "in_doubt", n.InDoubt)
 		case n.Kind == link.HoldEnded:
 			log.Debug("hold ended", "unit", n.Unit, "in_doubt", n.InDoubt)
 		}

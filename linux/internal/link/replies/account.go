@@ -122,9 +122,14 @@ func (a *Account) Timeout() time.Duration { return a.timeout }
 // Fencing reports whether the latest request is a fence.
 func (a *Account) Fencing() bool { return a.role == fencing }
 
-// Blocked reports whether the latest request is a command that was sent although its
-// reply could be taken for an earlier one's.
-func (a *Account) Blocked() bool { return a.role == letThrough || a.role == urgent }
+// StillBlocked reports whether the latest request is a command that was sent although its
+// reply could be taken for an earlier one's, and something earlier is still owed.
+func (a *Account) StillBlocked() bool {
+	return (a.role == letThrough || a.role == urgent) && a.InDoubt()
+}
+
+// Unfenceable reports whether the unit has been forgiven, and has never answered a fence.
+func (a *Account) Unfenceable() bool { return a.trust == pastFencing && len(a.doubt.fences.known) == 0 }
 
 // InDoubt reports whether a reply may come for a request that is not on the wire.
 func (a *Account) InDoubt() bool { return a.doubt != nil && !a.doubt.empty() }

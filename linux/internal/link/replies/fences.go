@@ -87,7 +87,7 @@ func (a *Account) offer(n int) *fence {
 	case n < len(b.queries) && d.fences.disowned&queryShape(n).Kinds == 0:
 		f.payload = append(f.payload, b.queries[n]...)
 	}
-	if len(f.payload) == 0 || !b.valid(f.payload, d.blocked.unit) {
+	if len(f.payload) == 0 || slices.Equal(f.payload, d.blocked.payload) || !b.valid(f.payload, d.blocked.unit) {
 		return nil
 	}
 	own := queryShape(n)

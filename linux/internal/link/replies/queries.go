@@ -21,6 +21,8 @@ type tally struct {
 
 func (t *tally) sent() { t.fresh = true }
 
+func (t *tally) has(reply []byte) bool { return t.replies > 0 && bytes.Equal(reply, t.reply) }
+
 func (t *tally) reset() { t.replies, t.sendings = 0, 0 }
 
 // textShape returns the shape of a reply, by the answers that have been learnt. One that

@@ -59,11 +59,11 @@ func (a *Account) Reply(m *proto.Message, turn Turn, v Verifier, now core.Time) 
 		return a.replyInDoubt(m, turn, v, now)
 	}
 	if a.state != OnWire || turn != InTurn || m.Kind == proto.Late {
-		return a.stray(m, turn, v), nil
+		return a.stray(m, turn, v, now), nil
 	}
 	if m.Err == nil {
 		if err := v.Verify(a.Latest(), m); err != nil {
-			return a.stray(m, turn, v), err
+			return a.stray(m, turn, v, now), err
 		}
 	}
 	if isInterim(m) {
@@ -96,7 +96,7 @@ func (a *Account) proved(m *proto.Message, now core.Time) Verdict {
 
 // stray takes a reply that nothing is owed for. If it fits the request that was last
 // answered, the unit has answered twice.
-func (a *Account) stray(m *proto.Message, turn Turn, v Verifier) Verdict {
+func (a *Account) stray(m *proto.Message, turn Turn, v Verifier, now core.Time) Verdict {
 	answered := a.Latest()
 	if a.state == OnWire {
 		answered = &a.requests[a.latest^1].Request
@@ -109,6 +109,9 @@ func (a *Account) stray(m *proto.Message, turn Turn, v Verifier) Verdict {
 	if m.Err == nil && v.Verify(answered, m) == nil {
 		a.trust = answersTwice
 		a.needDoubt()
+		if a.state == Idle { // this may have been the copy of an earlier one
+			a.list(a.latestLook(), now)
+		}
 	}
 	return Stray
 }
@@ -145,7 +148,7 @@ func (a *Account) replyInDoubt(m *proto.Message, turn Turn, v Verifier, now core
 		return a.interim(m, now), nil
 	case !mayBeOwn && d.earliest(shape) == nil:
 		if !onWire || d.empty() {
-			return a.stray(m, turn, v), mismatch
+			return a.stray(m, turn, v, now), mismatch
 		}
 		return Stray, mismatch
 	case isInterim(m):
@@ -154,7 +157,7 @@ func (a *Account) replyInDoubt(m *proto.Message, turn Turn, v Verifier, now core
 
 	a.noteLife(mayBeOwn, now)
 	lookBefore := d.look
-	reachesLatest := a.apply(m, shape, turn)
+	reachesLatest := a.apply(m, shape)
 	switch {
 	case reachesLatest && mayBeOwn:
 		if a.role == fencing && a.book.shaper != nil {
@@ -202,7 +205,8 @@ func (a *Account) shapeOf(m *proto.Message, turn Turn, v Verifier) (s proto.Shap
 	if b.ByUnit && !m.NoUnit {
 		s.Form = uint32(m.Unit) + 1
 	}
-	if s == prose && turn == OutOfTurn { // the codec may have passed on only its last line
+	// Out of turn, the codec may have passed on only the last line.
+	if s == prose && turn == OutOfTurn && !a.doubt.fences.tally.has(m.Payload) {
 		return anyShape, mismatch
 	}
 	return s, mismatch
@@ -213,8 +217,9 @@ func (a *Account) noteLife(mayBeOwn bool, now core.Time) {
 	if d.heardAt == restored {
 		d.heardAt = now
 	}
-	d.replied(time.Duration(now-d.heardAt), mayBeOwn && a.Blocked())
-	if !mayBeOwn && !d.endless() {
+	silence := time.Duration(now - d.heardAt)
+	d.replied(silence, mayBeOwn && a.StillBlocked())
+	if !mayBeOwn && silence >= a.timeout/2 && !d.endless() {
 		d.onlySlow()
 	}
 	a.heardSomething(now)
@@ -222,9 +227,9 @@ func (a *Account) noteLife(mayBeOwn bool, now core.Time) {
 
 // apply strikes out what a reply settles, and reports whether it is left over for the
 // request on the wire.
-func (a *Account) apply(m *proto.Message, shape proto.Shape, turn Turn) (leftOver bool) {
+func (a *Account) apply(m *proto.Message, shape proto.Shape) (leftOver bool) {
 	d := a.doubt
-	fencing := a.role == fencing && turn != OutOfTurn
+	fencing := a.role == fencing
 	switch {
 	case fencing && a.book.shaper != nil:
 		a.recognise(shape)
@@ -236,7 +241,9 @@ func (a *Account) apply(m *proto.Message, shape proto.Shape, turn Turn) (leftOve
 		earlier := d.fences.tally.replies - 1
 		d.fences.tally.reset()
 		for range earlier {
-			a.strike(shape)
+			if !a.strike(shape) && a.trust == answersOnce { // more answers than sendings
+				a.trust = answersTwice
+			}
 		}
 	default:
 		a.flushTally()
@@ -311,6 +318,9 @@ func (a *Account) unproved(m *proto.Message, shape proto.Shape, mayBeOwn bool, n
 	d.wait = heardOwn
 	isLoose := d.look.Fits != d.look.Own
 	expected := shape.Fits(d.look.Own) || isLoose && a.book.shaper == nil
+	if isLoose && a.book.shaper == nil && a.trust == answersTwice {
+		expected = false // it may be a copy of the previous reply
+	}
 	if !expected {
 		return Earlier
 	}
