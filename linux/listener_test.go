@@ -51,7 +51,7 @@ func (s *site) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
-var patientLines = linux.Options{Protocol: line.Plain{}, ReplyTimeout: testrig.Patience}
+var patientLines = linux.Options{Protocol: line.Plain{Greeting: -1}, ReplyTimeout: testrig.Patience}
 
 func (s *site) expect(registration string) *linux.Device {
 	s.Helper()

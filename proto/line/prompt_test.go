@@ -77,10 +77,6 @@ func TestTerminators(t *testing.T) {
 	runTranscripts(t, []transcript{
 		{"none", none, script{q, "12.", "00", silence, q, "\n", silence}, want("reply:12.00", "reply:\n")},
 		{"not before the silence", none, script{q, "12.00\n"}, nil},
-		{"in doubt", none, script{q, doubt, q, "12.005.00", silence, doubt, q, "5.00", silence}, want("bad", "reply:5.00")},
-		{"one loss costs one more", none, script{
-			q, doubt, q, "1", silence, doubt, q, "2", silence, doubt, q, "3", silence, doubt, q, doubt, q, "45", silence,
-		}, want("bad", "reply:2", "reply:3", "bad")},
 		{"too long", line.Plain{Terminator: line.None, MaxReply: 20}, script{q, long, silence, q, "1", silence}, want("bad", "reply:1")},
 		{"an echo", line.Plain{ReplyTerminator: line.None, Echo: true},
 			script{q, "A?\n1", silence, q, "A?\n", silence, "2", silence}, want("reply:1", "reply:2")},

@@ -128,7 +128,7 @@ func TestLenientTCPKeepsPipelinedRepliesApart(t *testing.T) {
 		}
 		feedInPieces(t, s, in, false)
 		for i := range s.messages {
-			s.messages[i].Kind = 0
+			s.messages[i].Kind, s.messages[i].Interim = 0, false
 		}
 		require.Equal(t, want, s.messages)
 	})
