@@ -98,7 +98,7 @@ func (s *sequence) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, 
 func (s *sequence) Protocol() proto.Protocol { return s.device.Protocol() }
 
 // Fences is the device's, for a client that checks its writes within the sequence.
-func (s *sequence) Fences() (unanswered uint64, inDoubt bool) { return s.device.Fences() }
+func (s *sequence) Fences() (unanswered uint64, due bool) { return s.device.Fences() }
 
 // submit is trySubmit for a command of the sequence.
 func (s *sequence) submit(w *call, ready bool) (t core.Ticket, done bool, err error) {

@@ -211,6 +211,8 @@ func (r *runCommand) startBuiltIn() (stop func(), err error) {
 			_ = d.Close() // the run's result stands whatever this says
 		}
 	}
+	// It never greets, and on plain lines the wait for a greeting would take up the whole run.
+	r.plain.Greeting = cmp.Or(r.plain.Greeting, -1)
 	if r.device.Protocol, err = r.protocol(); err != nil {
 		return stop, err
 	}

@@ -88,7 +88,7 @@ func (p *protoFlags) addLineSettings(cmd *cobra.Command) {
 	f.StringArrayVar(&p.plain.Unsolicited, "unsolicited", nil, "the `prefix` of lines that are never a reply; repeatable")
 	durationFlag(cmd, &p.plain.Silence, "silence", "the pause after which no more of a message is expected (default 100ms; for at, 250ms)")
 	f.Var(parsed[time.Duration]{&p.plain.Greeting, "time", parseTimeOrOff}, "greeting",
-		"how long a new socket must be quiet before the first command (default 100ms)")
+		"how long a new socket must be quiet before the first command (default 100ms, and then a fence or a wait for a later greeting)")
 	intFlag(cmd, &p.plain.MaxCommand, "max-command", 1, maxLineSize, "the most bytes in a command (default 4 KiB; scpi 1 MiB; at 8 KiB)")
 	intFlag(cmd, &p.plain.MaxReply, "max-reply", 1, maxLineSize, "the most bytes in a reply (default 1 MiB; scpi 32 MiB)")
 	p.limit(cmd, textProtocols, "unsolicited", "silence", "greeting", "max-command", "max-reply")

@@ -117,6 +117,10 @@ func (s *atSession) run(r *Request) string {
 		s.echo = true
 	case "ATI":
 		return "devsdk loopback\nOK"
+	case "ATS3?": // this and the next are the driver's fences
+		return "013\nOK"
+	case "ATS4?":
+		return "010\nOK"
 	case "AT+CSQ":
 		return "+CSQ: 20,99\nOK"
 	case "AT+CREG?":

@@ -74,16 +74,16 @@ func TestAnOutageBehindAConverterTeachesNothing(t *testing.T) {
 
 // A set-point's commands are urgent, so they go out while a reply like theirs is still owed.
 func TestASetPointIsVerifiedWhileAReplyIsOwed(t *testing.T) {
-	// This is how a write of each point begins.
-	for name, first := range map[string][]byte{"limit": {6, 0, 0, 0, 1}, "low": {3, 0, 99, 0, 1}} {
+	// The reply to each of these looks like that to the first command of the point's write.
+	for name, first := range map[string][]byte{"limit": {6, 0, 0, 0, 10}, "low": {3, 0, 99, 0, 1}} {
 		t.Run(name, func(t *testing.T) {
 			testdevice.Cases{
 				"lost": {Protocol: modbus.RTU{}, Script: testdevice.After(1, testdevice.Step{Lost: true})},
 				"late": {Protocol: modbus.RTU{}, Script: testdevice.After(1, testdevice.Slow(2.5)...)},
 			}.Run(t, func(t *testing.T, b linux.Backend, d *testdevice.Device) {
-				// Only the one request is in a hurry, so that a loaded machine fails no other.
+				// Only the one request has a short timeout, so that a loaded machine fails no other.
 				link := testrig.Open(t, d.Address(), linux.Options{
-					Backend: b, Protocol: modbus.RTU{}, ReplyTimeout: testrig.Patience, Hold: testdevice.Timeouts(0.1),
+					Backend: b, Protocol: modbus.RTU{}, ReplyTimeout: testdevice.Timeouts(10), Hold: testdevice.Timeouts(0.1),
 				})
 				c := modbus.NewClient(link, 1)
 				require.NoError(t, c.ReadHolding(t.Context(), 0, make([]uint16, 1)))

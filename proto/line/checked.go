@@ -22,7 +22,7 @@ type exclusiveDoer interface {
 // instrument that does not know one leaves it unanswered, and puts an error in its queue.
 type fencingDoer interface {
 	// Fences returns how many have gone unanswered, and whether another may be needed.
-	Fences() (unanswered uint64, inDoubt bool)
+	Fences() (unanswered uint64, due bool)
 }
 
 // WriteChecked is Write for a SCPI instrument, followed by SYST:ERR? until the
@@ -68,8 +68,8 @@ func (c Client) writeChecked(ctx context.Context, command string) error {
 // dropFenceErrors empties the error queue if a fence may have added to it, or is about to.
 // It returns the count of unanswered fences that the queue is known to be clear of.
 func (c Client) dropFenceErrors(ctx context.Context) (uint64, error) {
-	unanswered, inDoubt := c.fences()
-	if !inDoubt && unanswered == c.fencesCleared.Load() {
+	unanswered, due := c.fences()
+	if !due && unanswered == c.fencesCleared.Load() {
 		return unanswered, nil
 	}
 	if _, err := c.readErrors(ctx); err != nil {
@@ -81,7 +81,7 @@ func (c Client) dropFenceErrors(ctx context.Context) (uint64, error) {
 	return unanswered, nil
 }
 
-func (c Client) fences() (unanswered uint64, inDoubt bool) {
+func (c Client) fences() (unanswered uint64, due bool) {
 	if d, ok := c.doer.(fencingDoer); ok {
 		return d.Fences()
 	}

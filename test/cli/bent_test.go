@@ -49,7 +49,7 @@ func TestDevicesThatBendTheRules(t *testing.T) {
 		"no terminator":    {device: unterminated, line: send + "scpi --terminator none V? V?", stdout: "12.00 12.00"},
 		"CR LF to a modem": {device: wantsCRLF, line: send + "at --terminator CR+LF AT", stdout: "OK"},
 		"two terminators": {
-			device: device{answers: answers{"a\r": "1\x03"}}, line: send + "line --terminator 13 --reply-terminator etx a", stdout: "1",
+			device: device{answers: answers{"a\r": "1\x03"}}, line: send + "line --terminator 13 --reply-terminator etx --greeting 0 a", stdout: "1",
 		},
 		"a bare LF": {
 			device: device{answers: answers{"A?\n": "\n"}}, line: send + "scpi --empty-replies --json A?",

@@ -32,12 +32,12 @@ func TestScanListsOnlyUnitsThatAnswer(t *testing.T) {
 	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(r loopback.Request) loopback.Response {
 		switch r.Unit {
 		case 2, 10, 11:
-			return loopback.Response{Payload: []byte{0x83, r.Unit}}
+			return loopback.Response{Payload: []byte{r.Payload[0] | 0x80, r.Unit}}
 		case 3:
 			return loopback.Response{HangUp: true}
 		case 4: // a converter that passes another's late reply off as this one's
 			if asked.Add(1) > 1 {
-				return loopback.Response{Payload: []byte{0x83, 11}}
+				return loopback.Response{Payload: []byte{r.Payload[0] | 0x80, 11}}
 			}
 		}
 		return loopback.Response{}
