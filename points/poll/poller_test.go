@@ -159,8 +159,8 @@ func TestAValueExpiresWhenItsReadsAreNotMade(t *testing.T) {
 	await(t, d, "right", isRight)
 }
 
-// A busy device can drop a request and answer the one before, which the driver can only mark.
-func TestADoubtfulReplyIsNeitherStoredNorLearnedFrom(t *testing.T) {
+// A busy device can drop a request and answer the one before.
+func TestALateReplyIsNeitherStoredNorLearnedFrom(t *testing.T) {
 	t.Parallel()
 	for name, late := range map[string][]byte{"value": {3, 2, 0xde, 0xad}, "exception": {0x83, 2}} {
 		t.Run(name, func(t *testing.T) {
@@ -175,7 +175,7 @@ func TestADoubtfulReplyIsNeitherStoredNorLearnedFrom(t *testing.T) {
 			cycles := pollCycles(t, m, poll.Config{Map: mapOf(t, at(0, 1000)), Cost: points.SerialCost(9600, 10, 0)}, 2)
 			require.True(t, isUnreachable(cycles[1].readings[0]))
 			require.True(t, isRight(cycles[1].readings[1]), "%+v", cycles[1].readings[1])
-			require.EqualValues(t, 1, m.link.Snapshot().Doubtful)
+			require.Positive(t, m.link.Snapshot().Fences)
 		})
 	}
 }

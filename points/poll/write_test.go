@@ -90,31 +90,43 @@ func TestEachOutcomeOfAWrite(t *testing.T) {
 	}
 }
 
+// The meter drops the write. It answers the read-back with what it owed to an earlier read,
+// which happens to be the value that was written.
 func TestAWriteIsNotVerifiedByADoubtfulReply(t *testing.T) {
 	t.Parallel()
-	var requests int
-	m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: 200 * time.Millisecond}, func(request) loopback.Response {
-		if requests++; requests == 2 {
-			return loopback.Response{Payload: []byte{3, 2, 0, 10}}
+	m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: time.Second, Hold: time.Millisecond}, nil)
+	c := modbus.NewClient(m.link, 1)
+	require.NoError(t, c.ReadHolding(t.Context(), 10, make([]uint16, 1)))
+	script := []loopback.Response{{Silent: true}, {Silent: true}, {Payload: []byte{3, 2, 0, 10}}}
+	m.setScript(func(request) (response loopback.Response) {
+		if len(script) > 0 {
+			response, script = script[0], script[1:]
 		}
-		return loopback.Response{Silent: requests == 1}
+		return response
 	})
+	require.ErrorIs(t, c.ReadHolding(t.Context(), 10, make([]uint16, 1)), core.ErrNoReply)
 	result, _ := poll.Write(t.Context(), m.link, settings(t), "limit", points.IntValue(1))
 	require.Equal(t, poll.Result{Outcome: poll.WriteUnknown, Value: points.IntValue(0)}, result)
+	require.Positive(t, m.link.Snapshot().Doubtful)
 }
 
 func TestAWriteIsNotRefusedByADoubtfulException(t *testing.T) {
 	t.Parallel()
-	var requests int
-	m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: 200 * time.Millisecond}, func(r request) loopback.Response {
-		if requests++; requests == 2 {
-			return exception(r, modbus.IllegalDataValue)
+	var writes int
+	m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: time.Second, Hold: time.Millisecond}, func(r request) loopback.Response {
+		if !r.isWrite() {
+			return loopback.Response{}
 		}
-		return loopback.Response{Silent: requests == 1}
+		writes++
+		if writes == 1 {
+			return loopback.Response{Silent: true}
+		}
+		return exception(r, modbus.IllegalDataValue)
 	})
 	require.ErrorIs(t, modbus.NewClient(m.link, 1).WriteRegister(t.Context(), 7, 7), core.ErrNoReply)
-	result, _ := poll.Write(t.Context(), m.link, settings(t), "limit", points.IntValue(1))
+	result, err := poll.Write(t.Context(), m.link, settings(t), "limit", points.IntValue(1))
 	require.Equal(t, poll.WriteUnknown, result.Outcome)
+	require.ErrorIs(t, err, core.ErrDoubtful)
 }
 
 func TestAWriteDoesNotWaitForALinkThatIsDown(t *testing.T) {
