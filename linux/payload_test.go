@@ -28,7 +28,7 @@ import (
 // largeEcho opens a device that repeats each line, however long.
 func largeEcho(t *testing.T, b linux.Backend) *linux.Device {
 	where, accepted := listen(t)
-	dev := testrig.Open(t, where, linux.Options{Backend: b, ReplyTimeout: long, Protocol: line.Plain{MaxCommand: 4 << 20, MaxReply: 4 << 20}})
+	dev := testrig.Open(t, where, linux.Options{Backend: b, ReplyTimeout: long, Protocol: line.Plain{Greeting: -1, MaxCommand: 4 << 20, MaxReply: 4 << 20}})
 	conn := testrig.Next(t, accepted)
 	go func() {
 		// The wrappers hide ReadFrom and WriteTo, which allocate.
@@ -181,7 +181,7 @@ func TestAddressSpaceFollowsUse(t *testing.T) {
 			require.NoError(t, err)
 		}
 		where, _ := listen(t)
-		dev := openReady(t, loop, where, linux.Options{Protocol: unchecked{line.Plain{MaxCommand: room}}})
+		dev := openReady(t, loop, where, linux.Options{Protocol: unchecked{line.Plain{Greeting: -1, MaxCommand: room}}})
 		_, err := dev.Do(testrig.Context(t), core.Command{Payload: zeros}, nil)
 		require.ErrorIs(t, err, core.ErrFull)
 		require.ErrorIs(t, err, unix.ENOMEM)

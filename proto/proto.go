@@ -223,6 +223,10 @@ type Message struct {
 	// converter's report. It completes the command, and its request stays owed.
 	Interim bool
 
+	// Echoed marks a Reply that directly follows the device's echo of the owed request,
+	// or of an earlier one with the same text. Even a refusal can then serve a fence.
+	Echoed bool
+
 	// NoUnit marks a reply that names no unit, under [Traits.UnitlessReplies].
 	NoUnit bool
 

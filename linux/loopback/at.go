@@ -115,6 +115,10 @@ func (s *atSession) run(r *Request) string {
 		s.echo = false
 	case "ATE1", "ATZ":
 		s.echo = true
+	case "ATS3?":
+		return "013\nOK"
+	case "ATS4?":
+		return "010\nOK"
 	case "ATI":
 		return "devsdk loopback\nOK"
 	case "AT+CSQ":

@@ -72,10 +72,10 @@ func TestLineSettingsArePlayed(t *testing.T) {
 		request, reply string // on the wire
 		command, want  string // through the driver
 	}{
-		"reply terminator": {line.Plain{Terminator: "\r", ReplyTerminator: ";"}, "a\r", "a;", "a", "a"},
-		"none":             {line.Plain{ReplyTerminator: line.None}, "a\nb\n", "ab", "a", "a"},
-		"prompt":           {line.Plain{Prompt: ">> "}, "a\n", "a\n>> ", "a", "a"},
-		"no prompt":        {line.Plain{Prompt: line.None}, "a\nb\n", "a\nb\n", "a", "a"},
+		"reply terminator": {line.Plain{Greeting: -1, Terminator: "\r", ReplyTerminator: ";"}, "a\r", "a;", "a", "a"},
+		"none":             {line.Plain{Greeting: -1, ReplyTerminator: line.None}, "a\nb\n", "ab", "a", "a"},
+		"prompt":           {line.Plain{Greeting: -1, Prompt: ">> "}, "a\n", "a\n>> ", "a", "a"},
+		"no prompt":        {line.Plain{Greeting: -1, Prompt: line.None}, "a\nb\n", "a\nb\n", "a", "a"},
 		"scpi":             {line.SCPI{ReplyTerminator: "\r\n", Prompt: ">"}, "V 1\nV?\n", ">1\r\n>", "V?", "1"},
 		"at": {
 			line.AT{Terminator: "\r\n", ReplyTerminator: "\n"},

@@ -181,7 +181,7 @@ func (c *atCodec) sort(l received, m *proto.Message) {
 		m.Kind = proto.Part
 		c.body.advance(l.text, l.owed.Body)
 	case (!c.body.prompted || l.owed != nil && l.owed.InDoubt) && c.echo.match(l):
-		m.Kind, c.mayEnd = proto.Part, false
+		m.Kind, c.mayEnd, c.echo.latest = proto.Part, false, l.repeatsCommand()
 		c.reply.restart() // what came before an echo is not the reply
 	case l.owed == nil && c.isFinal(text) && !c.isUnsolicited(text):
 		c.mayEnd = false
@@ -255,7 +255,9 @@ func (c *atCodec) finish(l received, m *proto.Message) {
 	case c.body.prompted && l.owed.Body == nil:
 		c.reply.err = errBodyMissing // this OK is for the ESC
 	}
-	if c.reply.finish(l, m); m.Kind == proto.Reply {
+	c.reply.finish(l, m)
+	if m.Kind == proto.Reply {
+		m.Echoed = c.echo.latest
 		c.echo.sawReply(&c.command)
 	}
 	c.body = atBody{}

@@ -19,6 +19,9 @@ const (
 type atEcho struct {
 	echoes
 	mode echoMode
+
+	// latest is set from the echo of the running command to the next final line.
+	latest bool
 }
 
 // expect notes a request that is about to be written.
@@ -29,6 +32,7 @@ func (e *atEcho) expect(r *proto.Request, command *atCommand) {
 	if e.mode == echoOn && command.stopsEcho {
 		e.mode = echoEnding
 	}
+	e.latest = false
 	e.echoes.expect(r)
 }
 
@@ -57,7 +61,7 @@ func (e *atEcho) sawLate() { e.mode = echoEnding }
 
 // sawReply notes a final line that may answer the running command.
 func (e *atEcho) sawReply(command *atCommand) {
-	e.mode = echoUnknown
+	e.mode, e.latest = echoUnknown, false
 	if e.heard && !command.stopsEcho {
 		e.mode = echoOn
 	}

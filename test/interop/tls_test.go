@@ -90,7 +90,7 @@ func TestOpenSSLUpdatesItsKeys(t *testing.T) {
 			require.NoError(t, err)
 		}
 
-		dev := testrig.Open(t, "tls://"+await("ACCEPT ", "")+"?ca="+ca.File, linux.Options{Protocol: line.Plain{}, Backend: b, ReplyTimeout: time.Minute})
+		dev := testrig.Open(t, "tls://"+await("ACCEPT ", "")+"?ca="+ca.File, linux.Options{Protocol: line.Plain{Greeting: 100 * time.Millisecond}, Backend: b, ReplyTimeout: time.Minute})
 		for _, word := range []string{"one", "two"} {
 			replies := make(chan string, 1)
 			_, err := dev.Submit(core.Command{Payload: []byte("say " + word), Receiver: core.LastOnly(core.ReceiverFunc(func(e core.Event) {

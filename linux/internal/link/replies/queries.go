@@ -14,6 +14,7 @@ const maxAnswer = 4 << 10
 // strike nothing out until it is known whether they are.
 type tally struct {
 	reply    []byte
+	shape    proto.Shape // that they have if they are not
 	replies  uint64
 	sendings int  // of the fence, that were followed by one of them
 	fresh    bool // the fence has been sent since the latest
@@ -41,14 +42,29 @@ func (f *fences) textShape(reply []byte) proto.Shape {
 	return s
 }
 
+// refusalShape returns the shape of a refusal, which any request may get. But a device
+// that refuses a query every time still shows its place, if each refusal follows the echo.
+func (a *Account) refusalShape(m *proto.Message) proto.Shape {
+	if d := a.doubt; m.Echoed && a.role == fencing && !d.fences.lastKnown() {
+		return a.book.loose(d.fences.last.look.Own)
+	}
+	return anyShape
+}
+
+// mayLearn reports whether a reply that no known answer explains may be the last fence's.
+func (a *Account) mayLearn(m *proto.Message, shape proto.Shape) bool {
+	unexplained := shape == prose || shape != anyShape && a.book.refusal(m.Payload) != nil
+	return unexplained && len(m.Payload) > 0 && len(m.Payload) <= maxAnswer
+}
+
 // learn adds a reply to the tally, and reports whether that shows it to be the answer
 // to the last fence. The caller then strikes out the whole tally as that.
-func (a *Account) learn(reply []byte) bool {
+func (a *Account) learn(reply []byte, shape proto.Shape) bool {
 	d := a.doubt
 	t, last := &d.fences.tally, &d.fences.last
-	if !bytes.Equal(reply, t.reply) {
+	if !t.has(reply) || shape != t.shape {
 		a.flushTally()
-		t.reply = append(t.reply[:0], reply...)
+		t.reply, t.shape = append(t.reply[:0], reply...), shape
 	}
 	t.replies++
 	if t.fresh {
@@ -58,8 +74,11 @@ func (a *Account) learn(reply []byte) bool {
 	if t.sendings < 2 || t.replies <= d.countOthers(last.look.Fence) {
 		return false
 	}
-	last.answer = append(last.answer[:0], reply...)
 	a.confirmLast()
+	if shape == prose { // a refusal is recognised only by the echo, which may be turned off
+		last.answer = append(last.answer[:0], reply...)
+		d.fences.keepLast()
+	}
 	return true
 }
 
@@ -69,7 +88,7 @@ func (a *Account) flushTally() {
 	replies := t.replies
 	t.reset()
 	for range replies {
-		a.strike(prose)
+		a.strike(t.shape)
 	}
 }
 

@@ -199,7 +199,7 @@ func (a *Account) shapeOf(m *proto.Message, turn Turn, v Verifier) (s proto.Shap
 	case mismatch != nil && (previous.Payload == nil || v.Verify(previous, m) != nil):
 		return proto.Shape{}, mismatch
 	case len(b.queries) > 0 && b.refusal(m.Payload) != nil:
-		return anyShape, mismatch
+		return a.refusalShape(m), mismatch
 	}
 	s = a.doubt.fences.textShape(m.Payload)
 	if b.ByUnit && !m.NoUnit {
@@ -233,8 +233,8 @@ func (a *Account) apply(m *proto.Message, shape proto.Shape) (leftOver bool) {
 	switch {
 	case fencing && a.book.shaper != nil:
 		a.recognise(shape)
-	case fencing && shape == prose && len(m.Payload) > 0 && len(m.Payload) <= maxAnswer:
-		if !a.learn(m.Payload) {
+	case fencing && a.mayLearn(m, shape):
+		if !a.learn(m.Payload, shape) {
 			return false
 		}
 		shape = d.fences.last.look.Own
@@ -264,6 +264,7 @@ func (a *Account) recognise(shape proto.Shape) {
 	mayBeAnothers := d.any(func(r *run) bool { return r.Fence != d.look.Fence && r.Fits.Fits(shape) })
 	if shape.Form != 0 && shape == d.look.Own && !mayBeAnothers {
 		a.confirmLast()
+		d.fences.keepLast()
 	}
 }
 
@@ -274,7 +275,6 @@ func (a *Account) confirmLast() {
 	last.look.Fits = last.look.Own
 	d.look = last.look
 	d.tighten(last.look.Fence)
-	d.fences.keepLast()
 }
 
 // strike applies a reply to the list, and reports whether it fitted anything there.

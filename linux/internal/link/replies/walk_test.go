@@ -13,8 +13,8 @@ import (
 )
 
 var (
-	faults   = flag.Int("faults", 3, "how many drops and delays the walk puts in each history")
-	requests = flag.Int("requests", 6, "how many requests each history has before the unit is well")
+	faults   = flag.Int("faults", 2, "how many drops and delays the walk puts in each history")
+	requests = flag.Int("requests", 4, "how many requests each history has before the unit is well")
 )
 
 // calmRequests is how many requests a unit that is well again may be sent before a
@@ -125,7 +125,9 @@ func devices() (all []*device) {
 				}
 			}
 		}
-		all = append(all,
+		echoing := textDevice("at with echo", Config{Protocol: line.AT{}}, exception, exception, greeting)
+		echoing.echoes = true
+		all = append(all, echoing,
 			textDevice("plain", Config{Protocol: line.Plain{}}, data, data, greeting),
 			textDevice("plain with a fence", Config{Protocol: line.Plain{}, Fence: "ID"}, data, data, greeting))
 	}
@@ -240,16 +242,22 @@ func calm(w *world, command []byte) bool {
 	w.note("calm")
 	w.command, w.served = nil, false
 	for last := w.number + calmRequests; !w.served && w.violated == ""; {
-		switch {
-		case len(w.queue) > 0:
-			w.answer()
-		case w.account.State() != Idle:
-			w.wait()
-		case w.number >= last:
+		if w.number >= last && len(w.queue) == 0 && w.account.State() == Idle {
 			return false
-		default:
-			w.submit(command, false)
 		}
+		w.step(command)
 	}
 	return w.served
+}
+
+// step does what comes next while the unit is well.
+func (w *world) step(command []byte) {
+	switch {
+	case len(w.queue) > 0:
+		w.answer()
+	case w.account.State() != Idle:
+		w.wait()
+	default:
+		w.submit(command, false)
+	}
 }

@@ -17,6 +17,7 @@ type device struct {
 	config   Config
 	commands [][]byte
 	served   []byte // a command that it answers
+	echoes   bool   // as it gets to each request
 	greeting int    // lines
 
 	// answer returns nil for a request that the unit ignores.
@@ -27,8 +28,8 @@ type device struct {
 
 // sent is a reply that is on its way, and the number of its request.
 type sent struct {
-	reply  string
-	number int
+	request, reply string
+	number         int
 }
 
 // world is an account, and the unit that it follows. The unit keeps the assumption and
@@ -54,7 +55,7 @@ func newWorld(d *device) *world {
 		w.account.Greeting(w.account.book.HasFences(), 0)
 	}
 	for n := range d.greeting {
-		w.queue = append(w.queue, sent{fmt.Sprint("hello ", n), -1})
+		w.queue = append(w.queue, sent{"", fmt.Sprint("hello ", n), -1})
 	}
 	return w
 }
@@ -95,7 +96,7 @@ func (w *world) write(request []byte) {
 	w.account.Written(&proto.Request{Payload: request, Unit: 1}, timeout)
 	w.note("> %q, as %d", request, w.account.role)
 	if reply := w.device.answer(request); reply != nil {
-		w.queue = append(w.queue, sent{string(reply), w.number})
+		w.queue = append(w.queue, sent{string(request), string(reply), w.number})
 	}
 }
 
@@ -109,6 +110,7 @@ func (w *world) answer() {
 	s, a := w.queue[0], &w.account
 	w.queue = w.queue[1:]
 	m := proto.Message{Kind: proto.Reply, Unit: 1, Payload: []byte(s.reply)}
+	m.Echoed = w.device.echoes && s.request == string(a.Latest().Payload) && a.State() != Idle
 	verdict := w.receive(&m)
 	if verdict != Proved {
 		return
@@ -239,7 +241,7 @@ func (w *world) key() uint64 {
 	add(h, w.gaveUp)
 	h.addBytes(a.Latest().Payload, w.command)
 	for _, s := range w.queue {
-		add(h, sent{s.reply, min(w.number-s.number, 1)})
+		add(h, sent{s.request, s.reply, min(w.number-s.number, 1)})
 	}
 	d := a.doubt
 	if d == nil {
@@ -251,7 +253,7 @@ func (w *world) key() uint64 {
 	f := &d.fences
 	add(h, d.Start)
 	add(h, d.cutOff, d.Unreported, d.Alive, f.tally.fresh)
-	add(h, d.Wary, d.Ignored, d.blocked.shape)
+	add(h, d.Wary, d.Ignored, f.tally.shape, d.blocked.shape)
 	add(h, d.Missed...)
 	add(h, d.Silent, d.Patience, d.Spent, d.Mends, int(d.wait), int(f.disowned), int(f.tally.replies), f.tally.sendings)
 	add(h, d.look, f.last.look)
