@@ -245,6 +245,8 @@ func (a *Account) apply(m *proto.Message, shape proto.Shape) (leftOver bool) {
 				a.trust = answersTwice
 			}
 		}
+	case fencing && shape == anyShape && a.state != OnWire && d.fences.tally.replies > 0:
+		return false // perhaps the end of a second answer, which must not spoil the tally
 	default:
 		a.flushTally()
 	}
