@@ -41,7 +41,8 @@ func newAccounts(r *Rules) accounts {
 		book: replies.NewBook(replies.Config{
 			Protocol: r.Protocol, Fence: r.Fence, NoFence: r.Fence == NoFence,
 			Holds: r.ordered, Hold: r.Hold, IDs: r.Match == proto.ByID,
-			ByUnit: r.Traits.UnitlessReplies && !r.Quirks.AnyUnit,
+			OneShot: r.Quirks.ConnectionPerCommand,
+			ByUnit:  r.Traits.UnitlessReplies && !r.Quirks.AnyUnit,
 		}),
 		shared: r.Quirks.AnyUnit || r.Traits.UnitlessReplies,
 		notes:  readNote(r),

@@ -211,7 +211,11 @@ func (l *Link) encode(t core.Ticket, from lane) bool {
 	l.machineOf(t).MarkSent(t, true)
 	l.written = from.unit
 	l.health.Written(from.unit, f.timeout)
-	if l.rules.proved && !f.noReply {
+	switch {
+	case !l.rules.proved:
+	case f.noReply:
+		l.accounts.of(from.unit).WrittenWithoutReply()
+	default:
 		l.expectReply(f)
 	}
 	return true

@@ -42,6 +42,7 @@ type Account struct {
 	state State
 	role  role // of the latest request
 	trust trust
+	muted bool // a command without a reply has been written since one was last proved
 
 	timeout time.Duration // of the latest request
 	until   core.Time     // when a hold or a rest ends
@@ -159,6 +160,10 @@ func (a *Account) writtenInDoubt() {
 		d.fences.tally.sent()
 	}
 }
+
+// WrittenWithoutReply records a command that has none. What it draws all the same, such
+// as an echo or a complaint, is no second answer to the one before.
+func (a *Account) WrittenWithoutReply() { a.muted = true }
 
 // Withdraw undoes Written, for a request of which nothing was sent.
 func (a *Account) Withdraw() {

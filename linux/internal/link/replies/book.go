@@ -14,10 +14,11 @@ type Config struct {
 	Fence    string // the only one to use, in place of the protocol's
 	NoFence  bool
 
-	Holds  bool          // a unit is sent nothing for a while after a timeout
-	Hold   time.Duration // for how long; zero for the reply timeout
-	IDs    bool          // replies carry ids, which are trusted where no fence works
-	ByUnit bool          // the units share one account, though most replies name theirs
+	Holds   bool          // a unit is sent nothing for a while after a timeout
+	Hold    time.Duration // for how long; zero for the reply timeout
+	IDs     bool          // replies carry ids, which are trusted where no fence works
+	OneShot bool          // each connection carries one command, so no fence can go between two
+	ByUnit  bool          // the units share one account, though most replies name theirs
 }
 
 // Counts are the totals of a link's accounts. The link keeps the first two.

@@ -173,6 +173,10 @@ func (a *Account) rank(f *fence, known bool) rank {
 	learning := !known && f.look == d.fences.last.look && a.promising(command)
 	r.staying = learning || d.inOutage() && f.look.Own == d.Ignored
 
+	// A unit that answers twice lists two for each fence, so changing fences gains nothing.
+	settling := a.trust == answersTwice && known && r.last && !f.look.Fits.Fits(command)
+	r.staying = r.staying || settling
+
 	r.enough = known && (r.reach == d.Next || !d.blocks(command, r.reach+1) && !f.look.Fits.Fits(command))
 	return r
 }

@@ -75,7 +75,7 @@ func (a *Account) Reply(m *proto.Message, turn Turn, v Verifier, now core.Time) 
 func isInterim(m *proto.Message) bool { return m.Interim || m.Kind == proto.Absent }
 
 func (a *Account) proved(m *proto.Message, now core.Time) Verdict {
-	a.state = Idle
+	a.state, a.muted = Idle, false
 	if a.role == fencing {
 		a.book.Counts.FencesUnanswered--
 	} else {
@@ -103,7 +103,7 @@ func (a *Account) stray(m *proto.Message, turn Turn, v Verifier, now core.Time) 
 	}
 	// An id or a codec that knows the reply to be an old one would do so every time.
 	recognised := turn == Unnamed || m.Kind == proto.Late
-	if a.trust != answersOnce || !a.book.HasFences() || recognised || isInterim(m) || answered.Payload == nil {
+	if !a.mayAnswerTwice() || a.muted || recognised || isInterim(m) || answered.Payload == nil {
 		return Stray
 	}
 	if m.Err == nil && v.Verify(answered, m) == nil {
@@ -114,6 +114,11 @@ func (a *Account) stray(m *proto.Message, turn Turn, v Verifier, now core.Time) 
 		}
 	}
 	return Stray
+}
+
+// mayAnswerTwice reports whether it would be news that the unit does, and could be acted on.
+func (a *Account) mayAnswerTwice() bool {
+	return a.trust == answersOnce && a.book.HasFences() && !a.book.OneShot
 }
 
 // interim ends the wait with a report that strikes nothing out, since the unit may
@@ -241,7 +246,7 @@ func (a *Account) apply(m *proto.Message, shape proto.Shape) (leftOver bool) {
 		earlier := d.fences.tally.replies - 1
 		d.fences.tally.reset()
 		for range earlier {
-			if !a.strike(shape) && a.trust == answersOnce { // more answers than sendings
+			if !a.strike(shape) && a.mayAnswerTwice() { // more answers than sendings
 				a.trust = answersTwice
 			}
 		}
