@@ -77,6 +77,9 @@ type silence struct {
 const maxSilences = 16
 
 func (e *evidence) reset() {
+	if e.seen == sawNothing { // which whatever is recorded changes
+		return
+	}
 	e.seen, e.mismatch = sawNothing, nil
 	e.first, e.last, e.reply = e.first[:0], e.last[:0], e.reply[:0]
 }

@@ -12,6 +12,7 @@ import (
 type wireIDs struct {
 	next  uint16
 	inUse []uint16 // in the order in which next will come to them, which is oldest first
+	store []uint16 // inUse slides along this
 	avoid []byte   // bytes that no id may have
 
 	// The latest ids to have left the window, to name replies that end nothing.
@@ -35,9 +36,20 @@ func (w *wireIDs) take() uint16 {
 		w.next++
 	}
 	id := w.next
+	if len(w.inUse) == cap(w.inUse) {
+		w.slideBack()
+	}
 	w.inUse = append(w.inUse, id)
 	w.next++
 	return id
+}
+
+// slideBack moves inUse to the start of a store that has room for as many again.
+func (w *wireIDs) slideBack() {
+	if room := 2*len(w.inUse) + 16; cap(w.store) < room {
+		w.store = make([]uint16, 0, 2*room)
+	}
+	w.inUse = append(w.store, w.inUse...)
 }
 
 func (w *wireIDs) avoids(id uint16) bool {
@@ -54,10 +66,11 @@ func (w *wireIDs) skipUsed() bool {
 }
 
 func (w *wireIDs) free(id uint16) {
-	i, found := 0, len(w.inUse) > 0 && w.inUse[0] == id // as when replies come in order
-	if !found {
-		i, found = slices.BinarySearchFunc(w.inUse, id, func(a, b uint16) int { return cmp.Compare(a-w.next, b-w.next) })
+	if len(w.inUse) > 0 && w.inUse[0] == id { // as when replies come in order
+		w.inUse = w.inUse[1:]
+		return
 	}
+	i, found := slices.BinarySearchFunc(w.inUse, id, func(a, b uint16) int { return cmp.Compare(a-w.next, b-w.next) })
 	if found {
 		w.inUse = append(w.inUse[:i], w.inUse[i+1:]...)
 	}

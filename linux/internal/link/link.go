@@ -145,7 +145,7 @@ func (l *Link) noteChange(f *flight) {
 // machineOf returns the machine that issued t. A fence's ticket, like the zero one, is
 // unknown to either.
 func (l *Link) machineOf(t core.Ticket) *core.Machine {
-	if l.setup.machine != nil && t.Instance == ^l.rules.Instance {
+	if t.Instance != l.rules.Instance && l.setup.issued(t) {
 		return l.setup.machine
 	}
 	return l.machine
@@ -176,20 +176,27 @@ func (l *Link) Tick(now core.Time) (admitted bool) {
 	if l.unencodable != nil {
 		l.failUnencodable(now)
 	}
-	if err := l.runTimers(now); err != nil {
-		l.fail(err, now)
+	// On a healthy link no timer is due.
+	if now >= min(l.window.earliest, l.delivery.checkAt()) || l.input.len() > 0 || l.accounts.book.AnyTimed() || l.setup.ended() {
+		if err := l.runTimers(now); err != nil {
+			l.fail(err, now)
+		}
 	}
 	if l.awaitsRecord() && l.input.caughtUpAt >= l.sendAt() {
 		l.fail(errHalfReceived, now)
 	}
 	l.machine.Sweep(l.output.expiryClock(now))
-	l.manageConnection(now)
+	if l.machine.State() != core.StateReady || l.conn.used {
+		l.manageConnection(now)
+	}
 
 	l.mail.admitted = l.machine.Admit(l.mail.admitted[:0], now)
 	for i := range l.mail.admitted {
 		l.enqueue(&l.mail.admitted[i], now)
 	}
-	l.finishStop(now)
+	if l.conn.phase == phaseClosed {
+		l.finishStop(now)
+	}
 	return len(l.mail.admitted) > 0
 }
 
@@ -200,7 +207,9 @@ func (l *Link) Listen(now core.Time) (drain bool) {
 	if l.conn.phase != phaseUp {
 		return false
 	}
-	l.renewSourcePort(now)
+	if l.rules.Datagrams {
+		l.renewSourcePort(now)
+	}
 	if now >= l.silenceDue() || l.rules.ordered && now >= l.sendAt() {
 		l.read(now)
 		return true

@@ -256,8 +256,9 @@ func (l *Link) lingers(now core.Time) bool { return l.awaitsLateReply() && now <
 
 func (l *Link) awaitsLateReply() bool { return l.rules.ordered && l.accounts.anyAwaited() }
 
+// finishStop is for a link whose port is closed.
 func (l *Link) finishStop(now core.Time) {
-	if l.conn.phase == phaseClosed && l.machine.State() == core.StateStopping && !l.lingers(now) {
+	if l.machine.State() == core.StateStopping && !l.lingers(now) {
 		l.machine.Finish()
 		if l.machine.State() == core.StateClosed {
 			l.notifyState(nil)

@@ -9,37 +9,42 @@ import (
 // noUnit is the value of Link.mending while no unit needs it.
 const noUnit unitIndex = -1
 
-// plan says what to write for t, which is in l.outgoing.
-func (l *Link) plan(t core.Ticket, from lane, now core.Time) replies.Step {
+// loadProved is the rest of load, for a command t whose reply must be proved.
+func (l *Link) loadProved(t core.Ticket, from lane, now core.Time) (next core.Ticket, loaded bool) {
 	a := l.accounts.of(from.unit)
 	c := replies.Command{Payload: l.outgoing.Payload, Timeout: l.outgoing.ReplyTimeout, Unit: l.units.number(from.unit), Urgent: l.outgoing.Urgent}
-	step := a.Plan(c, now)
-	if step == replies.SendFence {
+	switch a.Plan(&c, now) {
+	case replies.Rest:
+		l.putBack(t, from)
+		return t, false
+	case replies.SendFence:
 		a.waiter = t
+	case replies.Send:
+		if l.echo.state != echoUntested || !l.probeEcho(a, &c) {
+			return t, true
+		}
+		a.waiter = core.Ticket{}
 	}
-	if step != replies.Send || l.echo.state != echoUntested || !l.mirrors(c.Payload, c.Unit) {
-		return step
-	}
-	// An adapter's echo of this command would pass for its reply. A read shows whether
-	// there is one, with or without a reply of its own.
-	if !a.Probe(c, func(read []byte) bool { return !l.mirrors(read, c.Unit) }) {
-		return step
-	}
-	a.waiter = core.Ticket{}
-	return replies.SendFence
+	l.putBack(t, from)
+	return l.loadFence(from.unit), true
 }
 
-// planMend reports whether to send a fence on behalf of no command, and fills l.outgoing
-// for it.
-func (l *Link) planMend(now core.Time) bool {
+// probeEcho reports whether a read must go before c, because an adapter's echo of c would
+// pass for its reply. The read shows an echo whether or not it is answered.
+func (l *Link) probeEcho(a *account, c *replies.Command) bool {
+	return l.mirrors(c.Payload, c.Unit) && a.Probe(c, func(read []byte) bool { return !l.mirrors(read, c.Unit) })
+}
+
+// loadMend is load for a fence on behalf of no command.
+func (l *Link) loadMend(now core.Time) (t core.Ticket, loaded bool) {
 	a := l.accounts.of(l.mending)
 	if !a.NeedsMending() || a.Mend(now) != replies.SendFence {
 		l.mending = noUnit
-		return false
+		return t, false
 	}
 	a.waiter = core.Ticket{}
 	l.outgoing = core.Outgoing{ReplyTimeout: a.Timeout(), Deadline: now.Add(a.Timeout())}
-	return true
+	return l.loadFence(l.mending), true
 }
 
 // loadFence puts u's fence in l.outgoing, with the times of the command that was there,

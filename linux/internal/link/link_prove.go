@@ -140,7 +140,7 @@ func (l *Link) conclude(a *account, verdict replies.Verdict, m *proto.Message, l
 		l.fenceAnswered(a, verdict, m, leftAt, now)
 	case verdict == replies.Doubtful:
 		l.failDoubtful(a, m, leftAt, now)
-	case a.aborted:
+	case a.aborted && l.machineOf(t).Wanted(t, now, nil):
 		l.failWith(a.unit, t, errBodyWithheld)
 	case m.Err != nil:
 		l.failWith(a.unit, t, l.badReplyCause(a.unit, a.Latest(), m, m.Err))

@@ -68,7 +68,7 @@ func (l *Link) Received(n int, err error, now core.Time) {
 		if n > 0 {
 			l.accounts.inputLost(now)
 		}
-	case errors.Is(err, io.EOF):
+	case err != nil && errors.Is(err, io.EOF):
 		l.hungUp(now)
 	case err != nil:
 		l.lost(fmt.Errorf("read: %w", err), now)
@@ -107,7 +107,7 @@ func (l *Link) hungUp(now core.Time) {
 // cannot go on.
 func (l *Link) decode(now core.Time) error {
 	m := &l.decoder.message
-	for l.pastEcho() && l.pastHeartbeats() && l.input.len() > 0 {
+	for l.input.len() > 0 && l.pastFiller() {
 		*m, l.decoder.fromOwing = proto.Message{}, false
 		n := l.decoder.codec.Decode(l.input.pending(), (*wire)(l), m)
 		if n == 0 || m.Kind == proto.Fatal && l.rules.Datagrams { // the next datagram is a boundary
@@ -139,6 +139,15 @@ func (l *Link) decode(now core.Time) error {
 		return l.fatalCause(fmt.Errorf("%w: no message ended within %d bytes", core.ErrBadReply, limit), now)
 	}
 	return l.checkIDs()
+}
+
+// pastFiller drops the echo and the heartbeats at the start of the input, and reports
+// whether anything is left that the codec may see.
+func (l *Link) pastFiller() bool {
+	if l.echo.state == echoIgnored && l.heartbeat.bytes == nil {
+		return true
+	}
+	return l.pastEcho() && l.pastHeartbeats() && l.input.len() > 0
 }
 
 // pastHeartbeats drops the heartbeats at the start of the input, and reports whether
@@ -225,7 +234,7 @@ func (l *Link) discardUnfinishedReply(now core.Time) {
 // use, which would be read as the start of the first reply. A device that owes a reply
 // and has never greeted may be sending that instead.
 func (l *Link) discardUnfinishedGreeting(now core.Time) {
-	if l.input.len() == 0 || !l.pacer.GreetingOver(l.input.lastAt, now) {
+	if !l.pacer.GreetingOver(l.input.lastAt, now) {
 		return
 	}
 	if a := l.accountOf(0); a == nil || !a.owes() || l.conn.greeting >= greetsAtOnce {

@@ -10,9 +10,6 @@ import (
 // runTimers acts on the pauses, reply timeouts and holds that have passed. After
 // an error the connection cannot go on.
 func (l *Link) runTimers(now core.Time) error {
-	if now < min(l.window.earliest, l.delivery.checkAt()) && l.input.len() == 0 && !l.accounts.book.AnyTimed() && !l.setup.ended() {
-		return nil // as it is on a healthy link
-	}
 	// The device is blamed only for a time up to which its input has been read.
 	known := l.input.caughtUpAt
 	if l.conn.phase != phaseUp {

@@ -34,7 +34,8 @@ func (l *Link) Units(dst []UnitStatus) []UnitStatus {
 	for i := range dst {
 		u := unitIndex(i)
 		s, h, a := &dst[i], l.health.Record(u), l.accounts.of(u)
-		s.Unit, s.Dead, s.Held, s.InDoubt = l.units.number(u), h.Dead, a.State() == replies.Held && a.unit == u, a.overdue()
+		s.Unit, s.Dead = l.units.number(u), h.Dead
+		s.Held, s.InDoubt = a.State() == replies.Held && a.unit == u, a.overdue()
 		s.Replies, s.Timeouts, s.Late, s.LastError = h.Replies, h.Timeouts, h.Late, h.LastError
 	}
 	return dst

@@ -93,7 +93,9 @@ func (l *Link) write(now core.Time) {
 	case l.awaitsRecord():
 	case l.source.spent(l.matcher): // until Listen has renewed it
 	case l.drained || !l.rules.ordered:
-		l.discardUnfinishedGreeting(now)
+		if l.input.len() > 0 {
+			l.discardUnfinishedGreeting(now)
+		}
 		l.writeBatch(now)
 	}
 }
@@ -136,13 +138,16 @@ func (l *Link) writeBatch(now core.Time) {
 // load fills l.outgoing with what to write for a lane that nextLane returned: its next
 // command, or a fence. It reports false if there is nothing to write for that command.
 func (l *Link) load(from lane, now core.Time) (t core.Ticket, loaded bool) {
-	if from.mend {
-		if !l.planMend(now) {
-			return t, false
-		}
-		return l.loadFence(from.unit), true
+	switch {
+	case from.mend:
+		return l.loadMend(now)
+	case !l.setup.done():
+		t = l.setup.running.Ticket
+	case from.exclusive:
+		t = l.ticket(l.exclusive.pop())
+	default:
+		t = l.ticket(l.queue.pop(from))
 	}
-	t = l.take(from)
 	if !l.machineOf(t).Wanted(t, now, &l.outgoing) {
 		return t, false // it has ended, or the next Tick ends it
 	}
@@ -152,18 +157,10 @@ func (l *Link) load(from lane, now core.Time) (t core.Ticket, loaded bool) {
 	if !l.rules.proved || l.outgoing.NoReply {
 		return t, true
 	}
-	step := l.plan(t, from, now)
-	if step == replies.Send {
-		return t, true
-	}
-	l.putBack(t, from)
-	if step == replies.Rest {
-		return t, false
-	}
-	return l.loadFence(from.unit), true
+	return l.loadProved(t, from, now)
 }
 
-// putBack undoes take.
+// putBack returns a command that load has taken to the head of its lane.
 func (l *Link) putBack(t core.Ticket, from lane) {
 	switch {
 	case !l.setup.done():
@@ -172,17 +169,6 @@ func (l *Link) putBack(t core.Ticket, from lane) {
 	default:
 		l.queue.pushFront(from, t.ID)
 	}
-}
-
-// take removes the next command from a lane that nextLane returned.
-func (l *Link) take(from lane) core.Ticket {
-	switch {
-	case !l.setup.done():
-		return l.setup.running.Ticket
-	case from.exclusive:
-		return l.ticket(l.exclusive.pop())
-	}
-	return l.ticket(l.queue.pop(from))
 }
 
 // encode appends l.outgoing to the output and puts it in the window. It reports
@@ -265,7 +251,7 @@ func (l *Link) describe(f *flight) {
 	r := &l.request
 	r.Ticket, r.ID, r.Unit, r.NoReply = f.ticket, f.id, l.units.number(f.lane.unit), f.noReply
 	r.Payload, r.Body = l.outgoing.Payload, l.outgoing.Body
-	r.InDoubt = l.accounts.book.Counts.InDoubt > 0 && l.accounts.of(f.lane.unit).OwesRequests()
+	r.InDoubt = l.rules.proved && l.accounts.of(f.lane.unit).OwesRequests()
 }
 
 // writeBody answers a prompt with the body, or with the abort if the command is

@@ -18,7 +18,9 @@ func (l *Link) Departed(n int) []byte { return l.output.rest()[:n] }
 func (l *Link) Wrote(n int, err error, now core.Time) {
 	l.output.taken += n
 	l.delivery.taken += offset(n)
-	l.requeueUntouched(now)
+	if l.output.taken < len(l.output.buf) {
+		l.requeueUntouched(now)
+	}
 	l.output.endWrite()
 	l.window.filter(l.window.firstUnsent(), func(f *flight) bool {
 		halfWritten := int(f.end) > l.output.taken && l.conn.phase == phaseUp

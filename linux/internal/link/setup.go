@@ -35,6 +35,10 @@ func (s *setup) init(r *Rules) (err error) {
 	return err
 }
 
+func (s *setup) issued(t core.Ticket) bool {
+	return s.machine != nil && t.Instance == s.running.Ticket.Instance
+}
+
 func (s *setup) done() bool { return s.next == len(s.commands) }
 
 // start begins again with the first command.

@@ -148,7 +148,9 @@ func (d *Device) serve() {
 
 	mail := &d.loop.mail
 	news := len(mail.Events)+len(mail.Notices) > 0
-	if news || admitted || recovering || clears > 0 {
+	if len(mail.Notices) == 0 && admitted && !recovering && clears == 0 && d.publishAccepted() {
+		d.hooks.Published()
+	} else if news || admitted || recovering || clears > 0 {
 		d.publish()
 		if recovering {
 			// A Recover that this swallows came while the device was starting.

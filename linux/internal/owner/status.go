@@ -55,6 +55,7 @@ type board struct {
 	state     atomic.Uint32
 	condition atomic.Uint32
 	retired   atomic.Uint64 // tickets that have had their last event
+	accepted  atomic.Uint64 // tickets, if more than the latest page has
 
 	writing uint32        // the owner's
 	spare   atomic.Uint32 // with newPage if the owner left it there
@@ -94,6 +95,17 @@ func (d *Device) publish() {
 	storeIfChanged(&b.condition, uint32(condition))
 }
 
+// publishAccepted reports whether the turn has ended no ticket, and if so publishes those
+// that it has accepted. That saves writing a page.
+func (d *Device) publishAccepted() bool {
+	books := d.link.Machine().Ledger()
+	if books.Rejected+books.Ended() != d.board.retired.Load() {
+		return false
+	}
+	d.board.accepted.Store(books.Accepted)
+	return true
+}
+
 // storeIfChanged saves a locked instruction for most replies.
 func storeIfChanged(v *atomic.Uint32, value uint32) {
 	if v.Load() != value {
@@ -120,6 +132,8 @@ func (d *Device) Status() Status {
 	b := &d.board
 	b.readers.Lock()
 	defer b.readers.Unlock()
+	// This is read first, so it either follows from the page or is older than that.
+	accepted := b.accepted.Load()
 	if b.spare.Load()&newPage != 0 {
 		b.reading = b.spare.Swap(b.reading) &^ newPage
 	}
@@ -131,6 +145,12 @@ func (d *Device) Status() Status {
 	since := d.slots.Queued() - s.Ledger.Queued
 	s.Ledger.Queued += since
 	s.Ledger.Pending += since
+	if accepted > s.Ledger.Accepted {
+		since = accepted - s.Ledger.Accepted
+		s.Ledger.Accepted += since
+		s.Ledger.Live += since
+		s.Ledger.Pending -= since
+	}
 	return s
 }
 

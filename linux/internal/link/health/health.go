@@ -92,8 +92,8 @@ func New(c Config) Table { return Table{config: c} }
 // AddUnit adds the next unit.
 func (h *Table) AddUnit() { h.units = append(h.units, unitHealth{}) }
 
-// Record returns a unit's record.
-func (h *Table) Record(i Unit) Record { return h.units[i].Record }
+// Record returns a unit's record, for reading. It is valid until a unit is added.
+func (h *Table) Record(i Unit) *Record { return &h.units[i].Record }
 
 // Connected starts the count of timeouts again, for a new connection.
 func (h *Table) Connected(now core.Time) { h.connection = streak{last: now} }

@@ -18,6 +18,8 @@ const (
 
 	// maxSpent is how many fences a unit that replies may be sent in vain.
 	maxSpent = 16
+	// maxRounds is how often all fences are tried on a unit that may only be slow.
+	maxRounds = 3
 	// maxMends is how many fences in a row are sent on behalf of no command.
 	maxMends = 4
 )
@@ -35,6 +37,7 @@ type incident struct {
 	Wary proto.Shape
 
 	Alive   bool          // the unit has replied since a request last drew nothing
+	Erratic bool          // not all of its replies came while a blocked command waited
 	Longest time.Duration // that it has been silent before a reply
 
 	Silent   int           // fences in a row that drew nothing
@@ -42,6 +45,7 @@ type incident struct {
 	Ignored  proto.Shape   // the latest such fence
 	Missed   []proto.Shape // fences that the unit seems not to answer; at most maxSpent
 	Spent    int           // fences sent while it was alive
+	Rounds   int           // times that every fence has been tried in vain
 	Mends    int           // fences still to be sent on behalf of no command
 }
 
@@ -107,5 +111,6 @@ func (i *incident) replied(silence time.Duration, toCommand bool) {
 		i.Patience = 1
 	}
 	i.Alive, i.Silent, i.Ignored = true, 0, proto.Shape{}
+	i.Erratic = i.Erratic || !toCommand
 	i.Longest = max(i.Longest, silence)
 }

@@ -44,7 +44,7 @@ type blocked struct {
 
 // Plan says what to write for a command to an Idle unit. Written must follow, unless
 // that is nothing.
-func (a *Account) Plan(c Command, now core.Time) Step {
+func (a *Account) Plan(c *Command, now core.Time) Step {
 	a.role = unblocked
 	if !a.InDoubt() {
 		return Send
@@ -52,7 +52,7 @@ func (a *Account) Plan(c Command, now core.Time) Step {
 	return a.planInDoubt(c, now)
 }
 
-func (a *Account) planInDoubt(c Command, now core.Time) Step {
+func (a *Account) planInDoubt(c *Command, now core.Time) Step {
 	d := a.doubt
 	if d.heardAt == restored {
 		d.heardAt = now
@@ -69,7 +69,7 @@ func (a *Account) planInDoubt(c Command, now core.Time) Step {
 	return a.unblock(c.Timeout, now)
 }
 
-func (a *Account) keepBlocked(c Command, shape proto.Shape) {
+func (a *Account) keepBlocked(c *Command, shape proto.Shape) {
 	b := &a.doubt.blocked
 	b.shape, b.unit = shape, c.Unit
 	if a.book.shaper != nil {
@@ -91,11 +91,12 @@ func (a *Account) unblock(timeout time.Duration, now core.Time) Step {
 	}
 	found := a.chooseFence()
 	hopeless := d.Alive && (!found || d.Spent >= maxSpent)
-	if hopeless && !d.fences.twoKnown() {
-		a.rest(timeout, now)
-		return Rest
-	}
 	if hopeless {
+		d.Rounds++
+		if a.mayGiveUp() {
+			a.rest(timeout, now)
+			return Rest
+		}
 		d.onlySlow()
 		found = a.chooseFence()
 	}
@@ -107,6 +108,21 @@ func (a *Account) unblock(timeout time.Duration, now core.Time) Step {
 	}
 	a.role = fencing
 	return SendFence
+}
+
+// mayGiveUp reports whether fences have been tried enough. A unit that drops a few looks
+// like one that ignores them, and giving up on that one would cost a wrong reply.
+func (a *Account) mayGiveUp() bool {
+	d := a.doubt
+	switch {
+	case d.fences.twoKnown():
+		return false
+	case !a.book.HasFences() || a.Unfenceable():
+		return true
+	case d.Erratic || len(d.fences.known) > 0:
+		return d.Rounds >= maxRounds
+	}
+	return true // it has answered its commands at once, and nothing else
 }
 
 // Fence returns the payload to write after SendFence.
@@ -133,7 +149,7 @@ func (a *Account) Mend(now core.Time) Step {
 
 // Probe is Plan for a command that must follow a read, whatever is owed. It reports
 // whether the protocol has one. accept judges each that is offered.
-func (a *Account) Probe(c Command, accept func(fence []byte) bool) bool {
+func (a *Account) Probe(c *Command, accept func(fence []byte) bool) bool {
 	if a.book.shaper == nil || a.book.NoFence {
 		return false
 	}

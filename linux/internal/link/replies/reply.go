@@ -335,6 +335,7 @@ func (a *Account) unproved(m *proto.Message, shape proto.Shape, mayBeOwn bool, n
 		d.miss(d.look.Own) // it was refused
 	}
 	a.leaveOwed(now)
+	d.Unreported = true // a converter may yet give up on this sending
 	return Inconclusive
 }
 

@@ -19,7 +19,7 @@ var (
 
 // calmRequests is how many requests a unit that is well again may be sent before a
 // command has its reply.
-const calmRequests = 40
+const calmRequests = 80
 
 // treatment is what a unit does with a kind of request.
 type treatment string

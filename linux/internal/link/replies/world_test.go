@@ -77,7 +77,7 @@ func (w *world) submit(command []byte, urgent bool) {
 		if w.command == nil {
 			w.command = command
 		}
-		step = a.Plan(Command{Payload: w.command, Timeout: timeout, Unit: 1, Urgent: urgent}, 0)
+		step = a.Plan(&Command{Payload: w.command, Timeout: timeout, Unit: 1, Urgent: urgent}, 0)
 	}
 	switch step {
 	case Send:
@@ -252,10 +252,10 @@ func (w *world) key() uint64 {
 	}
 	f := &d.fences
 	add(h, d.Start)
-	add(h, d.cutOff, d.Unreported, d.Alive, f.tally.fresh)
+	add(h, d.cutOff, d.Unreported, d.Alive, d.Erratic, f.tally.fresh)
 	add(h, d.Wary, d.Ignored, f.tally.shape, d.blocked.shape)
 	add(h, d.Missed...)
-	add(h, d.Silent, d.Patience, d.Spent, d.Mends, int(d.wait), int(f.disowned), int(f.tally.replies), f.tally.sendings)
+	add(h, d.Silent, d.Patience, d.Spent, d.Rounds, d.Mends, int(d.wait), int(f.disowned), int(f.tally.replies), f.tally.sendings)
 	add(h, d.look, f.last.look)
 	h.addBytes(d.blocked.payload, f.last.payload, f.tally.reply)
 	for _, k := range f.known {
