@@ -36,7 +36,7 @@ type Failure struct {
 }
 
 // Refuser is a [Protocol] in which a reply can say that the device refused its
-// command. The driver asks it about the replies to setup commands.
+// command. The driver asks it about the replies to setup commands and fences.
 type Refuser interface {
 	Protocol
 

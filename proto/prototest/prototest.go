@@ -52,6 +52,8 @@ type Exchange struct {
 //   - under ByOrder, the same holds in doubt, where a reply may also have an Err,
 //     and a reply that began before the request was written is not taken;
 //   - under ByID and ByTicket, a request encoded in the middle of a reply does it no harm;
+//   - each reply fits the shape that a [proto.Shaper] gives its request, and each query
+//     of a [proto.Fencer] is a valid command with a reply;
 //   - the codec keeps the rules that [Suite.CheckInput] lists.
 //
 // The time taken grows with the square of the conversation's size, so keep that
@@ -68,7 +70,7 @@ func (s Suite) Check() error {
 	}
 	var failures []error
 	for i, e := range s.Exchanges {
-		failures = append(failures, inExchange(i, e, s.checkCuts(traits, i)))
+		failures = append(failures, inExchange(i, e, s.checkCuts(traits, i)), inExchange(i, e, s.checkFences(e)))
 	}
 	return errors.Join(failures...)
 }
