@@ -52,6 +52,8 @@ func (r rules) replyShape(reply []byte) proto.Shape {
 		return proto.Shape{Kinds: ^uint32(0)}
 	case mbwire.IsException(reply):
 		return proto.Shape{Kinds: kindOf(reply[0] &^ mbwire.ExceptionBit)}
+	case mbwire.FunctionOf(reply).Read != nil && !r.lenient && !r.anyByteCount && r.widths.ReplySize(reply) != len(reply):
+		return proto.Shape{} // no reply at all, but perhaps the late echo of a request
 	}
 	return r.shape(reply[0], len(reply), reply)
 }

@@ -50,6 +50,7 @@ func TestRepliesThatASettingAcceptsLookAlike(t *testing.T) {
 	}{
 		{modbus.RTU{}, "03 0000 0001", "03 04 00010002", false},
 		{modbus.RTU{}, "03 0000 0001", "84 02", false},
+		{modbus.RTU{}, "01 0000 0018", "01 0000 0018", false},
 		{modbus.RTU{}, "06 0000 0001", "06 0000 0002", false},
 		{modbus.RTU{AnyWriteReply: true}, "06 0000 0001", "06 0000 0002", true},
 		{modbus.RTU{AnyByteCount: true}, "03 0000 0001", "03 0002 0001", true},

@@ -182,8 +182,8 @@ func TestFenceForNoCommandMayTimeOut(t *testing.T) {
 		500 submit c1 urgent; > c1.`)
 }
 
-func TestMoreAnswersThanSendingsShowAUnitThatAnswersTwice(t *testing.T) {
-	play(t, greeting(fenced(lines)), "0 submit a; > q.; < Q.Q.; > q.; < Q.; > a.; < Q.; < A.; a=A")
+func TestAnswerThatComesTwiceIsLearnt(t *testing.T) {
+	play(t, greeting(fenced(lines)), "0 submit a; > q.; < Q.Q.; > q.; < Q.Q.; > a.; < A.; a=A")
 }
 
 func TestOtherUnitsWaitForAReplyThatOutlastsItsConnection(t *testing.T) {

@@ -71,10 +71,11 @@ func (l *Link) expectGreeting(now core.Time) {
 		return
 	}
 	// A fence is cheap, unless it uses up the connection. A wait is not, so after the
-	// first it is only for a device that has shown the need.
+	// first it is only for a device that has shown the need, or that ends it by hanging up.
 	a := l.accounts.of(l.unit(0))
-	byFence := l.accounts.book.HasFences() && !a.Unfenceable() && !r.Quirks.ConnectionPerCommand && !c.oneShot
-	if byFence || c.greeting == greetingUnknown || c.greeting == greetsLate {
+	servesOne := r.Quirks.ConnectionPerCommand || c.oneShot && !l.timing.rested
+	byFence := l.accounts.book.HasFences() && !a.Unfenceable() && !servesOne
+	if byFence || c.oneShot || c.greeting == greetingUnknown || c.greeting == greetsLate {
 		a.Greeting(byFence, now)
 	}
 	c.greeting = max(c.greeting, greetsNever)

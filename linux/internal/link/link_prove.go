@@ -37,7 +37,7 @@ func (l *Link) replyByProof(m *proto.Message, now core.Time) {
 		l.conclude(a, verdict, m, l.answered(0, false, now), now)
 	case before == replies.OnWire:
 		l.renewWait(a, now)
-	case a.State() == replies.Idle:
+	case !a.InDoubt():
 		l.resume(a, before)
 	}
 }

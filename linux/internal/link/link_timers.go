@@ -88,6 +88,10 @@ func (l *Link) timedOut(f *flight, now core.Time) error {
 	}
 	cause := l.timeoutCause(u, l.requestOf(f, now), f.leftAt)
 	l.forgetPayload()
+	if l.echo.state == echoDeclared && !l.midReply() {
+		// The codec may have seen a late echo, and now wait for each that the link removes.
+		l.decoder.restart(l.rules.newCodec())
+	}
 	l.giveUp(t, cause)
 	l.notify(Notice{Kind: WentUnanswered, Unit: l.units.number(u), Ticket: t})
 	l.decoder.stale = true

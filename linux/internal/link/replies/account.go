@@ -239,10 +239,15 @@ func (a *Account) InputLost(now core.Time) {
 // EchoMissing records that an adapter may yet repeat the latest request, which would
 // be read as one more reply.
 func (a *Account) EchoMissing(now core.Time) {
-	if a.OwesRequests() && a.state != OnWire {
-		a.list(a.latestLook(), now)
-		a.InputLost(now)
+	if !a.OwesRequests() || a.state == OnWire {
+		return
 	}
+	if a.book.shaper != nil && !a.book.isPlainRead(a.Latest().Payload) {
+		s := a.book.loose(a.latestLook().Own)
+		a.doubt.addFirst(look{Fits: s, Own: s}) // an echo overtakes the replies that are owed
+	}
+	a.list(a.latestLook(), now)
+	a.InputLost(now)
 }
 
 func (a *Account) enter(s State) {
@@ -283,6 +288,9 @@ func (a *Account) list(l look, now core.Time) {
 	}
 	if l.Fence == 0 {
 		d.Start = started
+	}
+	if l.Endless { // it may come before what is owed, and must not strike that out
+		d.addFirst(l)
 	}
 	d.add(l)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/line"
 )
 
@@ -141,4 +142,12 @@ func TestNoteThatCannotBeAnAccountsIsRefused(t *testing.T) {
 		require.Error(t, a.Restore([]byte(note)), note)
 		require.False(t, a.InDoubt())
 	}
+}
+
+func TestRestOfACutReplyStrikesOutNothing(t *testing.T) {
+	w := newWorld(textDevice("plain", Config{Protocol: line.Plain{}}, data, data, 0))
+	w.lose(w.device.served)
+	w.account.InputLost(0)
+	w.receive(&proto.Message{Kind: proto.Reply, Payload: []byte("tail")})
+	require.Zero(t, w.account.TakeLate())
 }

@@ -56,6 +56,24 @@ func (o *owed) add(l look) {
 	o.Runs = append(o.Runs, run{l, position, position, 1})
 }
 
+// addFirst lists a request ahead of all others, if there are any.
+func (o *owed) addFirst(l look) {
+	first := o.earliest(anyShape)
+	if first == nil || first.Endless && l.Endless {
+		return
+	}
+	position := first.First
+	if len(o.Runs) == maxRuns {
+		o.makeRoom()
+	}
+	for i := range o.Runs {
+		o.Runs[i].First++
+		o.Runs[i].Last++
+	}
+	o.Next++
+	o.Runs = slices.Insert(o.Runs, 0, run{l, position, position, 1})
+}
+
 // makeRoom merges the oldest two runs that look the same, or else the oldest two.
 func (o *owed) makeRoom() {
 	into, from := 0, 1

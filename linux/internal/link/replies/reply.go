@@ -103,7 +103,8 @@ func (a *Account) stray(m *proto.Message, turn Turn, v Verifier, now core.Time) 
 	}
 	// An id or a codec that knows the reply to be an old one would do so every time.
 	recognised := turn == Unnamed || m.Kind == proto.Late
-	if !a.mayAnswerTwice() || a.muted || recognised || isInterim(m) || answered.Payload == nil {
+	canFence := a.book.HasFences() && !a.book.OneShot
+	if a.trust != answersOnce || !canFence || a.muted || recognised || isInterim(m) || answered.Payload == nil {
 		return Stray
 	}
 	if m.Err == nil && v.Verify(answered, m) == nil {
@@ -114,11 +115,6 @@ func (a *Account) stray(m *proto.Message, turn Turn, v Verifier, now core.Time) 
 		}
 	}
 	return Stray
-}
-
-// mayAnswerTwice reports whether it would be news that the unit does, and could be acted on.
-func (a *Account) mayAnswerTwice() bool {
-	return a.trust == answersOnce && a.book.HasFences() && !a.book.OneShot
 }
 
 // interim ends the wait with a report that strikes nothing out, since the unit may
@@ -211,7 +207,7 @@ func (a *Account) shapeOf(m *proto.Message, turn Turn, v Verifier) (s proto.Shap
 		s.Form = uint32(m.Unit) + 1
 	}
 	// Out of turn, the codec may have passed on only the last line.
-	if s == prose && turn == OutOfTurn && !a.doubt.fences.tally.has(m.Payload) {
+	if s == prose && turn == OutOfTurn {
 		return anyShape, mismatch
 	}
 	return s, mismatch
@@ -246,9 +242,7 @@ func (a *Account) apply(m *proto.Message, shape proto.Shape) (leftOver bool) {
 		earlier := d.fences.tally.replies - 1
 		d.fences.tally.reset()
 		for range earlier {
-			if !a.strike(shape) && a.mayAnswerTwice() { // more answers than sendings
-				a.trust = answersTwice
-			}
+			a.strike(shape)
 		}
 	case fencing && shape == anyShape && a.state != OnWire && d.fences.tally.replies > 0:
 		return false // perhaps the end of a second answer, which must not spoil the tally
