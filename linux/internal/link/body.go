@@ -52,7 +52,8 @@ func (b *bodyExchange) startWrite() { b.state = bodyWriting }
 
 // written ends the exchange, unless the prompt may still come.
 func (b *bodyExchange) written() {
-	if b.state = bodyNone; !b.prompted {
+	b.state = bodyNone
+	if !b.prompted {
 		b.state = bodyAwaitingPrompt
 	}
 }

@@ -40,7 +40,8 @@ func (d *delivery) disconnected() { d.confirmed, d.lastBody, d.pending = d.taken
 
 // confirm records that the device has surely had everything up to end.
 func (d *delivery) confirm(end offset) {
-	if d.confirmed = max(d.confirmed, end); d.lastBody <= end {
+	d.confirmed = max(d.confirmed, end)
+	if d.lastBody <= end {
 		d.lastBody = 0
 	}
 }

@@ -81,7 +81,8 @@ func (w *wireIDs) freeAll() { w.inUse = w.inUse[:0] }
 
 func (w *wireIDs) remember(id uint16, t core.Ticket) {
 	w.recent[w.oldest] = retiredID{t.ID, t.Generation, id}
-	if w.oldest++; w.oldest == len(w.recent) {
+	w.oldest++
+	if w.oldest == len(w.recent) {
 		w.oldest = 0
 	}
 }

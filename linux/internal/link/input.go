@@ -102,7 +102,8 @@ func (b *inputBuffer) accept(n int, left backend.Backlog, now core.Time) {
 		b.lastAt, b.silent = now, false
 	}
 	b.filled = n == b.readSize
-	if b.partial = left.Partial; b.partial {
+	b.partial = left.Partial
+	if b.partial {
 		b.partialAt = now
 	}
 	// A read that was not filled took all there was when it began. A peer that
@@ -118,7 +119,8 @@ func (b *inputBuffer) accept(n int, left backend.Backlog, now core.Time) {
 func (b *inputBuffer) acceptDatagram(n int, now core.Time) (whole bool) {
 	b.buf = b.buf[:len(b.buf)+n]
 	b.lastAt, b.silent = now, b.silence > 0
-	if b.flood++; b.flood > b.floodLimit {
+	b.flood++
+	if b.flood > b.floodLimit {
 		b.caughtUp(b.readAt)
 	}
 	return n < b.readSize

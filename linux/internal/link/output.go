@@ -55,7 +55,8 @@ func (o *outputBuffer) startWrite(now, deadline core.Time) []byte {
 // endWrite follows a write's completion, once the frames that it did not touch
 // have been cut off.
 func (o *outputBuffer) endWrite() {
-	if o.state = outputIdle; o.taken < len(o.buf) {
+	o.state = outputIdle
+	if o.taken < len(o.buf) {
 		o.state = outputPartial
 	}
 }

@@ -158,7 +158,8 @@ func (q *sendQueue) sweep(wanted func(id uint64) bool) {
 	for u := range unitIndex(len(q.units)) {
 		for _, l := range [...]lane{{unit: u, urgent: true}, {unit: u}} {
 			old := *q.list(l)
-			for q.list(l).head = 0; old.head != 0; {
+			q.list(l).head = 0
+			for old.head != 0 {
 				if id := q.unlink(l, &old); wanted(id) {
 					q.pushBack(l, id)
 				}

@@ -22,14 +22,16 @@ type setup struct {
 
 // init must be called in place, since the machine keeps a pointer to the events.
 func (s *setup) init(r *Rules) (err error) {
-	if s.commands = r.Setup; len(s.commands) == 0 {
+	s.commands = r.Setup
+	if len(s.commands) == 0 {
 		return nil
 	}
 	c := core.Config{Instance: ^r.Instance, Ingress: 1, Quota: 1, History: 1}
 	for _, command := range s.commands {
 		c.MaxPayload = max(c.MaxPayload, len(command.Payload)+len(command.Body))
 	}
-	if s.machine, err = core.NewMachine(c, &s.events); err == nil {
+	s.machine, err = core.NewMachine(c, &s.events)
+	if err == nil {
 		s.machine.Up()
 	}
 	return err

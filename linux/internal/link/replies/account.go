@@ -82,16 +82,6 @@ type doubt struct {
 	restBy  core.Time // when a rest ends even if junk keeps coming
 }
 
-// wait is what has come for the request on the wire. Later ones say more.
-type wait uint8
-
-const (
-	heardNothing wait = iota
-	heardEarlier      // a reply that cannot be its own
-	heardOwn          // a reply that may be
-	heardSeveral      // more than one such
-)
-
 // storedRequest is a request with its own copy of the bytes.
 type storedRequest struct {
 	proto.Request
@@ -114,8 +104,10 @@ func (a *Account) State() State { return a.state }
 // Until returns when a hold or a rest ends.
 func (a *Account) Until() core.Time { return a.until }
 
-// Latest returns the request that was last written, and Timeout its reply timeout.
+// Latest returns the request that was last written. Its Payload is nil if there is none.
 func (a *Account) Latest() *proto.Request { return &a.requests[a.latest].Request }
+
+func (a *Account) previous() *proto.Request { return &a.requests[a.latest^1].Request }
 
 // Timeout returns the reply timeout of the latest request.
 func (a *Account) Timeout() time.Duration { return a.timeout }

@@ -36,5 +36,8 @@
 // the list. That is the only step that can be wrong. It is never taken for a unit that
 // has answered fences of two shapes.
 //
+// Input that may read as any number of replies, such as a greeting or the rest of a cut
+// reply, is listed as junk. Only the answer to a fence gets past it.
+//
 // An incident lasts from the first request that enters the list until the list is empty.
 package replies

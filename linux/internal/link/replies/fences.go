@@ -192,3 +192,12 @@ func (a *Account) promising(command proto.Shape) bool {
 	likeACommand := own.Fits(command) || d.any(func(r *run) bool { return r.Fence == 0 && r.Fits.Fits(own) })
 	return d.Alive && d.wait == heardOwn && d.look == d.fences.last.look && !likeACommand
 }
+
+// confirmLast records that the last fence has been answered in its own shape.
+func (a *Account) confirmLast() {
+	d := a.doubt
+	last := &d.fences.last
+	last.look.Fits = last.look.Own
+	d.look = last.look
+	d.tighten(last.look.Fence)
+}

@@ -26,9 +26,62 @@ func (t *tally) has(reply []byte) bool { return t.replies > 0 && bytes.Equal(rep
 
 func (t *tally) reset() { t.replies, t.sendings = 0, 0 }
 
-// textShape returns the shape of a reply, by the answers that have been learnt. One that
+// textShape is shapeOf for a protocol whose replies all look alike.
+func (a *Account) textShape(m *proto.Message, turn Turn, v Verifier) (s proto.Shape, mismatch error) {
+	b := a.book
+	if a.Latest().Payload != nil {
+		mismatch = v.Verify(a.Latest(), m)
+	}
+	switch {
+	case mismatch != nil && (a.previous().Payload == nil || v.Verify(a.previous(), m) != nil):
+		return proto.Shape{}, mismatch
+	case len(b.queries) > 0 && b.refusal(m.Payload) != nil:
+		return a.refusalShape(m), mismatch
+	}
+	s = a.doubt.fences.recognise(m.Payload)
+	if b.ByUnit && !m.NoUnit {
+		s.Form = uint32(m.Unit) + 1
+	}
+	if s == prose && turn == OutOfTurn { // the codec may have passed on only its last line
+		return anyShape, mismatch
+	}
+	return s, mismatch
+}
+
+// applyText strikes out what a reply settles, and reports whether it is left over for the
+// request on the wire.
+func (a *Account) applyText(m *proto.Message, shape proto.Shape) (leftOver bool) {
+	d := a.doubt
+	t := &d.fences.tally
+	switch {
+	case a.role == fencing && a.mayLearn(m, shape):
+		if !a.learn(m.Payload, shape) {
+			return false
+		}
+		shape = d.fences.last.look.Own
+		earlier := t.replies - 1
+		t.reset()
+		for range earlier {
+			a.strike(shape)
+		}
+	case a.role == fencing && shape == anyShape && a.state != OnWire && t.replies > 0:
+		return false // perhaps the end of a second answer, which must not spoil the tally
+	default:
+		a.flushTally()
+	}
+	if shape == anyShape && !d.empty() {
+		// This may be no reply at all, so it does not count as the answer to a query.
+		if d.earliest(anyShape).Fits.Fits(prose) {
+			a.strike(anyShape)
+		}
+		return false
+	}
+	return !a.strike(shape)
+}
+
+// recognise returns the shape of a reply, by the answers that have been learnt. One that
 // only holds the start of an answer may be two replies that have run together.
-func (f *fences) textShape(reply []byte) proto.Shape {
+func (f *fences) recognise(reply []byte) proto.Shape {
 	s := prose
 	for _, k := range f.known {
 		if bytes.Equal(reply, k.answer) {
