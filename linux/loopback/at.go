@@ -115,12 +115,12 @@ func (s *atSession) run(r *Request) string {
 		s.echo = false
 	case "ATE1", "ATZ":
 		s.echo = true
-	case "ATI":
-		return "devsdk loopback\nOK"
-	case "ATS3?": // this and the next are the driver's fences
+	case "ATS3?":
 		return "013\nOK"
 	case "ATS4?":
 		return "010\nOK"
+	case "ATI":
+		return "devsdk loopback\nOK"
 	case "AT+CSQ":
 		return "+CSQ: 20,99\nOK"
 	case "AT+CREG?":

@@ -10,9 +10,6 @@ import (
 // runTimers acts on the pauses, reply timeouts and holds that have passed. After
 // an error the connection cannot go on.
 func (l *Link) runTimers(now core.Time) error {
-	if now < min(l.window.earliest, l.delivery.checkAt()) && l.input.len() == 0 && !l.accounts.book.AnyTimed() && !l.setup.ended() {
-		return nil // as it is on a healthy link
-	}
 	// The device is blamed only for a time up to which its input has been read.
 	known := l.input.caughtUpAt
 	if l.conn.phase != phaseUp {
@@ -91,6 +88,10 @@ func (l *Link) timedOut(f *flight, now core.Time) error {
 	}
 	cause := l.timeoutCause(u, l.requestOf(f, now), f.leftAt)
 	l.forgetPayload()
+	if l.echo.state == echoDeclared && !l.midReply() {
+		// The codec may have seen a late echo, and now wait for each that the link removes.
+		l.decoder.restart(l.rules.newCodec())
+	}
 	l.giveUp(t, cause)
 	l.notify(Notice{Kind: WentUnanswered, Unit: l.units.number(u), Ticket: t})
 	l.decoder.stale = true

@@ -173,6 +173,10 @@ func (a *Account) rank(f *fence, known bool) rank {
 	learning := !known && f.look == d.fences.last.look && a.promising(command)
 	r.staying = learning || d.inOutage() && f.look.Own == d.Ignored
 
+	// A unit that answers twice lists two for each fence, so changing fences gains nothing.
+	settling := a.trust == answersTwice && known && r.last && !f.look.Fits.Fits(command)
+	r.staying = r.staying || settling
+
 	r.enough = known && (r.reach == d.Next || !d.blocks(command, r.reach+1) && !f.look.Fits.Fits(command))
 	return r
 }
@@ -187,4 +191,13 @@ func (a *Account) promising(command proto.Shape) bool {
 	own := d.fences.last.look.Own
 	likeACommand := own.Fits(command) || d.any(func(r *run) bool { return r.Fence == 0 && r.Fits.Fits(own) })
 	return d.Alive && d.wait == heardOwn && d.look == d.fences.last.look && !likeACommand
+}
+
+// confirmLast records that the last fence has been answered in its own shape.
+func (a *Account) confirmLast() {
+	d := a.doubt
+	last := &d.fences.last
+	last.look.Fits = last.look.Own
+	d.look = last.look
+	d.tighten(last.look.Fence)
 }

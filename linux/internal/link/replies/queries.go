@@ -14,6 +14,7 @@ const maxAnswer = 4 << 10
 // strike nothing out until it is known whether they are.
 type tally struct {
 	reply    []byte
+	shape    proto.Shape // that they have if they are not
 	replies  uint64
 	sendings int  // of the fence, that were followed by one of them
 	fresh    bool // the fence has been sent since the latest
@@ -25,9 +26,62 @@ func (t *tally) has(reply []byte) bool { return t.replies > 0 && bytes.Equal(rep
 
 func (t *tally) reset() { t.replies, t.sendings = 0, 0 }
 
-// textShape returns the shape of a reply, by the answers that have been learnt. One that
+// textShape is shapeOf for a protocol whose replies all look alike.
+func (a *Account) textShape(m *proto.Message, turn Turn, v Verifier) (s proto.Shape, mismatch error) {
+	b := a.book
+	if a.Latest().Payload != nil {
+		mismatch = v.Verify(a.Latest(), m)
+	}
+	switch {
+	case mismatch != nil && (a.previous().Payload == nil || v.Verify(a.previous(), m) != nil):
+		return proto.Shape{}, mismatch
+	case len(b.queries) > 0 && b.refusal(m.Payload) != nil:
+		return a.refusalShape(m), mismatch
+	}
+	s = a.doubt.fences.recognise(m.Payload)
+	if b.ByUnit && !m.NoUnit {
+		s.Form = uint32(m.Unit) + 1
+	}
+	if s == prose && turn == OutOfTurn { // the codec may have passed on only its last line
+		return anyShape, mismatch
+	}
+	return s, mismatch
+}
+
+// applyText strikes out what a reply settles, and reports whether it is left over for the
+// request on the wire.
+func (a *Account) applyText(m *proto.Message, shape proto.Shape) (leftOver bool) {
+	d := a.doubt
+	t := &d.fences.tally
+	switch {
+	case a.role == fencing && a.mayLearn(m, shape):
+		if !a.learn(m.Payload, shape) {
+			return false
+		}
+		shape = d.fences.last.look.Own
+		earlier := t.replies - 1
+		t.reset()
+		for range earlier {
+			a.strike(shape)
+		}
+	case a.role == fencing && shape == anyShape && a.state != OnWire && t.replies > 0:
+		return false // perhaps the end of a second answer, which must not spoil the tally
+	default:
+		a.flushTally()
+	}
+	if shape == anyShape && !d.empty() {
+		// This may be no reply at all, so it does not count as the answer to a query.
+		if d.earliest(anyShape).Fits.Fits(prose) {
+			a.strike(anyShape)
+		}
+		return false
+	}
+	return !a.strike(shape)
+}
+
+// recognise returns the shape of a reply, by the answers that have been learnt. One that
 // only holds the start of an answer may be two replies that have run together.
-func (f *fences) textShape(reply []byte) proto.Shape {
+func (f *fences) recognise(reply []byte) proto.Shape {
 	s := prose
 	for _, k := range f.known {
 		if bytes.Equal(reply, k.answer) {
@@ -41,14 +95,29 @@ func (f *fences) textShape(reply []byte) proto.Shape {
 	return s
 }
 
+// refusalShape returns the shape of a refusal, which any request may get. But a device
+// that refuses a query every time still shows its place, if each refusal follows the echo.
+func (a *Account) refusalShape(m *proto.Message) proto.Shape {
+	if d := a.doubt; m.Echoed && a.role == fencing && !d.fences.lastKnown() {
+		return a.book.loose(d.fences.last.look.Own)
+	}
+	return anyShape
+}
+
+// mayLearn reports whether a reply that no known answer explains may be the last fence's.
+func (a *Account) mayLearn(m *proto.Message, shape proto.Shape) bool {
+	unexplained := shape == prose || shape != anyShape && a.book.refusal(m.Payload) != nil
+	return unexplained && len(m.Payload) > 0 && len(m.Payload) <= maxAnswer
+}
+
 // learn adds a reply to the tally, and reports whether that shows it to be the answer
 // to the last fence. The caller then strikes out the whole tally as that.
-func (a *Account) learn(reply []byte) bool {
+func (a *Account) learn(reply []byte, shape proto.Shape) bool {
 	d := a.doubt
 	t, last := &d.fences.tally, &d.fences.last
-	if !bytes.Equal(reply, t.reply) {
+	if !t.has(reply) || shape != t.shape {
 		a.flushTally()
-		t.reply = append(t.reply[:0], reply...)
+		t.reply, t.shape = append(t.reply[:0], reply...), shape
 	}
 	t.replies++
 	if t.fresh {
@@ -58,8 +127,11 @@ func (a *Account) learn(reply []byte) bool {
 	if t.sendings < 2 || t.replies <= d.countOthers(last.look.Fence) {
 		return false
 	}
-	last.answer = append(last.answer[:0], reply...)
 	a.confirmLast()
+	if shape == prose { // a refusal is recognised only by the echo, which may be turned off
+		last.answer = append(last.answer[:0], reply...)
+		d.fences.keepLast()
+	}
 	return true
 }
 
@@ -69,7 +141,7 @@ func (a *Account) flushTally() {
 	replies := t.replies
 	t.reset()
 	for range replies {
-		a.strike(prose)
+		a.strike(t.shape)
 	}
 }
 
