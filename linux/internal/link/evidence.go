@@ -67,8 +67,8 @@ type evidence struct {
 // silence is all that is known when nothing came back. A setting is zero unless the
 // evidence speaks for it.
 type silence struct {
-	answered, slow bool // the unit has answered before; its latest reply was late
-	fence          bool // the request was one
+	answered, slow bool   // the unit has answered before; its latest reply was late
+	fence          uint32 // zero for a command, and different for fences that are worded differently
 
 	replyTimeout, connectPause time.Duration
 	gap, provenGap             time.Duration

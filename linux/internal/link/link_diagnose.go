@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -12,10 +13,7 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
-var (
-	errFenceUnanswered = fmt.Errorf("%w to the fence that had to go first", core.ErrNoReply)
-	errInterim         = errors.New("only an interim reply")
-)
+var errInterim = errors.New("only an interim reply")
 
 // timeoutCause explains the reply timeout of a request to u that left at leftAt.
 func (l *Link) timeoutCause(u unitIndex, request *proto.Request, leftAt core.Time) error {
@@ -59,7 +57,13 @@ func (l *Link) timeoutCause(u unitIndex, request *proto.Request, leftAt core.Tim
 // silenceCause is timeoutCause for when nothing at all came back.
 func (l *Link) silenceCause(u unitIndex, slow bool, leftAt core.Time) error {
 	h := l.health.Record(u)
-	s := silence{answered: h.Replies > 0, slow: slow, fence: l.accounts.of(u).Fencing()}
+	s := silence{answered: h.Replies > 0, slow: slow}
+	if a := l.accounts.of(u); a.Fencing() {
+		s.fence = 1
+		if !isShaped(l.rules) { // its text is in the message
+			s.fence |= crc32.ChecksumIEEE(a.Latest().Payload)
+		}
+	}
 	if !slow {
 		s.connectPause = l.timing.connectPause(leftAt)
 		s.gap, s.provenGap = l.timing.gaps(leftAt)
@@ -75,24 +79,28 @@ func (l *Link) silenceCause(u unitIndex, slow bool, leftAt core.Time) error {
 		case s.answered:
 			what, hint = what+", though the device has answered before", ""
 		}
-		var noGreeting []core.Advice
-		if s.fence && !s.answered && l.rules.Traits.LateGreeting && !l.rules.LocalPort {
-			noGreeting = advise("Greeting", l.rules.Traits.Greeting)
-		}
-		return l.diagnose(u, nil, &core.Diagnosis{
+		d := l.diagnose(u, nil, &core.Diagnosis{
 			Err: fmt.Errorf("%w: %s", l.noReply(u), what), Hint: hint,
 			Advice: slices.Concat(advise("Quirks.Gap", s.gap), advise("Quirks.Gap", s.provenGap),
-				advise("Quirks.ConnectPause", s.connectPause), advise("ReplyTimeout", s.replyTimeout), noGreeting),
+				advise("Quirks.ConnectPause", s.connectPause), advise("ReplyTimeout", s.replyTimeout)),
 		}, nil)
+		if s.fence != 0 && !s.answered && !isShaped(l.rules) { // it may not know that query
+			d.Advice = slices.Insert(d.Advice, 0, core.Advice{Option: "Fence", Value: "linux.NoFence"})
+		}
+		return d
 	})
 }
 
 // noReply returns what to say of u's latest request, which has timed out.
 func (l *Link) noReply(u unitIndex) error {
-	if l.accounts.of(u).Fencing() {
-		return errFenceUnanswered
+	switch a := l.accounts.of(u); {
+	case !a.Fencing():
+		return core.ErrNoReply
+	case isShaped(l.rules):
+		return fmt.Errorf("%w to the fence that had to go first", core.ErrNoReply)
+	default:
+		return fmt.Errorf("%w to the fence %q, which had to go first", core.ErrNoReply, a.Latest().Payload)
 	}
-	return core.ErrNoReply
 }
 
 // doubtfulCause explains a reply that fits its command and could not be proved.
