@@ -51,10 +51,16 @@ func TestUnitThatAnswersNoFenceIsToldFromAnAbsentOne(t *testing.T) {
 		700 d1 doubtful?; > f9.
 		800 e1 no-reply
 		900 > g1.; < G1.
-		1000 g1 doubtful?
-		1800 > h1.; < H1.; h1=H1; submit i1, j1; > i1.
-		1900 i1 no-reply?
-		2000 > f8.`)
+		1000 g1 doubtful?; > f8.
+		1100 h1 no-reply; submit i1, j1, k1, l1, m1, n1
+		1200 > i1.; < I1.
+		1300 i1 doubtful?; > f9.
+		1400 j1 no-reply
+		1500 > k1.; < K1.
+		1600 k1 doubtful?
+		2400 > l1.; < L1.; l1=L1; > m1.
+		2500 m1 no-reply?
+		2600 > f8.`)
 }
 
 func TestHoldEndsEarlyOnlyWhenEveryOwedReplyHasCome(t *testing.T) {

@@ -162,6 +162,7 @@ func (a *Account) Withdraw() {
 	if a.role == fencing {
 		a.book.Counts.Fences--
 		a.book.Counts.FencesUnanswered--
+		a.doubt.Spent = max(a.doubt.Spent-1, 0)
 	}
 	a.latest ^= 1
 	a.role, a.state = unblocked, Idle

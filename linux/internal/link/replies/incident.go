@@ -45,6 +45,7 @@ type incident struct {
 	Ignored  proto.Shape   // the latest such fence
 	Missed   []proto.Shape // fences that the unit seems not to answer; at most maxSpent
 	Spent    int           // fences sent while it was alive
+	Passed   int           // commands that drew a reply just after a fence had not
 	Rounds   int           // times that every fence has been tried in vain
 	Mends    int           // fences still to be sent on behalf of no command
 }
@@ -60,8 +61,11 @@ const (
 
 // widen returns what the reply to a command may look like, going by this incident.
 func (i *incident) widen(s proto.Shape) proto.Shape {
-	if i.Wary.Fits(s) {
-		return union(s, i.Wary)
+	switch {
+	case i.Wary == anyShape:
+		return anyShape
+	case i.Wary.Fits(s):
+		s.Form = 0 // a refusal names its kind, so the others are not affected
 	}
 	return s
 }
@@ -109,6 +113,7 @@ func (i *incident) replied(silence time.Duration, toCommand bool) {
 	if toCommand && i.Silent > 0 {
 		i.miss(i.Ignored)
 		i.Patience = 1
+		i.Passed++
 	}
 	i.Alive, i.Silent, i.Ignored = true, 0, proto.Shape{}
 	i.Erratic = i.Erratic || !toCommand

@@ -119,10 +119,10 @@ func (a *Account) mayGiveUp() bool {
 		return false
 	case !a.book.HasFences() || a.Unfenceable():
 		return true
-	case d.Erratic || len(d.fences.known) > 0:
-		return d.Rounds >= maxRounds
+	case !d.Erratic && len(d.fences.known) == 0 && d.Passed >= maxRounds:
+		return true // it has answered its commands at once, and nothing else
 	}
-	return true // it has answered its commands at once, and nothing else
+	return d.Rounds >= maxRounds
 }
 
 // Fence returns the payload to write after SendFence.

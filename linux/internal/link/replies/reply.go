@@ -167,6 +167,7 @@ func (a *Account) noteLife(mayBeOwn bool, now core.Time) {
 	if !mayBeOwn && silence >= a.timeout/2 && !d.endless() {
 		d.onlySlow()
 	}
+	d.Erratic = d.Erratic || d.wait >= heardOwn // a second reply in one wait
 	a.heardSomething(now)
 }
 
