@@ -32,6 +32,7 @@ type linkFlags struct {
 	protoFlags
 	base        linux.Options
 	setup       []string
+	fence       string  // as typed
 	unit        uint8   // of --unit, where a command has one
 	units       []uint8 // in its place, where a command has several
 	target      string  // the address, with its port, once options has run
@@ -85,8 +86,8 @@ func (l *linkFlags) addCommon(cmd *cobra.Command) {
 	durationFlag(cmd, &o.Deadline, "deadline", "a command's whole budget, queues included (default 10s plus the timeout)")
 	intFlag(cmd, &o.Window, "window", 1, maxWindow, "commands on the wire at once, where replies carry an id")
 	f.Var(parsed[time.Duration]{&o.Hold, "time", parseWait}, "hold", "how long a unit that timed out is left alone (default the timeout)")
-	f.Var(parsed[string]{&o.Fence, "text", parseFence}, "fence",
-		"what is sent after a lost or late reply: none, or for line, scpi and at a query with a constant answer (default the protocol's)")
+	f.Var(parsed[string]{&l.fence, "text", parseFence}, "fence",
+		"a harmless request with a constant answer, sent after a lost or late reply; in hex for Modbus; or none (default the protocol's)")
 	durationFlag(cmd, &o.ConnectTimeout, "connect-timeout", "how long the name look-up and the connect may take (default 5s after the look-up; 1m for listen://)")
 	f.Var(parsed[time.Duration]{&o.TCPUserTimeout, "time", parseTimeOrOff}, "tcp-user-timeout",
 		"how long a TCP peer may acknowledge nothing before the link fails; 0 for off (default 30s, or the timeout if longer)")
@@ -133,14 +134,29 @@ func parseTimeOrOff(s string) (time.Duration, error) {
 	return cmp.Or(d, -1), err
 }
 
+// noFence is the value of --fence that turns fences off.
+const noFence = "none"
+
 func parseFence(s string) (string, error) {
-	switch spelling.Squeeze(s) {
-	case "":
-		return "", errors.New("want a query, or none")
-	case "none":
-		return linux.NoFence, nil
+	switch {
+	case strings.TrimSpace(s) == "":
+		return "", errors.New("want a request, or " + noFence)
+	case spelling.Squeeze(s) == noFence:
+		return noFence, nil
 	}
 	return s, nil
+}
+
+// fenceOption returns --fence as the driver takes it, once the protocol is known.
+func (l *linkFlags) fenceOption() (string, error) {
+	if l.fence == noFence {
+		return linux.NoFence, nil
+	}
+	request, err := parsePayload(l.fence, l.name.isModbus())
+	if err != nil {
+		return "", fmt.Errorf("--fence: %w", err)
+	}
+	return string(request), nil
 }
 
 // options returns what the flags mean for the device at an address, and
@@ -161,6 +177,9 @@ func (l *linkFlags) options(target string) (linux.Options, error) {
 		return o, usagef("this command speaks %s, not %s", modbusNames, l.name)
 	}
 	if o.Protocol, err = l.protocol(); err != nil {
+		return o, err
+	}
+	if o.Fence, err = l.fenceOption(); err != nil {
 		return o, err
 	}
 	o.Quirks.Echo = l.echo && !l.name.isText() // the line protocols see to their own

@@ -43,22 +43,22 @@ func TestFenceFlag(t *testing.T) {
 			return "", err
 		}
 		o, err := l.options("/nowhere")
-		require.NoError(t, err)
-		return o.Fence, l.check(&o)
+		return o.Fence, err
 	}
 	for _, c := range []struct{ proto, typed, want string }{
 		{"line", "ID?", "ID?"},
 		{"scpi", "None", linux.NoFence},
 		{"rtu", "none", linux.NoFence},
+		{"rtu", "04 0000 0002", "\x04\x00\x00\x00\x02"},
 	} {
 		got, err := fence(c.proto, c.typed)
 		require.NoError(t, err)
 		require.Equal(t, c.want, got)
 	}
 	_, err := fence("line", " ")
-	require.ErrorContains(t, err, "want a query, or none")
+	require.ErrorContains(t, err, "want a request, or none")
 	_, err = fence("rtu", "ID?")
-	require.ErrorIs(t, err, core.ErrInvalid)
+	require.ErrorContains(t, err, "hex digits")
 
 	flag, _ := advice.Flag(core.Advice{Option: "Fence", Value: "linux.NoFence"})
 	require.Equal(t, "--fence none", flag)

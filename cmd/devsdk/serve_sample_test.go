@@ -70,7 +70,7 @@ func TestTheLinksOfTheVersion1Sample(t *testing.T) {
 func TestTheFencesOfTheVersion1Sample(t *testing.T) {
 	c, err := loadSite("testdata/site-v1/fences.yaml", nil)
 	require.NoError(t, err)
-	require.Empty(t, c.Links[0].Options.Fence)
+	require.Equal(t, "\x04\x00\x00\x00\x02", c.Links[0].Options.Fence)
 	require.Equal(t, linux.NoFence, c.Links[1].Options.Fence)
 }
 

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -234,6 +235,21 @@ func TestALateGreetingIsNoReplyOnPlainLines(t *testing.T) {
 		Protocol: line.Plain{}, OverTCP: true, Greeting: "Welcome\n", GreetAfter: 300 * time.Millisecond, Usual: []time.Duration{20 * time.Millisecond},
 	}}.Run(t, func(t *testing.T, b linux.Backend, d *testdevice.Device) {
 		converse(t, d, flagsFor(b, d)+"--timeout 2s")
+	})
+}
+
+func TestAGivenReadIsTheFenceOfAUnitThatKnowsNoOther(t *testing.T) {
+	fence := []byte{4, 0, 9, 0, 2}
+	testdevice.Cases{"late": {
+		Protocol: modbus.RTU{}, Script: testdevice.After(2, testdevice.Slow(3.5)...),
+		Knows: func(request []byte) bool { return testdevice.ReadsOneHolding(request) || bytes.Equal(request, fence) },
+	}}.Run(t, func(t *testing.T, b linux.Backend, d *testdevice.Device) {
+		s := newShell(t)
+		flags := fmt.Sprintf("%s--fence %x", flagsFor(b, d), fence)
+		d.Check(t, func(register int) (int, error) { return s.read(d.Address(), register, flags) })
+		for _, request := range d.Heard() {
+			require.True(t, d.Options().Knows(request), "% x", request)
+		}
 	})
 }
 

@@ -141,7 +141,7 @@ func newLinkCard(l *site.Link, loads map[*site.Link]float64) linkCard {
 		card.Notes = append(card.Notes, "Some replies came too late to be used; try a longer `timeout`.")
 	}
 	if s.Forgiven > 0 {
-		card.Notes = append(card.Notes, "No fence worked after a lost reply, so a very late one could pass for another; try a longer `timeout`.")
+		card.Notes = append(card.Notes, "No fence worked after a lost reply, so a very late one could pass for another; try a `fence` that the device answers.")
 	}
 	return card
 }

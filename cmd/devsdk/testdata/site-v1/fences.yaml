@@ -2,7 +2,7 @@
 version: 1
 
 links:
-  bus: {address: /dev/ttyUSB0}
+  bus: {address: /dev/ttyUSB0, fence: 04 0000 0002}
   roof: {address: inverter, fence: none}
 
 gateways:
