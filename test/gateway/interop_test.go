@@ -73,9 +73,9 @@ func pollFaultyBus(t *testing.T, b linux.Backend, mbpolls, pythons, reads int) {
 	t.Logf("%d of %d reads gave values", good, len(all))
 	require.Greater(t, good, len(all)/2)
 	require.Less(t, good, len(all))
-	require.EqualValues(t, len(all), requests.Load(), "each is sent once")
-	withheld := d.metric(`commands_ended_total{ending="completed"}`) - good
-	require.True(t, withheld >= 0 && withheld <= d.metric("replies_doubtful_total"), "%d replies were not passed on", withheld)
+	// A read whose fence gets no reply is not sent at all.
+	require.LessOrEqual(t, int(requests.Load())-d.metric("fences_total"), len(all), "none is sent twice")
+	require.Equal(t, good, d.metric(`commands_ended_total{ending="completed"}`), "each proved reply is passed on")
 	require.Positive(t, d.metric(`replies_dropped_total{kind="late"}`))
 	d.stop()
 	require.Less(t, strings.Count(d.logs.String(), "\n"), 12+6*units, "two kinds of line for a unit, three times each")
