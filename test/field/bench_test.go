@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -19,6 +20,8 @@ import (
 	"github.com/devsdk/devsdk/internal/pty"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto"
+	"github.com/devsdk/devsdk/proto/line"
 )
 
 const (
@@ -40,6 +43,12 @@ type bench struct {
 	dev      *linux.Device
 	unasked  chan string
 	device   *device // if the far end plays by itself
+
+	mayGreet bool // leaves the driver on its guard against a late greeting, as by default
+
+	// For converse. The driver says on wrote that it has stopped, and is let go on turns.
+	wrote chan struct{}
+	turns atomic.Pointer[chan struct{}]
 
 	dialIn    *linux.Listener // if the far end dials in
 	heartbeat string
@@ -64,7 +73,7 @@ func on(t *testing.T, d dialect, test func(*bench)) {
 }
 
 func newBench(t *testing.T, d dialect, backend linux.Backend) *bench {
-	b := &bench{T: t, dialect: d, backend: backend, unasked: make(chan string, 64)}
+	b := &bench{T: t, dialect: d, backend: backend, unasked: make(chan string, 64), wrote: make(chan struct{})}
 	var err error
 	b.loop, err = linux.NewLoop(linux.LoopOptions{Backend: backend})
 	require.NoError(t, err)
@@ -122,6 +131,10 @@ func (b *bench) start(o linux.Options) {
 	if o.Protocol == nil {
 		o.Protocol = b.protocol
 	}
+	if !b.mayGreet {
+		o.Protocol = greetingAtOnce(o.Protocol)
+	}
+	o.Tap = b.tap
 	o.ReplyTimeout = cmp.Or(o.ReplyTimeout, ample)
 	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, ample)
 	o.OnUnsolicited = func(_ *linux.Device, payload []byte) {
@@ -134,9 +147,28 @@ func (b *bench) start(o linux.Options) {
 	b.accept()
 }
 
+// greetingAtOnce tells a line protocol that any greeting comes in the usual quiet time
+// after the connect. A new socket then needs no fence and no wait after its first reply.
+func greetingAtOnce(p proto.Protocol) proto.Protocol {
+	const quiet = 100 * time.Millisecond
+	switch p := p.(type) {
+	case line.Plain:
+		p.Greeting = cmp.Or(p.Greeting, quiet)
+		return p
+	case line.SCPI:
+		p.Greeting = cmp.Or(p.Greeting, quiet)
+		return p
+	case line.AT:
+		p.Greeting = cmp.Or(p.Greeting, quiet)
+		return p
+	}
+	return p
+}
+
 // openDevice opens the driver's end. A device that dials in then does so.
 func (b *bench) openDevice(o linux.Options) {
 	b.Helper()
+	o.Fence = cmp.Or(o.Fence, b.fence)
 	var err error
 	if b.dialIn == nil {
 		b.dev, err = b.loop.Open(b.address, b.options(o))

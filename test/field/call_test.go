@@ -16,9 +16,11 @@ import (
 // call is an accepted command.
 type call struct {
 	*bench
-	point  point
-	ticket core.Ticket
-	events chan core.Event
+	point   point
+	unit    uint8
+	payload string
+	ticket  core.Ticket
+	events  chan core.Event
 }
 
 type option func(*core.Command)
@@ -36,7 +38,7 @@ func urgent(c *core.Command) { c.Urgent = true }
 // submit returns once the command is accepted, so calls queue in order.
 func (b *bench) submit(unit uint8, payload string, options ...option) *call {
 	b.Helper()
-	c := &call{bench: b, events: make(chan core.Event, 2)}
+	c := &call{bench: b, unit: unit, payload: payload, events: make(chan core.Event, 2)}
 	command := core.Command{Unit: unit, Payload: []byte(payload), Receiver: c}
 	for _, o := range options {
 		o(&command)
@@ -138,20 +140,4 @@ func (b *bench) blocked(p point, options ...option) {
 	b.Helper()
 	c := b.ask(p, append(options, deadline(brief))...)
 	require.False(b, c.ends(core.TimedOut, core.ErrExpired).MaybeSent)
-}
-
-// servedAfterALoss reads p from a unit that owes a reply which never comes. Without
-// ids the read lasts a whole reply timeout, so that starts short, and grows if the test is too
-// slow to answer within it.
-func (b *bench) servedAfterALoss(p point, options ...option) {
-	b.Helper()
-	for timeout := brief; ; timeout *= 2 {
-		c := b.ask(p, append(options, within(timeout))...)
-		b.send(c.heard())
-		if e := testrig.Next(b, c.events); e.Kind != core.TimedOut {
-			require.Equal(b, b.answer(p), string(e.Payload), "%v", e.Err)
-			require.Equal(b, !b.dev.Capabilities().RepliesCarryID, e.Doubtful)
-			return
-		}
-	}
 }

@@ -3,6 +3,7 @@
 package field
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -22,7 +23,7 @@ func late(b *bench) {
 	owed := b.overdue(pointA)
 	next := b.ask(pointB)
 	b.send(owed)
-	next.served()
+	next.servedPastALateReply()
 	b.ask(pointC).served()
 	require.EqualValues(b, 1, b.dev.Snapshot().Late)
 }
@@ -54,7 +55,7 @@ func timeoutInsideAFrame(b *bench) {
 	first.timesOut()
 	next := b.ask(pointB)
 	b.send(reply[4:])
-	next.served()
+	next.servedPastALateReply()
 	b.ask(pointC).served()
 	require.EqualValues(b, 1, b.dev.Snapshot().Generation)
 }
@@ -129,11 +130,11 @@ func TestRTUDeadUnit(t *testing.T) {
 				}
 				asked, c := time.Now(), b.ask(point{unit, round}, within(brief))
 				e := testrig.Next(b, c.events)
-				if !e.MaybeSent {
-					require.ErrorIs(b, e.Err, core.ErrDeadUnit)
+				if errors.Is(e.Err, core.ErrDeadUnit) {
 					continue
 				}
-				c.heard()
+				require.ErrorIs(b, e.Err, core.ErrNoReply)
+				require.EqualValues(b, dead, b.nextRequest().unit) // the command, or its fence
 				if n := len(silences); n >= condemning {
 					require.GreaterOrEqual(b, time.Since(silences[n-1]), (1+15+1)*brief)
 				}

@@ -5,7 +5,6 @@ package field
 import (
 	"io"
 	"net"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,7 +22,8 @@ type device struct {
 	*bench
 	points []point // that it knows
 
-	// behave may take its time over a request, and returns what to send for it.
+	// behave may take its time over a request, and returns what to send for it. The point
+	// of a fence is the zero one.
 	behave func(p point, reply string) string
 
 	mu          sync.Mutex
@@ -48,11 +48,11 @@ func (b *bench) play(o linux.Options, points []point, behave func(p point, reply
 		o.Protocol = b.protocol
 	}
 	b.openDevice(o)
-	requests := make(chan [2]string, 1000)
+	requests := make(chan request, 1000)
 	var readers, worker sync.WaitGroup
 	worker.Go(func() {
 		for r := range requests {
-			d.respond(r[0], r[1])
+			d.respond(r)
 		}
 	})
 	if b.listener == nil {
@@ -96,52 +96,55 @@ func (d *device) current() stream {
 	return d.conn
 }
 
-func (d *device) wireRequest(id string, p point) string {
-	return d.request(id, d.unitOf(p), d.question(p))
-}
-
-// read passes on each request, as its id and its whole bytes.
-func (d *device) read(conn io.Reader, requests chan<- [2]string) {
-	buf := make([]byte, len(d.wireRequest(strings.Repeat(" ", d.idSize), d.points[0])))
-	for _, err := io.ReadFull(conn, buf); err == nil; _, err = io.ReadFull(conn, buf) {
-		requests <- [2]string{string(buf[:d.idSize]), string(buf)}
+func (d *device) read(conn io.Reader, requests chan<- request) {
+	for r, err := d.readRequest(conn); err == nil; r, err = d.readRequest(conn) {
+		requests <- r
 	}
 }
 
-func (d *device) respond(id, request string) {
+func (d *device) respond(r request) {
+	var asked point
+	answer, known := d.fenceAnswer(r.payload)
 	for _, p := range d.points {
-		if d.wireRequest(id, p) == request {
-			reply := d.behave(p, d.reply(id, d.unitOf(p), d.answer(p)))
-			_, _ = io.WriteString(d.current(), reply) // the driver may have hung up
-			return
+		if d.unitOf(p) == r.unit && d.question(p) == r.payload {
+			asked, answer, known = p, d.answer(p), true
 		}
+	}
+	if d.echoes {
+		d.write(d.request(r.id, r.unit, r.payload))
+	}
+	if known {
+		d.write(d.behave(asked, d.reply(r.id, r.unit, answer)))
 	}
 }
 
-// outcome is how one question ended.
-type outcome struct {
-	err             error
-	wrong, doubtful bool
-}
+// write ignores errors, since the driver may have hung up.
+func (d *device) write(s string) { _, _ = io.WriteString(d.current(), s) }
 
-func (b *bench) do(p point) outcome {
+// do asks for p, and fails the test if it is given another's value.
+func (b *bench) do(p point, options ...option) error {
+	b.Helper()
 	c := core.Command{Unit: b.unitOf(p), Payload: []byte(b.question(p))}
-	reply, doubtful, err := b.dev.DoMarked(testrig.Context(b), c, nil)
-	return outcome{err, err == nil && string(reply) != b.answer(p), doubtful}
+	for _, o := range options {
+		o(&c)
+	}
+	reply, err := b.dev.Do(testrig.Context(b), c, nil)
+	if err == nil {
+		require.Equal(b, b.answer(p), string(reply), "a wrong value")
+	}
+	return err
 }
 
-// askAll asks for the points back to back, and returns the outcomes that were wrong.
-// The last half must all be answered.
-func (d *device) askAll() (wrong []outcome) {
+// askAll asks for the points back to back, and goes round again until half as many have
+// been answered in a row. No value may be wrong.
+func (d *device) askAll(options ...option) {
 	d.Helper()
-	for i, p := range d.points {
-		o := d.do(p)
-		if o.wrong {
-			wrong = append(wrong, o)
-		}
-		if i >= len(d.points)/2 {
-			require.NoError(d, o.err, "question %d", i)
+	start := time.Now()
+	for asked, inARow := 0, 0; asked < len(d.points) || inARow < len(d.points)/2; asked++ {
+		inARow++
+		if err := d.do(d.points[asked%len(d.points)], options...); err != nil {
+			require.Less(d, time.Since(start), testrig.Patience, "service has not resumed: %v", err)
+			inARow = 0
 		}
 	}
-	return wrong
 }

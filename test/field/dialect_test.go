@@ -30,6 +30,11 @@ type dialect struct {
 	carry    func(*bench) // sets up a carrier, unless nil
 	idSize   int          // the bytes that begin a request and that its reply repeats
 
+	fence         string // for Options.Fence
+	lacksFences   bool
+	namesCommands bool // a reply says whose it is, so none is ever fenced
+	echoes        bool // a device that plays by itself repeats each request as it takes that up
+
 	question, answer func(point) string                                 // payloads
 	request, reply   func(id string, unit uint8, payload string) string // on the wire
 }
@@ -38,7 +43,7 @@ var (
 	mbTCP    = modbusDialect("tcp", modbus.TCP{}, 2, mbap)
 	rtuTCP   = modbusDialect("rtu", modbus.RTU{}, 0, rtuFrame)
 	asciiTCP = modbusDialect("ascii", modbus.ASCII{}, 0, asciiFrame)
-	plainTCP = lineDialect("plain", line.Plain{MaxReply: 1 << 12}, "get %d", "\n", "", "is %05d", "\n")
+	plainTCP = withoutFences(lineDialect("plain", line.Plain{MaxReply: 1 << 12}, "get %d", "\n", "", "is %05d", "\n"))
 	scpiTCP  = lineDialect("scpi", line.SCPI{MaxCommand: 1 << 17, MaxReply: 1 << 17}, "MEAS:VOLT? (@%d)", "\n", "", "+%05d.0", "\r\n")
 	atTCP    = lineDialect("at", line.AT{MaxReply: 1 << 12}, "AT+CPBR=%d", "\r", "\r\n", "+CPBR: %05d\nOK", "\r\n")
 
@@ -55,6 +60,27 @@ func onPty(d dialect) dialect {
 	d.name, d.serial = d.name+"-pty", true
 	return d
 }
+
+// plainFence is a query with a constant answer, for plain lines.
+const plainFence = "name"
+
+func withoutFences(d dialect) dialect {
+	d.lacksFences = true
+	return d
+}
+
+func withPlainFence(d dialect) dialect {
+	d.name, d.fence, d.lacksFences = d.name+"-fence", plainFence, false
+	return d
+}
+
+func withEcho(d dialect) dialect {
+	d.name, d.echoes = d.name+"-echo", true
+	return d
+}
+
+// fencedDespiteIDs reports whether d is Modbus TCP, whose ids a converter may falsify.
+func (d dialect) fencedDespiteIDs() bool { return d.idSize > 0 && !d.namesCommands }
 
 func (d dialect) unitOf(p point) uint8 {
 	if d.units {

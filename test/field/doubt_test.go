@@ -4,7 +4,6 @@ package field
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"syscall"
 	"testing"
@@ -31,13 +30,15 @@ func promptly(_ point, reply string) string {
 	return reply
 }
 
-// slowAbout makes a device take the given number of reply timeouts over some points.
-func slowAbout(timeouts float64, slow ...point) func(point, string) string {
+// slowSpell makes a device take so many reply timeouts over a point, and over each of
+// the requests that follow it, whatever they are.
+func slowSpell(from point, timeouts ...float64) func(point, string) string {
+	begun := false
 	return func(p point, reply string) string {
-		for _, s := range slow {
-			if p == s {
-				time.Sleep(time.Duration(timeouts * float64(patient)))
-			}
+		begun = begun || p == from
+		if begun && len(timeouts) > 0 {
+			time.Sleep(time.Duration(timeouts[0] * float64(patient)))
+			timeouts = timeouts[1:]
 		}
 		return promptly(p, reply)
 	}
@@ -45,24 +46,20 @@ func slowAbout(timeouts float64, slow ...point) func(point, string) string {
 
 func TestOneSlowAnswerShiftsNoReply(t *testing.T) {
 	each(t, append([]dialect{atTCP, scpi}, withoutIDs...), func(b *bench) {
-		require.Empty(b, b.play(linux.Options{ReplyTimeout: patient}, forty(), slowAbout(2.5, troubled)).askAll())
+		b.play(linux.Options{ReplyTimeout: patient}, forty(), slowSpell(troubled, 2.5)).askAll()
 	})
 }
 
 func TestAnswerThatIsSlowerThanSeveralHoldsShiftsNoReply(t *testing.T) {
 	each(t, []dialect{rtu, scpiTCP}, func(b *bench) {
-		require.Empty(b, b.play(linux.Options{ReplyTimeout: patient}, forty(), slowAbout(6.5, troubled)).askAll())
-		require.NotZero(b, b.dev.Snapshot().CaughtInDoubt)
+		b.play(linux.Options{ReplyTimeout: patient}, forty(), slowSpell(troubled, 6.5)).askAll()
+		require.NotZero(b, b.dev.Snapshot().Fences)
 	})
 }
 
 func TestSlowModemWithEchoShiftsNoReply(t *testing.T) {
-	each(t, []dialect{at, atTCP}, func(b *bench) {
-		d := b.play(linux.Options{ReplyTimeout: patient}, forty(), func(p point, reply string) string {
-			_, _ = io.WriteString(b.device.current(), b.question(p)+"\r")
-			return slowAbout(2.4, troubled)(p, reply)
-		})
-		require.Empty(b, d.askAll())
+	each(t, []dialect{withEcho(at), withEcho(atTCP)}, func(b *bench) {
+		b.play(linux.Options{ReplyTimeout: patient}, forty(), slowSpell(troubled, 2.4)).askAll()
 	})
 }
 
@@ -71,31 +68,29 @@ func TestTwoSlowAnswersLeaveNoShift(t *testing.T) {
 	for _, second := range []float64{1.5, 2.5} {
 		t.Run(fmt.Sprint(second), func(t *testing.T) {
 			each(t, []dialect{rtu, scpiTCP}, func(b *bench) {
-				wrong := b.play(linux.Options{ReplyTimeout: patient}, forty(), func(p point, reply string) string {
-					return slowAbout(second, point{1, 106})(p, slowAbout(2.5, troubled)(p, reply))
-				}).askAll()
-				require.Subset(b, []outcome{{wrong: true, doubtful: true}}, wrong)
-				require.LessOrEqual(b, len(wrong), 1)
+				b.play(linux.Options{ReplyTimeout: patient}, forty(), slowSpell(troubled, 2.5, second)).askAll()
 			})
 		})
 	}
 }
 
-func TestBusyDeviceThatDropsARequestCostsOneMarkedReply(t *testing.T) {
+func TestBusyDeviceThatDropsARequestIsNotTakenToAnswerIt(t *testing.T) {
 	each(t, withoutIDs, func(b *bench) {
 		b.open(linux.Options{})
 		owed := b.overdue(pointA)
-		dropped := b.ask(pointB, within(4*patient))
-		dropped.heard()
-		b.send(owed)
-		require.True(b, dropped.ends(core.Completed, nil).Doubtful)
-
-		next := b.ask(pointC)
-		b.send(next.heard())
-		e := next.ends(core.Completed, nil)
-		require.Equal(b, []any{b.answer(pointC), false}, []any{string(e.Payload), e.Doubtful})
-		s := b.dev.Snapshot()
-		require.Equal(b, []any{false, uint64(1)}, []any{s.InDoubt, s.Doubtful})
+		busy := true
+		e := b.converse(pointB, func(r request) string {
+			if busy { // the request is dropped, be it a fence or the command
+				busy = false
+				return owed
+			}
+			return b.properReply(pointB)(r)
+		})
+		if e.Err == nil {
+			require.Equal(b, b.answer(pointB), string(e.Payload))
+		}
+		b.servedAfterLosses(pointC)
+		require.False(b, b.dev.Snapshot().InDoubt)
 	})
 }
 
@@ -108,20 +103,25 @@ func lateReplyInDoubt(b *bench) {
 	}
 	b.recover()
 	next := b.ask(pointB)
-	b.send(owed + next.heard())
+	if b.lacksFences {
+		b.send(owed + next.heard())
+	} else {
+		b.send(owed + next.fenceHeard())
+		b.send(next.heardAfterFences())
+	}
 	next.right()
 	s := b.dev.Snapshot()
 	require.Equal(b, []any{false, uint64(1), uint64(0)}, []any{s.InDoubt, s.CaughtInDoubt, s.Doubtful})
 }
 
-func TestLateReplyInDoubtIsCaughtAndTheTrueOneBelievedAtOnce(t *testing.T) {
+func TestLateReplyInDoubtIsCaughtAndTheTrueOneProved(t *testing.T) {
 	each(t, withoutIDs, lateReplyInDoubt)
 }
 
 func TestOutageShiftsNoReply(t *testing.T) {
 	each(t, append([]dialect{mbTCP}, servers...), func(b *bench) {
 		d := b.play(linux.Options{ReplyTimeout: patient}, forty(), promptly)
-		require.NoError(b, b.do(troubled).err)
+		require.NoError(b, b.do(troubled))
 		sockets := []syscall.Conn{d.current().(syscall.Conn), b.listener}
 		restored := make(chan struct{})
 		restore := []func(){testrig.Blackhole(b, sockets[0]), testrig.Blackhole(b, sockets[1])}
@@ -130,7 +130,7 @@ func TestOutageShiftsNoReply(t *testing.T) {
 			restore[0]()
 			restore[1]()
 		})
-		require.Empty(b, d.askAll())
+		d.askAll()
 		<-restored
 		require.EqualValues(b, 1, b.dev.Snapshot().Generation)
 	})
@@ -160,9 +160,8 @@ func TestShortBlockFailsOnlyItsQuery(t *testing.T) {
 			return promptly(p, reply)
 		})
 		for _, p := range d.points {
-			o := b.do(p)
-			require.False(b, o.wrong)
-			require.Equal(b, p == troubled, o.err != nil, "%v: %v", p, o.err)
+			err := b.do(p)
+			require.Equal(b, p == troubled, err != nil, "%v: %v", p, err)
 		}
 	})
 }

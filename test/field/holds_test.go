@@ -28,6 +28,19 @@ func (b *bench) waitsFor(owed string) {
 	b.strays(1)
 }
 
+// waitsAcrossAReconnectFor is waitsFor on a new connection. A line that comes there may
+// be only a piece of the reply, so on a line protocol the hold goes on.
+func (b *bench) waitsAcrossAReconnectFor(owed string) {
+	b.Helper()
+	if b.units {
+		b.waitsFor(owed)
+		return
+	}
+	b.blocked(pointC, urgent)
+	b.send(owed)
+	b.blocked(pointC, urgent)
+}
+
 func TestHoldLastsUntilTheLateReply(t *testing.T) {
 	each(t, withoutIDs, func(b *bench) {
 		b.open(linux.Options{Hold: ample})
@@ -40,7 +53,8 @@ func TestHoldIsOneMoreReplyTimeoutByDefault(t *testing.T) {
 		b.open(linux.Options{})
 		start := time.Now()
 		b.overdue(pointA)
-		b.ask(pointB).heard()
+		b.ask(pointB)
+		b.nextRequest()
 		require.GreaterOrEqual(b, time.Since(start), 2*brief)
 	})
 }
@@ -93,7 +107,7 @@ func keepsTheWireAcross(interruption func(*bench)) func(*bench) {
 		owed := c.heard()
 		interruption(b)
 		require.True(b, c.ends(core.Failed, core.ErrLinkDown).MaybeSent)
-		b.waitsFor(owed)
+		b.waitsAcrossAReconnectFor(owed)
 	}
 }
 
@@ -102,7 +116,7 @@ func holdsAcross(interruption func(*bench)) func(*bench) {
 		b.open(linux.Options{Hold: ample})
 		owed := b.overdue(pointA)
 		interruption(b)
-		b.waitsFor(owed)
+		b.waitsAcrossAReconnectFor(owed)
 	}
 }
 
@@ -117,6 +131,15 @@ func TestCommandKeepsTheWireAcrossReconnect(t *testing.T) {
 func TestHoldSurvivesRecover(t *testing.T) { each(t, withoutIDs, holdsAcross((*bench).recover)) }
 
 func TestHoldSurvivesReconnect(t *testing.T) { each(t, servers, holdsAcross((*bench).hangUp)) }
+
+func TestReplyThatComesOnTheNextConnectionReachesNoOtherCommand(t *testing.T) {
+	each(t, servers, func(b *bench) {
+		b.open(linux.Options{Hold: 5 * brief})
+		owed := b.overdue(pointA)
+		b.hangUp()
+		b.outlives(owed)
+	})
+}
 
 func replyCutByAReconnect(b *bench) {
 	b.open(linux.Options{Hold: ample})
@@ -265,7 +288,8 @@ func TestHoldRunsOutAcrossAReconnect(t *testing.T) {
 		start := time.Now()
 		b.overdue(pointA)
 		b.hangUp()
-		b.ask(pointB).heard()
+		b.ask(pointB)
+		b.nextRequest()
 		require.GreaterOrEqual(b, time.Since(start), 6*brief)
 	})
 }

@@ -36,7 +36,7 @@ func TestRightIDWithTheWrongContentFailsTheCommand(t *testing.T) {
 			c := b.submit(1, wrong.request)
 			b.send(mbap(b.hear(1, wrong.request), wrong.unit, wrong.reply))
 			c.ends(core.Failed, core.ErrBadReply)
-			b.ask(pointB).served()
+			b.servedAfterALoss(pointB)
 		}
 	})
 }
@@ -77,8 +77,10 @@ func TestIDsDoNotRestartOnReconnect(t *testing.T) {
 		owed := b.overdue(pointA)
 		b.hangUp()
 		c := b.ask(pointB)
-		b.send(owed + c.heard())
-		c.right()
+		fenceReply := c.fenceHeard()
+		require.NotEqual(b, owed[:2], fenceReply[:2])
+		b.send(owed + fenceReply)
+		c.servedAfterFences()
 	})
 }
 
@@ -126,7 +128,7 @@ func TestImpossibleHeaderDropsTheLink(t *testing.T) {
 		b.send(c.heard()[:4] + "\xff\xff\x01\x03")
 		c.ends(core.Failed, core.ErrLinkDown)
 		b.reconnected()
-		b.ask(pointB).served()
+		b.servedAfterALoss(pointB)
 	})
 }
 
@@ -134,10 +136,9 @@ func TestSilentLinkIsReopenedWithAFreshParser(t *testing.T) {
 	on(t, mbTCP, func(b *bench) {
 		b.open(linux.Options{ReopenAfter: 2})
 		b.send(b.overdue(pointA)[:8])
-		c := b.ask(pointB, within(brief))
-		c.timesOut()
+		b.missed(pointB)
 		b.reconnected()
-		b.ask(pointC).served()
+		b.servedAfterALoss(pointC)
 	})
 }
 

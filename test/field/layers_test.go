@@ -116,7 +116,7 @@ func TestTimeoutInsideARecord(t *testing.T) {
 		first.timesOut()
 		next := b.ask(pointB)
 		b.raw().trickle(record[9:], 3, 0)
-		next.served()
+		next.servedPastALateReply()
 		b.strays(1)
 	})
 }

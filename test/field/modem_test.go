@@ -87,22 +87,25 @@ func TestEchoShowsWhichReplyIsLate(t *testing.T) {
 	each(t, []dialect{at, atTCP}, func(b *bench) {
 		b.open(linux.Options{})
 		b.chat("AT", "AT\r"+modem("OK"), "OK")
-		late := b.overdue(pointA)
-		c := b.ask(pointB)
-		reply := c.heard()
-		b.send(b.question(pointA) + "\r" + late + b.question(pointB) + "\r" + reply)
-		c.right()
+		owed := b.question(pointA) + "\r" + b.overdue(pointA)
+		e := b.converse(pointB, func(r request) string {
+			reply := owed + r.payload + "\r" + b.properReply(pointB)(r)
+			owed = ""
+			return reply
+		})
+		require.Equal(b, b.answer(pointB), string(e.Payload), "%v", e.Err)
 	})
 }
 
-func TestModemThatStopsEchoingCostsOneTimeout(t *testing.T) {
+func TestModemThatStopsEchoingCostsAtMostOneCommand(t *testing.T) {
 	on(t, at, func(b *bench) {
-		b.open(linux.Options{ReplyTimeout: long, Hold: brief})
+		b.open(linux.Options{})
 		b.chat("AT", "AT\r"+modem("OK"), "OK")
 		b.overdue(pointA)
-		c := b.ask(pointB)
-		b.send(c.heard())
-		c.timesOut()
-		b.ask(pointC).served()
+		if e := b.converse(pointB, b.properReply(pointB)); e.Err == nil {
+			require.Equal(b, b.answer(pointB), string(e.Payload))
+		}
+		e := b.converse(pointC, b.properReply(pointC))
+		require.Equal(b, b.answer(pointC), string(e.Payload), "%v", e.Err)
 	})
 }

@@ -97,6 +97,9 @@ var oddModbuses = []oddModbus{
 
 // exchange has the device answer one request in its way, and returns the ending.
 func (o oddModbus) exchange(b *bench, options ...option) core.Event {
+	if fromHex(o.request)[0] == 6 {
+		b.readACoil()
+	}
 	c := b.submit(1, fromHex(o.request), options...)
 	frame := b.reply(b.hear(1, fromHex(o.request)), 1, fromHex(o.pdu))
 	if o.spoil != nil {
@@ -154,7 +157,6 @@ func TestOddModbusDeviceIsReadAsItsErrorAdvises(t *testing.T) {
 					e := o.exchange(b)
 					require.NoError(b, e.Err)
 					require.Equal(b, fromHex(want), string(e.Payload))
-					require.False(b, e.Doubtful)
 				}
 			})
 		})
@@ -282,6 +284,7 @@ func TestClientPassesOnTheReplyThatFailed(t *testing.T) {
 func TestStandardFunctionsAreFramedByTheirLengths(t *testing.T) {
 	each(t, onlyRTU, func(b *bench) {
 		b.open(linux.Options{})
+		b.readACoil()
 		for request, reply := range map[string]string{
 			"07":                                   "07 6d",
 			"08 0000 a537 0102":                    "08 0000 a537 0102",
@@ -338,12 +341,13 @@ func TestLateEchoOfAWriteIsNotTheNextWritesReply(t *testing.T) {
 	same := func(s string) string { return s }
 	each(t, []dialect{bent(rtu, "any", same, same), bent(asciiTCP, "any", same, same)}, func(b *bench) {
 		b.open(linux.Options{Hold: time.Millisecond})
+		b.readACoil()
 		first, second := fromHex("06 0007 0001"), fromHex("06 0007 0002")
 		c := b.submit(1, first, within(brief))
 		b.hear(1, first)
 		c.timesOut()
 
-		c = b.submit(1, second, within(2*brief))
+		c = b.submit(1, second, urgent, within(2*brief)) // so that no fence parts the two
 		b.hear(1, second)
 		b.send(b.reply("", 1, first))
 		c.unanswered()

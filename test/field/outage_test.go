@@ -27,9 +27,9 @@ func TestStrayRequestToAnotherUnitDoesNotGetALoneOneRefused(t *testing.T) {
 		b.ask(pointA).served()
 		b.overdue(point{200, 1})
 		for range 3 {
-			b.overdue(pointA)
+			b.missed(pointA)
 		}
-		b.servedAfterALoss(pointB)
+		b.servedAfterLosses(pointB)
 	})
 }
 
@@ -41,9 +41,9 @@ func TestUnitsThatReturnTogetherAreServedTogether(t *testing.T) {
 			b.overdue(point{1 + unit, 1})
 		}
 		b.ask(point{2, 1}).ends(core.Failed, core.ErrDeadUnit)
-		b.servedAfterALoss(point{1, 1}, urgent)
+		b.revive(1)
 		for _, unit := range []uint8{2, 3} {
-			b.ask(point{unit, 1}, within(brief)).heard()
+			b.servedAfterALoss(point{unit, 1})
 		}
 	})
 }
@@ -62,7 +62,7 @@ func TestManyUnitsOffNeitherFailTheOthersNorReopenThePort(t *testing.T) {
 						c := b.ask(point{unit, 1}, within(brief/4))
 						if e := testrig.Next(b, c.events); !errors.Is(e.Err, core.ErrDeadUnit) {
 							require.ErrorIs(b, e.Err, core.ErrNoReply)
-							c.heard()
+							require.Equal(b, unit, b.nextRequest().unit) // the command, or its fence
 						}
 					}
 				}

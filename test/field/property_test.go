@@ -28,7 +28,7 @@ const (
 
 // frames is the project's own protocol, to which an echo is a reply.
 var frames = dialect{
-	name: "frame", protocol: frame.Protocol{}, idSize: 32 + 5 + 4,
+	name: "frame", protocol: frame.Protocol{}, idSize: 32 + 5 + 4, namesCommands: true,
 	question: func(p point) string { return fmt.Sprintf("%05d", p.n) },
 	answer:   func(p point) string { return fmt.Sprintf("%05d", p.n) },
 	request:  func(whole string, _ uint8, _ string) string { return whole },
@@ -73,12 +73,26 @@ func suffer(hold time.Duration, faults ...fault) func(*bench) {
 			if n == stormy {
 				p.unit, f = 1, cut
 			}
-			if lost[b.unitOf(p)] && f < dropped {
+			unit := b.unitOf(p)
+			switch {
+			case lost[unit] && f == dropped && !b.namesCommands:
 				b.send(rest)
-				b.servedAfterALoss(point{p.unit, 1000 + n})
+				b.missed(p)
+				rest = ""
+				continue
+			case lost[unit]:
+				b.send(rest)
+				b.servedAfterLosses(point{p.unit, 1000 + n})
 				rest = ""
 			}
-			rest, lost[b.unitOf(p)] = b.endure(p, f, rest, random), f >= dropped
+			rest, lost[unit] = b.endure(p, f, rest, random), f >= dropped
+			if f == delayed && b.fencedDespiteIDs() {
+				// The next command may need a fence, which must have time for its reply.
+				next := b.ask(point{p.unit, 2000 + n})
+				b.send(rest)
+				next.servedAfterFences()
+				rest = ""
+			}
 		}
 		for n := range uint16(calm) {
 			b.ask(point{1, stormy + n}).served()

@@ -43,6 +43,7 @@ func TestFrameInsideALateReplyIsData(t *testing.T) {
 func TestSilenceFramesAnUnknownFunction(t *testing.T) {
 	each(t, buses, func(b *bench) {
 		b.open(linux.Options{})
+		b.readACoil()
 		for _, pdu := range []string{"\x41" + strings.Repeat("vendor", 9), "\xc1\x01", "\x41"} {
 			c := b.submit(1, "\x41\x01")
 			b.hear(1, "\x41\x01")
@@ -66,6 +67,7 @@ func TestIdentificationIsFramedByItsObjects(t *testing.T) {
 func TestWrongOrDamagedReplyNeverCompletes(t *testing.T) {
 	each(t, buses, func(b *bench) {
 		b.open(linux.Options{Hold: time.Millisecond})
+		b.readACoil()
 		write := "\x06" + words(7, 1)
 		good := b.reply("", 1, write)
 		for _, reply := range []string{

@@ -99,7 +99,7 @@ func TestRecoverAbandonsABody(t *testing.T) {
 		c.ends(core.Failed, core.ErrLinkDown)
 		b.send(prompt)
 		b.expect(escape)
-		b.waitsFor(modem("OK"))
+		b.waitsAcrossAReconnectFor(modem("OK"))
 	})
 }
 

@@ -131,7 +131,7 @@ func TestBlockOfTheWrongLengthFailsOnlyItsQuery(t *testing.T) {
 				b.expect("CURV?\n")
 				b.send(block)
 				c.unanswered()
-				b.ask(pointA).served()
+				b.ask(pointA, within(ample)).servedAfterFences()
 				b.ask(pointB).served()
 			})
 		})
@@ -141,7 +141,7 @@ func TestBlockOfTheWrongLengthFailsOnlyItsQuery(t *testing.T) {
 // A reply with no terminator fails in doubt, which must not keep the unit there.
 func TestDoubtEndsWithoutATerminator(t *testing.T) {
 	on(t, scpi, func(b *bench) {
-		b.open(linux.Options{Protocol: line.SCPI{Terminator: line.None}, ReplyTimeout: long})
+		b.open(linux.Options{Protocol: line.SCPI{Terminator: line.None}, ReplyTimeout: long, Fence: linux.NoFence})
 		lost := b.submit(0, "A?", within(brief))
 		b.expect("A?")
 		lost.timesOut()
@@ -162,7 +162,7 @@ func TestParityErrorFailsItsCommand(t *testing.T) {
 		c.heard()
 		b.send("\x001.50\r\n")
 		require.ErrorContains(b, c.ends(core.Failed, core.ErrBadReply).Err, "parity")
-		b.ask(pointB).served()
+		b.ask(pointB, within(ample)).servedAfterFences()
 	})
 }
 

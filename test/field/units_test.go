@@ -10,6 +10,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 func TestUnitsTakeTurnsAndUrgentCommandsOvertake(t *testing.T) {
@@ -36,15 +37,24 @@ func (b *bench) kill(o linux.Options) {
 	b.ask(point{2, 1}).served()
 	b.overdue(pointA)
 	require.False(b, b.unit(1).Dead)
-	b.overdue(pointA)
+	b.missed(pointA)
 	require.True(b, b.unit(1).Dead)
+}
+
+// revive has a unit answer an urgent write, whose reply looks like none that it owes.
+func (b *bench) revive(unit uint8) {
+	b.Helper()
+	write := "\x06" + words(7, 1)
+	c := b.submit(unit, write, urgent)
+	b.send(b.reply(b.hear(unit, write), unit, write))
+	c.gives(write)
 }
 
 func TestDeadUnitIsSentOnlyUrgentCommands(t *testing.T) {
 	each(t, allModbus, func(b *bench) {
 		b.kill(linux.Options{ProbeEvery: ample})
 		require.False(b, b.ask(pointB).ends(core.Failed, core.ErrDeadUnit).MaybeSent)
-		b.servedAfterALoss(pointC, urgent)
+		b.revive(1)
 		b.ask(pointB).served()
 	})
 }
@@ -53,7 +63,7 @@ func TestProbeRevivesADeadUnit(t *testing.T) {
 	each(t, allModbus, func(b *bench) {
 		b.kill(linux.Options{ProbeEvery: brief})
 		time.Sleep(brief)
-		b.servedAfterALoss(pointB)
+		b.ask(pointB).servedAfterFences()
 		require.False(b, b.unit(1).Dead)
 	})
 }
@@ -77,12 +87,21 @@ func (b *bench) absent(p point) {
 	c.gives("\x83\x0b")
 }
 
+// refusal returns the exception with which a device refuses r.
+func refusal(r request, code modbus.Exception) string {
+	return string([]byte{r.payload[0] | 0x80, byte(code)})
+}
+
 func TestException11CountsTowardsADeadUnit(t *testing.T) {
 	each(t, allModbus, func(b *bench) {
 		b.open(linux.Options{Hold: time.Millisecond, ProbeEvery: ample})
 		b.ask(point{2, 1}).served()
-		for range 3 {
-			b.absent(pointA)
+		b.absent(pointA)
+		for range 2 {
+			c := b.ask(pointA)
+			fence := b.nextRequest()
+			b.send(b.reply(fence.id, 1, refusal(fence, modbus.GatewayTargetFailed)))
+			require.False(b, c.ends(core.Failed, modbus.GatewayTargetFailed).MaybeSent)
 		}
 		b.ask(pointA).ends(core.Failed, core.ErrDeadUnit)
 		b.ask(point{2, 2}).served()
@@ -101,7 +120,7 @@ func TestOtherExceptionsAreOrdinaryReplies(t *testing.T) {
 	each(t, allModbus, func(b *bench) {
 		b.open(linux.Options{Hold: ample})
 		b.ask(point{2, 1}).served()
-		for _, pdu := range []string{"\x83\x01", "\x83\x02", "\x83\x04", "\x83\x06", "\x83\x0a", "\x83\x63"} {
+		for _, pdu := range []string{"\x83\x01", "\x83\x02", "\x83\x04", "\x83\x06", "\x83\x63"} {
 			c := b.ask(pointA)
 			b.send(b.reply(b.hear(1, b.question(pointA)), 1, pdu))
 			c.gives(pdu)
