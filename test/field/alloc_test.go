@@ -37,7 +37,7 @@ var exchanges = [][2]string{
 
 // replay answers the exchanges in order, round after round. Allocations are
 // counted for the whole process, so it makes none.
-func (b *bench) replay() {
+func (b *bench) replay(exchanges [][2]string) {
 	var requests, replies [][]byte
 	id := strings.Repeat("?", b.idSize)
 	for _, e := range exchanges {
@@ -64,7 +64,7 @@ func eachAlone(t *testing.T, test func(*bench)) {
 			testrig.EachBackendAlone(t, func(t *testing.T, backend linux.Backend) {
 				b := newBench(t, d, backend)
 				b.open(linux.Options{ReplyTimeout: testrig.Patience})
-				b.replay()
+				b.replay(exchanges)
 				test(b)
 			})
 		})
@@ -98,6 +98,33 @@ func TestClientAllocatesNothing(t *testing.T) {
 			}
 		})
 	})
+}
+
+// Once its start and a loss are behind it, a link is as if it had had neither.
+func TestHealthyLinkSendsNoFenceAndAllocatesNothing(t *testing.T) {
+	for _, d := range []dialect{mbTCP, rtu, scpiTCP, atTCP, withPlainFence(plainTCP)} {
+		t.Run(d.name, func(t *testing.T) {
+			testrig.EachBackendAlone(t, func(t *testing.T, backend linux.Backend) {
+				b := newBench(t, d, backend)
+				b.mayGreet = true
+				b.open(linux.Options{})
+				b.ask(pointA).servedAfterFences()
+				b.overdue(pointA)
+				b.servedAfterALoss(pointB)
+				fences := b.fencesSent()
+
+				b.replay([][2]string{{b.question(pointA), b.answer(pointA)}})
+				ctx, reply := testrig.Context(b), make([]byte, 0, 64)
+				c := core.Command{Unit: b.unitOf(pointA), Payload: []byte(b.question(pointA))}
+				testalloc.None(b, countedRounds, "a command", func() {
+					if _, err := b.dev.Do(ctx, c, reply); err != nil {
+						b.Fatal(err)
+					}
+				})
+				require.Equal(b, fences, b.fencesSent())
+			})
+		})
+	}
 }
 
 // typedCalls make the exchanges. Their slices are local, so one that escapes counts.

@@ -33,6 +33,8 @@ func deadline(d time.Duration) option {
 
 func body(text string) option { return func(c *core.Command) { c.Body = []byte(text) } }
 
+func payload(p string) option { return func(c *core.Command) { c.Payload = []byte(p) } }
+
 func urgent(c *core.Command) { c.Urgent = true }
 
 // submit returns once the command is accepted, so calls queue in order.

@@ -220,8 +220,8 @@ func (b *bench) properReply(p point) func(request) string {
 	}
 }
 
-// silence is the part of a device that answers nothing.
-func silence(request) string { return "" }
+// mostRequests is more than one command should cause, whatever the device does.
+const mostRequests = 50
 
 // converse asks for p with a brief timeout, and returns how that ends. Until then the
 // device sends what play returns for each request.
@@ -236,7 +236,8 @@ func (b *bench) converse(p point, play func(request) string, options ...option) 
 	defer b.turns.Store(nil)
 
 	c := b.ask(p, append([]option{within(brief), deadline(testrig.Patience)}, options...)...)
-	for {
+	for requests := 0; ; requests++ {
+		require.Less(b, requests, mostRequests, "the driver keeps sending fences")
 		select {
 		case e := <-c.events:
 			return e

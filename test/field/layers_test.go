@@ -179,7 +179,7 @@ func TestAllocationsOnEachCarrier(t *testing.T) {
 			testrig.EachBackendAlone(t, func(t *testing.T, backend linux.Backend) {
 				b := newBench(t, mbTCP.via(c.carrier), backend)
 				b.open(linux.Options{})
-				b.replay()
+				b.replay(exchanges)
 				ctx, pdu, reply := testrig.Context(b), make([]byte, 0, 253), make([]byte, 0, 253)
 				testalloc.AtMost(b, c.each*len(exchanges), countedRounds, "a round of commands", func() {
 					for _, e := range exchanges {
