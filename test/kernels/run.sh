@@ -2,10 +2,14 @@
 # Boots Debian's kernel for each architecture named, and runs the ring's and the
 # runtime's tests in it. It needs Debian 12, whose kernel is 6.1, with the
 # packages qemu-system-x86, qemu-system-arm and cpio. The guests have no network.
+#
+# PACKAGES, if set, lists the packages to test instead:
+#
+#	PACKAGES=./test/field test/kernels/run.sh arm64
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-packages=(./uring ./linux/internal/host ./linux/internal/tty ./linux ./test/field)
+read -ra packages <<<"${PACKAGES:-./uring ./linux/internal/host ./linux/internal/tty ./linux ./test/field}"
 cache=$PWD/.cache/kernels
 
 # fetch_kernel uses package lists of its own, so the system's stay as they are.
