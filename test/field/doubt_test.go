@@ -102,14 +102,7 @@ func lateReplyInDoubt(b *bench) {
 		require.True(b, b.unit(1).InDoubt)
 	}
 	b.recover()
-	next := b.ask(pointB)
-	if b.lacksFences {
-		b.send(owed + next.heard())
-	} else {
-		b.send(owed + next.fenceHeard())
-		b.send(next.heardAfterFences())
-	}
-	next.right()
+	b.outlives(owed, within(long)) // which allows for a carrier that has goroutines of its own
 	s := b.dev.Snapshot()
 	require.Equal(b, []any{false, uint64(1), uint64(0)}, []any{s.InDoubt, s.CaughtInDoubt, s.Doubtful})
 }
@@ -140,6 +133,7 @@ func TestWriteThatTimedOutInAnOutageNeverArrives(t *testing.T) {
 	each(t, []dialect{mbTCP, rtuTCP}, func(b *bench) {
 		b.start(linux.Options{ConnectTimeout: patient, NoReconnect: true})
 		b.ready(1)
+		b.readACoil()
 		restore := testrig.Blackhole(b, b.far.(syscall.Conn))
 		testrig.Blackhole(b, b.listener)
 		b.submit(1, "\x06"+words(7, 1), within(brief)).timesOut()
@@ -153,15 +147,13 @@ func TestWriteThatTimedOutInAnOutageNeverArrives(t *testing.T) {
 
 func TestShortBlockFailsOnlyItsQuery(t *testing.T) {
 	each(t, []dialect{scpi, scpiTCP}, func(b *bench) {
-		d := b.play(linux.Options{ReplyTimeout: patient}, forty(), func(p point, reply string) string {
-			if p == troubled {
-				return "#2201\n2\n3\n4\n5\n6\n7\n8\n9\n"
-			}
-			return promptly(p, reply)
-		})
-		for _, p := range d.points {
-			err := b.do(p)
-			require.Equal(b, p == troubled, err != nil, "%v: %v", p, err)
+		b.open(linux.Options{})
+		b.ask(pointA).served()
+		e := b.converse(pointB, func(request) string { return "#2201\n2\n3\n4\n5\n6\n7\n8\n9\n" })
+		require.Error(b, e.Err)
+		for _, p := range forty()[:4] {
+			e = b.converse(p, b.properReply(p))
+			require.Equal(b, b.answer(p), string(e.Payload), "%v", e.Err)
 		}
 	})
 }
@@ -170,9 +162,10 @@ func TestReplyThatKeepsArrivingIsNotLate(t *testing.T) {
 	on(t, scpiTCP, func(b *bench) {
 		b.open(linux.Options{Protocol: line.SCPI{}})
 		block := "#810000000" + strings.Repeat("012345678\n", 1_000_000)
+		reply := block + "\n"
 		c := b.submit(0, "CURV?", within(2*patient), deadline(ample))
 		b.expect("CURV?\n")
-		b.trickle(block+"\n", len(block)/100, 30*time.Millisecond)
+		b.trickle(reply, len(block)/100, 30*time.Millisecond)
 		require.True(b, block == string(c.ends(core.Completed, nil).Payload))
 	})
 }

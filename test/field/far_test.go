@@ -195,13 +195,16 @@ func (b *bench) servedAfterLosses(p point) {
 
 // outlives has the device send a late reply before its answer to the next request. No
 // command may be given that, and service must resume.
-func (b *bench) outlives(owed string) {
+func (b *bench) outlives(owed string, options ...option) {
 	b.Helper()
 	e := b.converse(pointB, func(r request) string {
-		reply := owed + b.properReply(pointB)(r)
+		reply := b.properReply(pointB)(r)
+		if owed != "" {
+			reply = stamped(owed, r) + reply
+		}
 		owed = ""
 		return reply
-	})
+	}, options...)
 	if b.lacksFences && errors.Is(e.Err, core.ErrDoubtful) {
 		b.servedAfterLosses(pointB)
 	} else {

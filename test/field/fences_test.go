@@ -247,15 +247,7 @@ func TestNextProcessIsNotGivenTheReplyThatWasOwed(t *testing.T) {
 		owed := b.overdue(pointA)
 		require.Nil(b, b.dev.Owed(), "the device is still open")
 		b.reopened(linux.Options{})
-		if b.fencedDespiteIDs() {
-			b.ask(pointB)
-			fence := b.nextRequest()
-			b.send(stamped(owed, fence) + b.fenceReply(fence))
-			b.send(b.properReply(pointB)(b.nextRequest()))
-			b.ask(pointC).served()
-		} else {
-			b.outlives(owed)
-		}
+		b.outlives(owed)
 		require.NoError(b, b.dev.Close())
 		require.Nil(b, b.dev.Owed())
 	})

@@ -107,7 +107,11 @@ func keepsTheWireAcross(interruption func(*bench)) func(*bench) {
 		owed := c.heard()
 		interruption(b)
 		require.True(b, c.ends(core.Failed, core.ErrLinkDown).MaybeSent)
-		b.waitsAcrossAReconnectFor(owed)
+		b.blocked(point{2, 1}, urgent) // a bus may be carrying the reply
+		b.send(owed)
+		if b.units {
+			b.strays(1)
+		}
 	}
 }
 
@@ -273,7 +277,7 @@ func TestFrameThatBeganBeforeTheWriteIsNoReply(t *testing.T) {
 
 func TestDuplicateBeforeTheNextWriteIsDropped(t *testing.T) {
 	each(t, withoutIDs, func(b *bench) {
-		b.open(linux.Options{})
+		b.open(linux.Options{Fence: linux.NoFence}) // which would also drop it
 		first, next := b.ask(pointA), b.ask(pointB)
 		b.send(strings.Repeat(first.heard(), 2))
 		first.right()

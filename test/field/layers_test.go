@@ -90,7 +90,7 @@ func TestRecordThatBeganBeforeARequestIsNotItsReply(t *testing.T) {
 		next := b.ask(point{0xff, 1})
 		b.blocked(pointC, urgent) // by which time the request could have been written
 		b.raw().send(rest)
-		b.send(next.heard())
+		b.send(next.heardAfterFences()) // the unit has now been seen to answer twice
 		require.Equal(b, b.answer(next.point), string(next.ends(core.Completed, nil).Payload), "the record is not the reply")
 	})
 }

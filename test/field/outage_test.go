@@ -52,7 +52,9 @@ func TestManyUnitsOffNeitherFailTheOthersNorReopenThePort(t *testing.T) {
 	for name, off := range map[string][2]uint8{"in the middle": {11, 50}, "at the start": {1, 40}} {
 		t.Run(name, func(t *testing.T) {
 			on(t, rtu, func(b *bench) {
-				b.open(linux.Options{})
+				// This is the default for a timeout of 1 s. It is also how long a unit counts as in
+				// use, and a slow machine could outlast the default for these short timeouts.
+				b.open(linux.Options{ProbeEvery: 15 * time.Second})
 				for range 5 {
 					for unit := uint8(1); unit <= 60; unit++ {
 						if unit < off[0] || unit > off[1] {

@@ -82,10 +82,7 @@ func TestEachOfSeveralEqualRequestsOwesItsOwnReply(t *testing.T) {
 		b.send(strings.Join(owed[:equal-1], ""))
 		b.strays(equal - 1)
 
-		c := b.ask(pointB)
-		fence := b.nextRequest()
-		b.send(stamped(owed[equal-1], fence) + b.fenceReply(fence))
-		c.servedAfterFences()
+		b.outlives(owed[equal-1])
 		b.proved()
 	})
 }
