@@ -37,16 +37,16 @@ func (b *bench) proved() {
 	require.Zero(b, s.Forgiven, "the rule of time was used")
 }
 
-// read submits a read of any function and count, which is not that of a point.
-func (b *bench) read(function byte, address, count uint16, options ...option) *call {
+// read submits a read of holding registers of unit 1, with any count.
+func (b *bench) read(address, count uint16, options ...option) *call {
 	b.Helper()
-	return b.submit(1, string([]byte{function})+words(address, count), options...)
+	return b.submit(1, "\x03"+words(address, count), options...)
 }
 
 // readServed checks that such a read is the next request, and answers it.
-func (b *bench) readServed(function byte, address, count uint16) {
+func (b *bench) readServed(address, count uint16) {
 	b.Helper()
-	c := b.read(function, address, count)
+	c := b.read(address, count)
 	answer, _ := b.fenceAnswer(c.payload)
 	b.send(b.reply(b.hear(1, c.payload), 1, answer))
 	c.gives(answer)
@@ -94,7 +94,7 @@ func TestCommandWhoseReplyLooksDifferentNeedsNoFence(t *testing.T) {
 		b.open(linux.Options{})
 		b.overdue(pointA)
 		b.ask(point{2, 1}).served()
-		b.readServed(3, 100, 5)
+		b.readServed(100, 5)
 		b.ask(pointB).served() // that reply has done a fence's job
 		require.Zero(b, b.fencesSent())
 		b.proved()
@@ -118,9 +118,9 @@ func TestCommandIsNotSentIfItsFenceGetsNoReply(t *testing.T) {
 func TestFenceIsAReadThatCallersRepeat(t *testing.T) {
 	each(t, allModbus, func(b *bench) {
 		b.open(linux.Options{})
-		b.readServed(3, 900, 7)
-		b.readServed(3, 800, 6) // made only once, so it may consume data
-		b.readServed(3, 900, 7)
+		b.readServed(900, 7)
+		b.readServed(800, 6) // made only once, so it may consume data
+		b.readServed(900, 7)
 		b.overdue(pointA)
 		b.ask(pointB)
 		b.hear(1, "\x03"+words(900, 7))

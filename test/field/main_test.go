@@ -4,7 +4,9 @@
 // ones do, on real sockets and ptys.
 //
 // A test plays the device itself, step by step, with bytes that owe nothing to
-// the project's codecs. A timeout is short only where it must fire.
+// the project's codecs. A timeout is short only where it must fire. Where a
+// short one must also be met, the test uses converse, which stops the driver
+// until the device has replied.
 package field
 
 import (

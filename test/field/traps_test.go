@@ -89,20 +89,24 @@ func TestEachOfSeveralEqualRequestsOwesItsOwnReply(t *testing.T) {
 
 func TestEveryCommandIsFencedOnceTooMuchIsOwed(t *testing.T) {
 	each(t, []dialect{rtu, mbTCP}, func(b *bench) {
-		const different = 24 // three times what a unit's list has room for
+		// A unit's list has room for eight kinds of request, and keeps three for fences.
+		const crowded, overflowing = 5, 24
 		b.open(linux.Options{ReopenAfter: -1})
 		var owed []string
-		for count := range uint16(different) {
-			c := b.read(3, 0, 3+count, urgent, within(brief/4))
+		for count := range uint16(overflowing) {
+			if count == crowded {
+				fence := b.missed(pointB)
+				require.NotEqual(b, b.question(pointB), fence.payload, "though no owed reply looks like its own")
+				owed = append(owed, b.fenceReply(fence))
+			}
+			c := b.read(0, 3+count, urgent, within(brief/4))
 			owed = append(owed, b.fenceReply(b.nextRequest()))
 			c.timesOut()
 		}
 
-		// No owed reply looks like this command's. They all come after the next request.
-		var requests []request
+		// They all come after the next request.
 		b.untilServed(pointB, func() core.Event {
 			return b.converse(pointB, func(r request) string {
-				requests = append(requests, r)
 				var backlog strings.Builder
 				for _, reply := range owed {
 					backlog.WriteString(stamped(reply, r))
@@ -111,7 +115,6 @@ func TestEveryCommandIsFencedOnceTooMuchIsOwed(t *testing.T) {
 				return backlog.String() + b.properReply(pointB)(r)
 			})
 		})
-		require.NotEqual(b, b.question(pointB), requests[0].payload)
 		b.proved()
 	})
 }
