@@ -123,6 +123,7 @@ func TestRTUDeadUnit(t *testing.T) {
 		b.open(linux.Options{})
 		var silences []time.Time // none is later than its request
 		for round := uint16(0); len(silences) < condemning+probes; round++ {
+			b.bePatient()
 			for unit := uint8(1); unit <= 10; unit++ {
 				if unit != dead {
 					b.ask(point{unit, round}).served()

@@ -134,11 +134,13 @@ func TestModbusReplyMayBeginLikeTheHeartbeatAndContainIt(t *testing.T) {
 				b.open(linux.Options{})
 				pdu := "\x03\x04" + strings.Repeat(heartbeat, 4)[:4]
 				for i := range 300 { // so that the id's low byte takes every value
+					b.bePatient()
 					c := b.ask(pointA)
 					id := b.hear(1, b.question(pointA))
 					require.NotContains(b, id, heartbeat[:1])
 					b.send(strings.Repeat(heartbeat, i%3) + b.reply(id, 1, pdu))
-					if c.gives(pdu); b.idSize == 0 && i == 5 {
+					c.gives(pdu)
+					if b.idSize == 0 && i == 5 {
 						break
 					}
 				}

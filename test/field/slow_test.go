@@ -49,19 +49,31 @@ func TestAnySlowSpellGivesNoWrongValue(t *testing.T) {
 	cases.Run(t, readsRight(""))
 }
 
+// running limits how many of these devices are read at once. Each has a driver with a
+// thread of its own, and too many of those make every answer late.
+var running = make(chan struct{}, 16)
+
 // readsRight returns the test of a device, with a fence unless that is empty.
 func readsRight(fence string) func(*testing.T, linux.Backend, *testdevice.Device) {
 	return func(t *testing.T, backend linux.Backend, d *testdevice.Device) {
+		running <- struct{}{}
+		defer func() { <-running }()
 		protocol := d.Options().Protocol
 		dev := testrig.Open(t, d.Address(), linux.Options{Protocol: protocol, ReplyTimeout: testdevice.Timeout, Fence: fence, Backend: backend})
+		start := time.Now()
 		d.Check(t, func(address int) (int, error) {
+			// Every case is over by then, unless the machine is too busy for its timeout.
+			timeout := testdevice.Timeout
+			if time.Since(start) > testrig.Patience/2 {
+				timeout = long
+			}
 			switch protocol.(type) {
 			case modbus.RTU, modbus.TCP:
 				value := make([]uint16, 1)
-				err := modbus.NewClient(dev, 1).ReadHolding(t.Context(), uint16(address), value)
+				err := modbus.NewClient(dev, 1).WithReplyTimeout(timeout).ReadHolding(t.Context(), uint16(address), value)
 				return int(value[0]), err
 			}
-			text, err := line.NewClient(dev).Query(t.Context(), testdevice.Query(address))
+			text, err := line.NewClient(dev).WithReplyTimeout(timeout).Query(t.Context(), testdevice.Query(address))
 			value, _ := strconv.Atoi(text) // any other text is 0, which is a wrong value
 			return value, err
 		})

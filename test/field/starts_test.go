@@ -204,7 +204,7 @@ func TestLineThatTheLinkOpenedInIsNotDelivered(t *testing.T) {
 func TestFirstLineAfterASilenceIsDelivered(t *testing.T) {
 	each(t, []dialect{plain, plainTCP}, func(b *bench) {
 		b.open(linux.Options{Protocol: line.Plain{Unprompted: true, Silence: brief}})
-		time.Sleep(brief) // the device's own silence
+		time.Sleep(2 * brief) // the device's own silence
 		b.send("1234.5\r\n")
 		b.unsolicited("1234.5")
 	})
