@@ -12,6 +12,10 @@ cd "$(dirname "$0")/../.."
 read -ra packages <<<"${PACKAGES:-./uring ./linux/internal/host ./linux/internal/tty ./linux ./test/field}"
 cache=$PWD/.cache/kernels
 
+# The guest's clock counts its instructions, one to a nanosecond, and skips the time in
+# which it is idle. So its timeouts mean the same however slow or busy the host is.
+clock=(-icount shift=0,sleep=off)
+
 # fetch_kernel uses package lists of its own, so the system's stay as they are.
 fetch_kernel() {
 	local arch=$1 flavour=$2 dir=$3
@@ -46,7 +50,7 @@ for arch in "$@"; do
 	dir=$cache/$arch
 	fetch_kernel "$arch" "$flavour" "$dir"
 	pack_tests "$goarch" "$dir"
-	timeout --foreground 40m "${qemu[@]}" -smp 2 -m 2048 -nic none -nographic -no-reboot -kernel "$dir/vmlinuz" -initrd "$dir/initrd" \
+	timeout --foreground 40m "${qemu[@]}" "${clock[@]}" -smp 2 -m 2048 -nic none -nographic -no-reboot -kernel "$dir/vmlinuz" -initrd "$dir/initrd" \
 		-append "console=$console quiet panic=-1" </dev/null | tee "$dir/log"
 	grep -q '^kernel tests passed' "$dir/log"
 done
