@@ -90,7 +90,7 @@ func TestRecordThatBeganBeforeARequestIsNotItsReply(t *testing.T) {
 		next := b.ask(point{0xff, 1})
 		b.blocked(pointC, urgent) // by which time the request could have been written
 		b.raw().send(rest)
-		b.send(next.heard())
+		b.send(next.heardAfterFences()) // the unit has now been seen to answer twice
 		require.Equal(b, b.answer(next.point), string(next.ends(core.Completed, nil).Payload), "the record is not the reply")
 	})
 }
@@ -116,7 +116,7 @@ func TestTimeoutInsideARecord(t *testing.T) {
 		first.timesOut()
 		next := b.ask(pointB)
 		b.raw().trickle(record[9:], 3, 0)
-		next.served()
+		next.servedPastALateReply()
 		b.strays(1)
 	})
 }
@@ -179,7 +179,7 @@ func TestAllocationsOnEachCarrier(t *testing.T) {
 			testrig.EachBackendAlone(t, func(t *testing.T, backend linux.Backend) {
 				b := newBench(t, mbTCP.via(c.carrier), backend)
 				b.open(linux.Options{})
-				b.replay()
+				b.replay(exchanges)
 				ctx, pdu, reply := testrig.Context(b), make([]byte, 0, 253), make([]byte, 0, 253)
 				testalloc.AtMost(b, c.each*len(exchanges), countedRounds, "a round of commands", func() {
 					for _, e := range exchanges {

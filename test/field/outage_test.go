@@ -27,9 +27,9 @@ func TestStrayRequestToAnotherUnitDoesNotGetALoneOneRefused(t *testing.T) {
 		b.ask(pointA).served()
 		b.overdue(point{200, 1})
 		for range 3 {
-			b.overdue(pointA)
+			b.missed(pointA)
 		}
-		b.servedAfterALoss(pointB)
+		b.servedAfterLosses(pointB)
 	})
 }
 
@@ -41,9 +41,9 @@ func TestUnitsThatReturnTogetherAreServedTogether(t *testing.T) {
 			b.overdue(point{1 + unit, 1})
 		}
 		b.ask(point{2, 1}).ends(core.Failed, core.ErrDeadUnit)
-		b.servedAfterALoss(point{1, 1}, urgent)
+		b.revive(1)
 		for _, unit := range []uint8{2, 3} {
-			b.ask(point{unit, 1}, within(brief)).heard()
+			b.servedAfterALoss(point{unit, 1})
 		}
 	})
 }
@@ -52,7 +52,9 @@ func TestManyUnitsOffNeitherFailTheOthersNorReopenThePort(t *testing.T) {
 	for name, off := range map[string][2]uint8{"in the middle": {11, 50}, "at the start": {1, 40}} {
 		t.Run(name, func(t *testing.T) {
 			on(t, rtu, func(b *bench) {
-				b.open(linux.Options{})
+				// This is the default for a timeout of 1 s. It is also how long a unit counts as in
+				// use, and a slow machine could outlast the default for these short timeouts.
+				b.open(linux.Options{ProbeEvery: 15 * time.Second})
 				for range 5 {
 					for unit := uint8(1); unit <= 60; unit++ {
 						if unit < off[0] || unit > off[1] {
@@ -62,7 +64,7 @@ func TestManyUnitsOffNeitherFailTheOthersNorReopenThePort(t *testing.T) {
 						c := b.ask(point{unit, 1}, within(brief/4))
 						if e := testrig.Next(b, c.events); !errors.Is(e.Err, core.ErrDeadUnit) {
 							require.ErrorIs(b, e.Err, core.ErrNoReply)
-							c.heard()
+							require.Equal(b, unit, b.nextRequest().unit) // the command, or its fence
 						}
 					}
 				}

@@ -2,11 +2,19 @@
 # Boots Debian's kernel for each architecture named, and runs the ring's and the
 # runtime's tests in it. It needs Debian 12, whose kernel is 6.1, with the
 # packages qemu-system-x86, qemu-system-arm and cpio. The guests have no network.
+#
+# PACKAGES, if set, lists the packages to test instead:
+#
+#	PACKAGES=./test/field test/kernels/run.sh arm64
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-packages=(./uring ./linux/internal/host ./linux/internal/tty ./linux ./test/field)
+read -ra packages <<<"${PACKAGES:-./uring ./linux/internal/host ./linux/internal/tty ./linux ./test/field}"
 cache=$PWD/.cache/kernels
+
+# The guest's clock counts its instructions, one to a nanosecond, and skips the time in
+# which it is idle. So its timeouts mean the same however slow or busy the host is.
+clock=(-icount shift=0,sleep=off)
 
 # fetch_kernel uses package lists of its own, so the system's stay as they are.
 fetch_kernel() {
@@ -42,7 +50,7 @@ for arch in "$@"; do
 	dir=$cache/$arch
 	fetch_kernel "$arch" "$flavour" "$dir"
 	pack_tests "$goarch" "$dir"
-	timeout --foreground 40m "${qemu[@]}" -smp 2 -m 2048 -nic none -nographic -no-reboot -kernel "$dir/vmlinuz" -initrd "$dir/initrd" \
+	timeout --foreground 40m "${qemu[@]}" "${clock[@]}" -smp 2 -m 2048 -nic none -nographic -no-reboot -kernel "$dir/vmlinuz" -initrd "$dir/initrd" \
 		-append "console=$console quiet panic=-1" </dev/null | tee "$dir/log"
 	grep -q '^kernel tests passed' "$dir/log"
 done
