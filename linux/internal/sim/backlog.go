@@ -7,17 +7,17 @@ import (
 	"github.com/devsdk/devsdk/core"
 )
 
-// backlog keeps a device's replies in order, where they are ambiguous.
-//
-// A request is contested if the reply to an earlier one could still reach the
-// driver after it was written. The device gets to it once it has finished with those
-// before, and then answers within the reply timeout; or it drops it at once. Any
-// other request may take as long as the device likes.
+// backlog keeps a device's replies in order, where they are ambiguous. The device gets
+// to a request once it has finished with those before, and then takes as long as it
+// likes. That is all that the driver may assume.
 type backlog struct {
-	dropsWhenBusy bool
+	recent  []*command // written, and unfinished or finished since the latest drain
+	jobs    []job      // that wait for an earlier request
+	working int        // requests that the device has got to, and is taking its time over
+	spell   int        // replies that are still to be slow
 
-	recent []*command // written, and unfinished or finished since the latest drain
-	jobs   []job      // that wait for an earlier request
+	// script, if set, says how long the device takes over each request.
+	script func(*command) time.Duration
 }
 
 type job struct {
@@ -35,25 +35,19 @@ func (d *device) written(c *command) {
 	d.recent = slices.DeleteFunc(d.recent, func(o *command) bool {
 		return o == c || !o.touched || o.finished && o.finishedAt < d.drainedAt
 	})
-	c.contestedBy = nil
+	c.contested = false
 	for _, o := range d.recent {
 		if d.sameOrder(o, c) && !o.dropped {
-			c.contestedBy = o
+			c.contested = true
 		}
 	}
 	d.recent = append(d.recent, c)
 }
 
-func (c *command) contested() bool { return c.contestedBy != nil }
-
-func (d *device) anyContested() bool {
-	return slices.ContainsFunc(d.recent, func(c *command) bool { return c.contested() && !c.finished && (c.lent || c.touched) })
-}
-
 // busyBefore reports whether the device has yet to finish a request before c.
 func (d *device) busyBefore(c *command) bool {
 	before := d.recent[:max(slices.Index(d.recent, c), 0)]
-	return slices.ContainsFunc(before, func(o *command) bool { return !o.finished && d.sameOrder(o, c) })
+	return slices.ContainsFunc(before, func(o *command) bool { return o.touched && !o.finished && d.sameOrder(o, c) })
 }
 
 // inOrder runs do when the device gets to c.
@@ -98,22 +92,34 @@ func (d *device) repliesHeldUntil(t core.Time) {
 	}
 }
 
-// delay returns how long the device takes over c, and by when it will have sent all
-// of the reply.
-func (d *device) delay(c *command) (takes time.Duration, by core.Time) {
-	by = d.latest(c)
-	if c.contested() || by <= d.now {
-		by = d.now.Add(c.timeout)
+// work runs do once the device has taken its time.
+func (d *device) work(takes time.Duration, do func()) {
+	d.working++
+	d.after(takes, func() {
+		d.working--
+		do()
+	})
+}
+
+// delay returns how long the device takes over c. Some delays end at the very instant
+// of a timeout, a hold or a deadline.
+func (d *device) delay(c *command) time.Duration {
+	if d.spell == 0 && d.strikes(slowSpell) {
+		d.spell = 2 + d.IntN(7)
+		d.logf(d.Name, "the next %d replies are slow", d.spell)
 	}
-	room := time.Duration(by - d.now)
+	timeout := d.ReplyTimeout
+	toHoldEnd := time.Duration(d.latest(c) - d.now)
 	switch {
-	case !c.contested() && d.strikes(slowReply):
-		takes = d.upTo(pick(&d.dice, 3*room, 10*room, 100*room))
-		return takes, d.now.Add(takes)
-	case !d.strikes(lateReply):
-		return d.upTo(min(5*ms, room)), by - 1
-	case d.ambiguous():
-		return pick(&d.dice, d.upTo(room), room-1, min(c.timeout, room-1)), by - 1
+	case d.script != nil && !d.calm:
+		return d.script(c)
+	case d.spell > 0 && !d.calm:
+		d.spell--
+		return timeout*6/5 + d.upTo(pick(&d.dice, timeout/2, 2*timeout, 4*timeout))
+	case d.strikes(slowReply):
+		return d.upTo(pick(&d.dice, 5*timeout, 20*timeout, 200*timeout))
+	case d.strikes(lateReply):
+		return max(0, pick(&d.dice, d.upTo(2*timeout), c.timeout, toHoldEnd-1, toHoldEnd, time.Duration(c.deadline-d.now)))
 	}
-	return pick(&d.dice, d.upTo(10*room), c.timeout, time.Duration(max(c.deadline-d.now, 0))), by - 1
+	return d.upTo(5 * ms)
 }

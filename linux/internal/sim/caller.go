@@ -18,8 +18,14 @@ type caller struct {
 	stoppedAt core.Time
 	revived   bool
 	probe     *command // the revival's latest
+	probes    int      // that have failed in a row, with the device well
 	panics    uint64
+
+	onlyUrgent bool // in the revival, so that no command waits for a fence
 }
+
+// maxProbes is how many commands in a row may fail for a unit that is well again.
+const maxProbes = 40
 
 func (d *device) storm() {
 	d.owned.Start()
@@ -61,11 +67,14 @@ func (d *device) act() {
 }
 
 func (d *device) submitSome() {
-	c := &command{unit: d.someUnit(), urgent: d.oneIn(8), timeout: pick(&d.dice, 0, 0, 0, 10*ms, 60*ms)}
-	if c.mute = d.dialect.mute && d.oneIn(6); c.mute {
+	c := &command{unit: d.someUnit(), urgent: d.oneIn(8), timeout: pick(&d.dice, 0, 0, 0, shortestTimeout, 60*ms)}
+	c.mute = d.dialect.mute && d.oneIn(6)
+	if c.mute {
 		c.unit = 0
 	}
 	c.hasBody = d.dialect.bodies && d.oneIn(3)
+	c.writes = d.dialect.units && !c.mute && d.oneIn(6)
+	c.refused = d.dialect.refusal != nil && d.strikes(refusal)
 	if d.queue(c, d.upTo(pick(&d.dice, 10*ms, 100*ms, time.Second, 5*time.Second))) && d.strikes(cancel) {
 		d.after(d.upTo(pick(&d.dice, ms, 20*ms, 300*ms)), func() {
 			d.logf(d.Name, "cancel %v", c)
@@ -75,15 +84,26 @@ func (d *device) submitSome() {
 	}
 }
 
+// compose gives c its payload, and the answer that the device has for it.
+func (d *device) compose(c *command) {
+	c.registers = cmp.Or(d.registers, 1+d.IntN(3))
+	c.payload = d.dialect.payload(c)
+	c.answer = d.dialect.answer(c)
+	if c.refused {
+		c.answer = d.dialect.refusal(c.payload)
+	}
+}
+
 // queue submits c, and reports whether it was given a ticket.
 func (d *device) queue(c *command, budget time.Duration) bool {
-	c.number, c.deadline = len(d.commands), d.now.Add(budget)
-	c.payload = d.dialect.payload(c.number, c.mute)
+	c.number, c.queuedAt, c.deadline = len(d.commands), d.now, d.now.Add(budget)
+	d.compose(c)
 	out := core.Command{
 		Payload: bytes.Clone(c.payload), Unit: c.unit, NoReply: c.mute, Urgent: c.urgent,
 		ReplyTimeout: c.timeout, Tag: uint64(c.number), Receiver: d,
 	}
-	if c.timeout = cmp.Or(c.timeout, d.ReplyTimeout); c.hasBody {
+	c.timeout = cmp.Or(c.timeout, d.ReplyTimeout)
+	if c.hasBody {
 		out.Body = bodyOf(c)
 	}
 	err := d.rules.Prepare(&out)
@@ -132,18 +152,21 @@ func (d *device) stop() {
 	d.owned.Stop()
 }
 
-// revive tries, once a second, until a command to each unit has completed.
+// revive tries, once a second, until a command to each unit has had its own reply.
 func (d *device) revive() {
 	unit := uint8(0)
 	if d.dialect.units {
 		unit = 1
 	}
 	if d.probe != nil {
-		if unit = d.probe.unit; d.probe.last == core.Completed {
-			unit++
-		}
+		unit = d.probe.unit
 	}
-	if d.revived = d.stopped || int(unit) > d.units || unit > 0 && !d.dialect.units; d.revived {
+	if d.probe != nil && d.probe.served {
+		unit++
+		d.probes = 0
+	}
+	d.revived = d.stopped || int(unit) > d.units || unit > 0 && !d.dialect.units
+	if d.revived {
 		d.Wake()
 		return
 	}
@@ -151,7 +174,11 @@ func (d *device) revive() {
 		d.owned.Recover()
 	}
 	if len(d.open) == 0 {
-		d.probe = &command{unit: unit, hasBody: d.dialect.bodies}
+		if d.working == 0 {
+			d.probes++
+		}
+		d.expect(d.probes <= maxProbes, nil, "service does not resume")
+		d.probe = &command{unit: unit, urgent: d.onlyUrgent, hasBody: d.dialect.bodies}
 		d.queue(d.probe, time.Minute)
 	}
 	d.after(time.Second, d.revive)

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"log/slog"
 	"time"
@@ -14,7 +13,11 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
-const ms = time.Millisecond
+const (
+	ms              = time.Millisecond
+	shortestTimeout = 10 * ms // of any request
+	maxUnits        = 3
+)
 
 // device is one link with all that surrounds it.
 type device struct {
@@ -22,6 +25,9 @@ type device struct {
 	link.Config
 	dialect *dialect
 	units   int
+	setup   command // what each sending of the setup command starts from
+
+	registers int // that each Modbus command reads; zero if that varies
 
 	rules *link.Rules
 	owned *owner.Device
@@ -33,21 +39,37 @@ type device struct {
 	peer
 	network
 	backlog
+	fencing
 }
 
-func (s *sim) newDevice(i int) (*device, error) {
+// chooseDevice returns a device that has yet to be attached.
+func (s *sim) chooseDevice(name string) *device {
 	d := &device{sim: s, dialect: pick(&s.dice, dialects...), units: 1}
-	d.port.device, d.commands = d, []*command{nil} // 0 is the setup command's number
 	if d.dialect.units {
-		d.units += s.IntN(3)
+		d.units += s.IntN(maxUnits)
+		d.registers = pick(&s.dice, 0, 0, 1, 2, 4)
 	}
-	d.chooseOptions(fmt.Sprint("d", i))
+	d.chooseOptions(name)
 	d.chooseQuirks()
+	d.chooseFences()
+	d.chooseHabits()
+	return d
+}
+
+// attach gives d to the owner.
+func (s *sim) attach(d *device) error {
+	d.port.device = d
+	d.commands = []*command{nil} // 0 is the setup command's number
+	for i := range d.records {
+		d.records[i].inStep = true
+	}
+	s.devices = append(s.devices, d)
 	s.logf(d.Name, "%s, %d units, %+v", d.dialect.name, d.units, d.Config)
+	s.logf(d.Name, "fences get %v, %+v", d.treats, d.habits)
 
 	var err error
 	if d.rules, err = link.NewRules(d.Config); err != nil {
-		return nil, err
+		return err
 	}
 	hooks := owner.Hooks{
 		Published:   func() {},
@@ -59,7 +81,7 @@ func (s *sim) newDevice(i int) (*device, error) {
 		hooks.Logger = slog.New(slog.NewTextHandler(io.Discard, &slog.HandlerOptions{Level: owner.LevelTrace}))
 	}
 	d.owned, err = s.loop.NewDevice(backend.Endpoint{NewPort: d.newPort}, d.rules, hooks)
-	return d, err
+	return err
 }
 
 func (d *device) chooseOptions(name string) {
@@ -76,7 +98,9 @@ func (d *device) chooseOptions(name string) {
 		d.LocalPort = true
 	}
 	if r.oneIn(5) {
-		d.Setup = []core.Command{{Payload: d.dialect.payload(0, false), Unit: d.someUnit()}}
+		d.setup = command{unit: d.someUnit()}
+		d.compose(&d.setup)
+		d.Setup = []core.Command{{Payload: d.setup.payload, Unit: d.setup.unit}}
 	}
 }
 
@@ -87,14 +111,35 @@ func (d *device) chooseQuirks() {
 	q.ConnectionPerCommand, q.Echo = r.oneIn(10), r.oneIn(10)
 	q.AnyUnit = d.dialect.units && r.oneIn(8)
 	q.ZeroID, q.HoldUnits = tcp && r.oneIn(8), tcp && r.oneIn(8)
-	if !d.ambiguous() && !q.ConnectionPerCommand && !q.Echo {
-		d.Window = pick(r, 1, 2, 4, 16)
+	if !d.holds() && !q.ConnectionPerCommand && !q.Echo {
+		d.Window = pick(r, 1, 1, 2, 4, 16)
 	}
-	d.server, d.dropsWhenBusy = r.oneIn(2), r.oneIn(3)
 }
 
+func (d *device) chooseHabits() {
+	r := &d.dice
+	d.server, d.dropsWhenBusy = r.oneIn(2), r.oneIn(3)
+	d.echoes = d.Quirks.Echo
+	if d.dialect.findsEcho && d.LocalPort && d.Fence != link.NoFence && r.oneIn(4) {
+		d.echoes = true
+	}
+	if d.dialect.units && r.oneIn(4) {
+		d.givesUpAfter = pick(r, 8*ms, d.ReplyTimeout/2, 3*d.ReplyTimeout/2)
+	}
+	// The driver guards against such a converter by fences, or else by holds.
+	byDefault := d.dialect.ids && d.dialect.units && d.hasFences()
+	d.stampsNewest = d.Quirks.HoldUnits || byDefault && !r.oneIn(3)
+	if !d.LocalPort && r.oneIn(3) {
+		d.greets = d.dialect.greeting[:r.IntN(len(d.dialect.greeting)+1)]
+	}
+	d.onlyUrgent = r.oneIn(8)
+}
+
+// holds reports whether the settings hold a unit after a timeout.
+func (d *device) holds() bool { return !d.dialect.ids || d.Quirks.ZeroID || d.Quirks.HoldUnits }
+
 // ambiguous reports whether one command's reply can pass for another's.
-func (d *device) ambiguous() bool { return !d.dialect.ids || d.Quirks.ZeroID || d.Quirks.HoldUnits }
+func (d *device) ambiguous() bool { return d.holds() || d.stampsNewest }
 
 func (d *device) holdOf(c *command) time.Duration { return cmp.Or(d.Hold, c.timeout) }
 

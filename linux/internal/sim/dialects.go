@@ -16,7 +16,7 @@ import (
 )
 
 // dialect is a protocol as a device speaks it. Every command carries its own
-// number, and so does its answer; all answers have the same shape.
+// number, and so does its answer.
 type dialect struct {
 	name     string
 	protocol proto.Protocol
@@ -25,10 +25,16 @@ type dialect struct {
 	checked    bool   // damage can be detected
 	mute       bool   // some commands have no reply
 	bodies     bool   // some have a body
+	findsEcho  bool   // an adapter's echo need not be declared
 	noise      string // harmless between messages
 
-	payload func(n int, mute bool) []byte
-	answer  func(n int) []byte
+	greeting      []string // the lines that a socket may begin with
+	queries       []query
+	optionalFence bool // the query is a fence only if the settings name it
+
+	payload func(c *command) []byte
+	answer  func(c *command) []byte
+	refusal func(payload []byte) []byte // nil if the device refuses in silence
 
 	// parse returns the request that in begins with, or a size of 0.
 	parse func(in []byte) (r request, size int)
@@ -57,55 +63,73 @@ var dialects = []*dialect{
 	},
 	{
 		name: "modbus-tcp", protocol: modbus.TCP{}, ids: true, units: true,
-		payload: pdu, answer: registers, parse: parseMBAP,
+		payload: pdu, answer: registers, refusal: exception, parse: parseMBAP,
 		wrap: func(r request, answer []byte) []byte { return mbwire.AppendMBAP(nil, r.id, r.unit, answer) },
 	},
 	{
-		name: "modbus-rtu", protocol: modbus.RTU{}, units: true, checked: true, mute: true, noise: "\x00",
-		payload: pdu, answer: registers, parse: parseRTU,
+		name: "modbus-rtu", protocol: modbus.RTU{}, units: true, checked: true, mute: true, findsEcho: true, noise: "\x00",
+		payload: pdu, answer: registers, refusal: exception, parse: parseRTU,
 		wrap: func(r request, answer []byte) []byte { return mbwire.AppendRTU(nil, r.unit, answer) },
 	},
 	{
-		name: "modbus-ascii", protocol: modbus.ASCII{}, units: true, checked: true, mute: true, noise: "\x00:0",
-		payload: pdu, answer: registers, parse: parseASCII,
+		name: "modbus-ascii", protocol: modbus.ASCII{}, units: true, checked: true, mute: true, findsEcho: true, noise: "\x00:0",
+		payload: pdu, answer: registers, refusal: exception, parse: parseASCII,
 		wrap: func(r request, answer []byte) []byte { return mbwire.AppendASCII(nil, r.unit, answer) },
 	},
 	{
 		name: "line", protocol: line.Plain{Unsolicited: []string{"!"}, MaxCommand: small, MaxReply: small},
 		mute: true, noise: "!alarm\n",
+		greeting: []string{"welcome", "--", "--"}, queries: []query{{"name", "meter"}}, optionalFence: true,
 		payload: text("get %d", "set %d"), answer: numbered("value %d"), parse: parseLine, wrap: wrapLine,
 	},
 	{
 		name: "scpi", protocol: line.SCPI{MaxCommand: small, MaxReply: small}, mute: true, noise: "\r\n",
+		greeting: []string{"welcome", "--", "--"}, queries: []query{{"*IDN?", "ACME,M1,0,1.0"}, {"SYST:VERS?", "1999.0"}},
 		payload: text("MEAS? %d", "VOLT %d"), answer: numbered("%d,#13a\nb"), parse: parseLine, wrap: wrapLine,
 	},
 	{
 		name: "at", protocol: line.AT{MaxCommand: small, MaxReply: small}, bodies: true, noise: "\r\nRING\r\n",
+		greeting: []string{"welcome", "OK", "OK"}, queries: []query{{"ATS3?", "013\nOK"}, {"ATS4?", "010\nOK"}},
+		refusal: func([]byte) []byte { return []byte("ERROR") },
 		payload: text("AT+X=%d", ""), answer: numbered("+X: %d\nOK"), parse: parseAT, wrap: wrapAT,
 	},
 }
 
-func numbered(format string) func(int) []byte {
-	return func(n int) []byte { return fmt.Appendf(nil, format, n) }
+func numbered(format string) func(*command) []byte {
+	return func(c *command) []byte { return fmt.Appendf(nil, format, c.number) }
 }
 
-func text(asking, telling string) func(int, bool) []byte {
-	return func(n int, mute bool) []byte {
-		if mute {
-			return fmt.Appendf(nil, telling, n)
+func text(asking, telling string) func(*command) []byte {
+	return func(c *command) []byte {
+		if c.mute {
+			return fmt.Appendf(nil, telling, c.number)
 		}
-		return fmt.Appendf(nil, asking, n)
+		return fmt.Appendf(nil, asking, c.number)
 	}
 }
 
-func pdu(n int, mute bool) []byte {
-	if mute {
-		return []byte{mbwire.WriteRegister, byte(n >> 8), byte(n), 0, 1}
+// pdu has the command's number for its address.
+func pdu(c *command) []byte {
+	high, low := byte(c.number>>8), byte(c.number)
+	if c.mute || c.writes {
+		return []byte{mbwire.WriteRegister, high, low, 0, 1}
 	}
-	return []byte{mbwire.ReadHolding, byte(n >> 8), byte(n), 0, 1}
+	return []byte{mbwire.ReadHolding, high, low, 0, byte(c.registers)}
 }
 
-func registers(n int) []byte { return []byte{mbwire.ReadHolding, 2, byte(n >> 8), byte(n)} }
+// registers answers a read with the command's number in each, and a write with itself.
+func registers(c *command) []byte {
+	if c.writes {
+		return pdu(c)
+	}
+	value := []byte{byte(c.number >> 8), byte(c.number)}
+	return append([]byte{mbwire.ReadHolding, byte(2 * c.registers)}, bytes.Repeat(value, c.registers)...)
+}
+
+func exception(pdu []byte) []byte { return []byte{pdu[0] | mbwire.ExceptionBit, 2} }
+
+// absent is a converter's answer for a unit that has given it none.
+func absent(pdu []byte) []byte { return []byte{pdu[0] | mbwire.ExceptionBit, 11} }
 
 // number returns the number in a payload, or -1.
 func (d *dialect) number(payload []byte) int {

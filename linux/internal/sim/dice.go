@@ -24,13 +24,15 @@ const (
 	// In the device.
 	lateReply
 	slowReply // late by any amount
+	slowSpell // several replies in a row are late
+	lateGreeting
+	refusal
 	droppedReply
 	duplicateReply
 	splitReply
 	damagedReply
 	noise
 	otherUnit
-	absentUnit
 
 	// In the caller.
 	cancel
@@ -53,6 +55,7 @@ func (d *dice) newWeather() (odds [faults]float64) {
 	for f := range odds {
 		odds[f] = pick(d, 0, 0, 0, 0.01, 0.05, 0.3)
 	}
+	odds[slowSpell] /= 4
 	odds[stall] /= 4
 	odds[disconnect] /= 4
 	odds[outage] /= 4

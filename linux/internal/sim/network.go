@@ -11,6 +11,7 @@ type network struct {
 	unacknowledged int
 	toDevice       []transit
 	toDriver       []byte
+	spared         int // bytes that still reach the driver, so that a stall can split a message
 }
 
 type direction uint8
@@ -24,13 +25,15 @@ const (
 type transit struct{ arrive, lose func() }
 
 func (d *device) beginOutage() {
-	// A pause between two replies that the driver cannot tell apart would be a second
-	// fault within one incident.
-	way := pick(&d.dice, towardsDevice, towardsDriver)
-	if d.Medium.CharTime > 0 || !d.port.connected || d.stalled != neither || way == towardsDriver && d.anyContested() {
+	if d.Medium.CharTime > 0 || !d.port.connected || d.stalled != neither {
 		return
 	}
-	length := d.upTo(pick(&d.dice, 50*ms, 500*ms, 5*time.Second))
+	way := pick(&d.dice, towardsDevice, towardsDriver)
+	d.spared = pick(&d.dice, 0, d.IntN(16))
+	d.stall(way, d.upTo(pick(&d.dice, 50*ms, 500*ms, 5*time.Second)))
+}
+
+func (d *device) stall(way direction, length time.Duration) {
 	d.logf(d.Name, "nothing reaches the %s for %v", [...]string{towardsDevice: "device", towardsDriver: "driver"}[way], length)
 	d.stalled, d.excused = way, true
 	d.outages++
@@ -60,6 +63,16 @@ func (d *device) endOutage(deliver bool) {
 			t.lose()
 		}
 	}
+}
+
+// holdBack takes what the device sends while that direction is stalled.
+func (d *device) holdBack(data []byte) {
+	n := min(d.spared, len(data))
+	d.spared -= n
+	if n > 0 {
+		d.port.arrive(data[:n])
+	}
+	d.toDriver = append(d.toDriver, data[n:]...)
 }
 
 // carry takes something to the device.

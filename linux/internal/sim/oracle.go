@@ -16,36 +16,54 @@ const (
 	linger = 2 * time.Second // how long a stop waits for a reply that is owed
 )
 
-// command is all that the oracle knows of one.
-type command struct {
-	number   int
-	ticket   core.Ticket
-	payload  []byte
-	deadline core.Time
-	timeout  time.Duration
-	unit     uint8
+// These stand for the number of what no caller submitted.
+const (
+	fenceNumber = -1 - iota
+	greetingNumber
+)
 
-	urgent, mute, hasBody bool
+// command is all that the oracle knows of one. Fences and greetings are kept in the
+// same way, since they take their turn in the device.
+type command struct {
+	number    int
+	ticket    core.Ticket
+	payload   []byte
+	answer    []byte // nil if the device ignores it
+	queuedAt  core.Time
+	deadline  core.Time
+	timeout   time.Duration
+	unit      uint8
+	registers int // that it reads, in Modbus
+
+	urgent, mute, hasBody, writes, refused bool
 
 	cancelled, accepted bool
 	last                core.Kind // zero until its last event
+	served              bool      // it has completed with its own reply
 
 	request    request
 	connection int
+	pardons    uint64    // as counted when it was written
 	lent       bool      // it is in a write that is not reaped
 	touched    bool      // the kernel took a byte of it
 	sentAt     core.Time // the kernel took its last byte, or its body's
 	heard      bool      // something has come back for it
+	reported   bool      // a converter has given up on it
+	answered   bool      // the device has begun to send its answer
 	repliedAt  core.Time // its whole reply had left the device
 
-	contestedBy *command // the latest earlier request whose reply could follow this one's write
-	dropped     bool     // the device never answers it
-	finished    bool     // the device will send nothing more for it
-	finishedAt  core.Time
-	misled      bool // its reply has been given to a later command
+	contested  bool // the reply to an earlier request could follow its write
+	dropped    bool // the device never answers it
+	finished   bool // the device will send nothing more for it
+	finishedAt core.Time
 }
 
-func (c *command) String() string { return fmt.Sprint("#", c.number) }
+func (c *command) String() string {
+	if c.number == fenceNumber {
+		return fmt.Sprintf("the fence %q", c.payload)
+	}
+	return fmt.Sprint("#", c.number)
+}
 
 // oracle checks what callers are told.
 type oracle struct {
@@ -54,7 +72,7 @@ type oracle struct {
 	books    ledger.Books
 	state    core.State
 	closed   bool
-	wrong    int // replies that went to a command which the device had dropped
+	wrong    uint64 // replies that went to another command
 
 	// excused is set once a fault may have hidden a reply that came in time.
 	excused bool
@@ -107,21 +125,17 @@ func (d *device) checkEvent(e core.Event) {
 }
 
 func (d *device) checkCompleted(c *command, e core.Event) {
-	payload := e.Payload
-	d.expect(!e.Doubtful || d.ambiguous(), c, "marked as doubtful on a link with ids")
 	d.expect(d.reading < c.deadline, c, "completed at or past its deadline")
 	d.expect(c.sentAt != 0, c, "completed before it was sent")
 	switch {
 	case c.mute:
-		d.expect(len(payload) == 0, c, "completed with another's reply")
+		d.expect(len(e.Payload) == 0, c, "completed with another's reply")
 		d.expect(d.reading >= c.sentAt.Add(d.Medium.CharTime), c, "completed while it was on the line")
-	case c.contested() && c.dropped:
-		d.expect(e.Doubtful, c, "completed with another's reply, and not marked")
-		d.expect(!c.contestedBy.misled, c, "one incident cost two wrong replies")
-		c.contestedBy.misled = true
-		d.wrong++
-	case !c.heard || !bytes.Equal(payload, absent):
-		d.expect(bytes.Equal(payload, d.dialect.answer(c.number)), c, "completed with another's reply")
+	case c.answered && bytes.Equal(e.Payload, c.answer):
+		d.ownReply(c)
+	case c.reported && bytes.Equal(e.Payload, absent(c.payload)):
+	default:
+		d.checkWrongReply(c)
 	}
 }
 
@@ -129,10 +143,15 @@ func (d *device) checkCause(c *command, e core.Event) {
 	switch {
 	case e.Kind == core.Cancelled:
 		d.expect(c.cancelled || d.stopped, c, "cancelled by nobody")
+	case errors.Is(e.Err, core.ErrDoubtful):
+		d.expect(e.Kind == core.Failed && c.touched, c, "doubtful though it was not sent")
+		d.expect(d.holds() || d.hasFences(), c, "doubtful on a link that trusts its ids")
+	case e.Kind == core.TimedOut && d.reading < c.deadline && !c.touched:
+		d.checkUnsentTimeout(c)
 	case e.Kind == core.TimedOut && d.reading < c.deadline:
 		due := c.sentAt.Add(c.timeout)
 		d.expect(c.sentAt != 0 && d.reading >= due, c, "timed out early")
-		d.expect(d.excused || c.contested() || c.repliedAt == 0 || c.repliedAt >= due, c, "timed out though its reply had arrived")
+		d.expect(d.excused || c.contested || c.repliedAt == 0 || c.repliedAt >= due, c, "timed out though its reply had arrived")
 	case errors.Is(e.Err, core.ErrDeadUnit):
 		d.expect(!e.MaybeSent && !c.urgent && d.DeadAfter > 0, c, "failed for a dead unit without reason")
 	}
@@ -211,6 +230,6 @@ func (d *device) onClosed() {
 	d.checkBooks(true)
 	for _, c := range d.owed {
 		over := c.repliedAt != 0 || d.now >= min(d.latest(c), d.stoppedAt.Add(linger))
-		d.expect(over || c.contested() || !d.ambiguous(), c, "closed while its reply may still come")
+		d.expect(over || c.contested || !d.holds(), c, "closed while its reply may still come")
 	}
 }

@@ -3,24 +3,32 @@ package sim
 import (
 	"bytes"
 	"slices"
+	"time"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/mbwire"
 )
 
-// absent is a converter's answer for a unit that gave it none.
-var absent = []byte{mbwire.ReadHolding | mbwire.ExceptionBit, 11}
+// habits are the ways of a device that stay the same through a run.
+type habits struct {
+	server        bool     // it hands its output to whoever is connected, or connects next
+	dropsWhenBusy bool     // it is deaf while it works on a request
+	echoes        bool     // its adapter sends back all that is written
+	greets        []string // the lines with which it begins a connection
+
+	// Of a Modbus converter.
+	stampsNewest bool          // a reply gets the id of the newest request
+	givesUpAfter time.Duration // it then sends exception 11, though the unit may yet answer
+}
 
 // peer is the device at the far end. Where replies are ambiguous it sends them in
 // order, and a duplicate comes together with an original that is not late.
 type peer struct {
-	server bool   // it hands its output to whoever is connected, or connects next
-	kept   []byte // for the next connection
+	habits
+	kept []byte // for the next connection
 
 	rest     []byte // of a message that is being sent in pieces
 	then     func() // once that has gone
 	messages int    // that were sent in pieces
-	whole    bool   // the next message is not to be split
 
 	limits       map[*command]core.Time // bounds that are nearer than the usual
 	prompting    *command               // whose body the modem waits for
@@ -45,38 +53,83 @@ func (d *device) limit(c *command, to core.Time) {
 }
 
 func (d *device) serve(c *command) {
+	if d.givesUpAfter > 0 {
+		d.after(d.givesUpAfter, func() { d.giveUp(c) })
+	}
 	switch {
 	case d.dropsWhenBusy && d.busyBefore(c):
 		d.logf(d.Name, "the device is busy, and drops %v", c)
+		d.drop(c)
+	case c.answer == nil:
 		d.drop(c)
 	case c.hasBody:
 		d.prompting, d.prompted = c, false
 		d.inOrder(c, func() {
 			if !d.strikes(droppedReply) {
-				takes, _ := d.delay(c)
-				d.after(takes, func() { d.prompt(c) })
-			}
-		})
-	case d.dialect.units && !c.contested() && d.now == c.sentAt && d.strikes(absentUnit):
-		d.after(d.upTo(5*ms), func() {
-			c.heard = true
-			d.limit(c, d.now.Add(d.holdOf(c)))
-			d.send(d.wrap(c, absent), d.now, nil)
-			if d.oneIn(2) {
-				d.answer(c, d.dialect.answer(c.number))
-			} else {
-				d.finish(c)
+				d.work(d.delay(c), func() { d.prompt(c) })
 			}
 		})
 	default:
-		d.answer(c, d.dialect.answer(c.number))
+		d.answer(c, c.answer)
 	}
+}
+
+// giveUp is the converter's timeout for c.
+func (d *device) giveUp(c *command) {
+	if c.answered || !d.reaches(c) {
+		return
+	}
+	d.logf(d.Name, "the converter gives up on %v", c)
+	c.heard, c.reported = true, true
+	d.limit(c, d.now.Add(d.holdOf(c)))
+	d.send(d.wrap(c, absent(c.payload)))
+	for _, o := range d.recent { // the driver may take it for a report on any of these
+		if o != c && d.sameOrder(o, c) {
+			o.contested = true
+		}
+	}
+}
+
+// reaches reports whether what the device says about c is still passed on.
+func (d *device) reaches(c *command) bool {
+	return d.server || c.connection == d.connection || c.hasBody
+}
+
+// greet queues the greeting of a new connection, which any reply on it must follow.
+func (d *device) greet() {
+	if len(d.greets) == 0 {
+		return
+	}
+	// A fence would use up a connection that carries only one request.
+	if !d.hasFences() || d.Quirks.ConnectionPerCommand {
+		d.greetings++
+	}
+	c := &command{number: greetingNumber, connection: d.connection, touched: true, sentAt: d.now}
+	d.recent = append(d.recent, c)
+	d.inOrder(c, func() { d.sendGreeting(c, d.greets) })
+}
+
+func (d *device) sendGreeting(c *command, lines []string) {
+	if len(lines) == 0 {
+		d.finish(c)
+		return
+	}
+	var takes time.Duration
+	if d.strikes(lateGreeting) {
+		takes = d.upTo(pick(&d.dice, 150*ms, 500*ms))
+	}
+	d.work(takes, func() {
+		if c.connection == d.connection {
+			d.send(d.wrap(c, []byte(lines[0])))
+		}
+		d.sendGreeting(c, lines[1:])
+	})
 }
 
 func (d *device) prompt(c *command) {
 	if d.prompting == c && !d.prompted {
 		d.prompted = true
-		d.send([]byte("\r\n> "), d.now, nil)
+		d.send([]byte("\r\n> "))
 	}
 }
 
@@ -85,9 +138,13 @@ func (d *device) bodyTaken(aborted bool) {
 	takenAt := d.now
 	d.endsUnderWay++
 	d.carry(transit{
-		arrive: func() { d.endsUnderWay--; d.endBody(aborted, takenAt) },
+		arrive: func() {
+			d.endsUnderWay--
+			d.endBody(aborted, takenAt)
+		},
 		lose: func() {
-			if d.endsUnderWay--; d.prompting != nil {
+			d.endsUnderWay--
+			if d.prompting != nil {
 				d.limit(d.prompting, d.now) // the abort is sent again, but with no new hold
 			}
 		},
@@ -103,7 +160,7 @@ func (d *device) endBody(aborted bool, takenAt core.Time) {
 	d.prompt(c)
 	d.prompting, c.sentAt = nil, takenAt
 	if !aborted {
-		d.answer(c, d.dialect.answer(c.number))
+		d.answer(c, c.answer)
 		return
 	}
 	d.limit(c, takenAt.Add(d.holdOf(c)))
@@ -114,22 +171,16 @@ func (d *device) endBody(aborted bool, takenAt core.Time) {
 func (d *device) answer(c *command, answer []byte) {
 	d.inOrder(c, func() {
 		if d.strikes(droppedReply) {
-			c.dropped = !c.heard
-			d.finish(c)
+			d.logf(d.Name, "the device drops %v", c)
+			d.drop(c)
 			return
 		}
-		takes, by := d.delay(c)
-		d.after(takes, func() {
-			if !d.server && c.connection != d.connection && !c.hasBody {
+		d.work(d.delay(c), func() {
+			if d.reaches(c) {
+				d.reply(c, d.wrap(c, answer))
+			} else {
 				d.drop(c)
-				return
 			}
-			out := d.disturb(c, d.wrap(c, answer))
-			c.heard = true
-			d.send(out, by, func() {
-				c.repliedAt = d.now
-				d.finish(c)
-			})
 		})
 	})
 }
@@ -140,7 +191,7 @@ func (d *device) wrap(c *command, answer []byte) []byte {
 	switch {
 	case d.Quirks.ZeroID:
 		r.id = 0
-	case d.Quirks.HoldUnits:
+	case d.stampsNewest:
 		r.id = d.newestID
 	}
 	if d.Quirks.AnyUnit {
@@ -149,58 +200,75 @@ func (d *device) wrap(c *command, answer []byte) []byte {
 	return d.dialect.wrap(r, answer)
 }
 
-func (d *device) disturb(c *command, out []byte) []byte {
-	// The driver can count only on replies that overlap no other request.
-	alone := !d.ambiguous() || !c.contested() && d.now < d.latest(c) && d.stalled == neither
-	if d.dialect.checked && alone && d.strikes(damagedReply) {
+// reply sends the framed answer to c, with whatever goes wrong on the way.
+func (d *device) reply(c *command, out []byte) {
+	d.logf(d.Name, "the device answers %v", c)
+	if d.dialect.checked && d.strikes(damagedReply) {
 		out[d.IntN(len(out))] ^= 1 << d.IntN(8)
 		d.excused = true
 	}
 	if d.strikes(otherUnit) && d.dialect.units && !d.dialect.ids && !d.Quirks.AnyUnit {
-		d.send(d.dialect.wrap(request{unit: 9}, d.dialect.answer(0xFFFF)), d.now, nil)
-	}
-	if alone && d.strikes(duplicateReply) {
-		if d.ambiguous() {
-			c.heard, d.whole = true, true
-			return bytes.Repeat(out, 2)
-		}
-		d.after(d.upTo(300*ms), func() { d.send(out, d.now, nil) })
+		d.send(d.dialect.wrap(request{unit: 9}, registers(&command{number: 0xFFFF, registers: 1})))
 	}
 	if d.strikes(noise) {
-		d.send([]byte(d.dialect.noise), d.now, nil)
+		d.send([]byte(d.dialect.noise))
 	}
-	return out
-}
+	split := d.port.connected && d.strikes(splitReply)
+	switch {
+	case !d.strikes(duplicateReply):
+	case !d.ambiguous():
+		d.duplicated = true
+		d.after(d.upTo(300*ms), func() { d.send(out) })
+	case d.alone(c):
+		d.duplicated, split = true, false
+		out = bytes.Repeat(out, 2)
+	}
 
-// send sends a message, perhaps in pieces, all of it by the given time.
-func (d *device) send(message []byte, by core.Time, then func()) {
 	d.flush()
-	d.rest, d.then = message, then
-	if d.whole || by <= d.now || !d.port.connected || !d.strikes(splitReply) {
-		d.whole = false
-		d.flush()
-		return
+	c.heard, c.answered = true, true
+	d.rest = out
+	d.then = func() {
+		c.repliedAt = d.now
+		d.finish(c)
 	}
-	d.messages++
-	d.trickle(d.messages, by)
+	if split {
+		d.messages++
+		d.trickle(d.messages)
+	} else {
+		d.flush()
+	}
 }
 
-// trickle sends the next piece of a message, unless a later one has flushed it.
-func (d *device) trickle(message int, by core.Time) {
+// alone reports whether a reply to c that leaves now will arrive before the next
+// request. A duplicate that does not is beyond any driver.
+func (d *device) alone(c *command) bool {
+	awaited := !c.contested && !c.reported && d.now < c.sentAt.Add(c.timeout)
+	return awaited && d.record(c).newest == c && c.connection == d.connection && d.port.connected && d.stalled == neither
+}
+
+// send sends a whole message, after the rest of the one before.
+func (d *device) send(message []byte) {
+	d.flush()
+	d.emit(message)
+}
+
+// trickle sends the next piece of a reply, unless a later message has flushed it.
+func (d *device) trickle(message int) {
 	switch {
 	case message != d.messages:
 		return
-	case d.now >= by || len(d.rest) == 0 || d.oneIn(3):
+	case d.calm || len(d.rest) == 0 || d.oneIn(3):
 		d.flush()
 		return
 	}
 	n := d.IntN(len(d.rest))
 	d.emit(d.rest[:n])
-	if d.rest = d.rest[n:]; string(d.rest) == "\n" && d.then != nil {
+	d.rest = d.rest[n:]
+	if string(d.rest) == "\n" && d.then != nil {
 		d.then() // AT and SCPI need not wait for this
 		d.excused = true
 	}
-	d.at(min(by, d.now.Add(d.upTo(80*ms))), func() { d.trickle(message, by) })
+	d.after(d.upTo(80*ms), func() { d.trickle(message) })
 	if d.strikes(disconnect) {
 		d.hangUp()
 	}
@@ -218,7 +286,7 @@ func (d *device) emit(data []byte) {
 	switch {
 	case len(data) == 0:
 	case d.stalled == towardsDriver:
-		d.toDriver = append(d.toDriver, data...)
+		d.holdBack(data)
 	case d.port.connected:
 		d.port.arrive(data)
 	case d.server:
@@ -227,9 +295,9 @@ func (d *device) emit(data []byte) {
 }
 
 func (d *device) echo(data []byte) {
-	if d.Quirks.Echo {
+	if d.echoes {
 		data = slices.Clone(data)
-		d.carry(transit{arrive: func() { d.send(data, d.now, nil) }, lose: func() {}})
+		d.carry(transit{arrive: func() { d.send(data) }, lose: func() {}})
 		d.excused = true
 	}
 }
@@ -264,4 +332,8 @@ func (d *device) newConnection() {
 	d.connectedAt, d.carried, d.setUp, d.half, d.batch = d.now, 0, false, nil, nil
 	d.emit(d.kept)
 	d.kept = nil
+	if d.dialect.greeting != nil && !d.LocalPort { // the driver must allow for a greeting
+		d.records[0].inStep = false
+	}
+	d.greet()
 }

@@ -32,9 +32,21 @@ type Result struct {
 	Ledger  ledger.Ledger // of all its devices
 	Elapsed time.Duration // on the virtual clock
 
-	// Of the replies on links without ids: those that doubt caught, those that were
-	// marked as doubtful, and those of the latter that were wrong.
-	Caught, Doubtful, Wrong uint64
+	// These are as the driver counts them.
+	Fences, Caught, Doubtful, Forgiven uint64
+	// Wrong counts the replies that went to another command, where no fence works.
+	Wrong uint64
+}
+
+// Add adds other to r.
+func (r *Result) Add(other *Result) {
+	r.Ledger.Add(&other.Ledger)
+	r.Elapsed += other.Elapsed
+	r.Fences += other.Fences
+	r.Caught += other.Caught
+	r.Doubtful += other.Doubtful
+	r.Forgiven += other.Forgiven
+	r.Wrong += other.Wrong
 }
 
 type sim struct {
@@ -51,18 +63,26 @@ type sim struct {
 // Run runs one seed and returns the first broken promise. It writes what
 // happens to transcript, unless that is nil.
 func Run(seed uint64, transcript io.Writer) (Result, error) {
-	s := &sim{dice: dice{Rand: rand.New(rand.NewPCG(seed, 0))}, transcript: transcript}
-	s.now, s.weather = core.Time(time.Second), s.newWeather()
-	s.loop = owner.NewLoop(s)
+	s := newSim(seed, transcript)
+	s.weather = s.newWeather()
 	for i := range 1 + s.IntN(3) {
-		d, err := s.newDevice(i)
-		if err != nil {
+		if err := s.attach(s.chooseDevice(fmt.Sprint("d", i))); err != nil {
 			return Result{}, err
 		}
-		s.devices = append(s.devices, d)
 	}
-
 	s.phase("storm", (*device).storm, func(d *device) bool { return d.budget == 0 })
+	return s.finishRun()
+}
+
+func newSim(seed uint64, transcript io.Writer) *sim {
+	s := &sim{dice: dice{Rand: rand.New(rand.NewPCG(seed, 0))}, transcript: transcript}
+	s.now = core.Time(time.Second)
+	s.loop = owner.NewLoop(s)
+	return s
+}
+
+// finishRun takes the devices through all that follows the storm.
+func (s *sim) finishRun() (Result, error) {
 	s.calm = true
 	s.phase("calm", func(*device) {}, func(d *device) bool { return len(d.open) == 0 })
 	s.phase("revival", (*device).revive, func(d *device) bool { return d.revived })
@@ -72,8 +92,11 @@ func Run(seed uint64, transcript io.Writer) (Result, error) {
 	r := Result{Elapsed: time.Duration(s.now)}
 	for _, d := range s.devices {
 		status := d.owned.Status()
-		r.Ledger.Add(&status.Ledger)
-		r.Caught, r.Doubtful, r.Wrong = r.Caught+status.Doubt.Caught, r.Doubtful+status.Doubt.Believed, r.Wrong+uint64(d.wrong)
+		counts := status.Replies
+		r.Add(&Result{
+			Ledger: status.Ledger, Wrong: d.wrong,
+			Fences: counts.Fences, Caught: counts.Caught, Doubtful: counts.Doubtful, Forgiven: counts.Forgiven,
+		})
 	}
 	return r, s.err
 }

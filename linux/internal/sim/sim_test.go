@@ -12,7 +12,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/ledger"
 	"github.com/devsdk/devsdk/linux/internal/sim"
 )
 
@@ -51,21 +50,21 @@ func TestSeeds(t *testing.T) {
 		run(t, *oneSeed, os.Stdout)
 		return
 	}
-	var total ledger.Ledger
-	var elapsed time.Duration
-	var seed, caught, doubtful, wrong uint64
-	for seed < *seeds || total.Queued < *commands {
+	var total sim.Result
+	var seed uint64
+	books := &total.Ledger
+	for seed < *seeds || books.Queued < *commands {
 		seed++
 		result := run(t, seed, nil)
-		total.Add(&result.Ledger)
-		elapsed += result.Elapsed
-		caught, doubtful, wrong = caught+result.Caught, doubtful+result.Doubtful, wrong+result.Wrong
+		total.Add(&result)
 	}
-	t.Logf("%d seeds, %v of virtual time: %+v, %+v", seed, elapsed.Round(time.Second), total.Books, total.Strays)
-	t.Logf("doubt caught %d replies and marked %d, of which %d were wrong", caught, doubtful, wrong)
+	t.Logf("%d seeds, %v of virtual time: %+v, %+v", seed, total.Elapsed.Round(time.Second), books.Books, books.Strays)
+	t.Logf("%d fences, %d late replies caught, %d doubtful, %d times forgiven, %d wrong where no fence works",
+		total.Fences, total.Caught, total.Doubtful, total.Forgiven, total.Wrong)
 	require.NotContains(t, []uint64{
-		total.Rejected, total.Completed, total.TimedOut, total.Cancelled, total.Failed,
-		total.Late, total.Duplicate, total.Stale, total.Unknown, caught, doubtful, wrong,
+		books.Rejected, books.Completed, books.TimedOut, books.Cancelled, books.Failed,
+		books.Late, books.Duplicate, books.Stale, books.Unknown,
+		total.Fences, total.Caught, total.Doubtful, total.Forgiven, total.Wrong,
 	}, uint64(0), "the storms never brought about one of the outcomes")
 }
 

@@ -54,7 +54,7 @@ func (d *device) checkWrite(buf []byte) {
 
 func (d *device) checkBody(body []byte) {
 	c := d.prompting
-	if latest := d.recent[len(d.recent)-1]; latest.contested() && c != latest {
+	if latest := d.recent[len(d.recent)-1]; latest.contested && c != latest {
 		return // it cannot be known that the prompt was an earlier command's
 	}
 	d.expect(c != nil && string(body) == string(bodyOf(c))+ctrlZ, c, "a body that was not asked for")
@@ -72,25 +72,28 @@ func (d *device) checkWanted(c *command) {
 func (d *device) checkRequest(r request) *command {
 	var c *command
 	switch n := d.dialect.number(r.payload); {
-	case n == 0 && d.Setup != nil:
-		c = &command{payload: d.Setup[0].Payload, unit: d.Setup[0].Unit, timeout: d.ReplyTimeout}
-	case n > 0 && n < len(d.commands):
+	case n == 0 && d.Setup != nil && bytes.Equal(r.payload, d.setup.payload):
+		c = new(d.setup) // or a fence, since it is a read that has been repeated
+		c.unit, c.timeout = r.unit, shortestTimeout
+	case n > 0 && n < len(d.commands) && bytes.Equal(r.payload, d.commands[n].payload):
 		c = d.commands[n]
+		d.expect(r.unit == c.unit, c, "written to another unit")
 		d.checkWanted(c)
 		d.checkOrder(c)
 		d.expect(d.setUp || d.Setup == nil, c, "written before the setup command")
 		d.expect(d.carried == 0 || !d.Quirks.ConnectionPerCommand, c, "written on a used connection")
 	default:
-		d.expect(false, nil, "the bytes written are not those submitted")
-		return nil
+		c = d.checkFence(r)
 	}
-	d.expect(bytes.Equal(r.payload, c.payload) && r.unit == c.unit, c, "the bytes written are not those submitted")
 	d.expect(!c.touched && !c.lent, c, "written twice")
 	d.expect(d.prompting == nil || d.endsUnderWay > 0, c, "written where the modem expects a body")
 	c.lent, c.request, c.connection = true, r, d.connection
 	d.checkRoom(c)
 	if !c.mute {
 		d.written(c)
+		u := d.record(c)
+		u.newest, u.inStep = c, false
+		c.pardons = d.pardons()
 	}
 	return c
 }
@@ -107,13 +110,13 @@ func (d *device) checkOrder(c *command) {
 // checkRoom checks the window, the holds and the ids against what is owed.
 func (d *device) checkRoom(c *command) {
 	flying := len(d.batch)
-	d.owed = slices.DeleteFunc(d.owed, func(o *command) bool { return o.repliedAt != 0 })
+	d.owed = slices.DeleteFunc(d.owed, func(o *command) bool { return o.repliedAt != 0 || o.connection != d.connection && d.now >= d.latest(o) })
 	for _, o := range d.owed {
 		due, here := o.sentAt.Add(o.timeout), o.connection == d.connection
-		if !o.heard && !o.contested() && d.now < min(due, d.latest(o)) && (here || d.ambiguous()) {
+		if !o.heard && !o.contested && d.now < min(due, d.latest(o)) && (here || d.holds()) {
 			flying++
 		}
-		if d.sameOrder(o, c) && !o.contested() {
+		if d.holds() && d.sameOrder(o, c) && !o.contested {
 			d.expect(d.now >= d.latest(o), c, "written to a unit that is held")
 		}
 		if d.dialect.ids && d.dialect.units && here {
@@ -158,16 +161,22 @@ func (d *device) arrived(p *piece) {
 		return
 	}
 	c.sentAt = d.now
+	if c.number <= 0 {
+		d.record(c).fence = c
+	}
 	if c.number == 0 {
 		d.setUp = true
-	} else {
+	} else if d.setUp || d.Setup == nil {
 		d.carried++
 	}
 	if !c.mute {
 		d.owed = append(d.owed, c)
 		d.carry(transit{
-			arrive: func() { d.newestID = c.request.id; d.serve(c) },
-			lose:   func() { d.drop(c) },
+			arrive: func() {
+				d.newestID = c.request.id
+				d.serve(c)
+			},
+			lose: func() { d.drop(c) },
 		})
 	}
 }
