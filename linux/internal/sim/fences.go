@@ -38,10 +38,11 @@ type fencing struct {
 
 // unitRecord is kept for each order of replies.
 type unitRecord struct {
-	newest  *command // the request that was last written
-	fence   *command // the latest that left whole
-	inStep  bool     // the driver has no reason to think that a reply is owed
-	pardons uint64   // those that can no longer excuse a wrong reply
+	newest   *command // the request that was last written
+	fence    *command // the latest that left whole
+	answered int      // the position of the latest that the device has answered
+	inStep   bool     // the driver has no reason to think that a reply is owed
+	pardons  uint64   // those that can no longer excuse a wrong reply
 }
 
 func (d *device) chooseFences() {

@@ -43,6 +43,7 @@ type command struct {
 
 	request    request
 	connection int
+	position   int       // among all the requests that were written
 	pardons    uint64    // as counted when it was written
 	lent       bool      // it is in a write that is not reaped
 	touched    bool      // the kernel took a byte of it

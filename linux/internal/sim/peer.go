@@ -74,9 +74,9 @@ func (d *device) serve(c *command) {
 	}
 }
 
-// giveUp is the converter's timeout for c.
+// giveUp is the converter's timeout for c, which a reply to c or to a later request ends.
 func (d *device) giveUp(c *command) {
-	if c.answered || !d.reaches(c) {
+	if d.record(c).answered >= c.position || !d.reaches(c) {
 		return
 	}
 	d.logf(d.Name, "the converter gives up on %v", c)
@@ -226,12 +226,14 @@ func (d *device) reply(c *command, out []byte) {
 
 	d.flush()
 	c.heard, c.answered = true, true
+	d.record(c).answered = max(d.record(c).answered, c.position)
 	d.rest = out
 	d.then = func() {
 		c.repliedAt = d.now
 		d.finish(c)
 	}
 	if split {
+		d.excused = d.excused || d.dialect.checked // a fragment can hide the start of the next frame
 		d.messages++
 		d.trickle(d.messages)
 	} else {

@@ -14,6 +14,7 @@ type wire struct {
 	carried     int  // commands on this connection
 	setUp       bool // it has had the setup command
 	newestID    uint16
+	requests    int
 
 	half  []byte     // what the kernel has taken of a frame
 	batch []piece    // the frames in the running write
@@ -93,7 +94,8 @@ func (d *device) checkRequest(r request) *command {
 		d.written(c)
 		u := d.record(c)
 		u.newest, u.inStep = c, false
-		c.pardons = d.pardons()
+		d.requests++
+		c.position, c.pardons = d.requests, d.pardons()
 	}
 	return c
 }
@@ -161,12 +163,15 @@ func (d *device) arrived(p *piece) {
 		return
 	}
 	c.sentAt = d.now
+	if !d.port.inUse { // the driver has closed the port, and times the reply from then
+		c.contested = true
+	}
 	if c.number <= 0 {
 		d.record(c).fence = c
 	}
 	if c.number == 0 {
 		d.setUp = true
-	} else if d.setUp || d.Setup == nil {
+	} else if c.number > 0 || d.Setup == nil { // a fence may be for the setup command
 		d.carried++
 	}
 	if !c.mute {
