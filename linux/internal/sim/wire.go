@@ -7,6 +7,9 @@ import (
 	"github.com/devsdk/devsdk/core"
 )
 
+// maxRequests is many times what the commands of a run and their fences come to.
+const maxRequests = 5000
+
 // wire is the half of the oracle that checks what is written.
 type wire struct {
 	connection  int
@@ -95,6 +98,7 @@ func (d *device) checkRequest(r request) *command {
 		u := d.record(c)
 		u.newest, u.inStep = c, false
 		d.requests++
+		d.expect(d.requests < maxRequests, nil, "the driver never stops sending requests")
 		c.position, c.pardons = d.requests, d.pardons()
 	}
 	return c
