@@ -30,10 +30,10 @@ type fencing struct {
 	// treats is by the dialect's queries, or for Modbus by function: 3, and then 4.
 	treats [2]treatment
 
-	records    [maxUnits + 1]unitRecord
-	greetings  uint64 // that no fence could settle
-	duplicated bool   // the device has answered a request twice
-	readOn     int    // the latest connection on which a read has completed
+	records   [maxUnits + 1]unitRecord
+	greetings uint64 // that no fence could settle
+	unruly    bool   // the device has answered twice, or out of order
+	readOn    int    // the latest connection on which a read has completed
 }
 
 // unitRecord is kept for each order of replies.
@@ -136,7 +136,7 @@ func (d *device) checkFence(r request) *command {
 	c := &command{number: fenceNumber, payload: bytes.Clone(r.payload), answer: answer, unit: r.unit, timeout: shortestTimeout}
 	d.expect(harmless, nil, "a request is neither one that was submitted nor a harmless fence")
 	d.expect(d.hasFences(), nil, "a fence on a link that has none")
-	d.expect(!d.record(c).inStep || d.duplicated || d.mayLookForEcho(), nil, "a fence on a healthy link")
+	d.expect(!d.record(c).inStep || d.unruly || d.mayLookForEcho(), nil, "a fence on a healthy link")
 	return c
 }
 

@@ -127,9 +127,9 @@ func (d *device) checkEvent(e core.Event) {
 
 func (d *device) checkCompleted(c *command, e core.Event) {
 	d.expect(d.reading < c.deadline, c, "completed at or past its deadline")
-	d.expect(c.sentAt != 0, c, "completed before it was sent")
 	switch {
 	case c.mute:
+		d.expect(c.sentAt != 0, c, "completed before it was sent")
 		d.expect(len(e.Payload) == 0, c, "completed with another's reply")
 		d.expect(d.reading >= c.sentAt.Add(d.Medium.CharTime), c, "completed while it was on the line")
 	case c.answered && bytes.Equal(e.Payload, c.answer):
@@ -145,7 +145,7 @@ func (d *device) checkCause(c *command, e core.Event) {
 	case e.Kind == core.Cancelled:
 		d.expect(c.cancelled || d.stopped, c, "cancelled by nobody")
 	case errors.Is(e.Err, core.ErrDoubtful):
-		d.expect(e.Kind == core.Failed && c.touched, c, "doubtful though it was not sent")
+		d.expect(e.Kind == core.Failed && e.MaybeSent, c, "doubtful though it was not sent")
 		d.expect(d.holds() || d.hasFences(), c, "doubtful on a link that trusts its ids")
 	case e.Kind == core.TimedOut && d.reading < c.deadline && !c.touched:
 		d.checkUnsentTimeout(c)

@@ -217,16 +217,18 @@ func (d *device) reply(c *command, out []byte) {
 	switch {
 	case !d.strikes(duplicateReply):
 	case !d.ambiguous():
-		d.duplicated = true
+		d.unruly = true
 		d.after(d.upTo(300*ms), func() { d.send(out) })
 	case d.alone(c):
-		d.duplicated, split = true, false
+		d.unruly, split = true, false
 		out = bytes.Repeat(out, 2)
 	}
 
 	d.flush()
 	c.heard, c.answered = true, true
-	d.record(c).answered = max(d.record(c).answered, c.position)
+	u := d.record(c)
+	d.unruly = d.unruly || c.position < u.answered
+	u.answered = max(u.answered, c.position)
 	d.rest = out
 	d.then = func() {
 		c.repliedAt = d.now
