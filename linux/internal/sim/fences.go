@@ -154,14 +154,14 @@ func (d *device) pardons() uint64 {
 	return d.greetings + d.owned.Status().Replies.Forgiven
 }
 
-// checkWrongReply allows one only if a rule of time has been used since the unit last
-// gave a command its own reply. That showed every earlier reply to be over.
-func (d *device) checkWrongReply(c *command) {
-	d.wrong++
-	forgiven := d.owned.Status().Replies.Forgiven > 0
-	allowed := d.ambiguous() && d.pardons() > d.record(c).pardons
-	d.expect(allowed || !forgiven || !d.fenceWorks(), c, "a wrong reply after forgiving a device that answers fences")
-	d.expect(allowed, c, "completed with another's reply")
+// checkLostPlace follows a sign that the driver has taken one request's reply for
+// another's. That is allowed only if a rule of time has been used since the unit last
+// gave a command its own reply, which showed every earlier reply to be over.
+func (d *device) checkLostPlace(c *command, sign string) {
+	if d.fenceWorks() && d.owned.Status().Replies.Forgiven > 0 {
+		sign += ", after forgiving a device that answers fences"
+	}
+	d.expect(d.ambiguous() && d.pardons() > d.record(c).pardons, c, sign)
 }
 
 // ownReply notes that c has completed with its own reply.

@@ -136,7 +136,8 @@ func (d *device) checkCompleted(c *command, e core.Event) {
 		d.ownReply(c)
 	case c.reported && bytes.Equal(e.Payload, absent(c.payload)):
 	default:
-		d.checkWrongReply(c)
+		d.wrong++
+		d.checkLostPlace(c, "completed with another's reply")
 	}
 }
 

@@ -90,7 +90,9 @@ func (d *device) checkRequest(r request) *command {
 		c = d.checkFence(r)
 	}
 	d.expect(!c.touched && !c.lent, c, "written twice")
-	d.expect(d.prompting == nil || d.endsUnderWay > 0, c, "written where the modem expects a body")
+	if d.prompting != nil && d.endsUnderWay == 0 {
+		d.checkLostPlace(c, "written where the modem expects a body")
+	}
 	c.lent, c.request, c.connection = true, r, d.connection
 	d.checkRoom(c)
 	if !c.mute {
