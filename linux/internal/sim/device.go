@@ -131,6 +131,7 @@ func (d *device) chooseHabits() {
 	d.stampsNewest = d.Quirks.HoldUnits || byDefault && !r.oneIn(3)
 	if !d.LocalPort && r.oneIn(3) {
 		d.greets = d.dialect.greeting[:r.IntN(len(d.dialect.greeting)+1)]
+		d.greetsFirst = r.oneIn(3)
 	}
 	d.onlyUrgent = r.oneIn(8)
 }

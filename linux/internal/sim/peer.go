@@ -14,6 +14,7 @@ type habits struct {
 	dropsWhenBusy bool     // it is deaf while it works on a request
 	echoes        bool     // its adapter sends back all that is written
 	greets        []string // the lines with which it begins a connection
+	greetsFirst   bool     // at once, ahead of the replies that it still owes
 
 	// Of a Modbus converter.
 	stampsNewest bool          // a reply gets the id of the newest request
@@ -56,6 +57,10 @@ func (d *device) serve(c *command) {
 	if d.givesUpAfter > 0 {
 		d.after(d.givesUpAfter, func() { d.giveUp(c) })
 	}
+	if d.prompting != nil { // the driver has lost its place, and that command is spoilt
+		d.drop(d.prompting)
+		d.prompting = nil
+	}
 	switch {
 	case d.dropsWhenBusy && d.busyBefore(c):
 		d.logf(d.Name, "the device is busy, and drops %v", c)
@@ -95,7 +100,7 @@ func (d *device) reaches(c *command) bool {
 	return d.server || c.connection == d.connection || c.hasBody
 }
 
-// greet queues the greeting of a new connection, which any reply on it must follow.
+// greet begins a new connection. No request on it is answered before its greeting is over.
 func (d *device) greet() {
 	if len(d.greets) == 0 {
 		return
@@ -106,7 +111,14 @@ func (d *device) greet() {
 	}
 	c := &command{number: greetingNumber, connection: d.connection, touched: true, sentAt: d.now}
 	d.recent = append(d.recent, c)
-	d.inOrder(c, func() { d.sendGreeting(c, d.greets) })
+	if !d.greetsFirst {
+		d.inOrder(c, func() { d.sendGreeting(c, d.greets) })
+		return
+	}
+	for _, line := range d.greets {
+		d.emit(d.wrap(c, []byte(line)))
+	}
+	d.finish(c)
 }
 
 func (d *device) sendGreeting(c *command, lines []string) {
@@ -334,10 +346,15 @@ func (d *device) newConnection() {
 	d.connection++
 	d.unacknowledged = 0
 	d.connectedAt, d.carried, d.setUp, d.half, d.batch = d.now, 0, false, nil, nil
-	d.emit(d.kept)
-	d.kept = nil
 	if d.dialect.greeting != nil && !d.LocalPort { // the driver must allow for a greeting
 		d.records[0].inStep = false
 	}
-	d.greet()
+	if d.greetsFirst {
+		d.greet()
+	}
+	d.emit(d.kept)
+	d.kept = nil
+	if !d.greetsFirst {
+		d.greet()
+	}
 }
