@@ -79,17 +79,17 @@ var dialects = []*dialect{
 	{
 		name: "line", protocol: line.Plain{Unsolicited: []string{"!"}, MaxCommand: small, MaxReply: small},
 		mute: true, noise: "!alarm\n",
-		greeting: []string{"welcome", "--", "--"}, queries: []query{{"name", "meter"}}, optionalFence: true,
+		greeting: []string{"--", "welcome", "--"}, queries: []query{{"name", "meter"}}, optionalFence: true,
 		payload: text("get %d", "set %d"), answer: numbered("value %d"), parse: parseLine, wrap: wrapLine,
 	},
 	{
 		name: "scpi", protocol: line.SCPI{MaxCommand: small, MaxReply: small}, mute: true, noise: "\r\n",
-		greeting: []string{"welcome", "--", "--"}, queries: []query{{"*IDN?", "ACME,M1,0,1.0"}, {"SYST:VERS?", "1999.0"}},
+		greeting: []string{"--", "welcome", "--"}, queries: []query{{"*IDN?", "ACME,M1,0,1.0"}, {"SYST:VERS?", "1999.0"}},
 		payload: text("MEAS? %d", "VOLT %d"), answer: numbered("%d,#13a\nb"), parse: parseLine, wrap: wrapLine,
 	},
 	{
 		name: "at", protocol: line.AT{MaxCommand: small, MaxReply: small}, bodies: true, noise: "\r\nRING\r\n",
-		greeting: []string{"welcome", "OK", "OK"}, queries: []query{{"ATS3?", "013\nOK"}, {"ATS4?", "010\nOK"}},
+		greeting: []string{"OK", "welcome", "OK"}, queries: []query{{"ATS3?", "013\nOK"}, {"ATS4?", "010\nOK"}},
 		refusal: func([]byte) []byte { return []byte("ERROR") },
 		payload: text("AT+X=%d", ""), answer: numbered("+X: %d\nOK"), parse: parseAT, wrap: wrapAT,
 	},

@@ -84,7 +84,9 @@ func (d *device) checkRequest(r request) *command {
 		d.expect(r.unit == c.unit, c, "written to another unit")
 		d.checkWanted(c)
 		d.checkOrder(c)
-		d.expect(d.setUp || d.Setup == nil, c, "written before the setup command")
+		if !d.setUp && d.Setup != nil {
+			d.checkLostPlace(c, "written before the setup command")
+		}
 		d.expect(d.carried == 0 || !d.Quirks.ConnectionPerCommand, c, "written on a used connection")
 	default:
 		c = d.checkFence(r)
