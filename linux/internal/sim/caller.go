@@ -24,8 +24,12 @@ type caller struct {
 	onlyUrgent bool // in the revival, so that no command waits for a fence
 }
 
-// maxProbes is how many commands in a row may fail for a unit that is well again.
-const maxProbes = 40
+// How many commands in a row may fail for a unit that is well again. One that ignores
+// fences costs a command or two for each that is tried.
+const (
+	maxProbes         = 40
+	maxProbesUnfenced = 120
+)
 
 func (d *device) storm() {
 	d.owned.Start()
@@ -177,7 +181,7 @@ func (d *device) revive() {
 		if d.working == 0 {
 			d.probes++
 		}
-		d.expect(d.probes <= maxProbes, nil, "service does not resume")
+		d.expect(d.probes <= maxProbes || !d.fenceWorks() && d.probes <= maxProbesUnfenced, nil, "service does not resume")
 		d.probe = &command{unit: unit, urgent: d.onlyUrgent, hasBody: d.dialect.bodies}
 		d.queue(d.probe, time.Minute)
 	}

@@ -154,6 +154,13 @@ func (d *device) pardons() uint64 {
 	return d.greetings + d.owned.Status().Replies.Forgiven
 }
 
+// waitsOutGreeting reports whether the driver has nothing but time to settle a greeting.
+// A fence would use up a connection that carries only one request.
+func (d *device) waitsOutGreeting() bool {
+	triedInVain := !d.fenceWorks() && d.owned.Status().Replies.Forgiven > 0
+	return !d.hasFences() || triedInVain || d.Quirks.ConnectionPerCommand
+}
+
 // checkLostPlace follows a sign that the driver has taken one request's reply for
 // another's. That is allowed only if a rule of time has been used since the unit last
 // gave a command its own reply, which showed every earlier reply to be over.

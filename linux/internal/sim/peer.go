@@ -105,8 +105,7 @@ func (d *device) greet() {
 	if len(d.greets) == 0 {
 		return
 	}
-	// A fence would use up a connection that carries only one request.
-	if !d.hasFences() || d.Quirks.ConnectionPerCommand {
+	if d.waitsOutGreeting() {
 		d.greetings++
 	}
 	c := &command{number: greetingNumber, connection: d.connection, touched: true, sentAt: d.now}
@@ -129,6 +128,7 @@ func (d *device) sendGreeting(c *command, lines []string) {
 	var takes time.Duration
 	if d.strikes(lateGreeting) {
 		takes = d.upTo(pick(&d.dice, 150*ms, 500*ms))
+		d.excused = true // its lines may run into a reply
 	}
 	d.work(takes, func() {
 		if c.connection == d.connection {

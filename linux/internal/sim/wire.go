@@ -86,6 +86,7 @@ func (d *device) checkRequest(r request) *command {
 		d.checkOrder(c)
 		if !d.setUp && d.Setup != nil {
 			d.checkLostPlace(c, "written before the setup command")
+			d.setUp = true
 		}
 		d.expect(d.carried == 0 || !d.Quirks.ConnectionPerCommand, c, "written on a used connection")
 	default:
