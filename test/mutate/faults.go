@@ -9,14 +9,28 @@ type fault struct {
 	message             string
 }
 
-type test struct{ pkg, name string }
+type test struct {
+	pkg, name string
+	subtests  string // a pattern that selects some, to save time
+}
 
-var (
-	simulator = test{"linux/internal/sim", "TestSeeds"}
-	vectors   = test{"core", "TestVectors"}
+// The folders of the link, and of its proof of replies.
+const (
+	link    = "linux/internal/link/"
+	replies = link + "replies/"
 )
 
-func transcript(name string) test { return test{"linux/internal/link", name} }
+var (
+	simulator = test{pkg: "linux/internal/sim", name: "TestSeeds"}
+	vectors   = test{pkg: "core", name: "TestVectors"}
+)
+
+func in(pkg, name string) test { return test{pkg: pkg, name: name} }
+
+func transcript(name string) test { return in(link, name) }
+
+// walk is the exhaustive walk, for the devices that match.
+func walk(devices string) test { return test{replies, "TestWalk", devices} }
 
 var faults = []fault{
 	{
@@ -47,56 +61,56 @@ var faults = []fault{
 	{
 		"stop not draining the ingress",
 		"core/lifecycle.go", " && m.Ledger().Pending == 0", "",
-		test{"core", "TestStopWaitsForThePendingTickets"}, "a stop drains the ingress",
+		in("core", "TestStopWaitsForThePendingTickets"), "a stop drains the ingress",
 	},
 	{
 		"the hold skipped",
-		"linux/internal/link/link_timers.go", "l.hold(a, now)", "l.stopWaiting(a, 0)",
+		replies + "account.go", "if a.book.Holds {", "if false {",
 		simulator, "written to a unit that is held",
 	},
 	{
 		"a wire id reused while owed",
-		"linux/internal/link/ids.go", " || w.skipUsed()", "",
-		test{"linux/internal/link", "TestOwedIDIsSkippedWhenTheIDsComeRound"}, "neither 0 nor an id that is owed is used",
+		link + "ids.go", " || w.skipUsed()", "",
+		transcript("TestOwedIDIsSkippedWhenTheIDsComeRound"), "neither 0 nor an id that is owed is used",
 	},
 	{
 		"the quota one too wide",
 		"core/machine.go", "m.live.count == m.quota,", "m.live.count > m.quota,",
-		test{"core", "TestWalkEveryOrder"}, "an event that is not owed",
+		in("core", "TestWalkEveryOrder"), "an event that is not owed",
 	},
 	{
 		"a written command not marked as sent",
-		"linux/internal/link/link_write.go", "MarkSent(t, true)", "MarkSent(t, false)",
+		link + "link_write.go", "MarkSent(t, true)", "MarkSent(t, false)",
 		simulator, "MaybeSent is wrongly false",
 	},
 	{
 		"an untouched command left marked as sent",
-		"linux/internal/link/link_wrote.go", "MarkSent(f.ticket, false)", "MarkSent(f.ticket, true)",
+		link + "link_wrote.go", "MarkSent(f.ticket, false)", "MarkSent(f.ticket, true)",
 		simulator, "MaybeSent is wrongly true",
 	},
 	{
 		"input not drained before a request without an id",
-		"linux/internal/link/link_write.go", "l.drained || !l.rules.ordered", "true",
+		link + "link_write.go", "l.drained || !l.rules.ordered", "true",
 		simulator, "completed with another's reply",
 	},
 	{
 		"a request written while a record is partly received",
-		"linux/internal/link/link_write.go", "return l.input.partial && ", "return false && ",
-		test{"test/field", "TestRecordThatBeganBeforeARequestIsNotItsReply"}, "the record is not the reply",
+		link + "link_write.go", "return l.input.partial && ", "return false && ",
+		in("test/field", "TestRecordThatBeganBeforeARequestIsNotItsReply"), "the record is not the reply",
 	},
 	{
 		"a reply timeout judged with input unread",
-		"linux/internal/link/link_timers.go", "known := l.input.caughtUpAt", "known := now",
+		link + "link_timers.go", "known := l.input.caughtUpAt", "known := now",
 		simulator, "timed out though its reply had arrived",
 	},
 	{
 		"the window one too wide",
-		"linux/internal/link/link_write.go", "l.window.len() >= l.rules.Window", "l.window.len() >= l.rules.Window+min(l.rules.Window-1, 1)",
+		link + "link_write.go", "l.window.len() >= l.rules.Window", "l.window.len() >= l.rules.Window+min(l.rules.Window-1, 1)",
 		simulator, "written beyond the window",
 	},
 	{
 		"a request that was cut off keeping the wire",
-		"linux/internal/link/link_connect.go", "f.stage == stageSent || l.markSent(f, now)", "true",
+		link + "link_connect.go", "f.stage == stageSent || l.markSent(f, now)", "true",
 		simulator, "never ends",
 	},
 	{
@@ -106,59 +120,129 @@ var faults = []fault{
 	},
 	{
 		"what is owed forgotten when a hold ends",
-		"linux/internal/link/link_timers.go", "l.stopWaiting(a, 0)", "l.release(a)",
-		simulator, "completed with another's reply",
-	},
-	{
-		"a hold ended by the first of several owed replies",
-		"linux/internal/link/link_order.go", "\tdefault:\n\t\ta.countEarlier()", "\tdefault:\n\t\tl.release(a)",
-		simulator, "completed with another's reply",
-	},
-	{
-		"a reply in doubt believed without the wait",
-		"linux/internal/link/awaited.go", "from.Add(a.patience)", "from.Add(a.patience / 8)",
-		simulator, "completed with another's reply",
-	},
-	{
-		"a reply believed in doubt not marked",
-		"linux/internal/link/link_order.go", "e.Doubtful = true", "e.Doubtful = false",
-		simulator, "and not marked",
+		replies + "account.go", "\tforgiven = a.state == Resting\n", "\tforgiven = a.state == Resting\n\tif a.state == Held {\n\t\ta.settle()\n\t}\n",
+		in("linux/internal/sim", "TestBacklogFromAClosedConnectionIsPartlyHandedOver"), "completed with another's reply",
 	},
 	{
 		"what is owed forgotten in an unplugging",
-		"linux/internal/link/link_reopen.go", "l.awaited.stopWaiting(a, 0)", "l.awaited.clear(a)",
+		link + "link_reopen.go", "l.accounts.all[i].Release()", "l.accounts.all[i].Forget()",
 		simulator, "completed with another's reply",
 	},
 	{
-		"the count dropped as soon as it is forgiven",
-		"linux/internal/link/link_order.go", "l.awaited.forgive(a, probations)", "l.awaited.clear(a)",
-		transcript("TestSecondSlowAnswerLeavesNoShift"), "the transcript",
+		"a reply striking out the latest request that it fits",
+		replies + "owed.go", "r.First < first.First", "r.First > first.First",
+		walk("modbus/read=data,part=data,other=data,converter=false"), "a wrong reply was proved",
+	},
+	{
+		"a run losing its count",
+		replies + "owed.go", "r.Count += other.Count", "r.Count = 1",
+		walk("modbus/read=data,part=data,other=data,converter=false"), "a wrong reply was proved",
+	},
+	{
+		"a converter's report striking out its request",
+		replies + "reply.go", "\ta.leaveOwed(now)\n\ta.Hold(now)\n\treturn verdict", "\ta.state = Idle\n\treturn verdict",
+		walk("modbus/read=data,part=data,other=data,converter=true"), "a wrong reply was proved",
+	},
+	{
+		"a fence's shape believed before it is seen",
+		replies + "fences.go", "Fits: b.loose(own)", "Fits: own",
+		walk("modbus/read=data,part=fixed,other=data,converter=false"), "a wrong reply was proved",
+	},
+	{
+		"no wariness after an exception that proved nothing",
+		replies + "reply.go", "d.Wary = union(d.Wary, shape)", "",
+		walk("modbus/read=exception"), "service did not resume",
+	},
+	{
+		"a query's answer learnt from one reply",
+		replies + "queries.go", "t.sendings < 2 || t.replies <= d.countOthers(last.look.Fence)", "false",
+		walk("scpi/first=data,second=data"), "a wrong reply was proved",
+	},
+	{
+		"a unit forgiven though it has answered two fences",
+		replies + "fences.go", "len(f.known) >= 2", "false",
+		walk("modbus/read=data,part=data,other=data,converter=false"), "fences of two shapes was forgiven",
+	},
+	{
+		"a blocked command never let through",
+		replies + "plan.go", "d.outOfPatience(d.fences.lastKnown())", "false",
+		walk("scpi/first=silence,second=silence"), "service did not resume",
+	},
+	{
+		"a doubtful reply delivered",
+		link + "link_prove.go", "l.failDoubtful(a, m, leftAt, now)", "l.deliver(a.unit, t, m, leftAt, now)",
+		simulator, "completed with another's reply",
+	},
+	{
+		"no fence on Modbus TCP",
+		link + "config.go", "r.Window == 1 && isShaped(r)", "false",
+		simulator, "completed with another's reply",
+	},
+	{
+		"a fence that is a write",
+		"proto/modbus/fence.go", "return mbwire.ReadHolding, 1, true", "return mbwire.WriteRegister, 1, true",
+		simulator, "nor a harmless fence",
+	},
+	{
+		"a fence that is the blocked read itself",
+		replies + "fences.go", "slices.Equal(f.payload, d.blocked.payload) || ", "",
+		simulator, "written twice",
+	},
+	{
+		"a command marked as sent for its fence",
+		link + "link_fence.go", "\t\ta.waiter = t\n", "\t\ta.waiter = t\n\t\tl.machineOf(t).MarkSent(t, true)\n",
+		simulator, "MaybeSent is wrongly true",
+	},
+	{
+		"every unit taken to answer twice",
+		replies + "reply.go", "\tif a.trust == answersTwice {\n\t\ta.list(", "\tif a.trust != pastFencing {\n\t\ta.list(",
+		simulator, "a fence on a healthy link",
+	},
+	{
+		"no read to find an adapter's echo",
+		link + "link_fence.go", "return l.mirrors(c.Payload, c.Unit) && ", "return false && ",
+		simulator, "completed with another's reply",
+	},
+	{
+		"no greeting expected",
+		link + "link_connect.go", "l.expectGreeting(now)", "",
+		simulator, "completed with another's reply",
+	},
+	{
+		"the rest of a cut line counted as a reply",
+		replies + "account.go", "\tcase a.OwesRequests():\n\t\ta.list(junk, now)\n", "",
+		in("linux/internal/sim", "TestNetworkStallsInTheMiddleOfALine"), "completed with another's reply",
+	},
+	{
+		"a command completed though its body was withheld",
+		link + "link_write.go", "a.aborted = r.Body != nil", "",
+		transcript("TestBodyFollowsOnlyAPromptThatMustBeItsOwn"), "the transcript",
 	},
 	{
 		"an unacknowledged request left to be delivered later",
-		"linux/internal/link/delivery.go", "d.checks[0].end > d.confirmed", "false",
+		link + "delivery.go", "d.checks[0].end > d.confirmed", "false",
 		transcript("TestUnacknowledgedRequestResetsTheConnectionAndStaysOwed"), "the transcript",
 	},
 	{
 		"the rest of a broken reply counted as replies",
-		"linux/internal/link/link_order.go", "a.uncounted, a.probation = true, false", "a.probation = false",
-		transcript("TestBrokenReplyFailsAndLeavesTheUnitInDoubt"), "the transcript",
+		link + "link_prove.go", "\ta.InputLost(now)\n", "",
+		transcript("TestRestOfADamagedReplyIsNotCounted"), "the transcript",
 	},
 	{
 		"a dead unit refused for the sake of one that never answered",
-		"linux/internal/link/health.go", " && u.replies > 0", "",
+		link + "health/health.go", " && u.replies > 0", "",
 		transcript("TestDeadUnitIsServedIfThatHarmsNoUnitInUse"), "the transcript",
 	},
 	{
 		"the link reopened while a live unit is untried",
-		"linux/internal/link/health.go", " && !untried", "",
+		link + "health/health.go", " && !untried", "",
 		transcript("TestLinkIsNotReopenedWhileAUnitInUseIsUntried"), "the transcript",
 	},
 	// The C files are named by the links through which the Go tests compile them.
 	{
 		"the C deadline's >= made >",
 		"internal/testrtos/machine.c", "now >= slot->deadline", "now > slot->deadline",
-		test{"test/freertos", "TestVectorsInC"}, "a reply at the deadline is late",
+		in("test/freertos", "TestVectorsInC"), "a reply at the deadline is late",
 	},
 	{
 		"the C link's count dropped as soon as it is forgiven",

@@ -57,7 +57,7 @@ func run() error {
 }
 
 func (t test) run(flags ...string) (output string, err error) {
-	args := append([]string{"test", "./" + t.pkg, "-vet=off", "-count=1", "-timeout=2m", "-run=^" + t.name + "$"}, flags...)
+	args := append([]string{"test", "./" + t.pkg, "-vet=off", "-count=1", "-timeout=2m", "-run=^" + t.name + "$/" + t.subtests}, flags...)
 	out, err := exec.Command("go", args...).CombinedOutput()
 	return string(out), err
 }
