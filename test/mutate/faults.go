@@ -109,9 +109,9 @@ var faults = []fault{
 		simulator, "written beyond the window",
 	},
 	{
-		"a request that was cut off keeping the wire",
-		link + "link_connect.go", "f.stage == stageSent || l.markSent(f, now)", "true",
-		simulator, "never ends",
+		"the bus used while a closed connection's reply may be on it",
+		link + "link_connect.go", "l.pacer.Pause(now, time.Duration(timeoutAt-now))", "",
+		simulator, "written beyond the window",
 	},
 	{
 		"a wake-up lost",
@@ -150,7 +150,7 @@ var faults = []fault{
 	},
 	{
 		"no wariness after an exception that proved nothing",
-		replies + "reply.go", "d.Wary = union(d.Wary, shape)", "",
+		replies + "wait.go", "d.Wary = union(d.Wary, shape)", "",
 		walk("modbus/read=exception"), "service did not resume",
 	},
 	{
@@ -230,7 +230,7 @@ var faults = []fault{
 	},
 	{
 		"a dead unit refused for the sake of one that never answered",
-		link + "health/health.go", " && u.replies > 0", "",
+		link + "health/health.go", " && u.Replies > 0", "",
 		transcript("TestDeadUnitIsServedIfThatHarmsNoUnitInUse"), "the transcript",
 	},
 	{
@@ -245,8 +245,8 @@ var faults = []fault{
 		in("test/freertos", "TestVectorsInC"), "a reply at the deadline is late",
 	},
 	{
-		"the C link's count dropped as soon as it is forgiven",
-		"internal/testrtos/accounts.c", "a->state = ACCOUNT_FORGIVEN;", "a->state = ACCOUNT_CLEAR, a->owed = 0;",
+		"a run of the C link losing its count",
+		"internal/testrtos/owed.c", "++*count;", "*count = 1;",
 		transcript("TestCLinkAgrees"), "the C link differs",
 	},
 }

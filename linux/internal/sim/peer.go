@@ -233,6 +233,7 @@ func (d *device) reply(c *command, out []byte) {
 		d.after(d.upTo(300*ms), func() { d.send(out) })
 	case d.alone(c):
 		d.unruly, split = true, false
+		d.port.nextRead = len(out) // the copy waits in the kernel
 		out = bytes.Repeat(out, 2)
 	}
 

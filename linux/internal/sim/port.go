@@ -23,6 +23,7 @@ type port struct {
 	inUse      bool   // from Open to Close
 	connected  bool   // bytes can pass
 	input      []byte // that has arrived and is not yet read
+	nextRead   int    // if not zero, the most that it returns
 	stuckUntil core.Time
 }
 
@@ -108,6 +109,10 @@ func (p *port) tryRead() {
 	case o == nil || o.done || !o.submitted:
 	case len(p.input) > 0:
 		n := min(len(p.input), len(o.buf))
+		if p.nextRead > 0 {
+			n = min(n, p.nextRead)
+			p.nextRead, p.excused = 0, true
+		}
 		if p.strikes(shortRead) {
 			n, p.excused = 1+p.IntN(n), true
 		}
