@@ -7,6 +7,9 @@ import (
 	"github.com/devsdk/devsdk/core"
 )
 
+// maxRequests is many times what the commands of a run and their fences come to.
+const maxRequests = 5000
+
 // wire is the half of the oracle that checks what is written.
 type wire struct {
 	connection  int
@@ -14,6 +17,7 @@ type wire struct {
 	carried     int  // commands on this connection
 	setUp       bool // it has had the setup command
 	newestID    uint16
+	requests    int
 
 	half  []byte     // what the kernel has taken of a frame
 	batch []piece    // the frames in the running write
@@ -54,7 +58,7 @@ func (d *device) checkWrite(buf []byte) {
 
 func (d *device) checkBody(body []byte) {
 	c := d.prompting
-	if latest := d.recent[len(d.recent)-1]; latest.contested() && c != latest {
+	if latest := d.recent[len(d.recent)-1]; latest.contested && c != latest {
 		return // it cannot be known that the prompt was an earlier command's
 	}
 	d.expect(c != nil && string(body) == string(bodyOf(c))+ctrlZ, c, "a body that was not asked for")
@@ -72,25 +76,35 @@ func (d *device) checkWanted(c *command) {
 func (d *device) checkRequest(r request) *command {
 	var c *command
 	switch n := d.dialect.number(r.payload); {
-	case n == 0 && d.Setup != nil:
-		c = &command{payload: d.Setup[0].Payload, unit: d.Setup[0].Unit, timeout: d.ReplyTimeout}
-	case n > 0 && n < len(d.commands):
+	case n == 0 && d.Setup != nil && bytes.Equal(r.payload, d.setup.payload):
+		c = new(d.setup) // or a fence, since it is a read that has been repeated
+		c.unit, c.timeout = r.unit, shortestTimeout
+	case n > 0 && n < len(d.commands) && bytes.Equal(r.payload, d.commands[n].payload):
 		c = d.commands[n]
+		d.expect(r.unit == c.unit, c, "written to another unit")
 		d.checkWanted(c)
 		d.checkOrder(c)
-		d.expect(d.setUp || d.Setup == nil, c, "written before the setup command")
+		if !d.setUp && d.Setup != nil {
+			d.checkLostPlace(c, "written before the setup command")
+			d.setUp = true
+		}
 		d.expect(d.carried == 0 || !d.Quirks.ConnectionPerCommand, c, "written on a used connection")
 	default:
-		d.expect(false, nil, "the bytes written are not those submitted")
-		return nil
+		c = d.checkFence(r)
 	}
-	d.expect(bytes.Equal(r.payload, c.payload) && r.unit == c.unit, c, "the bytes written are not those submitted")
 	d.expect(!c.touched && !c.lent, c, "written twice")
-	d.expect(d.prompting == nil || d.endsUnderWay > 0, c, "written where the modem expects a body")
+	if d.prompting != nil && d.endsUnderWay == 0 {
+		d.checkLostPlace(c, "written where the modem expects a body")
+	}
 	c.lent, c.request, c.connection = true, r, d.connection
 	d.checkRoom(c)
 	if !c.mute {
 		d.written(c)
+		u := d.record(c)
+		u.newest, u.inStep = c, false
+		d.requests++
+		d.expect(d.requests < maxRequests, nil, "the driver never stops sending requests")
+		c.position, c.pardons = d.requests, d.pardons()
 	}
 	return c
 }
@@ -107,13 +121,13 @@ func (d *device) checkOrder(c *command) {
 // checkRoom checks the window, the holds and the ids against what is owed.
 func (d *device) checkRoom(c *command) {
 	flying := len(d.batch)
-	d.owed = slices.DeleteFunc(d.owed, func(o *command) bool { return o.repliedAt != 0 })
+	d.owed = slices.DeleteFunc(d.owed, func(o *command) bool { return o.repliedAt != 0 || o.connection != d.connection && d.now >= d.latest(o) })
 	for _, o := range d.owed {
 		due, here := o.sentAt.Add(o.timeout), o.connection == d.connection
-		if !o.heard && !o.contested() && d.now < min(due, d.latest(o)) && (here || d.ambiguous()) {
+		if !o.heard && !o.contested && d.now < min(due, d.latest(o)) && (here || d.holds()) {
 			flying++
 		}
-		if d.sameOrder(o, c) && !o.contested() {
+		if d.holds() && d.sameOrder(o, c) && !o.contested {
 			d.expect(d.now >= d.latest(o), c, "written to a unit that is held")
 		}
 		if d.dialect.ids && d.dialect.units && here {
@@ -158,16 +172,25 @@ func (d *device) arrived(p *piece) {
 		return
 	}
 	c.sentAt = d.now
+	if !d.port.inUse { // the driver has closed the port, and times the reply from then
+		c.contested = true
+	}
+	if c.number <= 0 {
+		d.record(c).fence = c
+	}
 	if c.number == 0 {
 		d.setUp = true
-	} else {
+	} else if c.number > 0 || d.Setup == nil { // a fence may be for the setup command
 		d.carried++
 	}
 	if !c.mute {
 		d.owed = append(d.owed, c)
 		d.carry(transit{
-			arrive: func() { d.newestID = c.request.id; d.serve(c) },
-			lose:   func() { d.drop(c) },
+			arrive: func() {
+				d.newestID = c.request.id
+				d.serve(c)
+			},
+			lose: func() { d.drop(c) },
 		})
 	}
 }
