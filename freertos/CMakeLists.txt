@@ -16,7 +16,7 @@ add_library(devsdk STATIC
     runtime/modbus_client.c
     runtime/owner.c
     src/accounts.c
-    src/doubt.c
+    src/fence.c
     src/frame.c
     src/history.c
     src/lifecycle.c
@@ -28,6 +28,8 @@ add_library(devsdk STATIC
     src/machine.c
     src/modbus_pdu.c
     src/modbus_reply.c
+    src/owed.c
+    src/proof.c
     src/rtu.c
     src/slots.c
     src/status.c

@@ -34,7 +34,7 @@ extern "C" {
 #define DEVSDK_HISTORY 8 /* endings remembered, to name a reply that ends nothing */
 #endif
 #ifndef DEVSDK_UNITS
-#define DEVSDK_UNITS 4 /* Modbus units whose owed replies are counted; a bus may have more */
+#define DEVSDK_UNITS 4 /* Modbus units whose owed replies are listed; a bus may have more */
 #endif
 #ifndef DEVSDK_INPUT_SIZE
 /* Bytes fed, and not yet seen by the owner. This holds the longest message of either protocol. */
@@ -59,15 +59,15 @@ typedef enum {
     DEVSDK_ERR_RUNNING,       /* the device has not stopped yet */
 
     /* Why a command ends without its reply. A stop gives DEVSDK_ERR_CLOSED. */
-    DEVSDK_ERR_NO_REPLY,    /* it was sent, and not answered in time */
+    DEVSDK_ERR_NO_REPLY,    /* it, or the fence before it, was not answered in time */
     DEVSDK_ERR_EXPIRED,     /* its deadline passed before it was sent */
     DEVSDK_ERR_CANCELLED,   /* by devsdk_cancel */
     DEVSDK_ERR_LINK_DOWN,   /* the link is not up, or was recovered */
     DEVSDK_ERR_BAD_REPLY,   /* what came back did not fit the request */
     DEVSDK_ERR_SHORT_WRITE, /* the write function did not take all of it */
 
-    /* Why a Modbus read or write fails although a reply came. */
-    DEVSDK_ERR_EXCEPTION, /* the unit refused it, and gave a code */
+    /* Why a Modbus command fails although a reply came. */
+    DEVSDK_ERR_EXCEPTION, /* typed reads and writes only: the unit refused it, and gave a code */
     DEVSDK_ERR_DOUBTFUL   /* the reply may be an earlier command's */
 } devsdk_status_t;
 
@@ -101,10 +101,6 @@ typedef struct {
     /* On an ending other than completed: the write function took a byte of the command. Trying
      * again then needs an idempotent command, or a status query first. */
     bool maybe_sent;
-
-    /* On a completed command: its unit still owed replies to earlier ones, and this may be one
-     * of those. Ask again before you store it or act on it. */
-    bool doubtful;
 } devsdk_event_t;
 
 /* Runs on the owner, perhaps before devsdk_submit has returned. It must not block. */
@@ -156,6 +152,10 @@ typedef struct {
     uint32_t turnaround_ms;    /* Modbus: after a broadcast; 0 means 100 */
     uint8_t window;            /* frames: commands on the wire at once; 0 means DEVSDK_QUOTA */
     uint8_t priority;          /* of the owner; below configMAX_PRIORITIES */
+
+    /* Modbus: after a lost reply the driver sends a read of its own, a fence, to tell late replies
+     * from new ones. This forbids that, and a very late reply can then be taken for another's. */
+    bool no_fences;
 
     /* These run on the owner, and are given context. All but write may be NULL. */
     void *context;
@@ -279,10 +279,13 @@ typedef struct {
     uint32_t unknown;   /* it is forgotten, or was never ours */
 } devsdk_strays_t;
 
+/* What has come of lost and late Modbus replies. The counts wrap. */
 typedef struct {
-    uint32_t caught;   /* late replies that were dropped because their unit was in doubt */
-    uint32_t believed; /* replies that were marked as doubtful */
-    bool now;          /* some unit is in doubt */
+    uint32_t caught;   /* late replies that were dropped after their hold */
+    uint32_t doubtful; /* commands that failed with DEVSDK_ERR_DOUBTFUL */
+    uint32_t fences;   /* requests that the driver sent by itself */
+    uint32_t forgiven; /* times that no fence worked, and owed replies were taken as lost */
+    bool now;          /* some unit owes a reply beyond its hold */
 } devsdk_doubt_t;
 
 typedef struct {

@@ -79,12 +79,9 @@ static devsdk_status_t exchange(devsdk_modbus_t *client, pdu_t *pdu)
     devsdk_event_t last;
     const devsdk_status_t status =
         devsdk_call(client->device, &command, pdu->bytes, sizeof pdu->bytes, &last);
-    client->maybe_sent = last.maybe_sent || last.doubtful;
+    client->maybe_sent = last.maybe_sent;
     if (status != DEVSDK_OK) {
         return status;
-    }
-    if (last.doubtful) {
-        return DEVSDK_ERR_DOUBTFUL;
     }
     if ((pdu->bytes[0] & MODBUS_EXCEPTION_BIT) != 0) { /* a broadcast leaves its request there */
         client->exception = pdu->bytes[1];

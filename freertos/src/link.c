@@ -82,7 +82,6 @@ void devsdk_link_begin(devsdk_link_t *link, devsdk_turn_t *turn)
 {
     turn->outbox.count = 0;
     turn->unsolicited = NULL;
-    turn->holds_reply = false;
     link->turn = turn;
     link->machine.outbox = &turn->outbox;
 }

@@ -21,15 +21,13 @@ typedef struct {
     const uint8_t *unsolicited; /* NULL without such a message */
     size_t unsolicited_size;
 
-    /* The bytes are the request that is being written, or a reply that was held back. */
-    bool holds_reply;
-    uint8_t bytes[DEVSDK_MAX_MESSAGE];
+    uint8_t bytes[DEVSDK_MAX_MESSAGE]; /* the request that is being written */
 
     devsdk_outbox_t outbox;
 } devsdk_turn_t;
 
-/* A command on the wire. It keeps its place until its reply or its reply timeout, even if it has
- * been cancelled or is past its deadline. */
+/* A command on the wire, or the fence that goes before it. It keeps its place until its reply or
+ * its reply timeout, even if the command has been cancelled or is past its deadline. */
 typedef struct {
     uint64_t id;
     devsdk_time_t due;      /* of its reply or, if it has none, of its last byte */
@@ -50,12 +48,22 @@ typedef struct {
     uint8_t bytes[DEVSDK_MAX_MESSAGE];
 } devsdk_input_t;
 
+/* What has come from a unit during the wait for its reply. */
+typedef enum {
+    HEARD_NOTHING,
+    HEARD_EARLIER, /* only replies to earlier requests */
+    HEARD_OWN      /* a reply that may be its own, or an earlier request's */
+} devsdk_heard_t;
+
 /* What only Modbus RTU needs. */
 typedef struct {
+    bool no_fences; /* fixed */
+
     /* Of the request on the wire. */
-    devsdk_time_t deadline;
-    devsdk_account_t *asked;
     bool saw_mismatch; /* a reply of the wrong shape came */
+    devsdk_heard_t heard;
+    devsdk_account_t *asked;
+    devsdk_duration_t reply_time; /* its reply timeout, and its reply's time on the wire */
 
     devsdk_rtu_decoder_t decoder;
     devsdk_accounts_t accounts;
@@ -65,6 +73,7 @@ typedef struct {
  * instructions to reach one that is far from the start. */
 typedef struct {
     uint8_t in_flight;
+    bool fencing; /* what is being written is not the command, but a fence for it */
 
     /* Fixed. A duration that does not apply is 0. */
     uint8_t window;
@@ -98,9 +107,9 @@ typedef struct {
     bool (*may_send)(devsdk_link_t *link, uint8_t unit);
 
     /* Is told of a written request that has a reply. It may say more of that in the flight. */
-    void (*expect)(devsdk_link_t *link, const devsdk_slot_t *slot, devsdk_flight_t *flight);
+    void (*expect)(devsdk_link_t *link, devsdk_flight_t *flight);
 
-    /* Ends the command on the wire, whose reply timeout has passed. */
+    /* Ends the wait for the request on the wire, whose reply timeout has passed. */
     void (*time_out)(devsdk_link_t *link, devsdk_time_t now);
 
     /* Ends the waits for replies that are no longer in the window, and says when it next must. */
@@ -120,7 +129,8 @@ struct devsdk_protocol {
     /* For any task. Returns whether a command can be sent, and settles whether it has a reply. */
     bool (*check)(devsdk_command_t *command);
 
-    /* Puts a request in the turn's bytes, and returns its size. */
+    /* Puts a command, or a fence for it, in the turn's bytes and returns the size. It returns 0 if
+     * the command's unit turns out to need a rest first. */
     size_t (*encode)(devsdk_link_t *link, const devsdk_slot_t *slot);
 
     /* Handles what begins the pending input, and returns its size. To wait for more, it sets

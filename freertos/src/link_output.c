@@ -55,7 +55,7 @@ static devsdk_time_t leaves_at(const devsdk_link_t *link, size_t size, devsdk_ti
                           began + in_window * char_time);
 }
 
-/* Puts a written command in the window, and starts its reply timeout. */
+/* Puts a written request in the window, and starts its reply timeout. */
 static void launch(devsdk_link_t *link, devsdk_slot_t *slot, size_t size, devsdk_time_t began,
                    devsdk_time_t now)
 {
@@ -66,11 +66,11 @@ static void launch(devsdk_link_t *link, devsdk_slot_t *slot, size_t size, devsdk
         .size = (uint16_t)size,
         .no_reply = slot->no_reply,
     };
-    slot->sent = true;
+    slot->sent = !link->fencing;
     link->line_free = devsdk_later(leaves_at(link, size, began), now);
     flight->due = link->line_free + flight->timeout;
     if (link->protocol->ordering != NULL && !slot->no_reply) {
-        link->protocol->ordering->expect(link, slot, flight);
+        link->protocol->ordering->expect(link, flight);
     }
     flight->check_at = flight->due;
 }

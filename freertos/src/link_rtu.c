@@ -1,5 +1,6 @@
 /* Modbus RTU on a link: its pauses, and the waits of its units. One request is on the wire. */
-#include "doubt.h"
+#include "fence.h"
+#include "proof.h"
 
 enum {
     DEFAULT_TURNAROUND_MS = 100,
@@ -23,6 +24,7 @@ static bool configure(devsdk_link_t *link, const devsdk_config_t *config)
     if (link->pause < MIN_PAUSE_MS * DEVSDK_MS) {
         link->pause = MIN_PAUSE_MS * DEVSDK_MS;
     }
+    link->bus.no_fences = config->no_fences;
     link->hold = config->hold_ms * DEVSDK_MS;
     link->turnaround =
         (config->turnaround_ms != 0 ? config->turnaround_ms : DEFAULT_TURNAROUND_MS) * DEVSDK_MS;
@@ -43,68 +45,99 @@ static bool check(devsdk_command_t *command)
 
 static bool may_send(devsdk_link_t *link, uint8_t unit)
 {
-    return unit == MODBUS_BROADCAST || devsdk_accounts_may_send(&link->bus.accounts, unit);
+    return unit == MODBUS_BROADCAST || devsdk_accounts_available(&link->bus.accounts, unit) != NULL;
 }
 
 static size_t encode(devsdk_link_t *link, const devsdk_slot_t *slot)
 {
-    link->bus.saw_mismatch = false;
-    return devsdk_rtu_encode(link->turn->bytes, slot->unit, slot->payload, slot->size);
+    const uint8_t *pdu = slot->payload;
+    size_t size = slot->size;
+    link->fencing = false;
+    if (!slot->no_reply) {
+        devsdk_account_t *a = devsdk_accounts_open(&link->bus.accounts, slot->unit);
+        a->timeout = slot->reply_timeout;
+        if (!devsdk_fence_plan(a, slot, link->bus.no_fences)) {
+            devsdk_proof_rest(a);
+            return 0;
+        }
+        if (a->role == ROLE_FENCE) {
+            link->fencing = true;
+            pdu = a->fence.pdu;
+            size = a->fence.size;
+        }
+        devsdk_modbus_shape(pdu, size, &a->shape);
+        link->bus.asked = a;
+    }
+    return devsdk_rtu_encode(link->turn->bytes, slot->unit, pdu, size);
 }
 
-static void expect(devsdk_link_t *link, const devsdk_slot_t *slot, devsdk_flight_t *flight)
+static void expect(devsdk_link_t *link, devsdk_flight_t *flight)
 {
-    devsdk_account_t *a = devsdk_accounts_open(&link->bus.accounts, slot->unit);
-    devsdk_account_expect(a, slot, link->char_time);
-    a->left_at = link->line_free;
+    devsdk_bus_t *bus = &link->bus;
+    devsdk_account_t *a = bus->asked;
+    a->state = ACCOUNT_ON_WIRE;
     a->from = link->input.position + (uint32_t)devsdk_link_pending(link);
-    link->bus.asked = a;
-    link->bus.deadline = slot->deadline;
-
-    const devsdk_duration_t reply_time = devsdk_account_reply_size(a) * link->char_time;
-    flight->due += reply_time;
+    if (link->fencing) {
+        link->doubt.fences++;
+        a->incident.spent = (uint8_t)(a->incident.spent + a->incident.alive);
+    }
+    bus->heard = HEARD_NOTHING;
+    bus->saw_mismatch = false;
+    bus->reply_time = a->timeout;
     flight->size_known = a->shape.size != 0;
+    if (flight->size_known) {
+        bus->reply_time += ((uint32_t)a->shape.size + MODBUS_RTU_OVERHEAD) * link->char_time;
+    }
+    flight->due = link->line_free + bus->reply_time;
 }
 
 static size_t decode(devsdk_link_t *link, const uint8_t *in, size_t size, devsdk_time_t now)
 {
-    const devsdk_account_t *a = devsdk_accounts_find(&link->bus.accounts, in[0]);
-    const devsdk_shape_t *owed = a != NULL && devsdk_doubt_accepts(link, a) ? &a->shape : NULL;
+    devsdk_account_t *a = devsdk_accounts_find(&link->bus.accounts, in[0]);
+    const devsdk_shape_t *owed = a != NULL && devsdk_proof_accepts(link, a) ? &a->shape : NULL;
     bool is_reply = false;
     const size_t used =
         devsdk_rtu_decode(&link->bus.decoder, in, size, owed, link->input.paused, &is_reply);
 
     link->input.needed = link->bus.decoder.needed;
-    if (is_reply) {
-        devsdk_doubt_reply(link, in[0], &in[1], used - MODBUS_RTU_OVERHEAD, now);
+    if (is_reply && a != NULL) {
+        devsdk_proof_reply(link, a, &in[1], used - MODBUS_RTU_OVERHEAD, now);
+    } else if (is_reply) {
+        devsdk_machine_stray(&link->machine, 0);
     } else if (used > 0) {
         link->noise += (uint32_t)used;
-    } else if (size > 1 || (a != NULL && a->state != ACCOUNT_CLEAR)) {
+    } else if (size > 1 || (a != NULL && (a->state != ACCOUNT_IDLE || a->incident.owed.runs > 0))) {
         /* A request would collide with the rest. A lone byte is more often an idle line. */
         link->quiet_at = link->input.last_at + link->pause;
     }
     return used;
 }
 
-static void time_out(devsdk_link_t *link, devsdk_time_t now)
+/* A reply may have been missed, so no rest may go on or begin until the unit is heard again. */
+static void lost_input(devsdk_link_t *link)
 {
-    devsdk_doubt_time_out(link, link->bus.asked, now);
+    for (size_t i = 0; i < DEVSDK_UNITS; i++) {
+        devsdk_account_t *a = &link->bus.accounts.of[i];
+        a->incident.alive = false;
+        if (a->state == ACCOUNT_RESTING) {
+            a->state = ACCOUNT_IDLE;
+        }
+    }
 }
 
 static void end_waits(devsdk_link_t *link, devsdk_time_t read_to, devsdk_time_t now)
 {
+    if (link->input.overrun) {
+        lost_input(link);
+    }
     for (size_t i = 0; i < DEVSDK_UNITS; i++) {
         devsdk_account_t *a = &link->bus.accounts.of[i];
-        if (link->input.overrun) {
-            a->candidate = CANDIDATE_NONE; /* the true reply may be among what was lost */
-        }
-        if (link->turn->holds_reply) {
-            continue; /* it has room for one */
-        }
         if (a->state == ACCOUNT_HELD && now >= a->until) {
-            devsdk_account_stop_waiting(a, 0);
-        } else if (a->state == ACCOUNT_CONFIRMING && read_to >= a->until) {
-            devsdk_doubt_end_confirmation(link, a, now);
+            a->state = ACCOUNT_IDLE;
+        } else if (a->state == ACCOUNT_RESTING && read_to >= a->until) {
+            link->doubt.forgiven++;
+            a->trust = PAST_FENCING;
+            devsdk_proof_settle(a);
         }
     }
 }
@@ -121,31 +154,23 @@ static devsdk_time_t next_wait_end(const devsdk_link_t *link)
     return next;
 }
 
-/* A confirmation becomes a hold, which forgives nothing. */
-static void went_down(devsdk_link_t *link)
-{
-    for (size_t i = 0; i < DEVSDK_UNITS; i++) {
-        devsdk_account_t *a = &link->bus.accounts.of[i];
-        if (a->state == ACCOUNT_CONFIRMING) {
-            a->candidate = CANDIDATE_NONE;
-            a->on_probation = false;
-            a->state = ACCOUNT_HELD;
-        }
-    }
-}
-
 static bool in_doubt(const devsdk_link_t *link)
 {
-    return devsdk_accounts_any_in_doubt(&link->bus.accounts);
+    bool any = link->bus.accounts.debtors > 0;
+    for (size_t i = 0; i < DEVSDK_UNITS; i++) {
+        const devsdk_account_t *a = &link->bus.accounts.of[i];
+        any |= a->state != ACCOUNT_HELD && a->incident.owed.runs > 0;
+    }
+    return any;
 }
 
 static const devsdk_ordering_t ordering = {
     .may_send = may_send,
     .expect = expect,
-    .time_out = time_out,
+    .time_out = devsdk_proof_time_out,
     .end_waits = end_waits,
     .next_wait_end = next_wait_end,
-    .went_down = went_down,
+    .went_down = lost_input,
     .in_doubt = in_doubt,
 };
 

@@ -21,6 +21,17 @@ enum {
     MODBUS_UNKNOWN = -2     /* only its frame can tell where it ends */
 };
 
+/* The functions that the link must tell apart, to choose a fence. */
+enum {
+    MODBUS_READ_HOLDING = 3, /* 1 and 2 read bits */
+    MODBUS_READ_INPUT = 4,
+    MODBUS_WRITE_COIL = 5,
+    MODBUS_WRITE_REGISTER = 6,
+    MODBUS_EVENT_COUNTER = 11,
+    MODBUS_SERVER_ID = 17,
+    MODBUS_MASK_WRITE = 22
+};
+
 /* What a request says of its reply, unless that is an exception. It stands in for the request,
  * which is too large to keep for as long as its reply is owed. */
 typedef struct {

@@ -23,6 +23,7 @@ type LinkConfig struct {
 	Baud, Window int
 	ReplyTimeout time.Duration
 	Hold         time.Duration
+	NoFences     bool
 
 	Wrote       func(request []byte)
 	Heard       func(core.Event)
@@ -52,6 +53,7 @@ func NewLink(t testing.TB, c LinkConfig) *Link {
 	config := C.devsdk_config_t{
 		protocol: &C.devsdk_modbus_rtu, instance: 1, baud: C.uint32_t(c.Baud), window: C.uint8_t(c.Window),
 		reply_timeout_ms: C.uint32_t(c.ReplyTimeout.Milliseconds()), hold_ms: C.uint32_t(c.Hold.Milliseconds()),
+		no_fences: C.bool(c.NoFences),
 	}
 	if c.Frames {
 		config.protocol = &C.devsdk_frames
@@ -110,10 +112,50 @@ func (l *Link) Recover() {
 // Snapshot returns the machine's.
 func (l *Link) Snapshot() Snapshot { return l.machine.Snapshot() }
 
-// Doubt returns the counts of doubt, and whether any unit is in doubt now.
-func (l *Link) Doubt() (caught, believed uint64, now bool) {
+// Doubt is devsdk_doubt_t.
+type Doubt struct {
+	Caught, Doubtful, Fences, Forgiven uint64
+	Now                                bool
+}
+
+// Doubt returns what has come of lost and late replies.
+func (l *Link) Doubt() Doubt {
 	d := C.devsdk_link_doubt(l.link)
-	return uint64(d.caught), uint64(d.believed), bool(d.now)
+	return Doubt{uint64(d.caught), uint64(d.doubtful), uint64(d.fences), uint64(d.forgiven), bool(d.now)}
+}
+
+// Account is the part of a unit's account that tests look at.
+type Account struct {
+	Fencing, LetThrough bool // what its latest request is
+	ListFull            bool // one more run would merge two
+	Outage bool
+	Mending             bool
+	KnownFences         int
+}
+
+// Account returns that of a unit, which is zero if it has none.
+func (l *Link) Account(unit uint8) Account {
+	a := C.devsdk_accounts_find(&l.link.bus.accounts, C.uint8_t(unit))
+	if a == nil {
+		return Account{}
+	}
+	return Account{
+		Fencing: a.role == C.ROLE_FENCE, LetThrough: a.role == C.ROLE_LET_THROUGH,
+		ListFull: a.incident.owed.runs == C.OWED_RUNS, Mending: bool(a.incident.mending),
+		Outage: bool(a.incident.outage), KnownFences: int(a.known_count),
+	}
+}
+
+// Writing returns, during a write, the command that is being written or fenced.
+func (l *Link) Writing() []byte {
+	return fromBytes(&l.link.writing.payload[0], C.size_t(l.link.writing.size))
+}
+
+// Overrun tells the link that input has been lost for want of room.
+func (l *Link) Overrun() {
+	l.link.input.overrun = true
+	l.serve()
+	l.link.input.overrun = false
 }
 
 // RunTo lets time pass. Like the runtime, it serves the link only after a post, for as
@@ -155,7 +197,7 @@ func (l *Link) serve() (more bool) {
 		C.devsdk_link_received(l.link, C.size_t(n), l.fedAt)
 	}
 	C.devsdk_link_tick(l.link, l.readTo, l.micros())
-	more = len(l.input) > 0 || l.turn.unsolicited != nil || bool(l.turn.holds_reply)
+	more = len(l.input) > 0 || l.turn.unsolicited != nil
 	l.deliver()
 	return more
 }

@@ -41,6 +41,7 @@ var causes = map[C.devsdk_status_t]error{
 	C.DEVSDK_ERR_CANCELLED: context.Canceled,
 	C.DEVSDK_ERR_LINK_DOWN: core.ErrLinkDown,
 	C.DEVSDK_ERR_BAD_REPLY: core.ErrBadReply,
+	C.DEVSDK_ERR_DOUBTFUL:  core.ErrDoubtful,
 
 	C.DEVSDK_ERR_SHORT_WRITE: io.ErrShortWrite,
 }
@@ -55,6 +56,9 @@ var states = map[C.devsdk_state_t]core.State{
 
 // Cause strips a Go error to the bare cause that C would give for it.
 func Cause(err error) error {
+	if errors.Is(err, core.ErrDoubtful) { // which matches other causes too
+		return core.ErrDoubtful
+	}
 	for _, cause := range causes {
 		if errors.Is(err, cause) {
 			return cause

@@ -3,6 +3,7 @@
 package link_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -23,6 +24,9 @@ import (
 // twins is this link and the C link of freertos/, on the same Modbus RTU bus. They get
 // the same commands and the same input at the same times, and must do the same things
 // at the same times.
+//
+// The C link is smaller, and docs/freertos.md lists what it does otherwise. The commands
+// here avoid most of that, and [twins.parted] ends a history that reaches the rest.
 type twins struct {
 	*testing.T
 	dice *rand.Rand
@@ -32,11 +36,28 @@ type twins struct {
 	goDid, cDid []string // since the last comparison
 	story       []string
 
-	commands  [][2]core.Ticket // Go's and C's
-	numbers   map[core.Ticket]int
-	unwritten map[int]uint8 // the units of the commands that wait
-	arrivals  []arrival     // in order of time
-	faults    int           // the percentage of requests that the bus now mistreats
+	commands [][2]core.Ticket // Go's and C's
+	numbers  map[core.Ticket]int
+	live     map[int]uint8 // the units of the commands that have not ended
+	arrivals []arrival     // in order of time
+	faults   int           // the percentage of requests that the bus now mistreats
+
+	units   [1 + twinUnits]twinUnit // by number
+	reached map[string]int          // how often the two have agreed on each kind of step
+	agreed  testrtos.Doubt          // at the latest comparison
+	apart   bool                    // parted has returned true
+}
+
+const twinUnits = 3
+
+// twinUnit is how a unit behaves, and what it has been sent.
+type twinUnit struct {
+	count   byte // of the registers that callers mostly read
+	picky   bool // it ignores all reads but that one
+	refuses bool // it has no input registers
+
+	fences map[string]bool
+	blocked string // the command for which the latest was sent
 }
 
 type arrival struct {
@@ -44,37 +65,81 @@ type arrival struct {
 	bytes []byte
 }
 
+// withoutHabits keeps the Go link from using a caller's own reads as fences.
+type withoutHabits struct{ modbus.RTU }
+
+func (withoutHabits) IsPlainRead([]byte) bool { return false }
+
 // A failing seed replays with -run 'CLinkAgrees/^seed_7$'.
 func TestCLinkAgrees(t *testing.T) {
-	const seeds = 60
-	var all link.DoubtCounts
+	const seeds = 300
+	reached := map[string]int{}
 	ran := 0
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			w := newTwins(t, seed)
-			for step := range 600 {
-				if step%200 == 0 { // a calm stretch is long enough for a probation to end
-					w.faults = []int{0, 3, 20, 50, 95}[w.dice.IntN(5)]
-				}
-				w.step()
-			}
-			w.stop()
-			doubt := w.inGo.device.Status().Doubt
-			all.Caught, all.Believed, ran = all.Caught+doubt.Caught, all.Believed+doubt.Believed, ran+1
+			newTwins(t, seed, reached).run()
+			ran++
 		})
 	}
-	if ran == seeds {
-		require.Greater(t, min(all.Caught, all.Believed), uint64(seeds), "doubt is reached: %+v", all)
+	t.Log(reached)
+	if ran < seeds {
+		return
+	}
+	for _, step := range []string{"fence", "let through", "timed out unsent", "doubtful", "caught", "forgiven", "forgiven despite fences"} {
+		require.Greater(t, reached[step], seeds/10, step)
+	}
+	require.Greater(t, reached["whole history"], seeds/2)
+}
+
+func (w *twins) run() {
+	for step := 0; step < 400 && !w.parted(); step++ {
+		if step%50 == 0 {
+			w.faults = []int{0, 3, 10, 20, 50, 95}[w.dice.IntN(6)]
+		}
+		w.step()
+	}
+	doubt := w.agreed
+	w.reached["fence"] += int(doubt.Fences)
+	w.reached["doubtful"] += int(doubt.Doubtful)
+	w.reached["caught"] += int(doubt.Caught)
+	w.reached["forgiven"] += int(doubt.Forgiven)
+	if doubt.Fences > 0 {
+		w.reached["forgiven despite fences"] += int(doubt.Forgiven)
+	}
+	if !w.parted() {
+		w.reached["whole history"]++
+		w.stop()
 	}
 }
 
-func newTwins(t *testing.T, seed uint64) *twins {
-	w := &twins{T: t, dice: rand.New(rand.NewPCG(seed, 0)), numbers: map[core.Ticket]int{}, unwritten: map[int]uint8{}}
+// parted reports whether the history has reached a point from which the two may differ.
+func (w *twins) parted() bool {
+	for number, unit := range w.units {
+		a := w.inC.Account(uint8(number))
+		// Go has a longer list, mends by itself after an urgent command, and can know a
+		// third fence.
+		w.apart = w.apart || a.ListFull || a.Mending || a.KnownFences == 2 && len(unit.fences) > 2
+	}
+	return w.apart
+}
+
+func newTwins(t *testing.T, seed uint64, reached map[string]int) *twins {
+	w := &twins{T: t, dice: rand.New(rand.NewPCG(seed, 0)), numbers: map[core.Ticket]int{}, live: map[int]uint8{}, reached: reached}
 	baud, hold := []int{11_000, 110_000}[w.dice.IntN(2)], []time.Duration{0, 0, 30 * ms}[w.dice.IntN(3)]
+	noFences := w.dice.IntN(8) == 0
+	for i := range w.units {
+		w.units[i] = twinUnit{
+			count: []byte{1, 1, 2, 4}[w.dice.IntN(4)], picky: w.dice.IntN(4) == 0, refuses: w.dice.IntN(2) == 0,
+			fences: map[string]bool{},
+		}
+	}
 
 	c := config(bus)
-	c.Protocol, c.Medium, c.LocalPort = modbus.RTU{}, proto.Medium{Baud: baud, CharTime: 11 * time.Second / time.Duration(baud)}, true
+	c.Protocol, c.Medium, c.LocalPort = withoutHabits{}, proto.Medium{Baud: baud, CharTime: 11 * time.Second / time.Duration(baud)}, true
 	c.Ingress, c.Quota, c.History, c.Hold = testrtos.Ingress, testrtos.Quota, testrtos.History, hold
+	if noFences {
+		c.Fence = link.NoFence
+	}
 	w.inGo = newBench(t, c)
 	w.inGo.grain = core.Time(time.Microsecond) // as C's clock has
 	w.inGo.note = func(format string, args ...any) {
@@ -84,11 +149,31 @@ func newTwins(t *testing.T, seed uint64) *twins {
 		}
 	}
 	w.inC = testrtos.NewLink(t, testrtos.LinkConfig{
-		Baud: baud, ReplyTimeout: c.ReplyTimeout, Hold: hold,
-		Wrote: func(request []byte) { w.cDid = append(w.cDid, describeWrite(w.inC.Now, request)) },
-		Heard: func(e core.Event) { w.cDid = append(w.cDid, describeEvent(w.inC.Now, w.numbers[e.Ticket], e)) },
+		Baud: baud, ReplyTimeout: c.ReplyTimeout, Hold: hold, NoFences: noFences,
+		Wrote: w.wroteInC, Heard: w.heardInC,
 	})
 	return w
+}
+
+func (w *twins) wroteInC(request []byte) {
+	w.cDid = append(w.cDid, describeWrite(w.inC.Now, request))
+	a := w.inC.Account(request[0])
+	if a.Fencing {
+		u, blocked := &w.units[request[0]], string(w.inC.Writing())
+		// In an outage C keeps to one fence, and Go makes its first few for each command.
+		w.apart = w.apart || a.Outage && blocked != u.blocked && a.KnownFences == 0
+		u.fences[string(request)], u.blocked = true, blocked
+	}
+	if a.LetThrough && !w.parted() {
+		w.reached["let through"]++
+	}
+}
+
+func (w *twins) heardInC(e core.Event) {
+	w.cDid = append(w.cDid, describeEvent(w.inC.Now, w.numbers[e.Ticket], e))
+	if errors.Is(e.Err, core.ErrNoReply) && !e.MaybeSent && !w.parted() {
+		w.reached["timed out unsent"]++
+	}
 }
 
 func describeWrite(at core.Time, request []byte) string {
@@ -96,12 +181,16 @@ func describeWrite(at core.Time, request []byte) string {
 }
 
 func describeEvent(at core.Time, number int, e core.Event) string {
-	return fmt.Sprintf("%011d #%d %v [% x] %v sent=%t doubtful=%t", at, number, e.Kind, e.Payload, testrtos.Cause(e.Err), e.MaybeSent, e.Doubtful)
+	if errors.Is(e.Err, modbus.GatewayTargetFailed) && !e.MaybeSent {
+		// A converter has answered its fence. C has no error that could hold the exception.
+		e.Kind, e.Err = core.TimedOut, core.ErrNoReply
+	}
+	return fmt.Sprintf("%011d #%d %v [% x] %v sent=%t", at, number, e.Kind, e.Payload, testrtos.Cause(e.Err), e.MaybeSent)
 }
 
 func (w *twins) step() {
 	switch n := w.dice.IntN(100); {
-	case n < 45 && len(w.unwritten) < 2:
+	case n < 45 && len(w.live) < 2:
 		w.submit()
 	case n == 99 && len(w.commands) > 0:
 		latest := w.commands[len(w.commands)-1]
@@ -124,56 +213,65 @@ func (w *twins) step() {
 	w.runTo(w.inC.Now)
 }
 
-// submit gives both a command whose address is its number.
+// submit gives both a command. All are for one address, so that their fences are the same.
+// Writes are all the same, since Go tells those of one function apart.
 func (w *twins) submit() {
 	number := len(w.commands)
 	c := core.Command{
-		Unit:         []uint8{1, 1, 1, 2, 3}[w.dice.IntN(5)],
-		Payload:      []byte{[]byte{3, 3, 3, 3, 6, 65}[w.dice.IntN(6)], byte(number >> 8), byte(number), 0, byte(1 + w.dice.IntN(5)/4)},
+		Unit:         []uint8{1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 3, 3, 0}[w.dice.IntN(13)],
 		ReplyTimeout: []time.Duration{0, 0, 0, 60 * ms, 250 * ms}[w.dice.IntN(5)],
-		Urgent:       w.dice.IntN(10) == 0,
-	}
-	if c.Payload[0] == mbwire.WriteRegister && w.dice.IntN(8) == 0 {
-		c.Unit = 0
+		Urgent:       w.dice.IntN(40) == 0,
 	}
 	// Units take turns on Linux, and in C the oldest command goes first. The two orders
-	// are the same while only one unit has commands waiting.
-	for unit := range maps.Values(w.unwritten) {
-		if c.Unit = unit; unit == 0 {
-			c.Payload[0] = mbwire.WriteRegister
-		}
+	// are the same while only one unit has commands.
+	for unit := range maps.Values(w.live) {
+		c.Unit = unit
+	}
+	c.Payload = []byte{mbwire.ReadHolding, 0, 7, 0, w.units[c.Unit].count}
+	switch n := w.dice.IntN(20); {
+	case number == 0: // a read, so that Go needs none of its own to look for an echo
+		c.Unit, c.Payload[4] = 1, w.units[1].count
+	case n < 2 || c.Unit == 0:
+		c.Payload = []byte{mbwire.WriteRegister, 0, 7, 0, 9}
+	case n == 2:
+		c.Payload[0] = 68 // whose reply has no known size
+	case n == 3:
+		c.Payload[4] = 5
 	}
 	within := []time.Duration{2000, 2000, 2000, 150, 20}[w.dice.IntN(5)] * ms
 	inC, err := w.inC.Submit(&c, within)
 	require.NoError(w, err)
 
 	c.Receiver = core.ReceiverFunc(func(e core.Event) {
-		if w.goDid = append(w.goDid, describeEvent(w.inGo.now, number, e)); e.Last() {
-			delete(w.unwritten, number)
+		w.goDid = append(w.goDid, describeEvent(w.inGo.now, number, e))
+		if e.Last() {
+			delete(w.live, number)
 		}
 	})
 	require.NoError(w, w.inGo.rules.Prepare(&c))
 	inGo, err := w.inGo.device.Submit(&c, w.inGo.now, w.inGo.now.Add(within))
 	require.NoError(w, err)
-	w.commands, w.numbers[inC], w.unwritten[number] = append(w.commands, [2]core.Ticket{inGo, inC}), number, c.Unit
+	w.commands, w.numbers[inC], w.live[number] = append(w.commands, [2]core.Ticket{inGo, inC}), number, c.Unit
 }
 
 // answer plays the bus.
 func (w *twins) answer(request []byte) {
 	unit, pdu := request[0], slices.Clone(request[1:len(request)-2])
-	delete(w.unwritten, mbwire.Word(pdu, 1))
-	if pdu[0] == mbwire.ReadHolding {
-		pdu = append([]byte{pdu[0], 2 * pdu[4]}, slices.Repeat(pdu[1:3], int(pdu[4]))...)
+	u, isRead := w.units[unit], pdu[0] == mbwire.ReadHolding || pdu[0] == mbwire.ReadInput
+	switch {
+	case unit == 0 || isRead && u.picky && (pdu[0] != mbwire.ReadHolding || pdu[4] != u.count):
+		return
+	case pdu[0] == mbwire.ReadInput && u.refuses || len(pdu) == 1:
+		pdu = []byte{pdu[0] | mbwire.ExceptionBit, byte(modbus.IllegalFunction)}
+	case isRead: // each reply has values of its own
+		pdu = append([]byte{pdu[0], 2 * pdu[4]}, slices.Repeat([]byte{0, byte(w.dice.Uint32())}, int(pdu[4]))...)
 	}
 	reply, soon := mbwire.AppendRTU(nil, unit, pdu), 5+w.dice.IntN(30)
-	if unit == 0 {
-		return
-	}
 	if w.dice.IntN(100) >= w.faults {
 		w.arrive(soon, reply)
 		return
 	}
-	switch cut := 1 + w.dice.IntN(len(reply)-1); w.dice.IntN(12) {
+	switch cut := 1 + w.dice.IntN(len(reply)-1); w.dice.IntN(13) {
 	case 0, 1, 2: // lost
 	case 3, 4, 5:
 		w.arrive(90+w.dice.IntN(300), reply)
@@ -193,6 +291,8 @@ func (w *twins) answer(request []byte) {
 		w.arrive(soon, mbwire.AppendRTU(nil, unit, []byte{mbwire.ReadInput, 2, 0, 0}))
 	case 11:
 		w.arrive(soon, append(reply, slices.Repeat([]byte{0xff}, cut)...))
+	case 12:
+		w.arrive(soon, mbwire.AppendRTU(nil, unit, []byte{pdu[0] | mbwire.ExceptionBit, byte(modbus.IllegalDataAddress)}))
 	}
 }
 
@@ -202,6 +302,7 @@ func (w *twins) arrive(afterMillis int, bytes []byte) {
 }
 
 func (w *twins) stop() {
+	w.runTo(w.inC.Now.Add(4 * time.Second)) // a stop waits for a rest to end only in C
 	w.inGo.device.Stop()
 	w.inC.Stop()
 	for w.runTo(w.inC.Now); w.inC.Snapshot().State != core.StateClosed; {
@@ -214,6 +315,9 @@ func (w *twins) stop() {
 func (w *twins) runTo(t core.Time) {
 	w.inGo.runTo(t)
 	w.inC.RunTo(t)
+	if w.parted() {
+		return
+	}
 	slices.Sort(w.goDid)
 	slices.Sort(w.cDid)
 	if !slices.Equal(w.goDid, w.cDid) {
@@ -223,13 +327,26 @@ func (w *twins) runTo(t core.Time) {
 
 	s := w.inGo.device.Status()
 	inGo := testrtos.Snapshot{Books: s.Ledger.Books, Strays: s.Ledger.Strays, State: s.State, Generation: s.Generation}
-	if inC := w.inC.Snapshot(); inC != inGo {
+	if inC := w.inC.Snapshot(); coarse(inC) != coarse(inGo) {
 		w.differ(inGo, inC)
 	}
-	caught, believed, inDoubt := w.inC.Doubt()
-	if (link.DoubtCounts{Caught: caught, Believed: believed}) != s.Doubt || inDoubt != s.InDoubt {
-		w.differ([]any{s.Doubt.Caught, s.Doubt.Believed, s.InDoubt}, []any{caught, believed, inDoubt})
+	// Go's status is renewed only with an event, and the other two change without one.
+	inC := w.inC.Doubt()
+	w.agreed = inC
+	w.agreed.Caught, w.agreed.Doubtful, w.agreed.Forgiven = s.Replies.Caught, s.Replies.Doubtful, s.Replies.Forgiven
+	if inC != w.agreed {
+		w.differ(w.agreed, inC)
 	}
+}
+
+// coarse counts timeouts as failures, for the reason in describeEvent. It also adds up the
+// strays, since the two name a second reply to one request after different commands.
+func coarse(s testrtos.Snapshot) testrtos.Snapshot {
+	s.Books.Failed += s.Books.TimedOut
+	s.Books.TimedOut = 0
+	s.Strays.Unknown += s.Strays.Late + s.Strays.Duplicate
+	s.Strays.Late, s.Strays.Duplicate = 0, 0
+	return s
 }
 
 func (w *twins) differ(inGo, inC any) {

@@ -1,0 +1,33 @@
+/* Decides whether a command must wait for a fence, and which. proof.h gives the rule. */
+#ifndef DEVSDK_FENCE_H
+#define DEVSDK_FENCE_H
+
+#include "accounts.h"
+
+/* A blocked command is let through after FIRST_PATIENCE silent fences, and then after twice as many
+ * each time, up to MOST_PATIENCE. A unit that ignores a fence which it has answered before is most
+ * likely absent, and each command that it misses fills the list. */
+enum {
+    PATIENCE_IF_THERE = 1, /* for a unit that has just answered a command, and not the fence */
+    FIRST_PATIENCE = 2,
+    MOST_PATIENCE = 10,
+    PATIENCE_IF_KNOWN = 32
+};
+
+/* Sets an idle account's role, for the command whose turn has come. With ROLE_FENCE, a->fence is
+ * to be written in its place. It returns false if no fence works and the unit must rest. */
+bool devsdk_fence_plan(devsdk_account_t *a, const devsdk_slot_t *command, bool no_fences);
+
+/* Returns every shape that the reply to a fence may have. */
+devsdk_shapes_t devsdk_fence_shapes(const devsdk_fence_t *fence);
+
+/* Returns whether the unit has answered a fence of this shape. */
+bool devsdk_fence_is_known(const devsdk_account_t *a, const devsdk_fence_t *fence);
+
+/* Records that the unit has answered a->fence. */
+void devsdk_fence_keep(devsdk_account_t *a);
+
+/* Returns what to look for in the list, to find the requests that a reply of some shapes fits. */
+devsdk_shapes_t devsdk_fence_with_trial(const devsdk_account_t *a, devsdk_shapes_t shapes);
+
+#endif

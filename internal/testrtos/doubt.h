@@ -1,1 +1,0 @@
-../../freertos/src/doubt.h

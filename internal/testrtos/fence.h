@@ -1,0 +1,1 @@
+../../freertos/src/fence.h
