@@ -42,7 +42,8 @@ devsdk_time_t devsdk_time_of(TickType_t tick)
 /* Rounds up to a whole tick. A wait that comes out short is followed by another. */
 static TickType_t ticks_in(devsdk_time_t wait)
 {
-    const uint32_t ticks = ((uint32_t)devsdk_earlier(wait, UINT32_MAX) - 1) / DEVSDK_TICK + 1;
+    const uint32_t micros = (uint32_t)devsdk_earlier(wait, UINT32_MAX);
+    const uint32_t ticks = devsdk_divide(micros - 1, DEVSDK_TICK) + 1;
     return (TickType_t)(ticks < MAX_WAIT_TICKS ? ticks : MAX_WAIT_TICKS);
 }
 

@@ -57,8 +57,8 @@ struct devsdk_device {
     devsdk_hooks_t hooks; /* fixed from one start to the next */
     devsdk_signal_t wake; /* given after every post, and for input that the owner wants */
     devsdk_ring_t ring;
-    StaticTask_t task;
     devsdk_link_t link; /* the owner's, except for what machine.h says is shared */
+    StaticTask_t task;
 };
 
 /* ---- clock.c ---- */

@@ -5,9 +5,9 @@
 /* Runs the callbacks for what has been decided, and empties the turn. */
 static void deliver(devsdk_device_t *d, devsdk_turn_t *turn)
 {
-    const devsdk_doubt_t doubt = devsdk_link_doubt(&d->link);
+    const devsdk_doubt_t *doubt = devsdk_link_doubt(&d->link);
     devsdk_lock();
-    d->doubt = doubt;
+    d->doubt = *doubt;
     d->noise = d->link.noise;
     devsdk_unlock();
 
@@ -86,15 +86,14 @@ static bool serve(devsdk_device_t *d, devsdk_turn_t *turn, devsdk_time_t *read_t
 /* Writes the next request, if one may go. No callback runs between the checks and the write. */
 static void transmit(devsdk_device_t *d, devsdk_turn_t *turn)
 {
-    const devsdk_time_t began = devsdk_now();
-    const size_t size = devsdk_link_encode(&d->link, began);
+    const size_t size = devsdk_link_encode(&d->link, devsdk_now());
 
     /* Where order matters, what has already arrived must not pass for the reply. */
     if (size == 0 || (d->link.protocol->ordering != NULL && !devsdk_ring_is_empty(&d->ring))) {
         return;
     }
     const size_t taken = d->hooks.write(d->hooks.context, turn->bytes, size);
-    devsdk_link_wrote(&d->link, size, taken, began, devsdk_now());
+    devsdk_link_wrote(&d->link, size, taken, devsdk_now());
     deliver(d, turn);
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "fence.h"
+
 /* The marks of a unit without an account. */
 enum {
     OWES = 1,
@@ -19,12 +21,16 @@ devsdk_account_t *devsdk_accounts_find(devsdk_accounts_t *accounts, uint8_t unit
     return NULL;
 }
 
-/* Returns whether a has less to lose than b: first by whether it owes replies, and then by its
- * silence. A unit that has long been silent is most likely absent, and has no use for its account. */
-static bool is_cheaper(const devsdk_account_t *a, const devsdk_account_t *b)
+/* Returns what is lost if an account goes to another unit. One whose unit owes replies and may be
+ * there is on its way to a proof, which can take several commands. */
+static unsigned worth(const devsdk_account_t *a)
 {
-    const bool b_owes = b->incident.owed.runs > 0;
-    return (a->incident.owed.runs > 0) != b_owes ? b_owes : a->heard_at < b->heard_at;
+    const devsdk_incident_t *incident = &a->incident;
+    if (incident->owed.runs == 0) {
+        return a->unit != 0;
+    }
+    const bool seems_absent = incident->patience + incident->silent > FIRST_PATIENCE && !incident->alive;
+    return seems_absent ? 2 : 3;
 }
 
 devsdk_account_t *devsdk_accounts_available(devsdk_accounts_t *accounts, uint8_t unit)
@@ -34,7 +40,8 @@ devsdk_account_t *devsdk_accounts_available(devsdk_accounts_t *accounts, uint8_t
         if (a->unit == unit) {
             return a->state == ACCOUNT_IDLE ? a : NULL;
         }
-        if (a->state == ACCOUNT_IDLE && (best == NULL || is_cheaper(a, best))) {
+        /* Among equals it is always the same one, so that the others get to finish. */
+        if (a->state == ACCOUNT_IDLE && (best == NULL || worth(a) < worth(best))) {
             best = a;
         }
     }
@@ -54,7 +61,7 @@ static unsigned swap_marks(devsdk_accounts_t *accounts, uint8_t unit, unsigned m
 static void evict(devsdk_accounts_t *accounts, devsdk_account_t *a)
 {
     devsdk_owed_t *owed = &a->incident.owed;
-    unsigned marks = a->answers_fences || a->known_count > 0 ? HAS_ANSWERED_A_FENCE : 0;
+    unsigned marks = a->answers_fences || a->known[0].size > 0 ? HAS_ANSWERED_A_FENCE : 0;
     if (owed->runs > 0) {
         devsdk_owed_end_trial(owed, devsdk_shapes_of_function(a->fence.pdu[0]));
         while (owed->runs > 1) {
@@ -83,13 +90,6 @@ static void restore_debt(devsdk_accounts_t *accounts, devsdk_incident_t *inciden
     if (accounts->debtors == 0) {
         accounts->most_owed = 0;
         accounts->shapes_owed = 0;
-    }
-
-    /* The count of its silent fences was lost, so let one command in eight through. They are picked
-     * at random, since a fixed period could always miss the same unit of a caller's cycle. */
-    accounts->dice = (uint8_t)(accounts->dice * 13u + 101u);
-    if (accounts->dice < 256 / 8) {
-        incident->silent = UINT8_MAX / 2;
     }
 }
 

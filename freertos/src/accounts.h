@@ -38,6 +38,13 @@ typedef enum {
     ROLE_FENCE
 } devsdk_role_t;
 
+/* What has come from a unit during the wait for its reply. */
+typedef enum {
+    HEARD_NOTHING,
+    HEARD_EARLIER, /* only replies to earlier requests */
+    HEARD_OWN      /* a reply that may be its own, or an earlier request's */
+} devsdk_heard_t;
+
 /* Whether a unit keeps to one reply for each request. */
 typedef enum {
     ANSWERS_ONCE,
@@ -54,7 +61,7 @@ enum {
 typedef struct {
     devsdk_shapes_t own; /* the shape that the standard gives its reply */
     uint8_t pdu[FENCE_SIZE];
-    uint8_t size;
+    uint8_t size;   /* 0 where there is no fence */
     bool confirmed; /* the unit has answered it in that shape */
 } devsdk_fence_t;
 
@@ -76,32 +83,35 @@ typedef struct {
 } devsdk_incident_t;
 
 typedef struct {
-    uint8_t unit;  /* 0 while the account is unused */
-    uint8_t state; /* a devsdk_account_state_t */
-    uint8_t role;  /* a devsdk_role_t, of the latest request */
-    uint8_t trust; /* a devsdk_trust_t */
-    uint8_t known_count;
+    devsdk_fence_t fence; /* the latest to be chosen */
+    uint8_t unit;         /* 0 while the account is unused */
+    uint8_t state;        /* a devsdk_account_state_t */
+    uint8_t trust;        /* a devsdk_trust_t */
     bool answers_fences; /* so well that the rule of time is never used for it */
-    devsdk_incident_t incident;
-
-    devsdk_fence_t fence;               /* the latest to be chosen */
-    devsdk_fence_t known[KNOWN_FENCES]; /* it has answered these, and no reply fits both */
 
     /* Of the latest request. */
-    devsdk_shape_t shape;
-    devsdk_duration_t timeout;
-    uint32_t from; /* input that begins before this position is not its reply */
+    uint8_t role;      /* a devsdk_role_t */
+    uint8_t heard;     /* a devsdk_heard_t */
+    bool saw_mismatch; /* a reply of the wrong shape came */
 
-    devsdk_shapes_t answered; /* of the latest request whose wait has ended */
-    uint64_t id;              /* of the latest such command, to name stray replies */
+    devsdk_incident_t incident;
+
     devsdk_time_t until;      /* when a hold or a rest ends */
     devsdk_time_t heard_at;   /* when the unit last replied, or the incident began */
+    uint64_t id;              /* of the latest command whose wait has ended, to name strays */
+    devsdk_shapes_t answered; /* of the latest request whose wait has ended */
+
+    /* Of the latest request. */
+    devsdk_duration_t timeout;
+    uint32_t from; /* input that begins before this position is not its reply */
+    devsdk_shape_t shape;
+
+    devsdk_fence_t known[KNOWN_FENCES]; /* it has answered these, and no reply fits both */
 } devsdk_account_t;
 
 typedef struct {
     /* Each unit that owes replies and has no account owes at most so many, of these shapes. */
     uint8_t debtors; /* how many such units there are */
-    uint8_t dice;    /* picks which of their commands are let through */
     uint16_t most_owed;
     devsdk_shapes_t shapes_owed;
 

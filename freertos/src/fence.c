@@ -17,8 +17,6 @@ enum {
 };
 
 enum {
-    MAX_SPENT = 16, /* fences that a unit which replies may be sent in vain */
-
     /* A fence's rank is twice the index of the run that its reply would strike, plus these. */
     RANK_ANY = 1,
     RANK_LATEST = 1,
@@ -38,21 +36,17 @@ bool devsdk_fence_is_known(const devsdk_account_t *a, const devsdk_fence_t *fenc
 
 void devsdk_fence_keep(devsdk_account_t *a)
 {
+    /* The first place is for the first fence, and the second for any that looks different. A fence
+     * replaces one that it looks like only if it is confirmed, and so no looser. */
     const devsdk_shapes_t shapes = devsdk_fence_shapes(&a->fence);
-    size_t place = 0;
-    while (place < a->known_count && (devsdk_fence_shapes(&a->known[place]) & shapes) == 0) {
+    devsdk_fence_t *place = &a->known[0];
+    if (place->size > 0 && (devsdk_fence_shapes(place) & shapes) == 0) {
         place++;
+        a->answers_fences = true;
     }
-    if (place < a->known_count && !a->fence.confirmed) {
-        return; /* it looks like a known one, and is no better */
+    if (a->fence.confirmed || place->size == 0 || (devsdk_fence_shapes(place) & shapes) == 0) {
+        *place = a->fence;
     }
-    if (place == KNOWN_FENCES) {
-        place--;
-    } else if (place == a->known_count) {
-        a->known_count++;
-    }
-    a->known[place] = a->fence;
-    a->answers_fences |= a->known_count == KNOWN_FENCES;
 }
 
 devsdk_shapes_t devsdk_fence_with_trial(const devsdk_account_t *a, devsdk_shapes_t shapes)
@@ -112,10 +106,12 @@ static void make_read(uint8_t *read, const uint8_t *request, unsigned n)
     read[4] = (uint8_t)count;
 }
 
-/* Makes the nth fence for a blocked request, and returns whether there is one. */
-static bool offer(const devsdk_account_t *a, const uint8_t *request, unsigned n,
+/* Makes the nth fence for a blocked command. It returns false if there is none, or if that is
+ * known already or looks like the command. */
+static bool offer(const devsdk_account_t *a, const devsdk_slot_t *blocked, unsigned n,
                   devsdk_fence_t *fence)
 {
+    const uint8_t *request = blocked->payload;
     const bool has_range = read_function(request[0]) != 0;
     memset(fence, 0, sizeof *fence);
     if (n < SERVER_ID && has_range) {
@@ -130,7 +126,7 @@ static bool offer(const devsdk_account_t *a, const uint8_t *request, unsigned n,
         return false;
     }
     fence->own = foretell(fence->pdu, fence->size);
-    return !devsdk_fence_is_known(a, fence);
+    return fence->own != foretell(request, blocked->size) && !devsdk_fence_is_known(a, fence);
 }
 
 /* Returns how good a fence is, or 0 if the unit seems not to answer it. The best is a known one
@@ -143,7 +139,7 @@ static size_t rank_of(const devsdk_account_t *a, const devsdk_fence_t *fence, bo
     if ((incident->missed & fence->own) != 0) {
         return 0;
     }
-    if (incident->summarised && incident->spent == 0 && !incident->alive) {
+    if (incident->summarised && !incident->alive) {
         return RANK_ANY; /* an absent unit must not add one shape after another to the summary */
     }
     const devsdk_shapes_t expected = known ? devsdk_fence_shapes(fence) : widen(a, fence->own);
@@ -165,7 +161,7 @@ static size_t rank_of(const devsdk_account_t *a, const devsdk_fence_t *fence, bo
 }
 
 /* Puts the best fence in a->fence, and returns whether there is any. */
-static bool choose(devsdk_account_t *a, const uint8_t *request, devsdk_shapes_t command)
+static bool choose(devsdk_account_t *a, const devsdk_slot_t *blocked, devsdk_shapes_t command)
 {
     devsdk_incident_t *incident = &a->incident;
     devsdk_fence_t best;
@@ -183,10 +179,10 @@ static bool choose(devsdk_account_t *a, const uint8_t *request, devsdk_shapes_t 
             }
         }
         devsdk_fence_t fence;
-        const bool known = n < a->known_count;
+        const bool known = n < KNOWN_FENCES && a->known[n].size > 0;
         if (known) {
             fence = a->known[n];
-        } else if (n < KNOWN_FENCES || !offer(a, request, n - KNOWN_FENCES, &fence)) {
+        } else if (n < KNOWN_FENCES || !offer(a, blocked, n - KNOWN_FENCES, &fence)) {
             continue;
         }
         const size_t rank = rank_of(a, &fence, known, command);
@@ -209,7 +205,7 @@ static bool choose(devsdk_account_t *a, const uint8_t *request, devsdk_shapes_t 
 static bool is_out_of_patience(const devsdk_account_t *a)
 {
     unsigned patience = a->incident.patience;
-    if (patience != PATIENCE_IF_THERE && a->known_count > 0 && devsdk_fence_is_known(a, &a->fence)) {
+    if (patience != PATIENCE_IF_THERE && devsdk_fence_is_known(a, &a->fence)) {
         patience = PATIENCE_IF_KNOWN;
     }
     return a->incident.silent >= (patience != 0 ? patience : FIRST_PATIENCE);
@@ -234,14 +230,16 @@ bool devsdk_fence_plan(devsdk_account_t *a, const devsdk_slot_t *command, bool n
     if (is_out_of_patience(a)) {
         return true;
     }
-    bool found = !no_fences && choose(a, command->payload, shapes);
-    if (incident->alive && (!found || incident->spent >= MAX_SPENT)) {
+    bool found = !no_fences && choose(a, command, shapes);
+    if (incident->alive && (!found || incident->spent == MAX_SPENT)) {
         if (!a->answers_fences) {
             return false;
         }
-        incident->missed = 0;
-        incident->spent = 0;
-        found = choose(a, command->payload, shapes);
+        if (!found || !incident->summarised) {
+            incident->missed = 0;
+            incident->spent = 1; /* not 0, so that the latest fence still wins a tie */
+            found = choose(a, command, shapes);
+        }
     }
     if (found) {
         a->role = ROLE_FENCE;

@@ -11,7 +11,9 @@ enum {
     PATIENCE_IF_THERE = 1, /* for a unit that has just answered a command, and not the fence */
     FIRST_PATIENCE = 2,
     MOST_PATIENCE = 10,
-    PATIENCE_IF_KNOWN = 32
+    PATIENCE_IF_KNOWN = 32,
+
+    MAX_SPENT = 16 /* fences that a unit which replies may be sent in vain */
 };
 
 /* Sets an idle account's role, for the command whose turn has come. With ROLE_FENCE, a->fence is

@@ -31,7 +31,7 @@ bool devsdk_link_init(devsdk_link_t *link, const devsdk_config_t *config, devsdk
     link->reply_timeout_ms =
         config->reply_timeout_ms != 0 ? config->reply_timeout_ms : DEFAULT_REPLY_TIMEOUT_MS;
     if (config->baud != 0) {
-        link->char_time = (BITS_PER_CHAR * 1000 * DEVSDK_MS - 1) / config->baud + 1;
+        link->char_time = devsdk_divide(BITS_PER_CHAR * 1000 * DEVSDK_MS - 1, config->baud) + 1;
     }
     if (!link->protocol->configure(link, config)) {
         return false;
@@ -86,16 +86,14 @@ void devsdk_link_begin(devsdk_link_t *link, devsdk_turn_t *turn)
     link->machine.outbox = &turn->outbox;
 }
 
-void devsdk_link_retire(devsdk_link_t *link, devsdk_flight_t *flight, devsdk_time_t now)
+void devsdk_link_retire(devsdk_link_t *link, devsdk_flight_t *flight)
 {
     const bool turns_around = flight->no_reply && link->turnaround > link->gap;
     const devsdk_duration_t rest = turns_around ? link->turnaround : link->gap;
-    link->idle_at = devsdk_later(link->idle_at, now + rest);
+    link->idle_at = devsdk_later(link->idle_at, link->now + rest);
 
     const devsdk_flight_t *last = &link->flights[--link->in_flight];
-    for (; flight < last; flight++) {
-        flight[0] = flight[1];
-    }
+    memmove(flight, flight + 1, (size_t)(last - flight) * sizeof *flight);
 }
 
 /* A reply of unknown size is allowed the time on the wire of as much of it as has come. */
@@ -109,19 +107,19 @@ static devsdk_time_t due_of(const devsdk_link_t *link, const devsdk_flight_t *fl
                         devsdk_earlier(flight->due + took, link->input.last_at + flight->timeout));
 }
 
-static void expire(devsdk_link_t *link, devsdk_flight_t *flight, devsdk_time_t now)
+static void expire(devsdk_link_t *link, devsdk_flight_t *flight)
 {
     if (flight->no_reply) {
-        devsdk_machine_complete(&link->machine, flight->id, NULL, 0, now);
+        devsdk_machine_complete(&link->machine, flight->id, NULL, 0, link->now);
     } else if (link->protocol->ordering != NULL) {
-        link->protocol->ordering->time_out(link, now);
+        link->protocol->ordering->time_out(link);
     } else {
         devsdk_machine_give_up(&link->machine, flight->id, DEVSDK_ERR_NO_REPLY);
     }
-    devsdk_link_retire(link, flight, now);
+    devsdk_link_retire(link, flight);
 }
 
-static void run_timers(devsdk_link_t *link, devsdk_time_t read_to, devsdk_time_t now)
+static void run_timers(devsdk_link_t *link, devsdk_time_t read_to)
 {
     size_t i = 0;
     while (i < link->in_flight) {
@@ -130,13 +128,13 @@ static void run_timers(devsdk_link_t *link, devsdk_time_t read_to, devsdk_time_t
             flight->check_at = due_of(link, flight);
         }
         if (read_to >= flight->check_at) {
-            expire(link, flight, now);
+            expire(link, flight);
         } else {
             i++;
         }
     }
     if (link->protocol->ordering != NULL) {
-        link->protocol->ordering->end_waits(link, read_to, now);
+        link->protocol->ordering->end_waits(link, read_to);
     }
 }
 
@@ -158,22 +156,23 @@ void devsdk_link_tick(devsdk_link_t *link, devsdk_time_t read_to, devsdk_time_t 
 {
     devsdk_machine_t *m = &link->machine;
 
-    devsdk_link_decode(link, now);
+    link->now = now;
+    devsdk_link_decode(link);
     if (!devsdk_machine_is_open(m) && m->state != DEVSDK_STATE_STOPPING) {
         devsdk_machine_stop(m);
-        link->linger_to = now + MAX_LINGER;
+        link->linger_to = link->now + MAX_LINGER;
     }
     if (link->turn->unsolicited == NULL && read_to >= devsdk_link_pause_at(link)) {
         link->input.paused = true;
-        devsdk_link_decode(link, now);
+        devsdk_link_decode(link);
     }
     if (link->turn->unsolicited == NULL) { /* or else replies may still lie behind that */
-        run_timers(link, read_to, now);
-        devsdk_link_decode(link, now); /* what is no longer owed is framed differently */
+        run_timers(link, read_to);
+        devsdk_link_decode(link); /* what is no longer owed is framed differently */
     }
-    devsdk_machine_sweep(m, now);
-    devsdk_machine_admit(m, now);
-    if (now >= link->linger_to) {
+    devsdk_machine_sweep(m, link->now);
+    devsdk_machine_admit(m, link->now);
+    if (link->now >= link->linger_to) {
         link->linger_to = 0;
     }
     if (!lingers(link)) {
@@ -203,9 +202,10 @@ devsdk_time_t devsdk_link_next(devsdk_link_t *link)
     return lingers(link) ? devsdk_earlier(next, link->linger_to) : next;
 }
 
-devsdk_doubt_t devsdk_link_doubt(const devsdk_link_t *link)
+const devsdk_doubt_t *devsdk_link_doubt(devsdk_link_t *link)
 {
-    devsdk_doubt_t doubt = link->doubt;
-    doubt.now = link->protocol->ordering != NULL && link->protocol->ordering->in_doubt(link);
-    return doubt;
+    if (link->protocol->ordering != NULL) {
+        link->doubt.now = link->protocol->ordering->in_doubt(link);
+    }
+    return &link->doubt;
 }

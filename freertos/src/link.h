@@ -21,9 +21,8 @@ typedef struct {
     const uint8_t *unsolicited; /* NULL without such a message */
     size_t unsolicited_size;
 
-    uint8_t bytes[DEVSDK_MAX_MESSAGE]; /* the request that is being written */
-
     devsdk_outbox_t outbox;
+    uint8_t bytes[DEVSDK_MAX_MESSAGE]; /* the request that is being written */
 } devsdk_turn_t;
 
 /* A command on the wire, or the fence that goes before it. It keeps its place until its reply or
@@ -32,39 +31,23 @@ typedef struct {
     uint64_t id;
     devsdk_time_t due;      /* of its reply or, if it has none, of its last byte */
     devsdk_time_t check_at; /* later than due while a reply of unknown size is arriving */
-    devsdk_duration_t timeout;
+    devsdk_duration_t timeout; /* with its reply's time on the wire, if that is known */
     uint16_t size;
     bool no_reply;
-    bool size_known; /* of its reply, for whose time on the wire due then allows */
+    bool size_known; /* of its reply */
 } devsdk_flight_t;
 
 typedef struct {
     devsdk_time_t last_at; /* when the latest bytes came */
-    uint32_t position;     /* of bytes[start] in all input; it wraps */
+    uint32_t position;     /* of the byte at start, in all input; it wraps */
     uint16_t start, end;   /* of what is not yet decoded */
     uint16_t needed;       /* the size at which that can be a whole message */
     bool paused;           /* no byte has come for the protocol's pause */
     bool overrun;          /* input was lost, perhaps after the latest that has been received */
-    uint8_t bytes[DEVSDK_MAX_MESSAGE];
 } devsdk_input_t;
-
-/* What has come from a unit during the wait for its reply. */
-typedef enum {
-    HEARD_NOTHING,
-    HEARD_EARLIER, /* only replies to earlier requests */
-    HEARD_OWN      /* a reply that may be its own, or an earlier request's */
-} devsdk_heard_t;
 
 /* What only Modbus RTU needs. */
 typedef struct {
-    bool no_fences; /* fixed */
-
-    /* Of the request on the wire. */
-    bool saw_mismatch; /* a reply of the wrong shape came */
-    devsdk_heard_t heard;
-    devsdk_account_t *asked;
-    devsdk_duration_t reply_time; /* its reply timeout, and its reply's time on the wire */
-
     devsdk_rtu_decoder_t decoder;
     devsdk_accounts_t accounts;
 } devsdk_bus_t;
@@ -72,11 +55,13 @@ typedef struct {
 /* Small members come first here and in other structures, since a Cortex-M0 needs further
  * instructions to reach one that is far from the start. */
 typedef struct {
+    devsdk_input_t input;
     uint8_t in_flight;
     bool fencing; /* what is being written is not the command, but a fence for it */
 
     /* Fixed. A duration that does not apply is 0. */
     uint8_t window;
+    bool no_fences;
     uint8_t shortest; /* bytes in the shortest message, which are enough to tell any one's size */
     const devsdk_protocol_t *protocol;
     uint32_t reply_timeout_ms;   /* for commands that give none */
@@ -87,19 +72,21 @@ typedef struct {
     devsdk_duration_t turnaround;
 
     devsdk_turn_t *turn;
-    devsdk_slot_t *writing; /* from devsdk_link_encode to devsdk_link_wrote */
+    devsdk_slot_t *writing;  /* from devsdk_link_encode to devsdk_link_wrote */
+    devsdk_account_t *asked; /* of the unit whose reply is awaited, if the protocol has units */
 
+    devsdk_time_t now;       /* of the latest tick or encode */
     devsdk_time_t idle_at;   /* no request is written before the gaps have passed, */
     devsdk_time_t quiet_at;  /* nor before a message that is arriving is given up */
     devsdk_time_t line_free; /* when all that was written will have left */
     devsdk_time_t linger_to; /* while a stop may still wait for a reply; otherwise 0 */
 
+    devsdk_flight_t flights[DEVSDK_QUOTA];
     uint32_t noise;
     devsdk_doubt_t doubt;
-    devsdk_input_t input;
-    devsdk_flight_t flights[DEVSDK_QUOTA];
     devsdk_bus_t bus;
     devsdk_machine_t machine;
+    uint8_t received[DEVSDK_MAX_MESSAGE]; /* the bytes that input describes */
 } devsdk_link_t;
 
 /* What a protocol adds if only their order ties its replies to their requests. */
@@ -110,10 +97,10 @@ typedef struct {
     void (*expect)(devsdk_link_t *link, devsdk_flight_t *flight);
 
     /* Ends the wait for the request on the wire, whose reply timeout has passed. */
-    void (*time_out)(devsdk_link_t *link, devsdk_time_t now);
+    void (*time_out)(devsdk_link_t *link);
 
     /* Ends the waits for replies that are no longer in the window, and says when it next must. */
-    void (*end_waits)(devsdk_link_t *link, devsdk_time_t read_to, devsdk_time_t now);
+    void (*end_waits)(devsdk_link_t *link, devsdk_time_t read_to);
     devsdk_time_t (*next_wait_end)(const devsdk_link_t *link);
 
     /* Is told that the link has gone down, after which silence proves nothing. */
@@ -135,7 +122,7 @@ struct devsdk_protocol {
 
     /* Handles what begins the pending input, and returns its size. To wait for more, it sets
      * input.needed and returns 0. */
-    size_t (*decode)(devsdk_link_t *link, const uint8_t *in, size_t size, devsdk_time_t now);
+    size_t (*decode)(devsdk_link_t *link, const uint8_t *in, size_t size);
 
     const devsdk_ordering_t *ordering; /* NULL if a reply names its ticket */
 };
@@ -167,10 +154,11 @@ void devsdk_link_down(devsdk_link_t *link);
 /* Returns when the next turn is needed even if nothing happens, or DEVSDK_NEVER. */
 devsdk_time_t devsdk_link_next(devsdk_link_t *link);
 
-devsdk_doubt_t devsdk_link_doubt(const devsdk_link_t *link);
+/* Brings the counts of doubt up to date, and returns them. */
+const devsdk_doubt_t *devsdk_link_doubt(devsdk_link_t *link);
 
 /* Takes a flight out of the window. */
-void devsdk_link_retire(devsdk_link_t *link, devsdk_flight_t *flight, devsdk_time_t now);
+void devsdk_link_retire(devsdk_link_t *link, devsdk_flight_t *flight);
 
 /* ---- link_input.c ---- */
 
@@ -181,7 +169,7 @@ uint8_t *devsdk_link_room(devsdk_link_t *link, size_t *size);
 void devsdk_link_received(devsdk_link_t *link, size_t size, devsdk_time_t arrived);
 
 /* Handles whole messages until none is left, or the turn holds an unsolicited one. */
-void devsdk_link_decode(devsdk_link_t *link, devsdk_time_t now);
+void devsdk_link_decode(devsdk_link_t *link);
 
 /* Returns when the latest input will have been followed by a pause, or DEVSDK_NEVER if it has. */
 devsdk_time_t devsdk_link_pause_at(const devsdk_link_t *link);
@@ -203,9 +191,8 @@ devsdk_time_t devsdk_link_send_at(devsdk_link_t *link);
 /* Puts the next request in the turn's bytes and returns its size, or 0 if none may be written. */
 size_t devsdk_link_encode(devsdk_link_t *link, devsdk_time_t now);
 
-/* Takes the result of a write of size bytes, which ran from began to now. A short one fails the
- * command, and no other. */
-void devsdk_link_wrote(devsdk_link_t *link, size_t size, size_t taken, devsdk_time_t began,
-                       devsdk_time_t now);
+/* Takes the result of the write that followed devsdk_link_encode, and when it ended. A short one
+ * fails the command, and no other. */
+void devsdk_link_wrote(devsdk_link_t *link, size_t size, size_t taken, devsdk_time_t ended);
 
 #endif

@@ -44,27 +44,27 @@ static devsdk_flight_t *flight_of(devsdk_link_t *link, const devsdk_ticket_t *ti
     return NULL;
 }
 
-static void take_reply(devsdk_link_t *link, const devsdk_frame_t *frame, devsdk_time_t now)
+static void take_reply(devsdk_link_t *link, const devsdk_frame_t *frame)
 {
     devsdk_flight_t *flight = flight_of(link, &frame->ticket);
     if (flight == NULL) {
         devsdk_machine_stray_ticket(&link->machine, &frame->ticket);
         return;
     }
-    devsdk_link_retire(link, flight, now);
-    devsdk_machine_reply(&link->machine, &frame->ticket, frame->payload, frame->size, now);
+    devsdk_link_retire(link, flight);
+    devsdk_machine_reply(&link->machine, &frame->ticket, frame->payload, frame->size, link->now);
 }
 
-static size_t decode(devsdk_link_t *link, const uint8_t *in, size_t size, devsdk_time_t now)
+static size_t decode(devsdk_link_t *link, const uint8_t *in, size_t size)
 {
     devsdk_frame_t frame;
     const size_t used =
-        devsdk_frame_decode(in, size, sizeof link->input.bytes, link->input.paused, &frame);
+        devsdk_frame_decode(in, size, sizeof link->received, link->input.paused, &frame);
     link->input.needed = (uint16_t)(frame.size + DEVSDK_FRAME_OVERHEAD);
     if (frame.payload == NULL) {
         link->noise += (uint32_t)used;
     } else if (frame.flags == 0) {
-        take_reply(link, &frame, now);
+        take_reply(link, &frame);
     } else if (frame.flags != DEVSDK_FRAME_NO_REPLY) { /* which is only our own echo */
         link->turn->unsolicited = frame.payload;
         link->turn->unsolicited_size = frame.size;

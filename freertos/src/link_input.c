@@ -8,11 +8,11 @@ uint8_t *devsdk_link_room(devsdk_link_t *link, size_t *size)
     devsdk_input_t *in = &link->input;
     if (in->start > 0) {
         in->end = (uint16_t)devsdk_link_pending(link);
-        memmove(in->bytes, &in->bytes[in->start], in->end);
+        memmove(link->received, &link->received[in->start], in->end);
         in->start = 0;
     }
-    *size = sizeof in->bytes - in->end;
-    return &in->bytes[in->end];
+    *size = sizeof link->received - in->end;
+    return &link->received[in->end];
 }
 
 void devsdk_link_received(devsdk_link_t *link, size_t size, devsdk_time_t arrived)
@@ -23,13 +23,13 @@ void devsdk_link_received(devsdk_link_t *link, size_t size, devsdk_time_t arrive
     link->idle_at = devsdk_later(link->idle_at, arrived + link->gap);
 }
 
-void devsdk_link_decode(devsdk_link_t *link, devsdk_time_t now)
+void devsdk_link_decode(devsdk_link_t *link)
 {
     devsdk_input_t *in = &link->input;
     size_t used = 1;
     link->quiet_at = 0;
     while (used > 0 && in->start < in->end && link->turn->unsolicited == NULL) {
-        used = link->protocol->decode(link, &in->bytes[in->start], devsdk_link_pending(link), now);
+        used = link->protocol->decode(link, &link->received[in->start], devsdk_link_pending(link));
         in->start = (uint16_t)(in->start + used);
         in->position += (uint32_t)used;
     }

@@ -24,7 +24,7 @@ static bool configure(devsdk_link_t *link, const devsdk_config_t *config)
     if (link->pause < MIN_PAUSE_MS * DEVSDK_MS) {
         link->pause = MIN_PAUSE_MS * DEVSDK_MS;
     }
-    link->bus.no_fences = config->no_fences;
+    link->no_fences = config->no_fences;
     link->hold = config->hold_ms * DEVSDK_MS;
     link->turnaround =
         (config->turnaround_ms != 0 ? config->turnaround_ms : DEFAULT_TURNAROUND_MS) * DEVSDK_MS;
@@ -56,7 +56,7 @@ static size_t encode(devsdk_link_t *link, const devsdk_slot_t *slot)
     if (!slot->no_reply) {
         devsdk_account_t *a = devsdk_accounts_open(&link->bus.accounts, slot->unit);
         a->timeout = slot->reply_timeout;
-        if (!devsdk_fence_plan(a, slot, link->bus.no_fences)) {
+        if (!devsdk_fence_plan(a, slot, link->no_fences)) {
             devsdk_proof_rest(a);
             return 0;
         }
@@ -66,32 +66,31 @@ static size_t encode(devsdk_link_t *link, const devsdk_slot_t *slot)
             size = a->fence.size;
         }
         devsdk_modbus_shape(pdu, size, &a->shape);
-        link->bus.asked = a;
+        link->asked = a;
     }
     return devsdk_rtu_encode(link->turn->bytes, slot->unit, pdu, size);
 }
 
 static void expect(devsdk_link_t *link, devsdk_flight_t *flight)
 {
-    devsdk_bus_t *bus = &link->bus;
-    devsdk_account_t *a = bus->asked;
+    devsdk_account_t *a = link->asked;
     a->state = ACCOUNT_ON_WIRE;
     a->from = link->input.position + (uint32_t)devsdk_link_pending(link);
     if (link->fencing) {
         link->doubt.fences++;
-        a->incident.spent = (uint8_t)(a->incident.spent + a->incident.alive);
+        if (a->incident.alive && a->incident.spent < MAX_SPENT) {
+            a->incident.spent++;
+        }
     }
-    bus->heard = HEARD_NOTHING;
-    bus->saw_mismatch = false;
-    bus->reply_time = a->timeout;
+    a->heard = HEARD_NOTHING;
+    a->saw_mismatch = false;
     flight->size_known = a->shape.size != 0;
     if (flight->size_known) {
-        bus->reply_time += ((uint32_t)a->shape.size + MODBUS_RTU_OVERHEAD) * link->char_time;
+        flight->timeout += ((uint32_t)a->shape.size + MODBUS_RTU_OVERHEAD) * link->char_time;
     }
-    flight->due = link->line_free + bus->reply_time;
 }
 
-static size_t decode(devsdk_link_t *link, const uint8_t *in, size_t size, devsdk_time_t now)
+static size_t decode(devsdk_link_t *link, const uint8_t *in, size_t size)
 {
     devsdk_account_t *a = devsdk_accounts_find(&link->bus.accounts, in[0]);
     const devsdk_shape_t *owed = a != NULL && devsdk_proof_accepts(link, a) ? &a->shape : NULL;
@@ -101,12 +100,12 @@ static size_t decode(devsdk_link_t *link, const uint8_t *in, size_t size, devsdk
 
     link->input.needed = link->bus.decoder.needed;
     if (is_reply && a != NULL) {
-        devsdk_proof_reply(link, a, &in[1], used - MODBUS_RTU_OVERHEAD, now);
+        devsdk_proof_reply(link, a, &in[1], used - MODBUS_RTU_OVERHEAD);
     } else if (is_reply) {
         devsdk_machine_stray(&link->machine, 0);
     } else if (used > 0) {
         link->noise += (uint32_t)used;
-    } else if (size > 1 || (a != NULL && (a->state != ACCOUNT_IDLE || a->incident.owed.runs > 0))) {
+    } else if (size > 1 || (a != NULL && (a->state == ACCOUNT_ON_WIRE || a->incident.owed.runs > 0))) {
         /* A request would collide with the rest. A lone byte is more often an idle line. */
         link->quiet_at = link->input.last_at + link->pause;
     }
@@ -116,8 +115,8 @@ static size_t decode(devsdk_link_t *link, const uint8_t *in, size_t size, devsdk
 /* A reply may have been missed, so no rest may go on or begin until the unit is heard again. */
 static void lost_input(devsdk_link_t *link)
 {
-    for (size_t i = 0; i < DEVSDK_UNITS; i++) {
-        devsdk_account_t *a = &link->bus.accounts.of[i];
+    devsdk_account_t *a = link->bus.accounts.of;
+    for (size_t i = 0; i < DEVSDK_UNITS; i++, a++) {
         a->incident.alive = false;
         if (a->state == ACCOUNT_RESTING) {
             a->state = ACCOUNT_IDLE;
@@ -125,14 +124,14 @@ static void lost_input(devsdk_link_t *link)
     }
 }
 
-static void end_waits(devsdk_link_t *link, devsdk_time_t read_to, devsdk_time_t now)
+static void end_waits(devsdk_link_t *link, devsdk_time_t read_to)
 {
     if (link->input.overrun) {
         lost_input(link);
     }
-    for (size_t i = 0; i < DEVSDK_UNITS; i++) {
-        devsdk_account_t *a = &link->bus.accounts.of[i];
-        if (a->state == ACCOUNT_HELD && now >= a->until) {
+    devsdk_account_t *a = link->bus.accounts.of;
+    for (size_t i = 0; i < DEVSDK_UNITS; i++, a++) {
+        if (a->state == ACCOUNT_HELD && link->now >= a->until) {
             a->state = ACCOUNT_IDLE;
         } else if (a->state == ACCOUNT_RESTING && read_to >= a->until) {
             link->doubt.forgiven++;
@@ -145,8 +144,8 @@ static void end_waits(devsdk_link_t *link, devsdk_time_t read_to, devsdk_time_t 
 static devsdk_time_t next_wait_end(const devsdk_link_t *link)
 {
     devsdk_time_t next = DEVSDK_NEVER;
-    for (size_t i = 0; i < DEVSDK_UNITS; i++) {
-        const devsdk_account_t *a = &link->bus.accounts.of[i];
+    const devsdk_account_t *a = link->bus.accounts.of;
+    for (size_t i = 0; i < DEVSDK_UNITS; i++, a++) {
         if (a->state >= ACCOUNT_HELD) {
             next = devsdk_earlier(next, a->until);
         }
@@ -157,8 +156,8 @@ static devsdk_time_t next_wait_end(const devsdk_link_t *link)
 static bool in_doubt(const devsdk_link_t *link)
 {
     bool any = link->bus.accounts.debtors > 0;
-    for (size_t i = 0; i < DEVSDK_UNITS; i++) {
-        const devsdk_account_t *a = &link->bus.accounts.of[i];
+    const devsdk_account_t *a = link->bus.accounts.of;
+    for (size_t i = 0; i < DEVSDK_UNITS; i++, a++) {
         any |= a->state != ACCOUNT_HELD && a->incident.owed.runs > 0;
     }
     return any;

@@ -13,6 +13,18 @@ devsdk_time_t devsdk_later(devsdk_time_t a, devsdk_time_t b)
     return a > b ? a : b;
 }
 
+uint32_t devsdk_divide(uint32_t a, uint32_t b)
+{
+    uint32_t quotient = 0;
+    for (int bit = 31; bit >= 0; bit--) {
+        if (a >> bit >= b) {
+            a -= b << bit;
+            quotient |= UINT32_C(1) << bit;
+        }
+    }
+    return quotient;
+}
+
 static bool is_expired(const devsdk_slot_t *slot, devsdk_time_t now)
 {
     return now >= slot->deadline;

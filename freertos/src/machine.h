@@ -36,6 +36,10 @@ typedef uint32_t devsdk_duration_t;
 devsdk_time_t devsdk_earlier(devsdk_time_t a, devsdk_time_t b);
 devsdk_time_t devsdk_later(devsdk_time_t a, devsdk_time_t b);
 
+/* Returns a / b, rounded down. b is not 0. A Cortex-M0 cannot divide, and the compiler's routine
+ * for it is several times the size of this one. */
+uint32_t devsdk_divide(uint32_t a, uint32_t b);
+
 /* Holds one command from its submit to its last event. */
 typedef struct {
     bool cancelled; /* shared, under the lock */

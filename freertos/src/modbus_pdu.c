@@ -1,6 +1,7 @@
 /* The layouts and limits of the standard Modbus functions. */
 #include <string.h>
 
+#include "machine.h"
 #include "modbus.h"
 
 enum {
@@ -35,28 +36,30 @@ typedef struct {
     uint8_t flags;
     layout_t request;
     layout_t reply;
-    uint8_t echo;        /* bytes of the request that the reply begins with */
-    uint16_t most_read;  /* items in the range that follows the function code, if it has one */
-    uint16_t most_write; /* items in the range that ends the request's head, if it has one */
+    uint8_t echo; /* bytes of the request that the reply begins with */
+
+    /* The most bytes of data in the range that follows the function code, and in the range that
+     * ends the request's head. They are 0 without such a range. */
+    uint8_t most_read, most_write;
 } function_t;
 
 static const function_t functions[] = {
-    [1] = {READS | BITS, {5, 0}, {2, 1}, 0, 2000, 0},   /* read coils */
-    [2] = {READS | BITS, {5, 0}, {2, 1}, 0, 2000, 0},   /* read discrete inputs */
-    [3] = {READS, {5, 0}, {2, 1}, 0, 125, 0},           /* read holding registers */
-    [4] = {READS, {5, 0}, {2, 1}, 0, 125, 0},           /* read input registers */
+    [1] = {READS | BITS, {5, 0}, {2, 1}, 0, 250, 0},    /* read coils */
+    [2] = {READS | BITS, {5, 0}, {2, 1}, 0, 250, 0},    /* read discrete inputs */
+    [3] = {READS, {5, 0}, {2, 1}, 0, 250, 0},           /* read holding registers */
+    [4] = {READS, {5, 0}, {2, 1}, 0, 250, 0},           /* read input registers */
     [5] = {0, {5, 0}, {5, 0}, WHOLE, 0, 0},             /* write a coil */
     [6] = {0, {5, 0}, {5, 0}, WHOLE, 0, 0},             /* write a register */
     [7] = {READS | OPTIONAL, {1, 0}, {2, 0}, 0, 0, 0},  /* read the exception status */
     [11] = {READS | OPTIONAL, {1, 0}, {5, 0}, 0, 0, 0}, /* get the event counter */
     [12] = {READS | OPTIONAL, {1, 0}, {2, 1}, 0, 0, 0}, /* get the event log */
-    [15] = {BITS, {6, 1}, {5, 0}, 5, 0, 1968},          /* write coils */
-    [16] = {0, {6, 1}, {5, 0}, 5, 0, 123},              /* write registers */
+    [15] = {BITS, {6, 1}, {5, 0}, 5, 0, 246},           /* write coils */
+    [16] = {0, {6, 1}, {5, 0}, 5, 0, 246},              /* write registers */
     [17] = {READS | OPTIONAL, {1, 0}, {2, 1}, 0, 0, 0}, /* report the server's id */
     [20] = {READS | OPTIONAL, {2, 1}, {2, 1}, 0, 0, 0}, /* read file records */
     [21] = {OPTIONAL, {2, 1}, {2, 1}, WHOLE, 0, 0},     /* write file records */
     [22] = {0, {7, 0}, {7, 0}, WHOLE, 0, 0},            /* mask a register */
-    [23] = {READS, {10, 1}, {2, 1}, 0, 125, 121},       /* write and read registers */
+    [23] = {READS, {10, 1}, {2, 1}, 0, 250, 242},       /* write and read registers */
     [24] = {READS | OPTIONAL, {3, 0}, {3, 2}, 0, 0, 0}, /* read a queue */
 };
 
@@ -106,16 +109,16 @@ static uint32_t size_by(const layout_t *layout, const uint8_t *pdu, size_t have)
 }
 
 /* A range is an address and a count of items. */
-static bool is_valid_range(const uint8_t *range, uint32_t most)
-{
-    const uint32_t count = word(&range[2]);
-    return count >= 1 && count <= most && word(range) + count - 1 <= UINT16_MAX;
-}
-
 static uint32_t data_size(const function_t *f, const uint8_t *range)
 {
     const uint32_t count = word(&range[2]);
     return (f->flags & BITS) != 0 ? (count + 7) / 8 : count * 2;
+}
+
+static bool is_valid_range(const function_t *f, const uint8_t *range, uint32_t most)
+{
+    const uint32_t count = word(&range[2]);
+    return count >= 1 && data_size(f, range) <= most && word(range) + count - 1 <= UINT16_MAX;
 }
 
 bool devsdk_modbus_is_valid(const uint8_t *request, size_t size)
@@ -129,12 +132,12 @@ bool devsdk_modbus_is_valid(const uint8_t *request, size_t size)
         return true;
     }
     if (size != size_by(&f->request, request, size) ||
-        (f->most_read > 0 && !is_valid_range(&request[1], f->most_read))) {
+        (f->most_read > 0 && !is_valid_range(f, &request[1], f->most_read))) {
         return false;
     }
     if (f->most_write > 0) {
         const uint8_t *range = &request[f->request.head - 5]; /* a byte count follows it */
-        return is_valid_range(range, f->most_write) && range[4] == data_size(f, range);
+        return is_valid_range(f, range, f->most_write) && range[4] == data_size(f, range);
     }
     return f != &read_device_id || (request[2] >= 1 && request[2] <= MAX_ID_LEVEL);
 }
@@ -147,7 +150,8 @@ bool devsdk_modbus_returns_data(uint8_t function)
 /* Returns whether a request of an optional function has the standard layout. */
 static bool is_standard(const function_t *f, const uint8_t *request, size_t size)
 {
-    if (request[0] == READ_FILE && (size <= READ_HEAD || request[1] % (unsigned)FILE_RECORD != 0)) {
+    if (request[0] == READ_FILE &&
+        (size <= READ_HEAD || devsdk_divide(request[1], FILE_RECORD) * FILE_RECORD != request[1])) {
         return false;
     }
     return f == &return_query || size_by(&f->request, request, size) == size;

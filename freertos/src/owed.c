@@ -53,18 +53,18 @@ void devsdk_owed_merge(devsdk_owed_t *owed)
 
 void devsdk_owed_add(devsdk_owed_t *owed, devsdk_shapes_t shapes)
 {
-    if (owed->runs > 0 && owed->shapes[owed->runs - 1] == shapes) {
-        if (owed->counts[owed->runs - 1] != OWED_COUNTLESS) {
-            owed->counts[owed->runs - 1]++;
+    if (owed->runs == 0 || owed->shapes[owed->runs - 1] != shapes) {
+        if (owed->runs == OWED_RUNS) {
+            devsdk_owed_merge(owed);
         }
-        return;
+        owed->counts[owed->runs] = 0;
+        owed->shapes[owed->runs] = shapes;
+        owed->runs++;
     }
-    if (owed->runs == OWED_RUNS) {
-        devsdk_owed_merge(owed);
+    uint16_t *count = &owed->counts[owed->runs - 1];
+    if (*count != OWED_COUNTLESS) {
+        ++*count;
     }
-    owed->counts[owed->runs] = 1;
-    owed->shapes[owed->runs] = shapes;
-    owed->runs++;
 }
 
 size_t devsdk_owed_find(const devsdk_owed_t *owed, size_t from, devsdk_shapes_t shapes)

@@ -31,7 +31,7 @@ enum {
 
 /* A run is up to count requests in a row, whose replies all have one of its shapes. */
 typedef struct {
-    uint16_t runs;
+    size_t runs;
     uint16_t counts[OWED_RUNS];
     devsdk_shapes_t shapes[OWED_RUNS];
 } devsdk_owed_t;

@@ -21,8 +21,9 @@ bool devsdk_proof_accepts(const devsdk_link_t *link, const devsdk_account_t *a)
 
 void devsdk_proof_rest(devsdk_account_t *a)
 {
-    const devsdk_time_t longest = a->incident.longest;
-    const devsdk_time_t quiet = devsdk_later(longest + longest / 2, a->timeout);
+    const devsdk_duration_t longest = a->incident.longest;
+    const devsdk_duration_t half = longest - longest / 2;
+    const devsdk_time_t quiet = devsdk_later((devsdk_time_t)longest + half, a->timeout);
     a->until = a->heard_at + devsdk_earlier(quiet, (devsdk_time_t)a->timeout * LONGEST_REST);
     a->state = ACCOUNT_RESTING;
 }
@@ -34,28 +35,25 @@ void devsdk_proof_settle(devsdk_account_t *a)
 }
 
 /* Keeps requests from the unit while a late reply may collide with them. */
-static void hold(const devsdk_link_t *link, devsdk_account_t *a, devsdk_time_t now)
+static void hold(const devsdk_link_t *link, devsdk_account_t *a)
 {
-    a->until = now + (link->hold != 0 ? link->hold : a->timeout);
+    const devsdk_duration_t length = link->hold != 0 ? link->hold : a->timeout;
+    a->until = link->now + length;
     a->state = ACCOUNT_HELD;
 }
 
 /* Adds the latest request to the list. */
-static void list_latest(devsdk_account_t *a, devsdk_time_t now)
+static void list_latest(devsdk_account_t *a)
 {
     devsdk_shapes_t shapes = a->answered;
     if (a->role == ROLE_FENCE) {
         shapes = OWED_FENCE | (a->fence.confirmed ? shapes : OWED_ON_TRIAL);
     }
-    if (a->incident.owed.runs == 0 && !a->incident.alive) {
-        a->heard_at = now;
-    }
     devsdk_owed_add(&a->incident.owed, shapes);
 }
 
 /* Ends the wait for the request on the wire, which is listed unless its reply was proved. */
-static void stop_waiting(const devsdk_link_t *link, devsdk_account_t *a, bool proved,
-                         devsdk_time_t now)
+static void stop_waiting(const devsdk_link_t *link, devsdk_account_t *a, bool proved)
 {
     a->state = ACCOUNT_IDLE;
     a->answered = devsdk_shape_of_reply(a->shape.head[0], a->shape.size);
@@ -63,11 +61,14 @@ static void stop_waiting(const devsdk_link_t *link, devsdk_account_t *a, bool pr
         a->id = link->flights[0].id;
     }
     if (!proved) {
-        /* If the incident begins here, the unit has been silent for a reply timeout already. */
-        list_latest(a, link->bus.heard == HEARD_NOTHING ? now - devsdk_earlier(now, a->timeout) : now);
+        if (a->incident.owed.runs == 0 && a->heard == HEARD_NOTHING) {
+            /* An incident begins, and the unit has been silent for a reply timeout already. */
+            a->heard_at = link->now - a->timeout;
+        }
+        list_latest(a);
     }
     if (a->trust == ANSWERS_TWICE) {
-        list_latest(a, now);
+        list_latest(a);
     }
 }
 
@@ -88,7 +89,7 @@ static void drew_nothing(devsdk_account_t *a)
 }
 
 /* Records a reply from the unit. may_be_own says that it fits the request on the wire. */
-static void note_life(devsdk_account_t *a, bool may_be_own, devsdk_time_t now)
+static void note_life(const devsdk_link_t *link, devsdk_account_t *a, bool may_be_own)
 {
     devsdk_incident_t *incident = &a->incident;
     if (!may_be_own) {
@@ -103,20 +104,21 @@ static void note_life(devsdk_account_t *a, bool may_be_own, devsdk_time_t now)
     incident->outage = false;
     incident->silent = 0;
 
-    const devsdk_duration_t silence = (uint32_t)devsdk_earlier(now - a->heard_at, UINT32_MAX);
+    const devsdk_duration_t silence = (uint32_t)devsdk_earlier(link->now - a->heard_at, UINT32_MAX);
     if (incident->longest < silence) {
         incident->longest = silence;
     }
-    a->heard_at = now;
+    a->heard_at = link->now;
     if (a->state == ACCOUNT_RESTING) {
         devsdk_proof_rest(a);
     }
 }
 
-/* Sets aside a fence that the unit has refused, unless it has worked before. */
+/* Sets aside a fence that the unit has refused, unless it has worked before. A unit that is never
+ * forgiven must work off its list, and changing fences all the time would only refill that. */
 static void miss_fence(devsdk_account_t *a)
 {
-    if (!devsdk_fence_is_known(a, &a->fence)) {
+    if (!a->answers_fences && !devsdk_fence_is_known(a, &a->fence)) {
         a->incident.missed |= a->fence.own;
     }
 }
@@ -132,14 +134,14 @@ static void give_up(devsdk_link_t *link, const devsdk_account_t *a, devsdk_statu
     devsdk_machine_give_up(&link->machine, slot->id, cause);
 }
 
-void devsdk_proof_time_out(devsdk_link_t *link, devsdk_time_t now)
+void devsdk_proof_time_out(devsdk_link_t *link)
 {
-    devsdk_account_t *a = link->bus.asked;
-    const devsdk_heard_t heard = link->bus.heard;
-    stop_waiting(link, a, false, now);
+    devsdk_account_t *a = link->asked;
+    const unsigned heard = a->heard;
+    stop_waiting(link, a, false);
     a->incident.unreported = true;
     if (heard != HEARD_OWN) {
-        hold(link, a, now);
+        hold(link, a);
     }
     if (heard == HEARD_NOTHING) {
         drew_nothing(a);
@@ -153,7 +155,7 @@ void devsdk_proof_time_out(devsdk_link_t *link, devsdk_time_t now)
         give_up(link, a, DEVSDK_ERR_DOUBTFUL);
         return;
     }
-    give_up(link, a, link->bus.saw_mismatch ? DEVSDK_ERR_BAD_REPLY : DEVSDK_ERR_NO_REPLY);
+    give_up(link, a, a->saw_mismatch ? DEVSDK_ERR_BAD_REPLY : DEVSDK_ERR_NO_REPLY);
 }
 
 /* One reply, and how it relates to the unit's requests. */
@@ -167,35 +169,32 @@ typedef struct {
     size_t size;
 } reply_t;
 
-static void deliver(devsdk_link_t *link, const devsdk_account_t *a, const reply_t *reply,
-                    devsdk_time_t now)
+static void count_stray(devsdk_link_t *link, const devsdk_account_t *a)
 {
-    if (devsdk_machine_complete(&link->machine, a->id, reply->pdu, reply->size, now) == NULL) {
-        devsdk_machine_stray(&link->machine, a->id);
+    devsdk_machine_stray(&link->machine, a->id);
+}
+
+static void deliver(devsdk_link_t *link, const devsdk_account_t *a, const reply_t *reply)
+{
+    if (devsdk_machine_complete(&link->machine, a->id, reply->pdu, reply->size, link->now) == NULL) {
+        count_stray(link, a);
     }
 }
 
-/* Returns the first run that a reply of some shapes fits. */
-static size_t first_fit(const devsdk_account_t *a, devsdk_shapes_t shapes)
-{
-    return devsdk_owed_find(&a->incident.owed, 0, devsdk_fence_with_trial(a, shapes));
-}
-
-/* Ends the wait with an interim reply, which strikes nothing out. */
+/* Ends the wait with an interim reply, which strikes nothing out. A converter that has reported on
+ * every earlier request must now be reporting on this one. */
 static void take_interim(devsdk_link_t *link, devsdk_account_t *a, const reply_t *reply,
-                         devsdk_time_t now)
+                         bool is_listed)
 {
-    const bool doubtful =
-        a->incident.unreported && first_fit(a, reply->shapes) < a->incident.owed.runs;
     drew_nothing(a);
-    stop_waiting(link, a, false, now);
-    hold(link, a, now);
+    stop_waiting(link, a, false);
+    hold(link, a);
     if (a->role == ROLE_FENCE) {
         give_up(link, a, DEVSDK_ERR_NO_REPLY);
-    } else if (doubtful) {
+    } else if (is_listed && a->incident.unreported) {
         give_up(link, a, DEVSDK_ERR_DOUBTFUL);
     } else {
-        deliver(link, a, reply, now);
+        deliver(link, a, reply);
     }
 }
 
@@ -204,11 +203,11 @@ static void take_stray(devsdk_link_t *link, devsdk_account_t *a, const reply_t *
 {
     const bool on_wire = a->state == ACCOUNT_ON_WIRE;
     const bool repeated = !reply->interim && (reply->shapes & a->answered) != 0;
-    if (repeated && a->trust == ANSWERS_ONCE && a->incident.owed.runs == 0 && !link->bus.no_fences) {
+    if (repeated && a->trust == ANSWERS_ONCE && a->incident.owed.runs == 0 && !link->no_fences) {
         a->trust = ANSWERS_TWICE;
     }
-    link->bus.saw_mismatch |= on_wire && reply->in_turn;
-    devsdk_machine_stray(&link->machine, a->id);
+    a->saw_mismatch |= on_wire && reply->in_turn;
+    count_stray(link, a);
 }
 
 /* Confirms the latest fence by a reply in its own shape, unless that may be another request's. */
@@ -229,7 +228,7 @@ static void strike(devsdk_link_t *link, devsdk_account_t *a, size_t run)
     devsdk_owed_t *owed = &a->incident.owed;
     if ((owed->shapes[run] & OWED_FENCE) == 0) {
         link->doubt.caught += a->state != ACCOUNT_HELD;
-        devsdk_machine_stray(&link->machine, a->id);
+        count_stray(link, a);
     }
     devsdk_owed_strike(owed, run);
     if (owed->runs == 0 && a->state != ACCOUNT_ON_WIRE) {
@@ -239,16 +238,15 @@ static void strike(devsdk_link_t *link, devsdk_account_t *a, size_t run)
 
 /* Judges a reply that came during a wait, and has struck out an earlier request. It returns whether
  * that ends the wait. */
-static bool take_unproved(devsdk_link_t *link, devsdk_account_t *a, const reply_t *reply,
-                          devsdk_time_t now)
+static bool take_unproved(devsdk_link_t *link, devsdk_account_t *a, const reply_t *reply)
 {
     if (!reply->may_be_own) {
-        if (link->bus.heard == HEARD_NOTHING) {
-            link->bus.heard = HEARD_EARLIER;
+        if (a->heard == HEARD_NOTHING) {
+            a->heard = HEARD_EARLIER;
         }
         return false;
     }
-    link->bus.heard = HEARD_OWN;
+    a->heard = HEARD_OWN;
     if (reply->exception) {
         a->incident.wary |= reply->shapes;
     }
@@ -259,17 +257,18 @@ static bool take_unproved(devsdk_link_t *link, devsdk_account_t *a, const reply_
     if (reply->exception) {
         miss_fence(a);
     }
-    stop_waiting(link, a, false, now);
+    stop_waiting(link, a, false);
     return true;
 }
 
 /* Acts on a reply, and returns whether it ends the wait for the request on the wire. */
-static bool take(devsdk_link_t *link, devsdk_account_t *a, const reply_t *reply, devsdk_time_t now)
+static bool take(devsdk_link_t *link, devsdk_account_t *a, const reply_t *reply)
 {
-    const size_t run = first_fit(a, reply->shapes);
-    const bool is_listed = run < a->incident.owed.runs;
+    const devsdk_owed_t *owed = &a->incident.owed;
+    const size_t run = devsdk_owed_find(owed, 0, devsdk_fence_with_trial(a, reply->shapes));
+    const bool is_listed = run < owed->runs;
     if (reply->interim && reply->may_be_own) {
-        take_interim(link, a, reply, now);
+        take_interim(link, a, reply, is_listed);
         return true;
     }
     if (!is_listed && !reply->may_be_own) {
@@ -277,35 +276,34 @@ static bool take(devsdk_link_t *link, devsdk_account_t *a, const reply_t *reply,
         return false;
     }
     if (!reply->interim) {
-        note_life(a, reply->may_be_own, now);
+        note_life(link, a, reply->may_be_own);
         recognise(a, reply);
     }
     if (!is_listed) { /* so it is proved */
         devsdk_proof_settle(a);
-        stop_waiting(link, a, true, now);
+        stop_waiting(link, a, true);
         if (a->role == ROLE_FENCE) {
             devsdk_fence_keep(a);
         } else {
-            deliver(link, a, reply, now);
+            deliver(link, a, reply);
         }
         return true;
     }
     if (!reply->interim) {
         strike(link, a, run);
     } else if (a->state == ACCOUNT_HELD) {
-        hold(link, a, now);
+        hold(link, a);
     }
     if (a->state != ACCOUNT_ON_WIRE) {
         return false;
     }
     /* The unit has only now got to the next request, so it is given its time again. */
     devsdk_flight_t *flight = &link->flights[0];
-    flight->due = devsdk_later(flight->due, now + link->bus.reply_time);
-    return !reply->interim && take_unproved(link, a, reply, now);
+    flight->due = devsdk_later(flight->due, link->now + flight->timeout);
+    return !reply->interim && take_unproved(link, a, reply);
 }
 
-void devsdk_proof_reply(devsdk_link_t *link, devsdk_account_t *a, const uint8_t *pdu, size_t size,
-                        devsdk_time_t now)
+void devsdk_proof_reply(devsdk_link_t *link, devsdk_account_t *a, const uint8_t *pdu, size_t size)
 {
     reply_t reply;
     reply.pdu = pdu;
@@ -323,7 +321,7 @@ void devsdk_proof_reply(devsdk_link_t *link, devsdk_account_t *a, const uint8_t 
                                             : devsdk_modbus_fits(&a->shape, pdu, size);
     reply.in_turn = devsdk_proof_accepts(link, a);
     reply.may_be_own = fits && reply.in_turn && a->state == ACCOUNT_ON_WIRE;
-    if (take(link, a, &reply, now)) {
-        devsdk_link_retire(link, &link->flights[0], now);
+    if (take(link, a, &reply)) {
+        devsdk_link_retire(link, &link->flights[0]);
     }
 }

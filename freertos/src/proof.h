@@ -24,11 +24,10 @@
 bool devsdk_proof_accepts(const devsdk_link_t *link, const devsdk_account_t *a);
 
 /* Takes a good frame from the start of the pending input. a is its unit's account. */
-void devsdk_proof_reply(devsdk_link_t *link, devsdk_account_t *a, const uint8_t *pdu, size_t size,
-                        devsdk_time_t now);
+void devsdk_proof_reply(devsdk_link_t *link, devsdk_account_t *a, const uint8_t *pdu, size_t size);
 
 /* Ends the wait for the request on the wire, at its reply timeout. */
-void devsdk_proof_time_out(devsdk_link_t *link, devsdk_time_t now);
+void devsdk_proof_time_out(devsdk_link_t *link);
 
 /* Starts a rest, or counts its quiet afresh from a->heard_at. */
 void devsdk_proof_rest(devsdk_account_t *a);

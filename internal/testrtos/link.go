@@ -130,7 +130,7 @@ type Account struct {
 	ListFull            bool // one more run would merge two
 	Outage bool
 	Mending             bool
-	KnownFences         int
+	TwoKnown bool // it has answered fences of two shapes
 }
 
 // Account returns that of a unit, which is zero if it has none.
@@ -142,7 +142,7 @@ func (l *Link) Account(unit uint8) Account {
 	return Account{
 		Fencing: a.role == C.ROLE_FENCE, LetThrough: a.role == C.ROLE_LET_THROUGH,
 		ListFull: a.incident.owed.runs == C.OWED_RUNS, Mending: bool(a.incident.mending),
-		Outage: bool(a.incident.outage), KnownFences: int(a.known_count),
+		Outage: bool(a.incident.outage), TwoKnown: a.known[1].size > 0,
 	}
 }
 
@@ -207,7 +207,7 @@ func (l *Link) transmit() {
 		taken := min(size, C.size_t(l.Room))
 		l.Room -= int(taken)
 		l.config.Wrote(fromBytes(&l.turn.bytes[0], taken))
-		C.devsdk_link_wrote(l.link, size, taken, l.micros(), l.micros())
+		C.devsdk_link_wrote(l.link, size, taken, l.micros())
 		l.deliver()
 	}
 }

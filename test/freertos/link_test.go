@@ -55,7 +55,7 @@ func (b *bench) wrote(request []byte) {
 }
 
 func (b *bench) heard(e core.Event) {
-	mark := map[bool]string{true: "?"}[e.MaybeSent || e.Doubtful]
+	mark := map[bool]string{true: "?"}[e.MaybeSent]
 	if len(e.Payload) > 0 {
 		b.note("%c=%c%s", b.names[e.Ticket], e.Payload[len(e.Payload)-1], mark)
 	} else if e.Last() {

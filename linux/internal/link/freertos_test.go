@@ -42,9 +42,11 @@ type twins struct {
 	arrivals []arrival     // in order of time
 	faults   int           // the percentage of requests that the bus now mistreats
 
+	picky   bool                    // the units ignore all reads but their usual one, and are sent no other command
 	units   [1 + twinUnits]twinUnit // by number
 	reached map[string]int          // how often the two have agreed on each kind of step
 	agreed  testrtos.Doubt          // at the latest comparison
+	merged bool // a list has been full, after which a late reply may be taken for a fence's
 	apart   bool                    // parted has returned true
 }
 
@@ -53,10 +55,9 @@ const twinUnits = 3
 // twinUnit is how a unit behaves, and what it has been sent.
 type twinUnit struct {
 	count   byte // of the registers that callers mostly read
-	picky   bool // it ignores all reads but that one
 	refuses bool // it has no input registers
 
-	fences map[string]bool
+	fences  map[string]bool
 	blocked string // the command for which the latest was sent
 }
 
@@ -65,10 +66,19 @@ type arrival struct {
 	bytes []byte
 }
 
-// withoutHabits keeps the Go link from using a caller's own reads as fences.
-type withoutHabits struct{ modbus.RTU }
+// fewerFences keeps the Go link from two kinds of fence that C does not have: a read that
+// callers repeat, and one that looks like the blocked command.
+type fewerFences struct{ modbus.RTU }
 
-func (withoutHabits) IsPlainRead([]byte) bool { return false }
+func (fewerFences) IsPlainRead([]byte) bool { return false }
+
+func (p fewerFences) AppendFence(dst, blocked []byte, n int) []byte {
+	fence := p.RTU.AppendFence(nil, blocked, n)
+	if len(fence) == 0 || p.RequestShape(fence) == p.RequestShape(blocked) {
+		return dst
+	}
+	return append(dst, fence...)
+}
 
 // A failing seed replays with -run 'CLinkAgrees/^seed_7$'.
 func TestCLinkAgrees(t *testing.T) {
@@ -96,6 +106,9 @@ func (w *twins) run() {
 		if step%50 == 0 {
 			w.faults = []int{0, 3, 10, 20, 50, 95}[w.dice.IntN(6)]
 		}
+		if w.picky { // each loss costs many timeouts
+			w.faults = 5
+		}
 		w.step()
 	}
 	doubt := w.agreed
@@ -117,8 +130,11 @@ func (w *twins) parted() bool {
 	for number, unit := range w.units {
 		a := w.inC.Account(uint8(number))
 		// Go has a longer list, mends by itself after an urgent command, and can know a
-		// third fence.
-		w.apart = w.apart || a.ListFull || a.Mending || a.KnownFences == 2 && len(unit.fences) > 2
+		// third fence. A picky unit's list proves nothing, however long it is.
+		w.merged = w.merged || a.ListFull
+		listDiffers := a.ListFull && !w.picky
+		thirdFence := a.TwoKnown && len(unit.fences) > 2
+		w.apart = w.apart || listDiffers || a.Mending || thirdFence
 	}
 	return w.apart
 }
@@ -126,16 +142,17 @@ func (w *twins) parted() bool {
 func newTwins(t *testing.T, seed uint64, reached map[string]int) *twins {
 	w := &twins{T: t, dice: rand.New(rand.NewPCG(seed, 0)), numbers: map[core.Ticket]int{}, live: map[int]uint8{}, reached: reached}
 	baud, hold := []int{11_000, 110_000}[w.dice.IntN(2)], []time.Duration{0, 0, 30 * ms}[w.dice.IntN(3)]
+	w.picky = seed%4 == 0
 	noFences := w.dice.IntN(8) == 0
 	for i := range w.units {
 		w.units[i] = twinUnit{
-			count: []byte{1, 1, 2, 4}[w.dice.IntN(4)], picky: w.dice.IntN(4) == 0, refuses: w.dice.IntN(2) == 0,
+			count: []byte{1, 1, 2, 4}[w.dice.IntN(4)], refuses: w.dice.IntN(2) == 0,
 			fences: map[string]bool{},
 		}
 	}
 
 	c := config(bus)
-	c.Protocol, c.Medium, c.LocalPort = withoutHabits{}, proto.Medium{Baud: baud, CharTime: 11 * time.Second / time.Duration(baud)}, true
+	c.Protocol, c.Medium, c.LocalPort = fewerFences{}, proto.Medium{Baud: baud, CharTime: 11 * time.Second / time.Duration(baud)}, true
 	c.Ingress, c.Quota, c.History, c.Hold = testrtos.Ingress, testrtos.Quota, testrtos.History, hold
 	if noFences {
 		c.Fence = link.NoFence
@@ -161,7 +178,7 @@ func (w *twins) wroteInC(request []byte) {
 	if a.Fencing {
 		u, blocked := &w.units[request[0]], string(w.inC.Writing())
 		// In an outage C keeps to one fence, and Go makes its first few for each command.
-		w.apart = w.apart || a.Outage && blocked != u.blocked && a.KnownFences == 0
+		w.apart = w.apart || a.Outage && blocked != u.blocked
 		u.fences[string(request)], u.blocked = true, blocked
 	}
 	if a.LetThrough && !w.parted() {
@@ -220,7 +237,7 @@ func (w *twins) submit() {
 	c := core.Command{
 		Unit:         []uint8{1, 1, 1, 1, 1, 1, 1, 2, 2, 2, 3, 3, 0}[w.dice.IntN(13)],
 		ReplyTimeout: []time.Duration{0, 0, 0, 60 * ms, 250 * ms}[w.dice.IntN(5)],
-		Urgent:       w.dice.IntN(40) == 0,
+		Urgent:       w.dice.IntN(40) == 0 && !w.picky,
 	}
 	// Units take turns on Linux, and in C the oldest command goes first. The two orders
 	// are the same while only one unit has commands.
@@ -231,6 +248,7 @@ func (w *twins) submit() {
 	switch n := w.dice.IntN(20); {
 	case number == 0: // a read, so that Go needs none of its own to look for an echo
 		c.Unit, c.Payload[4] = 1, w.units[1].count
+	case w.picky && c.Unit != 0:
 	case n < 2 || c.Unit == 0:
 		c.Payload = []byte{mbwire.WriteRegister, 0, 7, 0, 9}
 	case n == 2:
@@ -259,7 +277,7 @@ func (w *twins) answer(request []byte) {
 	unit, pdu := request[0], slices.Clone(request[1:len(request)-2])
 	u, isRead := w.units[unit], pdu[0] == mbwire.ReadHolding || pdu[0] == mbwire.ReadInput
 	switch {
-	case unit == 0 || isRead && u.picky && (pdu[0] != mbwire.ReadHolding || pdu[4] != u.count):
+	case unit == 0 || isRead && w.picky && (pdu[0] != mbwire.ReadHolding || pdu[4] != u.count):
 		return
 	case pdu[0] == mbwire.ReadInput && u.refuses || len(pdu) == 1:
 		pdu = []byte{pdu[0] | mbwire.ExceptionBit, byte(modbus.IllegalFunction)}
@@ -327,13 +345,16 @@ func (w *twins) runTo(t core.Time) {
 
 	s := w.inGo.device.Status()
 	inGo := testrtos.Snapshot{Books: s.Ledger.Books, Strays: s.Ledger.Strays, State: s.State, Generation: s.Generation}
-	if inC := w.inC.Snapshot(); coarse(inC) != coarse(inGo) {
+	if inC := w.inC.Snapshot(); w.coarse(inC) != w.coarse(inGo) {
 		w.differ(inGo, inC)
 	}
 	// Go's status is renewed only with an event, and the other two change without one.
 	inC := w.inC.Doubt()
 	w.agreed = inC
-	w.agreed.Caught, w.agreed.Doubtful, w.agreed.Forgiven = s.Replies.Caught, s.Replies.Doubtful, s.Replies.Forgiven
+	w.agreed.Doubtful, w.agreed.Forgiven = s.Replies.Doubtful, s.Replies.Forgiven
+	if !w.merged {
+		w.agreed.Caught = s.Replies.Caught
+	}
 	if inC != w.agreed {
 		w.differ(w.agreed, inC)
 	}
@@ -341,11 +362,14 @@ func (w *twins) runTo(t core.Time) {
 
 // coarse counts timeouts as failures, for the reason in describeEvent. It also adds up the
 // strays, since the two name a second reply to one request after different commands.
-func coarse(s testrtos.Snapshot) testrtos.Snapshot {
+func (w *twins) coarse(s testrtos.Snapshot) testrtos.Snapshot {
 	s.Books.Failed += s.Books.TimedOut
 	s.Books.TimedOut = 0
 	s.Strays.Unknown += s.Strays.Late + s.Strays.Duplicate
 	s.Strays.Late, s.Strays.Duplicate = 0, 0
+	if w.merged {
+		s.Strays.Unknown = 0
+	}
 	return s
 }
 
