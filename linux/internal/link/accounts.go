@@ -30,6 +30,7 @@ type account struct {
 	unit     unitIndex
 	from     position  // input that begins before this is not its reply
 	deadline core.Time // of its command
+	aborted  bool      // the device was told to drop it, in place of its body
 
 	waiter core.Ticket // for a fence, the command that fails if it gets no reply
 	lost   core.Ticket // the latest command whose reply stayed owed, to name late replies
@@ -40,7 +41,8 @@ func newAccounts(r *Rules) accounts {
 		book: replies.NewBook(replies.Config{
 			Protocol: r.Protocol, Fence: r.Fence, NoFence: r.Fence == NoFence,
 			Holds: r.ordered, Hold: r.Hold, IDs: r.Match == proto.ByID,
-			ByUnit: r.Traits.UnitlessReplies && !r.Quirks.AnyUnit,
+			OneShot: r.Quirks.ConnectionPerCommand,
+			ByUnit:  r.Traits.UnitlessReplies && !r.Quirks.AnyUnit,
 		}),
 		shared: r.Quirks.AnyUnit || r.Traits.UnitlessReplies,
 		notes:  readNote(r),

@@ -192,7 +192,11 @@ func (l *Link) abandonReplies(now core.Time) {
 		if a.State() == replies.OnWire {
 			a.TimedOut(now)
 			l.leftOwed(a)
-			a.Hold(max(l.window.newest().timeoutAt(now), now))
+			timeoutAt := max(l.window.newest().timeoutAt(now), now)
+			a.Hold(timeoutAt)
+			if l.rules.ordered && l.rules.Traits.Units && l.conn.onClose == closeKeeps {
+				l.pacer.Pause(now, time.Duration(timeoutAt-now)) // the bus may be carrying the reply
+			}
 		}
 	}
 }
@@ -252,8 +256,9 @@ func (l *Link) lingers(now core.Time) bool { return l.awaitsLateReply() && now <
 
 func (l *Link) awaitsLateReply() bool { return l.rules.ordered && l.accounts.anyAwaited() }
 
+// finishStop is for a link whose port is closed.
 func (l *Link) finishStop(now core.Time) {
-	if l.conn.phase == phaseClosed && l.machine.State() == core.StateStopping && !l.lingers(now) {
+	if l.machine.State() == core.StateStopping && !l.lingers(now) {
 		l.machine.Finish()
 		if l.machine.State() == core.StateClosed {
 			l.notifyState(nil)

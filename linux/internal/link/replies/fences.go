@@ -87,7 +87,7 @@ func (a *Account) offer(n int) *fence {
 	case n < len(b.queries) && d.fences.disowned&queryShape(n).Kinds == 0:
 		f.payload = append(f.payload, b.queries[n]...)
 	}
-	if len(f.payload) == 0 || !b.valid(f.payload, d.blocked.unit) {
+	if len(f.payload) == 0 || slices.Equal(f.payload, d.blocked.payload) || !b.valid(f.payload, d.blocked.unit) {
 		return nil
 	}
 	own := queryShape(n)
@@ -172,6 +172,10 @@ func (a *Account) rank(f *fence, known bool) rank {
 	command := d.widen(d.blocked.shape)
 	learning := !known && f.look == d.fences.last.look && a.promising(command)
 	r.staying = learning || d.inOutage() && f.look.Own == d.Ignored
+
+	// A unit that answers twice lists two for each fence, so changing fences gains nothing.
+	settling := a.trust == answersTwice && known && r.last && !f.look.Fits.Fits(command)
+	r.staying = r.staying || settling
 
 	r.enough = known && (r.reach == d.Next || !d.blocks(command, r.reach+1) && !f.look.Fits.Fits(command))
 	return r

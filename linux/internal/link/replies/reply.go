@@ -59,11 +59,11 @@ func (a *Account) Reply(m *proto.Message, turn Turn, v Verifier, now core.Time) 
 		return a.replyInDoubt(m, turn, v, now)
 	}
 	if a.state != OnWire || turn != InTurn || m.Kind == proto.Late {
-		return a.stray(m, turn, v), nil
+		return a.stray(m, turn, v, now), nil
 	}
 	if m.Err == nil {
 		if err := v.Verify(a.Latest(), m); err != nil {
-			return a.stray(m, turn, v), err
+			return a.stray(m, turn, v, now), err
 		}
 	}
 	if isInterim(m) {
@@ -75,7 +75,7 @@ func (a *Account) Reply(m *proto.Message, turn Turn, v Verifier, now core.Time) 
 func isInterim(m *proto.Message) bool { return m.Interim || m.Kind == proto.Absent }
 
 func (a *Account) proved(m *proto.Message, now core.Time) Verdict {
-	a.state = Idle
+	a.state, a.muted = Idle, false
 	if a.role == fencing {
 		a.book.Counts.FencesUnanswered--
 	} else {
@@ -96,21 +96,29 @@ func (a *Account) proved(m *proto.Message, now core.Time) Verdict {
 
 // stray takes a reply that nothing is owed for. If it fits the request that was last
 // answered, the unit has answered twice.
-func (a *Account) stray(m *proto.Message, turn Turn, v Verifier) Verdict {
+func (a *Account) stray(m *proto.Message, turn Turn, v Verifier, now core.Time) Verdict {
 	answered := a.Latest()
 	if a.state == OnWire {
 		answered = &a.requests[a.latest^1].Request
 	}
 	// An id or a codec that knows the reply to be an old one would do so every time.
 	recognised := turn == Unnamed || m.Kind == proto.Late
-	if a.trust != answersOnce || !a.book.HasFences() || recognised || isInterim(m) || answered.Payload == nil {
+	if !a.mayAnswerTwice() || a.muted || recognised || isInterim(m) || answered.Payload == nil {
 		return Stray
 	}
 	if m.Err == nil && v.Verify(answered, m) == nil {
 		a.trust = answersTwice
 		a.needDoubt()
+		if a.state == Idle { // this may have been the copy of an earlier one
+			a.list(a.latestLook(), now)
+		}
 	}
 	return Stray
+}
+
+// mayAnswerTwice reports whether it would be news that the unit does, and could be acted on.
+func (a *Account) mayAnswerTwice() bool {
+	return a.trust == answersOnce && a.book.HasFences() && !a.book.OneShot
 }
 
 // interim ends the wait with a report that strikes nothing out, since the unit may
@@ -145,7 +153,7 @@ func (a *Account) replyInDoubt(m *proto.Message, turn Turn, v Verifier, now core
 		return a.interim(m, now), nil
 	case !mayBeOwn && d.earliest(shape) == nil:
 		if !onWire || d.empty() {
-			return a.stray(m, turn, v), mismatch
+			return a.stray(m, turn, v, now), mismatch
 		}
 		return Stray, mismatch
 	case isInterim(m):
@@ -154,7 +162,7 @@ func (a *Account) replyInDoubt(m *proto.Message, turn Turn, v Verifier, now core
 
 	a.noteLife(mayBeOwn, now)
 	lookBefore := d.look
-	reachesLatest := a.apply(m, shape, turn)
+	reachesLatest := a.apply(m, shape)
 	switch {
 	case reachesLatest && mayBeOwn:
 		if a.role == fencing && a.book.shaper != nil {
@@ -196,13 +204,14 @@ func (a *Account) shapeOf(m *proto.Message, turn Turn, v Verifier) (s proto.Shap
 	case mismatch != nil && (previous.Payload == nil || v.Verify(previous, m) != nil):
 		return proto.Shape{}, mismatch
 	case len(b.queries) > 0 && b.refusal(m.Payload) != nil:
-		return anyShape, mismatch
+		return a.refusalShape(m), mismatch
 	}
 	s = a.doubt.fences.textShape(m.Payload)
 	if b.ByUnit && !m.NoUnit {
 		s.Form = uint32(m.Unit) + 1
 	}
-	if s == prose && turn == OutOfTurn { // the codec may have passed on only its last line
+	// Out of turn, the codec may have passed on only the last line.
+	if s == prose && turn == OutOfTurn && !a.doubt.fences.tally.has(m.Payload) {
 		return anyShape, mismatch
 	}
 	return s, mismatch
@@ -213,8 +222,9 @@ func (a *Account) noteLife(mayBeOwn bool, now core.Time) {
 	if d.heardAt == restored {
 		d.heardAt = now
 	}
-	d.replied(time.Duration(now-d.heardAt), mayBeOwn && a.Blocked())
-	if !mayBeOwn && !d.endless() {
+	silence := time.Duration(now - d.heardAt)
+	d.replied(silence, mayBeOwn && a.StillBlocked())
+	if !mayBeOwn && silence >= a.timeout/2 && !d.endless() {
 		d.onlySlow()
 	}
 	a.heardSomething(now)
@@ -222,22 +232,26 @@ func (a *Account) noteLife(mayBeOwn bool, now core.Time) {
 
 // apply strikes out what a reply settles, and reports whether it is left over for the
 // request on the wire.
-func (a *Account) apply(m *proto.Message, shape proto.Shape, turn Turn) (leftOver bool) {
+func (a *Account) apply(m *proto.Message, shape proto.Shape) (leftOver bool) {
 	d := a.doubt
-	fencing := a.role == fencing && turn != OutOfTurn
+	fencing := a.role == fencing
 	switch {
 	case fencing && a.book.shaper != nil:
 		a.recognise(shape)
-	case fencing && shape == prose && len(m.Payload) > 0 && len(m.Payload) <= maxAnswer:
-		if !a.learn(m.Payload) {
+	case fencing && a.mayLearn(m, shape):
+		if !a.learn(m.Payload, shape) {
 			return false
 		}
 		shape = d.fences.last.look.Own
 		earlier := d.fences.tally.replies - 1
 		d.fences.tally.reset()
 		for range earlier {
-			a.strike(shape)
+			if !a.strike(shape) && a.mayAnswerTwice() { // more answers than sendings
+				a.trust = answersTwice
+			}
 		}
+	case fencing && shape == anyShape && a.state != OnWire && d.fences.tally.replies > 0:
+		return false // perhaps the end of a second answer, which must not spoil the tally
 	default:
 		a.flushTally()
 	}
@@ -257,6 +271,7 @@ func (a *Account) recognise(shape proto.Shape) {
 	mayBeAnothers := d.any(func(r *run) bool { return r.Fence != d.look.Fence && r.Fits.Fits(shape) })
 	if shape.Form != 0 && shape == d.look.Own && !mayBeAnothers {
 		a.confirmLast()
+		d.fences.keepLast()
 	}
 }
 
@@ -267,7 +282,6 @@ func (a *Account) confirmLast() {
 	last.look.Fits = last.look.Own
 	d.look = last.look
 	d.tighten(last.look.Fence)
-	d.fences.keepLast()
 }
 
 // strike applies a reply to the list, and reports whether it fitted anything there.
@@ -311,6 +325,9 @@ func (a *Account) unproved(m *proto.Message, shape proto.Shape, mayBeOwn bool, n
 	d.wait = heardOwn
 	isLoose := d.look.Fits != d.look.Own
 	expected := shape.Fits(d.look.Own) || isLoose && a.book.shaper == nil
+	if isLoose && a.book.shaper == nil && a.trust == answersTwice {
+		expected = false // it may be a copy of the previous reply
+	}
 	if !expected {
 		return Earlier
 	}
@@ -318,6 +335,7 @@ func (a *Account) unproved(m *proto.Message, shape proto.Shape, mayBeOwn bool, n
 		d.miss(d.look.Own) // it was refused
 	}
 	a.leaveOwed(now)
+	d.Unreported = true // a converter may yet give up on this sending
 	return Inconclusive
 }
 
