@@ -234,8 +234,8 @@ void devsdk_test_stalled_owner(void)
     CHECK(stalls == 2);
 }
 
-/* Ignores a first request. After the second come the first's reply, other units' replies that
- * fill the input, and the true reply, all before the owner looks. */
+/* Ignores a first request. After the second, which is urgent, come the first's reply,
+ * other units' replies that fill the input, and the true reply, all before the owner looks. */
 static size_t answer_late_and_overrun(void *context, const uint8_t *bytes, size_t size)
 {
     static const uint8_t late[] = {1, 3, 2, 0, 1, 0x79, 0x84};
@@ -263,6 +263,7 @@ void devsdk_test_overrun(void)
         .size = sizeof read_register,
         .reply_timeout_ms = 20,
         .unit = 1,
+        .urgent = true,
     };
     unsigned writes = 0;
     devsdk_config_t config = devsdk_bench_config();
@@ -273,9 +274,10 @@ void devsdk_test_overrun(void)
     devsdk_event_t last;
 
     CHECK(devsdk_start(devsdk_bench.device, &config) == DEVSDK_OK);
-    for (unsigned i = 0; i < 2; i++) {
-        CHECK(devsdk_call(devsdk_bench.device, &command, reply, sizeof reply, &last) ==
-              DEVSDK_ERR_NO_REPLY);
-    }
-    CHECK(devsdk_bench_stop().timed_out == 2 && writes == 2);
+    CHECK(devsdk_call(devsdk_bench.device, &command, reply, sizeof reply, &last) ==
+          DEVSDK_ERR_NO_REPLY);
+    CHECK(devsdk_call(devsdk_bench.device, &command, reply, sizeof reply, &last) ==
+          DEVSDK_ERR_DOUBTFUL);
+    CHECK(last.kind == DEVSDK_EVENT_FAILED && last.maybe_sent && last.size == 0);
+    CHECK(devsdk_bench_stop().completed == 0 && writes == 2);
 }

@@ -114,10 +114,17 @@ void devsdk_test_modbus_failures(void)
     CHECK(devsdk_modbus_read_holding_registers(&client, 0, 1, &value) == DEVSDK_ERR_NO_REPLY);
     CHECK(client.maybe_sent);
 
-    /* This could be the late reply to the previous read. */
+    /* The next read's reply would look like the lost one, so a fence goes first. */
+    expect(BYTES(4, 0, 1, 0, 1), SILENCE);
+    CHECK(devsdk_modbus_read_holding_registers(&client, 1, 1, &value) == DEVSDK_ERR_NO_REPLY);
+    CHECK(!client.maybe_sent);
+    CHECK(devsdk_modbus_read_holding_registers(&client, 1, 1, &value) == DEVSDK_ERR_NO_REPLY);
+
+    /* After two silent fences a read is let through, but its reply could be the lost one. */
     expect(BYTES(3, 0, 1, 0, 1), BYTES(3, 2, 0, 9));
     CHECK(devsdk_modbus_read_holding_registers(&client, 1, 1, &value) == DEVSDK_ERR_DOUBTFUL);
     CHECK(client.maybe_sent && value == 42);
+    CHECK(strcmp(devsdk_status_text(DEVSDK_ERR_DOUBTFUL), "doubtful reply") == 0);
     devsdk_bench_stop();
 
     const devsdk_config_t frames = devsdk_bench_config();

@@ -29,7 +29,8 @@ static unsigned worth(const devsdk_account_t *a)
     if (incident->owed.runs == 0) {
         return a->unit != 0;
     }
-    const bool seems_absent = incident->patience + incident->silent > FIRST_PATIENCE && !incident->alive;
+    const bool seems_absent =
+        incident->patience + incident->silent > FIRST_PATIENCE && !incident->alive;
     return seems_absent ? 2 : 3;
 }
 

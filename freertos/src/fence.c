@@ -17,6 +17,8 @@ enum {
 };
 
 enum {
+    MAX_ROUNDS = 3, /* how often all fences are tried on a unit that may only be slow */
+
     /* A fence's rank is twice the index of the run that its reply would strike, plus these. */
     RANK_ANY = 1,
     RANK_LATEST = 1,
@@ -49,10 +51,10 @@ void devsdk_fence_keep(devsdk_account_t *a)
     }
 }
 
-devsdk_shapes_t devsdk_fence_with_trial(const devsdk_account_t *a, devsdk_shapes_t shapes)
+size_t devsdk_fence_first_fit(const devsdk_account_t *a, size_t from, devsdk_shapes_t shapes)
 {
     const bool fits_trial = (shapes & devsdk_shapes_of_function(a->fence.pdu[0])) != 0;
-    return fits_trial ? shapes | OWED_ON_TRIAL : shapes;
+    return devsdk_owed_find(&a->incident.owed, from, fits_trial ? shapes | OWED_ON_TRIAL : shapes);
 }
 
 /* Returns the shapes that the reply to a valid request may have, going by the standard. */
@@ -63,17 +65,20 @@ static devsdk_shapes_t foretell(const uint8_t *request, size_t size)
     return devsdk_shape_of_reply(request[0], shape.size);
 }
 
-/* Adds the shapes of the exceptions that such a request has drawn in this incident. */
-static devsdk_shapes_t widen(const devsdk_account_t *a, devsdk_shapes_t shapes)
+/* Adds the shapes of an exception to a request's own, if its function has drawn one that proved
+ * nothing in this incident. */
+static devsdk_shapes_t widen(const devsdk_account_t *a, unsigned function, devsdk_shapes_t own)
 {
-    return (a->incident.wary & shapes) != 0 ? shapes | a->incident.wary : shapes;
+    return own | (a->incident.wary & devsdk_shapes_of_function(function));
 }
 
 /* Returns the function that reads the range which a function names, or 0 if it names none. */
 static uint8_t read_function(uint8_t function)
 {
     static const uint8_t reads[] = {
-        [1] = 1, [2] = 2, [3] = 3, [4] = 4, [5] = 1, [6] = 3, [15] = 1, [16] = 3, [22] = 3, [23] = 3,
+        [1] = 1, [2] = 2,  [3] = 3,  [4] = 4,  /* reads */
+        [5] = 1, [15] = 1,                     /* writes of coils */
+        [6] = 3, [16] = 3, [22] = 3, [23] = 3, /* writes of registers */
     };
     return function < sizeof reads ? reads[function] : 0;
 }
@@ -142,8 +147,9 @@ static size_t rank_of(const devsdk_account_t *a, const devsdk_fence_t *fence, bo
     if (incident->summarised && !incident->alive) {
         return RANK_ANY; /* an absent unit must not add one shape after another to the summary */
     }
-    const devsdk_shapes_t expected = known ? devsdk_fence_shapes(fence) : widen(a, fence->own);
-    const size_t reach = devsdk_owed_find(owed, 0, devsdk_fence_with_trial(a, expected));
+    const devsdk_shapes_t expected =
+        known ? devsdk_fence_shapes(fence) : widen(a, fence->pdu[0], fence->own);
+    const size_t reach = devsdk_fence_first_fit(a, 0, expected);
     size_t rank = RANK_ANY + 2 * reach;
     if (incident->spent > 0 && fence->own == a->fence.own) {
         rank += RANK_LATEST;
@@ -153,7 +159,7 @@ static size_t rank_of(const devsdk_account_t *a, const devsdk_fence_t *fence, bo
     }
     if (reach < owed->runs) {
         const size_t left = owed->counts[reach] == 1 ? reach + 1 : reach;
-        if ((expected & command) != 0 || devsdk_owed_find(owed, left, command) < owed->runs) {
+        if ((expected & command) != 0 || devsdk_fence_first_fit(a, left, command) < owed->runs) {
             return rank;
         }
     }
@@ -211,15 +217,24 @@ static bool is_out_of_patience(const devsdk_account_t *a)
     return a->incident.silent >= (patience != 0 ? patience : FIRST_PATIENCE);
 }
 
+/* Returns whether fences have been tried enough. A unit that drops a few looks like one that
+ * ignores them, and giving up on that one would cost a wrong reply. */
+static bool may_give_up(const devsdk_account_t *a)
+{
+    const bool ignores_fences =
+        a->known[0].size == 0 && (a->trust == PAST_FENCING || !a->incident.erratic);
+    return !a->answers_fences && (ignores_fences || a->incident.rounds >= MAX_ROUNDS);
+}
+
 bool devsdk_fence_plan(devsdk_account_t *a, const devsdk_slot_t *command, bool no_fences)
 {
     devsdk_incident_t *incident = &a->incident;
     const devsdk_owed_t *owed = &incident->owed;
     const devsdk_shapes_t shapes =
-        devsdk_fence_with_trial(a, widen(a, foretell(command->payload, command->size)));
+        widen(a, command->payload[0], foretell(command->payload, command->size));
 
     a->role = ROLE_UNBLOCKED;
-    if (owed->runs < OWED_CROWDED && devsdk_owed_find(owed, 0, shapes) == owed->runs) {
+    if (owed->runs < OWED_CROWDED && devsdk_fence_first_fit(a, 0, shapes) == owed->runs) {
         return true;
     }
     a->role = ROLE_URGENT;
@@ -232,12 +247,14 @@ bool devsdk_fence_plan(devsdk_account_t *a, const devsdk_slot_t *command, bool n
     }
     bool found = !no_fences && choose(a, command, shapes);
     if (incident->alive && (!found || incident->spent == MAX_SPENT)) {
-        if (!a->answers_fences) {
+        incident->rounds++; /* it can wrap only for a unit that is never given up on */
+        if (no_fences || may_give_up(a)) {
             return false;
         }
+        /* Working off a summary can take any number of fences, so one that works is kept. */
         if (!found || !incident->summarised) {
             incident->missed = 0;
-            incident->spent = 1; /* not 0, so that the latest fence still wins a tie */
+            incident->spent = a->answers_fences ? 1 : 0; /* with 1, the latest fence wins a tie */
             found = choose(a, command, shapes);
         }
     }

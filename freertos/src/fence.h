@@ -29,7 +29,8 @@ bool devsdk_fence_is_known(const devsdk_account_t *a, const devsdk_fence_t *fenc
 /* Records that the unit has answered a->fence. */
 void devsdk_fence_keep(devsdk_account_t *a);
 
-/* Returns what to look for in the list, to find the requests that a reply of some shapes fits. */
-devsdk_shapes_t devsdk_fence_with_trial(const devsdk_account_t *a, devsdk_shapes_t shapes);
+/* Is devsdk_owed_find for a reply, which any sending of a->fence on trial fits if it is of the same
+ * function. */
+size_t devsdk_fence_first_fit(const devsdk_account_t *a, size_t from, devsdk_shapes_t shapes);
 
 #endif

@@ -192,14 +192,15 @@ void devsdk_link_down(devsdk_link_t *link)
 
 devsdk_time_t devsdk_link_next(devsdk_link_t *link)
 {
-    devsdk_time_t next = devsdk_machine_next(&link->machine);
+    devsdk_time_t next = lingers(link) ? link->linger_to : DEVSDK_NEVER;
+    next = devsdk_earlier(next, devsdk_machine_next(&link->machine));
     next = devsdk_earlier(next, devsdk_link_pause_at(link));
     next = devsdk_earlier(next, devsdk_link_send_at(link));
     next = devsdk_earlier(next, next_wait_end(link));
     for (size_t i = 0; i < link->in_flight; i++) {
         next = devsdk_earlier(next, link->flights[i].check_at);
     }
-    return lingers(link) ? devsdk_earlier(next, link->linger_to) : next;
+    return next;
 }
 
 const devsdk_doubt_t *devsdk_link_doubt(devsdk_link_t *link)

@@ -90,6 +90,11 @@ static void expect(devsdk_link_t *link, devsdk_flight_t *flight)
     }
 }
 
+static bool owes(const devsdk_account_t *a)
+{
+    return a->state == ACCOUNT_ON_WIRE || a->incident.owed.runs > 0;
+}
+
 static size_t decode(devsdk_link_t *link, const uint8_t *in, size_t size)
 {
     devsdk_account_t *a = devsdk_accounts_find(&link->bus.accounts, in[0]);
@@ -105,7 +110,7 @@ static size_t decode(devsdk_link_t *link, const uint8_t *in, size_t size)
         devsdk_machine_stray(&link->machine, 0);
     } else if (used > 0) {
         link->noise += (uint32_t)used;
-    } else if (size > 1 || (a != NULL && (a->state == ACCOUNT_ON_WIRE || a->incident.owed.runs > 0))) {
+    } else if (size > 1 || (a != NULL && owes(a))) {
         /* A request would collide with the rest. A lone byte is more often an idle line. */
         link->quiet_at = link->input.last_at + link->pause;
     }

@@ -82,7 +82,8 @@ static void drew_nothing(devsdk_account_t *a)
         incident->silent++;
         incident->outage = true;
     } else if (a->role == ROLE_LET_THROUGH) {
-        const unsigned twice = 2u * (incident->patience > FIRST_PATIENCE ? incident->patience : FIRST_PATIENCE);
+        const unsigned twice =
+            2u * (incident->patience > FIRST_PATIENCE ? incident->patience : FIRST_PATIENCE);
         incident->patience = (uint8_t)(twice < MOST_PATIENCE ? twice : MOST_PATIENCE);
         incident->silent = 0;
     }
@@ -92,22 +93,25 @@ static void drew_nothing(devsdk_account_t *a)
 static void note_life(const devsdk_link_t *link, devsdk_account_t *a, bool may_be_own)
 {
     devsdk_incident_t *incident = &a->incident;
-    if (!may_be_own) {
+    const devsdk_duration_t silence = (uint32_t)devsdk_earlier(link->now - a->heard_at, UINT32_MAX);
+    const bool was_blocked = a->role == ROLE_LET_THROUGH || a->role == ROLE_URGENT;
+    if (!may_be_own || !was_blocked) {
+        incident->erratic = true;
+    } else if (incident->silent > 0) {
+        incident->missed |= a->fence.own;
+        incident->patience = PATIENCE_IF_THERE;
+    }
+    if (!may_be_own && silence >= a->timeout / 2) {
         /* It is working through a backlog, so the fences that drew nothing may yet be answered. */
         incident->missed = 0;
         incident->spent = 0;
-    } else if (incident->silent > 0 && (a->role == ROLE_LET_THROUGH || a->role == ROLE_URGENT)) {
-        incident->missed |= a->fence.own;
-        incident->patience = PATIENCE_IF_THERE;
+    }
+    if (incident->longest < silence) {
+        incident->longest = silence;
     }
     incident->alive = true;
     incident->outage = false;
     incident->silent = 0;
-
-    const devsdk_duration_t silence = (uint32_t)devsdk_earlier(link->now - a->heard_at, UINT32_MAX);
-    if (incident->longest < silence) {
-        incident->longest = silence;
-    }
     a->heard_at = link->now;
     if (a->state == ACCOUNT_RESTING) {
         devsdk_proof_rest(a);
@@ -128,7 +132,7 @@ static void give_up(devsdk_link_t *link, const devsdk_account_t *a, devsdk_statu
 {
     const devsdk_slot_t *slot = devsdk_machine_find(&link->machine, link->flights[0].id);
     if (slot == NULL || (slot->urgent && a->role == ROLE_FENCE)) {
-        return; /* an urgent command now goes without its fence */
+        return; /* it has ended, or is urgent and now goes without its fence */
     }
     link->doubt.doubtful += cause == DEVSDK_ERR_DOUBTFUL;
     devsdk_machine_give_up(&link->machine, slot->id, cause);
@@ -174,9 +178,9 @@ static void count_stray(devsdk_link_t *link, const devsdk_account_t *a)
     devsdk_machine_stray(&link->machine, a->id);
 }
 
-static void deliver(devsdk_link_t *link, const devsdk_account_t *a, const reply_t *reply)
+static void deliver(devsdk_link_t *link, const devsdk_account_t *a, const uint8_t *pdu, size_t size)
 {
-    if (devsdk_machine_complete(&link->machine, a->id, reply->pdu, reply->size, link->now) == NULL) {
+    if (devsdk_machine_complete(&link->machine, a->id, pdu, size, link->now) == NULL) {
         count_stray(link, a);
     }
 }
@@ -194,7 +198,7 @@ static void take_interim(devsdk_link_t *link, devsdk_account_t *a, const reply_t
     } else if (is_listed && a->incident.unreported) {
         give_up(link, a, DEVSDK_ERR_DOUBTFUL);
     } else {
-        deliver(link, a, reply);
+        deliver(link, a, reply->pdu, reply->size);
     }
 }
 
@@ -203,8 +207,12 @@ static void take_stray(devsdk_link_t *link, devsdk_account_t *a, const reply_t *
 {
     const bool on_wire = a->state == ACCOUNT_ON_WIRE;
     const bool repeated = !reply->interim && (reply->shapes & a->answered) != 0;
-    if (repeated && a->trust == ANSWERS_ONCE && a->incident.owed.runs == 0 && !link->no_fences) {
+    if (repeated && a->trust == ANSWERS_ONCE && a->incident.owed.runs == 0 &&
+        !link->no_fences) {
         a->trust = ANSWERS_TWICE;
+        if (!on_wire) {
+            list_latest(a); /* this may have been the copy of an earlier reply */
+        }
     }
     a->saw_mismatch |= on_wire && reply->in_turn;
     count_stray(link, a);
@@ -214,8 +222,8 @@ static void take_stray(devsdk_link_t *link, devsdk_account_t *a, const reply_t *
 static void recognise(devsdk_account_t *a, const reply_t *reply)
 {
     devsdk_owed_t *owed = &a->incident.owed;
-    if (a->role == ROLE_FENCE && reply->in_turn && !reply->exception &&
-        reply->shapes == a->fence.own && devsdk_owed_find(owed, 0, reply->shapes) == owed->runs) {
+    if (a->role == ROLE_FENCE && !reply->exception && reply->shapes == a->fence.own &&
+        devsdk_owed_find(owed, 0, reply->shapes) == owed->runs) {
         a->fence.confirmed = true;
         devsdk_owed_end_trial(owed, a->fence.own);
         devsdk_fence_keep(a);
@@ -257,6 +265,7 @@ static bool take_unproved(devsdk_link_t *link, devsdk_account_t *a, const reply_
     if (reply->exception) {
         miss_fence(a);
     }
+    a->incident.unreported = true; /* a converter may yet give up on this sending */
     stop_waiting(link, a, false);
     return true;
 }
@@ -265,7 +274,7 @@ static bool take_unproved(devsdk_link_t *link, devsdk_account_t *a, const reply_
 static bool take(devsdk_link_t *link, devsdk_account_t *a, const reply_t *reply)
 {
     const devsdk_owed_t *owed = &a->incident.owed;
-    const size_t run = devsdk_owed_find(owed, 0, devsdk_fence_with_trial(a, reply->shapes));
+    const size_t run = devsdk_fence_first_fit(a, 0, reply->shapes);
     const bool is_listed = run < owed->runs;
     if (reply->interim && reply->may_be_own) {
         take_interim(link, a, reply, is_listed);
@@ -285,7 +294,7 @@ static bool take(devsdk_link_t *link, devsdk_account_t *a, const reply_t *reply)
         if (a->role == ROLE_FENCE) {
             devsdk_fence_keep(a);
         } else {
-            deliver(link, a, reply);
+            deliver(link, a, reply->pdu, reply->size);
         }
         return true;
     }

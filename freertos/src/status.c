@@ -2,23 +2,27 @@
 
 const char *devsdk_status_text(devsdk_status_t status)
 {
-    static const char *const texts[] = {
-        [DEVSDK_OK] = "ok",
-        [DEVSDK_ERR_INVALID] = "invalid argument",
-        [DEVSDK_ERR_TOO_LONG] = "payload too long",
-        [DEVSDK_ERR_FULL] = "no room",
-        [DEVSDK_ERR_CLOSED] = "device closed",
-        [DEVSDK_ERR_EXHAUSTED] = "ticket numbers used up",
-        [DEVSDK_ERR_OWNER_CONTEXT] = "a callback cannot wait",
-        [DEVSDK_ERR_RUNNING] = "device still running",
-        [DEVSDK_ERR_NO_REPLY] = "no reply",
-        [DEVSDK_ERR_EXPIRED] = "expired before it was sent",
-        [DEVSDK_ERR_CANCELLED] = "cancelled",
-        [DEVSDK_ERR_LINK_DOWN] = "link down",
-        [DEVSDK_ERR_BAD_REPLY] = "bad reply",
-        [DEVSDK_ERR_SHORT_WRITE] = "short write",
-        [DEVSDK_ERR_EXCEPTION] = "Modbus exception",
-        [DEVSDK_ERR_DOUBTFUL] = "doubtful reply",
-    };
-    return (size_t)status < sizeof texts / sizeof texts[0] ? texts[status] : "unknown status";
+    /* One text for each status, in their order. A table of pointers would cost four bytes each. */
+    static const char texts[] = "ok\0"
+                                "invalid argument\0"
+                                "payload too long\0"
+                                "no room\0"
+                                "device closed\0"
+                                "ticket numbers used up\0"
+                                "a callback cannot wait\0"
+                                "device still running\0"
+                                "no reply\0"
+                                "expired before it was sent\0"
+                                "cancelled\0"
+                                "link down\0"
+                                "bad reply\0"
+                                "short write\0"
+                                "Modbus exception\0"
+                                "doubtful reply\0"
+                                "unknown status";
+    const char *text = texts;
+    for (unsigned n = 0; n < (unsigned)status && n <= DEVSDK_ERR_DOUBTFUL; text++) {
+        n += *text == '\0';
+    }
+    return text;
 }

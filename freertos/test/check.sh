@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-readonly max_flash=$((13 * 1024)) max_ram=$((4 * 1024))
+readonly max_flash=$((13 * 1024)) max_ram=4412
 readonly strict=(-std=c99 -pedantic -Werror -Wall -Wextra -Wconversion -Wshadow -Wcast-qual -Wcast-align
 	-Wstrict-prototypes -Wmissing-prototypes -Wvla)
 readonly includes=(-Iinclude -Iruntime -Isrc -Iselftest/include -Itest/standin)

@@ -127,10 +127,15 @@ func (l *Link) Doubt() Doubt {
 // Account is the part of a unit's account that tests look at.
 type Account struct {
 	Fencing, LetThrough bool // what its latest request is
-	ListFull            bool // one more run would merge two
-	Outage bool
-	Mending             bool
-	TwoKnown bool // it has answered fences of two shapes
+
+	AnswersTwice bool
+	TwoKnown     bool // it has answered fences of two shapes
+
+	ListFull bool // one more run would merge two
+	Mending  bool // an urgent command has failed for want of a fence
+	Outage   bool // it has been silent since it ignored a fence
+	Retrying bool // every fence has been tried in vain, and is being tried again
+	TwoWary  bool // exceptions to two functions have proved nothing
 }
 
 // Account returns that of a unit, which is zero if it has none.
@@ -139,10 +144,21 @@ func (l *Link) Account(unit uint8) Account {
 	if a == nil {
 		return Account{}
 	}
+	incident := &a.incident
+	waryOfOne := false
+	for function := C.uint(1); function <= C.MODBUS_SERVER_ID; function++ {
+		waryOfOne = waryOfOne || incident.wary == C.devsdk_shapes_of_function(function)
+	}
 	return Account{
-		Fencing: a.role == C.ROLE_FENCE, LetThrough: a.role == C.ROLE_LET_THROUGH,
-		ListFull: a.incident.owed.runs == C.OWED_RUNS, Mending: bool(a.incident.mending),
-		Outage: bool(a.incident.outage), TwoKnown: a.known[1].size > 0,
+		Fencing:      a.role == C.ROLE_FENCE,
+		LetThrough:   a.role == C.ROLE_LET_THROUGH,
+		AnswersTwice: a.trust == C.ANSWERS_TWICE,
+		TwoKnown:     a.known[1].size > 0,
+		ListFull:     incident.owed.runs == C.OWED_RUNS,
+		Mending:      bool(incident.mending),
+		Outage:       bool(incident.outage),
+		Retrying:     incident.rounds > 0 && a.state != C.ACCOUNT_RESTING,
+		TwoWary:      incident.wary != 0 && !waryOfOne,
 	}
 }
 

@@ -3,9 +3,9 @@
 package freertos
 
 import (
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -21,7 +21,7 @@ import (
 // the Linux link does not reach. Bytes take no time, and the reply timeout is 100 ms.
 
 // bench keeps a transcript of a C link. A command's name is a letter: its frame's
-// payload, or the address that it reads.
+// payload, or the address that it reads. A fence is shown by its function and its count.
 type bench struct {
 	*testing.T
 	*testrtos.Link
@@ -45,6 +45,8 @@ func (b *bench) note(format string, args ...any) {
 
 func (b *bench) wrote(request []byte) {
 	switch {
+	case !b.frames && len(request) > 0 && b.Account(request[0]).Fencing:
+		b.note("> fence %x", slices.Concat(request[1:2], request[min(5, len(request)-2):len(request)-2]))
 	case len(request) < 8:
 		b.note("> %d bytes", len(request))
 	case b.frames:
@@ -58,6 +60,8 @@ func (b *bench) heard(e core.Event) {
 	mark := map[bool]string{true: "?"}[e.MaybeSent]
 	if len(e.Payload) > 0 {
 		b.note("%c=%c%s", b.names[e.Ticket], e.Payload[len(e.Payload)-1], mark)
+	} else if errors.Is(e.Err, core.ErrDoubtful) {
+		b.note("%c doubtful%s", b.names[e.Ticket], mark)
 	} else if e.Last() {
 		b.note("%c %v%s", b.names[e.Ticket], e.Kind, mark)
 	}
@@ -76,6 +80,20 @@ func (b *bench) ask(name, unit byte) { b.submit(name, core.Command{Unit: unit}) 
 
 func (b *bench) answer(value, unit byte) {
 	b.Feed(mbwire.AppendRTU(nil, unit, []byte{mbwire.ReadHolding, 2, 0, value}))
+}
+
+// answerFence sends the reply to a read of so many registers.
+func (b *bench) answerFence(function, count, unit byte) {
+	b.Feed(mbwire.AppendRTU(nil, unit, append([]byte{function, 2 * count}, make([]byte, 2*count)...)))
+}
+
+// lose has each of the first units miss a read, and waits for the holds to end.
+func (b *bench) lose(units byte) {
+	for unit := range units {
+		b.ask('a', 1+unit)
+		b.RunTo(b.Now.Add(200 * time.Millisecond))
+	}
+	b.did = nil
 }
 
 func (b *bench) frameFor(name byte) []byte {
@@ -101,22 +119,82 @@ func TestOldestCommandGoesFirstUnlessAnotherIsUrgentOrItsUnitIsHeld(t *testing.T
 	b.answer('D', 3)
 	b.until(100, "100 d=D", "100 > c")
 	b.answer('C', 2)
-	b.until(200, "100 c=C", "200 > b")
+	b.until(200, "100 c=C", "200 > fence 0401")
 }
 
-func TestUnitWhoseAccountWasTakenComesBackInDoubt(t *testing.T) {
+func TestLateReplyIsDroppedWhileTheFenceIsOut(t *testing.T) {
 	b := newBench(t, testrtos.LinkConfig{})
-	for unit := range byte(testrtos.Units + 1) {
-		b.ask('a', 1+unit)
-		b.RunTo(b.Now.Add(200 * time.Millisecond))
-	}
-	b.did = nil
+	b.lose(1)
+	require.True(t, b.Doubt().Now)
 	b.ask('b', 1)
-	b.until(1000, "1000 > b")
+	b.until(290, "200 > fence 0401")
 	b.answer('A', 1)
-	b.until(1099)
+	b.until(380)
+	b.answerFence(mbwire.ReadInput, 1, 1)
+	b.until(380, "380 > b")
 	b.answer('B', 1)
-	b.until(1199, "1199 b=B?")
+	b.until(380, "380 b=B")
+	require.Equal(t, testrtos.Doubt{Caught: 1, Fences: 1}, b.Doubt())
+}
+
+func TestCommandTimesOutUnsentIfItsFenceGetsNoReply(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{})
+	b.lose(1)
+	b.ask('b', 1)
+	b.until(300, "200 > fence 0401", "300 b timed_out")
+}
+
+func TestUrgentCommandWaitsForAFenceOnlyAfterOneWasDoubtfulAndIsSentAnyway(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{})
+	b.lose(1)
+	b.submit('b', core.Command{Unit: 1, Urgent: true})
+	b.until(200, "200 > b")
+	b.answer('B', 1)
+	b.submit('c', core.Command{Unit: 1, Urgent: true})
+	b.until(500, "300 b doubtful?", "300 > fence 0401", "500 > c")
+}
+
+// startRest has a link without fences lose a reply, and then hear one after 299 ms of silence.
+// The unit must then be quiet for half as long again.
+func startRest(t *testing.T) *bench {
+	b := newBench(t, testrtos.LinkConfig{NoFences: true})
+	b.lose(1)
+	b.ask('b', 1)
+	b.until(299, "200 > b")
+	b.answer('B', 1)
+	b.ask('c', 1)
+	b.until(500, "399 b doubtful?")
+	return b
+}
+
+func TestWithoutFencesAQuietUnitIsForgiven(t *testing.T) {
+	b := startRest(t)
+	b.until(750, "747 > c")
+	b.answer('C', 1)
+	b.until(750, "750 c=C")
+	require.Equal(t, testrtos.Doubt{Caught: 1, Doubtful: 1, Forgiven: 1}, b.Doubt())
+}
+
+func TestQuietForgivesNothingIfInputWasLost(t *testing.T) {
+	for name, loseInput := range map[string]func(*testrtos.Link){"overrun": (*testrtos.Link).Overrun, "recovery": (*testrtos.Link).Recover} {
+		t.Run(name, func(t *testing.T) {
+			b := startRest(t)
+			loseInput(b.Link)
+			b.RunTo(core.Time(2 * time.Second))
+			require.Zero(t, b.Doubt().Forgiven)
+		})
+	}
+}
+
+func TestUnitWhoseAccountWasTakenStillOwes(t *testing.T) {
+	b := newBench(t, testrtos.LinkConfig{})
+	b.lose(testrtos.Units + 1)
+	require.Zero(t, b.Account(1))
+	b.ask('b', 1)
+	b.until(1000, "1000 > fence 0401")
+	b.answer('A', 1)
+	b.answerFence(mbwire.ReadInput, 1, 1)
+	b.until(1000, "1000 > b")
 }
 
 func TestHealthyUnitsNeedNoAccountsOfTheirOwn(t *testing.T) {
@@ -146,16 +224,10 @@ func TestWhatIsOwedSurvivesARecovery(t *testing.T) {
 	b.until(10, "0 > a")
 	b.Recover()
 	b.ask('b', 1)
-	b.until(200, "10 a failed?", "200 > b")
+	b.until(200, "10 a failed?", "200 > fence 0401")
 	b.answer('A', 1)
-	b.until(210)
-	b.Recover() // the silence after it forgives nothing
-	b.ask('c', 1)
-	b.until(300, "210 b failed?", "300 > c")
-	b.answer('B', 1)
-	b.until(390)
-	b.answer('C', 1)
-	b.until(390, "390 c=C")
+	b.answerFence(mbwire.ReadInput, 1, 1)
+	b.until(200, "200 > b")
 	require.EqualValues(t, 1, b.Snapshot().Strays.Stale)
 }
 
@@ -220,53 +292,6 @@ func TestFrameWithoutAReplyCompletesWhenItHasLeft(t *testing.T) {
 	b.submit('a', core.Command{NoReply: true})
 	b.submit('b', core.Command{NoReply: true})
 	b.until(100, "0 > a", "0 > b", "37 a completed", "74 b completed")
-}
-
-func TestBusWithMoreUnitsThanAccountsRecoversFromAnOutage(t *testing.T) {
-	b := newBench(t, testrtos.LinkConfig{})
-	// poll asks every unit, and returns how each command ended and how long that took.
-	poll := func(answers bool) (endings []string) {
-		for unit := byte(1); unit <= 3*testrtos.Units; unit++ {
-			began := b.Now
-			b.ask('a', unit)
-			for b.did = nil; len(b.did) == 0; {
-				b.RunTo(b.Now.Add(time.Millisecond))
-			}
-			if answers {
-				b.answer('A', unit)
-			}
-			for b.RunTo(b.Now); len(b.did) < 2; {
-				b.RunTo(b.Now.Add(time.Millisecond))
-			}
-			_, ending, _ := strings.Cut(b.did[1], " ")
-			endings = append(endings, fmt.Sprint(ending, " in ", time.Duration(b.Now-began)))
-		}
-		return slices.Compact(endings)
-	}
-	poll(false)
-	b.RunTo(b.Now.Add(time.Second))
-	require.Equal(t, []string{"a=A? in 101ms"}, poll(true))
-	require.Equal(t, []string{"a=A in 23ms"}, poll(true), "each unit's next reply is still checked")
-	poll(true)
-	require.Equal(t, []string{"a=A in 1ms"}, poll(true))
-}
-
-func TestLateRepliesOfUnitsWithoutAccountsProlongAConfirmation(t *testing.T) {
-	const units = 2 * testrtos.Units
-	b := newBench(t, testrtos.LinkConfig{})
-	for unit := byte(1); unit <= units; unit++ { // one device serves them all, and has stalled
-		b.ask('a', unit)
-		b.RunTo(b.Now.Add(200 * time.Millisecond))
-	}
-	b.ask('b', 1)
-	b.RunTo(b.Now)
-	b.did = nil
-	for unit := byte(1); unit <= units; unit++ { // it works through its backlog, each in time
-		b.answer('A', unit)
-		b.RunTo(b.Now.Add(60 * time.Millisecond))
-	}
-	b.answer('B', 1)
-	b.until(2180, "2180 b=B?")
 }
 
 // The link is served only when it asks to be, so a wrong guess at how much input it

@@ -74,7 +74,7 @@ type orderlyBus struct {
 	requests int             // so far, which numbers them
 	fed      int             // the number of the latest reply's request
 	asked    *orderlyUnit
-	story []string // the latest requests
+	story    []string // the latest requests
 	ending   *core.Event
 }
 

@@ -42,11 +42,12 @@ type twins struct {
 	arrivals []arrival     // in order of time
 	faults   int           // the percentage of requests that the bus now mistreats
 
+	repeats bool                    // the units may answer twice
 	picky   bool                    // the units ignore all reads but their usual one, and are sent no other command
 	units   [1 + twinUnits]twinUnit // by number
 	reached map[string]int          // how often the two have agreed on each kind of step
 	agreed  testrtos.Doubt          // at the latest comparison
-	merged bool // a list has been full, after which a late reply may be taken for a fence's
+	merged  bool                    // a list has been full, after which a late reply may be taken for a fence's
 	apart   bool                    // parted has returned true
 }
 
@@ -129,12 +130,21 @@ func (w *twins) run() {
 func (w *twins) parted() bool {
 	for number, unit := range w.units {
 		a := w.inC.Account(uint8(number))
-		// Go has a longer list, mends by itself after an urgent command, and can know a
-		// third fence. A picky unit's list proves nothing, however long it is.
 		w.merged = w.merged || a.ListFull
-		listDiffers := a.ListFull && !w.picky
-		thirdFence := a.TwoKnown && len(unit.fences) > 2
-		w.apart = w.apart || listDiffers || a.Mending || thirdFence
+		switch {
+		// Go has a longer list. A picky unit's proves nothing, and only decides the order
+		// of a second round of fences.
+		case a.ListFull && (!w.picky || a.Retrying):
+		// Go mends by itself after an urgent command.
+		case a.Mending:
+		// Go can know a third fence, and keeps to one for a unit that answers twice.
+		case a.TwoKnown && len(unit.fences) > 2, a.AnswersTwice && len(unit.fences) > 1:
+		// Go takes the exceptions to several functions for one shape.
+		case a.TwoWary:
+		default:
+			continue
+		}
+		w.apart = true
 	}
 	return w.apart
 }
@@ -142,7 +152,7 @@ func (w *twins) parted() bool {
 func newTwins(t *testing.T, seed uint64, reached map[string]int) *twins {
 	w := &twins{T: t, dice: rand.New(rand.NewPCG(seed, 0)), numbers: map[core.Ticket]int{}, live: map[int]uint8{}, reached: reached}
 	baud, hold := []int{11_000, 110_000}[w.dice.IntN(2)], []time.Duration{0, 0, 30 * ms}[w.dice.IntN(3)]
-	w.picky = seed%4 == 0
+	w.picky, w.repeats = seed%4 == 0, seed%3 == 0
 	noFences := w.dice.IntN(8) == 0
 	for i := range w.units {
 		w.units[i] = twinUnit{
@@ -295,7 +305,9 @@ func (w *twins) answer(request []byte) {
 		w.arrive(90+w.dice.IntN(300), reply)
 	case 6:
 		w.arrive(soon, reply)
-		w.arrive(soon+w.dice.IntN(150), reply)
+		if w.repeats {
+			w.arrive(soon+w.dice.IntN(150), reply)
+		}
 	case 7:
 		reply[cut] ^= 0x10
 		w.arrive(soon, reply)
@@ -321,6 +333,9 @@ func (w *twins) arrive(afterMillis int, bytes []byte) {
 
 func (w *twins) stop() {
 	w.runTo(w.inC.Now.Add(4 * time.Second)) // a stop waits for a rest to end only in C
+	if w.parted() {
+		return
+	}
 	w.inGo.device.Stop()
 	w.inC.Stop()
 	for w.runTo(w.inC.Now); w.inC.Snapshot().State != core.StateClosed; {
