@@ -82,16 +82,6 @@ type doubt struct {
 	restBy  core.Time // when a rest ends even if junk keeps coming
 }
 
-// wait is what has come for the request on the wire. Later ones say more.
-type wait uint8
-
-const (
-	heardNothing wait = iota
-	heardEarlier      // a reply that cannot be its own
-	heardOwn          // a reply that may be
-	heardSeveral      // more than one such
-)
-
 // storedRequest is a request with its own copy of the bytes.
 type storedRequest struct {
 	proto.Request
@@ -114,8 +104,10 @@ func (a *Account) State() State { return a.state }
 // Until returns when a hold or a rest ends.
 func (a *Account) Until() core.Time { return a.until }
 
-// Latest returns the request that was last written, and Timeout its reply timeout.
+// Latest returns the request that was last written. Its Payload is nil if there is none.
 func (a *Account) Latest() *proto.Request { return &a.requests[a.latest].Request }
+
+func (a *Account) previous() *proto.Request { return &a.requests[a.latest^1].Request }
 
 // Timeout returns the reply timeout of the latest request.
 func (a *Account) Timeout() time.Duration { return a.timeout }
@@ -239,10 +231,15 @@ func (a *Account) InputLost(now core.Time) {
 // EchoMissing records that an adapter may yet repeat the latest request, which would
 // be read as one more reply.
 func (a *Account) EchoMissing(now core.Time) {
-	if a.OwesRequests() && a.state != OnWire {
-		a.list(a.latestLook(), now)
-		a.InputLost(now)
+	if !a.OwesRequests() || a.state == OnWire {
+		return
 	}
+	if a.book.shaper != nil && !a.book.isPlainRead(a.Latest().Payload) {
+		s := a.book.loose(a.latestLook().Own)
+		a.doubt.addFirst(look{Fits: s, Own: s}) // an echo overtakes the replies that are owed
+	}
+	a.list(a.latestLook(), now)
+	a.InputLost(now)
 }
 
 func (a *Account) enter(s State) {
@@ -283,6 +280,9 @@ func (a *Account) list(l look, now core.Time) {
 	}
 	if l.Fence == 0 {
 		d.Start = started
+	}
+	if l.Endless { // it may come before what is owed, and must not strike that out
+		d.addFirst(l)
 	}
 	d.add(l)
 }
