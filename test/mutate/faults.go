@@ -161,8 +161,13 @@ var faults = []fault{
 		test{"test/freertos", "TestVectorsInC"}, "a reply at the deadline is late",
 	},
 	{
-		"the C link's count dropped as soon as it is forgiven",
-		"internal/testrtos/accounts.c", "a->state = ACCOUNT_FORGIVEN;", "a->state = ACCOUNT_CLEAR, a->owed = 0;",
+		"the C link's list emptied when a hold ends",
+		"internal/testrtos/link_rtu.c", "link->now >= a->until) {", "link->now >= a->until) { devsdk_proof_settle(a);",
 		transcript("TestCLinkAgrees"), "the C link differs",
+	},
+	{
+		"the C link's debts forgotten with an account",
+		"internal/testrtos/accounts.c", "marks |= OWES;", "",
+		test{"test/freertos", "TestOnlyTheRuleOfTimeCanGiveAWrongReplyAndServiceResumes"}, "the request whose reply was delivered",
 	},
 }
