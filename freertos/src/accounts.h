@@ -69,13 +69,14 @@ typedef struct {
 typedef struct {
     bool alive;       /* the unit has replied since a request last drew nothing */
     bool outage;      /* it has been silent since it ignored the latest fence */
-    bool erratic;     /* not all of its replies came while a blocked command waited */
+    bool erratic;     /* some reply was not the only one in the wait of a blocked command */
     bool unreported;  /* some request drew nothing, not even a converter's report */
     bool mending;     /* an urgent command has failed for want of a fence */
     bool summarised;  /* the list began as the summary of the units without an account */
     uint8_t silent;   /* fences in a row that drew nothing */
     uint8_t patience; /* how many of those let a command through; 0 until one has been */
     uint8_t spent;    /* fences sent while the unit was alive */
+    uint8_t passed;   /* commands that drew a reply just after a fence had not */
     uint8_t rounds;   /* times that every fence has been tried in vain */
 
     devsdk_shapes_t missed; /* of the fences that the unit seems not to answer */

@@ -221,8 +221,9 @@ static bool is_out_of_patience(const devsdk_account_t *a)
  * ignores them, and giving up on that one would cost a wrong reply. */
 static bool may_give_up(const devsdk_account_t *a)
 {
+    const bool answers_only_commands = !a->incident.erratic && a->incident.passed >= MAX_ROUNDS;
     const bool ignores_fences =
-        a->known[0].size == 0 && (a->trust == PAST_FENCING || !a->incident.erratic);
+        a->known[0].size == 0 && (a->trust == PAST_FENCING || answers_only_commands);
     return !a->answers_fences && (ignores_fences || a->incident.rounds >= MAX_ROUNDS);
 }
 

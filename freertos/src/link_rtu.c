@@ -160,12 +160,13 @@ static devsdk_time_t next_wait_end(const devsdk_link_t *link)
 
 static bool in_doubt(const devsdk_link_t *link)
 {
-    bool any = link->bus.accounts.debtors > 0;
     const devsdk_account_t *a = link->bus.accounts.of;
     for (size_t i = 0; i < DEVSDK_UNITS; i++, a++) {
-        any |= a->state != ACCOUNT_HELD && a->incident.owed.runs > 0;
+        if (a->state != ACCOUNT_HELD && a->incident.owed.runs > 0) {
+            return true;
+        }
     }
-    return any;
+    return link->bus.accounts.debtors > 0;
 }
 
 static const devsdk_ordering_t ordering = {

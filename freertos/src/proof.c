@@ -95,11 +95,12 @@ static void note_life(const devsdk_link_t *link, devsdk_account_t *a, bool may_b
     devsdk_incident_t *incident = &a->incident;
     const devsdk_duration_t silence = (uint32_t)devsdk_earlier(link->now - a->heard_at, UINT32_MAX);
     const bool was_blocked = a->role == ROLE_LET_THROUGH || a->role == ROLE_URGENT;
-    if (!may_be_own || !was_blocked) {
+    if (!may_be_own || !was_blocked || a->heard == HEARD_OWN) {
         incident->erratic = true;
     } else if (incident->silent > 0) {
         incident->missed |= a->fence.own;
         incident->patience = PATIENCE_IF_THERE;
+        incident->passed++;
     }
     if (!may_be_own && silence >= a->timeout / 2) {
         /* It is working through a backlog, so the fences that drew nothing may yet be answered. */
@@ -134,7 +135,9 @@ static void give_up(devsdk_link_t *link, const devsdk_account_t *a, devsdk_statu
     if (slot == NULL || (slot->urgent && a->role == ROLE_FENCE)) {
         return; /* it has ended, or is urgent and now goes without its fence */
     }
-    link->doubt.doubtful += cause == DEVSDK_ERR_DOUBTFUL;
+    if (cause == DEVSDK_ERR_DOUBTFUL) {
+        link->doubt.doubtful++;
+    }
     devsdk_machine_give_up(&link->machine, slot->id, cause);
 }
 
@@ -155,7 +158,9 @@ void devsdk_proof_time_out(devsdk_link_t *link)
         }
         return; /* the unit is there, so the command is planned again */
     } else if (heard == HEARD_OWN) {
-        a->incident.mending |= a->role == ROLE_URGENT;
+        if (a->role == ROLE_URGENT) {
+            a->incident.mending = true;
+        }
         give_up(link, a, DEVSDK_ERR_DOUBTFUL);
         return;
     }
@@ -214,7 +219,9 @@ static void take_stray(devsdk_link_t *link, devsdk_account_t *a, const reply_t *
             list_latest(a); /* this may have been the copy of an earlier reply */
         }
     }
-    a->saw_mismatch |= on_wire && reply->in_turn;
+    if (on_wire && reply->in_turn) {
+        a->saw_mismatch = true;
+    }
     count_stray(link, a);
 }
 
@@ -235,7 +242,9 @@ static void strike(devsdk_link_t *link, devsdk_account_t *a, size_t run)
 {
     devsdk_owed_t *owed = &a->incident.owed;
     if ((owed->shapes[run] & OWED_FENCE) == 0) {
-        link->doubt.caught += a->state != ACCOUNT_HELD;
+        if (a->state != ACCOUNT_HELD) {
+            link->doubt.caught++;
+        }
         count_stray(link, a);
     }
     devsdk_owed_strike(owed, run);

@@ -135,7 +135,6 @@ type Account struct {
 	Mending  bool // an urgent command has failed for want of a fence
 	Outage   bool // it has been silent since it ignored a fence
 	Retrying bool // every fence has been tried in vain, and is being tried again
-	TwoWary  bool // exceptions to two functions have proved nothing
 }
 
 // Account returns that of a unit, which is zero if it has none.
@@ -145,10 +144,6 @@ func (l *Link) Account(unit uint8) Account {
 		return Account{}
 	}
 	incident := &a.incident
-	waryOfOne := false
-	for function := C.uint(1); function <= C.MODBUS_SERVER_ID; function++ {
-		waryOfOne = waryOfOne || incident.wary == C.devsdk_shapes_of_function(function)
-	}
 	return Account{
 		Fencing:      a.role == C.ROLE_FENCE,
 		LetThrough:   a.role == C.ROLE_LET_THROUGH,
@@ -158,7 +153,6 @@ func (l *Link) Account(unit uint8) Account {
 		Mending:      bool(incident.mending),
 		Outage:       bool(incident.outage),
 		Retrying:     incident.rounds > 0 && a.state != C.ACCOUNT_RESTING,
-		TwoWary:      incident.wary != 0 && !waryOfOne,
 	}
 }
 

@@ -139,8 +139,6 @@ func (w *twins) parted() bool {
 		case a.Mending:
 		// Go can know a third fence, and keeps to one for a unit that answers twice.
 		case a.TwoKnown && len(unit.fences) > 2, a.AnswersTwice && len(unit.fences) > 1:
-		// Go takes the exceptions to several functions for one shape.
-		case a.TwoWary:
 		default:
 			continue
 		}
