@@ -196,7 +196,10 @@ func (w *twins) wroteInC(request []byte) {
 
 func (w *twins) heardInC(e core.Event) {
 	w.cDid = append(w.cDid, describeEvent(w.inC.Now, w.numbers[e.Ticket], e))
-	if errors.Is(e.Err, core.ErrNoReply) && !e.MaybeSent && !w.parted() {
+	if w.parted() { // asked now, since the sign of it may be gone by the next comparison
+		return
+	}
+	if errors.Is(e.Err, core.ErrNoReply) && !e.MaybeSent {
 		w.reached["timed out unsent"]++
 	}
 }
