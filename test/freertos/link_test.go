@@ -58,11 +58,12 @@ func (b *bench) wrote(request []byte) {
 
 func (b *bench) heard(e core.Event) {
 	mark := map[bool]string{true: "?"}[e.MaybeSent]
-	if len(e.Payload) > 0 {
+	switch {
+	case len(e.Payload) > 0:
 		b.note("%c=%c%s", b.names[e.Ticket], e.Payload[len(e.Payload)-1], mark)
-	} else if errors.Is(e.Err, core.ErrDoubtful) {
+	case errors.Is(e.Err, core.ErrDoubtful):
 		b.note("%c doubtful%s", b.names[e.Ticket], mark)
-	} else if e.Last() {
+	case e.Last():
 		b.note("%c %v%s", b.names[e.Ticket], e.Kind, mark)
 	}
 }
