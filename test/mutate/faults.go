@@ -245,8 +245,13 @@ var faults = []fault{
 		in("test/freertos", "TestVectorsInC"), "a reply at the deadline is late",
 	},
 	{
-		"a run of the C link losing its count",
-		"internal/testrtos/owed.c", "++*count;", "*count = 1;",
+		"the C link's list emptied when a hold ends",
+		"internal/testrtos/link_rtu.c", "link->now >= a->until) {", "link->now >= a->until) { devsdk_proof_settle(a);",
 		transcript("TestCLinkAgrees"), "the C link differs",
+	},
+	{
+		"the C link's debts forgotten with an account",
+		"internal/testrtos/accounts.c", "marks |= OWES;", "",
+		in("test/freertos", "TestOnlyTheRuleOfTimeCanGiveAWrongReplyAndServiceResumes"), "the request whose reply was delivered",
 	},
 }
