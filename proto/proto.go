@@ -144,6 +144,14 @@ type Pauser interface {
 	Pause() time.Duration
 }
 
+// Successor is a [Codec] that needs something of the one that it replaces, because a device
+// behind a serial server goes on with its backlog from one connection to the next.
+type Successor interface {
+	Codec
+	// Follow is called before any other method.
+	Follow(previous Codec)
+}
+
 // Request is a command on its way to the wire.
 type Request struct {
 	Ticket        core.Ticket

@@ -131,10 +131,11 @@ type Account struct {
 	AnswersTwice bool
 	TwoKnown     bool // it has answered fences of two shapes
 
-	ListFull bool // one more run would merge two
-	Mending  bool // an urgent command has failed for want of a fence
-	Outage   bool // it has been silent since it ignored a fence
-	Retrying bool // every fence has been tried in vain, and is being tried again
+	ListFull  bool // one more run would merge two
+	Mending   bool // an urgent command has failed for want of a fence
+	Outage    bool // it has been silent since it ignored a fence
+	Promising bool // a fence on trial has had a reply that may be its own
+	Retrying  bool // every fence has been tried in vain, and is being tried again
 }
 
 // Account returns that of a unit, which is zero if it has none.
@@ -152,7 +153,9 @@ func (l *Link) Account(unit uint8) Account {
 		ListFull:     incident.owed.runs == C.OWED_RUNS,
 		Mending:      bool(incident.mending),
 		Outage:       bool(incident.outage),
-		Retrying:     incident.rounds > 0 && a.state != C.ACCOUNT_RESTING,
+		Promising: a.role == C.ROLE_FENCE && a.state == C.ACCOUNT_IDLE && a.heard == C.HEARD_OWN && !bool(a.fence.confirmed) &&
+			incident.owed.runs > 1 && incident.missed&a.fence.own == 0,
+		Retrying: incident.rounds > 0 && a.state != C.ACCOUNT_RESTING,
 	}
 }
 

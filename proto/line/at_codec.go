@@ -40,7 +40,7 @@ type atCodec struct {
 
 func (c *atCodec) Encode(dst []byte, r *proto.Request) ([]byte, int) {
 	c.reader.newRequest()
-	c.reply.newRequest()
+	c.reply.newRequest(r)
 	c.command.parsed, c.body, c.mayEnd = false, atBody{}, false
 	c.echo.expect(r, c.commandOf(r))
 	return append(append(dst, r.Payload...), c.terminator...), 0
@@ -265,6 +265,8 @@ func (c *atCodec) finish(l received, m *proto.Message) {
 
 // unclaimed handles a line that is older than any request, and ends no reply.
 func (c *atCodec) unclaimed(l received, m *proto.Message) {
-	c.reply.skip(l)
+	if l.awaited || !c.isUnsolicited(trim(l.text)) {
+		c.reply.skip(l)
+	}
 	l.pass(proto.Unsolicited, m)
 }

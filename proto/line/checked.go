@@ -31,7 +31,8 @@ type fencingDoer interface {
 // device no other caller's command comes in between.
 //
 // After a lost or late reply the queue may also hold an error that the driver's own
-// fence caused. It is then emptied before the write, and those entries are dropped. If
+// fence caused. It is then emptied before the write, and those entries are dropped, once
+// for each client that [NewClient] has made. If
 // a fence goes unanswered after the write, any entries give [core.ErrDoubtful].
 func (c Client) WriteChecked(ctx context.Context, command string) error {
 	e, ok := c.doer.(exclusiveDoer)
@@ -46,14 +47,15 @@ func (c Client) WriteChecked(ctx context.Context, command string) error {
 }
 
 func (c Client) writeChecked(ctx context.Context, command string) error {
-	before, err := c.dropFenceErrors(ctx)
+	before, entries, err := c.dropFenceErrors(ctx)
 	if err != nil {
 		return fmt.Errorf("the command was not sent, since emptying the error queue failed: %w", err)
 	}
 	if err := c.Write(ctx, command); err != nil {
 		return err
 	}
-	entries, err := c.readErrors(ctx)
+	own, err := c.readErrors(ctx)
+	entries = append(entries, own...)
 	if err != nil {
 		err = fmt.Errorf("the command was sent, but reading the error queue failed: %w", err)
 	}
@@ -66,19 +68,23 @@ func (c Client) writeChecked(ctx context.Context, command string) error {
 }
 
 // dropFenceErrors empties the error queue if a fence may have added to it, or is about to.
-// It returns the count of unanswered fences that the queue is known to be clear of.
-func (c Client) dropFenceErrors(ctx context.Context) (uint64, error) {
+// It returns the count of unanswered fences that the queue is known to be clear of, and
+// the entries if no fence can have caused them.
+func (c Client) dropFenceErrors(ctx context.Context) (cleared uint64, kept []error, err error) {
 	unanswered, due := c.fences()
 	if !due && unanswered == c.fencesCleared.Load() {
-		return unanswered, nil
+		return unanswered, nil, nil
 	}
-	if _, err := c.readErrors(ctx); err != nil {
-		return 0, err
+	entries, err := c.readErrors(ctx)
+	if err != nil {
+		return 0, nil, err
 	}
 	// Any fence that those queries needed was sent before them.
 	unanswered, _ = c.fences()
-	c.fencesCleared.Store(unanswered)
-	return unanswered, nil
+	if c.fencesCleared.Swap(unanswered) == unanswered {
+		kept = entries
+	}
+	return unanswered, kept, nil
 }
 
 func (c Client) fences() (unanswered uint64, due bool) {

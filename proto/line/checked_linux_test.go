@@ -32,11 +32,16 @@ func TestCheckedWriteToAnInstrumentThatLacksAFence(t *testing.T) {
 			})
 			return err
 		}
-		for range 2 {
+		const undefined = `the instrument reports error -113, "Undefined header"`
+		for round := range 2 {
 			_, err := c.Query(t.Context(), "UNKNOWN?")
 			require.ErrorIs(t, err, core.ErrNoReply)
+			if round > 0 || d.Options().Knows([]byte(testdevice.Identify)) {
+				// No fence goes unanswered, so the query's own error is not dropped.
+				require.EqualError(t, check(testdevice.Setting), undefined)
+			}
 			require.NoError(t, check(testdevice.Setting))
-			require.EqualError(t, check("UNKNOWN"), `the instrument reports error -113, "Undefined header"`)
+			require.EqualError(t, check("UNKNOWN"), undefined)
 		}
 	})
 }

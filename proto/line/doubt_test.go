@@ -131,3 +131,18 @@ func TestOnlyTheReplyIsProgress(t *testing.T) {
 		require.Equal(t, want("1"), gathered)
 	}
 }
+
+func TestLateInputThatIsNoReply(t *testing.T) {
+	var scpi line.SCPI
+	a, b := ask("A?"), ask("B?")
+	runTranscripts(t, []transcript{
+		{"a first echo that is late", scpi, script{a, doubt, b, "A?\n1\nB?\n2\n"}, want("late", "reply:2")},
+		{"echoes from the previous connection", scpi,
+			script{a, "A?\n1\n", a, doubt, b, reconnect, doubt, ask("C?"), "B?\nC?\n3\n"}, want("reply:1", "reply:3")},
+		{"a reply that reads like a setting", scpi, script{ask("V 5"), ask("V?"), "V 5\n"}, want("reply:V 5")},
+		{"the start of a block, with a pause after it", scpi,
+			script{a, doubt, "#", silence, "11a\n", b, "#11b\n"}, want("stray:#11a", "reply:#11b")},
+		{"the end of a reply that began between two waits", line.AT{},
+			script{ask("ATS3?"), doubt, "\r\n013\r\n", ask("AT+B"), says("OK"), says("+B: 2", "OK")}, want("unsolicited:013", "late", "reply:+B: 2\nOK")},
+	})
+}

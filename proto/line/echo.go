@@ -11,6 +11,9 @@ import (
 // maxEchoes is how many commands are remembered until their echo comes.
 const maxEchoes = 256
 
+// maxEchoed keeps a long reply from being hashed in the search for a first echo.
+const maxEchoed = 4 << 10
+
 var echoSeed = maphash.MakeSeed()
 
 // echoes follows a device that sends every command back. Several echoes may be
@@ -55,6 +58,15 @@ func (e *echoes) expect(r *proto.Request) {
 	if e.newest = r.Ticket; len(text) > 0 {
 		e.pending = append(e.pending, pendingEcho{maphash.Bytes(echoSeed, text), r.NoReply})
 	}
+}
+
+// expects reports whether text is that of a pending query or, with all, of any command.
+func (e *echoes) expects(text []byte, all bool) bool {
+	if len(text) > maxEchoed {
+		return false
+	}
+	hash := maphash.Bytes(echoSeed, text)
+	return slices.ContainsFunc(e.pending, func(p pendingEcho) bool { return p.hash == hash && (all || !p.noReply) })
 }
 
 // match reports whether l is an echo. Echoes keep their order, so those that

@@ -2,13 +2,16 @@ package line
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/devsdk/devsdk/internal/fold"
 )
 
 // Fences implements [proto.Fencer]. IEEE 488.2 requires the first query and SCPI the
 // second. *OPC? is not among them, since it waits for whatever the instrument is doing.
-func (SCPI) Fences() []string { return []string{"*IDN?", "SYST:VERS?"} }
+func (SCPI) Fences() []string { return slices.Clone(scpiFences[:]) }
+
+var scpiFences = [...]string{"*IDN?", "SYST:VERS?"}
 
 // Resembles implements [proto.Fencer]. Older instruments also answer ID? with their name.
 func (SCPI) Resembles(command []byte, n int) bool {

@@ -25,6 +25,10 @@ type gather struct {
 
 	// late is set while the reply under way is to a request that was given up.
 	late bool
+
+	// stray is set after a line that no request could take. If replies are owed it may
+	// have begun one, and inDoubt says that they were at the latest request.
+	stray, inDoubt bool
 }
 
 func newGather(limit int) gather {
@@ -35,20 +39,24 @@ func newGather(limit int) gather {
 }
 
 // newRequest notes that whatever reply has begun is not the next request's.
-func (g *gather) newRequest() {
-	late := g.late || g.begun
+func (g *gather) newRequest(r *proto.Request) {
+	late := g.late || g.begun || g.stray && r.InDoubt
 	g.restart()
-	g.late = late
+	g.late, g.inDoubt = late, r.InDoubt
 }
 
 // restart notes that the next line is the first of a reply.
 func (g *gather) restart() {
 	g.buf, g.last, g.begun, g.err, g.late = g.buf[:0], 0, false, nil, false
+	g.stray, g.inDoubt = false, false
 }
 
 // skip notes a line other than the last that no request can take. If it began
 // in time for one, the rest of that request's reply is still to come.
-func (g *gather) skip(l received) { g.late = g.late || l.awaited }
+func (g *gather) skip(l received) {
+	g.stray = true
+	g.late = g.late || l.awaited || g.inDoubt
+}
 
 // fail takes a line that could have been anything: a final line, an unsolicited
 // one, or two lines in one.

@@ -24,14 +24,15 @@ type plainCodec struct {
 	promptEndsReply bool
 	pause           time.Duration
 
-	control  control
-	prompt   prompt
-	watch    watch
-	reader   reader
-	reply    gather
-	echoes   echoes
-	answered bool // a reply has come since the last request or echo
-	repeats  bool // a command has come back with nothing after it, so that is how the device answers
+	control    control
+	prompt     prompt
+	watch      watch
+	reader     reader
+	reply      gather
+	echoes     echoes
+	answered   bool // a reply has come since the last request or echo
+	unanswered bool // the latest request that has a reply may still get it
+	repeats    bool // a command has come back with nothing after it, so that is how the device answers
 }
 
 func newPlainCodec(p Plain, m proto.Medium) *plainCodec {
@@ -56,8 +57,9 @@ func (c *plainCodec) Encode(dst []byte, r *proto.Request) ([]byte, int) {
 		c.watchRequest(r)
 	}
 	c.answered = false
+	c.unanswered = r.InDoubt || !r.NoReply
 	c.reader.newRequest()
-	c.reply.newRequest()
+	c.reply.newRequest(r)
 	if c.Echo {
 		c.echoes.expect(r)
 	}
@@ -184,7 +186,7 @@ func (c *plainCodec) endAtPrompt(owed *proto.Request, m *proto.Message) {
 // unfinished is Decode's result when the line does not end within in.
 func (c *plainCodec) unfinished(in []byte, w proto.Wire, m *proto.Message) int {
 	if c.prompt.mode == promptLearnt && !c.reader.discarding && w.Owed(0) == nil {
-		if w.Silent() && looksLikePrompt(in, !c.reader.awaited, c.Unsolicited) {
+		if w.Silent() && looksLikePrompt(in, !c.reader.awaited && !c.unanswered, c.Unsolicited) {
 			c.learnPrompt(in)
 			m.Kind = proto.Part
 			return len(in)
@@ -253,10 +255,13 @@ func (c *plainCodec) sort(l received, m *proto.Message) {
 	case final:
 		c.reply.finish(l, m)
 		c.answered, c.watch.stage = true, watchQuiet
+		c.unanswered = l.owed.InDoubt
 	default:
 		c.reply.add(l, m)
 	}
-	if final {
+	if final && (l.owed == nil || l.owed.InDoubt) {
+		c.prompt.expect() // those of later commands may be due too
+	} else if final {
 		c.prompt.due = 1
 	}
 }

@@ -40,13 +40,34 @@ type scpiCodec struct {
 	// be no more than its rest.
 	cut scanner
 
+	// echoedBefore is set if the instrument echoed on an earlier connection.
+	echoedBefore bool
+
 	// After a broken message, input is dropped at least until the next request.
 	broken bool
 	drain  drain
 }
 
+// Follow implements [proto.Successor].
+func (c *scpiCodec) Follow(previous proto.Codec) {
+	if p, ok := previous.(*scpiCodec); ok {
+		c.echoes.pending = append(c.echoes.pending, p.echoes.pending...)
+		c.echoedBefore = p.Echo || p.echoedBefore
+	}
+}
+
+// isFirstEcho reports whether l shows that the instrument echoes. No query is answered with
+// itself, nor with another. But a reply may read like a setting, as when it has a header.
+func (c *scpiCodec) isFirstEcho(l received) bool {
+	text := trim(l.text)
+	return l.repeatsCommand() || c.echoes.expects(text, c.echoedBefore) || isAny(text, scpiFences[:])
+}
+
 func (c *scpiCodec) Encode(dst []byte, r *proto.Request) ([]byte, int) {
 	c.broken = false
+	if !c.Echo { // it may yet turn out to, and be late with that
+		c.echoes.expect(r)
+	}
 	return c.plainCodec.Encode(dst, r)
 }
 
@@ -184,9 +205,9 @@ func (c *scpiCodec) finish(in []byte, end int, w proto.Wire, m *proto.Message) {
 	case c.cut.place == afterBlock && (text[0] == ',' || text[0] == ';'),
 		c.cut.place == inString && c.scanner.place != inString && bytes.Count(text, []byte{c.cut.quote})%2 == 1:
 		m.Kind = proto.Noise // the rest of the last message
-	case !c.Echo && l.repeatsCommand():
-		m.Kind = proto.Part // no query is answered with itself
-		c.Echo, c.echoes.heard, c.echoes.complete = true, true, !l.owed.InDoubt
+	case !c.Echo && c.isFirstEcho(l):
+		m.Kind, c.Echo = proto.Part, true
+		c.echoes.match(l)
 	default:
 		c.sort(l, m)
 	}

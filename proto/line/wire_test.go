@@ -185,7 +185,11 @@ func (w *wire) signal(s signal) {
 	case doubt:
 		w.owed, w.doubt = nil, true
 	case reconnect:
+		previous := w.codec
 		w.codec, w.in, w.stale = w.protocol.NewCodec(), nil, 0
+		if next, ok := w.codec.(proto.Successor); ok {
+			next.Follow(previous)
+		}
 	}
 }
 

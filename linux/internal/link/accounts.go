@@ -32,8 +32,9 @@ type account struct {
 	deadline core.Time // of its command
 	aborted  bool      // the device was told to drop it, in place of its body
 
-	waiter core.Ticket // for a fence, the command that fails if it gets no reply
-	lost   core.Ticket // the latest command whose reply stayed owed, to name late replies
+	waiter  core.Ticket // for a fence, the command that fails if it gets no reply
+	probing bool        // the fence only looks for an echo, so it need not be answered
+	lost    core.Ticket // the latest command whose reply stayed owed, to name late replies
 }
 
 func newAccounts(r *Rules) accounts {
@@ -42,6 +43,7 @@ func newAccounts(r *Rules) accounts {
 			Protocol: r.Protocol, Fence: r.Fence, NoFence: r.Fence == NoFence,
 			Holds: r.ordered, Hold: r.Hold, IDs: r.Match == proto.ByID,
 			OneShot: r.Quirks.ConnectionPerCommand,
+			Echoes:  r.Quirks.Echo,
 			ByUnit:  r.Traits.UnitlessReplies && !r.Quirks.AnyUnit,
 		}),
 		shared: r.Quirks.AnyUnit || r.Traits.UnitlessReplies,

@@ -145,9 +145,7 @@ func TestUnitThatAnswersTwiceIsFencedBetweenLookAlikes(t *testing.T) {
 }
 
 func TestAnswerToAQueryIsLearntFromTwoSendings(t *testing.T) {
-	const learnt = "0 submit a, b; > a.\n100 a no-reply?\n200 > q.; < Q.; > q.; < Q.; > b."
-	play(t, fenced(lines), learnt+`
-		300 b no-reply?; submit c
+	play(t, fenced(lines), learnt+`; submit c
 		400 > q.; < B.; < Q.; > c.; < C.; c=C`)
 }
 
@@ -191,4 +189,26 @@ func TestOtherUnitsWaitForAReplyThatOutlastsItsConnection(t *testing.T) {
 		0 submit 1a1; > 1a1.
 		10 recover; close; 1a1 down?; STARTING; open; READY; submit 2b1
 		100 > 2b1.`)
+}
+
+// learnt begins a transcript: q is known, and the reply to b is owed when its hold ends at 400.
+const learnt = "0 submit a, b; > a.\n100 a no-reply?\n200 > q.; < Q.; > q.; < Q.; > b.\n300 b no-reply?"
+
+func TestLineThatComesWhileNothingIsAwaitedStrikesOutNothing(t *testing.T) {
+	play(t, fenced(lines), learnt+`
+		450 < ALARM.; submit c; > q.; < B.; < Q.; > c.`)
+}
+
+func TestAnswerThatHasChangedIsLearntAgain(t *testing.T) {
+	play(t, fenced(lines), learnt+`; submit c, d
+		400 > q.
+		500 c no-reply
+		600 > q.; < B.; < NEW.
+		700 > q.; < NEW.
+		800 > q.; < NEW.; < NEW.; > d.; < D.; d=D`)
+}
+
+func TestUnitThatHasAnsweredACommandWithoutAReplyIsFencedAfterEach(t *testing.T) {
+	play(t, fenced(lines), learnt+`
+		310 < B.; submit s mute; > s.; s=; < ERR.; submit t mute, c; > t.; t=; > q.; < ERR.; < Q.; > c.`)
 }

@@ -42,13 +42,14 @@ type twins struct {
 	arrivals []arrival     // in order of time
 	faults   int           // the percentage of requests that the bus now mistreats
 
-	repeats bool                    // the units may answer twice
-	picky   bool                    // the units ignore all reads but their usual one, and are sent no other command
-	units   [1 + twinUnits]twinUnit // by number
-	reached map[string]int          // how often the two have agreed on each kind of step
-	agreed  testrtos.Doubt          // at the latest comparison
-	merged  bool                    // a list has been full, after which a late reply may be taken for a fence's
-	apart   bool                    // parted has returned true
+	repeats  bool                    // the units may answer twice
+	picky    bool                    // the units ignore all reads but their usual one, and are sent no other command
+	units    [1 + twinUnits]twinUnit // by number
+	reached  map[string]int          // how often the two have agreed on each kind of step
+	agreed   testrtos.Doubt          // at the latest comparison
+	merged   bool                    // a list has been full, after which a late reply may be taken for a fence's
+	answered bool                    // a read has had its reply, with no noise
+	apart    bool                    // parted has returned true
 }
 
 const twinUnits = 3
@@ -110,6 +111,9 @@ func (w *twins) run() {
 		if w.picky { // each loss costs many timeouts
 			w.faults = 5
 		}
+		if !w.answered {
+			w.faults = 0
+		}
 		w.step()
 	}
 	doubt := w.agreed
@@ -137,6 +141,8 @@ func (w *twins) parted() bool {
 		case a.ListFull && (!w.picky || a.Retrying):
 		// Go mends by itself after an urgent command.
 		case a.Mending:
+		// Go repeats such a fence at once.
+		case a.Promising:
 		// Go can know a third fence, and keeps to one for a unit that answers twice.
 		case a.TwoKnown && len(unit.fences) > 2, a.AnswersTwice && len(unit.fences) > 1:
 		default:
@@ -199,6 +205,7 @@ func (w *twins) heardInC(e core.Event) {
 	if w.parted() { // asked now, since the sign of it may be gone by the next comparison
 		return
 	}
+	w.answered = w.answered || e.Kind == core.Completed && w.faults == 0
 	if errors.Is(e.Err, core.ErrNoReply) && !e.MaybeSent {
 		w.reached["timed out unsent"]++
 	}
@@ -257,8 +264,9 @@ func (w *twins) submit() {
 	}
 	c.Payload = []byte{mbwire.ReadHolding, 0, 7, 0, w.units[c.Unit].count}
 	switch n := w.dice.IntN(20); {
-	case number == 0: // a read, so that Go needs none of its own to look for an echo
-		c.Unit, c.Payload[4] = 1, w.units[1].count
+	case !w.answered: // a read, so that Go needs none of its own to look for an echo
+		c.Unit = max(c.Unit, 1)
+		c.Payload[4] = w.units[c.Unit].count
 	case w.picky && c.Unit != 0:
 	case n < 2 || c.Unit == 0:
 		c.Payload = []byte{mbwire.WriteRegister, 0, 7, 0, 9}

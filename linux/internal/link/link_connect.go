@@ -192,6 +192,9 @@ func (l *Link) abandonReplies(now core.Time) {
 		if a.State() == replies.OnWire {
 			a.TimedOut(now)
 			l.leftOwed(a)
+			if l.window.newest().showsEcho {
+				l.echo.hints++ // the device may hang up at every read
+			}
 			timeoutAt := max(l.window.newest().timeoutAt(now), now)
 			a.Hold(timeoutAt)
 			if l.rules.ordered && l.rules.Traits.Units && l.conn.onClose == closeKeeps {

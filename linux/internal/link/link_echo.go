@@ -7,12 +7,23 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
+// enoughHints is how many reads must leave an echo in doubt before a write goes anyway.
+// The unit may be silent to reads, or the first may have been lost.
+const enoughHints = 2
+
+// idleNoise is how many bytes a line that nobody drives is often read as.
+const idleNoise = 2
+
 // echo is what is known of an adapter that sends back all that is written to it.
 type echo struct {
 	state echoState
 
 	watched []byte // the request on the wire, while it may yet come back unexpectedly
 	scratch []byte
+
+	// While it is untested.
+	probe []byte // the latest request that would show an echo, which may come however late
+	hints int    // such requests that left it in doubt, in a row
 }
 
 type echoState uint8
@@ -38,8 +49,34 @@ func newEcho(r *Rules) echo {
 // forget is for when the adapter may have been changed.
 func (e *echo) forget() {
 	if e.state == echoAbsent || e.state == echoFound {
-		e.state = echoUntested
+		e.state, e.probe, e.hints = echoUntested, e.probe[:0], 0
 	}
+}
+
+// needsProbe reports whether a read must go before a request that is the image of its reply.
+func (e *echo) needsProbe() bool { return e.state == echoUntested && e.hints < enoughHints }
+
+// judge takes an exchange in which no echo was seen. clean says that nothing came but any
+// reply: what is damaged may have been the echo.
+func (e *echo) judge(showsEcho, replied, clean bool) {
+	switch {
+	case replied && (clean || !showsEcho):
+		e.state = echoAbsent
+	case !showsEcho:
+		e.hints = 0 // the line may have been down, so they said nothing
+	case replied || clean:
+		e.hints++
+	}
+}
+
+// heardNothing reports whether no more than an idle line's noise has come in this exchange,
+// but for any reply that is being handled.
+func (l *Link) heardNothing(replied bool) bool {
+	unexplained := len(l.evidence.first)
+	if !replied {
+		unexplained += l.input.len()
+	}
+	return unexplained <= idleNoise
 }
 
 // expectEcho follows the encoding of a request, which is in the output buffer.
@@ -47,6 +84,9 @@ func (l *Link) expectEcho() {
 	switch l.echo.state {
 	case echoUntested, echoAbsent:
 		l.echo.watched = l.output.buf
+		if l.window.newest().showsEcho {
+			l.echo.probe = append(l.echo.probe[:0], l.output.buf...)
+		}
 	case echoFound, echoDeclared:
 		// A write's echo can be the very image of its reply, so nothing counts as
 		// the reply until the echo has come.
@@ -57,6 +97,9 @@ func (l *Link) expectEcho() {
 
 // pastEcho reports whether the codec may see the input, having removed an echo from it.
 func (l *Link) pastEcho() bool {
+	if l.echo.state == echoUntested && !l.pastLateProbe() {
+		return false
+	}
 	if l.echo.watched != nil {
 		return l.pastUnexpectedEcho()
 	}
@@ -69,6 +112,23 @@ func (l *Link) pastEcho() bool {
 		l.evidence.saw(sawOnlyEcho)
 	}
 	return found
+}
+
+// pastLateProbe finds an echo by a read that comes back, even after its exchange is over.
+func (l *Link) pastLateProbe() bool {
+	in, probe := l.input.pending(), l.echo.probe
+	if len(probe) == 0 || !bytes.HasPrefix(in, probe) {
+		return !bytes.HasPrefix(probe, in) || l.input.silent
+	}
+	l.echo.state = echoFound
+	l.input.consume(len(probe))
+	l.evidence.saw(sawOnlyEcho)
+	if request := l.echo.watched; request != nil && !bytes.Equal(request, probe) {
+		l.expectEcho()
+		l.input.echoSearched = 0 // it may have come already
+	}
+	l.echo.watched = nil
+	return true
 }
 
 // pastUnexpectedEcho finds an echo by a request that comes back where it cannot be the reply.
@@ -98,9 +158,9 @@ func (l *Link) mirrors(payload []byte, unit uint8) bool {
 }
 
 // settleEcho follows the exchange f, whose echo will not be looked for any longer.
-func (l *Link) settleEcho(f *flight, now core.Time) {
-	if l.echo.watched != nil && l.echo.state == echoUntested && f.showsEcho {
-		l.echo.state = echoAbsent
+func (l *Link) settleEcho(f *flight, replied bool, now core.Time) {
+	if l.echo.state == echoUntested && !f.noReply {
+		l.echo.judge(f.showsEcho, replied, l.heardNothing(replied))
 	}
 	if l.input.echo != nil && !f.noReply {
 		l.echo.forget()

@@ -18,12 +18,12 @@ func (l *Link) loadProved(t core.Ticket, from lane, now core.Time) (next core.Ti
 		l.putBack(t, from)
 		return t, false
 	case replies.SendFence:
-		a.waiter = t
+		a.waiter, a.probing = t, false
 	case replies.Send:
-		if l.echo.state != echoUntested || !l.probeEcho(a, &c) {
+		if !l.echo.needsProbe() || !l.probeEcho(a, &c) {
 			return t, true
 		}
-		a.waiter = core.Ticket{}
+		a.waiter, a.probing = t, true
 	}
 	l.putBack(t, from)
 	return l.loadFence(from.unit), true
@@ -42,7 +42,7 @@ func (l *Link) loadMend(now core.Time) (t core.Ticket, loaded bool) {
 		l.mending = noUnit
 		return t, false
 	}
-	a.waiter = core.Ticket{}
+	a.waiter, a.probing = core.Ticket{}, false
 	l.outgoing = core.Outgoing{ReplyTimeout: a.Timeout(), Deadline: now.Add(a.Timeout())}
 	return l.loadFence(l.mending), true
 }
@@ -58,7 +58,7 @@ func (l *Link) loadFence(u unitIndex) core.Ticket {
 // fenceAnswered follows a fence whose wait has ended with some reply.
 func (l *Link) fenceAnswered(a *account, verdict replies.Verdict, m *proto.Message, leftAt, now core.Time) {
 	l.notify(Notice{Kind: FenceAnswered, Unit: l.units.number(a.unit), InDoubt: a.OwesRequests()})
-	if verdict == replies.Reported {
+	if verdict == replies.Reported && !a.probing {
 		l.failWith(a.unit, a.waiter, l.evidence.refusal(m.Payload, l.refusedFenceCause))
 	}
 	l.heardFrom(a.unit, m, leftAt, now)

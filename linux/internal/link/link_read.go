@@ -33,6 +33,9 @@ type decoder struct {
 
 // restart gives the decoder a fresh codec.
 func (d *decoder) restart(codec proto.Codec) {
+	if next, ok := codec.(proto.Successor); ok && d.codec != nil {
+		next.Follow(d.codec)
+	}
 	d.codec, d.gathered = codec, 0
 	d.pauser, _ = codec.(proto.Pauser)
 }
@@ -222,7 +225,7 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 // link, their codec finds the next frame by itself.
 func (l *Link) discardUnfinishedReply(now core.Time) {
 	a := l.accountOf(0)
-	if l.input.len() == 0 || l.rules.Traits.Units || a == nil || a.awaited() || !a.owes() || now < l.input.lastAt.Add(a.Timeout()) {
+	if l.input.len() == 0 || l.rules.Traits.Units || a == nil || a.awaited() || !a.owes() || now < l.input.lastAt.Add(max(a.Timeout(), 2*l.input.silence)) {
 		return
 	}
 	l.input.discard()

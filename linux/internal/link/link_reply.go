@@ -133,7 +133,7 @@ func (l *Link) retire(f *flight, replyMayCome bool, now core.Time) {
 	}
 	l.rememberLatest(f, replyMayCome)
 	if l.echo.state != echoIgnored {
-		l.settleEcho(f, now)
+		l.settleEcho(f, l.decoder.raw != nil, now)
 	}
 	l.conn.used = l.rules.Quirks.ConnectionPerCommand && l.setup.done() && f.leftAt >= l.conn.openedAt
 	l.pacer.ExchangeEnded(f.noReply, now)

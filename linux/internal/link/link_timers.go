@@ -85,6 +85,9 @@ func (l *Link) timedOut(f *flight, now core.Time) error {
 			return nil
 		}
 		t = l.commandOf(a)
+		if a.Fencing() && a.probing && (l.echo.state != echoUntested || l.heardNothing(false)) {
+			t = core.Ticket{} // the probe has done its job
+		}
 	}
 	cause := l.timeoutCause(u, l.requestOf(f, now), f.leftAt)
 	l.forgetPayload()

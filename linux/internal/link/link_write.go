@@ -116,7 +116,7 @@ func (l *Link) writeBatch(now core.Time) {
 			l.output.reset()
 		}
 		l.queue.passTurn(from, l.health.Suspect(from.unit))
-		if !l.encode(t, from) {
+		if !l.encode(t, from, now) {
 			break
 		}
 		deadline = min(deadline, l.outgoing.Deadline)
@@ -173,7 +173,7 @@ func (l *Link) putBack(t core.Ticket, from lane) {
 
 // encode appends l.outgoing to the output and puts it in the window. It reports
 // false if the codec made nothing of it that can be sent; the next Tick then fails it.
-func (l *Link) encode(t core.Ticket, from lane) bool {
+func (l *Link) encode(t core.Ticket, from lane, now core.Time) bool {
 	f := l.window.add()
 	f.ticket, f.lane, f.id = t, from, l.matcher.newID()
 	f.timeout, f.noReply = l.outgoing.ReplyTimeout, l.outgoing.NoReply
@@ -200,7 +200,7 @@ func (l *Link) encode(t core.Ticket, from lane) bool {
 	switch {
 	case !l.rules.proved:
 	case f.noReply:
-		l.accounts.of(from.unit).WrittenWithoutReply()
+		l.accounts.of(from.unit).WrittenWithoutReply(now)
 	default:
 		l.expectReply(f)
 	}

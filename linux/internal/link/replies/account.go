@@ -38,11 +38,12 @@ const (
 
 // Account follows the replies of one unit. It outlives tickets and connections.
 type Account struct {
-	book  *Book
-	state State
-	role  role // of the latest request
-	trust trust
-	muted bool // a command without a reply has been written since one was last proved
+	book       *Book
+	state      State
+	role       role // of the latest request
+	trust      trust
+	muted      bool // a command without a reply has been written since one was last proved
+	answersAll bool // such a command has drawn one
 
 	timeout time.Duration // of the latest request
 	until   core.Time     // when a hold or a rest ends
@@ -153,9 +154,17 @@ func (a *Account) writtenInDoubt() {
 	}
 }
 
-// WrittenWithoutReply records a command that has none. What it draws all the same, such
-// as an echo or a complaint, is no second answer to the one before.
-func (a *Account) WrittenWithoutReply() { a.muted = true }
+// WrittenWithoutReply records a command that should have none. If the unit has answered
+// such a command before, as with a complaint, this one may be answered too.
+func (a *Account) WrittenWithoutReply(now core.Time) {
+	a.muted = true
+	if a.doubt != nil {
+		a.doubt.Confirmed = 0 // it may change how the unit answers
+	}
+	if a.answersAll && a.trust != pastFencing && a.book.shaper == nil {
+		a.list(junk, now)
+	}
+}
 
 // Withdraw undoes Written, for a request of which nothing was sent.
 func (a *Account) Withdraw() {
@@ -209,6 +218,7 @@ func (a *Account) Greeting(byFence bool, now core.Time) {
 	alone := !a.OwesRequests()
 	a.list(junk, now)
 	a.heardSomething(now)
+	a.doubt.Confirmed = 0 // it may be another device
 	switch {
 	case alone && byFence:
 		a.doubt.Start = startByFence
@@ -263,7 +273,11 @@ func (a *Account) needDoubt() *doubt {
 
 func (a *Account) latestLook() look {
 	if a.role == fencing {
-		return a.doubt.look
+		l := a.doubt.look
+		if a.book.shaper == nil && l.Own.Kinds&a.doubt.Confirmed == 0 {
+			l.Fits = a.book.loose(l.Own)
+		}
+		return l
 	}
 	r := a.Latest()
 	s := a.book.commandShape(r.Payload, r.Unit)
@@ -275,9 +289,7 @@ func (a *Account) list(l look, now core.Time) {
 	d := a.needDoubt()
 	if d.empty() {
 		a.book.Counts.InDoubt++
-		if !d.Alive {
-			d.heardAt = now
-		}
+		d.heardAt = now
 	}
 	if l.Fence == 0 {
 		d.Start = started
@@ -288,20 +300,40 @@ func (a *Account) list(l look, now core.Time) {
 	d.add(l)
 }
 
-// leaveOwed moves the request on the wire to the list.
-func (a *Account) leaveOwed(now core.Time) {
-	first := !a.InDoubt()
-	a.list(a.latestLook(), now)
-	if a.trust == answersTwice {
+// listCopy lists the second answer to the latest request. What seemed one to a command
+// in text may have been the next of any number of lines.
+func (a *Account) listCopy(now core.Time) {
+	if a.book.shaper == nil && a.role != fencing {
+		a.list(junk, now)
+	} else {
 		a.list(a.latestLook(), now)
 	}
-	d := a.doubt
+}
+
+// listCopyOfProved is listCopy where the first answer has shown what the second is like.
+func (a *Account) listCopyOfProved(now core.Time) {
+	if a.role == fencing {
+		a.list(a.doubt.look, now)
+	} else {
+		a.listCopy(now)
+	}
+}
+
+// leaveOwed moves the request on the wire to the list.
+func (a *Account) leaveOwed(now core.Time) {
+	d := a.needDoubt()
+	heardAt := d.heardAt
+	if d.empty() && d.wait == heardNothing {
+		heardAt = now.Add(-a.timeout) // an incident begins, and it has been that long already
+	}
+	a.list(a.latestLook(), now)
+	if a.trust == answersTwice {
+		a.listCopy(now)
+	}
 	if d.cutOff {
 		a.list(junk, now)
 	}
-	if first && d.wait == heardNothing {
-		d.heardAt = now.Add(-a.timeout) // it has been that long already
-	}
+	d.heardAt = heardAt
 	a.state = Idle
 }
 

@@ -18,6 +18,7 @@ type Config struct {
 	Hold    time.Duration // for how long; zero for the reply timeout
 	IDs     bool          // replies carry ids, which are trusted where no fence works
 	OneShot bool          // each connection carries one command, so no fence can go between two
+	Echoes  bool          // the adapter does, so what follows a command without a reply may be that
 	ByUnit  bool          // the units share one account, though most replies name theirs
 }
 
@@ -26,7 +27,7 @@ type Counts struct {
 	Caught           uint64 // late replies that were dropped after their hold
 	Doubtful         uint64 // commands whose reply could not be proved
 	Fences           uint64
-	FencesUnanswered uint64 // those whose own reply was not proved
+	FencesUnanswered uint64 // those that are not known to have had their reply
 	Forgiven         uint64
 	InDoubt          int // accounts whose list is not empty now
 }

@@ -199,5 +199,6 @@ func (a *Account) confirmLast() {
 	last := &d.fences.last
 	last.look.Fits = last.look.Own
 	d.look = last.look
+	d.Confirmed |= last.look.Own.Kinds
 	d.tighten(last.look.Fence)
 }

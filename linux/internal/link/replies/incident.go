@@ -36,6 +36,8 @@ type incident struct {
 	// anything. A command that may get one is blocked by all that it would fit.
 	Wary proto.Shape
 
+	Confirmed uint32 // the kinds of the queries whose answer has come, and so has not changed
+
 	Alive   bool          // the unit has replied since a request last drew nothing
 	Erratic bool          // not all of its replies came while a blocked command waited
 	Longest time.Duration // that it has been silent before a reply

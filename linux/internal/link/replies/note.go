@@ -26,6 +26,11 @@ func (a *Account) Note() json.RawMessage {
 			r.Fits = a.book.loose(r.Fits) // the answers that were learnt stay here
 		}
 	}
+	if a.book.shaper == nil && a.book.HasFences() {
+		// So does the codec's list of the echoes that may come, which would read as replies.
+		i.addFirst(junk)
+		i.add(junk)
+	}
 	note, _ := json.Marshal(i) // it holds only numbers
 	return note
 }
@@ -40,7 +45,7 @@ func (a *Account) Restore(note json.RawMessage) error {
 	if a.InDoubt() || i.empty() || len(i.Runs) > maxRuns || len(i.Missed) > maxSpent || i.any(impossible) {
 		return errNote
 	}
-	i.Start, i.Mends = started, 0
+	i.Start, i.Mends, i.Confirmed = started, 0, 0
 	d := a.needDoubt()
 	d.incident, d.heardAt = i, restored
 	a.book.Counts.InDoubt++

@@ -50,7 +50,7 @@ func (a *Account) textShape(m *proto.Message, turn Turn, v Verifier) (s proto.Sh
 
 // applyText strikes out what a reply settles, and reports whether it is left over for the
 // request on the wire.
-func (a *Account) applyText(m *proto.Message, shape proto.Shape) (leftOver bool) {
+func (a *Account) applyText(m *proto.Message, shape proto.Shape, turn Turn) (leftOver bool) {
 	d := a.doubt
 	t := &d.fences.tally
 	switch {
@@ -61,13 +61,22 @@ func (a *Account) applyText(m *proto.Message, shape proto.Shape) (leftOver bool)
 		shape = d.fences.last.look.Own
 		earlier := t.replies - 1
 		t.reset()
+		a.book.Counts.FencesUnanswered -= min(earlier, a.book.Counts.FencesUnanswered-1)
 		for range earlier {
 			a.strike(shape)
 		}
-	case a.role == fencing && shape == anyShape && a.state != OnWire && t.replies > 0:
-		return false // perhaps the end of a second answer, which must not spoil the tally
+	case shape == anyShape && turn == OutOfTurn && a.book.HasFences() && !a.Unfenceable():
+		// It may be no reply at all, such as an alarm. Leaving it to a fence is safe.
+		if r := d.earliest(anyShape); r != nil && r.Fence == 0 && !r.Endless && a.role != fencing {
+			d.late++
+		}
+		return false
 	default:
 		a.flushTally()
+		if known := d.fences.find(shape); known != nil && !d.empty() {
+			d.Confirmed |= shape.Kinds
+			d.tighten(known.look.Fence)
+		}
 	}
 	if shape == anyShape && !d.empty() {
 		// This may be no reply at all, so it does not count as the answer to a query.

@@ -48,12 +48,12 @@ func (a *Account) proved(m *proto.Message, now core.Time) {
 		a.disown(m.Payload)
 	}
 	if a.trust == answersTwice {
-		a.list(a.latestLook(), now)
+		a.listCopyOfProved(now)
 	}
 }
 
-// stray takes a reply that nothing is owed for. If it fits the request that was last
-// answered, the unit has answered twice.
+// stray takes a reply that nothing is owed for. After a command without a reply it is
+// that command's. Otherwise, if it fits the last request, the unit has answered twice.
 func (a *Account) stray(m *proto.Message, turn Turn, v Verifier, now core.Time) {
 	answered := a.Latest()
 	if a.state == OnWire {
@@ -62,14 +62,21 @@ func (a *Account) stray(m *proto.Message, turn Turn, v Verifier, now core.Time) 
 	// An id or a codec that knows the reply to be an old one would do so every time.
 	recognised := turn == Unnamed || m.Kind == proto.Late
 	canFence := a.book.HasFences() && !a.book.OneShot
-	if a.trust != answersOnce || !canFence || a.muted || recognised || isInterim(m) || answered.Payload == nil {
+	if !canFence || recognised || isInterim(m) {
+		return
+	}
+	if a.muted {
+		a.answersAll = !a.book.Echoes
+		return
+	}
+	if a.trust != answersOnce || answered.Payload == nil {
 		return
 	}
 	if m.Err == nil && v.Verify(answered, m) == nil {
 		a.trust = answersTwice
 		a.needDoubt()
 		if a.state == Idle { // this may have been the copy of an earlier one
-			a.list(a.latestLook(), now)
+			a.listCopyOfProved(now)
 		}
 	}
 }
@@ -123,7 +130,7 @@ func (a *Account) replyInDoubt(m *proto.Message, turn Turn, v Verifier, now core
 	if a.book.shaper != nil {
 		reachesLatest = a.applyShaped(shape)
 	} else {
-		reachesLatest = a.applyText(m, shape)
+		reachesLatest = a.applyText(m, shape, turn)
 	}
 	switch {
 	case reachesLatest && mayBeOwn:

@@ -255,7 +255,7 @@ func (w *world) key() uint64 {
 	add(h, d.cutOff, d.Unreported, d.Alive, d.Erratic, f.tally.fresh)
 	add(h, d.Wary, d.Ignored, f.tally.shape, d.blocked.shape)
 	add(h, d.Missed...)
-	add(h, d.Silent, d.Patience, d.Spent, d.Passed, d.Rounds, d.Mends, int(d.wait), int(f.disowned), int(f.tally.replies), f.tally.sendings)
+	add(h, d.Silent, d.Patience, d.Spent, d.Passed, d.Rounds, d.Mends, int(d.wait), int(d.Confirmed), int(f.disowned), int(f.tally.replies), f.tally.sendings)
 	add(h, d.look, f.last.look)
 	h.addBytes(d.blocked.payload, f.last.payload, f.tally.reply)
 	for _, k := range f.known {
