@@ -29,6 +29,8 @@ func in(pkg, name string) test { return test{pkg: pkg, name: name} }
 
 func transcript(name string) test { return in(link, name) }
 
+func scene(name string) test { return in(simulator.pkg, name) }
+
 // walk is the exhaustive walk, for the devices that match.
 func walk(devices string) test { return test{replies, "TestWalk", devices} }
 
@@ -121,7 +123,7 @@ var faults = []fault{
 	{
 		"what is owed forgotten when a hold ends",
 		replies + "account.go", "\tforgiven = a.state == Resting\n", "\tforgiven = a.state == Resting\n\tif a.state == Held {\n\t\ta.settle()\n\t}\n",
-		in("linux/internal/sim", "TestBacklogFromAClosedConnectionIsPartlyHandedOver"), "completed with another's reply",
+		scene("TestNetworkStallsInTheMiddleOfALine"), "completed with another's reply",
 	},
 	{
 		"what is owed forgotten in an unplugging",
@@ -136,7 +138,7 @@ var faults = []fault{
 	{
 		"a run losing its count",
 		replies + "owed.go", "r.Count += other.Count", "r.Count = 1",
-		walk("modbus/read=data,part=data,other=data,converter=false"), "a wrong reply was proved",
+		in(replies, "TestLongBacklogGivesNoWrongReply"), "a wrong reply was proved",
 	},
 	{
 		"a converter's report striking out its request",
@@ -151,7 +153,7 @@ var faults = []fault{
 	{
 		"no wariness after an exception that proved nothing",
 		replies + "wait.go", "d.Wary = union(d.Wary, shape)", "",
-		walk("modbus/read=exception"), "service did not resume",
+		scene("TestRefusedReadsOfTwoLengthsGetTheirExceptionsAfterALoss"), "the exceptions are proved again",
 	},
 	{
 		"a query's answer learnt from one reply",
@@ -161,7 +163,7 @@ var faults = []fault{
 	{
 		"a unit forgiven though it has answered two fences",
 		replies + "fences.go", "len(f.known) >= 2", "false",
-		walk("modbus/read=data,part=data,other=data,converter=false"), "fences of two shapes was forgiven",
+		scene("TestUnitThatHasAnsweredTwoFencesIsNeverForgiven"), "it is never forgiven",
 	},
 	{
 		"a blocked command never let through",
@@ -180,7 +182,7 @@ var faults = []fault{
 	},
 	{
 		"a fence that is a write",
-		"proto/modbus/fence.go", "return mbwire.ReadHolding, 1, true", "return mbwire.WriteRegister, 1, true",
+		"proto/modbus/fence.go", "function = otherRead[function]", "function = mbwire.WriteRegister",
 		simulator, "nor a harmless fence",
 	},
 	{
@@ -209,9 +211,9 @@ var faults = []fault{
 		simulator, "completed with another's reply",
 	},
 	{
-		"the rest of a cut line counted as a reply",
-		replies + "account.go", "\tcase a.OwesRequests():\n\t\ta.list(junk, now)\n", "",
-		in("linux/internal/sim", "TestNetworkStallsInTheMiddleOfALine"), "completed with another's reply",
+		"a rest in place of a fence",
+		replies + "plan.go", "return a.unblock(c.Timeout, now)", "a.rest(c.Timeout, now)\n\treturn Rest",
+		scene("TestBacklogFromAClosedConnectionIsPartlyHandedOver"), "after forgiving a device that answers fences",
 	},
 	{
 		"a command completed though its body was withheld",
@@ -230,7 +232,7 @@ var faults = []fault{
 	},
 	{
 		"a dead unit refused for the sake of one that never answered",
-		link + "health/health.go", " && u.Replies > 0", "",
+		link + "health/health.go", " && u.answeredAt > 0", "",
 		transcript("TestDeadUnitIsServedIfThatHarmsNoUnitInUse"), "the transcript",
 	},
 	{
