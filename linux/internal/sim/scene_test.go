@@ -64,8 +64,8 @@ func (d *device) poll(commands int, every time.Duration) {
 func TestNetworkStallsInTheMiddleOfALine(t *testing.T) {
 	const reply = "\r\n+X: 2\r\n\r\nOK\r\n"
 	for _, spared := range []int{4, len(reply) - len("K\r\n")} {
-		// The longer stalls outlast the hold and the silence that ends a line.
-		for length := 30 * ms; length < 400*ms; length += 45 * ms {
+		// The stalls end around the time when the line and its hold are given up.
+		for length := 230 * ms; length < 350*ms; length += 15 * ms {
 			d := play(t, "at", 4*time.Second, func(d *device) {
 				d.spared = spared
 				d.stall(towardsDriver, length)
