@@ -142,6 +142,10 @@ func TestLateInputThatIsNoReply(t *testing.T) {
 		{"a reply that reads like a setting", scpi, script{ask("V 5"), ask("V?"), "V 5\n"}, want("reply:V 5")},
 		{"the start of a block, with a pause after it", scpi,
 			script{a, doubt, "#", silence, "11a\n", b, "#11b\n"}, want("stray:#11a", "reply:#11b")},
+		{"more prompts than were counted", scpi,
+			script{a, "1\nP> ", silence, a, doubt, b, "2\nP> P> 3\n"}, want("reply:1", "reply:2", "reply:3")},
+		{"a prompt that was learnt without its space", scpi,
+			script{a, "1\nP>", silence, a, "2\nP> ", ask("W"), b, "P> 3\n"}, want("reply:1", "reply:2", "reply:3")},
 		{"the end of a reply that began between two waits", line.AT{},
 			script{ask("ATS3?"), doubt, "\r\n013\r\n", ask("AT+B"), says("OK"), says("+B: 2", "OK")}, want("unsolicited:013", "late", "reply:+B: 2\nOK")},
 	})

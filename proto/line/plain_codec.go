@@ -159,7 +159,7 @@ func (c *plainCodec) betweenLines(in []byte, w proto.Wire, m *proto.Message) (in
 	if !c.reader.between() {
 		return 0, mismatch
 	}
-	if c.prompt.matchSpace(in[0]) || c.atGap(in, w) {
+	if c.prompt.matchSpace(in[0], w) || c.atGap(in, w) {
 		return skip(in[0], m), matched
 	}
 	if c.mayTerminate(in) {
@@ -259,9 +259,7 @@ func (c *plainCodec) sort(l received, m *proto.Message) {
 	default:
 		c.reply.add(l, m)
 	}
-	if final && (l.owed == nil || l.owed.InDoubt) {
-		c.prompt.expect() // those of later commands may be due too
-	} else if final {
+	if final {
 		c.prompt.due = 1
 	}
 }

@@ -42,22 +42,28 @@ func newPrompt(setting string) prompt {
 
 // match looks for the prompt at the start of a line, and returns its size.
 func (p *prompt) match(in []byte, w proto.Wire) (int, verdict) {
-	if len(p.text) == 0 || p.mode == promptLearnt && p.due == 0 && w.Owed(0) != nil {
+	if len(p.text) == 0 {
+		return 0, mismatch
+	}
+	// In doubt the prompts cannot be counted.
+	if owed := w.Owed(0); p.mode == promptLearnt && p.due == 0 && owed != nil && !owed.InDoubt {
 		return 0, mismatch
 	}
 	v := matchPrefix(in, p.text, w)
 	if v != matched {
 		return 0, v
 	}
-	p.due, p.spaceDue = max(0, p.due-1), p.spaced
+	p.due, p.spaceDue = max(0, p.due-1), true
 	return len(p.text), v
 }
 
-// matchSpace reports whether b is the space that ends a prompt.
-func (p *prompt) matchSpace(b byte) bool {
-	due := p.spaceDue
+// matchSpace reports whether b is the space that ends a prompt. One that no reply can begin
+// with shows that the prompt has it, though it was learnt without.
+func (p *prompt) matchSpace(b byte, w proto.Wire) bool {
+	follows := p.spaceDue && b == ' '
 	p.spaceDue = false
-	return due && b == ' '
+	p.spaced = p.spaced || follows && w.Owed(0) == nil
+	return follows && p.spaced
 }
 
 // expect notes something that the device may follow with a prompt.

@@ -327,7 +327,8 @@ func (a *Account) leaveOwed(now core.Time) {
 		heardAt = now.Add(-a.timeout) // an incident begins, and it has been that long already
 	}
 	a.list(a.latestLook(), now)
-	if a.trust == answersTwice {
+	// After a round in vain, listing each fence twice would keep the list from draining.
+	if a.trust == answersTwice && (a.role != fencing || d.Rounds == 0) {
 		a.listCopy(now)
 	}
 	if d.cutOff {

@@ -117,6 +117,8 @@ func (a *Account) mayGiveUp() bool {
 	switch {
 	case d.fences.twoKnown():
 		return false
+	case d.wait == heardOwn && d.look == d.fences.last.look && d.fences.lastKnown() && !d.look.Fits.Fits(d.widen(d.blocked.shape)):
+		return false // each reply strikes out an earlier sending, so the list will drain
 	case !a.book.HasFences() || a.Unfenceable():
 		return true
 	case !d.Erratic && len(d.fences.known) == 0 && d.Passed >= maxRounds:
