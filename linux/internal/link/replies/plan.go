@@ -103,7 +103,10 @@ func (a *Account) unblock(timeout time.Duration, now core.Time) Step {
 	if !found {
 		return Send
 	}
-	if d.Alive {
+	// Each reply to a known fence strikes out an earlier sending, so the list will drain.
+	draining := a.book.shaper != nil && a.trust != answersTwice && d.wait == heardOwn && d.look == d.fences.last.look &&
+		d.fences.lastKnown() && !d.look.Fits.Fits(d.widen(d.blocked.shape))
+	if d.Alive && !draining {
 		d.Spent++
 	}
 	a.role = fencing
@@ -117,8 +120,6 @@ func (a *Account) mayGiveUp() bool {
 	switch {
 	case d.fences.twoKnown():
 		return false
-	case d.wait == heardOwn && d.look == d.fences.last.look && d.fences.lastKnown() && !d.look.Fits.Fits(d.widen(d.blocked.shape)):
-		return false // each reply strikes out an earlier sending, so the list will drain
 	case !a.book.HasFences() || a.Unfenceable():
 		return true
 	case !d.Erratic && len(d.fences.known) == 0 && d.Passed >= maxRounds:

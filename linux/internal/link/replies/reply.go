@@ -124,7 +124,8 @@ func (a *Account) replyInDoubt(m *proto.Message, turn Turn, v Verifier, now core
 		return Earlier, nil
 	}
 
-	a.noteLife(mayBeOwn, now)
+	// A reply that the codec cannot vouch for may still be what the command drew.
+	a.noteLife(mayBeOwn || onWire && m.Kind == proto.Late, now)
 	lookBefore := d.look
 	var reachesLatest bool
 	if a.book.shaper != nil {
