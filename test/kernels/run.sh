@@ -12,9 +12,17 @@ cd "$(dirname "$0")/../.."
 read -ra packages <<<"${PACKAGES:-./uring ./linux/internal/host ./linux/internal/tty ./linux ./test/field}"
 cache=$PWD/.cache/kernels
 
-# The guest's clock counts its instructions, one to a nanosecond, and skips the time in
-# which it is idle. So its timeouts mean the same however slow or busy the host is.
-clock=(-icount shift=0,sleep=off)
+# The runtime and field tests have timeouts that no emulator on a busy host can keep. So
+# their guest's clock counts its instructions, one to a nanosecond, and skips idle time.
+# Some kernels boot that way only with one processor, so the other packages, which also
+# test what processors do at once, get a guest of their own.
+timed=() concurrent=()
+for package in "${packages[@]}"; do
+	case $package in
+	./linux | ./test/field) timed+=("$package") ;;
+	*) concurrent+=("$package") ;;
+	esac
+done
 
 # fetch_kernel uses package lists of its own, so the system's stay as they are.
 fetch_kernel() {
@@ -34,10 +42,18 @@ fetch_kernel() {
 
 pack_tests() {
 	local goarch=$1 dir=$2
+	shift 2
 	rm -rf "$dir/root"
 	CGO_ENABLED=0 GOARCH=$goarch go build -o "$dir/root/init" ./test/kernels/init
-	CGO_ENABLED=0 GOARCH=$goarch go test -c -o "$dir/root/tests/" "${packages[@]}"
+	CGO_ENABLED=0 GOARCH=$goarch go test -c -o "$dir/root/tests/" "$@"
 	(cd "$dir/root" && find . | cpio --quiet -o -H newc) >"$dir/initrd"
+}
+
+# boot runs the packed tests, with its arguments added to QEMU's.
+boot() {
+	timeout --foreground 40m "${qemu[@]}" "$@" -m 2048 -nic none -nographic -no-reboot -kernel "$dir/vmlinuz" -initrd "$dir/initrd" \
+		-append "console=$console quiet panic=-1" </dev/null | tee "$dir/log"
+	grep -q '^kernel tests passed' "$dir/log"
 }
 
 for arch in "$@"; do
@@ -49,8 +65,12 @@ for arch in "$@"; do
 	esac
 	dir=$cache/$arch
 	fetch_kernel "$arch" "$flavour" "$dir"
-	pack_tests "$goarch" "$dir"
-	timeout --foreground 40m "${qemu[@]}" "${clock[@]}" -smp 2 -m 2048 -nic none -nographic -no-reboot -kernel "$dir/vmlinuz" -initrd "$dir/initrd" \
-		-append "console=$console quiet panic=-1" </dev/null | tee "$dir/log"
-	grep -q '^kernel tests passed' "$dir/log"
+	if [ ${#concurrent[@]} -gt 0 ]; then
+		pack_tests "$goarch" "$dir" "${concurrent[@]}"
+		boot -smp 2
+	fi
+	if [ ${#timed[@]} -gt 0 ]; then
+		pack_tests "$goarch" "$dir" "${timed[@]}"
+		boot -smp 1 -icount shift=0,sleep=off
+	fi
 done
