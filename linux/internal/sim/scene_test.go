@@ -69,6 +69,7 @@ func TestNetworkStallsInTheMiddleOfALine(t *testing.T) {
 			d := play(t, "at", 4*time.Second, func(d *device) {
 				d.spared = spared
 				d.stall(towardsDriver, length)
+				d.after(ms, func() { d.unacknowledged = 0 }) // it began just after the request
 				d.poll(40, 20*ms)
 			})
 			require.True(t, d.commands[41].served, "service resumes")
