@@ -33,6 +33,7 @@ type fencing struct {
 	records   [maxUnits + 1]unitRecord
 	greetings uint64 // that no fence could settle
 	unruly    bool   // the device has answered twice, or out of order
+	noisy     bool   // bytes have come that could have been a damaged echo
 	readOn    int    // the latest connection on which a read has completed
 }
 
@@ -142,7 +143,7 @@ func (d *device) checkFence(r request) *command {
 
 // mayLookForEcho reports whether a write waits whose reply could be an adapter's echo.
 func (d *device) mayLookForEcho() bool {
-	unknown := d.readOn != d.connection || d.echoes
+	unknown := d.readOn != d.connection || d.echoes || d.noisy || d.excused
 	return d.dialect.findsEcho && unknown && slices.ContainsFunc(d.open, func(c *command) bool { return c.writes })
 }
 

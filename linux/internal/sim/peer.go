@@ -221,9 +221,11 @@ func (d *device) reply(c *command, out []byte) {
 	}
 	if d.strikes(otherUnit) && d.dialect.units && !d.dialect.ids && !d.Quirks.AnyUnit {
 		d.send(d.dialect.wrap(request{unit: 9}, registers(&command{number: 0xFFFF, registers: 1})))
+		d.noisy = true
 	}
 	if d.strikes(noise) {
 		d.send([]byte(d.dialect.noise))
+		d.noisy = true
 	}
 	split := d.port.connected && d.strikes(splitReply)
 	switch {

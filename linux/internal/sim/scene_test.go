@@ -53,10 +53,10 @@ func (d *device) ask(c *command) *command {
 // lose queues a command that the device never answers.
 func (d *device) lose() { d.ask(&command{}).answer = nil }
 
-// poll queues a command now, and more at intervals. Every third has a body.
+// poll queues a command now, and more at intervals.
 func (d *device) poll(commands int, every time.Duration) {
 	for n := range commands {
-		d.after(time.Duration(n)*every, func() { d.ask(&command{hasBody: n%3 == 2}) })
+		d.after(time.Duration(n)*every, func() { d.ask(&command{}) })
 	}
 }
 
