@@ -149,7 +149,7 @@ func TestShortBlockFailsOnlyItsQuery(t *testing.T) {
 	each(t, []dialect{scpi, scpiTCP}, func(b *bench) {
 		b.open(linux.Options{})
 		b.ask(pointA).served()
-		e := b.converse(pointB, func(request) string { return "#2201\n2\n3\n4\n5\n6\n7\n8\n9\n" })
+		e := b.converse(pointB, func(request) string { return "#2201\n2\n3\n4\n5\n6\n7\n8\n9\n" }, within(patient))
 		require.Error(b, e.Err)
 		for _, p := range forty()[:4] {
 			e = b.converse(p, b.properReply(p))

@@ -238,7 +238,7 @@ func TestBytesLeftInThePortAreNoReply(t *testing.T) {
 
 		// What is there before the open is discarded unread.
 		leaveReplies()
-		b.open(linux.Options{})
+		b.open(linux.Options{Fence: linux.NoFence}) // stray replies would draw one, and it would hide them
 		b.ask(pointB).served()
 		require.Zero(b, b.dev.Snapshot().Strays, "bytes from before the open were read")
 		require.Empty(b, b.unasked, "bytes from before the open were read")

@@ -153,7 +153,7 @@ func TestUDPReplyBehindOtherDatagramsIsNotLate(t *testing.T) {
 
 func TestUDPDrainsEveryDatagramBeforeARequest(t *testing.T) {
 	each(t, []dialect{rtuUDP, scpiUDP}, func(b *bench) {
-		b.open(linux.Options{})
+		b.open(linux.Options{Fence: linux.NoFence}) // so that only the draining keeps them apart
 		first := b.ask(pointA)
 		reply := first.heard()
 		next := b.ask(pointB)
