@@ -192,12 +192,12 @@ var faults = []fault{
 	},
 	{
 		"a command marked as sent for its fence",
-		link + "link_fence.go", "\t\ta.waiter = t\n", "\t\ta.waiter = t\n\t\tl.machineOf(t).MarkSent(t, true)\n",
+		link + "link_fence.go", "case replies.SendFence:", "case replies.SendFence:\n\t\tl.machineOf(t).MarkSent(t, true)",
 		simulator, "MaybeSent is wrongly true",
 	},
 	{
 		"every unit taken to answer twice",
-		replies + "reply.go", "\tif a.trust == answersTwice {\n\t\ta.list(", "\tif a.trust != pastFencing {\n\t\ta.list(",
+		replies + "reply.go", "if a.trust == answersTwice {", "if a.trust != pastFencing {",
 		simulator, "a fence on a healthy link",
 	},
 	{
