@@ -208,7 +208,7 @@ var faults = []fault{
 	{
 		"no greeting expected",
 		link + "link_connect.go", "l.expectGreeting(now)", "",
-		simulator, "completed with another's reply",
+		transcript("TestGreetingIsSettledByAFence"), "the transcript",
 	},
 	{
 		"a rest in place of a fence",
