@@ -69,8 +69,8 @@ func TestServiceResumesAfterALongOutage(t *testing.T) {
 				}
 				w.outage(requests)
 				require.LessOrEqual(t, len(w.runs()), maxRuns)
-				// At worst it takes one more fence for each that was lost, and a few trials.
-				for last := w.number + requests + 3*calmRequests; !calm(w, d.served); {
+				// At worst it takes two more fences for each that was lost.
+				for last := w.number + 2*requests + calmRequests; !calm(w, d.served); {
 					require.Less(t, w.number, last, "%s after %d, warm: %t", d.name, requests, warm)
 				}
 				require.Empty(t, w.violated, d.name)
