@@ -18,6 +18,7 @@ example: build ## Serve examples/site against simulated devices, at http://127.0
 test: ## Run the tests, with the race detector, and count allocations without it (needs Go and a C compiler)
 	go test -count=1 -race ./...
 	go test -count=1 -run Alloc $$(grep -rl '^func Test.*Alloc' --include '*_test.go' . | xargs dirname | sort -u)
+	go test -count=1 ./linux/internal/link/replies -run Walk -faults 3 -requests 5
 
 interop: ## Test against programs that others wrote (see .ci/run for the packages)
 	go test -count=1 -tags interop ./bench ./cmd/devsdk/internal/statuspage ./test/interop/... ./test/cli/... ./test/gateway/...
