@@ -60,11 +60,13 @@ func readsRight(fence string) func(*testing.T, linux.Backend, *testdevice.Device
 		defer func() { <-running }()
 		protocol := d.Options().Protocol
 		dev := testrig.Open(t, d.Address(), linux.Options{Protocol: protocol, ReplyTimeout: testdevice.Timeout, Fence: fence, Backend: backend})
+		ignoresFences := d.Options().Knows != nil && d.Options().Refusal == 0
 		start := time.Now()
 		d.Check(t, func(address int) (int, error) {
-			// Every case is over by then, unless the machine is too busy for its timeout.
+			// A case is over by then, unless the machine is too busy for its timeout. But a
+			// device that ignores fences needs dozens of timeouts, which must stay short.
 			timeout := testdevice.Timeout
-			if time.Since(start) > testrig.Patience/2 {
+			if time.Since(start) > testrig.Patience/2 && !ignoresFences {
 				timeout = long
 			}
 			switch protocol.(type) {
