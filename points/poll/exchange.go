@@ -35,8 +35,9 @@ type exchange struct {
 	answeredIn uint32 // the link's generation, if the latest request was answered; or else 0
 	lastGood   points.Range
 
-	silence   error  // of the step, for the check to judge
-	silenceIn uint32 // answeredIn, as it was before that silence
+	silence          error  // of the step, for the check to judge
+	silenceIn        uint32 // answeredIn, as it was before that silence
+	unsent, doubtful int    // checks of that silence: unsent in a row, and doubtful in all
 }
 
 // outcome is what came of a request.
@@ -158,6 +159,7 @@ func (d *Device) receive(e *core.Event, now time.Time) {
 		if !e.MaybeSent || !d.mayRetry() {
 			d.giveUp(err, now)
 		}
+	case x.checking && x.silence != nil && x.unproved(e): // the check is repeated
 	case x.checking:
 		d.checked(result, err, now)
 	case result == answered && x.overtaken: // the step is repeated
@@ -168,6 +170,7 @@ func (d *Device) receive(e *core.Event, now time.Time) {
 		x.endStep().refused(err, exceptionsToIsolate, now)
 	case result == silent && j.step.planned.suspect():
 		x.checking, x.silence, x.silenceIn = true, err, before
+		x.unsent, x.doubtful = 0, 0
 	case !d.mayRetry():
 		if result == silent {
 			j.step.planned.trust--
@@ -175,6 +178,28 @@ func (d *Device) receive(e *core.Event, now time.Time) {
 		x.checking = x.misses > 1
 		x.endStep().failed(err, now)
 	}
+}
+
+// After a silence the driver sends fences, and a unit may ignore those as it does a bad
+// point. The driver then lets every third check through, or more, until it trusts the
+// replies again.
+const (
+	maxUnsentChecks   = 2
+	maxDoubtfulChecks = 16
+)
+
+// unproved counts a check that says nothing of the unit yet, and reports whether e is one.
+func (x *exchange) unproved(e *core.Event) bool {
+	switch {
+	case errors.Is(e.Err, core.ErrDoubtful):
+		x.unsent = 0
+		x.doubtful++
+		return x.doubtful <= maxDoubtfulChecks
+	case errors.Is(e.Err, core.ErrNoReply) && !e.MaybeSent:
+		x.unsent++
+		return x.unsent <= maxUnsentChecks
+	}
+	return false
 }
 
 // mayRetry uses up one of the step's retries, if it has any.

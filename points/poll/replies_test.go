@@ -3,6 +3,7 @@
 package poll_test
 
 import (
+	"context"
 	"slices"
 	"testing"
 
@@ -98,4 +99,24 @@ func TestASetPointIsVerifiedWhileAReplyIsOwed(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The unit ignores the driver's fences as it does the bad point, so most checks go unsent.
+func TestASilentPointIsIsolatedOnAUnitThatIgnoresFences(t *testing.T) {
+	onlyGood := func(request []byte) bool { return slices.Equal(request, []byte{3, 0, 200, 0, 1}) }
+	testdevice.Cases{"rtu": {Protocol: modbus.RTU{}, Knows: onlyGood}}.Run(t, func(t *testing.T, b linux.Backend, d *testdevice.Device) {
+		link := testrig.Open(t, d.Address(), linux.Options{
+			Backend: b, Protocol: modbus.RTU{}, ReplyTimeout: testdevice.Timeout, Hold: testdevice.Timeouts(0.1),
+		})
+		p := newPoller(t, poll.Options{EveryReading: true})
+		add(t, p, link, poll.Config{Map: mapOf(t, at(200, 400)), Every: poll.BackToBack})
+		ctx, cancel := context.WithTimeout(t.Context(), 3*testrig.Patience)
+		defer cancel()
+		for _, readings := range p.Updates(ctx) {
+			if slices.ContainsFunc(readings, func(r poll.Reading) bool { return r.Quality == poll.Refused }) {
+				return
+			}
+		}
+		t.Fatal("the bad point was never isolated")
+	})
 }

@@ -111,6 +111,9 @@ func appendFence(dst, blocked []byte, n int) []byte {
 	default:
 		return dst
 	}
+	if function <= mbwire.ReadDiscrete && mbwire.BitBytes(count) == 3 && blocked[1] == 3 {
+		return dst // an adapter's echo of this would pass for its reply
+	}
 	dst = append(dst, function, blocked[1], blocked[2])
 	return binary.BigEndian.AppendUint16(dst, uint16(count))
 }

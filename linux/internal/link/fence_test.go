@@ -212,3 +212,9 @@ func TestUnitThatHasAnsweredACommandWithoutAReplyIsFencedAfterEach(t *testing.T)
 	play(t, fenced(lines), learnt+`
 		310 < B.; submit s mute; > s.; s=; < ERR.; submit t mute, c; > t.; t=; > q.; < ERR.; < Q.; > c.`)
 }
+
+func TestFenceThatUsesUpItsConnectionCostsNoCommand(t *testing.T) {
+	const fenced = "0 submit a1; > a1#1.; hangup; close; a1 down?; FAILED; STARTING; open; READY; submit b1; > f8#2.; < F8#2.\n"
+	play(t, shaped(ids), fenced+"20 hangup; close; open\n50 > b1#3.; < B1#3.; b1=B1")
+	play(t, shaped(ids), fenced+"50 > b1#3.")
+}

@@ -32,16 +32,17 @@ type connection struct {
 	lastErr error // why the link last failed
 	refused bool  // that was before the device had become ready
 
-	// used is set, under ConnectionPerCommand, once it has carried its command.
+	// used is set once it has carried its request, for a device that serves only one.
 	used bool
 
 	greeting  greeting
 	firstLine firstLine
 	quietBy   core.Time // input before this follows no silence that has been seen
 
-	oneShot bool // the device closed the previous connection after one reply
-	replied bool // it has carried a good reply
-	wanted  bool // another is to be opened, though the device is ready and may be idle
+	onlyFenced bool // it has carried one fence, and nothing else
+	oneShot    bool // the device closed the previous connection after one reply
+	replied    bool // it has carried a good reply
+	wanted     bool // another is to be opened, though the device is ready and may be idle
 
 	// onClose is what becomes of the awaited replies once it has closed.
 	onClose closeEffect
@@ -81,14 +82,14 @@ func (l *Link) Opened(err error, now core.Time) {
 }
 
 func (l *Link) connected(now core.Time) error {
-	l.conn.phase, l.conn.used, l.conn.replied = phaseUp, false, false
+	l.conn.phase, l.conn.used, l.conn.replied, l.conn.onlyFenced = phaseUp, false, false, false
 	l.decoder.restart(l.rules.newCodec())
 	l.pacer.Connected(now)
 	l.health.Connected(now)
 	l.timing.connected(now)
 	l.conn.expectFirstLine(l.rules, now)
 	l.expectGreeting(now)
-	if l.rules.LocalPort {
+	if l.rules.LocalPort || l.timing.rested { // or else a read would use up the connection
 		l.echo.forget()
 	}
 	l.delivery.disconnected()
@@ -144,6 +145,9 @@ func (l *Link) lost(cause error, now core.Time) {
 	switch {
 	case idle && l.rules.Quirks.ConnectionPerCommand && !l.body.busy() && (l.conn.used || !l.hasWork()):
 		l.hangUp(false, now) // no command needed it
+	case idle && l.conn.onlyFenced && l.source.requests == 1:
+		l.hangUp(false, now) // the command that waits has yet to have its turn
+		l.conn.wanted = true
 	case idle && l.redial.routine(l.conn.replied, l.conn.openedAt, now):
 		l.redial.worked()
 		l.fail(cause, now)

@@ -60,7 +60,7 @@ func (e *echo) needsProbe() bool { return e.state == echoUntested && e.hints < e
 // reply: what is damaged may have been the echo.
 func (e *echo) judge(showsEcho, replied, clean bool) {
 	switch {
-	case replied && (clean || !showsEcho):
+	case replied && (showsEcho && clean || !showsEcho && e.hints >= enoughHints):
 		e.state = echoAbsent
 	case !showsEcho:
 		e.hints = 0 // the line may have been down, so they said nothing

@@ -1,10 +1,15 @@
 package link
 
 import (
+	"time"
+
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/link/replies"
 	"github.com/devsdk/devsdk/proto"
 )
+
+// hangUpPause is how soon after its reply a device that serves one request hangs up.
+const hangUpPause = 50 * time.Millisecond
 
 // noUnit is the value of Link.mending while no unit needs it.
 const noUnit unitIndex = -1
@@ -62,6 +67,15 @@ func (l *Link) fenceAnswered(a *account, verdict replies.Verdict, m *proto.Messa
 		l.failWith(a.unit, a.waiter, l.evidence.refusal(m.Payload, l.refusedFenceCause))
 	}
 	l.heardFrom(a.unit, m, leftAt, now)
+	first := !l.rules.LocalPort && !l.rules.Datagrams && l.timing.replies == 1 && l.source.requests == 1
+	learning := verdict == replies.Inconclusive && !isShaped(l.rules) // so another fence follows
+	if first && !learning && !l.timing.rested {
+		// Some devices serve one request on a connection. If the command crossed the close
+		// it would be owed in turn, and the next would need a fence again.
+		l.conn.onlyFenced = true
+		l.conn.used = l.conn.used || l.conn.oneShot
+		l.pacer.Pause(now, hangUpPause)
+	}
 }
 
 // expectGreeting tells the account of a new socket that the device may greet at any time.
