@@ -208,3 +208,7 @@ func TestFirstLineThatFollowsNoSilenceIsNotDelivered(t *testing.T) {
 	play(t, c, "49 < !34.!1234.; heard !1234")
 	play(t, c, "50 < !1234.; heard !1234")
 }
+
+func TestBannersFrameIsNotLearntAsAnAnswer(t *testing.T) {
+	play(t, greeting(fenced(lines)), "0 submit a; > q.; < ==.Hello.; > q.; < ==.; > q.; < Q.; > q.; < Q.")
+}

@@ -66,6 +66,9 @@ func (a *Account) applyText(m *proto.Message, shape proto.Shape, turn Turn) (lef
 			a.strike(shape)
 		}
 	case shape == anyShape && turn == OutOfTurn && a.book.HasFences() && !a.Unfenceable():
+		if !bytes.HasSuffix(t.reply, m.Payload) { // so the equal replies are not in a row
+			a.flushTally()
+		}
 		// It may be no reply at all, such as an alarm. Leaving it to a fence is safe.
 		if r := d.earliest(anyShape); r != nil && r.Fence == 0 && !r.Endless && a.role != fencing {
 			d.late++
