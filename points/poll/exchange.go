@@ -159,7 +159,7 @@ func (d *Device) receive(e *core.Event, now time.Time) {
 		if !e.MaybeSent || !d.mayRetry() {
 			d.giveUp(err, now)
 		}
-	case x.checking && x.silence != nil && x.unproved(e): // the check is repeated
+	case x.checking && x.silence != nil && x.lastGood.Count > 0 && x.unproved(e): // the check is repeated
 	case x.checking:
 		d.checked(result, err, now)
 	case result == answered && x.overtaken: // the step is repeated

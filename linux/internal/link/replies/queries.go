@@ -17,6 +17,7 @@ type tally struct {
 	shape    proto.Shape // that they have if they are not
 	replies  uint64
 	sendings int  // of the fence, that were followed by one of them
+	parted   bool // another line came between them, as between those that frame a banner
 	fresh    bool // the fence has been sent since the latest
 }
 
@@ -24,7 +25,7 @@ func (t *tally) sent() { t.fresh = true }
 
 func (t *tally) has(reply []byte) bool { return t.replies > 0 && bytes.Equal(reply, t.reply) }
 
-func (t *tally) reset() { t.replies, t.sendings = 0, 0 }
+func (t *tally) reset() { t.replies, t.sendings, t.parted = 0, 0, false }
 
 // textShape is shapeOf for a protocol whose replies all look alike.
 func (a *Account) textShape(m *proto.Message, turn Turn, v Verifier) (s proto.Shape, mismatch error) {
@@ -66,9 +67,7 @@ func (a *Account) applyText(m *proto.Message, shape proto.Shape, turn Turn) (lef
 			a.strike(shape)
 		}
 	case shape == anyShape && turn == OutOfTurn && a.book.HasFences() && !a.Unfenceable():
-		if !bytes.HasSuffix(t.reply, m.Payload) { // so the equal replies are not in a row
-			a.flushTally()
-		}
+		t.parted = t.parted || t.replies > 0 && !bytes.HasSuffix(t.reply, m.Payload)
 		// It may be no reply at all, such as an alarm. Leaving it to a fence is safe.
 		if r := d.earliest(anyShape); r != nil && r.Fence == 0 && !r.Endless && a.role != fencing {
 			d.late++
@@ -136,7 +135,11 @@ func (a *Account) learn(reply []byte, shape proto.Shape) bool {
 		t.sendings++
 	}
 	t.fresh = false
-	if t.sendings < 2 || t.replies <= d.countOthers(last.look.Fence) {
+	needed := 2
+	if t.parted {
+		needed++
+	}
+	if t.sendings < needed || t.replies <= d.countOthers(last.look.Fence) {
 		return false
 	}
 	a.confirmLast()

@@ -252,7 +252,7 @@ func (w *world) key() uint64 {
 	}
 	f := &d.fences
 	add(h, d.Start)
-	add(h, d.cutOff, d.Unreported, d.Alive, d.Erratic, f.tally.fresh)
+	add(h, d.cutOff, d.Unreported, d.Alive, d.Erratic, f.tally.fresh, f.tally.parted)
 	add(h, d.Wary, d.Ignored, f.tally.shape, d.blocked.shape)
 	add(h, d.Missed...)
 	add(h, d.Silent, d.Patience, d.Spent, d.Passed, d.Rounds, d.Mends, int(d.wait), int(d.Confirmed), int(f.disowned), int(f.tally.replies), f.tally.sendings)
