@@ -157,3 +157,11 @@ func TestAReservedRangeHasNoValue(t *testing.T) {
 	assert.True(t, decode(m, b).IsNone())
 	assert.ErrorContains(t, m.Store(0, num("1"), b), "reserved")
 }
+
+func TestAPrintedFractionThatIsNearerToTheNextFloatCanBeWrittenBack(t *testing.T) {
+	m := single(t, points.Point{Type: points.Float64, Multiplier: num("1/60")})
+	const printed = "1.2034665899486003e-276"
+	w, err := m.Encode(0, num(printed), points.Block{})
+	require.NoError(t, err)
+	require.Equal(t, printed, w.Value.String())
+}

@@ -145,6 +145,9 @@ func (p *Point) encodeText(s string) (Write, error) {
 
 func (p *Point) encodeNumber(v Value, power int) (Write, error) {
 	pattern, exact := p.patternOf(p.unscale(v, power))
+	if !exact && p.Type.class() == floating {
+		pattern = p.neighbourPrintedAs(v, pattern, power)
+	}
 	raw := p.rawValue(pattern)
 	w := Write{Block: Block{Start: p.Address, Registers: p.registers(pattern)}, Value: p.scale(raw, power)}
 	// A value is also taken as it is printed, which for a float or a fraction is not exact.
@@ -158,6 +161,19 @@ func (p *Point) encodeNumber(v Value, power int) (Write, error) {
 		w.Mask = p.registers(p.field().ones())
 	}
 	return w, nil
+}
+
+// neighbourPrintedAs returns the float at or beside nearest that is printed as v, or else
+// nearest. The rounding of a printed fraction can put it closer to the next float.
+func (p *Point) neighbourPrintedAs(v Value, nearest uint64, power int) uint64 {
+	printed := v.as(KindNumber).String()
+	for _, pattern := range [...]uint64{nearest, nearest - 1, nearest + 1} {
+		raw := p.rawValue(pattern)
+		if pattern <= p.field().ones() && !raw.IsNone() && p.scale(raw, power).as(KindNumber).String() == printed {
+			return pattern
+		}
+	}
+	return nearest
 }
 
 // unscale is the inverse of scale.
