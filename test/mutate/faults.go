@@ -157,7 +157,7 @@ var faults = []fault{
 	},
 	{
 		"a query's answer learnt from one reply",
-		replies + "queries.go", "t.sendings < 2 || t.replies <= d.countOthers(last.look.Fence)", "false",
+		replies + "queries.go", "t.sendings < needed || t.replies <= d.countOthers(last.look.Fence)", "needed < 0",
 		walk("scpi/first=data,second=data"), "a wrong reply was proved",
 	},
 	{
