@@ -160,8 +160,9 @@ func TestAReservedRangeHasNoValue(t *testing.T) {
 
 func TestAPrintedFractionThatIsNearerToTheNextFloatCanBeWrittenBack(t *testing.T) {
 	m := single(t, points.Point{Type: points.Float64, Multiplier: num("1/60")})
-	const printed = "1.2034665899486003e-276"
-	w, err := m.Encode(0, num(printed), points.Block{})
-	require.NoError(t, err)
-	require.Equal(t, printed, w.Value.String())
+	for _, printed := range []string{"1.2034665899486003e-276", "1.018480543107077e-40"} {
+		w, err := m.Encode(0, num(printed), points.Block{})
+		require.NoError(t, err)
+		require.Equal(t, printed, w.Value.String())
+	}
 }

@@ -146,7 +146,7 @@ func (p *Point) encodeText(s string) (Write, error) {
 func (p *Point) encodeNumber(v Value, power int) (Write, error) {
 	pattern, exact := p.patternOf(p.unscale(v, power))
 	if !exact && p.Type.class() == floating {
-		pattern = p.neighbourPrintedAs(v, pattern, power)
+		pattern = p.floatPrintedAs(v, pattern, power)
 	}
 	raw := p.rawValue(pattern)
 	w := Write{Block: Block{Start: p.Address, Registers: p.registers(pattern)}, Value: p.scale(raw, power)}
@@ -163,13 +163,22 @@ func (p *Point) encodeNumber(v Value, power int) (Write, error) {
 	return w, nil
 }
 
-// neighbourPrintedAs returns the float at or beside nearest that is printed as v, or else
-// nearest. The rounding of a printed fraction can put it closer to the next float.
-func (p *Point) neighbourPrintedAs(v Value, nearest uint64, power int) uint64 {
+// floatPrintedAs returns a float that is printed as v, or else nearest. A printed fraction
+// is rounded, which can put it closer to another float than to the one that it came from.
+// That one's digits are among the roundings of v unscaled.
+func (p *Point) floatPrintedAs(v Value, nearest uint64, power int) uint64 {
+	const mostDigits = 17 // of a float64
 	printed := v.as(KindNumber).String()
-	for _, pattern := range [...]uint64{nearest, nearest - 1, nearest + 1} {
-		raw := p.rawValue(pattern)
-		if pattern <= p.field().ones() && !raw.IsNone() && p.scale(raw, power).as(KindNumber).String() == printed {
+	isPrinted := func(pattern uint64) bool {
+		return p.scale(p.rawValue(pattern), power).as(KindNumber).String() == printed
+	}
+	if isPrinted(nearest) {
+		return nearest
+	}
+	unscaled := new(big.Float).SetPrec(128).SetRat(p.unscale(v, power))
+	for digits := mostDigits; digits > 0; digits-- {
+		rounded, _ := new(big.Rat).SetString(unscaled.Text('e', digits-1))
+		if pattern, _ := p.patternOf(rounded); isPrinted(pattern) {
 			return pattern
 		}
 	}
