@@ -106,9 +106,7 @@ func exceptionFor(err error) modbus.Exception {
 		return modbus.GatewayPathUnavailable
 	case errors.Is(err, modbus.GatewayPathUnavailable): // a converter's answer to a fence
 		return modbus.GatewayPathUnavailable
-	case errors.Is(err, modbus.GatewayTargetFailed): // likewise
-		return modbus.GatewayTargetFailed
-	case errors.Is(err, core.ErrNoReply), errors.Is(err, core.ErrDeadUnit), errors.Is(err, core.ErrBadReply):
+	case errors.Is(err, modbus.GatewayTargetFailed), errors.Is(err, core.ErrNoReply), errors.Is(err, core.ErrDeadUnit), errors.Is(err, core.ErrBadReply):
 		return modbus.GatewayTargetFailed
 	case errors.Is(err, context.DeadlineExceeded): // unsent, or it would be ErrNoReply
 		return modbus.ServerDeviceBusy

@@ -42,7 +42,8 @@ type Snapshot struct {
 	Fences, FencesUnanswered uint64
 
 	// Forgiven counts the times that no fence worked, and what a unit owed was taken
-	// as lost after a silence. While it is zero, every reply has been proved.
+	// as lost after a silence. It does not count a first reply that was held back for
+	// a greeting, which is not proved either.
 	Forgiven uint64
 
 	// Units lists, by number, the units that have been addressed.

@@ -32,8 +32,8 @@ type fencingDoer interface {
 //
 // After a lost or late reply the queue may also hold an error that the driver's own
 // fence caused. It is then emptied before the write, and those entries are dropped, once
-// for each client that [NewClient] has made. If
-// a fence goes unanswered after the write, any entries give [core.ErrDoubtful].
+// for each client that [NewClient] has made. If a fence goes unanswered after the write,
+// any entries give [core.ErrDoubtful].
 func (c Client) WriteChecked(ctx context.Context, command string) error {
 	e, ok := c.doer.(exclusiveDoer)
 	if !ok {

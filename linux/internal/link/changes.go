@@ -1,10 +1,6 @@
 package link
 
-import (
-	"sync/atomic"
-
-	"github.com/devsdk/devsdk/proto"
-)
+import "sync/atomic"
 
 // changes counts the moments at which a unit's data may have been changed from this
 // side, for those who keep its replies. Any goroutine may read it.
@@ -49,8 +45,3 @@ func (c *changes) add(unit uint8) {
 }
 
 func (c *changes) addToAll() { c.add(0) }
-
-func (r *Rules) isPlainRead(payload []byte) bool {
-	p, ok := r.Protocol.(proto.PlainReader)
-	return ok && p.IsPlainRead(payload)
-}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/link/pacer"
+	"github.com/devsdk/devsdk/linux/internal/link/replies"
 	"github.com/devsdk/devsdk/proto"
 )
 
@@ -154,7 +155,7 @@ func (r *Rules) checkFence() error {
 	if fence.NoReply {
 		return fmt.Errorf("%w: the fence %q has no reply; give a query", core.ErrInvalid, r.Fence)
 	}
-	if isShaped(r) && !r.isPlainRead(fence.Payload) {
+	if isShaped(r) && !replies.IsPlainRead(r.Protocol, fence.Payload) {
 		return fmt.Errorf("%w: the fence % x is not a plain read", core.ErrInvalid, r.Fence)
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/backend"
+	"github.com/devsdk/devsdk/linux/internal/link/replies"
 	"github.com/devsdk/devsdk/proto"
 )
 
@@ -106,7 +107,7 @@ func (l *Link) noReply(u unitIndex) error {
 // doubtfulCause explains a reply that fits its command and could not be proved.
 func (l *Link) doubtfulCause(m *proto.Message) error {
 	d := &core.Diagnosis{Err: core.ErrDoubtful, Reply: slices.Clone(m.Payload)}
-	if m.Interim || m.Kind == proto.Absent {
+	if replies.IsInterim(m) {
 		d.Err = fmt.Errorf("%w: %w", core.ErrDoubtful, l.refusalIn(m.Payload))
 	}
 	if !l.accounts.book.HasFences() && !isShaped(l.rules) {
@@ -121,10 +122,7 @@ func (l *Link) refusedFenceCause(reply []byte) error {
 }
 
 func (l *Link) refusalIn(interim []byte) error {
-	if p, ok := l.rules.Protocol.(proto.Refuser); ok {
-		return cmp.Or(p.Refusal(interim), errInterim)
-	}
-	return errInterim
+	return cmp.Or(l.accounts.book.Refusal(interim), errInterim)
 }
 
 // badReplyCause explains why m, which has just been decoded, cannot be used.

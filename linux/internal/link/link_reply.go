@@ -142,7 +142,7 @@ func (l *Link) retire(f *flight, replyMayCome bool, now core.Time) {
 // rememberLatest keeps what is needed to name a stray reply to f. On an ordered link
 // the id is not what guards against a late one.
 func (l *Link) rememberLatest(f *flight, replyMayCome bool) {
-	if f.ticket.ID != 0 { // which a fence has
+	if f.ticket.ID != 0 { // a fence is no command
 		l.units.entries[f.lane.unit].last = f.ticket
 	}
 	l.matcher.retire(f.ticket, f.id, replyMayCome && !l.rules.ordered)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/proto"
 )
 
 // continueSetup acts on the ending of a setup command, if there has been one. An
@@ -32,10 +31,7 @@ func (l *Link) checkSetup(ending core.Event) error {
 	if l.setup.commands[index].NoReply {
 		return nil
 	}
-	var refusal error
-	if p, ok := l.rules.Protocol.(proto.Refuser); ok {
-		refusal = p.Refusal(ending.Payload)
-	}
+	refusal := l.accounts.book.Refusal(ending.Payload)
 	if refusal != nil {
 		l.notify(Notice{Kind: SetupRefused, Err: fmt.Errorf("setup command %d: %w", index+1, refusal)})
 	}

@@ -187,7 +187,7 @@ func (l *Link) encode(t core.Ticket, from lane, now core.Time) bool {
 		return false
 	}
 	if l.changes.watched() {
-		f.plainRead = l.rules.isPlainRead(l.request.Payload)
+		f.plainRead = replies.IsPlainRead(l.rules.Protocol, l.request.Payload)
 		l.noteChange(f)
 	}
 	l.source.requests++
@@ -255,7 +255,8 @@ func (l *Link) describe(f *flight) {
 }
 
 // writeBody answers a prompt with the body, or with the abort if the command is
-// over or has none, or if the prompt may be an earlier command's. Either way the device gets its time again for the final line.
+// over or has none, or if the prompt may be an earlier command's. Either way the device
+// gets its time again for the final line.
 func (l *Link) writeBody(now core.Time) {
 	a, o := l.accounts.of(l.body.unit), &l.output
 	o.reset()

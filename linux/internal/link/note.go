@@ -25,8 +25,11 @@ func isShaped(r *Rules) bool {
 
 // readNote returns what r.Owed says of each unit. A note that cannot be used says nothing.
 func readNote(r *Rules) map[uint8]accountNote {
+	if !r.proved || len(r.Owed) == 0 || len(r.Owed) > maxNote {
+		return nil
+	}
 	var n note
-	if !r.proved || len(r.Owed) > maxNote || json.Unmarshal(r.Owed, &n) != nil || n.Shaped != isShaped(r) {
+	if json.Unmarshal(r.Owed, &n) != nil || n.Shaped != isShaped(r) {
 		return nil
 	}
 	return n.Units

@@ -245,7 +245,7 @@ func (a *Account) EchoMissing(now core.Time) {
 	if !a.OwesRequests() || a.state == OnWire {
 		return
 	}
-	if a.book.shaper != nil && !a.book.isPlainRead(a.Latest().Payload) {
+	if a.book.shaper != nil && !IsPlainRead(a.book.Protocol, a.Latest().Payload) {
 		s := a.book.loose(a.latestLook().Own)
 		a.doubt.addFirst(look{Fits: s, Own: s}) // an echo overtakes the replies that are owed
 	}

@@ -115,17 +115,17 @@ func (b *Book) loose(own proto.Shape) proto.Shape {
 	return union(own, prose)
 }
 
-// refusal returns the error that a reply stands for, or nil.
-func (b *Book) refusal(reply []byte) error {
+// Refusal returns the error that a reply stands for, or nil.
+func (b *Book) Refusal(reply []byte) error {
 	if p, ok := b.Protocol.(proto.Refuser); ok {
 		return p.Refusal(reply)
 	}
 	return nil
 }
 
-// isPlainRead reports whether a command changes nothing, and so can be a fence.
-func (b *Book) isPlainRead(payload []byte) bool {
-	p, ok := b.Protocol.(proto.PlainReader)
+// IsPlainRead reports whether a command changes nothing in a device, and so can be a fence.
+func IsPlainRead(protocol proto.Protocol, payload []byte) bool {
+	p, ok := protocol.(proto.PlainReader)
 	return ok && p.IsPlainRead(payload)
 }
 

@@ -34,7 +34,7 @@ func (h *habits) appendTo(dst []byte, n int, b *Book) []byte {
 	candidate := &h.latest[n]
 	payload := candidate.payload[:candidate.size]
 	for _, later := range h.latest[n+1:] {
-		if later == *candidate && len(payload) > 0 && b.isPlainRead(payload) {
+		if later == *candidate && len(payload) > 0 && IsPlainRead(b.Protocol, payload) {
 			return append(dst, payload...)
 		}
 	}

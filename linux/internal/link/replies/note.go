@@ -21,15 +21,15 @@ func (a *Account) Note() json.RawMessage {
 	}
 	i := a.doubt.incident
 	i.Runs = slices.Clone(i.Runs)
-	for n := range i.Runs {
-		if r := &i.Runs[n]; a.book.shaper == nil {
-			r.Fits = a.book.loose(r.Fits) // the answers that were learnt stay here
+	if a.book.shaper == nil {
+		for n := range i.Runs {
+			i.Runs[n].Fits = a.book.loose(i.Runs[n].Fits) // the answers that were learnt stay here
 		}
-	}
-	if a.book.shaper == nil && a.book.HasFences() {
-		// So does the codec's list of the echoes that may come, which would read as replies.
-		i.addFirst(junk)
-		i.add(junk)
+		if a.book.HasFences() {
+			// So does the codec's list of the echoes that may come, which would read as replies.
+			i.addFirst(junk)
+			i.add(junk)
+		}
 	}
 	note, _ := json.Marshal(i) // it holds only numbers
 	return note

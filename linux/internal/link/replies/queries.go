@@ -36,7 +36,7 @@ func (a *Account) textShape(m *proto.Message, turn Turn, v Verifier) (s proto.Sh
 	switch {
 	case mismatch != nil && (a.previous().Payload == nil || v.Verify(a.previous(), m) != nil):
 		return proto.Shape{}, mismatch
-	case len(b.queries) > 0 && b.refusal(m.Payload) != nil:
+	case len(b.queries) > 0 && b.Refusal(m.Payload) != nil:
 		return a.refusalShape(m), mismatch
 	}
 	s = a.doubt.fences.recognise(m.Payload)
@@ -117,7 +117,7 @@ func (a *Account) refusalShape(m *proto.Message) proto.Shape {
 
 // mayLearn reports whether a reply that no known answer explains may be the last fence's.
 func (a *Account) mayLearn(m *proto.Message, shape proto.Shape) bool {
-	unexplained := shape == prose || shape != anyShape && a.book.refusal(m.Payload) != nil
+	unexplained := shape == prose || shape != anyShape && a.book.Refusal(m.Payload) != nil
 	return unexplained && len(m.Payload) > 0 && len(m.Payload) <= maxAnswer
 }
 

@@ -23,14 +23,15 @@ func (a *Account) Reply(m *proto.Message, turn Turn, v Verifier, now core.Time) 
 			return Stray, err
 		}
 	}
-	if isInterim(m) {
+	if IsInterim(m) {
 		return a.interim(m, now), nil
 	}
 	a.proved(m, now)
 	return Proved, nil
 }
 
-func isInterim(m *proto.Message) bool { return m.Interim || m.Kind == proto.Absent }
+// IsInterim reports whether the true reply may still come after m.
+func IsInterim(m *proto.Message) bool { return m.Interim || m.Kind == proto.Absent }
 
 // proved ends the wait, and any incident, with the reply to the latest request.
 func (a *Account) proved(m *proto.Message, now core.Time) {
@@ -62,7 +63,7 @@ func (a *Account) stray(m *proto.Message, turn Turn, v Verifier, now core.Time) 
 	// An id or a codec that knows the reply to be an old one would do so every time.
 	recognised := turn == Unnamed || m.Kind == proto.Late
 	canFence := a.book.HasFences() && !a.book.OneShot
-	if !canFence || recognised || isInterim(m) {
+	if !canFence || recognised || IsInterim(m) {
 		return
 	}
 	if a.muted {
@@ -110,14 +111,14 @@ func (a *Account) replyInDoubt(m *proto.Message, turn Turn, v Verifier, now core
 		mismatch = nil
 	}
 	switch {
-	case isInterim(m) && mayBeOwn:
+	case IsInterim(m) && mayBeOwn:
 		return a.interim(m, now), nil
 	case !mayBeOwn && d.earliest(shape) == nil:
 		if !onWire || d.empty() {
 			a.stray(m, turn, v, now)
 		}
 		return Stray, mismatch
-	case isInterim(m):
+	case IsInterim(m):
 		if a.state == Held {
 			a.Hold(now) // the unit itself may answer still
 		}

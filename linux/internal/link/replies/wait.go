@@ -37,10 +37,9 @@ func (a *Account) unproved(m *proto.Message, shape proto.Shape, mayBeOwn bool, n
 
 	// The wait for a fence ends with what is most likely its reply.
 	d.wait = heardOwn
-	isLoose := d.look.Fits != d.look.Own
-	expected := shape.Fits(d.look.Own) || isLoose && a.book.shaper == nil
-	if isLoose && a.book.shaper == nil && a.trust == answersTwice {
-		expected = false // it may be a copy of the previous reply
+	expected := shape.Fits(d.look.Own)
+	if unlearnt := a.book.shaper == nil && d.look.Fits != d.look.Own; unlearnt {
+		expected = a.trust != answersTwice // or else it may be a copy of the previous reply
 	}
 	if !expected {
 		return Earlier

@@ -129,7 +129,7 @@ func (w *world) answer() {
 func (w *world) noteAnswered(m *proto.Message) {
 	shape := w.account.doubt.look.Fits
 	isNew := !slices.ContainsFunc(w.shapes, shape.Fits)
-	if isNew && (w.account.book.shaper != nil || w.account.book.refusal(m.Payload) == nil) {
+	if isNew && (w.account.book.shaper != nil || w.account.book.Refusal(m.Payload) == nil) {
 		w.shapes = append(w.shapes, shape)
 	}
 }
