@@ -117,7 +117,7 @@ func (l *launcher) startClient(r row, c contender, address string) (*process, er
 	job := client.Job{Client: c.Client, Load: r.load, Address: address, Profile: l.profilePath(r, c, ".pprof")}
 	cmd := l.inRole(c.build, role{Client: &job})
 	if c.Kind != client.Stdlib && c.Kind != client.Simonvetter {
-		cmd.env = append(cmd.env, "GOMAXPROCS=2") // as docs/embedding.md advises for one CPU
+		cmd.env = append(cmd.env, "GOMAXPROCS=2") // as docs/embedding/daemon.md advises for one CPU
 	}
 	return l.start(c.name, cmd, l.clientCPUs(r))
 }

@@ -19,7 +19,7 @@ contents:
   - {src: "${WORK}/bash", dst: /usr/share/bash-completion/completions/devsdk, expand: true, file_info: {mode: 0o644}}
   - {src: "${WORK}/zsh", dst: /usr/share/zsh/vendor-completions/_devsdk, expand: true, file_info: {mode: 0o644}}
   - {src: "${WORK}/fish", dst: /usr/share/fish/vendor_completions.d/devsdk.fish, expand: true, file_info: {mode: 0o644}}
-  - {src: docs/*.md, dst: /usr/share/doc/devsdk/, file_info: {mode: 0o644}}
+  - {src: docs, dst: /usr/share/doc/devsdk/docs, type: tree}
   - {src: packaging/site.yaml, dst: /usr/share/doc/devsdk/examples/site.yaml, file_info: {mode: 0o644}}
   - {src: examples/site/meter.csv, dst: /usr/share/doc/devsdk/examples/meter.csv, file_info: {mode: 0o644}}
   - {dst: /etc/devsdk, type: dir, file_info: {mode: 0o755}}

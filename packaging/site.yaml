@@ -1,4 +1,4 @@
-# A site for devsdk-serve.service. /usr/share/doc/devsdk/serve.md explains each key.
+# A site for devsdk-serve.service. /usr/share/doc/devsdk/docs/site/serve.md explains each key.
 #
 #   sudo cp /usr/share/doc/devsdk/examples/* /etc/devsdk/
 #   sudoedit /etc/devsdk/site.yaml

@@ -2,7 +2,7 @@
 
 // Command devsdk talks to devices through the driver: it reads and writes
 // Modbus points, sends lines and frames, drives load, and simulates a device.
-// docs/cli.md is its manual.
+// docs/cli/commands.md is its manual.
 package main
 
 import (

@@ -385,7 +385,7 @@ func TestACheckReportsAListsFaultOnceAsAStartDoes(t *testing.T) {
 }
 
 func TestTheManualsSiteFilesHaveNoMistakes(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/serve.md")
+	manual, err := os.ReadFile("../../docs/site/serve.md")
 	require.NoError(t, err)
 	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(manual), -1)
 	require.NotEmpty(t, blocks)

@@ -1,5 +1,5 @@
 # A small site: two meters on an RS-485 bus, and a heat pump on the network.
-# run.sh simulates all three. docs/serve.md explains each key.
+# run.sh simulates all three. docs/site/serve.md explains each key.
 version: 1
 
 links:

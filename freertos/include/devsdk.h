@@ -3,7 +3,7 @@
  *
  * One task for each device, the owner, makes every decision and runs every callback. Unless a
  * comment says otherwise, any task may call any function, no interrupt may, none blocks, and no
- * pointer may be NULL. Nothing uses a heap. docs/freertos.md is the manual.
+ * pointer may be NULL. Nothing uses a heap. docs/embedding/freertos.md is the manual.
  */
 #ifndef DEVSDK_H
 #define DEVSDK_H

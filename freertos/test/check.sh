@@ -59,7 +59,7 @@ mkdir "$out/m0"
 for file in src/*.c runtime/*.c selftest/*.c; do
 	arm-none-eabi-gcc "${m0[@]}" --specs=picolibc.specs "${strict[@]}" "${includes[@]}" -c "$file" -o "$out/m0/$(basename "$file" .c).o"
 done
-sed -n '/^```c$/,/^```$/{/^```/d;p}' ../docs/freertos.md |
+sed -n '/^```c$/,/^```$/{/^```/d;p}' ../docs/embedding/freertos.md |
 	arm-none-eabi-gcc --specs=picolibc.specs "${strict[@]}" -Wno-missing-prototypes "${includes[@]}" -fsyntax-only -xc -
 if arm-none-eabi-nm --undefined-only "$out"/m0/*.o | grep -E ' (malloc|calloc|realloc|free|pvPortMalloc)$'; then
 	echo "the library must use no heap" >&2

@@ -44,7 +44,7 @@ func TestGoBlocksCompile(t *testing.T) {
 }
 
 func TestProtocolPageShowsTheExampleThatRuns(t *testing.T) {
-	example, blocks := read(t, "proto/example_test.go"), readPage(t, "docs/protocols.md").blocks
+	example, blocks := read(t, "proto/example_test.go"), readPage(t, "docs/embedding/protocols.md").blocks
 	require.NotEmpty(t, blocks)
 	for _, b := range blocks {
 		require.True(t, strings.Contains(example, b.code), "the block at line %d differs", b.line)

@@ -18,7 +18,7 @@ import (
 )
 
 func TestTheModbusPagesSubmitExampleAllocatesNothing(t *testing.T) {
-	blocks := readPage(t, "docs/modbus.md").blocks
+	blocks := readPage(t, "docs/embedding/modbus.md").blocks
 	i := slices.IndexFunc(blocks, func(b block) bool { return strings.Contains(b.code, "dev.Submit(") })
 	require.GreaterOrEqual(t, i, 0)
 	require.True(t, strings.HasSuffix(read(t, "test/docs/meter_test.go"), blocks[i].code), "this file must end with the page's example")

@@ -29,7 +29,7 @@ type block struct {
 
 func pages(t *testing.T) []page {
 	var all []page
-	for _, pattern := range []string{"*.md", "docs/*.md"} {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md"} {
 		paths, err := fs.Glob(os.DirFS(root), pattern)
 		require.NoError(t, err)
 		for _, path := range paths {

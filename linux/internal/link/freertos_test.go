@@ -25,7 +25,7 @@ import (
 // the same commands and the same input at the same times, and must do the same things
 // at the same times.
 //
-// The C link is smaller, and docs/freertos.md lists what it does otherwise. The commands
+// The C link is smaller, and docs/embedding/freertos.md lists what it does otherwise. The commands
 // here avoid most of that, and [twins.parted] ends a history that reaches the rest.
 type twins struct {
 	*testing.T
