@@ -37,6 +37,9 @@ type Options struct {
 
 // Config describes one unit on a link. Only Unit and Map are needed.
 type Config struct {
+	// Name is what the device is called in its readings. The poller has no other use for it.
+	Name string
+
 	Unit uint8
 	Map  *points.Map
 

@@ -87,6 +87,9 @@ func (d *Device) Map() *points.Map {
 	return d.config.Map
 }
 
+// Name returns the device's [Config.Name].
+func (d *Device) Name() string { return d.config.Name }
+
 // Unit returns the device's unit.
 func (d *Device) Unit() uint8 { return d.config.Unit }
 

@@ -38,6 +38,10 @@ func name[T ~uint8](v T, names ...string) string {
 
 // Reading is what is known of a point.
 type Reading struct {
+	// Device and Unit are the [Config.Name] and the [Config.Unit] of the device.
+	Device string
+	Unit   uint8
+
 	Point *points.Point
 
 	// Time is when the reply came, or the failure was seen. It is zero until the first read.
@@ -74,7 +78,14 @@ const notPolled = -1
 
 func (d *Device) reading(i int) Reading {
 	p := &d.points[i]
-	return Reading{Point: d.config.Map.Point(i), Time: p.time, Quality: p.quality, Value: p.value, Label: p.label, Err: p.err}
+	return Reading{
+		Device: d.config.Name, Unit: d.config.Unit, Point: d.config.Map.Point(i),
+		Time: p.time, Quality: p.quality, Value: p.value, Label: p.label, Err: p.err,
+	}
+}
+
+func (d *Device) unreachable(p *points.Point, err error, at time.Time) Reading {
+	return Reading{Device: d.config.Name, Unit: d.config.Unit, Point: p, Time: at, Quality: Unreachable, Err: err}
 }
 
 // store decodes point i from a block that was just read.
@@ -171,7 +182,7 @@ func (d *Device) expiry(i int) time.Time {
 // current returns the reading of point i, unless it is too old.
 func (d *Device) current(i int, now time.Time) Reading {
 	if at := d.expiry(i); !at.IsZero() && !at.After(now) {
-		return Reading{Point: d.config.Map.Point(i), Time: at, Quality: Unreachable, Err: errOverdue}
+		return d.unreachable(d.config.Map.Point(i), errOverdue, at)
 	}
 	return d.reading(i)
 }

@@ -148,7 +148,7 @@ func (d *Device) change(m *points.Map, now time.Time) {
 		switch {
 		case was.job == notPolled || was.time.IsZero():
 		case !stays:
-			d.remap.gone = append(d.remap.gone, Reading{Point: old.Point(o), Time: now, Quality: Unreachable, Err: errGone})
+			d.remap.gone = append(d.remap.gone, d.unreachable(old.Point(o), errGone, now))
 		case reflect.DeepEqual(old.Point(o), m.Point(i)):
 			d.carry(i, was)
 		case !d.poller.options.EveryReading:
