@@ -7,15 +7,13 @@
 package capture
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
 	"time"
-
-	"github.com/gopacket/gopacket/layers"
-	"github.com/gopacket/gopacket/pcapgo"
 )
 
 // maxQueued bounds the bytes that wait for a slow disk or reader, and maxPieces the
@@ -70,25 +68,23 @@ func (f *File) add(s *Stream, k kind, data []byte) {
 	f.dropped.Add(1)
 }
 
-// write runs until Close. After an error it only empties the queue.
+// write runs until Close. After an error it still empties the queue, and it returns the
+// error at the end.
 func (f *File) write() error {
-	first := pcapgo.NgInterface{Name: "devsdk", LinkType: layers.LinkTypeRaw, TimestampResolution: 9}
-	ng, err := pcapgo.NewNgWriterInterface(f.out, first, pcapgo.NgWriterOptions{SectionInfo: pcapgo.NgSectionInfo{Application: "devsdk"}})
-	if err == nil {
-		err = ng.Flush()
-	}
-	w := writer{ng: ng, err: err}
+	w := writer{file: pcapng{bufio.NewWriter(f.out)}}
+	w.file.section("devsdk")
+	w.file.addInterface("devsdk") // some readers refuse a file that has none yet
 	for {
+		if len(f.pieces) == 0 {
+			_ = w.file.Flush() // so that the file can be followed as it grows
+		}
 		select {
 		case p := <-f.pieces:
 			f.queued.Add(-int64(len(p.data)))
-			if w.write(p); len(f.pieces) == 0 { // so that the file can be followed as it grows
-				w.flush()
-			}
+			w.write(p)
 		case <-f.closing:
 			if len(f.pieces) == 0 {
-				w.finish()
-				return w.err
+				return w.finish()
 			}
 		}
 	}

@@ -2,13 +2,7 @@ package capture
 
 import (
 	"fmt"
-	"net"
 	"slices"
-	"time"
-
-	"github.com/gopacket/gopacket"
-	"github.com/gopacket/gopacket/layers"
-	"github.com/gopacket/gopacket/pcapgo"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/busframe"
 )
@@ -23,26 +17,18 @@ const (
 	notAFrame = "not a valid frame"
 )
 
-// conversation is a made-up TCP connection.
-type conversation struct {
-	client, device net.IP
-	clientPort     layers.TCPPort
-	devicePort     layers.TCPPort
-	sent           [fromDevice + 1]uint32 // bytes so far, each way
-}
-
-// writer turns pieces into packets. After its first error it writes nothing.
+// writer turns pieces into packets.
 type writer struct {
-	ng      *pcapgo.NgWriter
+	file    pcapng
 	streams []*Stream
-	err     error
 }
 
 func (w *writer) write(p piece) {
 	s := p.stream
-	if s.index == 0 && w.err == nil {
+	if s.index == 0 {
 		w.streams = append(w.streams, s)
-		s.index, w.err = w.ng.AddInterface(pcapgo.NgInterface{Name: s.name, LinkType: layers.LinkTypeRaw, TimestampResolution: 9})
+		s.index = len(w.streams)
+		w.file.addInterface(s.name)
 	}
 	// A frame that is unfinished when the other side speaks, or after a pause, stays so.
 	for _, k := range [...]kind{toDevice, fromDevice} {
@@ -74,12 +60,13 @@ func (w *writer) write(p piece) {
 // set aside for tests.
 func (s *Stream) connect() {
 	s.main = conversation{
-		client: net.IPv4(198, 18, 0, 1), device: net.IPv4(198, 19, byte(s.index>>8), byte(s.index)),
-		clientPort: layers.TCPPort(firstClientPort + s.connections%(1<<16-firstClientPort)), devicePort: otherPort,
+		client: end{ip: [4]byte{198, 18, 0, 1}, port: uint16(firstClientPort + s.connections%(1<<16-firstClientPort))},
+		device: end{ip: [4]byte{198, 19, byte(s.index >> 8), byte(s.index)}, port: otherPort},
 	}
 	s.connections++
-	if s.noise = s.main; s.framing != Other {
-		s.main.devicePort = modbusPort
+	s.noise = s.main
+	if s.framing != Other {
+		s.main.device.port = modbusPort
 	}
 }
 
@@ -109,46 +96,15 @@ func (w *writer) frame(s *Stream, k kind, f busframe.Frame) {
 
 func (w *writer) segments(s *Stream, c *conversation, k kind, data []byte, comments ...string) {
 	for segment := range slices.Chunk(data, maxSegment) {
-		if w.err == nil {
-			w.err = w.packet(s.index, s.lastAt, c, k, segment, comments)
-		}
+		w.file.packet(s.index, s.lastAt, c.packet(k, segment), comments)
 	}
 }
 
-func (w *writer) packet(index int, at time.Time, c *conversation, k kind, payload []byte, comments []string) error {
-	ip := layers.IPv4{Version: 4, TTL: 64, Protocol: layers.IPProtocolTCP, SrcIP: c.client, DstIP: c.device}
-	tcp := layers.TCP{
-		SrcPort: c.clientPort, DstPort: c.devicePort, Seq: c.sent[toDevice] + 1, Ack: c.sent[fromDevice] + 1,
-		ACK: true, PSH: true, Window: 1<<16 - 1,
-	}
-	if k == fromDevice {
-		ip.SrcIP, ip.DstIP = ip.DstIP, ip.SrcIP
-		tcp.SrcPort, tcp.DstPort, tcp.Seq, tcp.Ack = tcp.DstPort, tcp.SrcPort, tcp.Ack, tcp.Seq
-	}
-	c.sent[k] += uint32(len(payload))
-	if err := tcp.SetNetworkLayerForChecksum(&ip); err != nil {
-		return err
-	}
-	buf := gopacket.NewSerializeBuffer()
-	if err := gopacket.SerializeLayers(buf, gopacket.SerializeOptions{FixLengths: true, ComputeChecksums: true}, &ip, &tcp, gopacket.Payload(payload)); err != nil {
-		return err
-	}
-	size := len(buf.Bytes())
-	info := gopacket.CaptureInfo{Timestamp: at, CaptureLength: size, Length: size, InterfaceIndex: index}
-	return w.ng.WritePacketWithOptions(info, buf.Bytes(), pcapgo.NgPacketOptions{Comments: comments})
-}
-
-func (w *writer) flush() {
-	if w.err == nil {
-		w.err = w.ng.Flush()
-	}
-}
-
-func (w *writer) finish() {
+func (w *writer) finish() error {
 	for _, s := range w.streams {
 		w.endFrames(s, toDevice)
 		w.endFrames(s, fromDevice)
 		w.endReplies(s)
 	}
-	w.flush()
+	return w.file.Flush()
 }
