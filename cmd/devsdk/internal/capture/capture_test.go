@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
@@ -57,6 +59,37 @@ func TestBusFramesBecomeModbusTCPAndNothingIsLost(t *testing.T) {
 	}, segments(t, &out))
 }
 
+func TestPacketsHaveTheirLinkTimeAndChecksums(t *testing.T) {
+	var out memory
+	file := capture.New(&out)
+	s := file.Stream("scope", capture.Other, mbwire.Widths{})
+	began := time.Now()
+	sizes := []int{1, 2, 3, 4, 32 << 10} // each amount of padding, and a sum with many carries
+	for _, size := range sizes {
+		s.FromDevice(bytes.Repeat([]byte{0xFE}, size))
+	}
+	require.NoError(t, file.Close())
+
+	r, err := pcapgo.NewNgReader(&out, pcapgo.DefaultNgReaderOptions)
+	require.NoError(t, err)
+	for _, size := range sizes {
+		data, info, err := r.ReadPacketData()
+		require.NoError(t, err)
+		assert.WithinRange(t, info.Timestamp, began, time.Now())
+		link, err := r.Interface(info.InterfaceIndex)
+		require.NoError(t, err)
+		assert.Equal(t, "scope", link.Name)
+
+		packet := gopacket.NewPacket(data, link.LinkType, gopacket.Default)
+		tcp := packet.TransportLayer().(*layers.TCP)
+		assert.Len(t, tcp.Payload, size)
+		require.NoError(t, tcp.SetNetworkLayerForChecksum(packet.NetworkLayer()))
+		err, mismatches := packet.VerifyChecksums()
+		require.NoError(t, err)
+		assert.Empty(t, mismatches)
+	}
+}
+
 // Wireshark numbers a reply's registers after the request that has its id.
 func TestAReplyIsNotPassedOffAsAnotherRequests(t *testing.T) {
 	var out memory
@@ -80,6 +113,16 @@ func TestFramesWithASwappedCRCAreNotNoise(t *testing.T) {
 	file.Stream("bus", capture.ModbusRTUSwapped, mbwire.Widths{}).ToDevice([]byte{1, 3, 0, 0, 0, 1, 0x0A, 0x84})
 	require.NoError(t, file.Close())
 	require.Equal(t, []string{"49152>502 @1 000100000006010300000001"}, segments(t, &out))
+}
+
+type full struct{ memory }
+
+func (*full) Write([]byte) (int, error) { return 0, syscall.ENOSPC }
+
+func TestCloseReportsAWriteThatFailed(t *testing.T) {
+	file := capture.New(&full{})
+	file.Stream("scope", capture.Other, mbwire.Widths{}).ToDevice([]byte("*IDN?"))
+	require.ErrorIs(t, file.Close(), syscall.ENOSPC)
 }
 
 type stalled struct{ release chan struct{} }
