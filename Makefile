@@ -29,7 +29,8 @@ lint: ## Run go vet, golangci-lint and cppcheck
 	$(GOLANGCI) run ./...
 	cppcheck --quiet --error-exitcode=1 --enable=warning,style,performance,portability --library=posix bench/c test/interop/testdata
 
-cross: ## Build for other processors, and the portable packages for other systems
+cross: ## Build for other processors, and the portable packages for other systems; limit the shipped binary's size
+	packaging/build.sh amd64 bin/devsdk-linux-amd64
 	GOARCH=arm go build ./...
 	for arch in arm64 riscv64; do GOARCH=$$arch go build $(LIBRARY) || exit; done
 	for to in wasip1/wasm darwin/arm64 windows/amd64; do GOOS=$${to%/*} GOARCH=$${to#*/} go build $(PORTABLE) || exit; done

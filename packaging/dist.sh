@@ -8,11 +8,6 @@ cd "$(dirname "$0")/.."
 nfpm=github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 export CGO_ENABLED=0
 
-# build OUTPUT GOARCH. ARMv6, because Raspberry Pi OS calls that armhf too.
-build() {
-	GOOS=linux GOARCH=$2 GOARM=6 go build -buildvcs=true -trimpath -ldflags='-s -w' -o "$1" ./cmd/devsdk
-}
-
 # debian_version BINARY turns v1.2.0-rc.1 into 1.2.0~rc.1, which sorts before
 # 1.2.0 for dpkg too. A build with no tag has a time and a commit there.
 debian_version() {
@@ -30,7 +25,7 @@ done
 
 WORK=$(mktemp -d)
 trap 'rm -rf "$WORK"' EXIT
-build "$WORK/devsdk" "$(go env GOHOSTARCH)"
+packaging/build.sh "$(go env GOHOSTARCH)" "$WORK/devsdk"
 for shell in bash zsh fish; do
 	"$WORK/devsdk" completion $shell >"$WORK/$shell"
 done
@@ -40,10 +35,20 @@ MAINTAINER=${MAINTAINER:-$(git log -1 --format='%an <%ae>')}
 SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
 export ARCH WORK VERSION MAINTAINER SOURCE_DATE_EPOCH
 
+packaging/man.sh "$WORK/devsdk" "$WORK/man"
+# Debian's tools read a changelog only in their own format, under this name.
+gzip -9n >"$WORK/changelog.gz" <<EOF
+devsdk ($VERSION) unstable; urgency=medium
+
+  * The changes are in /usr/share/doc/devsdk/CHANGELOG.md
+
+ -- $MAINTAINER  $(date -uR -d "@$SOURCE_DATE_EPOCH")
+EOF
+
 mkdir -p dist
 rm -f dist/devsdk-linux-* dist/devsdk_*.deb
 for ARCH; do
-	build "dist/devsdk-linux-$ARCH" "${ARCH%hf}"
+	packaging/build.sh "${ARCH%hf}" "dist/devsdk-linux-$ARCH"
 	go run $nfpm package --config packaging/nfpm.yaml --target "dist/devsdk_${VERSION}_$ARCH.deb"
 done
 cd dist

@@ -6,7 +6,7 @@ version_schema: none
 maintainer: ${MAINTAINER}
 section: comm
 priority: optional
-depends: [init-system-helpers, passwd]
+depends: ["init-system-helpers (>= 1.54~)", passwd]
 description: |-
   Modbus gateway and tools for serial and network devices
   Reads and writes Modbus points, sends SCPI and AT commands, simulates a device,
@@ -19,6 +19,12 @@ contents:
   - {src: "${WORK}/bash", dst: /usr/share/bash-completion/completions/devsdk, expand: true, file_info: {mode: 0o644}}
   - {src: "${WORK}/zsh", dst: /usr/share/zsh/vendor-completions/_devsdk, expand: true, file_info: {mode: 0o644}}
   - {src: "${WORK}/fish", dst: /usr/share/fish/vendor_completions.d/devsdk.fish, expand: true, file_info: {mode: 0o644}}
+  - {src: "${WORK}/man/*", dst: /usr/share/man/man1/, expand: true, file_info: {mode: 0o644}}
+  - {src: "${WORK}/changelog.gz", dst: /usr/share/doc/devsdk/changelog.gz, expand: true, file_info: {mode: 0o644}}
+  # These lie as in the checkout, and are not compressed, so that their links work.
+  - {src: README.md, dst: /usr/share/doc/devsdk/README.md, file_info: {mode: 0o644}}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/devsdk/CHANGELOG.md, file_info: {mode: 0o644}}
+  - {src: CONTRIBUTING.md, dst: /usr/share/doc/devsdk/CONTRIBUTING.md, file_info: {mode: 0o644}}
   - {src: docs, dst: /usr/share/doc/devsdk/docs, type: tree}
   - {src: packaging/site.yaml, dst: /usr/share/doc/devsdk/examples/site.yaml, file_info: {mode: 0o644}}
   - {src: examples/site/meter.csv, dst: /usr/share/doc/devsdk/examples/meter.csv, file_info: {mode: 0o644}}

@@ -1,0 +1,23 @@
+#!/bin/sh
+# build.sh GOARCH OUTPUT builds the binary that is shipped, and fails if the one
+# for amd64 is too big. OUTPUT is relative to the root of the checkout.
+set -eu
+cd "$(dirname "$0")/.."
+limit=21000000
+
+# devsdk serves HTTP without TLS and fetches nothing, so it never speaks HTTP/2.
+flags=-tags=nethttpomithttp2
+# Inlining makes code bigger, and no command to a device passes through these.
+for library in github.com/spf13 github.com/xuri go.yaml.in google.golang.org/protobuf; do
+	flags="$flags -gcflags=$library/...=-l"
+done
+
+# ARMv6, because Raspberry Pi OS calls that armhf too.
+CGO_ENABLED=0 GOOS=linux GOARCH=$1 GOARM=6 \
+	go build $flags -buildvcs=true -trimpath -ldflags='-s -w' -o "$2" ./cmd/devsdk
+
+size=$(wc -c <"$2")
+if [ "$1" = amd64 ] && [ "$size" -gt $limit ]; then
+	echo "build.sh: the binary has $size bytes, and the limit is $limit" >&2
+	exit 1
+fi
