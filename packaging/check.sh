@@ -53,6 +53,9 @@ check_deb() {
 	deb/usr/bin/devsdk serve --check deb/usr/share/doc/devsdk/examples/site.yaml
 	check_unit devsdk-gateway.service
 	check_unit devsdk-serve.service
+	check_manual
+	check_man_pages
+	check_gateway
 	check_abort
 	check_scripts "$1"
 }
@@ -65,7 +68,64 @@ check_unit() {
 	systemd-analyze security --offline=true --threshold=20 "$unit" >exposure || fail "$(cat exposure)"
 	tail -n 1 exposure
 	grep -q '^RestrictAddressFamilies=.* AF_NETLINK' "$unit" || fail "$1 cannot look up an address's zone"
-	[ -f "deb$(sed -n 's|^Documentation=file://||p' "$unit")" ] || fail "the manual of $1 is not in the package"
+	grep -qx SupplementaryGroups=devsdk "$unit" || fail "$1 is not in the group devsdk"
+	! grep -qx User=devsdk "$unit" || fail "systemd refuses the transient user of $1, whose name a group has"
+}
+
+# Links to source files are for a reader who has the checkout, and are not followed.
+check_manual() {
+	doc=deb/usr/share/doc/devsdk
+	for part in README.md CHANGELOG.md docs; do
+		diff -r "$root/$part" "$doc/$part" || fail "the package's $part is not the checkout's"
+	done
+	dpkg-parsechangelog -l $doc/changelog.gz >/dev/null || fail "Debian cannot read the changelog"
+	for page in $(find $doc -name '*.md'); do
+		for target in $(grep -oP '(\]\(|src=")\K[^:#)"]+\.(md|png|svg)(?=[#)"])' "$page"); do
+			[ -f "${page%/*}/$target" ] || fail "${page#deb} links to $target, which is not in the package"
+		done
+	done
+	for path in $(find deb -type f ! -path 'deb/usr/bin/*' -exec zcat -f {} + | grep -aoP '/usr/share/doc/devsdk[\w/.-]*\w' | sort -u); do
+		[ -e "deb$path" ] || fail "$path is named, but is not in the package"
+	done
+}
+
+# Each command's page must show every word of its help, but for the headings.
+check_man_pages() {
+	for command in '' $(deb/usr/bin/devsdk --help | awk '/^  [a-z]+  / && $1 != "help" { print $1 }'); do
+		name=devsdk${command:+-$command}
+		LC_ALL=C.UTF-8 MANWIDTH=80 man --warnings -M "$work/deb/usr/share/man" "$name" >page 2>warnings || fail "$(cat warnings)"
+		[ ! -s warnings ] || fail "man $name: $(cat warnings)"
+		tr -s ' ' '\n' <page >words
+		lost=$(deb/usr/bin/devsdk $command --help | grep -vE '^([A-Z][A-Za-z ]*:$|Use "devsdk)' | tr -s ' ' '\n' | grep -vxFf words || true)
+		[ -z "$lost" ] || fail "man $name lacks: $lost"
+	done
+}
+
+# check_gateway runs the gateway as its unit would: as a user who owns nothing, in
+# the unit's groups. Numbers stand in for both, so that the machine needs neither.
+check_gateway() {
+	if [ "$(id -u)" -ne 0 ]; then
+		echo "skipped: only root can try the gateway's key as another user"
+		return
+	fi
+	user=61184
+	group=61185
+	groups=$(sed -n 's/^SupplementaryGroups=//p' "$units/devsdk-gateway.service" | sed "s/^devsdk$/$group/" | paste -sd,)
+	openssl req -x509 -newkey ed25519 -nodes -subj /CN=gateway -keyout gateway.key -out gateway.pem 2>/dev/null
+	chown "root:$group" gateway.key
+	chmod 640 gateway.key
+	chmod 644 gateway.pem
+	chmod 711 "$work"
+	mkfifo addresses
+	setpriv --reuid $user --regid $user --groups "$groups" timeout 30 deb/usr/bin/devsdk gateway "unix://$work/absent" \
+		--listen 'tls://127.0.0.1:0?cert=gateway.pem&key=gateway.key' --metrics 127.0.0.1:0 >addresses 2>said &
+	gateway=$!
+	metrics=$(head -n 2 addresses | tail -n 1)
+	[ -n "$metrics" ] || fail "the gateway did not start with a key of the group devsdk: $(cat said)"
+	# No test but this one meets a binary that was built without HTTP/2.
+	curl --noproxy '*' -fsS -o metrics "$metrics/metrics" || fail "the gateway serves no metrics"
+	kill $gateway
+	wait $gateway || fail "the gateway did not stop cleanly: $(cat said)"
 }
 
 # The watchdog sends SIGABRT, and the status that follows must not be one that
