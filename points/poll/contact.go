@@ -95,8 +95,8 @@ func (s *scheduler) watchLink(now time.Time) {
 	s.outage, s.generation = true, 0
 	cause := cmp.Or(s.link.Snapshot().LastError, core.ErrLinkDown)
 	for _, d := range s.devices {
-		if d.stage == devicePolling && d.nextJob() == nil { // or else its read is about to fail
-			d.lose(cause, now)
+		if d.stage == devicePolling {
+			d.reader.linkDown(cause, now)
 		}
 	}
 	s.serve(now)
@@ -128,8 +128,8 @@ func (s *scheduler) reconnected() bool {
 	return true
 }
 
-// refresh doubts all that is known of a device, if there has been a break: its values, its
-// map and its gaps. It returns when to come again, if it is too soon for that.
+// refresh doubts all that is known of a device, if there has been a break. It returns when to
+// come again, if it is too soon for that.
 func (d *Device) refresh(now time.Time) (next time.Time) {
 	p := &d.presence
 	switch {
@@ -144,9 +144,7 @@ func (d *Device) refresh(now time.Time) (next time.Time) {
 	for n := range d.jobs {
 		d.jobs[n].missed = true
 	}
-	d.remap.hasten()
-	d.plans.gaps.doubted = true
-	d.plans.review(now)
+	d.reader.distrust(false, now)
 	return time.Time{}
 }
 

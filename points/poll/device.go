@@ -3,6 +3,7 @@
 package poll
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -16,6 +17,7 @@ type Device struct {
 	// Fixed.
 	poller    *Poller
 	scheduler *scheduler
+	reader    reader
 	grace     time.Duration // how late a reading may be, beyond twice its period
 
 	// Guarded by the scheduler's lock, and replaced when the map is.
@@ -24,19 +26,36 @@ type Device struct {
 	jobs    []job        // by period, shortest first
 	points  []pointState // by index in the map
 	updated []int32      // the points that the consumer has yet to take
-	plans   plans
 
 	// Guarded by the scheduler's lock.
 	stage      deviceStage
-	nextExpiry time.Time // no reading is too old before this
-	announced  bool      // it is in the update queue
-	exchange   exchange
+	nextExpiry time.Time           // no reading is too old before this
+	announced  bool                // it is in the update queue
 	counters   map[string]*counter // by name, so that they outlast a map
 	remap      remap
 	presence   presence
-	visits     visits
 
 	queued queueLinks
+}
+
+// reader is a way to read and write a device: a [modbusDevice] or a [sourceDevice]. The
+// device says when its points are due, and the reader stores their readings and ends the
+// cycles. All but write are called under the scheduler's lock, and do not block.
+type reader interface {
+	plan()                                  // the map and the jobs are new
+	tendMap(now time.Time) (next time.Time) // cycles are about to start; next is when to come again
+	begin(due jobSet, now time.Time)        // starts a cycle of these jobs
+
+	// heldBack reports whether the next read must wait, and until when if that is known.
+	heldBack(now time.Time) (held bool, until time.Time)
+	send(j *job, now time.Time) // it is the job's turn on the link
+
+	distrust(outage bool, now time.Time) // there was a break, so it may be another device now
+	linkDown(err error, now time.Time)
+	cancel() // the device has been removed
+
+	// write is given the config as it was when [Device.Write] was called.
+	write(ctx context.Context, c Config, name string, v points.Value) (Result, error)
 }
 
 type deviceStage uint8
@@ -51,12 +70,11 @@ const (
 func newDevice(p *Poller, link *linux.Device, c Config, now time.Time) (*Device, error) {
 	// One lost reply can cost a timeout, a hold, and the wait for a fence.
 	d := &Device{poller: p, config: c, grace: max(4*link.ReplyTimeout(), time.Second)}
-	d.plans.cost = newCostModel(link, c.Cost)
-	d.remap.schedule(c.Map.Incomplete() == "", 0, 1, now)
+	d.reader = newModbusDevice(d, link, now)
 	return d, d.layOut(now)
 }
 
-// layOut makes the jobs and the plans for the map. No point has a reading, and all are due.
+// layOut makes the jobs for the map. No point has a reading, and all are due.
 func (d *Device) layOut(now time.Time) error {
 	c := &d.config
 	polled, periods, err := c.choose()
@@ -76,7 +94,7 @@ func (d *Device) layOut(now time.Time) error {
 		d.points[i] = pointState{job: int8(n), err: errNotYet}
 	}
 	d.updated = make([]int32, 0, len(d.polled))
-	d.plans = newPlans(c, d.plans.cost)
+	d.reader.plan()
 	return nil
 }
 
@@ -125,9 +143,7 @@ func (d *Device) startDue(now time.Time) (next time.Time) {
 		return time.Time{}
 	}
 	next = d.refresh(now)
-	if d.config.Remap != nil {
-		next = earlier(next, d.tendMap(now))
-	}
+	next = earlier(next, d.reader.tendMap(now))
 	var due jobSet
 	for n := range d.jobs {
 		if j := &d.jobs[n]; j.state == jobIdle && (!j.due.After(now) || j.missed && due.has(0)) {
@@ -135,18 +151,7 @@ func (d *Device) startDue(now time.Time) (next time.Time) {
 		}
 	}
 	if due != 0 {
-		plan := d.plans.forJobs(due, d.points, now)
-		for n := range d.jobs {
-			if due.has(n) {
-				d.jobs[n].start(plan[n], now)
-			}
-		}
-		// A job with nothing to read ends at once, which the others must be active to see.
-		for n := range d.jobs {
-			if due.has(n) {
-				d.jobs[n].advance(now)
-			}
-		}
+		d.reader.begin(due, now)
 	}
 	for n := range d.jobs {
 		if j := &d.jobs[n]; j.state == jobIdle {
@@ -158,11 +163,11 @@ func (d *Device) startDue(now time.Time) (next time.Time) {
 
 // nextJob returns the job whose read the device would send next, if it has one.
 func (d *Device) nextJob() (next *job) {
-	if d.exchange.job != nil {
-		return d.exchange.job
-	}
 	for n := range d.jobs {
-		if j := &d.jobs[n]; j.state != jobIdle && (next == nil || j.before(next)) {
+		switch j := &d.jobs[n]; {
+		case j.midRead:
+			return j
+		case j.state != jobIdle && (next == nil || j.before(next)):
 			next = j
 		}
 	}
@@ -189,12 +194,9 @@ func (d *Device) lose(err error, now time.Time) {
 }
 
 // discardAll makes every point unreachable, and has them all read in the next cycle. What
-// answers then may be another device, so the map and the gaps are checked again too.
+// answers then may be another device, so what was learnt of this one is checked again too.
 func (d *Device) discardAll(err error, now time.Time) {
-	d.remap.hasten()
-	if d.plans.gaps.forget(now) {
-		d.plans.outdate()
-	}
+	d.reader.distrust(true, now)
 	for _, i := range d.polled {
 		wasDue := d.jobs[d.points[i].job].state == jobReading
 		if d.discard(i, Unreachable, err, now) || wasDue && d.poller.options.EveryReading {
@@ -219,9 +221,7 @@ func (d *Device) stop(now time.Time) {
 		d.poller.updates.countPolled(-1)
 	}
 	d.stage = deviceRemoved
-	if d.remap.cancel != nil {
-		d.remap.cancel()
-	}
+	d.reader.cancel()
 	for _, i := range d.polled {
 		d.discard(i, Unreachable, errRemoved, now)
 	}

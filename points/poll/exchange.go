@@ -20,11 +20,13 @@ import (
 // that closes in place of a reply. A check tells them apart: it is a read of one point, whose
 // only purpose is to see whether the unit answers.
 type exchange struct {
-	job      *job // whose step is under way, through its retries and checks
-	inFlight *int // the scheduler's count that the read is in, or nil
+	job      *modbusJob // whose step is under way, through its retries and checks
+	inFlight *int       // the scheduler's count that the read is in, or nil
 	ticket   core.Ticket
 	sentAt   time.Time
 	asked    points.Range
+	request  []byte       // whose memory is reused
+	block    points.Block // and that of the reply
 
 	overtaken bool // a write has ended since the read was sent, so its reply may be older
 
@@ -98,8 +100,8 @@ func classifyFailure(e *core.Event) outcome {
 }
 
 // send submits the next request for j's step.
-func (d *Device) send(j *job, now time.Time) {
-	s, x := d.scheduler, &d.exchange
+func (d *modbusDevice) send(next *job, now time.Time) {
+	s, x, j := d.scheduler, &d.exchange, &d.cycles[next.number]
 	r := j.step.asked()
 	switch {
 	case x.checking:
@@ -108,22 +110,23 @@ func (d *Device) send(j *job, now time.Time) {
 		r = x.held.next()
 	}
 	var err error
-	if s.request, err = modbus.AppendRead(s.request[:0], r.Start, r.Count); err == nil {
-		x.ticket, err = s.link.Submit(core.Command{Payload: s.request, Unit: d.config.Unit, Receiver: (*receiver)(d)})
+	x.request, err = modbus.AppendRead(x.request[:0], r.Start, r.Count)
+	if err == nil {
+		x.ticket, err = s.link.Submit(core.Command{Payload: x.request, Unit: d.config.Unit, Receiver: d})
 	}
 	if err != nil {
 		d.giveUp(err, now)
 		return
 	}
-	x.job, x.sentAt, x.asked = j, now, r
+	x.job, x.sentAt, x.asked, j.midRead = j, now, r, true
 	x.overtaken = x.overtaken && x.held.waiting()
-	x.inFlight, _ = s.lane(d)
+	x.inFlight, _ = d.lane()
 	*x.inFlight++
 }
 
 // checkRange returns what a check reads: what worked last, and in turn points from all over
 // the map, since the unit may be ignoring that one.
-func (d *Device) checkRange() points.Range {
+func (d *modbusDevice) checkRange() points.Range {
 	x := &d.exchange
 	if x.lastGood.Count > 0 && x.checks%2 == 0 {
 		return x.lastGood
@@ -132,15 +135,11 @@ func (d *Device) checkRange() points.Range {
 	return d.config.Map.Span(d.polled[int(place*float64(len(d.polled)))])
 }
 
-// receiver keeps Receive out of a Device's exported methods.
-type receiver Device
-
 // Receive runs on the loop's owner.
-func (r *receiver) Receive(e core.Event) {
+func (d *modbusDevice) Receive(e core.Event) {
 	if !e.Last() {
 		return
 	}
-	d := (*Device)(r)
 	s, x := d.scheduler, &d.exchange
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -153,7 +152,7 @@ func (r *receiver) Receive(e core.Event) {
 	s.serve(now)
 }
 
-func (d *Device) receive(e *core.Event, now time.Time) {
+func (d *modbusDevice) receive(e *core.Event, now time.Time) {
 	x := &d.exchange
 	j, took := x.job, now.Sub(x.sentAt)
 	j.busy, j.step.took = j.busy+took, j.step.took+took
@@ -194,18 +193,18 @@ func (d *Device) receive(e *core.Event, now time.Time) {
 }
 
 // count records what an outcome says of the contact with the unit, and with its link.
-func (d *Device) count(result outcome, err error, generation uint32, now time.Time) {
+func (d *modbusDevice) count(result outcome, err error, generation uint32, now time.Time) {
 	x := &d.exchange
 	x.answeredIn = 0
 	switch result {
 	case answered, rejected:
 		x.answeredIn, x.misses, x.checks = generation, 0, 0
 		d.visits.spacing.Answered(now)
-		d.scheduler.heard(d, generation, now)
+		d.scheduler.heard(d.Device, generation, now)
 	case silent, absent:
 		x.misses++
 		if x.checking || !x.job.step.planned.suspect() {
-			d.scheduler.missed(d, err, now)
+			d.scheduler.missed(d.Device, err, now)
 		}
 	}
 }
@@ -233,14 +232,17 @@ func (x *exchange) unproved(e *core.Event) bool {
 }
 
 // mayRetry uses up one of the step's retries, if it has any.
-func (d *Device) mayRetry() bool {
+func (d *modbusDevice) mayRetry() bool {
 	d.exchange.retries++
 	return d.exchange.retries <= d.config.Retries
 }
 
 // endStep lets the device go on to any job, and returns the one whose step it was.
-func (x *exchange) endStep() *job {
+func (x *exchange) endStep() *modbusJob {
 	j := x.job
+	if j != nil {
+		j.midRead = false
+	}
 	x.job, x.retries, x.silence, x.hungUp = nil, 0, nil, false
 	x.held.drop()
 	return j
@@ -248,7 +250,8 @@ func (x *exchange) endStep() *job {
 
 // parseBlock fills b, whose memory it reuses, from the reply to a read of r.
 func parseBlock(b *points.Block, r points.Range, reply []byte) error {
-	if b.Start = r.Start; r.Start.Table.HasBits() {
+	b.Start = r.Start
+	if r.Start.Table.HasBits() {
 		b.Bits = slices.Grow(b.Bits[:0], r.Count)[:r.Count]
 		return modbus.ParseBits(reply, b.Bits)
 	}
@@ -257,7 +260,7 @@ func parseBlock(b *points.Block, r points.Range, reply []byte) error {
 }
 
 // checked acts on the outcome of a check. before is what answeredIn was until then.
-func (d *Device) checked(result outcome, err error, before uint32, now time.Time) {
+func (d *modbusDevice) checked(result outcome, err error, before uint32, now time.Time) {
 	x := &d.exchange
 	if result == silent || result == absent {
 		// With no read known to work, the first check may have hit a bad point.
@@ -295,7 +298,7 @@ func (d *Device) checked(result outcome, err error, before uint32, now time.Time
 
 // giveUp is for a unit that cannot be reached. If that was by silence, its next cycle
 // begins with a check, so that an absent unit costs one timeout in each.
-func (d *Device) giveUp(err error, now time.Time) {
+func (d *modbusDevice) giveUp(err error, now time.Time) {
 	x := &d.exchange
 	x.endStep()
 	x.checking, x.answeredIn = x.misses > 0, 0

@@ -66,7 +66,7 @@ func (p *plans) record(f *finding, took time.Duration, now time.Time) {
 }
 
 // retest begins a round of retests, if one is due.
-func (j *job) retest(list *findings, now time.Time) {
+func (j *modbusJob) retest(list *findings, now time.Time) {
 	if len(list.findings) > 0 && !now.Before(list.retestAt) {
 		j.extra = append(j.extra, j.retestStep(list, len(list.findings), list.pause/retestShare))
 	}
@@ -74,8 +74,8 @@ func (j *job) retest(list *findings, now time.Time) {
 
 // retestStep tries the first finding, and goes on while some are left and refusals have not
 // used up the time allowed.
-func (j *job) retestStep(list *findings, left int, allowed time.Duration) step {
-	plans, f := &j.device.plans, list.findings[0]
+func (j *modbusJob) retestStep(list *findings, left int, allowed time.Duration) step {
+	plans, f := &j.unit.plans, list.findings[0]
 	return step{Read: points.Read{Range: f.read}, then: func(_ points.Block, refusal error, now time.Time) {
 		list.findings = slices.Delete(list.findings, 0, 1)
 		if refusal != nil {
@@ -83,7 +83,7 @@ func (j *job) retestStep(list *findings, left int, allowed time.Duration) step {
 		} else {
 			for _, i := range f.points {
 				delete(plans.isRefused, i)
-				j.device.readSoon(i, now)
+				j.unit.readSoon(i, now)
 			}
 			plans.outdate()
 		}

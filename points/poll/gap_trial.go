@@ -16,7 +16,7 @@ const longestLook = 32
 // It begins with just the two ranges beside the gap, since no plan can cross if that read is
 // refused. If the one behind would not show a slip, it looks further.
 type gapTrial struct {
-	job      *job
+	job      *modbusJob
 	crossing *crossing
 
 	end   int // of its reads
@@ -27,8 +27,8 @@ type gapTrial struct {
 
 // tryGaps puts the next trial ahead of the cycle's other work. When that ends
 // it calls tryGaps again.
-func (j *job) tryGaps() {
-	d := j.device
+func (j *modbusJob) tryGaps() {
+	d := j.unit
 	g := &d.plans.gaps
 	// The trials that follow a cycle must not make its readings overdue.
 	if j.faulted || j.busy-j.lastBusy > max(d.grace/2, j.lastBusy) {
@@ -87,7 +87,7 @@ func (t *gapTrial) failed(now time.Time) {
 // furthest returns where a read of what is behind the gap may end, without crossing
 // another that is not proved.
 func (t *gapTrial) furthest() int {
-	plans, first, end := &t.job.device.plans, t.crossing.behind[0].Start, t.end
+	plans, first, end := &t.job.unit.plans, t.crossing.behind[0].Start, t.end
 	for _, r := range t.crossing.behind {
 		look := rangeFrom(first.Table, int(first.Offset), r.End())
 		if look.Count > longestLook || len(plans.gaps.unproved(plans.m, look)) > 0 {
@@ -99,7 +99,7 @@ func (t *gapTrial) furthest() int {
 }
 
 func (t *gapTrial) decide(proved bool, now time.Time) {
-	plans := &t.job.device.plans
+	plans := &t.job.unit.plans
 	plans.gaps.decide(t.crossing, proved, t.seen.lively, t.took, now)
 	plans.outdate()
 	t.job.tryGaps()

@@ -20,7 +20,7 @@ type held struct {
 	readAt time.Time
 
 	refusal error // in place of a reply
-	times   int   // as in [job.refused]
+	times   int   // as in [modbusJob.refused]
 }
 
 func (h *held) waiting() bool { return h.far.Count > 0 || len(h.landmarks) > 0 }
@@ -68,8 +68,8 @@ func (h *held) keep(b points.Block, now time.Time) {
 
 // accept takes a reply that is not an exception. It ends the step, unless that is still to
 // be confirmed.
-func (d *Device) accept(reply []byte, now time.Time) {
-	x, b := &d.exchange, &d.scheduler.block
+func (d *modbusDevice) accept(reply []byte, now time.Time) {
+	x, b := &d.exchange, &d.exchange.block
 	h, s := &x.held, &x.job.step
 	switch err := parseBlock(b, x.asked, reply); {
 	case err != nil:
@@ -96,7 +96,7 @@ func (d *Device) accept(reply []byte, now time.Time) {
 }
 
 // confirm takes the reply to a read that held asked for.
-func (d *Device) confirm(b points.Block, now time.Time) {
+func (d *modbusDevice) confirm(b points.Block, now time.Time) {
 	x := &d.exchange
 	h, far := &x.held, x.held.far
 	h.far = farSide{}
@@ -115,7 +115,7 @@ func (d *Device) confirm(b points.Block, now time.Time) {
 
 // refuse takes a refusal. The likeliest cause of one is that the points have moved, if they
 // can, so the landmarks are read before anything is learnt from it.
-func (d *Device) refuse(err error, times int, now time.Time) {
+func (d *modbusDevice) refuse(err error, times int, now time.Time) {
 	x := &d.exchange
 	h, s := &x.held, &x.job.step
 	switch {

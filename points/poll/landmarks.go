@@ -20,7 +20,7 @@ func movedError(l *points.Landmark) error {
 	return fmt.Errorf("%w: %v no longer holds what it did", ErrMoved, l.Range())
 }
 
-func (d *Device) endMoved(l *points.Landmark, now time.Time) {
+func (d *modbusDevice) endMoved(l *points.Landmark, now time.Time) {
 	d.moved(l, now)
 	d.exchange.endStep().failed(movedError(l), now)
 }
@@ -28,7 +28,7 @@ func (d *Device) endMoved(l *points.Landmark, now time.Time) {
 // moved ends the readings that rely on a landmark. Other points have probably moved too, and
 // one may have landed where its own landmarks cannot tell. So if the map can be made again,
 // no point is good or is written until it has been.
-func (d *Device) moved(l *points.Landmark, now time.Time) {
+func (d *modbusDevice) moved(l *points.Landmark, now time.Time) {
 	err := movedError(l)
 	if d.config.Remap != nil && d.remap.outdated == nil {
 		d.remap.outdated = err

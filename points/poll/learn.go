@@ -22,8 +22,8 @@ const (
 
 // refused ends a step that the device has refused. A point that is refused so many times
 // is isolated.
-func (j *job) refused(err error, times int, now time.Time) {
-	d, s := j.device, j.step
+func (j *modbusJob) refused(err error, times int, now time.Time) {
+	d, s := j.unit, j.step
 	switch {
 	case s.then != nil:
 		s.then(points.Block{}, err, now)
@@ -42,15 +42,15 @@ func (j *job) refused(err error, times int, now time.Time) {
 }
 
 // canSplit reports whether some of the step's points could have a shorter read.
-func (j *job) canSplit() bool {
-	m, s := j.device.config.Map, &j.step
+func (j *modbusJob) canSplit() bool {
+	m, s := j.unit.config.Map, &j.step
 	return s.then == nil && slices.ContainsFunc(s.Points, func(i int) bool { return m.Span(i) != s.Range })
 }
 
 // split replaces a refused read by its halves. The search for the cause follows them, since
 // a limit on length would spare the cycle's other reads.
-func (j *job) split(r points.Read) {
-	plans, half := &j.device.plans, len(r.Points)/2
+func (j *modbusJob) split(r points.Read) {
+	plans, half := &j.unit.plans, len(r.Points)/2
 	j.extra = append(j.extra, j.searchPrefixes(r.Points, 1, len(r.Points)))
 	j.push(plans.hull(r.Points[:half]), plans.hull(r.Points[half:]))
 }
@@ -58,9 +58,9 @@ func (j *job) split(r points.Read) {
 // searchPrefixes returns the next trial in a binary search for the shortest refused read
 // that begins as a refused read of all did. The first good points can be read together, and
 // the first bad cannot. The search is dropped if another finding already parts them.
-func (j *job) searchPrefixes(all []int, good, bad int) step {
+func (j *modbusJob) searchPrefixes(all []int, good, bad int) step {
 	n := (good + bad + 1) / 2
-	read := points.Read{Range: j.device.plans.hull(all[:n]).Range, Points: all[:bad]}
+	read := points.Read{Range: j.unit.plans.hull(all[:n]).Range, Points: all[:bad]}
 	return step{Read: read, then: func(_ points.Block, refusal error, now time.Time) {
 		switch {
 		case n < bad && refusal == nil:
@@ -75,8 +75,8 @@ func (j *job) searchPrefixes(all []int, good, bad int) step {
 
 // explain decides why a read is refused that would be answered without its last point. It
 // is too long, unless a read as long has worked or its last two points are refused too.
-func (j *job) explain(r points.Range, lastTwo []int, now time.Time) {
-	plans := &j.device.plans
+func (j *modbusJob) explain(r points.Range, lastTwo []int, now time.Time) {
+	plans := &j.unit.plans
 	pair := plans.hull(lastTwo)
 	if pair.Range == r || r.Count <= plans.longest[r.Start.Table] {
 		j.recordBoundary(r, lastTwo[1], now)
@@ -93,7 +93,7 @@ func (j *job) explain(r points.Range, lastTwo []int, now time.Time) {
 }
 
 // recordBoundary keeps reads from reaching point i from below, as the refused read did.
-func (j *job) recordBoundary(refused points.Range, i int, now time.Time) {
-	plans := &j.device.plans
+func (j *modbusJob) recordBoundary(refused points.Range, i int, now time.Time) {
+	plans := &j.unit.plans
 	plans.record(&finding{kind: foundBoundary, read: refused, boundary: plans.m.Span(i).Start.Offset}, j.step.took, now)
 }

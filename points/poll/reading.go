@@ -88,15 +88,14 @@ func (d *Device) unreachable(p *points.Point, err error, at time.Time) Reading {
 	return Reading{Device: d.config.Name, Unit: d.config.Unit, Point: p, Time: at, Quality: Unreachable, Err: err}
 }
 
-// store decodes point i from a block that was just read.
-func (d *Device) store(i int, b points.Block, now time.Time) {
-	m, p := d.config.Map, &d.points[i]
+// store records a value of point i that was just read, which may be none.
+func (d *Device) store(i int, value points.Value, label string, now time.Time) {
+	p := &d.points[i]
 	if d.remap.outdated != nil {
 		d.fail(i, Unreachable, d.remap.outdated, now)
 		d.readSoon(i, now)
 		return
 	}
-	value, label := m.Decode(i, b, p.value)
 	var err error
 	if !value.IsNone() && label == "" {
 		err = d.doubt(i, value, now)
@@ -175,7 +174,7 @@ func (d *Device) expiry(i int) time.Time {
 		return time.Time{}
 	}
 	j := &d.jobs[p.job]
-	period := max(j.period, j.realPeriod)
+	period := max(j.period, j.stretched)
 	return p.time.Add(period).Add(period).Add(d.grace) // their sum may overflow
 }
 

@@ -34,6 +34,7 @@ type remap struct {
 	dueAt    time.Time
 	earliest time.Time     // to which dueAt can be brought forward
 	pause    time.Duration // the next after a failure or an incomplete map
+	hastened bool          // since the latest call began
 
 	cancel context.CancelFunc // of the call in progress, or nil
 	found  *points.Map        // a new map, until the device can change to it
@@ -43,7 +44,7 @@ type remap struct {
 }
 
 // hasten is for a device that may have changed.
-func (r *remap) hasten() { r.dueAt, r.pause = r.earliest, firstRemapPause }
+func (r *remap) hasten() { r.dueAt, r.pause, r.hastened = r.earliest, firstRemapPause, true }
 
 // schedule sets the time for the next call, after one that took so long.
 func (r *remap) schedule(settled bool, took time.Duration, devices int, now time.Time) {
@@ -61,22 +62,21 @@ func (r *remap) schedule(settled bool, took time.Duration, devices int, now time
 
 // tendMap changes to a new map or starts a call of Remap, if it is time. It returns when to
 // come again, unless that depends on some other event.
-func (d *Device) tendMap(now time.Time) (next time.Time) {
+func (d *modbusDevice) tendMap(now time.Time) (next time.Time) {
 	r, s := &d.remap, d.scheduler
 	switch {
 	case r.found != nil && d.exchange.inFlight == nil:
 		d.change(r.found, now)
 		r.found = nil
 		return r.dueAt
-	case r.found != nil, s.remapping, d.exchange.answeredIn == 0:
+	case d.config.Remap == nil, r.found != nil, s.remapping, d.exchange.answeredIn == 0:
 		return time.Time{} // an absent unit is not asked, and a link has one call at a time
 	case now.Before(r.dueAt):
 		return r.dueAt
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	old, wasOutdated := d.config.Map, r.outdated != nil
-	s.remapping, r.cancel = true, cancel
-	r.dueAt = now.Add(time.Hour) // so that hasten shows during the call
+	s.remapping, r.cancel, r.hastened = true, cancel, false
 	d.poller.remaps.Go(func() {
 		defer cancel()
 		d.callRemap(ctx, old, wasOutdated)
@@ -85,7 +85,7 @@ func (d *Device) tendMap(now time.Time) (next time.Time) {
 }
 
 // callRemap runs on a goroutine of its own.
-func (d *Device) callRemap(ctx context.Context, old *points.Map, wasOutdated bool) {
+func (d *modbusDevice) callRemap(ctx context.Context, old *points.Map, wasOutdated bool) {
 	start, m := time.Now(), old
 	err := d.visit(ctx, func(pause *spacing.Spacing) error {
 		err := pause.Wait(ctx)
@@ -104,7 +104,6 @@ func (d *Device) callRemap(ctx context.Context, old *points.Map, wasOutdated boo
 		err = Check(s.link.Protocol(), c)
 	}
 	now := time.Now()
-	hastened := !r.dueAt.After(now)
 	r.schedule(err == nil && m.Incomplete() == "", now.Sub(start), len(s.devices), now)
 	switch {
 	case err == nil && m != old:
@@ -112,7 +111,7 @@ func (d *Device) callRemap(ctx context.Context, old *points.Map, wasOutdated boo
 	case err == nil && wasOutdated: // the change has been undone
 		r.outdated = nil
 		d.cycleBy(now)
-	case hastened:
+	case r.hastened:
 		r.hasten()
 	}
 	if err != nil && wasOutdated {
@@ -126,8 +125,6 @@ func (d *Device) callRemap(ctx context.Context, old *points.Map, wasOutdated boo
 // it was keeps its reading until the next, which is due at once.
 func (d *Device) change(m *points.Map, now time.Time) {
 	old, states, cycles := d.config.Map, d.points, d.jobs[0].cycles
-	d.exchange.endStep()
-	d.exchange.lastGood, d.exchange.checking = points.Range{}, false
 	d.config.Map, d.remap.outdated = m, nil
 	_ = d.layOut(now) // the map has been checked
 	d.jobs[0].cycles = cycles

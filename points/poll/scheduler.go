@@ -8,17 +8,10 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/linux"
-	"github.com/devsdk/devsdk/points"
 )
 
-const (
-	// maxTroubled bounds the reads in flight to units whose last reply was lost. They do
-	// not count against the window, since they mostly wait for a hold to end, off the wire.
-	maxTroubled = 4
-
-	// connectPoll is how often a link that is connecting is looked at.
-	connectPoll = 10 * time.Millisecond
-)
+// connectPoll is how often a link that is connecting is looked at.
+const connectPoll = 10 * time.Millisecond
 
 // scheduler shares one link among its devices' jobs. It submits only what the link can
 // send at once, so the link's other users never wait behind a backlog of polls.
@@ -44,10 +37,6 @@ type scheduler struct {
 	clock      time.Duration // virtual: the highest tag that has been served
 	backToBack time.Duration // the latest tag given to a job with no period
 	entered    uint64
-
-	// Scratch space, for one request or reply at a time.
-	request []byte
-	block   points.Block
 }
 
 // turn is a job's place in the order.
@@ -81,9 +70,6 @@ func (s *scheduler) remove(d *Device) int {
 	defer s.mu.Unlock()
 	if i := slices.Index(s.devices, d); i >= 0 {
 		s.devices = slices.Delete(s.devices, i, i+1)
-		if d.exchange.inFlight != nil {
-			_ = s.link.Cancel(d.exchange.ticket) // which fails only once the ticket has ended
-		}
 		d.stop(time.Now())
 		if d == s.witness {
 			s.witness = nil
@@ -149,7 +135,7 @@ func (s *scheduler) serve(now time.Time) {
 		}
 		s.clock = max(s.clock, j.tag)
 		j.tag += j.stride
-		j.device.send(j, now)
+		j.device.reader.send(j, now)
 	}
 }
 
@@ -163,11 +149,7 @@ func (s *scheduler) next(now time.Time) (next *job, readyAt time.Time) {
 			continue
 		}
 		s.idle = false
-		count, limit := s.lane(d)
-		if d.exchange.inFlight != nil || *count >= limit {
-			continue
-		}
-		switch held, until := d.heldBack(now); {
+		switch held, until := d.reader.heldBack(now); {
 		case held:
 			readyAt = earlier(readyAt, until)
 		case d == s.witness:
@@ -177,14 +159,6 @@ func (s *scheduler) next(now time.Time) (next *job, readyAt time.Time) {
 		}
 	}
 	return next, readyAt
-}
-
-// lane returns the count of reads in flight that d's next would add to, and its limit.
-func (s *scheduler) lane(d *Device) (count *int, limit int) {
-	if d.exchange.misses > 0 {
-		return &s.troubled, maxTroubled
-	}
-	return &s.healthy, s.window
 }
 
 // resetClock is for an idle link, on which no job is ahead of another.

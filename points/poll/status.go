@@ -37,7 +37,8 @@ func (d *Device) Status() Status {
 	status := Status{Cycles: d.jobs[0].cycles, Periods: make([]Period, len(d.jobs)), Load: s.load(), LinkErr: s.silenceErr}
 	for n := range d.jobs {
 		j := &d.jobs[n]
-		if status.Periods[n].Asked = j.period; j.cycles > 1 {
+		status.Periods[n].Asked = j.period
+		if j.cycles > 1 {
 			status.Periods[n].Real = j.realPeriod
 		}
 	}

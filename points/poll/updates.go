@@ -56,7 +56,8 @@ type queueLinks struct{ previous, next *Device }
 func (q *updateQueue) push(d *Device) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if d.queued.previous = q.tail; q.tail == nil {
+	d.queued.previous = q.tail
+	if q.tail == nil {
 		q.head = d
 	} else {
 		q.tail.queued.next = d

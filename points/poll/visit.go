@@ -23,7 +23,7 @@ type visits struct {
 
 // visit calls f, which talks to the unit. If the unit needs a pause between requests, f has
 // it to itself, and keeps that pause.
-func (d *Device) visit(ctx context.Context, f func(*spacing.Spacing) error) error {
+func (d *modbusDevice) visit(ctx context.Context, f func(*spacing.Spacing) error) error {
 	s := d.scheduler
 	var pause spacing.Spacing
 	s.locked(func() { d.visits.count++ })
@@ -56,9 +56,10 @@ func (d *Device) visit(ctx context.Context, f func(*spacing.Spacing) error) erro
 	return f(&pause)
 }
 
-// heldBack reports whether the device's next read must wait, and until when if that is known.
-func (d *Device) heldBack(now time.Time) (held bool, until time.Time) {
-	switch {
+func (d *modbusDevice) heldBack(now time.Time) (held bool, until time.Time) {
+	switch count, limit := d.lane(); {
+	case d.exchange.inFlight != nil || *count >= limit:
+		return true, time.Time{}
 	case d.visits.spacing.Pause() == 0 && !d.visits.alone:
 		return false, time.Time{}
 	case d.visits.count > 0:
@@ -96,7 +97,7 @@ func (w *writeShare) settle(idle bool, limit time.Duration, now time.Time) {
 }
 
 // visitToWrite is visit, within the share of the link that writes have.
-func (d *Device) visitToWrite(ctx context.Context, f func(*spacing.Spacing) error) error {
+func (d *modbusDevice) visitToWrite(ctx context.Context, f func(*spacing.Spacing) error) error {
 	s := d.scheduler
 	settle := func() { s.writes.settle(s.idle, 2*writeBurst+2*d.visits.spacing.Pause(), time.Now()) }
 	err := s.await(ctx, func() bool {

@@ -66,18 +66,29 @@ func Write(ctx context.Context, link *linux.Device, c Config, name string, v poi
 // writes come so fast that polls wait, they take about half of the link's time. A device
 // that has been removed is not written to.
 func (d *Device) Write(ctx context.Context, name string, v points.Value) (Result, error) {
-	s := d.scheduler
-	w := writer{unitReader: unitReader{link: s.link}, visit: d.visitToWrite}
-	var err error
-	s.locked(func() {
-		w.config, err = d.config, d.remap.outdated
-		if d.stage == deviceRemoved {
-			err = errRemoved
-		}
-	})
+	d.scheduler.mu.Lock()
+	c, err := d.config, d.checkMap(d.config.Map)
+	d.scheduler.mu.Unlock()
 	if err != nil {
 		return Result{}, err
 	}
+	return d.reader.write(ctx, c, name, v)
+}
+
+// checkMap returns why the indexes of m no longer stand for the device's points, or nil.
+func (d *Device) checkMap(m *points.Map) error {
+	switch {
+	case d.stage == deviceRemoved:
+		return errRemoved
+	case m != d.config.Map:
+		return ErrMoved
+	}
+	return d.remap.outdated
+}
+
+func (d *modbusDevice) write(ctx context.Context, c Config, name string, v points.Value) (Result, error) {
+	s := d.scheduler
+	w := writer{unitReader: unitReader{link: s.link, config: c}, visit: d.visitToWrite}
 	result, err := w.run(ctx, name, v)
 	s.locked(func() {
 		if d.stage == deviceRemoved {
@@ -97,7 +108,7 @@ func (d *Device) Write(ctx context.Context, name string, v points.Value) (Result
 }
 
 // written replaces the readings that a write has outdated, or drops them until the next read.
-func (d *Device) written(w *writer, now time.Time) {
+func (d *modbusDevice) written(w *writer, now time.Time) {
 	m, x, changed := d.config.Map, &d.exchange, w.registers()
 	delete(d.counters, w.point.Name) // it was set on purpose
 	// With several requests at once, a device may answer an earlier read after the write.
@@ -115,7 +126,7 @@ func (d *Device) written(w *writer, now time.Time) {
 		switch {
 		case d.points[i].time.After(w.checkedAt): // a poll has come since
 		case m == w.config.Map && w.readBack.Range().Contains(m.Span(i)):
-			d.store(i, w.readBack, w.checkedAt)
+			d.decode(i, w.readBack, w.checkedAt)
 		default:
 			d.fail(i, Unreachable, errWritten, now)
 		}

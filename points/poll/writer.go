@@ -84,7 +84,8 @@ func (w *writer) verify(ctx context.Context) {
 
 // choose finds the point, and makes the checks that need nothing from the device.
 func (w *writer) choose(name string, v points.Value) (err error) {
-	if w.index, err = w.config.Map.Index(name); err != nil {
+	w.index, err = w.config.Map.Index(name)
+	if err != nil {
 		return invalid(err)
 	}
 	w.point = w.config.Map.Point(w.index)
@@ -185,7 +186,8 @@ func (w *writer) readCurrent(ctx context.Context, doer core.Doer) (c current, er
 
 // write returns an error only if nothing was sent.
 func (w *writer) write(ctx context.Context, doer core.Doer, v points.Value, now current) (err error) {
-	if w.encoded, err = w.config.Map.Encode(w.index, v, now.span); err != nil {
+	w.encoded, err = w.config.Map.Encode(w.index, v, now.span)
+	if err != nil {
 		return invalid(err)
 	}
 	request, err := w.request(now)
