@@ -25,6 +25,8 @@ const maxPeriods = 64
 type Options struct {
 	// EveryReading makes [Poller.Updates] give each point's reading in each cycle, as a
 	// log needs. A device's next cycle then waits until its readings have been taken.
+	// A [Source] that gives a cycle slowly has it in parts, and one that talks by itself
+	// cannot wait.
 	//
 	// By default Updates gives only changes of value or quality, and polling never waits:
 	// a consumer that falls behind gets each point's latest.
@@ -35,13 +37,17 @@ type Options struct {
 	Cycles int
 }
 
-// Config describes one unit on a link. Only Unit and Map are needed.
+// Config describes one device. A Modbus unit needs only Unit and Map, and any other only Source.
 type Config struct {
 	// Name is what the device is called in its readings. The poller has no other use for it.
 	Name string
 
 	Unit uint8
 	Map  *points.Map
+
+	// Source takes the place of Map, for a device that is not read by Modbus. Unit then only
+	// shows in its readings, and Remap, Limits, Cost and WriteMultiple are refused.
+	Source Source
 
 	// Remap, unless nil, makes the map again, for a device that describes itself. It returns
 	// old if nothing has changed. It is called on another goroutine: when a landmark has
@@ -75,7 +81,7 @@ type Config struct {
 }
 
 // Check returns the error that [Poller.Add] would give for c on a link with this protocol.
-// It needs no open link.
+// It needs no open link, and for a [Source] p may be nil.
 func Check(p proto.Protocol, c Config) error {
 	if err := c.check(p); err != nil {
 		return err
@@ -84,15 +90,20 @@ func Check(p proto.Protocol, c Config) error {
 	return invalid(err)
 }
 
+// check also sets the Map of a source.
 func (c *Config) check(p proto.Protocol) error {
 	var err error
 	switch {
-	case c.Map == nil:
+	case c.Map == nil && c.Source == nil:
 		err = errors.New("there is no map")
 	case c.Every < 0 && c.Every != BackToBack:
 		err = fmt.Errorf("the period %v is negative", c.Every)
 	case c.Retries < 0:
 		err = fmt.Errorf("the number of retries, %d, is negative", c.Retries)
+	case c.Source != nil && (c.Map != nil || c.Remap != nil || c.Limits != nil || c.Cost != points.Cost{} || c.WriteMultiple):
+		err = errors.New("a source takes no Map, Remap, Limits, Cost or WriteMultiple, which are for Modbus")
+	case c.Source != nil:
+		err = c.mapSource()
 	case framingOf(p) == notModbus:
 		err = fmt.Errorf("the link speaks %T, and not Modbus", p)
 	case framingOf(p) != framingTCP && c.Unit == 0:
@@ -101,6 +112,15 @@ func (c *Config) check(p proto.Protocol) error {
 		err = c.Map.CheckRegisterSize(modbus.NewClient(unopened{protocol: p}, c.Unit))
 	}
 	return invalid(err)
+}
+
+// mapSource sets Map to the source's points, and checks that they can be polled.
+func (c *Config) mapSource() (err error) {
+	c.Map, err = points.NewPlainMap(c.Source.Points())
+	if err == nil {
+		_, _, err = c.choose()
+	}
+	return err
 }
 
 // unopened stands for a link where only its protocol matters.
@@ -119,7 +139,10 @@ func (c *Config) choose() (polled []int, periods []time.Duration, err error) {
 		}
 	}
 	slices.Sort(periods)
-	switch periods = slices.Compact(periods); {
+	periods = slices.Compact(periods)
+	switch {
+	case c.Source != nil && c.Map.Len() == 0: // it is read, so that it can find some
+		periods = append(periods, c.periodOf(&points.Point{}))
 	case len(periods) == 0:
 		err = errors.New("there is no readable point to poll")
 	case len(periods) > maxPeriods:

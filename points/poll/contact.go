@@ -62,6 +62,9 @@ const (
 // connecting reports whether to wait for a link that is down. It gets one reply timeout to
 // come up, so that neither a start nor a quick reconnect costs a cycle.
 func (s *scheduler) connecting(now time.Time) bool {
+	if s.link == nil {
+		return false
+	}
 	if state := s.link.State(); state != core.StateStarting && state != core.StateFailed || len(s.devices) == 0 {
 		s.downSince = time.Time{}
 		return false
@@ -70,6 +73,14 @@ func (s *scheduler) connecting(now time.Time) bool {
 		s.downSince = now
 	}
 	return now.Sub(s.downSince) < s.link.ReplyTimeout()
+}
+
+// linkError returns why the link is down, or nil.
+func (s *scheduler) linkError() error {
+	if s.link == nil || s.link.Up() {
+		return nil
+	}
+	return cmp.Or(s.link.Snapshot().LastError, core.ErrLinkDown)
 }
 
 // watchLink ends the readings of a link that has gone down between two cycles, and has
@@ -117,11 +128,10 @@ func (d *Device) startNow(now time.Time) {
 
 // reconnected reports a new connection, once, and tells the devices of it.
 func (s *scheduler) reconnected() bool {
-	current := s.link.Generation()
-	if s.generation == current || s.generation == 0 || s.link.State() != core.StateReady {
+	if s.generation == 0 || s.generation == s.link.Generation() || s.link.State() != core.StateReady {
 		return false
 	}
-	s.generation = current
+	s.generation = s.link.Generation()
 	for _, d := range s.devices {
 		d.presence.broken = reconnect
 	}

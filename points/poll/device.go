@@ -12,7 +12,7 @@ import (
 	"github.com/devsdk/devsdk/points"
 )
 
-// Device is one unit that is being polled.
+// Device is one unit or [Source] that is being polled.
 type Device struct {
 	// Fixed.
 	poller    *Poller
@@ -34,6 +34,8 @@ type Device struct {
 	counters   map[string]*counter // by name, so that they outlast a map
 	remap      remap
 	presence   presence
+	sourceErr  error         // as in [Status]
+	callEnded  chan struct{} // is closed once the latest call of its source has; nil before the first
 
 	queued queueLinks
 }
@@ -68,9 +70,15 @@ const (
 )
 
 func newDevice(p *Poller, link *linux.Device, c Config, now time.Time) (*Device, error) {
-	// One lost reply can cost a timeout, a hold, and the wait for a fence.
-	d := &Device{poller: p, config: c, grace: max(4*link.ReplyTimeout(), time.Second)}
-	d.reader = newModbusDevice(d, link, now)
+	d := &Device{poller: p, config: c, grace: time.Second}
+	if link != nil { // one lost reply can cost a timeout, a hold, and the wait for a fence
+		d.grace = max(d.grace, 4*link.ReplyTimeout())
+	}
+	if c.Source != nil {
+		d.reader = &sourceDevice{Device: d, turn: make(chan struct{}, 1)}
+	} else {
+		d.reader = newModbusDevice(d, link, now)
+	}
 	return d, d.layOut(now)
 }
 
@@ -93,12 +101,13 @@ func (d *Device) layOut(now time.Time) error {
 		n, _ := slices.BinarySearch(periods, c.periodOf(c.Map.Point(i)))
 		d.points[i] = pointState{job: int8(n), err: errNotYet}
 	}
-	d.updated = make([]int32, 0, len(d.polled))
+	d.updated, d.nextExpiry = make([]int32, 0, len(d.polled)), now
 	d.reader.plan()
 	return nil
 }
 
-// Map returns the device's map, which changes only through [Config.Remap].
+// Map returns the device's map, which changes only through [Config.Remap] or
+// [Sink.PointsChanged].
 func (d *Device) Map() *points.Map {
 	d.scheduler.mu.Lock()
 	defer d.scheduler.mu.Unlock()

@@ -47,6 +47,10 @@ type jobSet uint64
 
 func (s jobSet) has(n int) bool { return s>>n&1 != 0 }
 
+const allJobs = ^jobSet(0)
+
+func (s jobSet) first() int { return bits.TrailingZeros64(uint64(s)) }
+
 // end returns the number after that of the last job in s.
 func (s jobSet) end() int { return bits.Len64(uint64(s)) }
 
@@ -61,7 +65,7 @@ func (j *job) start(reads int, now time.Time) {
 func (j *job) endReading(now time.Time) {
 	d := j.device
 	j.cycles++
-	if j.cycles == 1 {
+	if j.endedAt.IsZero() { // it is the first cycle with this map
 		j.endedAt = j.startedAt
 	}
 	j.state, j.realPeriod, j.endedAt, j.lastBusy = jobTrying, now.Sub(j.endedAt), now, j.busy

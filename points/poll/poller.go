@@ -9,6 +9,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto"
 )
 
 // sweepEvery is how often readings are checked for age, and links for an outage.
@@ -28,27 +29,31 @@ type Poller struct {
 	alarms  alarms
 	updates updateQueue
 	closed  chan struct{}
-	stopped chan struct{} // the goroutine has ended
-	remaps  sync.WaitGroup
+	stopped chan struct{}  // the goroutine has ended
+	calls   sync.WaitGroup // of Remap, and of sources
 
 	mu    sync.Mutex
-	links map[*linux.Device]*scheduler // nil once closed
+	links map[any]*scheduler // by link, or by device if it has none; nil once closed
 }
 
 // New starts a poller with no devices. Close it to end its goroutine.
 func New(o Options) *Poller {
-	p := &Poller{options: o, links: map[*linux.Device]*scheduler{}, closed: make(chan struct{}), stopped: make(chan struct{})}
+	p := &Poller{options: o, links: map[any]*scheduler{}, closed: make(chan struct{}), stopped: make(chan struct{})}
 	p.alarms.timer, p.alarms.epoch = time.NewTimer(0), time.Now()
 	p.updates.changed = make(chan struct{}, 1)
 	go p.run()
 	return p
 }
 
-// Add starts polling a unit on a link, which must have been opened with a Modbus protocol
-// and need not be up. Units on one link share its time fairly. The error wraps
-// [core.ErrInvalid] or [core.ErrClosed].
+// Add starts polling a device on a link, which need not be up. It must have been opened with
+// a Modbus protocol, except for a [Config.Source], which may also have a nil link. Devices on
+// one link share its time fairly. The error wraps [core.ErrInvalid] or [core.ErrClosed].
 func (p *Poller) Add(link *linux.Device, c Config) (*Device, error) {
-	if err := c.check(link.Protocol()); err != nil {
+	var protocol proto.Protocol
+	if link != nil {
+		protocol = link.Protocol()
+	}
+	if err := c.check(protocol); err != nil {
 		return nil, err
 	}
 	d, err := newDevice(p, link, c, time.Now())
@@ -60,27 +65,42 @@ func (p *Poller) Add(link *linux.Device, c Config) (*Device, error) {
 	if p.links == nil {
 		return nil, errClosed
 	}
-	if p.links[link] == nil {
-		p.links[link] = newScheduler(link, &p.alarms)
+	key := linkKey(link, d)
+	if p.links[key] == nil {
+		p.links[key] = newScheduler(link, &p.alarms)
 	}
 	p.updates.countPolled(+1)
-	d.scheduler = p.links[link]
+	d.scheduler = p.links[key]
 	d.scheduler.add(d)
 	return d, nil
 }
 
+func linkKey(link *linux.Device, d *Device) any {
+	if link == nil {
+		return d
+	}
+	return link
+}
+
 // Remove stops polling a device, whose points become unreachable without an update. Its
-// link stays open. Removing it again does nothing.
+// link stays open. Removing it again does nothing. Remove waits until a call of the device's
+// [Source] has returned, so the source can be added again at once.
 func (p *Poller) Remove(d *Device) {
+	s, key := d.scheduler, linkKey(d.scheduler.link, d)
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	if s := d.scheduler; p.links[s.link] == s && s.remove(d) == 0 {
-		delete(p.links, s.link)
+	if p.links[key] == s && s.remove(d) == 0 {
+		delete(p.links, key)
+	}
+	p.mu.Unlock()
+	var ended chan struct{}
+	s.locked(func() { ended = d.callEnded })
+	if ended != nil {
+		<-ended
 	}
 }
 
-// Close removes every device and ends [Poller.Updates]. The links stay open. It may be
-// called more than once.
+// Close removes every device as [Poller.Remove] does, and ends [Poller.Updates]. The links
+// stay open. It may be called more than once.
 func (p *Poller) Close() {
 	p.mu.Lock()
 	if p.links != nil {
@@ -94,7 +114,7 @@ func (p *Poller) Close() {
 	}
 	p.mu.Unlock()
 	<-p.stopped
-	p.remaps.Wait()
+	p.calls.Wait()
 }
 
 func (p *Poller) run() {
@@ -123,7 +143,7 @@ func (p *Poller) sweep() {
 	now := time.Now()
 	for _, s := range p.links {
 		s.mu.Lock()
-		if !p.options.EveryReading { // a log has lines only for reads
+		if s.link != nil && !p.options.EveryReading { // a log has lines only for reads
 			s.watchLink(now)
 		}
 		for _, d := range s.devices {

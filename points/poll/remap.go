@@ -77,7 +77,7 @@ func (d *modbusDevice) tendMap(now time.Time) (next time.Time) {
 	ctx, cancel := context.WithCancel(context.Background())
 	old, wasOutdated := d.config.Map, r.outdated != nil
 	s.remapping, r.cancel, r.hastened = true, cancel, false
-	d.poller.remaps.Go(func() {
+	d.poller.calls.Go(func() {
 		defer cancel()
 		d.callRemap(ctx, old, wasOutdated)
 	})

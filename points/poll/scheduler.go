@@ -20,7 +20,7 @@ const connectPoll = 10 * time.Millisecond
 // which rises by its period for each cycle, and the lowest tag goes next. On a full link
 // that clock runs slow, and so every period stretches by the same factor.
 type scheduler struct {
-	link   *linux.Device
+	link   *linux.Device // nil for a source that has none
 	window int
 	alarms *alarms
 	alarm  alarm
@@ -29,6 +29,7 @@ type scheduler struct {
 	devices           []*Device     // changed under the poller's lock too
 	shortest          time.Duration // of all their periods
 	healthy, troubled int           // reads in flight
+	inRead            *Device       // the source that is being polled, or nil
 	idle              bool          // no job is active
 	remapping         bool          // a call of Remap is in progress
 	writes            writeShare
@@ -52,7 +53,10 @@ func (j *job) before(other *job) bool {
 }
 
 func newScheduler(link *linux.Device, a *alarms) *scheduler {
-	s := &scheduler{link: link, window: link.Capabilities().Window, alarms: a}
+	s := &scheduler{link: link, window: 1, alarms: a}
+	if link != nil {
+		s.window = link.Capabilities().Window
+	}
 	s.alarm.scheduler = s
 	return s
 }

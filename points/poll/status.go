@@ -21,6 +21,10 @@ type Status struct {
 
 	// LinkErr is set while the link has several devices, and none of them answers.
 	LinkErr error
+
+	// SourceErr is why the latest Read of a [Source] failed, until it next gives a value.
+	// While a source has no points, nothing else shows that.
+	SourceErr error
 }
 
 // Period compares how often points should be read with how often they are.
@@ -34,7 +38,7 @@ func (d *Device) Status() Status {
 	s := d.scheduler
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	status := Status{Cycles: d.jobs[0].cycles, Periods: make([]Period, len(d.jobs)), Load: s.load(), LinkErr: s.silenceErr}
+	status := Status{Cycles: d.jobs[0].cycles, Periods: make([]Period, len(d.jobs)), Load: s.load(), LinkErr: s.silenceErr, SourceErr: d.sourceErr}
 	for n := range d.jobs {
 		j := &d.jobs[n]
 		status.Periods[n].Asked = j.period

@@ -13,7 +13,7 @@ import (
 // Updates yields a device and its new readings, in the order of its map, whenever there
 // are some. [Options.EveryReading] says which are new. The slice is valid until the next
 // iteration. What comes while nobody is iterating is kept, one reading for each point.
-// A point that [Config.Remap] has dropped gets a last, unreachable reading, after the others.
+// A point that the device no longer has gets a last, unreachable reading, after the others.
 //
 // It ends with ctx, with the poller, or once every device has had its [Options.Cycles].
 // It is meant for one consumer: several would each get a part of the readings.
@@ -69,7 +69,8 @@ func (q *updateQueue) push(d *Device) {
 func (q *updateQueue) pop() (d *Device, polled int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if d = q.head; d != nil {
+	d = q.head
+	if d != nil {
 		q.unlink(d)
 	}
 	return d, q.polled

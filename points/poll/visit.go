@@ -98,8 +98,12 @@ func (w *writeShare) settle(idle bool, limit time.Duration, now time.Time) {
 
 // visitToWrite is visit, within the share of the link that writes have.
 func (d *modbusDevice) visitToWrite(ctx context.Context, f func(*spacing.Spacing) error) error {
-	s := d.scheduler
-	settle := func() { s.writes.settle(s.idle, 2*writeBurst+2*d.visits.spacing.Pause(), time.Now()) }
+	return d.scheduler.shareWrite(ctx, &d.visits.spacing, func() error { return d.visit(ctx, f) })
+}
+
+// shareWrite calls f, which writes to a unit that needs this pause, once writes may go on.
+func (s *scheduler) shareWrite(ctx context.Context, pause *spacing.Spacing, f func() error) error {
+	settle := func() { s.writes.settle(s.idle, 2*writeBurst+2*pause.Pause(), time.Now()) }
 	err := s.await(ctx, func() bool {
 		settle()
 		if !s.writes.paying {
@@ -114,7 +118,7 @@ func (d *modbusDevice) visitToWrite(ctx context.Context, f func(*spacing.Spacing
 		settle()
 		s.writes.active--
 	})
-	return d.visit(ctx, f)
+	return f()
 }
 
 func (s *scheduler) locked(f func()) {

@@ -3,8 +3,10 @@
 package poll
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/devsdk/devsdk/linux"
@@ -41,6 +43,54 @@ type Result struct {
 	Label string
 }
 
+// settling is how long a device may take to show a value that was written.
+const settling = 3 * time.Second
+
+// verdict is what is known so far of a write's outcome.
+type verdict struct {
+	point  *points.Point
+	reply  error // nil if the device surely accepted the write
+	result Result
+	err    error
+}
+
+// unread is for a point that could not be read back.
+func (v *verdict) unread(err error) {
+	v.result = Result{Outcome: WriteUnknown}
+	v.err = cmp.Or(v.reply, fmt.Errorf("the device accepted the write, but reading it back failed: %w", err))
+}
+
+// compare is for one that could. Even a write whose reply was lost or doubtful is verified
+// if the point holds the value.
+func (v *verdict) compare(value points.Value, label string, written points.Value) {
+	v.result = Result{Outcome: WriteDiffers, Value: value, Label: label}
+	switch {
+	case value == written:
+		v.result.Outcome, v.err = WriteVerified, nil
+	case v.reply != nil:
+		v.result.Outcome, v.err = WriteUnknown, v.reply
+	case value.IsNone():
+		v.err = errors.New("the device accepted the write, but the point reads back as invalid")
+	default:
+		v.err = fmt.Errorf("the device accepted the write, but the point reads back as %q", value)
+	}
+}
+
+// lags reports whether the point may yet show the value.
+func (v *verdict) lags() bool {
+	open := v.result.Outcome == WriteDiffers || v.result.Outcome == WriteUnknown
+	return open && v.point.Access.Readable() && !errors.Is(v.err, ErrMoved)
+}
+
+// settle calls verify, less and less often, while the point lags and it is not yet too late.
+func (v *verdict) settle(ctx context.Context, settled time.Time, verify func() error) {
+	for wait := settling / 30; v.lags() && time.Now().Before(settled); wait += wait / 2 {
+		if spacing.Sleep(ctx, min(wait, time.Until(settled))) != nil || verify() != nil {
+			return // the last read stands
+		}
+	}
+}
+
 // Write sets a point to a value in engineering units, ahead of the link's ordinary commands,
 // and reads it back, for up to three seconds until it shows. The write is never repeated,
 // and does not wait for a link that is down. Writing some bits of a register, or a point in
@@ -53,6 +103,9 @@ type Result struct {
 // Of the configuration it uses Unit, Map, Retries (for its reads) and WriteMultiple. For a
 // device that is being polled, use [Device.Write].
 func Write(ctx context.Context, link *linux.Device, c Config, name string, v points.Value) (Result, error) {
+	if c.Source != nil {
+		return Result{}, invalid(errors.New("a source is written through its Device"))
+	}
 	if err := c.check(link.Protocol()); err != nil {
 		return Result{}, err
 	}
@@ -64,7 +117,7 @@ func Write(ctx context.Context, link *linux.Device, c Config, name string, v poi
 
 // Write is the package's [Write], and also brings the device's readings up to date. When
 // writes come so fast that polls wait, they take about half of the link's time. A device
-// that has been removed is not written to.
+// that has been removed is not written to. For a source, see [Writer].
 func (d *Device) Write(ctx context.Context, name string, v points.Value) (Result, error) {
 	d.scheduler.mu.Lock()
 	c, err := d.config, d.checkMap(d.config.Map)

@@ -18,27 +18,21 @@ import (
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
-// settling is how long a device may take to show a value that was written.
-const settling = 3 * time.Second
-
-// writer is one write in progress.
+// writer is one write to a Modbus unit.
 type writer struct {
 	unitReader
+	verdict
 
 	// visit runs each burst of requests when it is the write's turn.
 	visit func(context.Context, func(*spacing.Spacing) error) error
 
 	index   int
-	point   *points.Point
 	encoded points.Write
-	sent    bool  // the device may have seen it
-	reply   error // nil if the device surely accepted it
+	sent    bool // the device may have seen it
 
 	// These come from the latest attempt to read it back.
 	readBack  points.Block
 	checkedAt time.Time
-	result    Result
-	err       error
 }
 
 func (w *writer) run(ctx context.Context, name string, v points.Value) (Result, error) {
@@ -55,11 +49,7 @@ func (w *writer) run(ctx context.Context, name string, v points.Value) (Result, 
 	close(c.sent)
 
 	settled := time.Now().Add(settling)
-	for wait := settling / 30; w.lags() && time.Now().Before(settled); wait += wait / 2 {
-		if spacing.Sleep(ctx, min(wait, time.Until(settled))) != nil || w.inTurn(ctx, func() { w.verify(ctx) }) != nil {
-			break // the last read stands
-		}
-	}
+	w.settle(ctx, settled, func() error { return w.inTurn(ctx, func() { w.verify(ctx) }) })
 	c.verified.Store(w.result.Outcome == WriteVerified)
 	if left := time.Until(settled); left > 0 && (w.lags() || w.sent && c.overtakes) {
 		time.AfterFunc(left, c.release) // the value may yet show
@@ -74,12 +64,6 @@ func (w *writer) sendAndVerify(ctx context.Context, v points.Value) {
 	if w.sent {
 		w.verify(ctx)
 	}
-}
-
-// verify reads the point back, and sets the result.
-func (w *writer) verify(ctx context.Context) {
-	w.result, w.err = w.outcome(ctx)
-	w.checkedAt = time.Now()
 }
 
 // choose finds the point, and makes the checks that need nothing from the device.
@@ -121,12 +105,6 @@ func (w *writer) inTurn(ctx context.Context, f func()) error {
 		f()
 		return nil
 	})
-}
-
-// lags reports whether the point may yet show the value.
-func (w *writer) lags() bool {
-	open := w.result.Outcome == WriteDiffers || w.result.Outcome == WriteUnknown
-	return open && w.point.Access.Readable() && !errors.Is(w.err, ErrMoved)
 }
 
 // current is what a write needs to know of the device.
@@ -231,38 +209,27 @@ func (w *writer) request(now current) ([]byte, error) {
 	return modbus.AppendWriteRegisters(nil, at, registers)
 }
 
-// outcome decides that of a write that was sent. Even one whose reply was lost or
-// doubtful is verified if the point holds the value.
-func (w *writer) outcome(ctx context.Context) (Result, error) {
+// verify reads back a write that was sent, and sets the result.
+func (w *writer) verify(ctx context.Context) {
+	defer func() { w.checkedAt = time.Now() }()
+	w.result, w.err, w.readBack = Result{Outcome: WriteUnknown}, w.reply, points.Block{}
 	if code, ok := errors.AsType[modbus.Exception](w.reply); ok && code != modbus.Acknowledge && code != modbus.GatewayTargetFailed {
-		return Result{Outcome: WriteRefused}, w.reply
+		w.result.Outcome = WriteRefused
+		return
 	}
-	result := Result{Outcome: WriteUnknown}
 	if !w.point.Access.Readable() {
-		return result, w.reply
+		return
 	}
-	w.readBack = points.Block{}
 	block, err := w.readSpan(ctx, direct{w.link}, w.index)
-	switch err = w.confirm(ctx, direct{w.link}, w.point, err); {
-	case errors.Is(err, ErrMoved):
-		return result, fmt.Errorf("the write may have reached another register: %w", err)
-	case err != nil && w.reply != nil:
-		return result, w.reply
-	case err != nil:
-		return result, fmt.Errorf("the device accepted the write, but reading it back failed: %w", err)
-	}
-	w.readBack = block
-	result.Value, result.Label = w.config.Map.Decode(w.index, block, points.Value{})
+	err = w.confirm(ctx, direct{w.link}, w.point, err)
 	switch {
-	case result.Value == w.encoded.Value:
-		result.Outcome = WriteVerified
-		return result, nil
-	case w.reply != nil:
-		return result, w.reply
+	case errors.Is(err, ErrMoved):
+		w.err = fmt.Errorf("the write may have reached another register: %w", err)
+	case err != nil:
+		w.unread(err)
+	default:
+		w.readBack = block
+		value, label := w.config.Map.Decode(w.index, block, points.Value{})
+		w.compare(value, label, w.encoded.Value)
 	}
-	result.Outcome = WriteDiffers
-	if result.Value.IsNone() {
-		return result, errors.New("the device accepted the write, but the point reads back as invalid")
-	}
-	return result, fmt.Errorf("the device accepted the write, but the point reads back as %q", result.Value)
 }
