@@ -62,6 +62,9 @@ const (
 // connecting reports whether to wait for a link that is down. It gets one reply timeout to
 // come up, so that neither a start nor a quick reconnect costs a cycle.
 func (s *scheduler) connecting(now time.Time) bool {
+	if s.link == nil {
+		return false
+	}
 	if state := s.link.State(); state != core.StateStarting && state != core.StateFailed || len(s.devices) == 0 {
 		s.downSince = time.Time{}
 		return false
@@ -70,6 +73,14 @@ func (s *scheduler) connecting(now time.Time) bool {
 		s.downSince = now
 	}
 	return now.Sub(s.downSince) < s.link.ReplyTimeout()
+}
+
+// linkError returns why the link is down, or nil.
+func (s *scheduler) linkError() error {
+	if s.link == nil || s.link.Up() {
+		return nil
+	}
+	return cmp.Or(s.link.Snapshot().LastError, core.ErrLinkDown)
 }
 
 // watchLink ends the readings of a link that has gone down between two cycles, and has
@@ -95,8 +106,8 @@ func (s *scheduler) watchLink(now time.Time) {
 	s.outage, s.generation = true, 0
 	cause := cmp.Or(s.link.Snapshot().LastError, core.ErrLinkDown)
 	for _, d := range s.devices {
-		if d.stage == devicePolling && d.nextJob() == nil { // or else its read is about to fail
-			d.lose(cause, now)
+		if d.stage == devicePolling {
+			d.reader.linkDown(cause, now)
 		}
 	}
 	s.serve(now)
@@ -117,19 +128,18 @@ func (d *Device) startNow(now time.Time) {
 
 // reconnected reports a new connection, once, and tells the devices of it.
 func (s *scheduler) reconnected() bool {
-	current := s.link.Generation()
-	if s.generation == current || s.generation == 0 || s.link.State() != core.StateReady {
+	if s.generation == 0 || s.generation == s.link.Generation() || s.link.State() != core.StateReady {
 		return false
 	}
-	s.generation = current
+	s.generation = s.link.Generation()
 	for _, d := range s.devices {
 		d.presence.broken = reconnect
 	}
 	return true
 }
 
-// refresh doubts all that is known of a device, if there has been a break: its values, its
-// map and its gaps. It returns when to come again, if it is too soon for that.
+// refresh doubts all that is known of a device, if there has been a break. It returns when to
+// come again, if it is too soon for that.
 func (d *Device) refresh(now time.Time) (next time.Time) {
 	p := &d.presence
 	switch {
@@ -144,9 +154,7 @@ func (d *Device) refresh(now time.Time) (next time.Time) {
 	for n := range d.jobs {
 		d.jobs[n].missed = true
 	}
-	d.remap.hasten()
-	d.plans.gaps.doubted = true
-	d.plans.review(now)
+	d.reader.distrust(false, now)
 	return time.Time{}
 }
 

@@ -8,17 +8,10 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/linux"
-	"github.com/devsdk/devsdk/points"
 )
 
-const (
-	// maxTroubled bounds the reads in flight to units whose last reply was lost. They do
-	// not count against the window, since they mostly wait for a hold to end, off the wire.
-	maxTroubled = 4
-
-	// connectPoll is how often a link that is connecting is looked at.
-	connectPoll = 10 * time.Millisecond
-)
+// connectPoll is how often a link that is connecting is looked at.
+const connectPoll = 10 * time.Millisecond
 
 // scheduler shares one link among its devices' jobs. It submits only what the link can
 // send at once, so the link's other users never wait behind a backlog of polls.
@@ -27,7 +20,7 @@ const (
 // which rises by its period for each cycle, and the lowest tag goes next. On a full link
 // that clock runs slow, and so every period stretches by the same factor.
 type scheduler struct {
-	link   *linux.Device
+	link   *linux.Device // nil for a source that has none
 	window int
 	alarms *alarms
 	alarm  alarm
@@ -36,6 +29,7 @@ type scheduler struct {
 	devices           []*Device     // changed under the poller's lock too
 	shortest          time.Duration // of all their periods
 	healthy, troubled int           // reads in flight
+	inRead            *Device       // the source that is being polled, or nil
 	idle              bool          // no job is active
 	remapping         bool          // a call of Remap is in progress
 	writes            writeShare
@@ -44,10 +38,6 @@ type scheduler struct {
 	clock      time.Duration // virtual: the highest tag that has been served
 	backToBack time.Duration // the latest tag given to a job with no period
 	entered    uint64
-
-	// Scratch space, for one request or reply at a time.
-	request []byte
-	block   points.Block
 }
 
 // turn is a job's place in the order.
@@ -63,7 +53,10 @@ func (j *job) before(other *job) bool {
 }
 
 func newScheduler(link *linux.Device, a *alarms) *scheduler {
-	s := &scheduler{link: link, window: link.Capabilities().Window, alarms: a}
+	s := &scheduler{link: link, window: 1, alarms: a}
+	if link != nil {
+		s.window = link.Capabilities().Window
+	}
 	s.alarm.scheduler = s
 	return s
 }
@@ -81,9 +74,6 @@ func (s *scheduler) remove(d *Device) int {
 	defer s.mu.Unlock()
 	if i := slices.Index(s.devices, d); i >= 0 {
 		s.devices = slices.Delete(s.devices, i, i+1)
-		if d.exchange.inFlight != nil {
-			_ = s.link.Cancel(d.exchange.ticket) // which fails only once the ticket has ended
-		}
 		d.stop(time.Now())
 		if d == s.witness {
 			s.witness = nil
@@ -149,7 +139,7 @@ func (s *scheduler) serve(now time.Time) {
 		}
 		s.clock = max(s.clock, j.tag)
 		j.tag += j.stride
-		j.device.send(j, now)
+		j.device.reader.send(j, now)
 	}
 }
 
@@ -163,11 +153,7 @@ func (s *scheduler) next(now time.Time) (next *job, readyAt time.Time) {
 			continue
 		}
 		s.idle = false
-		count, limit := s.lane(d)
-		if d.exchange.inFlight != nil || *count >= limit {
-			continue
-		}
-		switch held, until := d.heldBack(now); {
+		switch held, until := d.reader.heldBack(now); {
 		case held:
 			readyAt = earlier(readyAt, until)
 		case d == s.witness:
@@ -177,14 +163,6 @@ func (s *scheduler) next(now time.Time) (next *job, readyAt time.Time) {
 		}
 	}
 	return next, readyAt
-}
-
-// lane returns the count of reads in flight that d's next would add to, and its limit.
-func (s *scheduler) lane(d *Device) (count *int, limit int) {
-	if d.exchange.misses > 0 {
-		return &s.troubled, maxTroubled
-	}
-	return &s.healthy, s.window
 }
 
 // resetClock is for an idle link, on which no job is ahead of another.

@@ -3,8 +3,10 @@
 package poll
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/devsdk/devsdk/linux"
@@ -41,6 +43,54 @@ type Result struct {
 	Label string
 }
 
+// settling is how long a device may take to show a value that was written.
+const settling = 3 * time.Second
+
+// verdict is what is known so far of a write's outcome.
+type verdict struct {
+	point  *points.Point
+	reply  error // nil if the device surely accepted the write
+	result Result
+	err    error
+}
+
+// unread is for a point that could not be read back.
+func (v *verdict) unread(err error) {
+	v.result = Result{Outcome: WriteUnknown}
+	v.err = cmp.Or(v.reply, fmt.Errorf("the device accepted the write, but reading it back failed: %w", err))
+}
+
+// compare is for one that could. Even a write whose reply was lost or doubtful is verified
+// if the point holds the value.
+func (v *verdict) compare(value points.Value, label string, written points.Value) {
+	v.result = Result{Outcome: WriteDiffers, Value: value, Label: label}
+	switch {
+	case value == written:
+		v.result.Outcome, v.err = WriteVerified, nil
+	case v.reply != nil:
+		v.result.Outcome, v.err = WriteUnknown, v.reply
+	case value.IsNone():
+		v.err = errors.New("the device accepted the write, but the point reads back as invalid")
+	default:
+		v.err = fmt.Errorf("the device accepted the write, but the point reads back as %q", value)
+	}
+}
+
+// lags reports whether the point may yet show the value.
+func (v *verdict) lags() bool {
+	open := v.result.Outcome == WriteDiffers || v.result.Outcome == WriteUnknown
+	return open && v.point.Access.Readable() && !errors.Is(v.err, ErrMoved)
+}
+
+// settle calls verify, less and less often, while the point lags and it is not yet too late.
+func (v *verdict) settle(ctx context.Context, settled time.Time, verify func() error) {
+	for wait := settling / 30; v.lags() && time.Now().Before(settled); wait += wait / 2 {
+		if spacing.Sleep(ctx, min(wait, time.Until(settled))) != nil || verify() != nil {
+			return // the last read stands
+		}
+	}
+}
+
 // Write sets a point to a value in engineering units, ahead of the link's ordinary commands,
 // and reads it back, for up to three seconds until it shows. The write is never repeated,
 // and does not wait for a link that is down. Writing some bits of a register, or a point in
@@ -53,6 +103,9 @@ type Result struct {
 // Of the configuration it uses Unit, Map, Retries (for its reads) and WriteMultiple. For a
 // device that is being polled, use [Device.Write].
 func Write(ctx context.Context, link *linux.Device, c Config, name string, v points.Value) (Result, error) {
+	if c.Source != nil {
+		return Result{}, invalid(errors.New("a source is written through its Device"))
+	}
 	if err := c.check(link.Protocol()); err != nil {
 		return Result{}, err
 	}
@@ -64,20 +117,31 @@ func Write(ctx context.Context, link *linux.Device, c Config, name string, v poi
 
 // Write is the package's [Write], and also brings the device's readings up to date. When
 // writes come so fast that polls wait, they take about half of the link's time. A device
-// that has been removed is not written to.
+// that has been removed is not written to. For a source, see [Writer].
 func (d *Device) Write(ctx context.Context, name string, v points.Value) (Result, error) {
-	s := d.scheduler
-	w := writer{unitReader: unitReader{link: s.link}, visit: d.visitToWrite}
-	var err error
-	s.locked(func() {
-		w.config, err = d.config, d.remap.outdated
-		if d.stage == deviceRemoved {
-			err = errRemoved
-		}
-	})
+	d.scheduler.mu.Lock()
+	c, err := d.config, d.checkMap(d.config.Map)
+	d.scheduler.mu.Unlock()
 	if err != nil {
 		return Result{}, err
 	}
+	return d.reader.write(ctx, c, name, v)
+}
+
+// checkMap returns why the indexes of m no longer stand for the device's points, or nil.
+func (d *Device) checkMap(m *points.Map) error {
+	switch {
+	case d.stage == deviceRemoved:
+		return errRemoved
+	case m != d.config.Map:
+		return ErrMoved
+	}
+	return d.remap.outdated
+}
+
+func (d *modbusDevice) write(ctx context.Context, c Config, name string, v points.Value) (Result, error) {
+	s := d.scheduler
+	w := writer{unitReader: unitReader{link: s.link, config: c}, visit: d.visitToWrite}
 	result, err := w.run(ctx, name, v)
 	s.locked(func() {
 		if d.stage == deviceRemoved {
@@ -97,7 +161,7 @@ func (d *Device) Write(ctx context.Context, name string, v points.Value) (Result
 }
 
 // written replaces the readings that a write has outdated, or drops them until the next read.
-func (d *Device) written(w *writer, now time.Time) {
+func (d *modbusDevice) written(w *writer, now time.Time) {
 	m, x, changed := d.config.Map, &d.exchange, w.registers()
 	delete(d.counters, w.point.Name) // it was set on purpose
 	// With several requests at once, a device may answer an earlier read after the write.
@@ -115,7 +179,7 @@ func (d *Device) written(w *writer, now time.Time) {
 		switch {
 		case d.points[i].time.After(w.checkedAt): // a poll has come since
 		case m == w.config.Map && w.readBack.Range().Contains(m.Span(i)):
-			d.store(i, w.readBack, w.checkedAt)
+			d.decode(i, w.readBack, w.checkedAt)
 		default:
 			d.fail(i, Unreachable, errWritten, now)
 		}
