@@ -23,7 +23,7 @@ func (g *Gateway) answer(ctx context.Context, _ []byte, r *server.Request) ([]by
 		return nil, modbus.GatewayPathUnavailable
 	}
 	if to.isBroadcast() && !g.options.Broadcast {
-		g.log.Warn("refused unit 0, which is a broadcast here; see --unit-zero-as and --broadcast")
+		g.log.Warn("refused unit 0, which is a broadcast here; map it to another unit, or allow broadcasts")
 		return nil, modbus.GatewayPathUnavailable
 	}
 	if e := g.refusal(r, to); e != 0 {

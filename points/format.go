@@ -3,6 +3,7 @@ package points
 import (
 	"strconv"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -95,8 +96,11 @@ func appendJSONString(dst []byte, s string) []byte {
 		switch {
 		case r == '"' || r == '\\':
 			dst = append(dst, '\\', byte(r))
-		case r == '<' || r == '>' || r == '&' || r <= 0xffff && !unicode.IsPrint(r):
-			dst = appendHex(append(dst, `\u`...), uint16(r))
+		case r == '<' || r == '>' || r == '&' || !unicode.IsPrint(r):
+			var halves [2]uint16
+			for _, half := range utf16.AppendRune(halves[:0], r) {
+				dst = appendHex(append(dst, `\u`...), half)
+			}
 		default:
 			dst = utf8.AppendRune(dst, r)
 		}

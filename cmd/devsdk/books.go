@@ -9,8 +9,9 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/load"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
+	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/ledger"
 	"github.com/devsdk/devsdk/linux"
 )
@@ -53,21 +54,21 @@ func resultOf(r *load.Report) runResult {
 
 func (r *runCommand) print(ran *load.Report) error {
 	if n := ran.Tally.Verdicts[load.Refusal]; n > 0 {
-		warn(fmt.Errorf("%d of the replies were exceptions or errors, which count as completed", n))
+		cli.Warn(fmt.Errorf("%d of the replies were exceptions or errors, which count as completed", n))
 	}
-	if r.json {
-		return printJSON(resultOf(ran))
+	if r.JSON {
+		return cli.PrintJSON(resultOf(ran))
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	row := func(name, format string, args ...any) { fmt.Fprintf(table, name+"\t"+format+"\n", args...) }
 	b, caps := resultOf(ran), ran.Capabilities
-	row("device", "%s, %s", r.target(), r.name)
+	row("device", "%s, %s", r.target(), r.Name)
 	if caps.Fallback != nil {
 		row("backend", "%s, because %v", caps.Backend, caps.Fallback)
 	} else {
 		row("backend", "%s", caps.Backend)
 	}
-	row("load", "%s, depth %d, window %d, for %v", plural(r.devices, "connection"), r.load.Depth, caps.Window, brief(ran.Elapsed))
+	row("load", "%s, depth %d, window %d, for %v", report.Plural(r.devices, "connection"), r.load.Depth, caps.Window, brief(ran.Elapsed))
 	row("speed", "%.*f a second, p50 %v, p99 %v, %.4f allocations each", decimalsFor(b.PerSecond), b.PerSecond,
 		brief(ran.Latency.Quantile(0.5)), brief(ran.Latency.Quantile(0.99)), b.AllocsPerOp)
 	row("queued", "%d = %d accepted + %d rejected + %d pending", b.Queued, b.Accepted, b.Rejected, b.Pending)
@@ -112,10 +113,10 @@ func brief(d time.Duration) time.Duration {
 	return d.Round(unit)
 }
 
-func (p progress) showBooks(b ledger.Books, elapsed time.Duration, down int) {
+func showBooks(p cli.Progress, b ledger.Books, elapsed time.Duration, down int) {
 	text := fmt.Sprintf("%.1fs: %d completed, %d timed out, %d failed", elapsed.Seconds(), b.Completed, b.TimedOut, b.Failed)
 	if down > 0 {
-		text += "; waiting for " + plural(down, "link")
+		text += "; waiting for " + report.Plural(down, "link")
 	}
-	p.show(text)
+	p.Show(text)
 }

@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
+
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 )
 
 const (
@@ -53,9 +55,9 @@ func openConsole() (*console, error) {
 		c.close()
 		return nil, fmt.Errorf("setting up the terminal: %w", err)
 	}
-	stderr = c.editor
+	cli.Stderr = c.editor
 	if term.IsTerminal(unix.Stdout) {
-		stdout = c.editor
+		cli.Stdout = c.editor
 	}
 	return c, nil
 }
@@ -75,8 +77,8 @@ func keepInterrupt() error {
 
 func (c *console) close() {
 	if c.editor != nil {
-		stdout, stderr = os.Stdout, os.Stderr
-		fmt.Fprint(stderr, "\r\x1b[K")
+		cli.Stdout, cli.Stderr = os.Stdout, os.Stderr
+		fmt.Fprint(cli.Stderr, "\r\x1b[K")
 		_ = term.Restore(unix.Stdin, c.restore) // it fails only if the terminal is gone
 	}
 }

@@ -11,9 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/doctor"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/linux"
 )
 
@@ -37,14 +39,15 @@ asked for cannot start.`,
 			return cmp.Or(printFindings(doctor.Examine(), asJSON), startErr)
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	addBackend(cmd, &backend)
-	return cmd
+	t := &config.Table{}
+	t.Switch(&asJSON, "json", "print JSON")
+	cli.AddBackend(t, &backend)
+	return cli.WithFlags(cmd, t)
 }
 
 func printFindings(examined doctor.Report, asJSON bool) error {
 	if asJSON {
-		return printJSON(examined)
+		return cli.PrintJSON(examined)
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, f := range examined.Findings {

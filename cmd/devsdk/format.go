@@ -10,7 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/internal/app/spelling"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
@@ -125,7 +126,7 @@ func exact[T modbus.Number](v T) value {
 
 func unsigned[T uint16 | uint32 | uint64]() *format {
 	return numeric(func(s string, bits int) (T, error) {
-		digits, base := splitBase(s)
+		digits, base := config.SplitBase(s)
 		n, err := strconv.ParseUint(digits, base, bits)
 		if err != nil {
 			return 0, fmt.Errorf("%q is not a uint%d, a whole number from 0 to %d; --as chooses another type", s, bits, ^T(0))
@@ -136,13 +137,13 @@ func unsigned[T uint16 | uint32 | uint64]() *format {
 
 func signed[T int16 | int32 | int64]() *format {
 	return numeric(func(s string, bits int) (T, error) {
-		if digits, base := splitBase(s); base != 10 { // a pattern of bits, so 0xFFFF is -1
+		if digits, base := config.SplitBase(s); base != 10 { // a pattern of bits, so 0xFFFF is -1
 			if n, err := strconv.ParseUint(digits, base, bits); err == nil {
 				return T(n), nil
 			}
 		}
 		most := int64(math.MaxInt64) >> (64 - bits)
-		n, err := parseInt(s, -most-1, most)
+		n, err := config.ParseInt(s, -most-1, most)
 		return T(n), err
 	}, exact)
 }

@@ -10,57 +10,37 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/clientport"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/monitor"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/netaddr"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/owed"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
 	"github.com/devsdk/devsdk/gateway"
 	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/internal/app/listen"
+	"github.com/devsdk/devsdk/internal/app/monitor"
+	"github.com/devsdk/devsdk/internal/app/owed"
+	"github.com/devsdk/devsdk/internal/app/spelling"
+	"github.com/devsdk/devsdk/internal/app/tuning"
 	"github.com/devsdk/devsdk/internal/logthrottle"
+	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/linux"
 )
 
 // metricsOff is both the value of --metrics and the line printed for no address.
 const metricsOff = "off"
 
-const (
-	defaultMaxClients, mostClients   = 256, 10000
-	defaultMaxPipeline, mostPipeline = 256, 4096
-	defaultIdleTimeout               = 10 * time.Minute
-
-	// gatewayBackoff is short because a request may have to wait it out, when the
-	// device keeps closing idle connections.
-	gatewayBackoff = 500 * time.Millisecond
-
-	// The driver's limits on timeouts in a row, which retries would reach sooner.
-	usualDeadAfter, usualReopenAfter = 3, 5
-)
-
-type gatewayFlags struct {
-	sharingFlags
-	link    linkFlags
+type gatewayCommand struct {
+	config.Gateway
+	link    cli.Link
 	metrics string
 }
 
-// sharingFlags are a gateway's own flags, which are also its keys in a site file.
-type sharingFlags struct {
-	clients    clientFlags
-	options    gateway.Options
-	unitZeroAs uint8
-	mapUnit    []string
-}
-
 func newGateway() *cobra.Command {
-	var g gatewayFlags
+	g := gatewayCommand{metrics: metricsOff}
 	cmd := &cobra.Command{
 		Use:   "gateway ADDRESS",
 		Short: "Share one Modbus link among many Modbus clients",
@@ -78,217 +58,152 @@ Modbus has no authentication: whoever can connect can write, unless --read-only,
   devsdk gateway plc:502 --listen :1502 --allow 192.168.1.0/24 --read-only --metrics 9502
   devsdk gateway inverter --cache 1s --retries 2 --map-unit 255=1
   devsdk gateway plc --listen 'tls://:802?cert=server.pem&key=server.key&ca=clients.pem'`,
-		Args: needs("ADDRESS"),
+		Args: cli.Needs("ADDRESS"),
 		RunE: func(cmd *cobra.Command, args []string) error { return g.run(cmd.Context(), args[0]) },
 	}
-	g.add(cmd)
-	return cmd
+	t := &config.Table{}
+	g.AddFields(t)
+	t.Text(&g.metrics, "metrics", "the `address` of /metrics and /healthz: HOST:PORT, PORT or :PORT")
+	g.link.AddModbus(t)
+	t.Field("json").Help = "log in JSON"
+	return cli.WithFlags(cmd, t)
 }
 
-func (g *gatewayFlags) add(cmd *cobra.Command) {
-	g.addSharing(cmd)
-	cmd.Flags().StringVar(&g.metrics, "metrics", metricsOff, "the `address` of /metrics and /healthz: HOST:PORT, PORT or :PORT")
-	g.link.addModbus(cmd)
-	cmd.Flags().Lookup("json").Usage = "log in JSON"
-}
-
-// addSharing adds the flags that say who shares a link, and how.
-func (g *sharingFlags) addSharing(cmd *cobra.Command) {
-	o, f := &g.options, cmd.Flags()
-	g.clients.add(cmd)
-	f.BoolVar(&o.ReadOnly, "read-only", o.ReadOnly, "pass only the functions that are known to read")
-	f.StringSliceVar(&o.WriteRoles, "write-role", nil, "let only clients whose certificate has this `role` write; repeatable")
-	intFlag(cmd, &o.Retries, "retries", 0, gateway.MaxRetries, "send a read (functions 1 to 4) again up to this often, if its reply is lost")
-	pauseFlag(cmd, &o.Cache, "cache", "let equal reads share a reply for this long")
-	f.StringSliceVar(&g.mapUnit, "map-unit", nil, "send requests for one unit to another, as `FROM=TO`; repeatable")
-	intFlag(cmd, &g.unitZeroAs, "unit-zero-as", 1, 255, "send requests for unit 0 to this unit")
-	f.BoolVar(&o.Broadcast, "broadcast", false, "let writes to unit 0 onto a serial bus, where every unit obeys them")
-}
-
-// deviceOptions turns the flags into the settings of the gateway's link.
-func (g *gatewayFlags) deviceOptions(target string) (linux.Options, error) {
-	o, err := g.link.options(target)
-	if err != nil {
-		return o, err
+// resolve turns the flags into the settings of the gateway's link, and its clients' address.
+func (g *gatewayCommand) resolve(ctx context.Context, target string) (o linux.Options, clients address.Address, err error) {
+	if g.Options.ReadOnly && g.Options.WriteRoles != nil {
+		return o, clients, config.Invalid("--write-role lets some clients write, and --read-only none")
 	}
-	if !g.link.strictSetup {
+	if o, err = g.link.Options(ctx, target); err != nil {
+		return o, clients, err
+	}
+	if !g.link.StrictSetup {
 		o.CheckSetup = nil // the log has each refusal, and never blocks
 	}
-	allowForRetries(&o, g.options.Retries)
-	o.Quota = g.clients.options.MaxClients // a client has one command in the driver at most
-	o.MaxBackoff, o.Logger = gatewayBackoff, nil
-	return o, g.link.check(&o)
+	tuning.AllowForRetries(&o, g.Options.Retries)
+	o.Quota = g.Options.Clients.MaxClients // a client has one command in the driver at most
+	o.MaxBackoff = tuning.GatewayBackoff
+	o.Logger = nil
+	clients, err = listen.Parse(g.Listen)
+	return o, clients, cmp.Or(g.link.Check(&o), setting.About("listen", err), cmp.Or(g.Resolve(&g.link.Link, clients)...))
 }
 
-// allowForRetries raises the default limits on timeouts in a row.
-func allowForRetries(o *linux.Options, retries int) {
-	tries := 1 + retries
-	o.DeadAfter, o.ReopenAfter = cmp.Or(o.DeadAfter, tries*usualDeadAfter), cmp.Or(o.ReopenAfter, tries*usualReopenAfter)
-}
-
-// unitMap reads --map-unit and --unit-zero-as, for a link that speaks a protocol.
-func (g *sharingFlags) unitMap(link protoName) (map[uint8]uint8, error) {
-	units := map[uint8]uint8{}
-	if g.unitZeroAs != 0 {
-		units[0] = g.unitZeroAs
+func (g *gatewayCommand) logFormat(w io.Writer) slog.Handler {
+	if g.link.Trace {
+		return cli.TraceHandler(w, g.link.Name)
 	}
-	for _, pair := range g.mapUnit {
-		from, to, err := parseUnitPair(pair)
-		if err != nil {
-			return nil, usagef("--map-unit: %w", err)
-		}
-		if other, ok := units[from]; ok && other != to {
-			return nil, usagef("unit %d is mapped to both %d and %d", from, other, to)
-		}
-		units[from] = to
-	}
-	switch {
-	case g.options.Broadcast && units[0] != 0:
-		return nil, usagef("unit 0 cannot be both a broadcast and unit %d", units[0])
-	case g.options.Broadcast && link == protoModbusTCP:
-		return nil, usagef("Modbus TCP has no broadcasts: unit 0 is passed on like any other")
-	}
-	return units, nil
-}
-
-// checkRoles refuses a --write-role that could not be enforced on the clients of an address.
-func (g *sharingFlags) checkRoles(listen address.Address) error {
-	switch roles := g.options.WriteRoles; {
-	case roles == nil:
-		return nil
-	case len(roles) == 0 || slices.Contains(roles, ""):
-		return usagef("--write-role is empty: name a role, or leave the flag out")
-	case listen.Security.CA == "":
-		return usagef("--write-role needs client certificates: give --listen as tls://HOST:PORT?cert=FILE&key=FILE&ca=FILE")
-	}
-	return nil
-}
-
-func (g *gatewayFlags) logFormat(w io.Writer) slog.Handler {
-	if g.link.trace {
-		return traceHandler(w, g.link.name)
-	}
-	return logHandler(w, g.link.json, &slog.HandlerOptions{ReplaceAttr: advice.DescribeAttr})
+	return cli.LogHandler(w, g.link.JSON, &slog.HandlerOptions{ReplaceAttr: cli.Flags.DescribeAttr})
 }
 
 // run takes the ports before the device, so that a second gateway started by
 // mistake leaves the device alone.
-func (g *gatewayFlags) run(ctx context.Context, target string) error {
-	if g.options.ReadOnly && g.options.WriteRoles != nil {
-		return usagef("--write-role lets some clients write, and --read-only none")
-	}
-	device, err := g.deviceOptions(target)
+func (g *gatewayCommand) run(ctx context.Context, target string) error {
+	o, where, err := g.resolve(ctx, target)
 	if err != nil {
 		return err
 	}
-	units, err := g.unitMap(g.link.name)
+	clients, err := listen.Open(ctx, where)
 	if err != nil {
-		return err
-	}
-	if g.options.Clients, err = g.clients.serverOptions(g.link.widths()); err != nil {
-		return err
-	}
-	listen, err := clientport.Parse(g.clients.listen)
-	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
-	}
-	if err := g.checkRoles(listen); err != nil {
-		return err
-	}
-	clients, err := clientport.Open(ctx, listen)
-	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
+		return setting.About("listen", err)
 	}
 	defer clients.Close()
 	var metrics net.Listener
 	if spelling.Word(g.metrics) != metricsOff {
-		if metrics, err = netaddr.Listen(g.metrics); err != nil {
-			return fmt.Errorf("--metrics: %w", err)
+		if metrics, err = listen.TCP(g.metrics); err != nil {
+			return setting.About("metrics", err)
 		}
 		defer metrics.Close()
 	}
 	log := logqueue.Stderr(g.logFormat)
 	defer log.Close()
-	note := owed.UserFolder().Find(g.link.target)
-	device.Owed = note.Owed
-	s, err := g.open(device, units, log)
+	r, err := g.open(o, log.Logger)
 	if err != nil {
 		return err
 	}
 	g.announce(log.Logger, clients, metrics)
-	if err := errors.Join(serveGateway(ctx, s, clients, metrics), closeGateway(s, note)); err != nil {
+	if err := errors.Join(r.serve(ctx, clients, metrics), r.close()); err != nil {
 		log.Error("failed", "cause", err) // writing it to stderr directly could block for ever
-		return errReported
+		return cli.ErrReported
 	}
 	return nil
 }
 
-// open starts to connect, and returns at once: the device may be absent.
-func (g *gatewayFlags) open(device linux.Options, units map[uint8]uint8, log *logqueue.Log) (s monitor.Subject, err error) {
-	s.Log = log
-	if s.Loop, err = linux.NewLoop(linux.LoopOptions{Backend: device.Backend, Logger: logthrottle.New(log.Logger)}); err != nil {
-		return s, err
-	}
-	if s.Device, err = s.Loop.Open(g.link.target, device); err == nil {
-		o := g.options
-		o.Routes, o.Deadline, o.Logger = []gateway.Route{{Device: s.Device, Map: units}}, device.Deadline, log.Logger
-		s.Gateway, err = gateway.New(o)
-	}
-	if err != nil {
-		return s, errors.Join(err, s.Loop.Close())
-	}
-	return s, nil
+// runningGateway is a gateway with its one link.
+type runningGateway struct {
+	gateway *gateway.Gateway
+	loop    *linux.Loop
+	link    *linux.Device
+	note    *owed.Note
+	log     *slog.Logger
 }
 
-// serveGateway serves Modbus and, unless metrics is nil, HTTP. It returns when
-// ctx ends or either of them stops.
-func serveGateway(ctx context.Context, s monitor.Subject, clients *clientport.Port, metrics net.Listener) error {
+// open starts to connect, and returns at once: the device may be absent.
+func (g *gatewayCommand) open(o linux.Options, log *slog.Logger) (r runningGateway, err error) {
+	r = runningGateway{note: owed.UserFolder().Find(g.link.Target), log: log}
+	o.Owed = r.note.Owed
+	if r.loop, err = linux.NewLoop(linux.LoopOptions{Backend: o.Backend, Logger: logthrottle.New(log)}); err != nil {
+		return r, err
+	}
+	if r.link, err = r.loop.Open(g.link.Target, o); err == nil {
+		g.Options.Routes = []gateway.Route{{Device: r.link, Map: g.Units}}
+		g.Options.Logger = log
+		r.gateway, err = gateway.New(g.Options)
+	}
+	if err != nil {
+		return r, errors.Join(err, r.loop.Close())
+	}
+	return r, nil
+}
+
+// serve serves Modbus and, unless metrics is nil, HTTP. It returns when ctx ends or either
+// of them stops.
+func (r *runningGateway) serve(ctx context.Context, clients *listen.Port, metrics net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var web sync.WaitGroup
 	var webErr error
 	if metrics != nil {
 		web.Go(func() {
-			webErr = monitor.Serve(ctx, metrics, monitor.Handler(s), s.Log.Logger)
+			webErr = monitor.Serve(ctx, metrics, monitor.GatewayHandler(r.gateway, r.loop, r.link, r.log), r.log)
 			cancel()
 		})
 	}
-	err := clients.Serve(ctx, s.Gateway, s.Log.Logger)
+	err := clients.Serve(ctx, r.gateway, r.log)
 	cancel()
 	web.Wait()
 	return errors.Join(err, webErr)
 }
 
-// closeGateway releases the link, logs the books, and reports if they do not balance.
-func closeGateway(s monitor.Subject, note *owed.Note) error {
-	err := s.Loop.Close()
-	if err := note.Leave(s.Device.Owed()); err != nil {
-		s.Log.Warn("left no note", "cause", err)
+// close releases the link, logs the books, and reports if they do not balance.
+func (r *runningGateway) close() error {
+	err := r.loop.Close()
+	if err := r.note.Leave(r.link.Owed()); err != nil {
+		r.log.Warn("left no note", "cause", err)
 	}
-	b := s.Device.Snapshot()
+	b := r.link.Snapshot()
 	if err = errors.Join(err, b.Check()); err == nil && b.Pending+b.Live > 0 {
 		err = fmt.Errorf("%d commands are pending and %d live after the stop", b.Pending, b.Live)
 	}
-	s.Log.Info("stopped", "balanced", err == nil,
+	r.log.Info("stopped", "balanced", err == nil,
 		"queued", b.Queued, "accepted", b.Accepted, "rejected", b.Rejected, "pending", b.Pending,
 		"completed", b.Completed, "timed_out", b.TimedOut, "cancelled", b.Cancelled, "failed", b.Failed, "live", b.Live)
 	return err
 }
 
-func (g *gatewayFlags) announce(log *slog.Logger, clients *clientport.Port, metrics net.Listener) {
+func (g *gatewayCommand) announce(log *slog.Logger, clients *listen.Port, metrics net.Listener) {
 	second := metricsOff
 	if metrics != nil {
 		second = metrics.Addr().String()
 	}
 	printOrMoveOn(fmt.Sprintf("%s\n%s\n", clients.Name, second))
-	log.Info("listening", "clients", clients.Name, "metrics", second, "read_only", g.options.ReadOnly, "version", version())
+	log.Info("listening", "clients", clients.Name, "metrics", second, "read_only", g.Options.ReadOnly, "version", cli.Version())
 	switch {
 	case clients.IsSerial():
-		if len(g.options.Clients.Units) == 0 {
+		if len(g.Options.Clients.Units) == 0 {
 			log.Info("every unit is answered; on a bus that has other devices, give --listen-units")
 		}
 	case clients.IsLoopback():
 		log.Info("only this machine can connect; --listen :PORT takes clients on every interface")
-	case len(g.options.Clients.Allow) == 0 && clients.IsPublic():
+	case len(g.Options.Clients.Allow) == 0 && clients.IsPublic():
 		log.Warn("any host that reaches this port can command the device; see --allow and --read-only")
 	}
 }

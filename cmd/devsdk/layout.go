@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/spf13/cobra"
-
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -20,10 +20,10 @@ type layout struct {
 	words int // of 16 bits, in one register
 }
 
-func (l *layout) addLayout(cmd *cobra.Command, usage string) {
+func (l *layout) addLayout(t *config.Table, usage string) {
 	l.as, l.words = formats[0], 1
-	cmd.Flags().Var(parsed[*format]{&l.as, "type", parseFormat}, "as", usage)
-	cmd.Flags().Var(parsed[modbus.Order]{&l.order, "name", modbus.ParseOrder}, "order",
+	config.Add(t, &l.as, "as", "type", parseFormat, usage)
+	config.Add(t, &l.order, "order", "name", modbus.ParseOrder,
 		"the order of a value's bytes: abcd, cdab, badc or dcba (default abcd)")
 }
 
@@ -49,7 +49,7 @@ func (l *layout) size(p point) (int, error) {
 	case !l.fits() && !p.Table.HasBits():
 		return 0, fmt.Errorf("a %v does not fit registers of %d bytes", l.as, 2*l.words)
 	case size%stride != 0:
-		return 0, fmt.Errorf("the range has %s, and each %v takes %d", plural(size, "register"), l.as, stride)
+		return 0, fmt.Errorf("the range has %s, and each %v takes %d", report.Plural(size, "register"), l.as, stride)
 	case int(p.Offset)+size > addresses:
 		return 0, errors.New("it runs past address 65535")
 	}

@@ -6,36 +6,17 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 )
-
-const (
-	exitFailed = 1
-	exitUsage  = 2
-)
-
-// errReported fails a command that has already said what went wrong.
-var errReported = errors.New("failed")
-
-// usageError is a command line that can never work, like [core.ErrInvalid].
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error {
-	return usageError{fmt.Errorf(format, args...)}
-}
 
 func main() {
 	if runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == "" {
@@ -48,14 +29,14 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), stops...)
 	// A second signal kills, though not at once: timeout(1) sends each of its own twice.
 	context.AfterFunc(ctx, func() { time.AfterFunc(100*time.Millisecond, stop) })
-	os.Exit(execute(ctx, newRoot()))
+	os.Exit(cli.Execute(ctx, newRoot()))
 }
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "devsdk",
 		Short:         "Command devices over serial ports and sockets",
-		Version:       version(),
+		Version:       cli.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Long: `Command devices over serial ports and sockets.
@@ -69,37 +50,4 @@ The exit status is 0 for success, 1 for a failed operation and 2 for a usage err
 	}
 	root.AddCommand(newRead(), newWrite(), newMap(), newPoll(), newScan(), newSend(), newRun(), newSim(), newGateway(), newServe(), newSniff(), newDoctor())
 	return root
-}
-
-// execute runs the command line and returns the exit status.
-func execute(ctx context.Context, root *cobra.Command) int {
-	parsed := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
-	root.SetArgs(shieldNegatives(root, os.Args[1:]))
-	cmd, err := root.ExecuteContextC(ctx)
-	if failure := closeCapture(cmd); failure != nil {
-		warn(failure)
-		err = cmp.Or(err, errReported)
-	}
-	switch {
-	case err == nil:
-		return 0
-	case errors.Is(err, errReported):
-		return exitFailed
-	case !parsed:
-		warn(explainUsage(cmd, err))
-		return exitUsage
-	}
-	warn(err)
-	if errors.Is(err, core.ErrInvalid) || errors.As(err, new(usageError)) {
-		return exitUsage
-	}
-	return exitFailed
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

@@ -5,19 +5,24 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/mapfile"
 )
 
 type mapCommand struct {
-	mapFlags
+	list    config.List
+	limits  points.Limits
 	plan    bool
 	latency time.Duration
 }
@@ -38,34 +43,34 @@ ADDRESS, which is not opened, or else for a serial line at 9600 baud.`,
 		Example: `  devsdk map maker.xlsx --table holding --scale divide > meter.csv
   devsdk map meter.csv --plan '/dev/ttyUSB0?baud=19200&parity=even'`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			return needs("FILE")(cmd, args[:len(args)-min(1, len(args)/2)]) // with or without an address
+			return cli.Needs("FILE")(cmd, args[:len(args)-min(1, len(args)/2)]) // with or without an address
 		},
 		RunE: func(_ *cobra.Command, args []string) error { return c.run(args[0], args[1:]) },
 	}
-	cmd.Flags().SortFlags = false
-	c.addList(cmd)
-	cmd.Flags().BoolVar(&c.plan, "plan", false, "print the reads instead")
-	c.addLimits(cmd)
-	pauseFlag(cmd, &c.latency, "latency", "for the plan, how long the device takes to begin a reply")
-	return cmd
+	t := &config.Table{}
+	c.list.AddFields(t, nil)
+	t.Switch(&c.plan, "plan", "print the reads instead")
+	config.AddLimits(t, &c.limits)
+	t.Pause(&c.latency, "latency", "for the plan, how long the device takes to begin a reply")
+	return cli.WithFlags(cmd, t)
 }
 
 func (c *mapCommand) run(path string, link []string) error {
 	if !c.plan && len(link) > 0 {
-		return usagef("an address is for --plan")
+		return config.Invalid("an address is for --plan")
 	}
 	cost, about, err := c.cost(append(link, "/dev/ttyS0")[0])
 	if err != nil {
 		return err
 	}
-	m, err := c.load(path)
+	m, err := cli.LoadList(&c.list, path, os.Args)
 	switch {
 	case err != nil:
 		return err
 	case c.plan:
 		return c.printPlan(m, cost, about)
 	}
-	return mapfile.Write(stdout, m)
+	return mapfile.Write(cli.Stdout, m)
 }
 
 // cost returns the cost of reads on a link, and the link in words.
@@ -93,7 +98,7 @@ func (c *mapCommand) printPlan(m *points.Map, cost points.Cost, link string) err
 			due, singly = append(due, i), singly+cost.Of(m.Span(i))
 		}
 	}
-	out := bufio.NewWriter(stdout)
+	out := bufio.NewWriter(cli.Stdout)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "read\tcount\tpoints\ttime\tunlisted")
 	reads, spare := points.NewPlanner(m, cost, c.limits).Plan(due), 0
@@ -111,7 +116,7 @@ func (c *mapCommand) printPlan(m *points.Map, cost points.Cost, link string) err
 	}
 	table.Flush() // a failure to write shows in out's
 	fmt.Fprintf(out, "\n%s in %s: %s %s, with a latency of %v. One by one: %s.\n",
-		plural(len(due), "point"), plural(len(reads), "read"), milliseconds(total), link, c.latency, milliseconds(singly))
+		report.Plural(len(due), "point"), report.Plural(len(reads), "read"), milliseconds(total), link, c.latency, milliseconds(singly))
 	if spare > 0 {
 		fmt.Fprintf(out, "Unlisted addresses that are read: %d. `--max-gap 0` reads none.\n", spare)
 	}

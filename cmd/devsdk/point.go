@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -68,12 +69,12 @@ func parsePoint(s string) (point, error) {
 	case len(rest) > 1:
 		err = errPointForm
 	case len(rest) == 1:
-		if p.count, err = parseInt(rest[0], 1, addresses); err != nil {
+		if p.count, err = config.ParseInt(rest[0], 1, addresses); err != nil {
 			err = fmt.Errorf("the count %w", err)
 		}
 	}
 	if err != nil {
-		return point{}, usagef("point %q: %w", s, err)
+		return point{}, config.Invalid("point %q: %w", s, err)
 	}
 	return p, nil
 }
@@ -81,7 +82,7 @@ func parsePoint(s string) (point, error) {
 // cutLastRange is cutRange, except for a dash in the name of a table.
 func cutLastRange(s string) (first, last string, found bool) {
 	digit := max(0, strings.IndexAny(s, "0123456789"))
-	first, last, found = cutRange(s[digit:])
+	first, last, found = config.CutRange(s[digit:])
 	return s[:digit] + first, last, found
 }
 

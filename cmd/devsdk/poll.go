@@ -3,57 +3,36 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/internal/app/pattern"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
-	"github.com/devsdk/devsdk/points/sunspec"
 )
 
 type pollCommand struct {
-	linkFlags
-	pollFlags
+	cli.Link
+	polling  config.Polling
 	unitList string
 	count    int
 	csv      bool
-}
 
-// pollFlags say what to poll on a unit, and are also a device's keys in a site file.
-type pollFlags struct {
-	source mapSource
-	only   []string
-	every  time.Duration
-}
-
-func (p *pollFlags) addPolling(cmd *cobra.Command) {
-	p.every = time.Second
-	cmd.Flags().StringArrayVar(&p.only, "only", nil, "poll only the names that match a `pattern` with * and ?, or one of several with commas; repeatable")
-	cmd.Flags().Var(parsed[time.Duration]{&p.every, "time", parsePeriod}, "every", "the period of points that have none in the map; 0 is back to back")
-	p.source.addSource(cmd)
-	p.source.addLimits(cmd)
-}
-
-// pollConfig returns what the flags mean for a unit, once its points have been chosen.
-func (p *pollFlags) pollConfig(unit uint8, m *points.Map, only func(*points.Point) bool) poll.Config {
-	return poll.Config{
-		Unit: unit, Map: m, Only: only, Every: cmp.Or(p.every, poll.BackToBack),
-		Retries: p.source.retries, Limits: new(p.source.limits),
-	}
+	list    *points.Map // nil for SunSpec
+	sunSpec config.SunSpec
 }
 
 func newPoll() *cobra.Command {
-	var c pollCommand
+	c := pollCommand{unitList: "1"}
 	cmd := &cobra.Command{
 		Use:   "poll ADDRESS --map FILE|sunspec",
 		Short: "Show a device's named values, and keep them fresh",
@@ -64,30 +43,30 @@ line. The exit status is 1 if some point was refused or unreachable at the end.`
 		Example: `  devsdk poll '/dev/ttyUSB0?baud=9600&parity=even' --map meter.csv --unit 1,2
   devsdk poll inverter --map sunspec --only '103.*' --every 5s --csv > today.csv
   devsdk poll plc-7 --map plc.xlsx --count 1 --json`,
-		Args: needs("ADDRESS"),
+		Args: cli.Needs("ADDRESS"),
 		RunE: c.run,
 	}
-	f := cmd.Flags()
-	f.StringVar(&c.unitList, "unit", "1", "the Modbus unit, or a `list` such as 1,2,5-7")
-	intFlag(cmd, &c.count, "count", 1, math.MaxInt32, "stop after so many cycles")
-	f.BoolVar(&c.csv, "csv", false, "print CSV")
-	c.addPolling(cmd)
-	c.addModbus(cmd)
-	return cmd
+	t := &config.Table{}
+	t.Text(&c.unitList, "unit", "the Modbus unit, or a `list` such as 1,2,5-7")
+	config.Int(t, &c.count, "count", 1, math.MaxInt32, "stop after so many cycles")
+	t.Switch(&c.csv, "csv", "print CSV")
+	c.polling.AddFields(t)
+	c.AddModbus(t)
+	return cli.WithFlags(cmd, t)
 }
 
 func (c *pollCommand) run(cmd *cobra.Command, args []string) error {
-	o, err := c.prepare(args[0])
+	o, err := c.prepare(cmd.Context(), args[0])
 	if err != nil {
 		return err
 	}
-	dev, closeLink, err := openLink(cmd.Context(), c.target, o)
+	dev, closeLink, err := cli.OpenLink(cmd.Context(), c.Target, o)
 	if err != nil {
 		return err
 	}
 	defer closeLink()
 
-	live := !c.json && !c.csv && !c.trace && canShowTable()
+	live := !c.JSON && !c.csv && !c.Trace && canShowTable()
 	poller := poll.New(poll.Options{EveryReading: !live, Cycles: c.count})
 	defer poller.Close()
 	devices, err := c.addUnits(cmd.Context(), poller, dev, live)
@@ -101,57 +80,63 @@ func (c *pollCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 // prepare checks all that can be checked before the link is opened.
-func (c *pollCommand) prepare(address string) (o linux.Options, err error) {
-	if c.csv && c.json {
-		return o, usagef("give --csv or --json, not both")
+func (c *pollCommand) prepare(ctx context.Context, address string) (o linux.Options, err error) {
+	if c.csv && c.JSON {
+		return o, config.Invalid("give --csv or --json, not both")
 	}
-	if c.units, err = parseUnits(strings.Split(c.unitList, ",")); err != nil {
-		return o, usagef("--unit: %w", err)
-	}
-	if o, err = c.options(address); err != nil {
+	if c.Units, err = config.ParseUnits("unit", strings.Split(c.unitList, ",")); err != nil {
 		return o, err
 	}
-	for _, unit := range c.units {
-		if err := c.check(&o, core.Command{Payload: anyRead, Unit: unit}); err != nil {
+	if o, err = c.Options(ctx, address); err != nil {
+		return o, err
+	}
+	for _, unit := range c.Units {
+		if err := c.Check(&o, core.Command{Payload: config.AnyRead, Unit: unit}); err != nil {
 			return o, err
 		}
 	}
-	if err := c.source.prepare(); err != nil || c.source.fromFile == nil {
-		return o, err
+	c.list, c.sunSpec, err = cli.LoadSource(c.Table, &c.polling.Source)
+	if c.list != nil {
+		_, err = c.choose(c.list)
 	}
-	_, err = choosePoints(c.only, c.source.fromFile)
 	return o, err
 }
 
-// anyRead stands for the reads of a map, to check that a unit can be read.
-var anyRead = []byte{3, 0, 0, 0, 1}
+// choose returns the test for --only, or nil. Each pattern must match in one of the maps.
+func (c *pollCommand) choose(maps ...*points.Map) (func(*points.Point) bool, error) {
+	only, err := pattern.Choose(c.polling.Only, pattern.Readable(slices.Compact(maps)...))
+	if err != nil {
+		return nil, config.Invalid("%w", err)
+	}
+	return only, nil
+}
 
 // addUnits starts no unit until it has the maps of all.
 func (c *pollCommand) addUnits(ctx context.Context, poller *poll.Poller, dev *linux.Device, live bool) (devices []*poll.Device, err error) {
-	maps := make([]*points.Map, len(c.units))
-	for i, unit := range c.units {
-		var models []sunspec.Model
-		if maps[i], models, err = c.source.mapOf(ctx, dev, unit); err != nil {
-			return nil, err
+	var units []poll.Config
+	var maps []*points.Map
+	for _, unit := range c.Units {
+		one := c.polling.Config(unit)
+		one.Map = c.list
+		if one.Map == nil {
+			if err := c.sunSpec.Discover(ctx, dev, &one, noteMap(unit, live)); err != nil {
+				return nil, err
+			}
 		}
-		noteMap(unit, maps[i], models)
+		units = append(units, one)
+		maps = append(maps, one.Map)
 	}
-	only, err := choosePoints(c.only, slices.Compact(slices.Clone(maps))...)
+	only, err := c.choose(maps...)
 	if err != nil {
 		return nil, err
 	}
-	for i, unit := range c.units {
-		if !hasPoint(maps[i], only) && len(c.only) > 0 {
+	for _, one := range units {
+		one.Only = only
+		chosen := func(name string) bool { return only(&points.Point{Name: name}) }
+		if only != nil && !slices.ContainsFunc(pattern.Readable(one.Map), chosen) {
 			continue // the patterns are for other units
 		}
-		config := c.pollConfig(unit, maps[i], only)
-		config.Remap = c.source.remap(dev, unit, func(m *points.Map, models []sunspec.Model) {
-			if !live { // a line would be drawn over the table
-				note(fmt.Sprintf("unit %d: its SunSpec models have changed", unit))
-				noteMap(unit, m, models)
-			}
-		})
-		d, err := poller.Add(dev, config)
+		d, err := poller.Add(dev, one)
 		if err != nil {
 			return nil, err
 		}
@@ -161,72 +146,18 @@ func (c *pollCommand) addUnits(ctx context.Context, poller *poll.Poller, dev *li
 }
 
 // noteMap says what a SunSpec device has that its map lacks.
-func noteMap(unit uint8, m *points.Map, models []sunspec.Model) {
-	for _, text := range mapNotes(m, models) {
-		note(fmt.Sprintf("unit %d: %s", unit, text))
-	}
-}
-
-func mapNotes(m *points.Map, models []sunspec.Model) (notes []string) {
-	if why := m.Incomplete(); why != "" {
-		notes = append(notes, why+", so it may have more")
-	}
-	for _, model := range models {
-		if !model.Known {
-			notes = append(notes, fmt.Sprintf("model %d is skipped; --models can supply its layout", model.ID))
+func noteMap(unit uint8, live bool) func(changed bool, notes []error) {
+	return func(changed bool, notes []error) {
+		if changed && live { // a line would be drawn over the table
+			return
 		}
-		for _, text := range model.Notes {
-			notes = append(notes, fmt.Sprintf("model %s: %s", model.Name, text))
+		if changed {
+			cli.Note(fmt.Sprintf("unit %d: its SunSpec models have changed", unit))
+		}
+		for _, note := range notes {
+			cli.Warn(fmt.Errorf("unit %d: %w", unit, note))
 		}
 	}
-	return notes
-}
-
-// choosePoints returns the test for --only. Each pattern must match a readable point in one
-// of the maps. A comma separates patterns, unless the whole matches.
-func choosePoints(only []string, maps ...*points.Map) (func(*points.Point) bool, error) {
-	found := func(pattern string) bool {
-		test := matching([]string{pattern})
-		return slices.ContainsFunc(maps, func(m *points.Map) bool { return hasPoint(m, test) })
-	}
-	patterns := []string{"*"}
-	if len(only) > 0 {
-		patterns = nil
-	}
-	for _, list := range only {
-		if found(list) {
-			patterns = append(patterns, list)
-			continue
-		}
-		for pattern := range strings.SplitSeq(list, ",") {
-			if !found(pattern) {
-				return nil, usagef("--only: no readable point matches %q", pattern)
-			}
-			patterns = append(patterns, pattern)
-		}
-	}
-	return matching(patterns), nil
-}
-
-// matching returns a test for names, in any case. Only * and ? are special, since brackets
-// and slashes are common in names.
-func matching(patterns []string) func(*points.Point) bool {
-	wildcards := strings.NewReplacer(`\\`, `\\`, `\*`, ".*", `\?`, ".")
-	var choices []string
-	for _, pattern := range patterns {
-		choices = append(choices, wildcards.Replace(regexp.QuoteMeta(strings.ToValidUTF8(strings.TrimSpace(pattern), "?"))))
-	}
-	names := regexp.MustCompile(`(?is)^(?:` + strings.Join(choices, "|") + `)$`)
-	return func(p *points.Point) bool { return names.MatchString(p.Name) }
-}
-
-func hasPoint(m *points.Map, test func(*points.Point) bool) bool {
-	for _, p := range m.All() {
-		if p.Access.Readable() && test(p) {
-			return true
-		}
-	}
-	return false
 }
 
 // failures holds the points whose latest reading was refused or unreachable.
@@ -250,7 +181,7 @@ func (f failures) update(d *poll.Device, readings []poll.Reading) {
 // err gives the exit status. The readings have already said what went wrong.
 func (f failures) err() error {
 	if len(f) > 0 {
-		return errReported
+		return cli.ErrReported
 	}
 	return nil
 }

@@ -11,7 +11,8 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
+	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 )
@@ -19,14 +20,18 @@ import (
 var namedHeader = []string{"time", "unit", "name", "quality", "value", "units", "label", "error"}
 
 // csvCells returns a row under namedHeader.
-func csvCells(n *report.Reading) []string {
+func csvCells(n *poll.Reading) []string {
 	value := n.Value.String()
 	if kind := n.Value.Kind(); kind == points.KindText || kind == points.KindHex {
-		value = textCell(value)
+		value = cli.TextCell(value)
+	}
+	var cause string
+	if n.Err != nil {
+		cause = n.Err.Error()
 	}
 	return []string{
-		n.Time.Format(csvTime), strconv.Itoa(int(n.Unit)), nameCell(n.Name), n.Quality.String(),
-		value, nameCell(n.Units), textCell(n.Label), textCell(n.Error),
+		n.Time.Format(cli.CSVTime), strconv.Itoa(int(n.Unit)), nameCell(n.Point.Name), n.Quality.String(),
+		value, nameCell(n.Point.Unit), cli.TextCell(n.Label), cli.TextCell(cause),
 	}
 }
 
@@ -42,22 +47,23 @@ func nameCell(s string) string {
 	if usualName.MatchString(s) && !numberOrDate.MatchString(s) {
 		return s
 	}
-	return textCell(s)
+	return cli.TextCell(s)
 }
 
 // printLog prints every reading until the polling ends, a cycle at a time.
 func (c *pollCommand) printLog(ctx context.Context, poller *poll.Poller, devices []*poll.Device) error {
-	out := bufio.NewWriter(stdout)
+	out := bufio.NewWriter(cli.Stdout)
 	rows, nameWidth := csv.NewWriter(out), longestName(devices)
 	if c.csv {
 		_ = rows.Write(namedHeader) // a failure to write shows in out's Flush, here and below
 	}
 	failed, overload := failures{}, overloadWatch{}
 	for d, readings := range poller.Updates(ctx) {
-		for i := range readings {
-			switch n := report.NewReading(d.Unit(), &readings[i]); {
-			case c.json:
-				_ = report.WriteJSON(out, n)
+		for _, n := range readings {
+			n.Err = cli.Flags.Reword(n.Err)
+			switch {
+			case c.JSON:
+				_, _ = out.Write(append(n.AppendJSON(out.AvailableBuffer()), '\n'))
 			case c.csv:
 				_ = rows.Write(csvCells(&n))
 			default:
@@ -76,18 +82,18 @@ func (c *pollCommand) printLog(ctx context.Context, poller *poll.Poller, devices
 	return failed.err()
 }
 
-func (c *pollCommand) writeLine(w io.Writer, n *report.Reading, nameWidth int) {
+func (c *pollCommand) writeLine(w io.Writer, n *poll.Reading, nameWidth int) {
 	prefix := n.Time.Format("15:04:05.000  ")
-	if len(c.units) > 1 {
+	if len(c.Units) > 1 {
 		prefix += fmt.Sprintf("unit %-3d  ", n.Unit)
 	}
 	text := n.Quality.String()
 	if n.Quality == poll.Good {
-		text = report.WithUnit(n.Value, n.Units, n.Label)
-	} else if n.Error != "" {
-		text += ": " + report.Escape(n.Error)
+		text = report.WithUnit(n.Value, n.Point.Unit, n.Label)
+	} else if n.Err != nil {
+		text += ": " + report.Escape(n.Err.Error())
 	}
-	fmt.Fprintf(w, "%s%-*s  %s\n", prefix, nameWidth, report.Escape(n.Name), text)
+	fmt.Fprintf(w, "%s%-*s  %s\n", prefix, nameWidth, report.Escape(n.Point.Name), text)
 }
 
 // longestName returns the width to pad names to.
@@ -119,6 +125,6 @@ func (o *overloadWatch) check(d *poll.Device) {
 		o.lastKeptUp = s.Cycles
 	case s.Cycles >= o.lastKeptUp+slowCycles:
 		o.told = true
-		note(fmt.Sprintf("the link cannot keep up: its load is %.0f%%, so a period of %v takes %v", 100*s.Load, p.Asked, report.Rounded(p.Real)))
+		cli.Note(fmt.Sprintf("the link cannot keep up: its load is %.0f%%, so a period of %v takes %v", 100*s.Load, p.Asked, report.Rounded(p.Real)))
 	}
 }

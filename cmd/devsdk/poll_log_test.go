@@ -7,7 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/poll"
 )
 
 func TestUsualNamesAndUnitsHaveNoApostropheInCSV(t *testing.T) {
@@ -15,7 +16,7 @@ func TestUsualNamesAndUnitsHaveNoApostropheInCSV(t *testing.T) {
 		"%": "", "% RH": "", "°C": "", "103.W": "", "203_2.A": "", "160.module.1.DCW": "", "1.SN": "", "103.Evt1": "",
 		"%5": "'", "103.E5": "'", "1.Mar": "'", "1.5": "'", "=1.W": "'", "5%": "'",
 	} {
-		cells := csvCells(&report.Reading{Name: text, Units: text})
+		cells := csvCells(&poll.Reading{Point: &points.Point{Name: text, Unit: text}})
 		assert.Equal(t, guard+text, cells[2])
 		assert.Equal(t, guard+text, cells[5])
 	}

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
+	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/points/poll"
 )
 
@@ -73,7 +73,7 @@ func showTable(ctx context.Context, poller *poll.Poller, devices []*poll.Device,
 	}
 	t.refresh()
 	width, _ := screenSize() // an error may wrap, since its advice is at the end
-	if _, err := fmt.Fprintln(stdout, strings.Join(t.lines(0, len(t.readings), width, math.MaxInt), "\n")); err != nil {
+	if _, err := fmt.Fprintln(cli.Stdout, strings.Join(t.lines(0, len(t.readings), width, math.MaxInt), "\n")); err != nil {
 		return err
 	}
 	return failed.err()
@@ -147,7 +147,7 @@ func rowOf(unit uint8, r *poll.Reading, now time.Time) tableRow {
 		row.cells[columnAge] = age.Round(time.Second).String()
 	}
 	if r.Err != nil {
-		row.cells[columnNote] = report.Escape(advice.Describe(r.Err))
+		row.cells[columnNote] = report.Escape(cli.Flags.Describe(r.Err))
 	}
 	return row
 }

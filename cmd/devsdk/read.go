@@ -12,14 +12,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 type readCommand struct {
-	linkFlags
+	cli.Link
 	layout
 	unitList string
 	every    time.Duration
@@ -40,7 +42,7 @@ type request struct {
 }
 
 func newRead() *cobra.Command {
-	var r readCommand
+	r := readCommand{unitList: "1"}
 	cmd := &cobra.Command{
 		Use:   "read ADDRESS POINT...",
 		Short: "Read Modbus registers and bits",
@@ -48,25 +50,26 @@ func newRead() *cobra.Command {
 		Example: `  devsdk read plc-7 holding:100:4 coil:0:8
   devsdk read plc-7 40001-40004 --as all
   devsdk read '/dev/ttyUSB0?baud=19200&parity=even' 30001 --unit 1,5-7 --as float32 --every 1s --csv`,
-		Args: needs("ADDRESS", "POINT..."),
+		Args: cli.Needs("ADDRESS", "POINT..."),
 		RunE: r.run,
 	}
-	cmd.Flags().StringVar(&r.unitList, "unit", "1", "the Modbus unit, or a `list` such as 1,2,5-7")
-	r.addLayout(cmd, formatNames+"; or all, for every type and order")
-	pauseFlag(cmd, &r.every, "every", "read again at this interval, until Ctrl-C")
-	cmd.Flags().BoolVar(&r.csv, "csv", false, "print CSV")
-	r.addModbus(cmd)
-	return cmd
+	t := &config.Table{}
+	t.Text(&r.unitList, "unit", "the Modbus unit, or a `list` such as 1,2,5-7")
+	r.addLayout(t, formatNames+"; or all, for every type and order")
+	t.Pause(&r.every, "every", "read again at this interval, until Ctrl-C")
+	t.Switch(&r.csv, "csv", "print CSV")
+	r.AddModbus(t)
+	return cli.WithFlags(cmd, t)
 }
 
 func (r *readCommand) run(cmd *cobra.Command, args []string) (err error) {
-	if r.csv && r.json {
-		return usagef("give --csv or --json, not both")
+	if r.csv && r.JSON {
+		return config.Invalid("give --csv or --json, not both")
 	}
-	if r.units, err = parseUnits(strings.Split(r.unitList, ",")); err != nil {
-		return usagef("--unit: %w", err)
+	if r.Units, err = config.ParseUnits("unit", strings.Split(r.unitList, ",")); err != nil {
+		return err
 	}
-	o, err := r.options(args[0])
+	o, err := r.Options(cmd.Context(), args[0])
 	if err != nil {
 		return err
 	}
@@ -75,16 +78,16 @@ func (r *readCommand) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	dev, closeLink, err := openLink(cmd.Context(), r.target, o)
+	dev, closeLink, err := cli.OpenLink(cmd.Context(), r.Target, o)
 	if err != nil {
 		for _, one := range readings {
-			r.printUnopened(one.unit, one.point, err)
+			printUnopened(&r.Link, one.unit, one.point, err)
 		}
 		return err
 	}
 	defer closeLink()
 	if r.csv {
-		if err := csv.NewWriter(stdout).WriteAll([][]string{csvHeader}); err != nil {
+		if err := csv.NewWriter(cli.Stdout).WriteAll([][]string{csvHeader}); err != nil {
 			return err
 		}
 	}
@@ -99,19 +102,19 @@ func (r *readCommand) plan(o *linux.Options, points []string) (all []reading, er
 		if one.point, err = parsePoint(s); err != nil {
 			return nil, err
 		}
-		one.layout = layout{r.as, r.order, r.wordsAt(int(one.Offset))}
+		one.layout = layout{r.as, r.order, r.WordsAt(int(one.Offset))}
 		if one.requests, err = r.split(one.point, one.layout); err != nil {
-			return nil, usagef("point %q: %w", s, err)
+			return nil, config.Invalid("point %q: %w", s, err)
 		}
 	}
 	var samples []core.Command
-	for _, unit := range r.units {
+	for _, unit := range r.Units {
 		for _, one := range each {
 			one.unit = unit
 			all, samples = append(all, one), append(samples, core.Command{Payload: one.requests[0].pdu, Unit: unit})
 		}
 	}
-	return all, r.check(o, samples...)
+	return all, r.Check(o, samples...)
 }
 
 // split covers a point with requests. No number is divided between two, since it
@@ -125,11 +128,12 @@ func (r *readCommand) split(p point, l layout) (requests []request, err error) {
 	if l.as == everyFormat {
 		stride = max(1, widestFormat/l.words)
 	}
-	switch most -= most % stride; {
+	most -= most % stride
+	switch {
 	case p.Table.HasBits():
 		most = mbwire.MaxReadBits
-	case r.wordsAt(int(p.Offset)+size-1) != l.words:
-		return nil, fmt.Errorf("it runs into the wide registers, which begin at %d", r.rtu.WideFrom)
+	case r.WordsAt(int(p.Offset)+size-1) != l.words:
+		return nil, fmt.Errorf("it runs into the wide registers, which begin at %d", r.RTU.WideFrom)
 	}
 	for done := 0; done < size; done += most {
 		q := request{size: min(most, size-done)}
@@ -150,7 +154,7 @@ func (r *readCommand) poll(ctx context.Context, dev *linux.Device, readings []re
 				return failed
 			}
 			if err != nil {
-				failed = errReported
+				failed = cli.ErrReported
 			}
 			if err := r.print(one, views, err); err != nil {
 				return err

@@ -7,14 +7,12 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"text/tabwriter"
 	"time"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
@@ -34,7 +32,7 @@ type pointResult struct {
 }
 
 func resultAt(unit uint8, p point, values []value, err error) pointResult {
-	r := pointResult{Time: time.Now(), Unit: unit, Table: p.Table, Address: p.Offset, Outcome: outcomeOf(err)}
+	r := pointResult{Time: time.Now(), Unit: unit, Table: p.Table, Address: p.Offset, Outcome: cli.OutcomeOf(err)}
 	exception, refused := errors.AsType[modbus.Exception](err)
 	if refused {
 		r.Exception = &exception
@@ -45,17 +43,17 @@ func resultAt(unit uint8, p point, values []value, err error) pointResult {
 	case err == nil:
 		r.Values = values
 	case refused && !failed:
-		r.Outcome = outcomeOf(nil)
+		r.Outcome = cli.OutcomeOf(nil)
 	default:
-		r.Error = advice.Describe(err)
+		r.Error = cli.Flags.Describe(err)
 	}
 	return r
 }
 
 // printUnopened gives a point its line of JSON even though the link never opened.
-func (l *linkFlags) printUnopened(unit uint8, p point, err error) {
-	if l.json && !errors.Is(err, core.ErrInvalid) {
-		_ = printJSON(resultAt(unit, p, nil, err)) // err is the one to report
+func printUnopened(l *cli.Link, unit uint8, p point, err error) {
+	if l.JSON && !errors.Is(err, core.ErrInvalid) {
+		_ = cli.PrintJSON(resultAt(unit, p, nil, err)) // err is the one to report
 	}
 }
 
@@ -67,18 +65,18 @@ type view struct {
 
 // print shows what came of a reading: one view, all of them for --as all, or a failure.
 func (r *readCommand) print(one reading, views []view, failure error) error {
-	if r.json {
+	if r.JSON {
 		return printReadingJSON(one, views, failure)
 	}
 	var prefix string
 	if r.every > 0 {
 		prefix = time.Now().Format("15:04:05.000  ")
 	}
-	if len(r.units) > 1 {
+	if len(r.Units) > 1 {
 		prefix += fmt.Sprintf("unit %-3d  ", one.unit)
 	}
 	if failure != nil {
-		warn(fmt.Errorf("%s%v: %w%s", prefix, one.point, failure, one.hint(failure)))
+		cli.Warn(fmt.Errorf("%s%v: %w%s", prefix, one.point, failure, one.hint(failure)))
 	}
 	var text bytes.Buffer
 	switch {
@@ -91,20 +89,20 @@ func (r *readCommand) print(one reading, views []view, failure error) error {
 			fmt.Fprintf(&text, "%s%-14v  %v\n", prefix, views[0].place(one.point, i), v)
 		}
 	}
-	_, err := text.WriteTo(stdout)
+	_, err := text.WriteTo(cli.Stdout)
 	return err
 }
 
 func printReadingJSON(one reading, views []view, failure error) error {
 	if failure != nil {
-		return printJSON(resultAt(one.unit, one.point, nil, failure))
+		return cli.PrintJSON(resultAt(one.unit, one.point, nil, failure))
 	}
 	for _, v := range views {
 		result := resultAt(one.unit, one.point, v.values, nil)
 		if len(views) > 1 {
 			result.As, result.Order = v.as.name, v.order.String()
 		}
-		if err := printJSON(result); err != nil {
+		if err := cli.PrintJSON(result); err != nil {
 			return err
 		}
 	}
@@ -130,19 +128,16 @@ func writeViews(text *bytes.Buffer, prefix string, p point, views []view) {
 	_ = w.Flush() // a buffer takes everything
 }
 
-// csvTime is the local time with its offset, without which an hour repeats each autumn.
-const csvTime = "2006-01-02 15:04:05.000-07:00"
-
 var csvHeader = []string{"time", "unit", "table", "address", "as", "order", "value", "error"}
 
 func (r *readCommand) printCSV(one reading, views []view, failure error) error {
-	now := time.Now().Format(csvTime)
+	now := time.Now().Format(cli.CSVTime)
 	row := func(p point, rest ...string) []string {
 		return append([]string{now, strconv.Itoa(int(one.unit)), p.Table.String(), strconv.Itoa(int(p.Offset))}, rest...)
 	}
 	var rows [][]string
 	if failure != nil {
-		rows = append(rows, row(one.point, "", "", "", textCell(advice.Describe(failure))))
+		rows = append(rows, row(one.point, "", "", "", cli.TextCell(cli.Flags.Describe(failure))))
 	}
 	for _, v := range views {
 		as, order := v.as.name, v.order.String()
@@ -152,27 +147,10 @@ func (r *readCommand) printCSV(one reading, views []view, failure error) error {
 		for i, x := range v.values {
 			cell := x.text
 			if x.isText || cell == "+Inf" || cell == "-Inf" {
-				cell = textCell(cell)
+				cell = cli.TextCell(cell)
 			}
 			rows = append(rows, row(v.place(one.point, i), as, order, cell, ""))
 		}
 	}
-	return csv.NewWriter(stdout).WriteAll(rows)
-}
-
-var (
-	// notText matches what a spreadsheet may take for a formula, a number, a date or a truth value.
-	notText = regexp.MustCompile(`(?i)^(\PL|(true|false)\s*$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d)`)
-
-	// laterFormula matches a formula for a spreadsheet that splits rows at semicolons.
-	laterFormula = regexp.MustCompile(`;([ "]*[-+=@])`)
-)
-
-// textCell keeps text as text in a spreadsheet, by an apostrophe where it needs one.
-func textCell(s string) string {
-	s = laterFormula.ReplaceAllString(report.Escape(s), ";'$1")
-	if notText.MatchString(s) {
-		return "'" + s
-	}
-	return s
+	return csv.NewWriter(cli.Stdout).WriteAll(rows)
 }

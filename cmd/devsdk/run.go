@@ -13,19 +13,22 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/load"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/owed"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
 	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/internal/app/owed"
+	"github.com/devsdk/devsdk/internal/app/spelling"
+	"github.com/devsdk/devsdk/ledger"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
 )
 
 const (
-	maxDevices = 1 << 16
-	maxLanes   = 1 << 18 // devices times depth
-	maxFrame   = 4096
-	maxHistory = 4096
+	maxDevices   = 1 << 16
+	maxLanes     = 1 << 18 // devices times depth
+	maxFrame     = 4096
+	faultHistory = 4096
 
 	// patience is how long a run with only a count waits for a link to return.
 	patience = 30 * time.Second
@@ -43,7 +46,7 @@ const (
 )
 
 type runCommand struct {
-	linkFlags
+	cli.Link
 	load    load.Config
 	device  loopback.Options
 	devices int
@@ -71,17 +74,17 @@ of 4096 endings.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: r.run,
 	}
-	f := cmd.Flags()
-	intFlag(cmd, &r.load.Count, "count", 1, math.MaxInt64, "commands in all")
-	durationFlag(cmd, &r.load.Duration, "duration", "how long to run (default 1s, unless there is a --count)")
-	intFlag(cmd, &r.devices, "devices", 1, maxDevices, "connections, all on one loop")
-	intFlag(cmd, &r.load.Depth, "depth", 1, maxWindow, "commands outstanding on each device, and the window if it can be (default 64 for frames, else 1)")
-	intFlag(cmd, &r.size, "size", load.MinFrame, maxFrame, "bytes in a frame's payload")
-	f.Var(parsed[float64]{&r.load.Rate, "N", parseRate}, "rate", "commands a second, in all (default no limit)")
-	addDeviceFlags(cmd, &r.device)
-	r.addUnit(cmd)
-	r.addAny(cmd)
-	return cmd
+	t := &config.Table{}
+	config.Int(t, &r.load.Count, "count", 1, math.MaxInt64, "commands in all")
+	t.Duration(&r.load.Duration, "duration", "how long to run (default 1s, unless there is a --count)")
+	config.Int(t, &r.devices, "devices", 1, maxDevices, "connections, all on one loop")
+	config.Int(t, &r.load.Depth, "depth", 1, config.MaxWindow, "commands outstanding on each device, and the window if it can be (default 64 for frames, else 1)")
+	config.Int(t, &r.size, "size", load.MinFrame, maxFrame, "bytes in a frame's payload")
+	config.Add(t, &r.load.Rate, "rate", "N", parseRate, "commands a second, in all (default no limit)")
+	addDeviceFlags(t, &r.device)
+	r.AddUnit(t)
+	r.AddAny(t)
+	return cli.WithFlags(cmd, t)
 }
 
 func parseRate(s string) (float64, error) {
@@ -106,27 +109,27 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) (err error) {
 	} else if err := r.aimAt(args[0]); err != nil {
 		return err
 	}
-	if r.load.Options, err = r.options(r.load.Addresses[0]); err != nil {
+	if r.load.Options, err = r.Options(cmd.Context(), r.load.Addresses[0]); err != nil {
 		return err
 	}
 	r.widen(&r.load.Options)
 	// The built-in device ends with this process, and its port may pass to another device.
 	var note *owed.Note
 	if !builtIn {
-		note = owed.UserFolder().Find(r.linkFlags.target)
+		note = owed.UserFolder().Find(r.Target)
 		r.load.Options.Owed = note.Owed
 	}
-	status := r.progress()
-	if status.columns > 0 {
-		r.load.Progress = status.showBooks
+	status := r.Progress()
+	if status.Columns > 0 {
+		r.load.Progress = func(b ledger.Books, elapsed time.Duration, down int) { showBooks(status, b, elapsed, down) }
 	}
 	report, err := load.Run(cmd.Context(), r.load)
-	status.clear()
+	status.Clear()
 	if err != nil {
 		return err
 	}
 	if note != nil {
-		leaveNote(note, report.Owed)
+		cli.LeaveNote(note, report.Owed)
 	}
 	return cmp.Or(r.print(report), report.Err())
 }
@@ -134,32 +137,32 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) (err error) {
 // applyDefaults checks the flags against each other and fills in their defaults.
 func (r *runCommand) applyDefaults(builtIn bool) error {
 	for _, flag := range []string{"link", "faults", "seed"} {
-		if !builtIn && r.changed(flag) {
-			return usagef("--%s is for the built-in device; leave out the address, or give it to devsdk sim", flag)
+		if !builtIn && r.Table.Given(flag) {
+			return config.Invalid("--%s is for the built-in device; leave out the address, or give it to devsdk sim", flag)
 		}
 	}
 	c := &r.load
-	c.Depth = cmp.Or(c.Depth, r.base.Window, r.usualDepth())
+	c.Depth = cmp.Or(c.Depth, r.Base.Window, r.usualDepth())
 	if c.Count == 0 {
 		c.Duration = cmp.Or(c.Duration, time.Second)
 	}
-	c.Work, c.Patience = r.work(builtIn), max(patience, r.base.Deadline)
+	c.Work, c.Patience = r.work(builtIn), max(patience, r.Base.Deadline)
 	switch {
-	case r.changed("size") && r.name != protoFrame:
-		return usagef("--size is for --proto frame, not %s", r.name)
-	case builtIn && r.wordsAt(math.MaxUint16) > 1:
-		return usagef("the built-in device has no wide registers; --register-size needs an address")
+	case r.Table.Given("size") && r.Name != config.Frame:
+		return config.Invalid("--size is for --proto frame, not %s", r.Name)
+	case builtIn && r.WordsAt(math.MaxUint16) > 1:
+		return config.Invalid("the built-in device has no wide registers; --register-size needs an address")
 	case r.devices*c.Depth > maxLanes:
-		return usagef("--devices times --depth is %d, over the limit of %d", r.devices*c.Depth, maxLanes)
-	case r.unit == 0 && r.name.isModbus() && r.name != protoModbusTCP:
-		return usagef("unit 0 is a broadcast on %s, and cannot be read", r.name)
+		return config.Invalid("--devices times --depth is %d, over the limit of %d", r.devices*c.Depth, maxLanes)
+	case r.Unit == 0 && r.Name.IsModbus() && r.Name != config.ModbusTCP:
+		return config.Invalid("unit 0 is a broadcast on %s, and cannot be read", r.Name)
 	}
-	return r.checkUnit()
+	return r.CheckUnit()
 }
 
 func (r *runCommand) usualDepth() int {
 	switch {
-	case r.name != protoFrame:
+	case r.Name != config.Frame:
 		return 1
 	case r.device.Faults != loopback.Faults{}:
 		return faultDepth
@@ -168,35 +171,35 @@ func (r *runCommand) usualDepth() int {
 }
 
 func (r *runCommand) work(builtIn bool) load.Work {
-	switch r.name {
-	case protoFrame:
+	switch r.Name {
+	case config.Frame:
 		return load.Frames(r.size)
-	case protoLine:
+	case config.Line:
 		return load.Lines(builtIn)
-	case protoSCPI:
+	case config.SCPI:
 		return load.Queries(builtIn)
-	case protoAT:
+	case config.AT:
 		return load.ATCommands(builtIn)
 	}
-	return load.Registers(r.unit, 2*r.wordsAt(0), builtIn)
+	return load.Registers(r.Unit, 2*r.WordsAt(0), builtIn)
 }
 
 // widen makes the window the depth, where the protocol and the quirks allow one.
 func (r *runCommand) widen(o *linux.Options) {
 	q := o.Quirks
-	if (r.name == protoFrame || r.name == protoModbusTCP) && !q.ZeroID && !q.AnyID && !q.HoldUnits && !q.Echo && !q.ConnectionPerCommand {
+	if (r.Name == config.Frame || r.Name == config.ModbusTCP) && !q.ZeroID && !q.AnyID && !q.HoldUnits && !q.Echo && !q.ConnectionPerCommand {
 		o.Window = cmp.Or(o.Window, r.load.Depth)
 	}
 }
 
 func (r *runCommand) aimAt(target string) error {
-	target = r.withPort(target)
+	target = r.WithPort(target)
 	a, err := address.Parse(target)
 	if err == nil && a.HasLine() && r.devices > 1 {
-		return usagef("a serial port takes one connection, not --devices %d", r.devices)
+		return config.Invalid("a serial port takes one connection, not --devices %d", r.devices)
 	}
 	if err == nil && (a.Kind == address.Listen || a.LocalPort != 0) && r.devices > 1 {
-		return usagef("a fixed local port serves one device, not --devices %d", r.devices)
+		return config.Invalid("a fixed local port serves one device, not --devices %d", r.devices)
 	}
 	r.load.Addresses = slices.Repeat([]string{target}, r.devices)
 	return err
@@ -212,8 +215,8 @@ func (r *runCommand) startBuiltIn() (stop func(), err error) {
 		}
 	}
 	// It never greets, and on plain lines the wait for a greeting would take up the whole run.
-	r.plain.Greeting = cmp.Or(r.plain.Greeting, -1)
-	if r.device.Protocol, err = r.protocol(); err != nil {
+	r.Plain.Greeting = cmp.Or(r.Plain.Greeting, -1)
+	if r.device.Protocol, err = r.Build(); err != nil {
 		return stop, err
 	}
 	r.suitFaults()
@@ -239,14 +242,15 @@ func (r *runCommand) suitFaults() {
 	if r.device.Faults == (loopback.Faults{}) {
 		return
 	}
-	o := &r.base
+	o := &r.Base
 	switch {
-	case r.changed("timeout"):
-	case r.name.isText():
+	case r.Table.Given("timeout"):
+	case r.Name.IsText():
 		o.ReplyTimeout = faultLineTimeout
 	default:
 		o.ReplyTimeout = faultTimeout
 	}
-	o.History, o.MinBackoff = maxHistory, time.Millisecond
+	o.History = faultHistory
+	o.MinBackoff = time.Millisecond
 	r.device.LateBy = o.ReplyTimeout / 5 * 7
 }

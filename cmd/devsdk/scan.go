@@ -12,23 +12,26 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/owed"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/internal/app/owed"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 const (
 	scanTimeout = 100 * time.Millisecond
+	maxHistory  = 4096 // endings, by which a late reply is known
 	maxBaud     = 100_000_000
 )
 
 type scanCommand struct {
-	linkFlags
+	cli.Link
 	unitList, bauds, parities []string
 
-	status progress
+	status cli.Progress
 	found  int
 	late   int
 	clue   error // a reason that a unit was not found
@@ -43,9 +46,9 @@ type scanResult struct {
 }
 
 func newScan() *cobra.Command {
-	var s scanCommand
+	s := scanCommand{unitList: []string{"1-247"}}
 	// Silence is the usual answer, and some devices hang up instead.
-	s.base = linux.Options{ReplyTimeout: scanTimeout, DeadAfter: -1, ReopenAfter: -1, History: maxHistory, MaxBackoff: scanTimeout}
+	s.Base = linux.Options{ReplyTimeout: scanTimeout, DeadAfter: -1, ReopenAfter: -1, History: maxHistory, MaxBackoff: scanTimeout}
 	cmd := &cobra.Command{
 		Use:   "scan ADDRESS",
 		Short: "Find the Modbus units that answer",
@@ -54,38 +57,39 @@ those that answer. An exception is an answer, except a converter's 10 or 11. A
 unit must answer twice, so that a late reply cannot pass for its neighbour's.`,
 		Example: `  devsdk scan plc-7:502 --units 0-10,255
   devsdk scan /dev/ttyUSB0 --units 1-16 --baud 9600,19200 --parity even,none`,
-		Args: needs("ADDRESS"),
+		Args: cli.Needs("ADDRESS"),
 		RunE: s.run,
 	}
-	f := cmd.Flags()
-	f.StringSliceVar(&s.unitList, "units", []string{"1-247"}, "the units to try, as a `list` such as 1,5-9")
-	f.StringSliceVar(&s.bauds, "baud", nil, "a `list` of baud rates to try (default the address's)")
-	f.StringSliceVar(&s.parities, "parity", nil, "a `list` of parities to try: none, even, odd (default the address's)")
-	s.addModbus(cmd)
+	t := &config.Table{}
+	t.List(&s.unitList, "units", "the units to try, as a `list` such as 1,5-9")
+	t.List(&s.bauds, "baud", "a `list` of baud rates to try (default the address's)")
+	t.List(&s.parities, "parity", "a `list` of parities to try: none, even, odd (default the address's)")
+	s.AddModbus(t)
+	cli.WithFlags(cmd, t)
 	for _, name := range []string{"dead-after", "reopen-after", "probe-every", "window"} {
-		f.Lookup(name).Hidden = true // a scan asks one unit at a time, and gives up on none
+		cmd.Flags().Lookup(name).Hidden = true // a scan asks one unit at a time, and gives up on none
 	}
 	return cmd
 }
 
 func (s *scanCommand) run(cmd *cobra.Command, args []string) error {
-	o, err := s.options(args[0])
+	o, err := s.Options(cmd.Context(), args[0])
 	if err != nil {
 		return err
 	}
-	units, err := parseUnits(s.unitList)
-	if err != nil {
-		return usagef("--units: %w", err)
-	}
-	if err := s.check(&o, core.Command{Payload: scanRequest, Unit: slices.Min(units)}); err != nil {
-		return err
-	}
-	links, err := s.links(s.target)
+	units, err := config.ParseUnits("units", s.unitList)
 	if err != nil {
 		return err
 	}
-	s.status = s.progress()
-	defer s.status.clear()
+	if err := s.Check(&o, core.Command{Payload: scanRequest, Unit: slices.Min(units)}); err != nil {
+		return err
+	}
+	links, err := s.links(s.Target)
+	if err != nil {
+		return err
+	}
+	s.status = s.Progress()
+	defer s.status.Clear()
 	for _, a := range links {
 		if err := s.scan(cmd.Context(), a, o, units); err != nil {
 			return err
@@ -100,7 +104,7 @@ func (s *scanCommand) links(target string) (links []address.Address, err error) 
 	switch {
 	case a.HasLine():
 	case s.bauds != nil || s.parities != nil:
-		return nil, usagef("--baud and --parity are for a serial port or rfc2217://")
+		return nil, config.Invalid("--baud and --parity are for a serial port or rfc2217://")
 	default:
 		return []address.Address{a}, err
 	}
@@ -111,12 +115,12 @@ func (s *scanCommand) links(target string) (links []address.Address, err error) 
 		s.parities = []string{string(a.Line.Parity)}
 	}
 	for _, baud := range s.bauds {
-		if a.Line.Baud, err = parseInt(baud, 1, maxBaud); err != nil {
-			return nil, usagef("--baud: %w", err)
+		if a.Line.Baud, err = config.ParseInt(baud, 1, maxBaud); err != nil {
+			return nil, config.Invalid("--baud: %w", err)
 		}
 		for _, parity := range s.parities {
 			if a.Line.Parity, err = address.ParseParity(parity); err != nil {
-				return nil, usageError{err}
+				return nil, config.Invalid("%w", err)
 			}
 			links = append(links, a)
 		}
@@ -134,11 +138,11 @@ func (s *scanCommand) scan(ctx context.Context, a address.Address, o linux.Optio
 	defer func() {
 		_ = dev.Close() // which waits for a reply that is owed, so the next setting cannot get it
 		if replies := dev.Owed(); replies != nil {
-			leaveNote(owed.UserFolder().Find(a.String()), replies)
+			cli.LeaveNote(owed.UserFolder().Find(a.String()), replies)
 		}
 	}()
 	w := sweep{scanCommand: s, dev: dev, line: a.Line, patience: max(busPatience, o.ReplyTimeout)}
-	if s.name == protoModbusTCP {
+	if s.Name == config.ModbusTCP {
 		w.viaGateway, w.patience = true, max(gatewayPatience, o.ReplyTimeout)
 	}
 	return w.run(ctx, units)
@@ -157,11 +161,11 @@ func (r scanResult) String() string {
 
 func (s *scanCommand) print(r scanResult) error {
 	s.found++
-	s.status.clear()
-	if s.json {
-		return printJSON(r)
+	s.status.Clear()
+	if s.JSON {
+		return cli.PrintJSON(r)
 	}
-	_, err := fmt.Fprintln(stdout, r)
+	_, err := fmt.Fprintln(cli.Stdout, r)
 	return err
 }
 
@@ -178,12 +182,12 @@ func sawBytes(err error) bool {
 }
 
 func (s *scanCommand) conclude() error {
-	s.status.clear()
+	s.status.Clear()
 	switch {
 	case s.found > 0:
 		return nil
 	case s.late > 0:
-		return errReported
+		return cli.ErrReported
 	}
 	return fmt.Errorf("no unit answered: %w", causeOf(s.clue))
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux"
@@ -55,7 +56,7 @@ func (w *sweep) run(ctx context.Context, units []uint8) error {
 	for _, unit := range units {
 		// The first absent unit shows whether a gateway reports them. While it does, a
 		// long timeout costs nothing, and a short one would pile up requests in it.
-		timeout := w.base.ReplyTimeout
+		timeout := w.Base.ReplyTimeout
 		if w.viaGateway && !w.sawSilence {
 			timeout = w.patience
 		}
@@ -88,7 +89,7 @@ func (w *sweep) awaitGateway(ctx context.Context) {
 		return
 	}
 	// Some gateways drop requests while they are busy, so one long wait would not do.
-	c := core.Command{Payload: scanRequest, Unit: w.listed[0], ReplyTimeout: w.base.ReplyTimeout}
+	c := core.Command{Payload: scanRequest, Unit: w.listed[0], ReplyTimeout: w.Base.ReplyTimeout}
 	for giveUp := time.Now().Add(w.patience); time.Now().Before(giveUp); c.ReplyTimeout *= 2 {
 		if _, err := w.dev.Do(ctx, c, nil); !errors.Is(err, core.ErrNoReply) {
 			w.owedUntil = time.Time{}
@@ -108,12 +109,12 @@ func (w *sweep) revisitLate(ctx context.Context) error {
 		switch {
 		case err != nil:
 		case found != present:
-		case w.viaGateway || took <= w.base.ReplyTimeout:
+		case w.viaGateway || took <= w.Base.ReplyTimeout:
 			err = w.list(result)
 		default:
 			w.late++
-			w.status.clear()
-			note(fmt.Sprintf("%v answered too late to be listed, after %v; try `--timeout %v`",
+			w.status.Clear()
+			cli.Note(fmt.Sprintf("%v answered too late to be listed, after %v; try `--timeout %v`",
 				result, took.Round(time.Millisecond), (2*took + scanTimeout).Truncate(scanTimeout)))
 		}
 		if err != nil {
@@ -138,7 +139,7 @@ func (w *sweep) list(r scanResult) error {
 // of the last answer. It stops if the first try finds nobody. An error means that the
 // scan cannot go on.
 func (w *sweep) probe(ctx context.Context, r *scanResult, timeout time.Duration) (f finding, took time.Duration, err error) {
-	w.status.show(fmt.Sprintf("trying %v; %d found", r, w.found))
+	w.status.Show(fmt.Sprintf("trying %v; %d found", r, w.found))
 	var failure error
 	answers := 0
 	for try := 0; try < 3 && answers < 2; try++ {
@@ -160,7 +161,8 @@ func (w *sweep) probe(ctx context.Context, r *scanResult, timeout time.Duration)
 			answers, r.Exception = answers+1, &exception
 		default:
 			w.keepClue(err)
-			switch failure = err; {
+			failure = err
+			switch {
 			case try == 0 && absent:
 				return reported, 0, nil
 			case try == 0 && errors.Is(err, core.ErrNoReply):
@@ -172,8 +174,8 @@ func (w *sweep) probe(ctx context.Context, r *scanResult, timeout time.Duration)
 		return present, took, nil
 	}
 	if errors.Is(failure, core.ErrBadReply) {
-		w.status.clear()
-		warn(fmt.Errorf("%v: %w", r, causeOf(failure)))
+		w.status.Clear()
+		cli.Warn(fmt.Errorf("%v: %w", r, causeOf(failure)))
 	}
 	return unclear, 0, nil
 }

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 	"golang.org/x/text/width"
+
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 )
 
 const (
@@ -66,13 +68,13 @@ func openScreen() (s *screen, err error) {
 		s.keys = make(chan key)
 		go readKeys(os.Stdin, s.keys) // until the program ends
 	}
-	_, _ = io.WriteString(stdout, enterScreen) // the first draw reports a failure
+	_, _ = io.WriteString(cli.Stdout, enterScreen) // the first draw reports a failure
 	return s, nil
 }
 
 func (s *screen) close() {
 	// If these fail, the terminal is gone.
-	_, _ = io.WriteString(stdout, leaveScreen)
+	_, _ = io.WriteString(cli.Stdout, leaveScreen)
 	if s.saved != nil {
 		_ = term.Restore(unix.Stdin, s.saved)
 	}
@@ -87,7 +89,7 @@ func screenSize() (width, height int) {
 
 // draw replaces what is shown, in one write so that nothing flickers.
 func (s *screen) draw(lines []string) error {
-	_, err := io.WriteString(stdout, "\x1b[H\x1b[K"+strings.Join(lines, "\r\n\x1b[K")+"\x1b[J")
+	_, err := io.WriteString(cli.Stdout, "\x1b[H\x1b[K"+strings.Join(lines, "\r\n\x1b[K")+"\x1b[J")
 	return err
 }
 

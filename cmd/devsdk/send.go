@@ -16,10 +16,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/modbus"
@@ -29,7 +30,7 @@ import (
 const maxUnshown = 4096
 
 type sendCommand struct {
-	linkFlags
+	cli.Link
 	hex, noReply  bool
 	body, bodyHex string
 	listen        time.Duration
@@ -61,24 +62,24 @@ with editing and history; Ctrl-D or Ctrl-C leaves it.`,
 		Example: `  devsdk send scope:5025 --proto scpi '*IDN?'
   devsdk send '/dev/ttyUSB2?baud=115200' --proto at AT+CMGF=1 'AT+CMGS="+15550100"' --body hello
   devsdk send plc-7:502 --proto modbus-tcp '03 0000 000a'`,
-		Args: needs("ADDRESS..."),
+		Args: cli.Needs("ADDRESS..."),
 		RunE: s.run,
 	}
-	f := cmd.Flags()
-	f.BoolVar(&s.hex, "hex", false, "payloads and replies are in hex")
-	f.BoolVar(&s.noReply, "no-reply", false, "expect no replies")
-	f.StringVar(&s.body, "body", "", "at: the `text` to send at the last payload's prompt")
-	f.StringVar(&s.bodyHex, "body-hex", "", "at: the same, as `bytes` in hex")
-	pauseFlag(cmd, &s.listen, "listen", "go on showing unsolicited input for this long afterwards")
-	s.plain.Unprompted = true
-	s.addUnit(cmd)
-	s.addAny(cmd)
-	return cmd
+	t := &config.Table{}
+	t.Switch(&s.hex, "hex", "payloads and replies are in hex")
+	t.Switch(&s.noReply, "no-reply", "expect no replies")
+	t.Text(&s.body, "body", "at: the `text` to send at the last payload's prompt")
+	t.Text(&s.bodyHex, "body-hex", "at: the same, as `bytes` in hex")
+	t.Pause(&s.listen, "listen", "go on showing unsolicited input for this long afterwards")
+	s.Plain.Unprompted = true
+	s.AddUnit(t)
+	s.AddAny(t)
+	return cli.WithFlags(cmd, t)
 }
 
 func (s *sendCommand) run(cmd *cobra.Command, args []string) (err error) {
-	if address.IsVISA(args[0]) && !s.changed("proto") {
-		s.name = protoSCPI
+	if address.IsVISA(args[0]) && !s.Table.Given("proto") {
+		s.Name = config.SCPI
 	}
 	var lines *console
 	if len(args) == 1 {
@@ -87,18 +88,18 @@ func (s *sendCommand) run(cmd *cobra.Command, args []string) (err error) {
 		}
 		defer lines.close()
 	}
-	o, err := s.options(args[0])
+	o, err := s.Options(cmd.Context(), args[0])
 	if err != nil {
 		return err
 	}
-	s.speaks, s.hex = o.Protocol, s.hex || s.name.isModbus()
+	s.speaks, s.hex = o.Protocol, s.hex || s.Name.IsModbus()
 	commands, err := s.commands(&o, args[1:])
 	if err != nil {
 		return err
 	}
 	defer s.showUnsolicited(&o)()
 	ctx := cmd.Context()
-	dev, closeLink, err := openLink(ctx, s.target, o)
+	dev, closeLink, err := cli.OpenLink(ctx, s.Target, o)
 	if err != nil {
 		return err
 	}
@@ -120,14 +121,14 @@ func (s *sendCommand) run(cmd *cobra.Command, args []string) (err error) {
 
 // commands builds and checks them all, so that a bad one stops the first.
 func (s *sendCommand) commands(o *linux.Options, payloads []string) (all []core.Command, err error) {
-	hasBody := s.changed("body") || s.changed("body-hex")
+	hasBody := s.Table.Given("body") || s.Table.Given("body-hex")
 	switch {
-	case s.changed("body") && s.changed("body-hex"):
-		return nil, usagef("give --body or --body-hex, not both")
-	case hasBody && (s.name != protoAT || s.noReply || len(payloads) == 0):
-		return nil, usagef("--body is for --proto at, with a payload and without --no-reply")
+	case s.Table.Given("body") && s.Table.Given("body-hex"):
+		return nil, config.Invalid("give --body or --body-hex, not both")
+	case hasBody && (s.Name != config.AT || s.noReply || len(payloads) == 0):
+		return nil, config.Invalid("--body is for --proto at, with a payload and without --no-reply")
 	}
-	if err := cmp.Or(s.checkUnit(), s.check(o)); err != nil {
+	if err := cmp.Or(s.CheckUnit(), s.Check(o)); err != nil {
 		return nil, err
 	}
 	for i, text := range payloads {
@@ -141,27 +142,28 @@ func (s *sendCommand) commands(o *linux.Options, payloads []string) (all []core.
 }
 
 func (s *sendCommand) build(o *linux.Options, text string, hasBody bool) (core.Command, error) {
-	payload, err := parsePayload(text, s.hex)
-	c := s.command(payload)
-	if c.NoReply = s.noReply; err == nil && hasBody {
+	payload, err := config.ParsePayload(text, s.hex)
+	c := s.Command(payload)
+	c.NoReply = s.noReply
+	if err == nil && hasBody {
 		c.Body, err = s.bodyFor(payload)
 	}
 	if err != nil {
 		return c, err
 	}
-	return c, s.check(o, c)
+	return c, s.Check(o, c)
 }
 
 // bodyFor returns a body that is never nil. With --hex it is in hex if the command
 // counts its bytes; one that Ctrl-Z ends can only be text.
 func (s *sendCommand) bodyFor(payload []byte) (body []byte, err error) {
-	if s.changed("body-hex") {
-		body, err = parsePayload(s.bodyHex, true)
+	if s.Table.Given("body-hex") {
+		body, err = config.ParsePayload(s.bodyHex, true)
 		return append([]byte{}, body...), err
 	}
 	if s.hex {
-		body, err = parsePayload(s.body, true)
-		if err == nil && body != nil && s.atProtocol().CountsBody(&proto.Request{Payload: payload, Body: body}) {
+		body, err = config.ParsePayload(s.body, true)
+		if err == nil && body != nil && s.ATProtocol().CountsBody(&proto.Request{Payload: payload, Body: body}) {
 			return body, nil
 		}
 	}
@@ -188,7 +190,7 @@ func (s *sendCommand) converse(ctx context.Context, dev *linux.Device, o *linux.
 			}
 			return nil
 		case errors.Is(err, errTypedLine):
-			warn(err)
+			cli.Warn(err)
 			continue
 		case err != nil:
 			return err
@@ -209,7 +211,7 @@ func (s *sendCommand) converse(ctx context.Context, dev *linux.Device, o *linux.
 // send returns an error only if nothing more should be sent.
 func (s *sendCommand) send(ctx context.Context, dev *linux.Device, c core.Command) error {
 	reply, err := dev.Do(ctx, c, nil)
-	result := sendResult{Sent: s.encode(c.Payload), Outcome: outcomeOf(err)}
+	result := sendResult{Sent: s.encode(c.Payload), Outcome: cli.OutcomeOf(err)}
 	if expected, _ := s.speaks.Check(c); err == nil && expected && !c.NoReply {
 		result.Reply, err = new(s.encode(reply)), s.refusal(reply)
 		result.ReplyHex = hexUnlessText(*result.Reply)
@@ -220,7 +222,7 @@ func (s *sendCommand) send(ctx context.Context, dev *linux.Device, c core.Comman
 		return err
 	}
 	if ctx.Err() != nil {
-		return errReported
+		return cli.ErrReported
 	}
 	return nil
 }
@@ -236,10 +238,10 @@ func hexUnlessText(s string) string {
 // refusal returns the error that a reply stands for, if any.
 func (s *sendCommand) refusal(reply []byte) (err error) {
 	switch {
-	case s.name.isModbus():
+	case s.Name.IsModbus():
 		err = modbus.ReplyError(reply)
-	case s.name == protoAT:
-		_, err = s.atProtocol().Lines(reply)
+	case s.Name == config.AT:
+		_, err = s.ATProtocol().Lines(reply)
 	}
 	return err
 }
@@ -253,7 +255,7 @@ func (s *sendCommand) encode(payload []byte) string {
 
 // display makes what encode returned fit for a terminal.
 func (s *sendCommand) display(text string) string {
-	if s.name != protoAT && s.plain.Finals == nil && s.plain.Prompt == "" {
+	if s.Name != config.AT && s.Plain.Finals == nil && s.Plain.Prompt == "" {
 		return report.Escape(text)
 	}
 	lines := strings.Split(text, "\n")
@@ -265,15 +267,15 @@ func (s *sendCommand) display(text string) string {
 
 func (s *sendCommand) print(r *sendResult, failure error) (err error) {
 	if failure != nil {
-		r.Outcome, r.Error, s.failed = cmp.Or(r.Outcome, outcomeOf(failure)), advice.Describe(failure), errReported
+		r.Outcome, r.Error, s.failed = cmp.Or(r.Outcome, cli.OutcomeOf(failure)), cli.Flags.Describe(failure), cli.ErrReported
 	}
-	if s.json {
-		err = printJSON(r)
+	if s.JSON {
+		err = cli.PrintJSON(r)
 	} else if r.Reply != nil {
-		_, err = fmt.Fprintln(stdout, s.display(*r.Reply))
+		_, err = fmt.Fprintln(cli.Stdout, s.display(*r.Reply))
 	}
-	if failure != nil && !s.json {
-		note(fmt.Sprintf("%.40s: %s", r.Sent, r.Error))
+	if failure != nil && !s.JSON {
+		cli.Note(fmt.Sprintf("%.40s: %s", r.Sent, r.Error))
 	}
 	return err
 }
@@ -298,10 +300,10 @@ func (s *sendCommand) showUnsolicited(o *linux.Options) (finish func()) {
 	var printer sync.WaitGroup
 	printer.Go(func() {
 		for text := range queue {
-			if s.json {
-				_ = printJSON(unsolicitedResult{text, hexUnlessText(text)}) // the replies report a broken stdout
+			if s.JSON {
+				_ = cli.PrintJSON(unsolicitedResult{text, hexUnlessText(text)}) // the replies report a broken stdout
 			} else {
-				fmt.Fprintln(stderr, "unsolicited:", s.display(text))
+				fmt.Fprintln(cli.Stderr, "unsolicited:", s.display(text))
 			}
 		}
 	})
@@ -309,7 +311,7 @@ func (s *sendCommand) showUnsolicited(o *linux.Options) (finish func()) {
 		close(queue)
 		printer.Wait()
 		if lost {
-			warn(errors.New("some unsolicited input came too fast to be shown"))
+			cli.Warn(errors.New("some unsolicited input came too fast to be shown"))
 		}
 	}
 }

@@ -14,11 +14,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/sitefile"
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/advice"
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/site"
+	"github.com/devsdk/devsdk/site/sitefile"
 )
 
 type serveCommand struct {
@@ -50,16 +54,15 @@ or a gateway has read-only: false.
 SIGHUP reloads the file, and leaves alone what has not changed. Logs go to stderr.`,
 		Example: `  devsdk serve --check site.yaml
   devsdk serve site.yaml`,
-		Args: needs("FILE"),
+		Args: cli.Needs("FILE"),
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
-	f := cmd.Flags()
-	f.SortFlags = false
-	f.BoolVar(&c.check, "check", false, "report the file's mistakes, and open no link or port")
-	f.BoolVar(&c.json, "json", false, "log in JSON")
-	f.BoolVar(&c.trace, "trace", false, "log bytes and tickets too")
-	addBackend(cmd, &c.backend)
-	return cmd
+	t := &config.Table{}
+	t.Switch(&c.check, "check", "report the file's mistakes, and open no link or port")
+	t.Switch(&c.json, "json", "log in JSON")
+	t.Switch(&c.trace, "trace", "log bytes and tickets too")
+	cli.AddBackend(t, &c.backend)
+	return cli.WithFlags(cmd, t)
 }
 
 func (c *serveCommand) run(ctx context.Context, path string) error {
@@ -68,68 +71,61 @@ func (c *serveCommand) run(ctx context.Context, path string) error {
 		signal.Ignore(syscall.SIGHUP) // which undoes its meaning of stop
 		signal.Notify(reloads, syscall.SIGHUP)
 	}
-	config, err := c.load(path)
+	load := sitefile.Load
+	if c.check {
+		load = sitefile.Check
+	}
+	file, err := load(path)
 	if mistakes, ok := errors.AsType[*sitefile.Error](err); ok {
-		fmt.Fprintln(stderr, mistakes)
-		return usagef("%s cannot be used as it is", path)
-	} else if err != nil {
-		return usageError{err}
+		fmt.Fprintln(cli.Stderr, mistakes)
+		return config.Invalid("%s cannot be used as it is", path)
+	}
+	if err != nil {
+		return config.Invalid("%w", err)
 	}
 	if c.check {
-		return printChecked(path, config)
+		return printChecked(path, file)
 	}
 
 	log := logqueue.Stderr(c.logFormat)
 	defer log.Close()
-	d, err := newDaemon(path, c.backend, log)
-	if err != nil {
+	running, err := site.Start(ctx, file.Config, linux.LoopOptions{Backend: c.backend, Logger: log.Logger})
+	if errors.Is(err, core.ErrInvalid) { // such as a backend that there is none of
 		return err
 	}
-	if err := errors.Join(d.run(ctx, config, reloads), d.close()); err != nil {
-		logLines(log.Logger, "failed", err) // writing it to stderr directly could block for ever
-		return errReported
+	if err == nil {
+		d := daemon{running, file, log.Logger}
+		d.run(ctx, reloads)
+		err = running.Close()
+	}
+	if err != nil {
+		log.Error("failed", "cause", file.Locate(err)) // writing it to stderr directly could block for ever
+		return cli.ErrReported
 	}
 	log.Info("stopped")
 	return nil
 }
 
-func (c *serveCommand) load(path string) (*siteConfig, error) {
-	if c.check {
-		return checkSite(path)
+func printChecked(path string, f *sitefile.File) error {
+	for _, line := range f.Warnings {
+		fmt.Fprintln(cli.Stderr, line)
 	}
-	return loadSite(path, nil)
+	_, err := fmt.Fprintf(cli.Stdout, "%s has no mistakes: %s\n", report.Escape(path), summary(f))
+	return err
 }
 
-func printChecked(path string, c *siteConfig) error {
-	for _, line := range c.warnings {
-		fmt.Fprintln(stderr, line)
-	}
-	_, err := fmt.Fprintf(stdout, "%s has no mistakes: %s\n", report.Escape(path), c.summary())
-	return err
+func summary(f *sitefile.File) string {
+	c := &f.Config
+	return report.Plural(len(c.Links), "link") + ", " + report.Plural(len(c.Devices), "device") + ", " + report.Plural(len(c.Gateways), "gateway")
 }
 
 // logFormat gives advice as the keys of a site file.
 func (c *serveCommand) logFormat(w io.Writer) slog.Handler {
-	o := &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
-		if err, ok := a.Value.Any().(error); ok {
-			return slog.String(a.Key, advice.DescribeKeys(err))
-		}
-		return nameTraceLevel(a)
+	o := &slog.HandlerOptions{ReplaceAttr: func(groups []string, a slog.Attr) slog.Attr {
+		return advice.Keys.DescribeAttr(groups, cli.NameTraceLevel(a))
 	}}
 	if c.trace {
 		o.Level = linux.LevelTrace
 	}
-	return logHandler(w, c.json, o)
-}
-
-// logLines logs an error, in a line for each mistake if it is about a site file.
-func logLines(log *slog.Logger, message string, err error) {
-	mistakes, ok := errors.AsType[*sitefile.Error](err)
-	if !ok {
-		log.Error(message, "cause", err)
-		return
-	}
-	for _, line := range mistakes.Lines {
-		log.Error(message, "cause", line)
-	}
+	return cli.LogHandler(w, c.json, o)
 }

@@ -5,44 +5,27 @@ package main
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"sync"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/owed"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/sdnotify"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/site"
-	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/site"
+	"github.com/devsdk/devsdk/site/sitefile"
 )
 
-// daemon keeps a site, its web server and its broker connection in step with a file.
+// daemon keeps a site in step with its file, and systemd informed.
 type daemon struct {
-	path    string
-	log     *logqueue.Log
-	running *siteConfig
-
-	ownDescriptors int // those that it holds with an empty site
-
-	site   *site.Site
-	web    webServer
-	broker brokerLink
+	site *site.Site
+	file *sitefile.File // the latest that was applied
+	log  *slog.Logger
 }
 
-func newDaemon(path string, backend linux.Backend, log *logqueue.Log) (d *daemon, err error) {
-	d = &daemon{path: path, log: log, running: &siteConfig{}, broker: brokerLink{siteFile: path}}
-	d.site, err = site.New(backend, owed.UserFolder(), log.Logger, d.broker.changed)
-	d.ownDescriptors = openDescriptors()
-	return d, err
-}
-
-// run starts the site, and reloads it at each signal until ctx ends.
-func (d *daemon) run(ctx context.Context, first *siteConfig, reloads <-chan os.Signal) error {
-	if err := d.change(ctx, first); err != nil {
-		return err
-	}
-	d.recordLoad("serving")
-	systemd := sdnotify.New(d.log.Logger)
-	systemd.Ready("serving " + d.running.summary())
+// run reloads the site at each signal, until ctx ends.
+func (d *daemon) run(ctx context.Context, reloads <-chan os.Signal) {
+	systemd := sdnotify.New(d.log)
+	systemd.Ready(d.announce("serving"))
 	var watchdog sync.WaitGroup
 	defer watchdog.Wait()
 	watchdog.Go(func() { systemd.FeedWatchdog(ctx, d.site.State().Loop.Ping) })
@@ -50,7 +33,7 @@ func (d *daemon) run(ctx context.Context, first *siteConfig, reloads <-chan os.S
 		select {
 		case <-ctx.Done():
 			systemd.Stopping()
-			return nil
+			return
 		case <-reloads:
 			systemd.Reloading()
 			systemd.Ready(d.reload(ctx))
@@ -60,71 +43,31 @@ func (d *daemon) run(ctx context.Context, first *siteConfig, reloads <-chan os.S
 
 // reload returns a line that says how it went.
 func (d *daemon) reload(ctx context.Context) (status string) {
-	next, err := loadSite(d.path, d.running)
+	next, err := d.file.Reload()
 	if err == nil {
-		err = d.change(ctx, next)
+		err = next.Locate(d.site.Apply(ctx, next.Config))
 	}
-	if err != nil {
-		d.site.RecordLoad(err)
-		logLines(d.log.Logger, "not reloaded", err)
-		return "the reload failed, as the log explains; still serving " + d.running.summary()
+	if err == nil {
+		d.file = next
+		return d.announce("reloaded")
 	}
-	d.recordLoad("reloaded")
-	return "serving " + d.running.summary()
+	d.site.RecordFailure(err)
+	if mistakes, ok := errors.AsType[*sitefile.Error](err); ok {
+		for _, line := range mistakes.Lines {
+			d.log.Error("not reloaded", "cause", line)
+		}
+	} else {
+		d.log.Error("not reloaded", "cause", err)
+	}
+	return "the reload failed, as the log explains; still serving " + summary(d.file)
 }
 
-func (d *daemon) recordLoad(message string) {
-	d.site.RecordLoad(nil)
-	c := d.running
-	for _, line := range c.warnings {
+// announce logs the file that has been applied, and returns a line about it.
+func (d *daemon) announce(message string) (status string) {
+	for _, line := range d.file.Warnings {
 		d.log.Warn("the site file has a warning", "text", line)
 	}
-	d.log.Info(message, "links", len(c.Links), "devices", len(c.Devices), "gateways", len(c.Gateways), "version", version())
-}
-
-// change runs next, or else leaves what was running. Descriptors are counted and new ports
-// tried first, so that the usual failures disturb nothing, and a second daemon started by
-// mistake leaves the devices and the broker alone.
-func (d *daemon) change(ctx context.Context, next *siteConfig) error {
-	if err := d.checkDescriptors(next); err != nil {
-		return err
-	}
-	if err := next.ports.tryNew(ctx, d.path, &d.running.ports); err != nil {
-		return err
-	}
-	err := d.applySite(ctx, next)
-	if err == nil { // or else the broker would lose the topics of devices that are to come back
-		err = d.applyBroker(next)
-	}
-	if err != nil {
-		return errors.Join(err, d.applySite(ctx, d.running), d.applyBroker(d.running))
-	}
-	d.running = next
-	return nil
-}
-
-func (d *daemon) applySite(ctx context.Context, c *siteConfig) error {
-	if d.web.address != c.http {
-		d.web.stop() // first, since a gateway may be taking over its port
-	}
-	return errors.Join(d.site.Apply(ctx, &c.Config), d.web.start(c.http, d.state, d.log))
-}
-
-func (d *daemon) applyBroker(c *siteConfig) error {
-	return d.broker.apply(c.mqtt, d.site.State().Devices, d.log.Logger)
-}
-
-// state returns the site together with its broker. It may be called from any goroutine.
-func (d *daemon) state() *site.State {
-	state := *d.site.State()
-	if client := d.broker.client.Load(); client != nil {
-		state.BrokerErr = client.Err
-	}
-	return &state
-}
-
-func (d *daemon) close() error {
-	d.broker.close()
-	d.web.stop()
-	return d.site.Close()
+	c := &d.file.Config
+	d.log.Info(message, "links", len(c.Links), "devices", len(c.Devices), "gateways", len(c.Gateways), "version", cli.Version())
+	return "serving " + summary(d.file)
 }

@@ -6,22 +6,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/spelling"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/internal/app/spelling"
 	"github.com/devsdk/devsdk/linux/loopback"
 )
 
 // addDeviceFlags adds the flags that describe the built-in device.
-func addDeviceFlags(cmd *cobra.Command, o *loopback.Options) {
-	f := cmd.Flags()
-	f.Var(parsed[loopback.Link]{&o.Link, "kind", parseLink}, "link", "the built-in device's link: unix, tcp, udp or pty")
-	f.Var(parsed[loopback.Faults]{&o.Faults, "list", loopback.ParseFaults}, "faults",
+func addDeviceFlags(t *config.Table, o *loopback.Options) {
+	config.Add(t, &o.Link, "link", "kind", parseLink, "the built-in device's link: unix, tcp, udp or pty")
+	config.Add(t, &o.Faults, "faults", "list", loopback.ParseFaults,
 		"chances for each reply, such as drop=0.01,late=5%; also duplicate, corrupt, stale, split, disconnect")
-	f.Uint64Var(&o.Seed, "seed", 1, "the `number` that decides which replies suffer the faults")
+	o.Seed = 1
+	config.Add(t, &o.Seed, "seed", "number", func(s string) (uint64, error) { return strconv.ParseUint(s, 0, 64) },
+		"the `number` that decides which replies suffer the faults")
 }
 
 func parseLink(s string) (loopback.Link, error) {
@@ -33,14 +37,14 @@ func parseLink(s string) (loopback.Link, error) {
 }
 
 type simCommand struct {
-	protoFlags
+	config.Protocol
 	device  loopback.Options
 	units   []string
-	capture captureFlag
+	capture cli.Capture
 	json    bool
 
 	mapPath string
-	list    mapFlags
+	list    config.List
 }
 
 func newSim() *cobra.Command {
@@ -60,8 +64,8 @@ registers of a list, which hold plausible values.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				if cmd.Flags().Changed("link") {
-					return usagef("give an address or --link, not both")
+				if s.Table.Given("link") {
+					return config.Invalid("give an address or --link, not both")
 				}
 				if _, err := address.ParseListen(args[0]); err != nil { // an empty one too
 					return err
@@ -71,34 +75,34 @@ registers of a list, which hold plausible values.`,
 			return s.serve(cmd.Context())
 		},
 	}
-	cmd.Flags().SortFlags = false
-	s.addProto(cmd)
-	addDeviceFlags(cmd, &s.device)
-	durationFlag(cmd, &s.device.LateBy, "late-by", "the delay of a late reply; 1.4 times the client's timeout suits")
-	cmd.Flags().StringSliceVar(&s.units, "units", nil, "the Modbus units that exist, as a `list` such as 1,5-9 (default all)")
-	cmd.Flags().BoolVar(&s.json, "json", false, "print JSON")
-	cmd.Flags().StringVar(&s.mapPath, "map", "", "a register list, as a `file`; the protocol is then RTU on a pty and TCP elsewhere")
-	s.list.addList(cmd)
-	s.capture.add(cmd)
-	return cmd
+	t := &config.Table{}
+	s.AddFields(t)
+	addDeviceFlags(t, &s.device)
+	t.Duration(&s.device.LateBy, "late-by", "the delay of a late reply; 1.4 times the client's timeout suits")
+	t.List(&s.units, "units", "the Modbus units that exist, as a `list` such as 1,5-9 (default all)")
+	t.Switch(&s.json, "json", "print JSON")
+	t.Text(&s.mapPath, "map", "a register list, as a `file`; the protocol is then RTU on a pty and TCP elsewhere")
+	s.list.AddFields(t, nil)
+	s.capture.AddFlag(t)
+	return cli.WithFlags(cmd, t)
 }
 
 func (s *simCommand) serve(ctx context.Context) (err error) {
 	if err := s.chooseModbus(); err != nil {
 		return err
 	}
-	if s.device.Protocol, err = s.protocol(); err != nil {
+	if s.device.Protocol, err = s.Build(); err != nil {
 		return err
 	}
 	if s.units != nil {
-		if !s.name.isModbus() {
-			return usagef("--units is for --proto %s, not %s", modbusNames, s.name)
+		if !s.Name.IsModbus() {
+			return config.Invalid("--units is for --proto %s, not %s", config.ModbusNames, s.Name)
 		}
-		if s.device.Units, err = parseUnits(s.units); err != nil {
-			return usagef("--units: %w", err)
+		if s.device.Units, err = config.ParseUnits("units", s.units); err != nil {
+			return err
 		}
 	}
-	if s.device.NewTap, err = s.capture.simTap(&s.protoFlags); err != nil {
+	if s.device.NewTap, err = s.capture.SimTap(ctx, &s.Protocol); err != nil {
 		return err
 	}
 	device, err := s.start()
@@ -106,17 +110,17 @@ func (s *simCommand) serve(ctx context.Context) (err error) {
 		return err
 	}
 	if err = s.announce(device.Address()); err == nil {
-		status := newProgress()
-		status.show(fmt.Sprintf("serving %s; Ctrl-C stops", s.name))
+		status := cli.NewProgress()
+		status.Show(fmt.Sprintf("serving %s; Ctrl-C stops", s.Name))
 		<-ctx.Done()
-		status.clear()
+		status.Clear()
 	}
 	return errors.Join(err, device.Close())
 }
 
 func (s *simCommand) announce(where string) error {
 	if s.json {
-		return printJSON(map[string]string{"address": where})
+		return cli.PrintJSON(map[string]string{"address": where})
 	}
 	_, err := fmt.Println(where)
 	return err

@@ -15,12 +15,14 @@ import (
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/busframe"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/capture"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
+	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/linux"
 )
 
 type sniffCommand struct {
-	protoFlags
-	capture captureFlag
+	config.Protocol
+	capture cli.Capture
 	timeout time.Duration
 	count   int
 	json    bool
@@ -37,23 +39,23 @@ func newSniff() *cobra.Command {
 		Long: `Listen to a serial bus that has another master, until Ctrl-C, and print each
 request with its reply. Nothing is ever written to the port.`,
 		Example: `  devsdk sniff '/dev/ttyUSB0?baud=9600&parity=even' --capture bus.pcapng`,
-		Args:    needs("PORT"),
+		Args:    cli.Needs("PORT"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return s.run(cmd.Context(), args[0]) },
 	}
-	f := cmd.Flags()
-	f.SortFlags, s.name = false, protoModbusRTU
-	f.Var(parsed[protoName]{&s.name, "name", parseProto}, "proto", "modbus-rtu or modbus-ascii")
-	durationFlag(cmd, &s.timeout, "timeout", "how long after a request it is shown as unanswered")
-	intFlag(cmd, &s.count, "count", 1, math.MaxInt32, "stop after this many lines")
-	f.Var(parsed[int]{&s.rtu.RegisterSize, "bytes", parseRegisterSize}, "register-size", "the size of a register, for devices with wide ones (default 2)")
-	f.BoolVar(&s.json, "json", false, "print JSON")
-	s.capture.add(cmd)
-	return cmd
+	t := &config.Table{}
+	s.Name = config.ModbusRTU
+	config.Add(t, &s.Name, "proto", "name", config.ParseProto, "modbus-rtu or modbus-ascii")
+	t.Duration(&s.timeout, "timeout", "how long after a request it is shown as unanswered")
+	config.Int(t, &s.count, "count", 1, math.MaxInt32, "stop after this many lines")
+	config.Add(t, &s.RTU.RegisterSize, "register-size", "bytes", config.ParseRegisterSize, "the size of a register, for devices with wide ones (default 2)")
+	t.Switch(&s.json, "json", "print JSON")
+	s.capture.AddFlag(t)
+	return cli.WithFlags(cmd, t)
 }
 
 func (s *sniffCommand) run(ctx context.Context, target string) error {
-	if s.name != protoModbusRTU && s.name != protoModbusASCII {
-		return usagef("this command listens to modbus-rtu or modbus-ascii, not %s", s.name)
+	if s.Name != config.ModbusRTU && s.Name != config.ModbusASCII {
+		return config.Invalid("this command listens to modbus-rtu or modbus-ascii, not %s", s.Name)
 	}
 	port, err := linux.OpenSerial(ctx, target)
 	if err != nil {
@@ -63,12 +65,12 @@ func (s *sniffCommand) run(ctx context.Context, target string) error {
 	defer context.AfterFunc(ctx, func() { _ = port.Close() })()
 
 	var stream *capture.Stream
-	if newStream, err := s.capture.streams(&s.protoFlags); err != nil {
+	if newStream, err := s.capture.Streams(ctx, &s.Protocol); err != nil {
 		return err
 	} else if newStream != nil {
 		stream = newStream(target)
 	}
-	note(fmt.Sprintf("listening to %s; Ctrl-C stops", target))
+	cli.Note(fmt.Sprintf("listening to %s; Ctrl-C stops", target))
 	if err := s.listen(port, stream); ctx.Err() == nil {
 		return err
 	}
@@ -79,8 +81,8 @@ func (s *sniffCommand) done() bool { return s.err != nil || s.count > 0 && s.sho
 
 // listen reads until the port fails or enough has been shown. stream may be nil.
 func (s *sniffCommand) listen(port *linux.SerialPort, stream *capture.Stream) error {
-	pairer := busframe.Pairer{Widths: s.widths(), Paired: s.show}
-	splitter := busframe.Splitter{ASCII: s.name == protoModbusASCII, Widths: s.widths(), Roles: busframe.Either, Expected: pairer.Expected}
+	pairer := busframe.Pairer{Widths: s.Widths(), Paired: s.show}
+	splitter := busframe.Splitter{ASCII: s.Name == config.ModbusASCII, Widths: s.Widths(), Roles: busframe.Either, Expected: pairer.Expected}
 	var heardAt time.Time
 	found := func(f busframe.Frame) {
 		switch request := pairer.Add(f, heardAt); {
@@ -127,9 +129,9 @@ func (s *sniffCommand) show(e busframe.Exchange) {
 		return
 	}
 	s.shown++
-	if result := sniffResultOf(e, s.widths()); s.json {
-		s.err = printJSON(result)
+	if result := sniffResultOf(e, s.Widths()); s.json {
+		s.err = cli.PrintJSON(result)
 	} else {
-		_, s.err = fmt.Fprintln(stdout, result)
+		_, s.err = fmt.Fprintln(cli.Stdout, result)
 	}
 }

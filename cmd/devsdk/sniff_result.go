@@ -63,7 +63,8 @@ func sniffResultOf(e busframe.Exchange, widths mbwire.Widths) sniffResult {
 	default:
 		r.Outcome = "answered"
 	}
-	if r.Function = e.Request[0]; sniffedTables[r.Function] != "" && widths.CheckRequest(e.Request) == nil {
+	r.Function = e.Request[0]
+	if sniffedTables[r.Function] != "" && widths.CheckRequest(e.Request) == nil {
 		r.sniffed = rangeOf(e.Request, e.Reply)
 	}
 	return r

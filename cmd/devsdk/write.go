@@ -10,7 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -23,10 +26,10 @@ const (
 )
 
 type writeCommand struct {
-	linkFlags
+	cli.Link
 	layout
 	function int
-	source   mapSource
+	source   config.Source
 }
 
 func newWrite() *cobra.Command {
@@ -46,20 +49,21 @@ is verified, differs, refused, not_sent or unknown.
   devsdk write plc-7:502 40101 -12.5 --as float32 --order cdab
   devsdk write /dev/ttyUSB0 coil:3 on --unit 7
   devsdk write inverter 123.WMaxLimPct 60 --map sunspec`,
-		Args: needs("ADDRESS", "POINT", "VALUE..."),
+		Args: cli.Needs("ADDRESS", "POINT", "VALUE..."),
 		RunE: w.run,
 	}
-	w.addUnit(cmd)
-	w.addLayout(cmd, formatNames)
-	cmd.Flags().Var(parsed[int]{&w.function, "N", parseFunction}, "function",
+	t := &config.Table{}
+	w.AddUnit(t)
+	w.addLayout(t, formatNames)
+	config.Add(t, &w.function, "function", "N", parseFunction,
 		"6 or 16 for registers, 5 or 15 for coils (default 6 or 5 for a single one)")
-	w.source.addSource(cmd)
-	w.addModbus(cmd)
-	return cmd
+	w.source.AddFields(t, &w.order)
+	w.AddModbus(t)
+	return cli.WithFlags(cmd, t)
 }
 
 func parseFunction(s string) (int, error) {
-	switch n, _ := parseInt(s, writeCoil, writeRegisters); n {
+	switch n, _ := config.ParseInt(s, writeCoil, writeRegisters); n {
 	case writeCoil, writeRegister, writeCoils, writeRegisters:
 		return n, nil
 	}
@@ -67,11 +71,11 @@ func parseFunction(s string) (int, error) {
 }
 
 func (w *writeCommand) run(cmd *cobra.Command, args []string) error {
-	o, err := w.options(args[0])
+	o, err := w.Options(cmd.Context(), args[0])
 	if err != nil {
 		return err
 	}
-	if w.changed("map") {
+	if w.Table.Given("map") {
 		return w.runNamed(cmd.Context(), o, args[1], args[2:])
 	}
 	if err := w.refuseMapFlags(); err != nil {
@@ -83,18 +87,18 @@ func (w *writeCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	pdu, values, err := w.plan(p, args[2:])
 	if err != nil {
-		return usagef("%v: %w", p, err)
+		return config.Invalid("%v: %w", p, err)
 	}
-	if err := w.check(&o, w.command(pdu)); err != nil {
+	if err := w.Check(&o, w.Command(pdu)); err != nil {
 		return err
 	}
-	dev, closeLink, err := openLink(cmd.Context(), w.target, o)
+	dev, closeLink, err := cli.OpenLink(cmd.Context(), w.Target, o)
 	if err != nil {
-		w.printUnopened(w.unit, p, err)
+		printUnopened(&w.Link, w.Unit, p, err)
 		return err
 	}
 	defer closeLink()
-	reply, err := dev.Do(cmd.Context(), w.command(pdu), nil)
+	reply, err := dev.Do(cmd.Context(), w.Command(pdu), nil)
 	if err == nil {
 		err = adviseFunction(modbus.ReplyError(reply), pdu[0])
 	}
@@ -121,11 +125,11 @@ func (w *writeCommand) plan(p point, texts []string) (pdu []byte, values []value
 	case isText && len(texts) > 1:
 		return nil, nil, errors.New("a string is one value; put it in quotes")
 	case p.Table == modbus.Coil && p.count+p.span != 0 && p.count+p.span != len(texts):
-		return nil, nil, fmt.Errorf("the point has %s, with %s", plural(p.count+p.span, "coil"), plural(len(texts), "value"))
+		return nil, nil, fmt.Errorf("the point has %s, with %s", report.Plural(p.count+p.span, "coil"), report.Plural(len(texts), "value"))
 	case p.Table == modbus.Coil:
 		return w.planCoils(p, texts)
 	}
-	w.words = w.wordsAt(int(p.Offset))
+	w.words = w.WordsAt(int(p.Offset))
 	words, err := w.encode(p, texts)
 	if err != nil {
 		return nil, nil, err
@@ -161,9 +165,9 @@ func (w *writeCommand) encode(p point, texts []string) (words []uint16, err erro
 	case len(words)%w.words != 0:
 		return nil, fmt.Errorf("a register of %d bytes takes %d %v values; --as chooses a wider type", 2*w.words, w.words/w.as.width, w.as)
 	case p.count != 0 && size*w.words != len(words):
-		return nil, fmt.Errorf("the count is %d, with %s", p.count, plural(len(texts), "value"))
+		return nil, fmt.Errorf("the count is %d, with %s", p.count, report.Plural(len(texts), "value"))
 	case p.span != 0 && size*w.words != len(words):
-		return nil, fmt.Errorf("the range has %s, and the values take %d", plural(size, "register"), len(words)/w.words)
+		return nil, fmt.Errorf("the range has %s, and the values take %d", report.Plural(size, "register"), len(words)/w.words)
 	}
 	return words, nil
 }
@@ -196,14 +200,14 @@ func (w *writeCommand) single(n int, thing string, one, many int) (bool, error) 
 }
 
 func (w *writeCommand) print(p point, values []value, function byte, failure error) (err error) {
-	if w.json {
-		err = printJSON(resultAt(w.unit, p, values, failure))
+	if w.JSON {
+		err = cli.PrintJSON(resultAt(w.Unit, p, values, failure))
 	} else if failure == nil {
-		_, err = fmt.Fprintf(stdout, "wrote %s at %v with function %d\n", plural(len(values), "value"), p, function)
+		_, err = fmt.Fprintf(cli.Stdout, "wrote %s at %v with function %d\n", report.Plural(len(values), "value"), p, function)
 	}
 	hint := p.hint(failure)
 	if other := p.otherMeaning(); other != "" && hint == "" {
-		note(other)
+		cli.Note(other)
 	}
 	if failure != nil {
 		return fmt.Errorf("%v: %w%s", p, failure, hint)

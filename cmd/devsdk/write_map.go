@@ -8,9 +8,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/advice"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/report"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
@@ -19,39 +20,40 @@ import (
 // refuseMapFlags is for a write by address, which would ignore them.
 func (w *writeCommand) refuseMapFlags() error {
 	for _, name := range []string{"models", "retries"} {
-		if w.changed(name) {
-			return usagef("--%s is for a write with --map", name)
+		if w.Table.Given(name) {
+			return config.Invalid("--%s is for a write with --map", name)
 		}
 	}
-	return w.source.refuseWithoutList()
+	return cli.RefuseListFlags(w.Table)
 }
 
 func (w *writeCommand) runNamed(ctx context.Context, o linux.Options, name string, values []string) error {
 	switch {
-	case w.changed("as"):
-		return usagef("--as is not for a write with --map, which gives the type")
+	case w.Table.Given("as"):
+		return config.Invalid("--as is not for a write with --map, which gives the type")
 	case len(values) > 1:
-		return usagef("a write with --map takes one value; put one with spaces in quotes")
+		return config.Invalid("a write with --map takes one value; put one with spaces in quotes")
 	}
-	if err := w.check(&o, core.Command{Payload: anyRead, Unit: w.unit}); err != nil {
+	if err := w.Check(&o, core.Command{Payload: config.AnyRead, Unit: w.Unit}); err != nil {
 		return err
 	}
-	if err := w.source.prepare(); err != nil {
+	list, device, err := cli.LoadSource(w.Table, &w.source)
+	if err != nil {
 		return err
 	}
-	line := report.Write{Unit: w.unit, Name: name}
-	failure := w.writeNamed(ctx, o, &line, values[0])
-	var err error
-	switch line.Time = time.Now(); {
-	case w.json:
+	line := report.Write{Unit: w.Unit, Name: name}
+	failure := w.writeNamed(ctx, o, list, device, &line, values[0])
+	line.Time = time.Now()
+	switch {
+	case w.JSON:
 		if failure != nil {
-			line.Error = advice.Describe(failure)
+			line.Error = cli.Flags.Describe(failure)
 		}
-		err = printJSON(line)
+		err = cli.PrintJSON(line)
 	case line.Outcome == poll.WriteVerified:
-		_, err = fmt.Fprintf(stdout, "%s: verified: %s\n", report.Escape(line.Name), report.WithUnit(line.Value, line.Units, line.Label))
+		_, err = fmt.Fprintf(cli.Stdout, "%s: verified: %s\n", report.Escape(line.Name), report.WithUnit(line.Value, line.Units, line.Label))
 	case failure == nil:
-		_, err = fmt.Fprintf(stdout, "%s: unknown: the device accepted the write, and a write-only point is not read back\n", report.Escape(line.Name))
+		_, err = fmt.Fprintf(cli.Stdout, "%s: unknown: the device accepted the write, and a write-only point is not read back\n", report.Escape(line.Name))
 	}
 	if failure != nil {
 		return fmt.Errorf("%s: %v: %w", line.Name, line.Outcome, failure)
@@ -60,26 +62,28 @@ func (w *writeCommand) runNamed(ctx context.Context, o linux.Options, name strin
 }
 
 // writeNamed fills in the line as far as it gets.
-func (w *writeCommand) writeNamed(ctx context.Context, o linux.Options, line *report.Write, text string) error {
-	if m := w.source.fromFile; m != nil { // which can be checked before the link is opened
-		if _, err := w.parseNamed(m, line, text); err != nil {
+func (w *writeCommand) writeNamed(ctx context.Context, o linux.Options, list *points.Map, device config.SunSpec, line *report.Write, text string) error {
+	if list != nil { // which can be checked before the link is opened
+		if _, err := w.parseNamed(list, line, text); err != nil {
 			return err
 		}
 	}
-	dev, closeLink, err := openLink(ctx, w.target, o)
+	dev, closeLink, err := cli.OpenLink(ctx, w.Target, o)
 	if err != nil {
 		return err
 	}
 	defer closeLink()
-	m, _, err := w.source.mapOf(ctx, dev, w.unit)
-	if err != nil {
-		return err
+	c := poll.Config{Unit: w.Unit, Map: list, Retries: w.source.Retries, WriteMultiple: w.function == writeRegisters || w.function == writeCoils}
+	if list == nil {
+		if err := device.Discover(ctx, dev, &c, func(bool, []error) {}); err != nil {
+			return err
+		}
 	}
+	m := c.Map
 	v, err := w.parseNamed(m, line, text)
 	if err != nil {
 		return err
 	}
-	c := poll.Config{Unit: w.unit, Map: m, Retries: w.source.retries, WriteMultiple: w.function == writeRegisters || w.function == writeCoils}
 	result, err := poll.Write(ctx, dev, c, line.Name, v)
 	line.Outcome, line.Value, line.Label = result.Outcome, result.Value, result.Label
 	// The library's advice is for an option that this command has under another name.
@@ -97,7 +101,7 @@ func (w *writeCommand) writeNamed(ctx context.Context, o linux.Options, line *re
 func (w *writeCommand) parseNamed(m *points.Map, line *report.Write, text string) (v points.Value, err error) {
 	i, err := m.Index(line.Name)
 	if err != nil {
-		return v, usageError{err}
+		return v, config.Invalid("%w", err)
 	}
 	p := m.Point(i)
 	line.Name, line.Units = p.Name, p.Unit
@@ -113,7 +117,7 @@ func (w *writeCommand) parseNamed(m *points.Map, line *report.Write, text string
 		_, err = w.single(max(p.Range().Count, p.Group.Count), "register", writeRegister, writeRegisters)
 	}
 	if err != nil {
-		return v, usageError{err}
+		return v, config.Invalid("%w", err)
 	}
 	return v, nil
 }

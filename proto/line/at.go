@@ -94,7 +94,7 @@ func (p AT) framing() framing {
 // Traits implements [proto.Protocol].
 func (p AT) Traits(m proto.Medium) (proto.Traits, error) {
 	const hint = "check that this is the modem's AT port, that it is in command mode, that ATV1 and ATQ0 are set, " +
-		"and whether it wants CR LF as its Terminator"
+		"and whether it wants CR LF as its terminator"
 	f := p.framing()
 	if !slices.Contains([]string{"\r\n", "\r", "\n", ""}, f.replyTerminator) {
 		return proto.Traits{}, invalid("a modem's lines end in CR LF, CR, LF or nothing, not in %q; for that, use Plain", f.replyTerminator)
@@ -123,14 +123,14 @@ func (p AT) Check(c core.Command) (reply bool, err error) {
 	}
 	switch i := bytes.IndexAny(c.Body, bodyEnd+bodyAbort); {
 	case c.NoReply:
-		return false, invalid("an AT command cannot have NoReply: its final line would go to the next command")
+		return false, invalid("an AT command cannot have %s: its final line would go to the next command", nameNoReply)
 	case len(trim(c.Payload)) == 0:
 		return false, invalid("an AT command cannot be blank")
 	case c.Body != nil && f.replyTerminator == "":
 		return false, invalid("a body needs replies that have a terminator")
 	case i >= 0 && !counted:
 		return false, invalid("the body has Ctrl-Z or ESC at byte %d, which would end it early; "+
-			"if the command gives the body's length, add its form to AT.Counted", i)
+			"if the command gives the body's length, add its form to %s", i, nameCounted)
 	}
 	return true, nil
 }

@@ -4,13 +4,14 @@ import (
 	"fmt"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/proto"
 )
 
 var (
 	errBodyMissing = fmt.Errorf("%w: the modem prompted for a body, and the command has none", core.ErrBadReply)
-	errBodyUnsent  = fmt.Errorf("%w: the modem answered OK before it prompted, so the body was not sent; "+
-		"if the command gives the body's length, add its form to AT.Counted", core.ErrBadReply)
+	errBodyUnsent  = setting.Errorf("%w: the modem answered OK before it prompted, so the body was not sent; "+
+		"if the command gives the body's length, add its form to %s", core.ErrBadReply, nameCounted)
 	errBusy = fmt.Errorf("%w: the modem answered \"busy\", and dropped the command; "+
 		"give the one before it a longer reply timeout", core.ErrBadReply)
 )

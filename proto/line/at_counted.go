@@ -2,11 +2,11 @@ package line
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/setting"
 )
 
 // countedInput are the built-in forms of counted data from a modem. The first
@@ -91,10 +91,10 @@ var countedBodies = []string{
 const maxSocket = 11
 
 var (
-	errDataLength = fmt.Errorf("%w: counted data does not end where its length says; "+
-		"if this modem's form differs, add it to AT.Counted", core.ErrBadReply)
-	errUnknownForm = fmt.Errorf("%w: binary data follows a line that may give its length; add its form to AT.Counted",
-		core.ErrBadReply)
+	errDataLength = setting.Errorf("%w: counted data does not end where its length says; "+
+		"if this modem's form differs, add it to %s", core.ErrBadReply, nameCounted)
+	errUnknownForm = setting.Errorf("%w: binary data follows a line that may give its length; add its form to %s",
+		core.ErrBadReply, nameCounted)
 )
 
 // matchHeader looks for a form of counted data at the start of in.

@@ -10,9 +10,10 @@ import (
 	"strings"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/setting"
 )
 
-var errNoData = fmt.Errorf("%w: it has no counted data of a form that is built in or in AT.Counted", core.ErrBadReply)
+var errNoData = setting.Errorf("%w: it has no counted data of a form that is built in or in %s", core.ErrBadReply, nameCounted)
 
 // ATError is a final line that reports a failure.
 type ATError struct {

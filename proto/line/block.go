@@ -6,11 +6,12 @@ import (
 	"strconv"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/setting"
 )
 
 var (
-	errIndefinite = fmt.Errorf("%w: an indefinite block (#0 or #I) has no end that this link can show; "+
-		"to let silence end it, set SCPI.ReplyTerminator to line.None", core.ErrBadReply)
+	errIndefinite = setting.Errorf("%w: an indefinite block (#0 or #I) has no end that this link can show; "+
+		"to let silence end it, try %s", core.ErrBadReply, core.Advice{Option: "ReplyTerminator", Value: "line.None"})
 	errNoBlock = fmt.Errorf("%w: it has no definite-length block", core.ErrBadReply)
 )
 

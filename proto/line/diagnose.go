@@ -43,7 +43,7 @@ func (p Plain) Diagnose(f *proto.Failure, d *core.Diagnosis) {
 	case ended && h.unterminated && len(p.Finals) == 0:
 		adviseMarker(d, "Prompt", h.last)
 	case ended && len(p.Finals) > 0:
-		d.Expected, d.Hint = "a line that begins with one of Finals", ""
+		d.Expected, d.Hint = "a line that begins with one of the final words", ""
 		adviseMarker(d, "Finals", h.last)
 	}
 }

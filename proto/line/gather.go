@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/proto"
 )
 
@@ -34,7 +35,7 @@ type gather struct {
 func newGather(limit int) gather {
 	return gather{
 		limit:   limit,
-		tooLong: fmt.Errorf("%w: it is over MaxReply, which is %d bytes", core.ErrBadReply, limit),
+		tooLong: setting.Errorf("%w: it is over %s, which is %d bytes", core.ErrBadReply, nameMaxReply, limit),
 	}
 }
 

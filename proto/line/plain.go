@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/proto"
 )
 
@@ -73,7 +74,7 @@ func (p Plain) endsAtPrompt() bool { return p.hasPrompt() && len(p.Finals) == 0 
 
 // Traits implements [proto.Protocol].
 func (p Plain) Traits(m proto.Medium) (proto.Traits, error) {
-	return p.traits(m, "check Terminator, ReplyTerminator and Prompt, and that the device answers this command")
+	return p.traits(m, "check both terminators and the prompt, and that the device answers this command")
 }
 
 // Underlying implements [proto.Wrapper].
@@ -82,8 +83,8 @@ func (p Plain) Underlying() proto.Protocol { return p }
 func (p Plain) traits(m proto.Medium, hint string) (proto.Traits, error) {
 	f := p.framing()
 	if f.replyTerminator == "" && (p.hasPrompt() || len(p.Finals) > 0) {
-		return proto.Traits{}, invalid("Prompt and Finals need replies that have a terminator; " +
-			"if the same text ends every reply, make that the ReplyTerminator")
+		return proto.Traits{}, invalid("%s and %s need replies that have a terminator; "+
+			"if the same text ends every reply, make that the %s", namePrompt, setting.Name("Finals"), nameReplyTerminator)
 	}
 	var prompt []string
 	if p.hasPrompt() {
@@ -102,7 +103,8 @@ func (p Plain) Check(c core.Command) (reply bool, err error) {
 		return false, err
 	}
 	if c.NoReply && p.EmptyReplies && p.endsAtPrompt() {
-		return false, invalid("with Prompt and EmptyReplies a command cannot have NoReply: its prompt would go to the next command")
+		return false, invalid("with %s and %s a command cannot have %s: its prompt would go to the next command",
+			namePrompt, setting.Name("EmptyReplies"), nameNoReply)
 	}
 	return !c.NoReply, nil
 }

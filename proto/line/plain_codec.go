@@ -6,12 +6,13 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/proto"
 )
 
 var (
 	errUnknownEcho   = fmt.Errorf("%w: the device is still working through commands from before the reconnect", core.ErrBadReply)
-	errUnknownPrompt = fmt.Errorf("%w: it follows a late reply and may begin with a prompt; if so, set Prompt", core.ErrBadReply)
+	errUnknownPrompt = setting.Errorf("%w: it follows a late reply and may begin with a prompt; if so, set %s", core.ErrBadReply, namePrompt)
 )
 
 // maxAfterEcho is how far past a possible echo its answer is looked for.

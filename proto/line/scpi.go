@@ -85,7 +85,7 @@ func (p SCPI) Check(c core.Command) (reply bool, err error) {
 	}
 	queries, err := countQueries(c.Payload, f)
 	if queries > 0 && c.NoReply {
-		return false, invalid("a query cannot have NoReply: its answer would go to the next command")
+		return false, invalid("a query cannot have %s: its answer would go to the next command", nameNoReply)
 	}
 	return queries > 0, err
 }

@@ -5,14 +5,15 @@ import (
 	"fmt"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/proto"
 )
 
 var (
-	errBlockLength = fmt.Errorf("%w: a block is not followed by a separator or the terminator, "+
-		"so its data is longer or shorter than its header says (for #A, see SCPI.LittleEndianBlocks)", core.ErrBadReply)
-	errBlockShort = fmt.Errorf("%w: a block's last byte looks like the line ending, so its data may be short; "+
-		"if the instrument ends blocks differently from text, set SCPI.TrustBlockLength", core.ErrBadReply)
+	errBlockLength = setting.Errorf("%w: a block is not followed by a separator or the terminator, "+
+		"so its data is longer or shorter than its header says (for #A, see %s)", core.ErrBadReply, setting.Name("SCPI.LittleEndianBlocks"))
+	errBlockShort = setting.Errorf("%w: a block's last byte looks like the line ending, so its data may be short; "+
+		"if the instrument ends blocks differently from text, set %s", core.ErrBadReply, setting.Name("SCPI.TrustBlockLength"))
 	errBlockHuge  = fmt.Errorf("%w: a block is over %d bytes", core.ErrBadReply, maxSize)
 	errOpenString = fmt.Errorf("%w: a string with a line ending in it is not properly closed", core.ErrBadReply)
 )

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/proto"
 )
 
@@ -66,14 +67,14 @@ func (f framing) maxLine() int {
 // traits checks the settings, including lists of prefixes and final lines.
 func (f framing) traits(m proto.Medium, hint string, markers ...[]string) (proto.Traits, error) {
 	if min(f.maxCommand, f.maxReply) < 1 || max(f.maxCommand, f.maxReply) > maxSize {
-		return proto.Traits{}, invalid("MaxCommand %d and MaxReply %d must each be from 1 to %d",
-			f.maxCommand, f.maxReply, maxSize)
+		return proto.Traits{}, invalid("%s %d and %s %d must each be from 1 to %d",
+			nameMaxCommand, f.maxCommand, nameMaxReply, f.maxReply, maxSize)
 	}
 	if n := max(len(f.terminator), len(f.replyTerminator)); n > maxTerminator {
 		return proto.Traits{}, invalid("a terminator of %d bytes is over the limit of %d", n, maxTerminator)
 	}
 	if f.silence < 0 {
-		return proto.Traits{}, invalid("Silence cannot be negative")
+		return proto.Traits{}, invalid("%s cannot be negative", setting.Name("Silence"))
 	}
 	for _, s := range slices.Concat(markers...) {
 		if err := f.checkMarker(s); err != nil {
@@ -112,7 +113,7 @@ func (f framing) checkMarker(s string) error {
 
 func (f framing) checkSize(c core.Command) error {
 	if n := len(c.Payload) + len(c.Body); n > f.maxCommand {
-		return invalid("a command of %d bytes is over MaxCommand, which is %d", n, f.maxCommand)
+		return invalid("a command of %d bytes is over %s, which is %d", n, nameMaxCommand, f.maxCommand)
 	}
 	return nil
 }
@@ -153,5 +154,15 @@ func twoCommands(payload []byte, i int) error {
 var errNoBody = invalid("only an AT command can have a body")
 
 func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", core.ErrInvalid, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%w: %w", core.ErrInvalid, setting.Errorf(format, args...))
 }
+
+// The settings that errors name.
+const (
+	nameCounted         setting.Name = "AT.Counted"
+	nameMaxCommand      setting.Name = "MaxCommand"
+	nameMaxReply        setting.Name = "MaxReply"
+	nameNoReply         setting.Name = "NoReply"
+	namePrompt          setting.Name = "Prompt"
+	nameReplyTerminator setting.Name = "ReplyTerminator"
+)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/linux/internal/link/pacer"
 	"github.com/devsdk/devsdk/linux/internal/link/replies"
 	"github.com/devsdk/devsdk/proto"
@@ -102,19 +103,19 @@ func NewRules(c Config) (*Rules, error) {
 		r.Match = proto.ByOrder
 	}
 	r.ordered = r.Match == proto.ByOrder || c.Quirks.HoldUnits
-	if err := errors.Join(r.checkTraits(), r.setWindow()); err != nil {
+	if err := errors.Join(r.checkTraits(), setting.Blame(r.setWindow(), "Window")); err != nil {
 		return nil, fmt.Errorf("%w: %w", core.ErrInvalid, err)
 	}
 	r.proved = r.ordered || r.Match == proto.ByID && r.Window == 1 && isShaped(r) && c.Fence != NoFence
 	if err := r.checkFence(); err != nil {
-		return nil, err
+		return nil, setting.Blame(err, "Fence")
 	}
 	r.Setup = slices.Clone(c.Setup)
 	for i := range r.Setup {
 		s := &r.Setup[i]
 		s.Payload, s.Body = slices.Clone(s.Payload), slices.Clone(s.Body)
 		if err := r.Prepare(s); err != nil {
-			return nil, fmt.Errorf("setup command %d: %w", i+1, err)
+			return nil, setting.Blame(fmt.Errorf("setup command %d: %w", i+1, err), "Setup")
 		}
 	}
 	return r, nil
@@ -129,9 +130,9 @@ func (r *Rules) checkTraits() error {
 	case (t.LongReplies || t.UnitlessReplies) && t.Match != proto.ByOrder:
 		return errors.New("the protocol's LongReplies and UnitlessReplies need ByOrder")
 	case (r.Quirks.ZeroID || r.Quirks.AnyID) && t.Match != proto.ByID:
-		return errors.New("the zero id and any id quirks need a protocol with transaction ids, such as Modbus TCP")
+		return setting.Blame(errors.New("the zero id and any id quirks need a protocol with transaction ids, such as Modbus TCP"), "ZeroID", "AnyID")
 	case (r.Quirks.ZeroID || r.Quirks.AnyID) && strings.HasPrefix(r.Heartbeat, "\x00"):
-		return errors.New("a heartbeat that begins with a zero byte cannot be told from transaction id 0")
+		return setting.Blame(errors.New("a heartbeat that begins with a zero byte cannot be told from transaction id 0"), "ZeroID", "AnyID")
 	case r.Quirks.AnyUnit && !t.Units:
 		return errors.New("the any unit quirk needs a protocol with units, such as Modbus")
 	}
@@ -196,7 +197,7 @@ func (r *Rules) Prepare(c *core.Command) error {
 	case c.ReplyTimeout < 0:
 		return fmt.Errorf("%w: reply timeout %v is negative", core.ErrInvalid, c.ReplyTimeout)
 	case c.Unit != 0 && !r.Traits.Units:
-		return fmt.Errorf("%w: unit %d, but the device's Protocol has no units: set it to one of Modbus", core.ErrInvalid, c.Unit)
+		return setting.Errorf("%w: unit %d, but the device's %s has no units: set it to one of Modbus", core.ErrInvalid, c.Unit, setting.Name("Protocol"))
 	case c.Body != nil && (r.Traits.BodyEnd == "" || r.Match != proto.ByOrder || c.NoReply || !reply):
 		return fmt.Errorf("%w: a body needs a protocol that prompts for it, and a reply", core.ErrInvalid)
 	}

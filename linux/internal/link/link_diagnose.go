@@ -111,7 +111,7 @@ func (l *Link) doubtfulCause(m *proto.Message) error {
 		d.Err = fmt.Errorf("%w: %w", core.ErrDoubtful, l.refusalIn(m.Payload))
 	}
 	if !l.accounts.book.HasFences() && !isShaped(l.rules) {
-		d.Hint = "if the device has a query with a constant answer, make that its Fence"
+		d.Hint = "if the device has a query with a constant answer, make that its fence"
 	}
 	return d
 }

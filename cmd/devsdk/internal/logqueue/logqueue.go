@@ -53,10 +53,18 @@ func Stderr(format Format) *Log {
 func start(out io.Writer, format Format) *Log {
 	l := &Log{out: out, direct: format(out), done: make(chan struct{})}
 	l.queue = newQueue(&l.dropped)
-	l.Logger = slog.New(format(l.queue))
+	l.Logger = slog.New(counted{format(l.queue), l})
 	go l.run()
 	return l
 }
+
+// counted is the log's handler, in which metrics look for the method Dropped.
+type counted struct {
+	slog.Handler
+	log *Log
+}
+
+func (c counted) Dropped() uint64 { return c.log.Dropped() }
 
 // Dropped returns how many lines have been dropped.
 func (l *Log) Dropped() uint64 { return l.dropped.Load() }

@@ -1,0 +1,101 @@
+//go:build linux
+
+package cli
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/linux"
+)
+
+// Link is the flags of every command that opens a link.
+type Link struct {
+	config.Link
+	Unit        uint8 // of --unit, where a command takes just one
+	Trace, JSON bool
+	capture     Capture
+}
+
+// AddModbus adds the flags of a command that speaks only Modbus.
+func (l *Link) AddModbus(t *config.Table) {
+	l.Link.AddModbus(t)
+	l.addProcess(t)
+}
+
+// AddAny adds the flags of a command that speaks every protocol.
+func (l *Link) AddAny(t *config.Table) {
+	l.Link.AddAny(t)
+	l.addProcess(t)
+}
+
+// addProcess adds the flags that concern the whole process, and not one link.
+func (l *Link) addProcess(t *config.Table) {
+	l.Unit = 1
+	t.Switch(&l.JSON, "json", "print JSON")
+	t.Switch(&l.Trace, "trace", "log bytes and tickets to stderr")
+	l.capture.AddFlag(t)
+	AddBackend(t, &l.Base.Backend)
+}
+
+// AddUnit adds --unit, for a command that takes just one.
+func (l *Link) AddUnit(t *config.Table) {
+	l.Unit = 1
+	config.Int(t, &l.Unit, "unit", 0, 255, "the Modbus unit")
+}
+
+// Options is that of [config.Link], with a trace and a capture if they were asked for.
+func (l *Link) Options(ctx context.Context, target string) (linux.Options, error) {
+	if l.Units == nil {
+		l.Units = []uint8{l.Unit}
+	}
+	o, err := l.Link.Options(target)
+	if err != nil {
+		return o, err
+	}
+	if l.Trace {
+		o.Logger = slog.New(TraceHandler(Stderr, l.Name))
+	}
+	o.CheckSetup = l.setupCheck()
+	o.Tap, err = l.capture.deviceTap(ctx, &l.Protocol)
+	return o, err
+}
+
+// setupCheck fails the link for a refused setup command, or else reports it: once,
+// however many connections there are, since this runs on the owner.
+func (l *Link) setupCheck() func(int, []byte, error) error {
+	each := len(l.Units)
+	reported := make([]sync.Once, len(l.Setup)*each)
+	return func(i int, _ []byte, refusal error) error {
+		if refusal == nil || l.StrictSetup {
+			return refusal
+		}
+		reported[i].Do(func() {
+			Note(fmt.Sprintf("the setup command %.40q was refused: %v; to stop at that, add --strict-setup", l.Setup[i/each], refusal))
+		})
+		return nil
+	}
+}
+
+// Command addresses a payload to the unit.
+func (l *Link) Command(payload []byte) core.Command { return l.CommandTo(l.Unit, payload) }
+
+// CheckUnit refuses a --unit that would be ignored.
+func (l *Link) CheckUnit() error {
+	if l.Table.Given("unit") && !l.Name.IsModbus() {
+		return config.Invalid("--unit is for --proto %s, not %s", config.ModbusNames, l.Name)
+	}
+	return nil
+}
+
+// Progress returns the status line, which gives way to a trace.
+func (l *Link) Progress() Progress {
+	if l.Trace {
+		return Progress{}
+	}
+	return NewProgress()
+}

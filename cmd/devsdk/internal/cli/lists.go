@@ -1,0 +1,76 @@
+//go:build linux
+
+package cli
+
+import (
+	"os"
+	"strings"
+
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/mapfile"
+)
+
+// LoadList reads a list, and reports each of its warnings or faults on a line of stderr.
+//
+// A refusal offers the line in again, with its answers added. That must be no command but
+// map, since one with guessed answers could write a wrong value to a wrong place.
+func LoadList(l *config.List, path string, again []string) (*points.Map, error) {
+	list, warnings, faults := l.Read(path, Flags, func(answers []mapfile.Answer) string { return commandLine(again, answers) })
+	for _, text := range warnings {
+		Note("warning: " + text)
+	}
+	if len(faults) == 0 {
+		return list, nil
+	}
+	for _, err := range faults[:len(faults)-1] {
+		Warn(err)
+	}
+	return nil, faults[len(faults)-1]
+}
+
+// MapLine returns the map command for a list, with the settings that were given.
+func MapLine(t *config.Table, path string) []string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	line := []string{os.Args[0], "map", path}
+	for _, key := range append([]string{"order"}, config.ListKeys...) {
+		f := t.Field(key)
+		for _, text := range f.Given {
+			switch {
+			case f.Kind != config.KindSwitch:
+				line = append(line, "--"+key, text)
+			case text == "true":
+				line = append(line, "--"+key)
+			default:
+				line = append(line, "--"+key+"="+text)
+			}
+		}
+	}
+	return line
+}
+
+// RefuseListFlags is for a command that was given no list, where it would ignore them.
+func RefuseListFlags(t *config.Table) error {
+	for _, key := range config.ListKeys {
+		if t.Given(key) {
+			return config.Invalid("--%s is for a register list; name one with --map", key)
+		}
+	}
+	return nil
+}
+
+// LoadSource reads the files that a source names. It returns a map, or else the way to ask
+// the device for one.
+func LoadSource(t *config.Table, s *config.Source) (m *points.Map, device config.SunSpec, err error) {
+	err = s.Check()
+	switch {
+	case err != nil:
+	case s.IsSunSpec():
+		device.Layouts, err = s.LoadModels()
+	default:
+		m, err = LoadList(&s.List, s.Path, MapLine(t, s.Path))
+	}
+	return m, device, err
+}

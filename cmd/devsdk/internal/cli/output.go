@@ -1,0 +1,63 @@
+//go:build linux
+
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/report"
+)
+
+// Stdout and Stderr are replaced by a console while that is open.
+var Stdout, Stderr io.Writer = os.Stdout, os.Stderr
+
+// Warn reports an error in one line.
+func Warn(err error) { Note(Flags.Describe(err)) }
+
+// Note writes one line to stderr.
+func Note(text string) { fmt.Fprintln(Stderr, "devsdk:", report.Escape(text)) }
+
+// OutcomeOf names the ending that an error from Do stands for.
+func OutcomeOf(err error) string {
+	if e, ok := errors.AsType[*core.Error](err); ok {
+		return e.Ending.String()
+	}
+	if err != nil {
+		return core.Failed.String()
+	}
+	return core.Completed.String()
+}
+
+// PrintJSON writes one line to stdout.
+func PrintJSON[T any](v T) error { return report.WriteJSON(Stdout, v) }
+
+// Progress is a line that rewrites itself on stderr, if that is a terminal.
+type Progress struct{ Columns int }
+
+// NewProgress returns a line that is not shown yet.
+func NewProgress() Progress {
+	size, err := unix.IoctlGetWinsize(unix.Stderr, unix.TIOCGWINSZ)
+	switch {
+	case err != nil:
+		return Progress{}
+	case size.Col == 0:
+		return Progress{Columns: 80}
+	}
+	return Progress{Columns: int(size.Col)}
+}
+
+// Show replaces the line. It is cut short, since one that wraps cannot be erased.
+func (p Progress) Show(text string) {
+	if p.Columns > 0 {
+		fmt.Fprintf(os.Stderr, "\r\x1b[K%.*s", p.Columns-1, report.Escape(text))
+	}
+}
+
+// Clear erases the line.
+func (p Progress) Clear() { p.Show("") }

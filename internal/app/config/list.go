@@ -1,0 +1,114 @@
+//go:build linux
+
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/devsdk/devsdk/internal/app/advice"
+	"github.com/devsdk/devsdk/internal/setting"
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/mapfile"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+// List is the settings that say how to read a register list.
+type List struct {
+	table   *Table
+	options mapfile.Options
+	columns []string
+	means   []string
+	order   *modbus.Order
+}
+
+// ListKeys are the keys of a [List], but for order, which a command may have for another use too.
+var ListKeys = []string{
+	"addresses", "table", "scale", "bounds", "length", "sign", "pairs", "column", "means", "device-id", "sheet", "encoding", "skip-bad-rows",
+}
+
+// AddFields adds the settings to a table. If that has an order already, order is where it goes.
+func (l *List) AddFields(t *Table, order *modbus.Order) {
+	o := &l.options
+	l.table = t
+	l.order = cmp.Or(order, new(modbus.Order))
+	Add(t, &o.Addresses, "addresses", "style", parseWord, "what the list's bare numbers are: wire, one-based, reference (40001) or hex")
+	Add(t, &o.Table, "table", "name", parseTable, "the table of rows that name none: holding, input, coil or discrete")
+	Add(t, &o.Scale, "scale", "way", parseWord, "what the list's gain or scale factor does to a raw value: multiply, divide or power (of ten)")
+	Add(t, &o.Bounds, "bounds", "way", parseWord, "what the min and max of the list's scaled points are: raw, scaled or none")
+	Add(t, &o.Length, "length", "unit", parseWord, "what the list's lengths count: registers or bytes")
+	Add(t, &o.Sign, "sign", "way", parseWord, "what an unsigned value is whose row allows negatives: signed or unsigned")
+	Add(t, &o.Pairs, "pairs", "way", parseWord, "how to read two rows that are named high and low: join, apart or by-name")
+	if order == nil {
+		Add(t, l.order, "order", "name", modbus.ParseOrder, "the byte order of wide values that state none: abcd, cdab, badc or dcba")
+	}
+	t.Texts(&l.columns, "column", "which column holds a field, as `field=HEADER` or field=LETTER, or field= for none, or unused=LETTER; repeatable")
+	t.Texts(&l.means, "means", "what a cell of the list means, as `field:CELL=MEANING`; repeatable")
+	t.Text(&o.DeviceID, "device-id", "the `id` whose rows to keep, in a list of several devices")
+	t.Text(&o.Sheet, "sheet", "the `name` of the workbook's sheet")
+	t.Text(&o.Encoding, "encoding", "the `name` of the list's encoding (default Unicode)")
+	t.Switch(&o.SkipBadRows, "skip-bad-rows", "go on without the rows that cannot be understood")
+}
+
+func parseTable(s string) (*modbus.Table, error) {
+	t, err := modbus.ParseTable(s)
+	return &t, err
+}
+
+// Fingerprint returns a text that is the same for settings which read a list in the same way.
+func (l *List) Fingerprint() string {
+	o := l.options
+	o.Table = nil
+	return fmt.Sprintf("%#v %v %v %v %q %q", o, l.options.Table, l.table.Given("order"), *l.order, l.columns, l.means)
+}
+
+func (l *List) resolve() (mapfile.Options, error) {
+	o := l.options
+	if l.table.Given("order") {
+		o.Order = l.order
+	}
+	o.Columns = map[string]string{}
+	for _, pair := range l.columns {
+		switch field, header, ok := strings.Cut(pair, "="); {
+		case !ok:
+			return o, Invalid("%s %q: want FIELD=HEADER, such as name=Signal", setting.Name("column"), pair)
+		case field == "unused":
+			o.Unused = append(o.Unused, header)
+		default:
+			o.Columns[field] = header
+		}
+	}
+	o.Means = make([]mapfile.Meaning, len(l.means))
+	for i, text := range l.means {
+		if err := o.Means[i].UnmarshalText([]byte(text)); err != nil {
+			return o, InvalidValue("means", err)
+		}
+	}
+	return o, nil
+}
+
+// Read returns a list's map, or else its faults. Each warning and each fault is one line in
+// a front end's spelling. The last fault has the answers to the others, as offer words them.
+func (l *List) Read(path string, s advice.Spelling, offer func([]mapfile.Answer) string) (m *points.Map, warnings []string, faults []error) {
+	o, err := l.resolve()
+	if err != nil {
+		return nil, nil, []error{err}
+	}
+	m, doubts, err := mapfile.Load(path, o)
+	for _, p := range doubts {
+		warnings = append(warnings, path+": "+s.DescribeProblem(p))
+	}
+	if err == nil {
+		return m, warnings, nil
+	}
+	refused, ok := errors.AsType[*mapfile.Error](err)
+	if !ok {
+		return nil, warnings, []error{err}
+	}
+	for _, fault := range s.DescribeRefusal(path, refused, offer(refused.Answers)) {
+		faults = append(faults, invalid{fault})
+	}
+	return nil, warnings, faults
+}

@@ -1,0 +1,117 @@
+//go:build linux
+
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/gateway"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/points/poll"
+)
+
+// Config is what a site should consist of. The site keeps the slices and maps in its parts,
+// so make new ones to change them.
+//
+// At [Site.Apply] a part is as it was if its link is, and all its fields are equal. Pointers
+// are equal if they point to the same thing, and a field that holds a function always differs.
+type Config struct {
+	Links    []LinkConfig
+	Devices  []DeviceConfig
+	Gateways []GatewayConfig
+	Outputs  []Output
+}
+
+// LinkConfig describes a connection or a serial port.
+type LinkConfig struct {
+	Name, Address string
+
+	// Options have their Name, Logger and Owed set by the site. Where Quota, DeadAfter,
+	// ReopenAfter and MaxBackoff are zero, it suits them to the link's devices and gateways.
+	Options linux.Options
+
+	// StrictSetup fails the link if the device refuses a setup command. By default that is logged.
+	StrictSetup bool
+}
+
+// DeviceConfig describes a device.
+type DeviceConfig struct {
+	Name string
+	Link string // its name, which is empty for a source that needs none
+
+	// Poll says what to read: a Unit and its Map, or a Source. Its Name is set by the site.
+	Poll poll.Config
+
+	// Discover, unless nil, supplies the Map or the Source.
+	Discover Discoverer
+
+	// Only, unless empty, are patterns with * and ? for the names of the points to poll.
+	Only []string
+
+	// Writable names the only points that [Device.Write] may set.
+	Writable []string
+}
+
+// A Discoverer finds out what there is to read, from a device that describes itself or
+// from a source that needs its link to be made.
+type Discoverer interface {
+	// Discover completes c. It is called in the background, while the link is up, until it
+	// succeeds. It must end with ctx.
+	Discover(ctx context.Context, link *linux.Device, c *poll.Config, log *slog.Logger) error
+}
+
+// GatewayConfig describes a gateway, which shares a link among Modbus clients.
+type GatewayConfig struct {
+	Link   string // its name
+	Listen string // HOST:PORT, tls://HOST:PORT?cert=FILE, or a serial port
+
+	Units   map[uint8]uint8 // as [gateway.Route.Map]
+	Options gateway.Options // whose Routes and Logger are set by the site
+}
+
+func (c *Config) clone() Config {
+	return Config{slices.Clone(c.Links), slices.Clone(c.Devices), slices.Clone(c.Gateways), slices.Clone(c.Outputs)}
+}
+
+// check finds the mistakes in how the parts fit together, and those that outputs know of.
+func (c *Config) check() error {
+	var errs []error
+	links, devices := map[string]bool{}, map[string]bool{}
+	for _, l := range c.Links {
+		if l.Name == "" || links[l.Name] {
+			errs = append(errs, fmt.Errorf("link %q needs a name of its own", l.Name))
+		}
+		links[l.Name] = true
+	}
+	for _, d := range c.Devices {
+		if d.Name == "" || devices[d.Name] {
+			errs = append(errs, fmt.Errorf("device %q needs a name of its own", d.Name))
+		}
+		devices[d.Name] = true
+		if !links[d.Link] && (d.Link != "" || d.Poll.Source == nil && d.Discover == nil) {
+			errs = append(errs, fmt.Errorf("device %q: there is no link %q", d.Name, d.Link))
+		}
+	}
+	for _, g := range c.Gateways {
+		if !links[g.Link] {
+			errs = append(errs, fmt.Errorf("a gateway: there is no link %q", g.Link))
+		}
+	}
+	for _, o := range c.Outputs {
+		switch o := o.(type) {
+		case nil:
+			errs = append(errs, errors.New("an output is nil"))
+		case interface{ Check() error }:
+			errs = append(errs, o.Check())
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("%w: %w", core.ErrInvalid, err)
+	}
+	return nil
+}

@@ -1,0 +1,204 @@
+//go:build linux
+
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/pattern"
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/poll"
+)
+
+var (
+	errNotStarted = errors.New("its points are not known yet")
+	errStopped    = errors.New("a reload changed or removed the device")
+)
+
+// Device is a named source of values. Its methods may be called from any goroutine.
+type Device struct {
+	Name string
+	Link *Link // nil for a source that has none
+	Unit uint8
+
+	config  DeviceConfig
+	polling atomic.Pointer[polling]
+
+	running   context.Context // ends when the site stops the device
+	cancel    context.CancelFunc
+	discovery sync.WaitGroup
+	writing   sync.RWMutex // each write holds it for reading, so that a stop can wait for them
+}
+
+// polling is a device's points, or else why it has none. It is replaced as a whole.
+type polling struct {
+	device   *poll.Device
+	points   *points.Map
+	writable map[*points.Point]bool
+	err      error
+}
+
+func (s *Site) startDevice(c DeviceConfig, link *Link) (*Device, error) {
+	d := &Device{Name: c.Name, Link: link, Unit: c.Poll.Unit, config: c}
+	d.running, d.cancel = context.WithCancel(context.Background())
+	d.polling.Store(&polling{err: errNotStarted})
+	if c.Discover != nil {
+		d.discovery.Go(func() { s.discover(d) })
+	} else if err := s.poll(d, c.Poll); err != nil {
+		d.cancel()
+		return nil, fmt.Errorf("device %q: %w", c.Name, err)
+	}
+	return d, nil
+}
+
+// poll starts to poll a device whose points are known.
+func (s *Site) poll(d *Device, c poll.Config) (err error) {
+	c.Name = d.Name
+	if only := d.config.Only; len(only) > 0 && (c.Map != nil || c.Source != nil) { // or else Add says what is missing
+		if c.Only, err = pattern.Choose(only, readable(c)); err != nil {
+			return err
+		}
+	}
+	s.mu.Lock() // until the end, or else the device's first update could go unrecognised
+	defer s.mu.Unlock()
+	polled, err := s.poller.Add(d.Link.device(), c)
+	if err == nil {
+		s.polled[polled] = d
+		d.polling.Store(d.pollingOf(polled, polled.Map()))
+	}
+	return err
+}
+
+// readable returns the names of the points that c could poll.
+func readable(c poll.Config) []string {
+	if c.Source == nil {
+		return pattern.Readable(c.Map)
+	}
+	var names []string
+	for _, p := range c.Source.Points() {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+// stopDevice leaves no write in the link's queue, since the link may stay open.
+func (s *Site) stopDevice(d *Device) {
+	d.cancel()
+	d.discovery.Wait()
+	if polled := d.polling.Load().device; polled != nil {
+		s.poller.Remove(polled)
+		s.mu.Lock()
+		delete(s.polled, polled)
+		s.mu.Unlock()
+	}
+	d.awaitWrites() // the poller refuses any later one
+}
+
+func (d *Device) pollingOf(polled *poll.Device, m *points.Map) *polling {
+	p := &polling{device: polled, points: m, writable: map[*points.Point]bool{}}
+	for _, name := range d.config.Writable {
+		if point, err := pattern.Writable(m, name); err == nil {
+			p.writable[point] = true
+		}
+	}
+	return p
+}
+
+// current follows the poller, which may have made the map again.
+func (d *Device) current() *polling {
+	p := d.polling.Load()
+	if p.device == nil {
+		return p
+	}
+	m := p.device.Map()
+	if m == p.points {
+		return p
+	}
+	renewed := d.pollingOf(p.device, m)
+	d.polling.CompareAndSwap(p, renewed)
+	return renewed
+}
+
+// Err returns why the device has no points, as when a SunSpec inverter has not been
+// reached yet. It is nil once there are some, whether or not they can be read.
+func (d *Device) Err() error { return d.polling.Load().err }
+
+// Map returns the device's points, polled or not, or nil while [Device.Err] is set. That of
+// a SunSpec device can change at any time.
+func (d *Device) Map() *points.Map { return d.current().points }
+
+// Readings appends the latest reading of each point that is polled, in the order of the map.
+func (d *Device) Readings(dst []poll.Reading) []poll.Reading {
+	if p := d.polling.Load(); p.device != nil {
+		return p.device.Readings(dst)
+	}
+	return dst
+}
+
+// Status returns the device's periods and its link's load. It is zero while there are no points.
+func (d *Device) Status() poll.Status {
+	if p := d.polling.Load(); p.device != nil {
+		return p.device.Status()
+	}
+	return poll.Status{}
+}
+
+// Writable reports whether [Device.Write] may write the named point.
+func (d *Device) Writable(point string) bool {
+	_, err := d.current().pointToWrite(point)
+	return err == nil
+}
+
+// Write sets a point to a value, typed as for devsdk write --map, and reads it back. It
+// refuses a point that is not listed as writable, and does not wait for a link that is
+// down. It ends early if the site stops the device. The result and the error are those of
+// [poll.Write].
+func (d *Device) Write(ctx context.Context, point, text string) (poll.Result, error) {
+	p := d.current()
+	target, err := p.pointToWrite(point)
+	if err != nil {
+		return poll.Result{}, err
+	}
+	v, err := target.Parse(text)
+	if err != nil {
+		return poll.Result{}, fmt.Errorf("%w: %w", core.ErrInvalid, err)
+	}
+	if d.Link != nil && !d.Link.Device.Up() {
+		return poll.Result{}, d.Link.downError()
+	}
+	d.writing.RLock()
+	defer d.writing.RUnlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(d.running, cancel)()
+	result, err := p.device.Write(ctx, target.Name, v)
+	if err != nil && d.running.Err() != nil {
+		err = fmt.Errorf("%w: %w", errStopped, err)
+	}
+	return result, err
+}
+
+// awaitWrites returns when those that are in progress have ended.
+func (d *Device) awaitWrites() {
+	d.writing.Lock()
+	defer d.writing.Unlock()
+}
+
+func (p *polling) pointToWrite(name string) (*points.Point, error) {
+	if p.err != nil {
+		return nil, p.err
+	}
+	point, err := pattern.Writable(p.points, name)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", core.ErrInvalid, err)
+	case !p.writable[point]:
+		return nil, fmt.Errorf("%w: point %.80q is not in the device's writable list", core.ErrInvalid, point.Name)
+	}
+	return point, nil
+}

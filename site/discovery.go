@@ -1,0 +1,83 @@
+//go:build linux
+
+package site
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/devsdk/devsdk/internal/app/pattern"
+	"github.com/devsdk/devsdk/internal/logthrottle"
+)
+
+// The pause between attempts at discovery doubles from the first to the longest.
+const firstPause, longestPause = time.Second, 30 * time.Second
+
+// discover tries until the device is being polled, or is stopped.
+func (s *Site) discover(d *Device) {
+	log := s.log.With("device", d.Name)
+	failures := logthrottle.New(log)
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		err := d.Link.inTurn(d.running, func(ctx context.Context) error {
+			c := d.config.Poll
+			if err := d.config.Discover.Discover(ctx, d.Link.device(), &c, log); err != nil {
+				return err
+			}
+			return s.poll(d, c)
+		})
+		if d.running.Err() != nil {
+			return
+		}
+		if err == nil {
+			break
+		}
+		err = fmt.Errorf("%w: %w", errNotStarted, err)
+		if err.Error() != d.Err().Error() {
+			d.polling.Store(&polling{err: err})
+			s.changed(d)
+			failures.Warn("discovery failed, and will be tried again", "cause", err)
+		}
+		if d.Link != nil && !d.Link.Device.Up() {
+			pause = firstPause // since such an attempt sends nothing
+		}
+		select {
+		case <-d.running.Done():
+			return
+		case <-time.After(pause):
+		}
+	}
+	s.changed(d)
+	log.Info("found the device's points", "points", len(d.Readings(nil)))
+	for _, name := range d.config.Writable {
+		if _, err := pattern.Writable(d.Map(), name); err != nil {
+			log.Warn("a point in writable cannot be written", "cause", err)
+		}
+	}
+}
+
+// inTurn calls discover when no other is under way on the link, and for as long as the link
+// stays up. With no link it calls it at once.
+func (l *Link) inTurn(ctx context.Context, discover func(context.Context) error) error {
+	if l == nil {
+		return discover(ctx)
+	}
+	select {
+	case l.discovering <- struct{}{}:
+		defer func() { <-l.discovering }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	up := l.Device.UntilDown()
+	if up.Err() != nil {
+		return l.downError()
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(up, cancel)()
+	err := discover(ctx)
+	if err != nil && up.Err() != nil {
+		return l.downError()
+	}
+	return err
+}

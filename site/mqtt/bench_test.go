@@ -1,0 +1,79 @@
+//go:build linux && interop
+
+package mqtt
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/internal/testbroker"
+	"github.com/devsdk/devsdk/internal/testrig"
+	"github.com/devsdk/devsdk/points/poll"
+	"github.com/devsdk/devsdk/site"
+)
+
+// BenchmarkSite measures a start until the site is online, a stop, and the heap between
+// them. After the first round the broker holds the site's topics, and sends them back.
+func BenchmarkSite(b *testing.B) {
+	for _, n := range []int{200, 2000} {
+		b.Run(fmt.Sprint(n, "x50"), func(b *testing.B) {
+			broker, devices := testbroker.Start(b), polledDevices(b, n, 50)
+			w := watcher{broker.Watch("devsdk/status"), b}
+			var starting, stopping time.Duration
+			var heap float64
+			for b.Loop() {
+				before, began := liveHeap(), time.Now()
+				c, err := start(Config{Broker: broker.URL()}, "site.yaml", slog.New(slog.DiscardHandler), patient)
+				require.NoError(b, err)
+				c.SetDevices(devices)
+				w.await("devsdk/status", online)
+				starting += time.Since(began)
+				heap, began = liveHeap()-before, time.Now()
+				c.Close()
+				w.await("devsdk/status", offline)
+				stopping += time.Since(began)
+			}
+			require.Len(b, broker.Retained("devsdk/+/+"), n*51)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(starting.Seconds()/float64(b.N), "s/start")
+			b.ReportMetric(stopping.Seconds()/float64(b.N), "s/stop")
+			b.ReportMetric(heap/1e6, "MB")
+		})
+	}
+}
+
+// polledDevices returns devices that have been read once, 200 to a link.
+func polledDevices(b *testing.B, n, points int) (devices []*site.Device) {
+	var names []string
+	for i := range points {
+		names = append(names, fmt.Sprint("point", i))
+	}
+	m, poller := registers(b, names...), poll.New(poll.Options{})
+	b.Cleanup(poller.Close)
+	var link *site.Link
+	for i := range n {
+		if i%200 == 0 {
+			link = newUnit(b).link
+		}
+		d := site.NewDevice(fmt.Sprint("device", i), link, uint8(1+i%200))
+		_, err := d.Poll(poller, poll.Config{Map: m, Every: time.Hour})
+		require.NoError(b, err)
+		devices = append(devices, d)
+	}
+	for _, d := range devices {
+		testrig.Until(b, "a first cycle", func() bool { return d.Status().Cycles > 0 })
+	}
+	return devices
+}
+
+func liveHeap() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}

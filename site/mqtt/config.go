@@ -1,0 +1,173 @@
+//go:build linux
+
+package mqtt
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/devsdk/devsdk/internal/setting"
+)
+
+// maxSetting limits a prefix, a client id, a user name and a password, in bytes. Some
+// brokers take a token of a few kilobytes as the password.
+const maxSetting = 16 << 10
+
+// Config is a [site.Output]. Only Broker is needed.
+type Config struct {
+	Broker   string // mqtt://host:port, or mqtts://host:port for TLS
+	Prefix   string // of every topic; the default is "devsdk"
+	ClientID string // the default is made from the machine, Site and Prefix
+
+	// Site tells the site from others on its machine, as the path of its file does. The
+	// default is the path of the program.
+	Site string
+
+	// The files are read for each connection, so renewing them needs no reload.
+	Username, PasswordFile string
+	CA, Cert, Key          string
+
+	ServerName string // to expect in the broker's certificate, in place of its host
+	EscapeDots bool   // in names, for a broker that takes a dot for a slash
+
+	HomeAssistant   bool
+	DiscoveryPrefix string // the default is "homeassistant"
+}
+
+// Check reads the files that c names, and opens no connection. The error joins one for
+// each mistake, which begins with its field.
+func (c Config) Check() error {
+	_, err := c.resolve()
+	return err
+}
+
+// settings are a checked [Config], with its defaults filled in. The client adds that of ClientID.
+type settings struct {
+	Config
+	host, port string
+	tls        bool
+}
+
+func (c Config) resolve() (settings, error) {
+	s := settings{Config: c}
+	s.Prefix = cmp.Or(strings.Trim(c.Prefix, "/ "), "devsdk")
+	s.DiscoveryPrefix = cmp.Or(strings.Trim(c.DiscoveryPrefix, "/ "), "homeassistant")
+	brokerErr := s.parseBroker()
+	_, passwordErr := s.password()
+	errs := []error{
+		setting.About("Broker", brokerErr),
+		setting.About("Prefix", checkPrefix(s.Prefix)),
+		setting.About("EscapeDots", s.checkDots()),
+		setting.About("ClientID", checkText(c.ClientID)),
+		setting.About("Username", checkText(c.Username)),
+		passwordErr,
+		setting.About("ServerName", checkText(c.ServerName)),
+		setting.About("DiscoveryPrefix", s.checkDiscoveryPrefix()),
+	}
+	if brokerErr == nil {
+		_, err := s.tlsConfig()
+		errs = append(errs, err)
+	}
+	return s, errors.Join(errs...)
+}
+
+func (s *settings) parseBroker() error {
+	text := strings.TrimSpace(s.Broker)
+	switch {
+	case text == "":
+		return errors.New("it is needed, as in mqtt://127.0.0.1:1883")
+	case strings.Contains(text, "@"): // not quoted, since it may hold a password
+		return errors.New("give the user as username and the password in password-file, and neither in the address")
+	case !strings.Contains(text, "://"):
+		text = "mqtt://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
+		return errors.New("it is not of the form mqtt://HOST:PORT or mqtts://HOST:PORT")
+	}
+	s.host = u.Hostname()
+	switch u.Scheme {
+	case "mqtt", "tcp":
+		s.port = cmp.Or(u.Port(), "1883")
+	case "mqtts", "ssl", "tls":
+		s.port, s.tls = cmp.Or(u.Port(), "8883"), true
+	default:
+		return fmt.Errorf("%.20q is not supported: use mqtt://, or mqtts:// for TLS", u.Scheme+"://")
+	}
+	if n, err := strconv.ParseUint(s.port, 10, 16); err != nil || n == 0 {
+		return fmt.Errorf("port %.20s is not from 1 to 65535", s.port)
+	}
+	return nil
+}
+
+func (s *settings) hostPort() string { return net.JoinHostPort(s.host, s.port) }
+
+func checkText(s string) error {
+	switch {
+	case len(s) > maxSetting:
+		return fmt.Errorf("it is longer than %d bytes", maxSetting)
+	case !utf8.ValidString(s) || strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) }):
+		return fmt.Errorf("%.80q has a character that is not printable", s)
+	}
+	return nil
+}
+
+func checkPrefix(prefix string) error {
+	switch {
+	case strings.ContainsAny(prefix, "+#"):
+		return fmt.Errorf("%.80q has a wildcard, + or #", prefix)
+	case strings.HasPrefix(prefix, "$"):
+		return fmt.Errorf("%.80q begins with $, as only the broker's own topics may", prefix)
+	}
+	return checkText(prefix)
+}
+
+func (s *settings) checkDots() error {
+	if s.EscapeDots && strings.Contains(s.Prefix+s.DiscoveryPrefix, ".") {
+		return errors.New("such a broker would also turn a dot in prefix or discovery-prefix into a slash, so write a slash")
+	}
+	return nil
+}
+
+func (s *settings) checkDiscoveryPrefix() error {
+	ours, theirs := s.Prefix+"/", s.DiscoveryPrefix+"/"
+	if s.HomeAssistant && (strings.HasPrefix(ours, theirs) || strings.HasPrefix(theirs, ours)) {
+		return fmt.Errorf("%.80q overlaps the prefix %.80q, so their topics could collide", s.DiscoveryPrefix, s.Prefix)
+	}
+	return checkPrefix(s.DiscoveryPrefix)
+}
+
+// password returns nil if there is no file.
+func (s *settings) password() (_ []byte, err error) {
+	if s.PasswordFile == "" {
+		return nil, nil
+	}
+	defer func() { err = setting.About("PasswordFile", err) }()
+	f, err := os.Open(s.PasswordFile)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(f, maxSetting+1))
+	switch line := trimLine(string(text)); {
+	case err != nil:
+		return nil, err
+	case len(text) > maxSetting:
+		return nil, fmt.Errorf("%s is longer than %d bytes", s.PasswordFile, maxSetting)
+	case line == "" || strings.Contains(line, "\n"):
+		return nil, fmt.Errorf("%s must hold one line, with the password alone", s.PasswordFile)
+	default:
+		return []byte(line), nil
+	}
+}
+
+// trimLine removes what editors and shells put around a line: a byte order mark and line endings.
+func trimLine(s string) string { return strings.TrimRight(strings.TrimPrefix(s, "\ufeff"), "\r\n") }

@@ -1,0 +1,94 @@
+//go:build linux
+
+package mqtt
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// maxResponseLevels limits a response topic. A broker ends the connection of a client that
+// publishes on a topic that is too deep for it.
+const maxResponseLevels = 32
+
+// receive hands each message to the part that it is for. It runs on the connection's
+// goroutine, and must not wait.
+func (c *client) receive(m *message) {
+	f := c.fetching.Load()
+	if c.claim.hear(m) {
+		if f != nil && string(m.correlation) == f.token {
+			f.echo.raise()
+		}
+		return
+	}
+	if device, point, ok := c.topics.parseSet(m.topic); ok {
+		c.receiveSetPoint(device, point, m)
+		return
+	}
+	if c.discovery != nil && m.topic == c.discovery.birth() && string(m.payload) == online {
+		c.changes.repeatAll()
+		return
+	}
+	if f != nil && m.retained {
+		f.progress.raise()
+	}
+	if m.mark.site != "" && (m.retained || m.mark.run != c.self.run) {
+		if l, ok := parseLeftover(m, c.topics, c.discovery); ok {
+			l.own = c.settings.owns(m.mark)
+			c.changes.found(l)
+		}
+	}
+}
+
+func (c *client) receiveSetPoint(device, point string, m *message) {
+	switch {
+	case !c.claim.held():
+		return // it is meant for the site that has taken the prefix
+	case m.retained && len(m.payload) == 0:
+		return // somebody is clearing the topic
+	case m.retained && m.mark.site != "":
+		return // it is the reading of a point named set, from a site whose prefix is one level deeper
+	}
+	to := replyRoute{result: resultOf(m.topic), correlation: m.correlation}
+	if m.responseTopic != "" && m.responseTopic != to.result {
+		if err := c.checkResponseTopic(m.responseTopic); err != nil {
+			c.log.Warn("a set-point is not answered on its response topic", "topic", fmt.Sprintf("%.200s", m.responseTopic), "error", err)
+		} else {
+			to.response = m.responseTopic
+		}
+	}
+	c.writer.submit(newSetPoint(c.changes.device(device), device, point, to), m)
+}
+
+// checkResponseTopic refuses a topic on which a result could be taken for something else, or
+// that would make the broker end the connection. The sender chooses the topic, but the site
+// publishes there with its own rights.
+func (c *client) checkResponseTopic(topic string) error {
+	if err := checkPrefix(topic); err != nil {
+		return err
+	}
+	if c.topics.escapeDots {
+		topic = strings.ReplaceAll(topic, ".", "/") // as such a broker reads it
+	}
+	levels := strings.Split(topic, "/")
+	switch {
+	case len(levels) > maxResponseLevels:
+		return fmt.Errorf("it has more than %d levels", maxResponseLevels)
+	case levels[len(levels)-1] == "set" || strings.HasSuffix(topic, ".set"):
+		return errors.New("it is a topic for set-points")
+	case c.isOwnTopic(topic):
+		return errors.New("it is one of the site's own topics")
+	case strings.HasPrefix(topic, c.settings.DiscoveryPrefix+"/"):
+		return errors.New("it is one of Home Assistant's topics")
+	}
+	return nil
+}
+
+func (c *client) isOwnTopic(topic string) bool {
+	levels := levelsUnder(c.topics.prefix, topic)
+	if len(levels) == 2 || len(levels) == 3 && levels[2] == "result" {
+		return c.changes.device(unescape(levels[0])) != nil
+	}
+	return topic == c.topics.status() || topic == c.topics.claim()
+}

@@ -1,0 +1,116 @@
+//go:build linux
+
+package mqtt
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/poll"
+	"github.com/devsdk/devsdk/site"
+)
+
+// view is a device's points and readings at one moment. Its map may be replaced at any time.
+type view struct {
+	device   *site.Device // nil if there is none of the name
+	points   *points.Map  // nil while they are not known
+	readings []poll.Reading
+}
+
+// look fills the view, and reuses its memory.
+func (v *view) look(d *site.Device) {
+	*v = view{device: d, readings: v.readings[:0]}
+	for d != nil {
+		v.points = d.Map()
+		v.readings = d.Readings(v.readings[:0])
+		if d.Map() == v.points {
+			return
+		}
+	}
+}
+
+// available reports whether the device answers, as far as that can be told.
+func (v *view) available() bool {
+	if len(v.readings) == 0 {
+		return v.points != nil
+	}
+	return slices.ContainsFunc(v.readings, func(r poll.Reading) bool { return r.Quality != poll.Unreachable })
+}
+
+// record is what has been published under one device's name.
+type record struct {
+	device   *site.Device // nil once it has been removed
+	points   *points.Map  // nil while they are not known
+	readings []published  // in the order of [site.Device.Readings]
+	remapped bool         // the device has had other points since it started
+
+	configs []string // its topics for Home Assistant
+	factors factors  // with which they were made
+
+	availability string
+	repeat       bool // the broker may lack any of it
+
+	leftovers map[string]leftover // by topic
+	settled   bool                // those that remain are to stay as they are
+}
+
+// published is the part of a reading whose change is worth a message.
+type published struct {
+	point   *points.Point
+	value   points.Value
+	quality poll.Quality
+	read    bool // there has been an attempt to read it
+}
+
+// describes reports whether the record is about the points in a view.
+func (r *record) describes(v *view) bool {
+	samePoint := func(sent published, now poll.Reading) bool { return sent.point == now.Point }
+	return r.device == v.device && r.points == v.points && slices.EqualFunc(r.readings, v.readings, samePoint)
+}
+
+// mayRegainPoints reports whether a point that the device lacks now may come back, as when a
+// SunSpec inverter sleeps, is still starting, or leaves a model out at night.
+func (r *record) mayRegainPoints() bool {
+	return r.device != nil && (r.points == nil || r.points.Incomplete() != "" || r.remapped)
+}
+
+// replace makes the record that of another device, or of other points. All that it had
+// becomes a leftover of the site's, until it is seen to be still in use.
+func (r *record) replace(v *view, t topics, h *discovery, siteID string) {
+	for l := range r.topics(t) {
+		l.site, l.own = siteID, true
+		r.leftovers[l.topic] = l
+	}
+	remapped := r.device == v.device && (r.remapped || r.points != nil)
+	*r = record{
+		device: v.device, points: v.points, remapped: remapped, readings: make([]published, len(v.readings)),
+		factors: h.factorsOf(v), repeat: true, leftovers: r.leftovers,
+	}
+	for i := range v.readings {
+		r.readings[i].point = v.readings[i].Point
+	}
+	for e := range h.exposed(v) {
+		r.configs = append(r.configs, h.topic(e))
+	}
+}
+
+// topics yields each retained topic of the device, as the leftover that it would be.
+func (r *record) topics(t topics) iter.Seq[leftover] {
+	return func(yield func(leftover) bool) {
+		if r.device == nil || !yield(leftover{kind: kindAvailability, topic: t.availability(r.device.Name), current: true}) {
+			return
+		}
+		for _, topic := range r.configs {
+			if !yield(leftover{kind: kindConfig, topic: topic}) {
+				return
+			}
+		}
+		for _, sent := range r.readings {
+			head := readingHead{Unit: r.device.Unit, Name: sent.point.Name, Units: sent.point.Unit}
+			if !yield(leftover{kind: kindReading, topic: t.reading(r.device.Name, head.Name), current: true, reading: head}) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,42 @@
+//go:build linux && interop
+
+package mqtt
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/internal/testbroker"
+	"github.com/devsdk/devsdk/site"
+)
+
+func TestARestartAfterACrashCopesWithMoreRetainedTopicsThanTheBrokerQueues(t *testing.T) {
+	t.Parallel()
+	b := testbroker.Start(t, "max_queued_messages 1000") // Mosquitto's default
+	crashed, _ := bystander(t, b)
+	retain := func(topic string, payload []byte, by mark) {
+		require.NoError(t, crashed.post(&message{topic: topic, payload: payload, retained: true, mark: by}))
+	}
+	for i := range 4000 { // far more than the sockets hold
+		retain(fmt.Sprint("devsdk/large/", i), make([]byte, 16<<10), mark{})
+	}
+	for _, device := range []string{"gone", "asleep"} {
+		retain("devsdk/"+device+"/a", []byte(`{"name":"a","quality":"good","value":1}`), mark{site: "site"})
+		retain("devsdk/"+device+"/availability", []byte(online), mark{site: "site"})
+	}
+	require.NoError(t, crashed.roundTrip())
+
+	status := watcher{b.Watch("devsdk/status"), t}
+	unhurried := patient
+	unhurried.repeat = time.Second
+	r := newRig(t, b, Config{ClientID: "site"}, unhurried)
+	r.SetDevices([]*site.Device{site.NewDevice("asleep", newUnit(t).link, 1)})
+	status.await("devsdk/status", online)
+	assert.Empty(t, b.Retained("devsdk/gone/+"))
+	assert.Contains(t, b.Retained("devsdk/asleep/a")["devsdk/asleep/a"], "unreachable")
+	assert.NotContains(t, r.log.String(), "no connection")
+}

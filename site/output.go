@@ -1,0 +1,182 @@
+//go:build linux
+
+package site
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/devsdk/devsdk/internal/app/listen"
+)
+
+// An Output follows a site, and takes its readings somewhere.
+//
+// If it also has a method Check() error, a configuration that fails it is not applied.
+type Output interface {
+	// Run runs on a goroutine of its own until ctx ends, which it does before the site's
+	// links close. An error is logged and shown, and the next [Site.Apply] runs it again.
+	Run(ctx context.Context, site *View) error
+}
+
+// A Server is an output that clients connect to. The site opens its port, so that one which
+// is taken fails the start or the reload, and hands it over as [View.Listener].
+type Server interface {
+	Output
+
+	// Listen returns HOST:PORT, a PORT on loopback, or :PORT for every interface.
+	Listen() string
+}
+
+// View is what one output sees of its site. Its methods may be called from any goroutine.
+type View struct {
+	site     *Site
+	output   Output
+	listener net.Listener // of a server
+
+	cancel    context.CancelFunc // nil until it is started
+	running   sync.WaitGroup
+	failed    atomic.Bool
+	condition atomic.Pointer[Condition]
+
+	wake    chan struct{}
+	mu      sync.Mutex
+	pending map[*Device]struct{} // nil unless somebody follows the changes
+	all     bool                 // stands for every device
+}
+
+// Condition is how an output is doing.
+type Condition struct {
+	// Err is nil while all is well. Otherwise the status page lists it under Trouble, which
+	// is a sentence such as "The database is full".
+	Err     error
+	Trouble string
+
+	// Metric, unless empty, names a gauge that is 1 while Err is nil, and Help describes it.
+	Metric, Help string
+}
+
+// State returns what the site consists of now.
+func (v *View) State() *State { return v.site.State() }
+
+// Log returns the site's log.
+func (v *View) Log() *slog.Logger { return v.site.log }
+
+// Listener returns the port of a [Server], which the site closes after Run.
+func (v *View) Listener() net.Listener { return v.listener }
+
+// Report replaces the output's entry in [State.Conditions].
+func (v *View) Report(c Condition) { v.condition.Store(&c) }
+
+// Changes yields the devices that have news, in no order, until ctx ends: a value or a quality
+// has changed, or their points have. First, and after each [Site.Apply], it yields all that
+// the site has, even if that is none. It is for one consumer.
+//
+// A consumer that falls behind delays no poll and no other output. It gets each device
+// once, and [Device.Readings] then has the latest.
+func (v *View) Changes(ctx context.Context) iter.Seq[[]*Device] {
+	return func(yield func([]*Device) bool) {
+		v.mu.Lock()
+		v.pending = map[*Device]struct{}{}
+		v.mu.Unlock()
+		v.markAll()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-v.wake:
+			}
+			if devices, news := v.take(); news && !yield(devices) {
+				return
+			}
+		}
+	}
+}
+
+func (v *View) take() (devices []*Device, news bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	defer clear(v.pending)
+	if v.all {
+		v.all = false
+		return slices.Clone(v.State().Devices), true
+	}
+	return slices.Collect(maps.Keys(v.pending)), len(v.pending) > 0
+}
+
+func (v *View) mark(d *Device) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.pending != nil && !v.all {
+		v.pending[d] = struct{}{}
+		v.signal()
+	}
+}
+
+func (v *View) markAll() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.all = true
+	clear(v.pending) // which may have devices that are gone
+	v.signal()
+}
+
+func (v *View) signal() {
+	select {
+	case v.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Site) newView(o Output, l net.Listener) *View {
+	return &View{site: s, output: o, listener: l, wake: make(chan struct{}, 1)}
+}
+
+func (s *Site) openServer(o Server) (*View, error) {
+	l, err := listen.TCP(o.Listen())
+	if err != nil {
+		return nil, &PortError{o.Listen(), err}
+	}
+	return s.newView(o, l), nil
+}
+
+// start does nothing the second time.
+func (v *View) start() {
+	if v.cancel != nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	v.cancel = cancel
+	v.running.Go(func() {
+		if err := v.output.Run(ctx, v); err != nil && !errors.Is(err, ctx.Err()) {
+			c := *cmp.Or(v.condition.Load(), &Condition{})
+			c.Err, c.Trouble = err, "An output has stopped"
+			v.failed.Store(true)
+			v.Report(c)
+			v.Log().Error("an output has stopped", "output", fmt.Sprintf("%T", v.output), "cause", err)
+		}
+	})
+}
+
+// stopOutputs stops all at once, since each may take a while over its last words.
+func stopOutputs(views []*View) {
+	for _, v := range views {
+		if v.cancel != nil {
+			v.cancel()
+		}
+	}
+	for _, v := range views {
+		v.running.Wait()
+		if v.listener != nil {
+			v.listener.Close()
+		}
+	}
+}

@@ -1,0 +1,175 @@
+//go:build linux
+
+// Package site runs a whole installation from one [Config]: it opens the links, polls the
+// devices, shares links with Modbus clients, and keeps its outputs informed. It is what
+// devsdk serve runs, and a program can give it devices and outputs of its own.
+//
+// A device is anything that package poll can read, so also a [poll.Source]. An [Output] is
+// anything that follows the readings: see the packages mqtt and web. Package sitefile reads
+// a configuration from YAML.
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/points/poll"
+)
+
+// Site is a running installation. Its methods may be called from any goroutine, except
+// that an output or a source must not wait for Apply or Close, which may wait for it.
+type Site struct {
+	loop    *linux.Loop
+	poller  *poll.Poller
+	log     *slog.Logger
+	state   atomic.Pointer[State]
+	updates sync.WaitGroup // the goroutine that takes the poller's updates
+
+	ownDescriptors int // those that the process had with an empty site
+
+	changing sync.Mutex // held for Apply and Close, and guards these:
+	config   Config     // the latest that was applied
+	running  parts
+	closed   bool
+
+	mu     sync.Mutex
+	polled map[*poll.Device]*Device
+}
+
+// Start runs a site until Close. Devices and brokers need not be there yet. All links share
+// one loop, whose Logger is also the site's, and must not block. The context bounds only
+// the call.
+func Start(ctx context.Context, c Config, o linux.LoopOptions) (*Site, error) {
+	loop, err := linux.NewLoop(o)
+	if err != nil {
+		return nil, err
+	}
+	s := &Site{
+		loop: loop, poller: poll.New(poll.Options{}), log: o.Logger,
+		ownDescriptors: openDescriptors(), polled: map[*poll.Device]*Device{},
+	}
+	if s.log == nil {
+		s.log = slog.New(slog.DiscardHandler)
+	}
+	s.state.Store(&State{Loop: loop})
+	s.updates.Go(s.passUpdates)
+	if err := s.Apply(ctx, c); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// State returns what the site consists of now.
+func (s *Site) State() *State { return s.state.Load() }
+
+// Apply makes the site match c, and leaves alone the parts that are as they were, as
+// [Config] defines that. After an error it goes on with its earlier configuration. The
+// context bounds only the call.
+func (s *Site) Apply(ctx context.Context, c Config) error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if s.closed {
+		return fmt.Errorf("%w: the site has stopped", core.ErrClosed)
+	}
+	c = c.clone()
+	// These come first so that the usual failures disturb nothing, and a second daemon that
+	// was started by mistake leaves the devices and the broker alone.
+	err := c.check()
+	if err == nil {
+		err = errors.Join(s.checkDescriptors(&c), s.tryNewPorts(ctx, &c))
+	}
+	if err != nil {
+		s.recordFailure(err)
+		return err
+	}
+	if err := s.change(ctx, &c); err != nil {
+		err = errors.Join(err, s.change(ctx, &s.config))
+		s.publish(s.State().Loaded, err)
+		return err
+	}
+	s.config = c
+	s.publish(time.Now(), nil)
+	return nil
+}
+
+// RecordFailure sets [State.ReloadErr], for a configuration that could not be read.
+func (s *Site) RecordFailure(err error) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	s.recordFailure(err)
+}
+
+func (s *Site) recordFailure(err error) {
+	state := *s.State()
+	state.ReloadErr = err
+	s.state.Store(&state)
+}
+
+// publish shows what is running to everybody. Outputs change only here, so that none sees
+// a configuration that is then taken back, and drops what it has of a device that returns.
+func (s *Site) publish(loaded time.Time, reloadErr error) {
+	r := &s.running
+	kept, dropped := pairOutputs(r.outputs, s.config.Outputs)
+	stopOutputs(dropped)
+	r.outputs = kept
+	for i, o := range s.config.Outputs {
+		if _, serves := o.(Server); kept[i] == nil && !serves { // or else its port has failed
+			kept[i] = s.newView(o, nil)
+		}
+	}
+	r.compact()
+	s.state.Store(&State{
+		Loop: s.loop, Loaded: loaded, ReloadErr: reloadErr,
+		Links: slices.Clone(r.links), Devices: slices.Clone(r.devices), Gateways: slices.Clone(r.gateways), outputs: slices.Clone(r.outputs),
+	})
+	for _, v := range r.outputs {
+		v.markAll()
+		v.start()
+	}
+}
+
+// Close stops the outputs and then everything else, and reports a link whose books do not
+// balance. It may be called more than once.
+func (s *Site) Close() error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	s.stop(&s.running)
+	s.poller.Close()
+	s.updates.Wait()
+	err := s.loop.Close()
+	for _, l := range s.running.links {
+		err = errors.Join(err, l.checkClosed())
+	}
+	return err
+}
+
+// passUpdates runs until the poller is closed.
+func (s *Site) passUpdates() {
+	for polled := range s.poller.Updates(context.Background()) {
+		s.mu.Lock()
+		d := s.polled[polled]
+		s.mu.Unlock()
+		if d != nil { // or it has just been removed
+			s.changed(d)
+		}
+	}
+}
+
+// changed tells the outputs that a device has new readings, or a new [Device.Err].
+func (s *Site) changed(d *Device) {
+	for _, v := range s.State().outputs {
+		v.mark(d)
+	}
+}

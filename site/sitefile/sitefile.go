@@ -1,0 +1,123 @@
+//go:build linux
+
+// Package sitefile reads the YAML file of devsdk serve as a [site.Config]. It also reads the
+// files that it names, such as register lists, and opens no link or port.
+//
+// Every value is taken as the text that was typed, so YAML's own types never turn a name
+// such as 010 into a number. Mistakes are collected with their lines, and reading goes on.
+package sitefile
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/internal/app/listen"
+	"github.com/devsdk/devsdk/site"
+)
+
+// File is what a site file means.
+type File struct {
+	Config site.Config
+
+	// Warnings have the form of [Error.Lines].
+	Warnings []string
+
+	path      string
+	maps      mapFiles
+	portLines map[string]int // by the address of a gateway, or of the web server
+}
+
+// Load reads a site file. If that has mistakes, the error is an [*Error].
+func Load(path string) (*File, error) { return read(path, nil, (*loader).addDevices) }
+
+// Reload reads the file again. The two share each map that is as it was, which is how
+// [site.Site.Apply] knows to leave its devices alone.
+func (f *File) Reload() (*File, error) { return read(f.path, f.maps, (*loader).addDevices) }
+
+// Check is [Load] in less memory, since it holds only one register list at a time. The
+// devices that it returns lack their maps, and cannot be run.
+func Check(path string) (*File, error) { return read(path, nil, (*loader).checkDevices) }
+
+// Locate puts the file's line before an error from applying it, if that is about a port.
+func (f *File) Locate(err error) error {
+	if port, ok := errors.AsType[*site.PortError](err); ok && f.portLines[port.Listen] > 0 {
+		return fmt.Errorf("%s:%d: %w", f.path, f.portLines[port.Listen], err)
+	}
+	return err
+}
+
+// loader gives each entry of a document its meaning.
+type loader struct {
+	*document
+	file    *File
+	earlier mapFiles
+
+	links  map[string]*link // by nameKey
+	claims listen.Claims
+	points int // in the maps of all devices
+
+	// The first entry of each kind, to warn of a copy that was not adjusted.
+	buses   map[string]*entry // by the address
+	sources map[string]*entry // by the link, unit and points
+}
+
+func read(path string, earlier mapFiles, takeDevices func(*loader)) (*File, error) {
+	doc, err := readDocument(path)
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{
+		document: doc, file: &File{path: path, maps: mapFiles{}, portLines: map[string]int{}}, earlier: earlier,
+		links: map[string]*link{}, buses: map[string]*entry{}, sources: map[string]*entry{},
+	}
+	var links []*link
+	for _, e := range doc.linkEntries {
+		links = append(links, l.readLink(e))
+	}
+	takeDevices(l)
+	for _, e := range doc.gatewayEntries {
+		l.addGateway(e)
+	}
+	for _, link := range links {
+		l.addLink(link)
+	}
+	l.addMQTT(doc.mqtt)
+	l.addHTTP(doc.http)
+	if err := doc.err(); err != nil {
+		return nil, err
+	}
+	l.file.Warnings = doc.warnings.lines(path)
+	return l.file, nil
+}
+
+// warnOfCopy warns if an earlier entry was seen with the same key, and says what that one has.
+func (l *loader) warnOfCopy(e *entry, seen map[string]*entry, key, has string) {
+	if first := seen[key]; first != nil {
+		l.warn(e.line, fmt.Sprintf("%s on line %d has %s", first.title, first.line, has))
+	} else {
+		seen[key] = e
+	}
+}
+
+// withPaths makes the paths in an address start from the site file's folder.
+func (l *loader) withPaths(a address.Address) address.Address {
+	l.resolvePaths(&a.Path, &a.Security.CA, &a.Security.Cert, &a.Security.Key)
+	return a
+}
+
+// claim takes a port for the site, or records that it is taken.
+func (l *loader) claim(c listen.Claim, line int) {
+	c.User = fmt.Sprintf("%s on line %d", c.User, line)
+	other := l.claims.Rival(c)
+	if other == nil {
+		l.claims.Add(c)
+		return
+	}
+	r, _, _ := c.Resource()
+	hint := ""
+	if !c.Serves && !other.Serves && r.Kind == "serial port" {
+		hint = "; the devices on a bus share one link"
+	}
+	l.mistakef(line, "the %s %s is already taken by %s%s", r.Kind, r.Name, other.User, hint)
+}

@@ -1,0 +1,200 @@
+//go:build linux
+
+package statuspage_test
+
+import (
+	"errors"
+	"fmt"
+	"html"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/testrig"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/linux/loopback"
+	"github.com/devsdk/devsdk/points/poll"
+	"github.com/devsdk/devsdk/proto/modbus"
+	"github.com/devsdk/devsdk/site"
+	"github.com/devsdk/devsdk/site/mqtt"
+	"github.com/devsdk/devsdk/site/web/internal/sitetest"
+	"github.com/devsdk/devsdk/site/web/internal/statuspage"
+)
+
+var tag = regexp.MustCompile(`<[^>]*>`)
+
+func serve(s *sitetest.Site, target string) *httptest.ResponseRecorder {
+	w := httptest.NewRecorder()
+	statuspage.Serve(w, httptest.NewRequest("GET", target, nil), &s.State, false)
+	return w
+}
+
+// texts returns the text of what a pattern's group matches in a page, each time.
+func texts(s *sitetest.Site, target, pattern string) (all []string) {
+	for _, m := range regexp.MustCompile(`(?s)`+pattern).FindAllStringSubmatch(serve(s, target).Body.String(), -1) {
+		all = append(all, strings.Join(strings.Fields(html.UnescapeString(tag.ReplaceAllString(m[1], ""))), " "))
+	}
+	return all
+}
+
+const (
+	problems  = `<article class="problem \w+">(.*?)</article>`
+	headlines = `<article class="problem \w+">\s*<h3>(.*?)</h3>`
+	devices   = `<article class="card device".*?<h3>(.*?)</h3>`
+	links     = `<article class="card link".*?<h3>(.*?)</h3>`
+	rows      = `<div role="row".*?>(.*?)</div>`
+	verdict   = `id="verdict".*?>(.*?)</a>`
+	nextPage  = `rel="next" href="(.*?)#`
+)
+
+// refusing answers exception 2 to any read that takes in an address.
+func refusing(address byte) loopback.Handler {
+	return func(r loopback.Request) (answer loopback.Response) {
+		if first, count := r.Payload[2], r.Payload[4]; first <= address && address < first+count {
+			answer.Payload = []byte{r.Payload[0] | 0x80, byte(modbus.IllegalDataAddress)}
+		}
+		return answer
+	}
+}
+
+// absentLink adds a link to which no connection can be made.
+func absentLink(t *testing.T, s *sitetest.Site, name string) *site.Link {
+	l := s.Link(name, "unix://"+t.TempDir()+"/absent", time.Second)
+	testrig.Until(t, "the link has failed", func() bool { return l.Device.Snapshot().LastError != nil })
+	return l
+}
+
+func TestProblemsComeWorstFirstWithTheirAdvice(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	bus := s.Link("bus", s.Simulate(loopback.Options{Handler: refusing(1)}).Address(), sitetest.Patience)
+	s.Await(s.Device("fine", bus, 1, s.Numbered(1), time.Hour), poll.Good)
+	require.Equal(t, []string{"No problems"}, texts(s, "/", verdict))
+
+	s.Await(s.Device("picky", bus, 2, s.Numbered(3), time.Hour), poll.Good, poll.Refused, poll.Good)
+	s.Await(s.Misconfigured("odd"), poll.Unreachable)
+	roof := absentLink(t, s, "roof")
+	s.Devices = append(s.Devices, site.NewDevice("pv", bus, 3), site.NewDevice("east", roof, 1), site.NewDevice("west", roof, 2))
+	s.ReloadErr = errors.New("site.yaml:3: one\nsite.yaml:9: two")
+
+	assert.Equal(t, []string{"5 problems"}, texts(s, "/", verdict))
+	require.Equal(t, []string{
+		"The reload failed", "Link roof is down", "Device odd is unreachable", "Device pv has no points yet",
+		"Device picky has 1 point that cannot be read",
+	}, texts(s, "/", headlines))
+	all := texts(s, "/", problems)
+	assert.Contains(t, all[0], "site.yaml:3: one site.yaml:9: two The earlier settings are still in use.")
+	assert.Regexp(t, `no such file.* Check that the adapter is plugged in.* 2 devices on it cannot be read`, all[1])
+	assert.Contains(t, texts(s, "/", `<code>(.*?)</code>`), "any-byte-count: true")
+	assert.Regexp(t, `"p1": .*illegal data address`, all[4])
+
+	assert.Equal(t, []string{"The reload failed", "Link roof is down"}, texts(s, "/?device=east", headlines))
+	assert.Equal(t, []string{"5 problems"}, texts(s, "/?device=east", verdict))
+	picky := texts(s, "/?device=picky", rows)
+	require.Len(t, picky, 3)
+	assert.Regexp(t, `^p0 \d+ V good [\d.]+ s$`, picky[0])
+	assert.Regexp(t, `^p1 refused [\d.]+ s .*illegal data address`, picky[1])
+}
+
+func TestADeadUnitKeepsTheAdviceOfItsTimeouts(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	bus := s.Link("bus", s.Simulate(loopback.Options{Units: []uint8{1}}).Address(), 50*time.Millisecond)
+	s.Device("present", bus, 1, s.Numbered(1), 10*time.Millisecond)
+	gone := s.Device("gone", bus, 9, s.Numbered(1), 10*time.Millisecond)
+	var shown []string
+	dead := func() bool { return errors.Is(gone.Readings(nil)[0].Err, core.ErrDeadUnit) }
+	testrig.Until(t, "the page is seen while the unit is dead", func() bool {
+		if !dead() {
+			return false
+		}
+		shown = texts(s, "/?device=gone", problems)
+		return dead() && bus.Device.Up()
+	})
+	assert.Regexp(t, `Device gone is unreachable no reply.*check`, strings.Join(shown, "\n"))
+}
+
+func TestAGatewayThatHangsIsOneProblem(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	var hangs atomic.Bool
+	sim := s.Simulate(loopback.Options{Handler: func(loopback.Request) loopback.Response { return loopback.Response{Silent: hangs.Load()} }})
+	bus, m := s.Link("bus", sim.Address(), 200*time.Millisecond), s.Numbered(1)
+	for unit := range uint8(30) {
+		s.Await(s.Device(fmt.Sprint("meter ", unit), bus, unit+1, m, 100*time.Millisecond), poll.Good)
+	}
+	hangs.Store(true)
+	testrig.Until(t, "the page blames the link alone", func() bool {
+		return slices.Equal(texts(s, "/", headlines), []string{"Link bus does not answer"})
+	})
+}
+
+func TestABrokerThatIsAwayIsAProblem(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	var cause error
+	s.BrokerErr = func() error { return cause }
+	assert.Empty(t, texts(s, "/", problems))
+	cause = errors.New("the broker refused the login")
+	assert.Equal(t, []string{"The MQTT broker is not connected the broker refused the login"}, texts(s, "/", problems))
+	cause = fmt.Errorf("%w %q", mqtt.ErrPrefixInUse, "devsdk")
+	assert.Equal(t, []string{"The MQTT prefix is taken by another site"}, texts(s, "/", headlines))
+}
+
+func TestALinkThatCannotKeepUpIsAProblem(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	slow := s.Simulate(loopback.Options{Handler: func(loopback.Request) loopback.Response { return loopback.Response{Delay: 50 * time.Millisecond} }})
+	s.Device("meter", s.Link("bus", slow.Address(), sitetest.Patience), 1, s.Numbered(1), 5*time.Millisecond)
+	testrig.Until(t, "the page says so", func() bool { return slices.Contains(texts(s, "/", headlines), "Link bus cannot keep up") })
+}
+
+func TestThePagesOfAListHaveEachItemOnce(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	s.Large(60, 2)
+	follow := func(target, pattern string) (all []string, pages int) {
+		for next := []string{target}; len(next) > 0; next = texts(s, "/"+next[0], nextPage) {
+			all, pages = append(all, texts(s, "/"+next[0], pattern)...), pages+1
+		}
+		return all, pages
+	}
+	var want []string
+	for _, d := range s.Devices {
+		want = append(want, d.Name)
+	}
+	all, pages := follow("?q=meter", devices)
+	assert.Equal(t, want, all)
+	assert.Equal(t, 3, pages)
+	for query, first := range map[string]string{"0": "meter-0", "-1": "meter-0", "x": "meter-0", "3": "meter-48", "99999999999999999999": "meter-48"} {
+		assert.Equal(t, first, texts(s, "/?devices="+query, devices)[0], query)
+	}
+
+	s.Await(s.Device("big", s.Links[0], 200, s.Numbered(300), time.Hour), poll.Good)
+	assert.Len(t, texts(s, "/?q=big", rows), 12)
+	assert.Equal(t, "unit 200 on link-0 · every 1h", texts(s, "/?q=big", `class="where">(.*?)</p>`)[0])
+	all, pages = follow("?device=big", rows)
+	assert.Len(t, all, 300)
+	assert.Equal(t, 2, pages)
+}
+
+func TestASearchIgnoresCaseAndSpaces(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	s.Large(4, 2)
+	assert.Equal(t, []string{"meter-3"}, texts(s, "/?q=+METER-3+", devices))
+	assert.Equal(t, []string{"link-1"}, texts(s, "/?q=+METER-3+", links))
+	assert.Equal(t, []string{"meter-0", "meter-2"}, texts(s, "/?q=Link-0", devices))
+	assert.Contains(t, serve(s, "/?q=pump").Body.String(), "No device matches")
+	assert.Equal(t, http.StatusNotFound, serve(s, "/?device=meter").Code)
+	assert.Equal(t, http.StatusOK, serve(s, "/?device=meter-1").Code)
+}

@@ -1,0 +1,149 @@
+//go:build linux
+
+package statuspage
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/devsdk/devsdk/points/poll"
+	"github.com/devsdk/devsdk/site"
+)
+
+// level is how something is doing. It is also its class in the style sheet.
+type level string
+
+const (
+	levelGood    level = "good"
+	levelWarning level = "warning"
+	levelBad     level = "bad"
+	levelNone    level = "none"
+)
+
+type share struct{ Good, All int }
+
+func (s *share) add(good bool) {
+	s.All++
+	if good {
+		s.Good++
+	}
+}
+
+// survey is what one pass over the whole site finds.
+type survey struct {
+	LinksUp, DevicesUp, PointsGood share
+
+	problems []problem // the worst first
+	polls    map[*site.Link]poll.Status
+}
+
+func newSurvey(state *site.State, ownerStuck bool) *survey {
+	s := &survey{polls: state.Polls()}
+	if ownerStuck {
+		s.problems = append(s.problems, problem{Level: levelBad, Kind: "The driver", Trouble: "is stuck",
+			Lines: []string{"Nothing is being read. Restart devsdk."}})
+	}
+	if state.ReloadErr != nil {
+		s.problems = append(s.problems, reloadProblem(state.ReloadErr))
+	}
+	for _, c := range state.Conditions() {
+		if c.Err != nil {
+			s.problems = append(s.problems, problem{Level: levelBad, Kind: cmp.Or(c.Trouble, "An output has a problem"), cause: c.Err})
+		}
+	}
+	devicesOn, up := map[*site.Link]int{}, make(map[*site.Link]bool, len(state.Links))
+	for _, d := range state.Devices {
+		devicesOn[d.Link]++
+	}
+	for _, l := range state.Links {
+		up[l] = l.Device.Up()
+		s.addLink(l, up[l], devicesOn[l])
+	}
+	var readings []poll.Reading
+	for _, d := range state.Devices {
+		readings = d.Readings(readings[:0])
+		s.addDevice(d, tallyOf(readings), d.Link == nil || up[d.Link] && s.polls[d.Link].LinkErr == nil)
+	}
+	rank := map[level]int{levelWarning: 1}
+	slices.SortStableFunc(s.problems, func(a, b problem) int { return cmp.Compare(rank[a.Level], rank[b.Level]) })
+	return s
+}
+
+func (s *survey) addLink(l *site.Link, up bool, devices int) {
+	s.LinksUp.add(up)
+	p := problem{Kind: "Link", Name: l.Name, link: l}
+	switch {
+	case !up:
+		p.Level, p.Trouble = levelBad, "is down"
+		p.cause = l.Device.Snapshot().LastError
+		if p.cause == nil {
+			p.Level, p.Trouble = levelWarning, "is not connected yet"
+		}
+		if devices > 0 {
+			p.Lines = []string{count(devices, "device") + " on it cannot be read."}
+		}
+	case s.polls[l].LinkErr != nil:
+		p.Level, p.Trouble, p.cause = levelBad, "does not answer", s.polls[l].LinkErr
+		p.Lines = []string{count(devices, "device") + " on it cannot be read. Check what they share: a gateway, an adapter, the cable or the power."}
+	case s.polls[l].Load > overloaded:
+		p.Level, p.Trouble = levelWarning, "cannot keep up"
+		p.Lines = []string{fmt.Sprintf("Its polls ask for %s of its time, so they come later than asked; try a longer `every`, or fewer points.", percent(s.polls[l].Load))}
+	default:
+		return
+	}
+	s.problems = append(s.problems, p)
+}
+
+func (s *survey) addDevice(d *site.Device, t tally, linkWorks bool) {
+	s.DevicesUp.add(t.answers())
+	s.PointsGood.Good += t.good
+	s.PointsGood.All += t.all
+	p := problem{Kind: "Device", Name: d.Name, link: d.Link, Device: d}
+	switch noPoints := d.Err(); {
+	case !linkWorks:
+		return // the link's problem stands for those of all its devices
+	case noPoints != nil:
+		p.Level, p.Trouble, p.cause = levelBad, "has no points yet", noPoints
+	case t.failed == 0 && d.Map().Incomplete() != "":
+		p.Level, p.Trouble, p.cause = levelWarning, "may have more points", errors.New(d.Map().Incomplete())
+	case t.failed == 0:
+		return
+	case !t.answers():
+		p.Level, p.Trouble, p.cause = levelBad, "is unreachable", t.firstFailed.Err
+	default:
+		p.Level, p.Trouble = levelWarning, fmt.Sprintf("has %s that cannot be read", count(t.failed, "point"))
+		p.cause = fmt.Errorf("%.80q: %w", t.firstFailed.Point.Name, t.firstFailed.Err)
+	}
+	s.problems = append(s.problems, p)
+}
+
+// tally counts a device's readings. One that is invalid is no failure: an inverter has
+// many such at night.
+type tally struct {
+	all, good, answered, failed int
+	firstFailed                 poll.Reading
+}
+
+func tallyOf(readings []poll.Reading) tally {
+	t := tally{all: len(readings)}
+	for i := range readings {
+		r := &readings[i]
+		if r.Quality == poll.Good {
+			t.good++
+		}
+		if r.Quality != poll.Unreachable {
+			t.answered++
+		}
+		if r.Err != nil && r.Quality != poll.Invalid && !r.Time.IsZero() {
+			t.failed++
+			if t.failed == 1 {
+				t.firstFailed = *r
+			}
+		}
+	}
+	return t
+}
+
+func (t *tally) answers() bool { return t.answered > 0 }

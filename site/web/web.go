@@ -1,0 +1,64 @@
+//go:build linux
+
+// Package web is the output that serves a site over HTTP: the status page at /, Prometheus's
+// /metrics, /readings in JSON, and /healthz. No request changes anything.
+package web
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+
+	"github.com/klauspost/compress/gzhttp"
+
+	"github.com/devsdk/devsdk/internal/app/monitor"
+	"github.com/devsdk/devsdk/site"
+	"github.com/devsdk/devsdk/site/web/internal/statuspage"
+)
+
+// maxRequests is how many requests each route that reads the whole site answers at once.
+// The routes do not share it, so that a slow scraper cannot lock out the page.
+const maxRequests = 2
+
+// Config is a [site.Server].
+type Config struct {
+	Address string // HOST:PORT, a PORT on loopback, or :PORT for every interface
+}
+
+// Listen returns the Address.
+func (c Config) Listen() string { return c.Address }
+
+// Run serves the site until ctx ends.
+func (Config) Run(ctx context.Context, s *site.View) error {
+	s.Log().Info("listening", "http", "http://"+s.Listener().Addr().String())
+	return monitor.Serve(ctx, s.Listener(), handler(s.State, s.Log()), s.Log())
+}
+
+type routes struct {
+	current func() *site.State
+	process *monitor.Process
+}
+
+func handler(current func() *site.State, log *slog.Logger) http.Handler {
+	s, mux := routes{current, monitor.NewProcess(log)}, http.NewServeMux()
+	mux.HandleFunc("GET /healthz", s.health)
+	mux.Handle("GET /static/{file}", statuspage.Static)
+	for pattern, h := range map[string]http.HandlerFunc{"GET /{$}": s.page, "GET /metrics": s.metrics, "GET /readings": s.readings} {
+		mux.Handle(pattern, monitor.LimitRequests(gzhttp.GzipHandler(h), maxRequests))
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func (s routes) page(w http.ResponseWriter, r *http.Request) {
+	state := s.current()
+	statuspage.Serve(w, r, state, monitor.Stuck(state.Loop))
+}
+
+// health leaves links and devices out, since a restart brings no meter back.
+func (s routes) health(w http.ResponseWriter, _ *http.Request) {
+	monitor.Health(w, s.current().Loop, nil)
+}
