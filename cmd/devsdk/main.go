@@ -16,6 +16,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/daemon"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/doctor"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/registers"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/send"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/simulate"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/sniff"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/values"
 )
 
 func main() {
@@ -48,6 +55,9 @@ An address is tcp://host:port, host:port, unix:///path, /dev/ttyUSB0 or
 
 The exit status is 0 for success, 1 for a failed operation and 2 for a usage error.`,
 	}
-	root.AddCommand(newRead(), newWrite(), newMap(), newPoll(), newScan(), newSend(), newRun(), newSim(), newGateway(), newServe(), newSniff(), newDoctor())
+	root.AddCommand(
+		registers.Read(), registers.Write(), values.Map(), values.Poll(), registers.Scan(), send.Command(),
+		simulate.Run(), simulate.Sim(), daemon.Gateway(), daemon.Serve(), sniff.Command(), doctor.Command(),
+	)
 	return root
 }

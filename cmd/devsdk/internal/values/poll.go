@@ -1,6 +1,6 @@
 //go:build linux
 
-package main
+package values
 
 import (
 	"context"
@@ -31,7 +31,8 @@ type pollCommand struct {
 	sunSpec config.SunSpec
 }
 
-func newPoll() *cobra.Command {
+// Poll returns devsdk poll.
+func Poll() *cobra.Command {
 	c := pollCommand{unitList: "1"}
 	cmd := &cobra.Command{
 		Use:   "poll ADDRESS --map FILE|sunspec",

@@ -1,6 +1,6 @@
 //go:build linux
 
-package main
+package registers
 
 import (
 	"encoding/json"

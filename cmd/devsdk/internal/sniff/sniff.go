@@ -1,6 +1,7 @@
 //go:build linux
 
-package main
+// Package sniff is the command that listens to a Modbus bus.
+package sniff
 
 import (
 	"cmp"
@@ -31,7 +32,8 @@ type sniffCommand struct {
 	err   error // from printing
 }
 
-func newSniff() *cobra.Command {
+// Command returns devsdk sniff.
+func Command() *cobra.Command {
 	s := sniffCommand{timeout: time.Second}
 	cmd := &cobra.Command{
 		Use:   "sniff PORT",

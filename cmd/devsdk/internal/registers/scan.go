@@ -1,6 +1,6 @@
 //go:build linux
 
-package main
+package registers
 
 import (
 	"context"
@@ -45,7 +45,8 @@ type scanResult struct {
 	Exception *modbus.Exception `json:"exception,omitempty"`
 }
 
-func newScan() *cobra.Command {
+// Scan returns devsdk scan.
+func Scan() *cobra.Command {
 	s := scanCommand{unitList: []string{"1-247"}}
 	// Silence is the usual answer, and some devices hang up instead.
 	s.Base = linux.Options{ReplyTimeout: scanTimeout, DeadAfter: -1, ReopenAfter: -1, History: maxHistory, MaxBackoff: scanTimeout}

@@ -1,6 +1,7 @@
 //go:build linux
 
-package main
+// Package values has the commands about all of a device's named values: map and poll.
+package values
 
 import (
 	"bufio"
@@ -27,7 +28,8 @@ type mapCommand struct {
 	latency time.Duration
 }
 
-func newMap() *cobra.Command {
+// Map returns devsdk map.
+func Map() *cobra.Command {
 	c := mapCommand{latency: 10 * time.Millisecond}
 	cmd := &cobra.Command{
 		Use:   "map FILE [ADDRESS]",

@@ -1,10 +1,10 @@
 //go:build linux
 
-package main
+package simulate
 
 import (
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/mapsim"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/simulate/mapsim"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/linux/loopback"

@@ -1,6 +1,6 @@
 //go:build linux
 
-package main
+package registers
 
 import (
 	"cmp"
@@ -32,7 +32,8 @@ type writeCommand struct {
 	source   config.Source
 }
 
-func newWrite() *cobra.Command {
+// Write returns devsdk write.
+func Write() *cobra.Command {
 	var w writeCommand
 	cmd := &cobra.Command{
 		Use:   "write ADDRESS POINT VALUE...",

@@ -1,6 +1,6 @@
 //go:build linux
 
-package main
+package simulate
 
 import (
 	"cmp"
@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/load"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/simulate/load"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/internal/app/owed"
@@ -53,7 +53,8 @@ type runCommand struct {
 	size    int
 }
 
-func newRun() *cobra.Command {
+// Run returns devsdk run.
+func Run() *cobra.Command {
 	r := runCommand{devices: 1, size: 32, device: loopback.Options{Link: loopback.Unix}}
 	cmd := &cobra.Command{
 		Use:   "run [ADDRESS]",

@@ -1,6 +1,7 @@
 //go:build linux
 
-package main
+// Package send is the command that sends raw payloads, and its console.
+package send
 
 import (
 	"cmp"
@@ -47,7 +48,8 @@ type sendResult struct {
 	Error    string  `json:"error,omitempty"`
 }
 
-func newSend() *cobra.Command {
+// Command returns devsdk send.
+func Command() *cobra.Command {
 	var s sendCommand
 	cmd := &cobra.Command{
 		Use:   "send ADDRESS [PAYLOAD...]",

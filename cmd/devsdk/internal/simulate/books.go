@@ -1,6 +1,6 @@
 //go:build linux
 
-package main
+package simulate
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/load"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/simulate/load"
 	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/ledger"
 	"github.com/devsdk/devsdk/linux"

@@ -1,6 +1,7 @@
 //go:build linux
 
-package main
+// Package daemon has the commands that run as services: gateway and serve.
+package daemon
 
 import (
 	"context"
@@ -15,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/daemon/logqueue"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/app/advice"
 	"github.com/devsdk/devsdk/internal/app/config"
@@ -30,7 +31,8 @@ type serveCommand struct {
 	backend            linux.Backend
 }
 
-func newServe() *cobra.Command {
+// Serve returns devsdk serve.
+func Serve() *cobra.Command {
 	var c serveCommand
 	cmd := &cobra.Command{
 		Use:   "serve FILE",

@@ -1,6 +1,6 @@
 //go:build linux
 
-package main
+package daemon
 
 import (
 	"cmp"
@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/daemon/logqueue"
 	"github.com/devsdk/devsdk/gateway"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/internal/app/config"
@@ -39,7 +39,8 @@ type gatewayCommand struct {
 	metrics string
 }
 
-func newGateway() *cobra.Command {
+// Gateway returns devsdk gateway.
+func Gateway() *cobra.Command {
 	g := gatewayCommand{metrics: metricsOff}
 	cmd := &cobra.Command{
 		Use:   "gateway ADDRESS",

@@ -1,6 +1,7 @@
 //go:build linux
 
-package main
+// Package simulate has the commands that use the built-in device: sim and run.
+package simulate
 
 import (
 	"context"
@@ -47,7 +48,8 @@ type simCommand struct {
 	list    config.List
 }
 
-func newSim() *cobra.Command {
+// Sim returns devsdk sim.
+func Sim() *cobra.Command {
 	s := simCommand{device: loopback.Options{Link: loopback.PTY, LateBy: 1400 * time.Millisecond}}
 	cmd := &cobra.Command{
 		Use:   "sim [ADDRESS]",

@@ -1,6 +1,6 @@
 //go:build linux
 
-package main
+package daemon
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/sdnotify"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/daemon/sdnotify"
 	"github.com/devsdk/devsdk/site"
 	"github.com/devsdk/devsdk/site/sitefile"
 )

@@ -1,6 +1,8 @@
 //go:build linux
 
-package main
+// Package registers has the commands that take Modbus points one request at a time: read,
+// write and scan.
+package registers
 
 import (
 	"context"
@@ -41,7 +43,8 @@ type request struct {
 	size int // in registers or bits
 }
 
-func newRead() *cobra.Command {
+// Read returns devsdk read.
+func Read() *cobra.Command {
 	r := readCommand{unitList: "1"}
 	cmd := &cobra.Command{
 		Use:   "read ADDRESS POINT...",

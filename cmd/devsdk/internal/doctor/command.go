@@ -1,6 +1,6 @@
 //go:build linux
 
-package main
+package doctor
 
 import (
 	"cmp"
@@ -12,14 +12,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/doctor"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/linux"
 )
 
-func newDoctor() *cobra.Command {
+// Command returns devsdk doctor.
+func Command() *cobra.Command {
 	var asJSON bool
 	var backend linux.Backend
 	cmd := &cobra.Command{
@@ -36,7 +36,7 @@ asked for cannot start.`,
 			} else if errors.Is(startErr, core.ErrInvalid) {
 				return startErr
 			}
-			return cmp.Or(printFindings(doctor.Examine(), asJSON), startErr)
+			return cmp.Or(printFindings(Examine(), asJSON), startErr)
 		},
 	}
 	t := &config.Table{}
@@ -45,7 +45,7 @@ asked for cannot start.`,
 	return cli.WithFlags(cmd, t)
 }
 
-func printFindings(examined doctor.Report, asJSON bool) error {
+func printFindings(examined Report, asJSON bool) error {
 	if asJSON {
 		return cli.PrintJSON(examined)
 	}
