@@ -21,7 +21,7 @@ test: ## Run the tests, with the race detector, and count allocations without it
 	go test -count=1 ./linux/internal/link/replies -run Walk -faults 3 -requests 5
 
 interop: ## Test against programs that others wrote (see .ci/run for the packages)
-	go test -count=1 -tags interop ./bench ./site/web/internal/statuspage ./test/interop/... ./test/cli/... ./test/gateway/...
+	go test -count=1 -tags interop ./bench ./site/web/internal/statuspage ./test/interop/... ./test/cli/... ./test/gateway/... ./test/docs
 	go test -count=1 -race -tags interop ./site/mqtt
 
 lint: ## Run go vet, golangci-lint and cppcheck

@@ -8,9 +8,12 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/mbwire"
+	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/proto/modbus"
 	"github.com/devsdk/devsdk/proto/modbus/server"
 )
+
+var errUnitZero = setting.Errorf("see %s and %s", setting.Name("Route.Map"), setting.Name("Broadcast"))
 
 // answer is the server's handler. It never repeats a request that writes.
 func (g *Gateway) answer(ctx context.Context, _ []byte, r *server.Request) ([]byte, error) {
@@ -23,7 +26,7 @@ func (g *Gateway) answer(ctx context.Context, _ []byte, r *server.Request) ([]by
 		return nil, modbus.GatewayPathUnavailable
 	}
 	if to.isBroadcast() && !g.options.Broadcast {
-		g.log.Warn("refused unit 0, which is a broadcast here; map it to another unit, or allow broadcasts")
+		g.log.Warn("refused unit 0, which is a broadcast here", "remedy", errUnitZero)
 		return nil, modbus.GatewayPathUnavailable
 	}
 	if e := g.refusal(r, to); e != 0 {

@@ -219,7 +219,7 @@ func TestADeviceThatHangsUpAtOnceIsUnhealthy(t *testing.T) {
 func TestARefusedBroadcastIsLoggedWithItsRemedy(t *testing.T) {
 	s := newSite(t, linux.Auto, modbus.RTU{})
 	s.dial().ask(0, read(1), refused(3, modbus.GatewayPathUnavailable))
-	require.Contains(t, s.logged(), "--unit-zero-as")
+	require.Contains(t, s.logged(), "Route.Map")
 }
 
 func TestOnlyPlainReadsAreRetried(t *testing.T) {

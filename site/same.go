@@ -27,7 +27,7 @@ func same(a, b reflect.Value) bool {
 		return a.Pointer() == b.Pointer() || a.Len() == b.Len() &&
 			!slices.ContainsFunc(a.MapKeys(), func(key reflect.Value) bool { return !same(a.MapIndex(key), b.MapIndex(key)) })
 	case reflect.Slice, reflect.Array:
-		if a.Len() != b.Len() {
+		if a.Len() != b.Len() || a.Len() == 0 && a.IsZero() != b.IsZero() { // an empty list may not mean what none does
 			return false
 		}
 		parts = a.Len()

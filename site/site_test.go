@@ -5,36 +5,119 @@ package site
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"log"
 	"log/slog"
+	"math/rand/v2"
 	"net"
-	"path/filepath"
+	"os"
+	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/address"
-	"github.com/devsdk/devsdk/internal/app/owed"
+	"github.com/devsdk/devsdk/gateway"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/proto/modbus"
+	"github.com/devsdk/devsdk/proto/modbus/server"
 )
+
+func TestMain(m *testing.M) {
+	notes, err := os.MkdirTemp("", "notes")
+	if err == nil {
+		err = os.Setenv("XDG_RUNTIME_DIR", notes)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
+		os.RemoveAll(notes)
+		os.Exit(code)
+	}))
+}
+
+// recorder is an output that remembers which devices it has heard of.
+type recorder struct {
+	heard sync.Map
+	runs  atomic.Int32
+}
+
+func (r *recorder) Run(ctx context.Context, s *View) error {
+	r.runs.Add(1)
+	for devices := range s.Changes(ctx) {
+		for _, d := range devices {
+			r.heard.Store(d, fmt.Sprint(valuesOf(d), d.Err()))
+		}
+	}
+	return nil
+}
+
+func valuesOf(d *Device) (values []string) {
+	for _, r := range d.Readings(nil) {
+		values = append(values, r.Value.String())
+	}
+	return values
+}
+
+type outputFunc func(context.Context, *View) error
+
+func (f *outputFunc) Run(ctx context.Context, s *View) error { return (*f)(ctx, s) }
+
+type discoverFunc func(context.Context, *linux.Device, *poll.Config) error
+
+func (f *discoverFunc) Discover(ctx context.Context, link *linux.Device, c *poll.Config, _ *slog.Logger) error {
+	return (*f)(ctx, link, c)
+}
+
+// greeter is a server that says hello to each client.
+type greeter struct{ address string }
+
+func (g greeter) Listen() string { return g.address }
+
+func (greeter) Run(ctx context.Context, s *View) error {
+	defer context.AfterFunc(ctx, func() { s.Listener().Close() })()
+	for {
+		conn, err := s.Listener().Accept()
+		if err != nil {
+			return ctx.Err()
+		}
+		fmt.Fprint(conn, "hello")
+		conn.Close()
+	}
+}
+
+// counting is a source whose value rises with each read.
+type counting struct{ reads int64 }
+
+func (*counting) Points() []points.Point { return []points.Point{{Name: "reads"}, {Name: "other"}} }
+
+func (c *counting) Read(_ context.Context, _ []int, to *poll.Sink) error {
+	c.reads++
+	to.Put(0, points.IntValue(c.reads))
+	return nil
+}
 
 // rig is a site, and a configuration with two links that each have a device and a gateway.
 type rig struct {
 	*Site
-	t       *testing.T
-	config  Config
-	peers   []*loopback.Device
-	changes sync.Map // of the devices that have been reported
+	t      *testing.T
+	config Config
+	peers  []*loopback.Device
+	output recorder
 }
 
 func newRig(t *testing.T) *rig {
@@ -42,15 +125,16 @@ func newRig(t *testing.T) *rig {
 	m, err := points.NewMap([]points.Point{{Name: "seven", Address: modbus.Address{Table: modbus.Holding, Offset: 7}}})
 	require.NoError(t, err)
 	r := &rig{t: t}
+	r.config.Outputs = []Output{&r.output}
 	for _, name := range []string{"a", "b"} {
 		peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}})
 		r.peers = append(r.peers, peer)
 		c := &r.config
 		c.Links = append(c.Links, LinkConfig{Name: name, Address: peer.Address(), Options: linux.Options{Protocol: modbus.TCP{}, ReplyTimeout: testrig.Patience}})
-		c.Devices = append(c.Devices, DeviceConfig{Name: name, Link: name, Unit: 1, Poll: poll.Config{Map: m, Every: 10 * time.Millisecond}})
-		c.Gateways = append(c.Gateways, GatewayConfig{Link: name, Listen: address.Address{Kind: address.TCP, Host: "127.0.0.1"}})
+		c.Devices = append(c.Devices, DeviceConfig{Name: name, Link: name, Poll: poll.Config{Unit: 1, Map: m, Every: 10 * time.Millisecond}})
+		c.Gateways = append(c.Gateways, GatewayConfig{Link: name, Listen: "127.0.0.1:0"})
 	}
-	r.Site, err = New(linux.Auto, owed.Folder(filepath.Join(t.TempDir(), "notes")), slog.New(slog.DiscardHandler), func(d *Device) { r.changes.Store(d, true) })
+	r.Site, err = Start(t.Context(), Config{}, linux.LoopOptions{})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, r.Close()) })
 	return r
@@ -58,16 +142,16 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) apply() *State {
 	r.t.Helper()
-	require.NoError(r.t, r.Apply(r.t.Context(), &r.config))
+	require.NoError(r.t, r.Apply(r.t.Context(), r.config))
 	return r.State()
 }
 
-func (r *rig) awaitGood(d *Device) {
+// awaitHeard waits until the output has heard of a device's values, or of its error.
+func (r *rig) awaitHeard(d *Device, part string) {
 	r.t.Helper()
-	testrig.Until(r.t, "the device is read and reported", func() bool {
-		_, reported := r.changes.Load(d)
-		readings := d.Readings(nil)
-		return reported && len(readings) == 1 && readings[0].Value.String() == "7"
+	testrig.Until(r.t, "the output hears "+part, func() bool {
+		heard, _ := r.output.heard.Load(d)
+		return strings.Contains(fmt.Sprint(heard), part)
 	})
 }
 
@@ -87,86 +171,227 @@ func kept(before, after *State) (same []bool) {
 
 func TestApplyReplacesOnlyWhatChangedAndItsUsers(t *testing.T) {
 	r := newRig(t)
+	r.config.Devices[1].Poll.Limits = &points.Limits{MaxRead: 8}
+	r.config.Gateways[0].Units = map[uint8]uint8{255: 1}
 	first := r.apply()
-	r.config.Devices[0].Key, r.config.Gateways[1].Key = "other", "other"
+	r.config.Devices[1].Poll.Limits = &points.Limits{MaxRead: 8}
+	r.config.Gateways[0].Units = map[uint8]uint8{255: 1}
+	r.config.Devices[0].Poll.Retries = 1
+	r.config.Gateways[1].Units = map[uint8]uint8{255: 2}
 	second := r.apply()
 	require.Equal(t, []bool{true, true, false, true, true, false}, kept(first, second))
 	require.ErrorIs(t, first.Devices[0].Readings(nil)[0].Err, core.ErrClosed)
-	r.awaitGood(second.Devices[0])
+	r.awaitHeard(second.Devices[0], "[7]")
 
-	r.config.Links[1].Key = "other"
+	r.config.Links[1].Options.Protocol = modbus.TCP{Lenient: true}
 	third := r.apply()
 	require.Equal(t, []bool{true, false, true, false, true, false}, kept(second, third))
 	require.ErrorIs(t, second.Links[1].Device.WaitReady(t.Context()), core.ErrClosed)
-	r.awaitGood(third.Devices[1])
+	r.awaitHeard(third.Devices[1], "[7]")
+	require.EqualValues(t, 1, r.output.runs.Load())
 }
 
-func TestApplyCanBeTakenBackAfterAFailure(t *testing.T) {
+func TestWhatCountsAsTheSameSetting(t *testing.T) {
+	source := &counting{}
+	of := func(c poll.Config, writable ...string) reflect.Value {
+		return reflect.ValueOf(DeviceConfig{Poll: c, Writable: writable})
+	}
+	assert.True(t, same(of(poll.Config{Source: source}, "a"), of(poll.Config{Source: source}, "a")))
+	only := poll.Config{Only: func(*points.Point) bool { return true }}
+	for name, pair := range map[string][2]reflect.Value{
+		"an equal source": {of(poll.Config{Source: source}), of(poll.Config{Source: &counting{}})},
+		"no source":       {of(poll.Config{Source: source}), of(poll.Config{})},
+		"a function":      {of(only), of(only)},
+		"an item":         {of(poll.Config{}, "a"), of(poll.Config{}, "b")},
+		"a longer list":   {of(poll.Config{}, "a"), of(poll.Config{}, "a", "b")},
+		"limits":          {of(poll.Config{Limits: &points.Limits{}}), of(poll.Config{})},
+		"a key":           {reflect.ValueOf(map[uint8]uint8{1: 0}), reflect.ValueOf(map[uint8]uint8{2: 0})},
+		"no roles":        {reflect.ValueOf(gateway.Options{WriteRoles: []string{}}), reflect.ValueOf(gateway.Options{})},
+	} {
+		assert.False(t, same(pair[0], pair[1]), name)
+		assert.False(t, same(pair[1], pair[0]), name)
+	}
+}
+
+func TestALinkIsSuitedToItsUsersUnlessItSaysOtherwise(t *testing.T) {
+	c := Config{
+		Devices:  []DeviceConfig{{Link: "bus", Poll: poll.Config{Retries: 1}}, {Link: "other", Poll: poll.Config{Retries: 9}}},
+		Gateways: []GatewayConfig{{Link: "bus", Options: gateway.Options{Retries: 2, Clients: server.Options{MaxClients: 8}}}},
+	}
+	link := LinkConfig{Name: "bus", Options: linux.Options{Window: 4, DeadAfter: 4}}
+	require.Equal(t, linux.Options{Name: "bus", Window: 4, Quota: spareQuota + 4 + 8, DeadAfter: 4, ReopenAfter: 15, MaxBackoff: 500 * time.Millisecond},
+		link.options(c.demands()["bus"]))
+	link.StrictSetup = true
+	require.Error(t, link.options(demand{}).CheckSetup(0, nil, modbus.IllegalFunction))
+}
+
+func TestAPortThatIsTakenDisturbsNothing(t *testing.T) {
 	r := newRig(t)
 	first := r.apply()
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer taken.Close()
-	bad := Config{Links: r.config.Links[:1], Devices: r.config.Devices[:1], Gateways: []GatewayConfig{{Key: "other", Link: "a"}}}
-	bad.Gateways[0].Listen, err = address.Parse(taken.Addr().String())
-	require.NoError(t, err)
-	require.ErrorContains(t, r.Apply(t.Context(), &bad), "address already in use")
-	require.Empty(t, r.State().Gateways)
-
-	back := r.apply()
-	require.Equal(t, []bool{true, false, true, false, false, false}, kept(first, back))
-	require.Len(t, back.Gateways, 2)
-	r.awaitGood(back.Devices[1])
+	for _, bad := range []Config{
+		{Links: r.config.Links[:1], Gateways: []GatewayConfig{{Link: "a", Listen: taken.Addr().String()}}},
+		{Outputs: []Output{greeter{taken.Addr().String()}}},
+	} {
+		var port *PortError
+		require.ErrorAs(t, r.Apply(t.Context(), bad), &port)
+		require.Equal(t, taken.Addr().String(), port.Listen)
+		require.ErrorIs(t, r.State().ReloadErr, syscall.EADDRINUSE)
+		require.NotContains(t, kept(first, r.State()), false)
+	}
+	require.NoError(t, r.apply().ReloadErr)
 }
 
-func TestAPartThatFailsKeepsOnlyItsUsersFromStarting(t *testing.T) {
+func TestAChangeThatFailsIsTakenBackBeforeAnOutputSeesIt(t *testing.T) {
 	r := newRig(t)
-	r.config.Links[0].Address = "no address"
-	require.ErrorContains(t, r.Apply(t.Context(), &r.config), `link "a"`)
-	state := r.State()
-	require.Equal(t, []int{1, 1, 1}, []int{len(state.Links), len(state.Devices), len(state.Gateways)})
-	r.awaitGood(state.Devices[0])
+	first := r.apply()
+	unseen := &recorder{}
+	bad := Config{Links: []LinkConfig{r.config.Links[0], {Name: "c", Address: "no address"}}, Devices: r.config.Devices[:1], Outputs: []Output{unseen}}
+	require.ErrorContains(t, r.Apply(t.Context(), bad), `link "c"`)
+
+	back := r.State()
+	require.Equal(t, []bool{true, false, true, false, false, false}, kept(first, back))
+	require.Len(t, back.Gateways, 2)
+	require.Equal(t, first.Loaded, back.Loaded)
+	r.awaitHeard(back.Devices[1], "[7]")
+	require.Equal(t, []int32{1, 0}, []int32{r.output.runs.Load(), unseen.runs.Load()})
+}
+
+func TestPartsThatDoNotFitAreRefused(t *testing.T) {
+	_, err := Start(t.Context(), Config{
+		Links:    []LinkConfig{{Name: "a"}, {Name: "a"}},
+		Devices:  []DeviceConfig{{Name: "x", Link: "b"}, {Name: "x", Link: "a"}, {Name: "y"}},
+		Gateways: []GatewayConfig{{Link: "c"}},
+		Outputs:  []Output{nil},
+	}, linux.LoopOptions{})
+	require.ErrorIs(t, err, core.ErrInvalid)
+	require.EqualError(t, err, `invalid argument: link "a" needs a name of its own
+device "x": there is no link "b"
+device "x" needs a name of its own
+device "y": there is no link ""
+a gateway: there is no link "c"
+an output is nil`)
+}
+
+func TestAPortPassesFromAGatewayToAServer(t *testing.T) {
+	r := newRig(t)
+	r.config.Gateways[0].Listen = fmt.Sprintf("127.%d.%d.1:15020", 1+rand.IntN(250), rand.IntN(250)) // which no other test has
+	address := r.apply().Gateways[0].Listen
+	r.config.Gateways = nil
+	r.config.Outputs = []Output{greeter{address}}
+	r.apply()
+	conn, err := net.Dial("tcp", address)
+	require.NoError(t, err)
+	defer conn.Close()
+	greeting, err := io.ReadAll(conn)
+	require.NoError(t, err)
+	require.Equal(t, "hello", string(greeting))
+}
+
+func TestAnOutputThatIsStuckDelaysNoPollAndNoOtherOutput(t *testing.T) {
+	r := newRig(t)
+	release, woke := make(chan struct{}), make(chan []*Device, 1)
+	stuck := outputFunc(func(ctx context.Context, s *View) error {
+		turns := 0
+		for devices := range s.Changes(ctx) {
+			turns++
+			if turns == 2 {
+				woke <- devices
+			}
+			<-release
+		}
+		return nil
+	})
+	r.config = Config{
+		Devices: []DeviceConfig{{Name: "own", Only: []string{"r*"}, Poll: poll.Config{Source: &counting{}, Every: time.Millisecond}}},
+		Outputs: []Output{&stuck, &r.output},
+	}
+	d := r.apply().Devices[0]
+	testrig.Until(t, "the other output hears of the hundredth read", func() bool {
+		heard, _ := r.output.heard.Load(d)
+		return len(fmt.Sprint(heard)) >= len("[100] <nil>")
+	})
+	require.Len(t, d.Readings(nil), 1)
+	close(release)
+	require.Equal(t, []*Device{d}, testrig.Next(t, woke))
+}
+
+func TestAnOutputThatFailsIsShownAndRunAgainAtAReload(t *testing.T) {
+	r := newRig(t)
+	var runs atomic.Int32
+	failing := outputFunc(func(ctx context.Context, _ *View) error {
+		if runs.Add(1) == 1 {
+			return io.ErrShortWrite
+		}
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	r.config.Outputs = []Output{&failing}
+	state := r.apply()
+	testrig.Until(t, "it is shown", func() bool { return len(state.Conditions()) == 1 })
+	require.ErrorIs(t, state.Conditions()[0].Err, io.ErrShortWrite)
+	state = r.apply()
+	require.NoError(t, r.Close())
+	require.EqualValues(t, 2, runs.Load())
+	require.Empty(t, state.Conditions())
+	require.ErrorIs(t, r.Apply(t.Context(), r.config), core.ErrClosed)
+}
+
+func TestAnOutputCanStillWriteWhenTheSiteStops(t *testing.T) {
+	r := newRig(t)
+	m, err := points.NewMap([]points.Point{{Name: "limit", Address: modbus.Address{Table: modbus.Holding}, Access: points.ReadWrite}})
+	require.NoError(t, err)
+	r.config.Devices[0].Poll.Map, r.config.Devices[0].Writable = m, []string{"limit"}
+	var last poll.Result
+	safe := outputFunc(func(ctx context.Context, s *View) (err error) {
+		<-ctx.Done()
+		last, err = s.State().Devices[0].Write(context.WithoutCancel(ctx), "limit", "42")
+		return err
+	})
+	r.config.Outputs = append(r.config.Outputs, &safe)
+	r.awaitHeard(r.apply().Devices[0], "[0]")
+	require.NoError(t, r.Close())
+	require.Equal(t, poll.Result{Outcome: poll.WriteVerified, Value: points.IntValue(42)}, last)
 }
 
 func TestDiscoveryKeepsTryingAndSaysWhy(t *testing.T) {
 	r := newRig(t)
 	r.peers[0].Vanish()
 	var attempts atomic.Int32
-	errNoMarker, found := errors.New("no marker"), r.config.Devices[0].Poll
-	seen := make(chan struct{})
-	r.config.Devices[0].Discover = func(ctx context.Context, link *linux.Device, _ *slog.Logger) (poll.Config, error) {
+	found, seen := r.config.Devices[0].Poll.Map, make(chan struct{})
+	r.config.Devices[0].Poll.Map = nil
+	r.config.Devices[0].Discover = new(discoverFunc(func(ctx context.Context, link *linux.Device, c *poll.Config) error {
 		if err := link.WaitReady(ctx); err != nil {
-			return poll.Config{}, err
+			return err
 		}
 		if attempts.Add(1) == 1 {
-			return poll.Config{}, errNoMarker
+			return errors.New("no marker")
 		}
 		select {
 		case <-seen:
 		case <-ctx.Done():
 		}
-		return found, nil
-	}
+		c.Map = found
+		return nil
+	}))
 	d := r.apply().Devices[0]
-	testrig.Until(t, "the device says that its link is down, and is reported", func() bool {
-		_, reported := r.changes.Load(d)
-		return reported && errors.Is(d.Err(), core.ErrLinkDown)
-	})
+	r.awaitHeard(d, core.ErrLinkDown.Error())
 	require.NoError(t, r.peers[0].Return())
-	testrig.Until(t, "the device gives the new cause", func() bool { return errors.Is(d.Err(), errNoMarker) })
+	r.awaitHeard(d, "no marker")
 	close(seen)
-	r.awaitGood(d)
-	require.NoError(t, d.Err())
+	r.awaitHeard(d, "[7] <nil>")
 }
 
 func TestRemovingADeviceEndsItsDiscovery(t *testing.T) {
 	r := newRig(t)
 	began := make(chan context.Context, 1)
-	r.config.Devices[0].Discover = func(ctx context.Context, _ *linux.Device, _ *slog.Logger) (poll.Config, error) {
+	r.config.Devices[0].Discover = new(discoverFunc(func(ctx context.Context, _ *linux.Device, _ *poll.Config) error {
 		began <- ctx
 		<-ctx.Done()
-		return poll.Config{}, ctx.Err()
-	}
+		return ctx.Err()
+	}))
 	r.apply()
 	ctx := testrig.Next(t, began)
 	r.config.Devices = r.config.Devices[1:]
@@ -199,7 +424,7 @@ func TestAWriteThatWaitsForItsLinkEndsWithItsDevice(t *testing.T) {
 		ended <- result.Outcome
 	}()
 	testrig.Until(t, "the write waits behind the poll", func() bool { return d.Link.Device.Snapshot().Live == 2 })
-	device.Key, device.Writable = "other", nil
+	device.Writable = nil
 	require.Same(t, d.Link, r.apply().Links[0])
 	require.Equal(t, poll.WriteNotSent, testrig.Next(t, ended))
 }

@@ -35,8 +35,13 @@ func (e *Error) Unwrap() error { return e.made }
 func Errorf(format string, args ...any) error {
 	e := &Error{Format: format, Args: args, made: fmt.Errorf(format, args...)}
 	for _, arg := range args {
-		if name, ok := arg.(Name); ok {
-			e.Names = append(e.Names, name)
+		switch a := arg.(type) {
+		case Name:
+			e.Names = append(e.Names, a)
+		case Heading:
+			e.Names = append(e.Names, Name(a))
+		case error:
+			e.Names = append(e.Names, Of(a)...)
 		}
 	}
 	return e
@@ -50,7 +55,7 @@ func About(name Name, err error) error {
 	if err == nil {
 		return nil
 	}
-	return Blame(Errorf("%s: %w", Heading(name), err), name)
+	return Errorf("%s: %w", Heading(name), err)
 }
 
 // Blame says which settings an error is about, unless it is nil, and leaves its text as it is.

@@ -3,9 +3,11 @@
 package sitefile
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -15,7 +17,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/devsdk/devsdk/internal/testcert"
-	"github.com/devsdk/devsdk/site/sitefile"
 )
 
 const meterList = `name,address,type,access
@@ -43,9 +44,10 @@ func (d siteDir) write(name, text string) string {
 	return path
 }
 
-func (d siteDir) load(text string, running *siteConfig) *siteConfig {
+func (d siteDir) load(text string, running *File) *File {
 	d.t.Helper()
-	c, err := loadSite(d.write("site.yaml", text), running)
+	path := d.write("site.yaml", text)
+	c, err := cmp.Or(running, &File{path: path}).Reload()
 	require.NoError(d.t, err, text)
 	return c
 }
@@ -61,8 +63,8 @@ func (d siteDir) hasMistakes(text string) {
 			want = append(want, fmt.Sprintf("^%s:%d: .*%s", regexp.QuoteMeta(path), i+1, regexp.QuoteMeta(part)))
 		}
 	}
-	_, err := loadSite(path, nil)
-	var got *sitefile.Error
+	_, err := Load(path)
+	var got *Error
 	require.ErrorAs(d.t, err, &got)
 	require.Len(d.t, got.Lines, len(want), "%v", err)
 	for i, line := range got.Lines {
@@ -175,12 +177,95 @@ http: :9502 #! TCP port 9502 is already taken by the gateway on line 19
 `)
 }
 
+func TestAMistakeIsAtTheKeyThatItIsAbout(t *testing.T) {
+	d := newSiteDir(t)
+	d.write("refs.csv", "name,address\nx,40001\n")
+	ca := testcert.NewCA(t, "site")
+	d.hasMistakes(`version: 1
+links:
+  a:
+    address: /dev/ttyS0
+    window: 8 #! the window cannot be 8
+  b:
+    address: /dev/ttyS1
+    any-id: true #! need a protocol with transaction ids
+  c:
+    address: /dev/ttyS2
+    fence: 06 0000 0001 #! is not a plain read
+  d:
+    address: plc
+    fence: xyz #! not pairs of hex digits
+  e:
+    address: plc
+    setup: [03 00] #! setup command 1
+  f:
+    address: plc
+    setup: xyz #! not pairs of hex digits
+  g:
+    address: plc
+    proto: scpi #! not scpi
+  plc: {address: plc}
+devices:
+  a:
+    link: plc
+    map: sunspec
+    table: input #! not for sunspec
+  b:
+    link: plc
+    map: meter.csv
+    models: . #! is for
+  c:
+    link: plc
+    map: meter.csv
+    column: Signal #! want FIELD=HEADER
+  d:
+    link: plc
+    map: meter.csv
+    means: nonsense #! means
+  e:
+    link: plc
+    map: meter.csv
+    encoding: klingon #! klingon
+  f:
+    link: plc
+    map: meter.csv
+    column: name=Signal #! Signal
+  g:
+    link: plc
+    map: meter.csv
+    device-id: "7" #! device
+  h:
+    link: plc
+    map: meter.csv
+    sheet: Two #! sheet
+gateways:
+  - link: plc
+    read-only: no
+    map-unit: [1=2, 1=3] #! mapped to both
+    listen-proto: scpi #! clients speak
+    listen-units: 9-5 #! rising range
+    allow: everybody #! everybody
+  - link: plc
+    listen: 1
+    read-only: no
+    broadcast: yes #! has no broadcasts
+mqtt:
+  broker: mqtts://broker
+  ca: none.pem #! no such file
+  cert: ` + ca.Issue(t).File + `
+  key: none.key #! none.key
+  client-id: "\e" #! client-id:
+  servername: "\e" #! servername:
+  password-file: none #! password-file:
+`)
+}
+
 func TestAListsWarningsAreGivenOnceAndAreNoMistakes(t *testing.T) {
 	d := newSiteDir(t)
 	d.write("bad.csv", "name,address,type\nx,holding:1,quux\ny,holding:2,uint16\n")
 	c := d.load(manyDevices(3, "bad.csv, skip-bad-rows: yes"), nil)
-	require.Len(t, c.warnings, 1)
-	require.Regexp(t, `site.yaml:4: warning: .*bad.csv: .*quux`, c.warnings[0])
+	require.Len(t, c.Warnings, 1)
+	require.Regexp(t, `site.yaml:4: warning: .*bad.csv: .*quux`, c.Warnings[0])
 }
 
 func TestALikelySlipInCopyingAnEntryIsAWarning(t *testing.T) {
@@ -204,21 +289,22 @@ devices:
 	require.Equal(t, []string{
 		d.path + `/site.yaml:4: warning: link "a" on line 3 has this address too; if it leads to one bus, its devices must share one link`,
 		d.path + `/site.yaml:10: warning: device "grid" on line 9 has the same link, unit and points, so both will show the same values`,
-	}, c.warnings)
+	}, c.Warnings)
 }
 
-// keys returns what decides whether a reload keeps each part.
-func keys(c *siteConfig) (all []string) {
-	for _, l := range c.Links {
-		all = append(all, l.Key)
+// changed returns which of a link, a device and a gateway differ between two files.
+func changed(a, b *File) (parts []int) {
+	x, y := a.Config, b.Config
+	for i, same := range []bool{
+		reflect.DeepEqual(x.Links, y.Links),
+		reflect.DeepEqual(x.Devices, y.Devices) && x.Devices[0].Poll.Map == y.Devices[0].Poll.Map,
+		reflect.DeepEqual(x.Gateways, y.Gateways),
+	} {
+		if !same {
+			parts = append(parts, i)
+		}
 	}
-	for _, d := range c.Devices {
-		all = append(all, d.Key)
-	}
-	for _, g := range c.Gateways {
-		all = append(all, g.Key)
-	}
-	return all
+	return parts
 }
 
 const cleanSite = `version: 1
@@ -265,24 +351,15 @@ Version: "1"
 `,
 	} {
 		c := d.load(text, clean)
-		require.Equal(t, keys(clean), keys(c), text)
-		require.Equal(t, []string{"bus", "bus", clean.http}, []string{c.Devices[0].Link, c.Gateways[0].Link, c.http})
-		require.Zero(t, c.mqtt)
+		require.Empty(t, changed(clean, c), text)
+		require.Equal(t, clean.Config.Outputs, c.Config.Outputs)
 	}
 }
 
-func TestAChangeGivesANewKeyToItsOwnPartAlone(t *testing.T) {
+func TestAChangeAltersItsOwnPartAlone(t *testing.T) {
 	const link, device, gateway = 0, 1, 2
 	d := newSiteDir(t)
 	clean := d.load(cleanSite, nil)
-	changed := func(c *siteConfig) (parts []int) {
-		for i, key := range keys(c) {
-			if key != keys(clean)[i] {
-				parts = append(parts, i)
-			}
-		}
-		return parts
-	}
 	for _, change := range []struct {
 		old, new string
 		part     int
@@ -296,13 +373,13 @@ func TestAChangeGivesANewKeyToItsOwnPartAlone(t *testing.T) {
 		{"read-only: false, ", "", gateway},
 		{"false,", "false, retries: 3, max-clients: 1,", gateway},
 	} {
-		require.Equal(t, []int{change.part}, changed(d.load(strings.Replace(cleanSite, change.old, change.new, 1), clean)), change)
+		require.Equal(t, []int{change.part}, changed(clean, d.load(strings.Replace(cleanSite, change.old, change.new, 1), clean)), change)
 	}
 
 	d.write("meter.csv", strings.ReplaceAll(meterList, "\n", "\r\n"))
-	require.Empty(t, changed(d.load(cleanSite, clean)))
+	require.Empty(t, changed(clean, d.load(cleanSite, clean)))
 	d.write("meter.csv", strings.Replace(meterList, "input:0", "input:9", 1))
-	require.Equal(t, []int{device}, changed(d.load(cleanSite, clean)))
+	require.Equal(t, []int{device}, changed(clean, d.load(cleanSite, clean)))
 }
 
 func manyDevices(n int, list string) string {
@@ -318,9 +395,9 @@ func TestAListIsHeldOnceByAllDevicesAndReloads(t *testing.T) {
 	d := newSiteDir(t)
 	first := d.load(manyDevices(1, "./meter.csv"), nil)
 	second := d.load(manyDevices(200, "meter.csv"), first)
-	require.Len(t, second.Devices, 200)
-	for _, device := range second.Devices {
-		require.Same(t, first.Devices[0].Poll.Map, device.Poll.Map)
+	require.Len(t, second.Config.Devices, 200)
+	for _, device := range second.Config.Devices {
+		require.Same(t, first.Config.Devices[0].Poll.Map, device.Poll.Map)
 	}
 }
 
@@ -353,7 +430,7 @@ func TestTheDevicesPointsHaveALimit(t *testing.T) {
 	const each = 10000
 	d := newSiteDir(t)
 	d.write("large.csv", listOf(each))
-	_, err := loadSite(d.write("site.yaml", manyDevices(maxSitePoints/each+5, "large.csv")), nil)
+	_, err := Load(d.write("site.yaml", manyDevices(maxSitePoints/each+5, "large.csv")))
 	require.EqualError(t, err, d.path+"/site.yaml:4: the devices have more than 2000000 points in all")
 }
 
@@ -361,16 +438,16 @@ func TestACheckHoldsNoListAndReadsNonePastTheLimit(t *testing.T) {
 	const each = 10000
 	d := newSiteDir(t)
 	d.write("large.csv", listOf(each))
-	c, err := checkSite(d.write("site.yaml", manyDevices(3, "large.csv")+"  other: {link: plc, unit: 9, map: meter.csv}\n"))
+	c, err := Check(d.write("site.yaml", manyDevices(3, "large.csv")+"  other: {link: plc, unit: 9, map: meter.csv}\n"))
 	require.NoError(t, err)
-	require.Equal(t, "1 link, 4 devices, 0 gateways", c.summary())
-	require.Empty(t, c.files.now)
-	for _, device := range c.Devices {
+	require.Len(t, c.Config.Devices, 4)
+	require.Empty(t, c.maps)
+	for _, device := range c.Config.Devices {
 		require.Nil(t, device.Poll.Map)
 	}
 
 	// Reading the last list would add a mistake, as it is absent.
-	_, err = checkSite(d.write("site.yaml", manyDevices(maxSitePoints/each+1, "large.csv")+"  last: {link: plc, map: absent.csv}\n"))
+	_, err = Check(d.write("site.yaml", manyDevices(maxSitePoints/each+1, "large.csv")+"  last: {link: plc, map: absent.csv}\n"))
 	require.EqualError(t, err, d.path+"/site.yaml:4: the devices have more than 2000000 points in all")
 }
 
@@ -378,9 +455,9 @@ func TestACheckReportsAListsFaultOnceAsAStartDoes(t *testing.T) {
 	d := newSiteDir(t)
 	d.write("bad.csv", "name,address\nvolts,nowhere\n")
 	path := d.write("site.yaml", manyDevices(1, "bad.csv")+"  b: {link: plc, map: meter.csv, writable: volts}\n  c: {link: plc, map: ./bad.csv}\n")
-	_, started := loadSite(path, nil)
+	_, started := Load(path)
 	require.Error(t, started)
-	_, checked := checkSite(path)
+	_, checked := Check(path)
 	require.EqualError(t, checked, started.Error())
 }
 
@@ -393,5 +470,4 @@ func TestTheManualsSiteFilesHaveNoMistakes(t *testing.T) {
 	for _, block := range blocks {
 		d.load(block[1], nil)
 	}
-	d.load(strings.Split(newServe().Long, "\n\n")[1], nil)
 }

@@ -19,11 +19,13 @@ import (
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/proto/modbus"
 	"github.com/devsdk/devsdk/proto/modbus/server"
+	"github.com/devsdk/devsdk/site"
 	"github.com/devsdk/devsdk/site/mqtt"
+	"github.com/devsdk/devsdk/site/web"
 )
 
 // loadSample loads a copy of the version 1 sample, beside fresh certificates.
-func loadSample(t *testing.T) (c *siteConfig, dir string) {
+func loadSample(t *testing.T) (c site.Config, dir string) {
 	dir = t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/site-v1")))
 	ca := testcert.NewCA(t, "site")
@@ -31,9 +33,9 @@ func loadSample(t *testing.T) (c *siteConfig, dir string) {
 	for name, from := range map[string]string{"ca.pem": ca.File, "cert.pem": own.File, "key.pem": own.KeyFile} {
 		require.NoError(t, os.Symlink(from, filepath.Join(dir, name)))
 	}
-	c, err := loadSite(filepath.Join(dir, "site.yaml"), nil)
+	f, err := Load(filepath.Join(dir, "site.yaml"))
 	require.NoError(t, err)
-	return c, dir
+	return f.Config, dir
 }
 
 func TestTheLinksOfTheVersion1Sample(t *testing.T) {
@@ -41,8 +43,7 @@ func TestTheLinksOfTheVersion1Sample(t *testing.T) {
 	require.Len(t, c.Links, 3)
 	bus, roof, cellar := c.Links[0], c.Links[1], c.Links[2]
 	require.Equal(t, "serial:///dev/ttyUSB0?baud=19200&parity=even", bus.Address)
-	require.Error(t, bus.Options.CheckSetup(0, nil, modbus.IllegalFunction), "strict-setup")
-	bus.Options.CheckSetup = nil
+	require.True(t, bus.StrictSetup)
 	setup := []byte{6, 0, 0, 0, 1}
 	require.Equal(t, linux.Options{
 		Protocol: modbus.RTU{
@@ -53,14 +54,12 @@ func TestTheLinksOfTheVersion1Sample(t *testing.T) {
 		DeadAfter: 4, ReopenAfter: -1, ProbeEvery: 20 * time.Second,
 		Setup:  []core.Command{{Payload: setup, Unit: 1}, {Payload: setup, Unit: 2}},
 		Quirks: linux.Quirks{Gap: 5 * time.Millisecond, AnyUnit: true, Echo: true},
-		Quota:  spareQuota + 8, MaxBackoff: gatewayBackoff,
 	}, bus.Options)
 
 	require.Equal(t, "tcp://inverter:502", roof.Address)
 	require.Equal(t, linux.Options{
-		Protocol: modbus.TCP{}, ReplyTimeout: time.Second, Window: 4, TCPUserTimeout: -1, DeadAfter: 3, ReopenAfter: 5,
+		Protocol: modbus.TCP{}, ReplyTimeout: time.Second, Window: 4, TCPUserTimeout: -1,
 		Quirks: linux.Quirks{ConnectPause: time.Second},
-		Quota:  spareQuota + 4 + 2*256, MaxBackoff: gatewayBackoff,
 	}, roof.Options)
 
 	require.Equal(t, "tls://plc:802?ca="+dir+"/ca.pem", cellar.Address)
@@ -68,8 +67,9 @@ func TestTheLinksOfTheVersion1Sample(t *testing.T) {
 }
 
 func TestTheFencesOfTheVersion1Sample(t *testing.T) {
-	c, err := loadSite("testdata/site-v1/fences.yaml", nil)
+	f, err := Load("testdata/site-v1/fences.yaml")
 	require.NoError(t, err)
+	c := f.Config
 	require.Equal(t, "\x04\x00\x00\x00\x02", c.Links[0].Options.Fence)
 	require.Equal(t, linux.NoFence, c.Links[1].Options.Fence)
 }
@@ -79,8 +79,7 @@ func TestTheDevicesOfTheVersion1Sample(t *testing.T) {
 	require.Len(t, c.Devices, 4)
 	grid, annex, pv, plc := c.Devices[0], c.Devices[1], c.Devices[2], c.Devices[3]
 	m := grid.Poll.Map
-	require.Equal(t, []bool{true, true, false}, []bool{grid.Poll.Only(m.Point(0)), grid.Poll.Only(m.Point(1)), grid.Poll.Only(m.Point(2))})
-	grid.Poll.Only = nil
+	require.Equal(t, []string{"volt*", "010"}, grid.Only)
 	require.Equal(t, poll.Config{Unit: 1, Map: m, Every: 2 * time.Second, Retries: 1, Limits: &points.Limits{MaxRead: 40, MaxGap: 8}}, grid.Poll)
 	require.Empty(t, grid.Writable)
 	require.Equal(t, modbus.Address{Table: modbus.Holding, Offset: 0}, m.Point(0).Address)
@@ -92,7 +91,7 @@ func TestTheDevicesOfTheVersion1Sample(t *testing.T) {
 
 	require.Equal(t, []string{"pv", "roof", "123.WMaxLimPct"}, append([]string{pv.Name, pv.Link}, pv.Writable...))
 	require.NotNil(t, pv.Discover)
-	require.EqualValues(t, 255, plc.Unit)
+	require.EqualValues(t, 255, plc.Poll.Unit)
 	require.Equal(t, "level", plc.Poll.Map.Point(0).Name)
 }
 
@@ -100,12 +99,12 @@ func TestTheServicesOfTheVersion1Sample(t *testing.T) {
 	c, dir := loadSample(t)
 	require.Len(t, c.Gateways, 3)
 	plain, open, serial := c.Gateways[0], c.Gateways[1], c.Gateways[2]
-	require.Equal(t, "127.0.0.1:1502", plain.Listen.HostPort())
+	require.Equal(t, "tcp://127.0.0.1:1502", plain.Listen)
 	require.Equal(t, gateway.Options{
 		ReadOnly: true, Clients: server.Options{MaxClients: 256, MaxPipeline: 256, IdleTimeout: 10 * time.Minute},
 	}, plain.Options)
 
-	require.Equal(t, ":1503", open.Listen.HostPort())
+	require.Equal(t, "tcp://:1503", open.Listen)
 	require.Equal(t, map[uint8]uint8{255: 1}, open.Units)
 	require.Equal(t, gateway.Options{
 		Broadcast: true, Retries: 2, Cache: time.Second, Deadline: 5 * time.Second,
@@ -115,7 +114,7 @@ func TestTheServicesOfTheVersion1Sample(t *testing.T) {
 		},
 	}, open.Options)
 
-	require.Equal(t, "/dev/ttyUSB1", serial.Listen.Path)
+	require.Equal(t, "serial:///dev/ttyUSB1", serial.Listen)
 	require.Equal(t, map[uint8]uint8{0: 3}, serial.Units)
 	require.Equal(t, modbus.ASCII{}, serial.Options.Clients.Protocol)
 	require.True(t, serial.Options.Clients.Echo)
@@ -123,7 +122,7 @@ func TestTheServicesOfTheVersion1Sample(t *testing.T) {
 	require.Equal(t, mqtt.Config{
 		Broker: "mqtts://broker:8883", Prefix: "plant", ClientID: "cabinet-3", Username: "devsdk",
 		PasswordFile: dir + "/password", CA: dir + "/ca.pem", Cert: dir + "/cert.pem", Key: dir + "/key.pem",
-		HomeAssistant: true, DiscoveryPrefix: "ha",
-	}, c.mqtt)
-	require.Equal(t, "127.0.0.1:9502", c.http)
+		Site: dir + "/site.yaml", HomeAssistant: true, DiscoveryPrefix: "ha",
+	}, c.Outputs[0])
+	require.Equal(t, web.Config{Address: "127.0.0.1:9502"}, c.Outputs[1])
 }

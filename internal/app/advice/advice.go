@@ -35,17 +35,17 @@ func yamlWord(s string) string {
 }
 
 // oddKeys are those that do not follow from the name of their field.
-var oddKeys = map[string]string{
-	"ReplyTimeout": "timeout", "Protocol": "proto", "HoldUnits": "hold-tcp",
-	"Failures": "failure", "Finals": "final", "ServerName": "servername",
+var oddKeys = map[setting.Name]string{
+	"ReplyTimeout": "timeout", "Protocol": "proto", "Quirks.HoldUnits": "hold-tcp",
+	"Failures": "failure", "Finals": "final", "ServerName": "servername", "Route.Map": "unit-zero-as",
 }
 
 // Key returns a setting's key, which is also the name of its flag: any-id for Quirks.AnyID.
 func Key(name setting.Name) string {
-	field := string(name[strings.LastIndex(string(name), ".")+1:])
-	if key, odd := oddKeys[field]; odd {
+	if key, odd := oddKeys[name]; odd {
 		return key
 	}
+	field := name[strings.LastIndex(string(name), ".")+1:]
 	var key []rune
 	for i, r := range field {
 		if i > 0 && unicode.IsUpper(r) && unicode.IsLower(rune(field[i-1])) {

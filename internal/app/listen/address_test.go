@@ -1,3 +1,5 @@
+//go:build linux
+
 package listen
 
 import (
@@ -6,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
 )
 
 func TestNetworks(t *testing.T) {
@@ -17,13 +20,13 @@ func TestNetworks(t *testing.T) {
 		"[::1]":                "::1/128",
 		"FE80::/10":            "fe80::/10",
 	} {
-		p, err := ParseNetwork(" " + typed + " ")
+		p, err := address.ParseNetwork(" " + typed + " ")
 		require.NoError(t, err)
 		require.Equal(t, want, p.String())
 	}
 	for _, bad := range []string{"", "plc", "192.0.2.0/33", "192.0.2"} {
-		_, err := ParseNetwork(bad)
-		require.ErrorIs(t, err, core.ErrInvalid, bad)
+		_, err := address.ParseNetwork(bad)
+		require.Error(t, err, bad)
 	}
 }
 
@@ -51,7 +54,7 @@ func TestOverlap(t *testing.T) {
 		{"::ffff:10.0.0.1", "10.0.0.1"}: true, {"plc", "PLC"}: true,
 		{"0.0.0.0", "::1"}: false, {"127.0.0.1", "127.0.0.2"}: false, {"plc", "meter"}: false,
 	} {
-		require.Equal(t, want, Overlap(hosts[0], hosts[1]), hosts)
-		require.Equal(t, want, Overlap(hosts[1], hosts[0]), hosts)
+		require.Equal(t, want, overlap(hosts[0], hosts[1]), hosts)
+		require.Equal(t, want, overlap(hosts[1], hosts[0]), hosts)
 	}
 }

@@ -57,15 +57,17 @@ func (cs *Claims) Add(c Claim) {
 func (cs *Claims) Rival(c Claim) *Claim {
 	r, host, _ := c.Resource()
 	for _, other := range cs.of[r] {
-		if _, otherHost, _ := other.Resource(); covers(host, otherHost) || covers(otherHost, host) {
+		if _, otherHost, _ := other.Resource(); overlap(host, otherHost) {
 			return &other
 		}
 	}
 	return nil
 }
 
-// covers reports whether a listener on one host takes the port of another too. It looks up
-// no name, and so knows only that localhost is 127.0.0.1.
+// overlap reports whether listeners on two hosts cannot have the same port. It looks up no
+// name, and so knows only that localhost is 127.0.0.1.
+func overlap(a, b string) bool { return covers(a, b) || covers(b, a) }
+
 func covers(host, other string) bool {
 	ip, otherIP := ipOf(host), ipOf(other)
 	switch {

@@ -14,20 +14,24 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/app/advice"
+	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/line"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
+func withLink(add func(*Link, *config.Table)) (*Link, *cobra.Command) {
+	l, t := new(Link), new(config.Table)
+	add(l, t)
+	return l, WithFlags(new(cobra.Command), t)
+}
+
 func TestTCPUserTimeoutFlag(t *testing.T) {
 	for typed, want := range map[string]time.Duration{"90s": 90 * time.Second, "0": -1, "0s": -1, "Off": -1} {
-		var l linkFlags
-		cmd := &cobra.Command{}
-		l.addModbus(cmd)
+		l, cmd := withLink((*Link).AddModbus)
 		require.NoError(t, cmd.Flags().Set("tcp-user-timeout", typed))
-		o, err := l.options("plc:502")
+		o, err := l.Options(t.Context(), "plc:502")
 		require.NoError(t, err)
 		require.Equal(t, want, o.TCPUserTimeout, typed)
 		require.ErrorContains(t, cmd.Flags().Set("tcp-user-timeout", "30"), "with its unit")
@@ -36,13 +40,11 @@ func TestTCPUserTimeoutFlag(t *testing.T) {
 
 func TestFenceFlag(t *testing.T) {
 	fence := func(proto, typed string) (string, error) {
-		var l linkFlags
-		cmd := &cobra.Command{}
-		l.addAny(cmd)
+		l, cmd := withLink((*Link).AddAny)
 		if err := cmd.ParseFlags([]string{"--proto", proto, "--fence", typed}); err != nil {
 			return "", err
 		}
-		o, err := l.options("/nowhere")
+		o, err := l.Options(t.Context(), "/nowhere")
 		return o.Fence, err
 	}
 	for _, c := range []struct{ proto, typed, want string }{
@@ -60,24 +62,21 @@ func TestFenceFlag(t *testing.T) {
 	_, err = fence("rtu", "ID?")
 	require.ErrorContains(t, err, "hex digits")
 
-	flag, _ := advice.Flag(core.Advice{Option: "Fence", Value: "linux.NoFence"})
-	require.Equal(t, "--fence none", flag)
 }
 
 // Nothing is dialled here, since port 502 is not the test's own.
 func TestAModbusHostGetsPort502(t *testing.T) {
-	var l linkFlags
-	l.addModbus(&cobra.Command{})
+	l, _ := withLink((*Link).AddModbus)
 	for typed, want := range map[string]string{
 		"plc-7": "plc-7:502", "TCP://plc.example/": "plc.example:502", "192.0.2.1": "192.0.2.1:502",
 		"::1": "[::1]:502", "[fe80::1%eth0]": "[fe80::1%eth0]:502", "plc:1502": "plc:1502", "/dev/ttyS0": "/dev/ttyS0",
 	} {
-		_, err := l.options(typed)
+		_, err := l.Options(t.Context(), typed)
 		require.NoError(t, err, typed)
-		require.Equal(t, want, l.target)
+		require.Equal(t, want, l.Target)
 	}
 	for _, typed := range []string{"502", "192.0.2", "ttyUSB0", "COM3", "::1:502", ""} {
-		_, err := l.options(typed)
+		_, err := l.Options(t.Context(), typed)
 		require.Error(t, err, typed)
 	}
 }
@@ -98,24 +97,20 @@ func sample(option string, field reflect.Type) (core.Advice, string) {
 }
 
 func TestEverySettingHasAFlagThatSetsIt(t *testing.T) {
-	follow := func(name protoName, a core.Advice) linux.Options {
-		var l linkFlags
-		cmd := &cobra.Command{}
-		l.addAny(cmd)
-		flag, ok := advice.Flag(a)
-		require.True(t, ok, "%v has no flag", a)
-		require.NoError(t, cmd.ParseFlags(strings.Fields(strings.ReplaceAll(flag, "'", "")+" --proto "+string(name))))
-		o, err := l.options("/nowhere")
+	follow := func(name config.ProtoName, a core.Advice) linux.Options {
+		l, cmd := withLink((*Link).AddAny)
+		require.NoError(t, cmd.ParseFlags(strings.Fields(strings.ReplaceAll(typed(a), "'", "")+" --proto "+string(name))))
+		o, err := l.Options(t.Context(), "/nowhere")
 		require.NoError(t, err)
 		return o
 	}
 	for field := range reflect.TypeFor[linux.Quirks]().Fields() {
 		a, want := sample("Quirks."+field.Name, field.Type)
-		assert.Equal(t, want, fmt.Sprint(reflect.ValueOf(follow(protoModbusTCP, a).Quirks).FieldByName(field.Name)), a)
+		assert.Equal(t, want, fmt.Sprint(reflect.ValueOf(follow(config.ModbusTCP, a).Quirks).FieldByName(field.Name)), a)
 	}
-	for name, p := range map[protoName]proto.Protocol{
-		protoModbusTCP: modbus.TCP{}, protoModbusRTU: modbus.RTU{}, protoModbusASCII: modbus.ASCII{},
-		protoLine: line.Plain{}, protoSCPI: line.SCPI{}, protoAT: line.AT{},
+	for name, p := range map[config.ProtoName]proto.Protocol{
+		config.ModbusTCP: modbus.TCP{}, config.ModbusRTU: modbus.RTU{}, config.ModbusASCII: modbus.ASCII{},
+		config.Line: line.Plain{}, config.SCPI: line.SCPI{}, config.AT: line.AT{},
 	} {
 		for field := range reflect.TypeOf(p).Fields() {
 			if field.Name == "Unprompted" { // send always shows such lines

@@ -8,9 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/internal/app/config"
 )
 
 const head = "version: 1\nlinks:\n"
@@ -20,18 +21,23 @@ const head = "version: 1\nlinks:\n"
 func readLinks(t testing.TB, text string) (map[string]string, error) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.WriteFile("f", []byte(text), 0o600))
-	f, err := Read("f")
+	d, err := readDocument("f")
 	if err != nil {
 		return nil, err
 	}
 	links := map[string]string{}
-	for _, e := range f.Links {
-		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-		name, names, on := flags.String("name", "", ""), flags.StringArray("names", nil, ""), flags.Bool("on", false, "")
-		e.Set(flags)
-		links[e.Name] = fmt.Sprint(*name, " ", *names, " ", *on)
+	for _, e := range d.linkEntries {
+		var name string
+		var names []string
+		var on bool
+		fields := &config.Table{}
+		fields.Text(&name, "name", "")
+		fields.Texts(&names, "names", "")
+		fields.Switch(&on, "on", "")
+		e.fill(fields)
+		links[e.name] = fmt.Sprint(name, " ", names, " ", on)
 	}
-	return links, f.Err()
+	return links, d.err()
 }
 
 func TestValuesStayAsTheyWereTyped(t *testing.T) {
