@@ -44,7 +44,8 @@ type Reading struct {
 
 	Point *points.Point
 
-	// Time is when the reply came, or the failure was seen. It is zero until the first read.
+	// Time is when the reply came or the value was put, or the failure was seen. It is zero
+	// until the first read.
 	Time time.Time
 
 	Quality Quality

@@ -27,8 +27,9 @@ type Source interface {
 
 	// Read gives the points that are due, which are indexes into Points, and may give others.
 	// After an error, those that it has not given are unreachable. Without one, they keep
-	// their readings until those are too old. A Read that fails or puts nothing is
-	// followed by a pause of 100 ms.
+	// their readings until those are too old. That goes by the period asked for, which other
+	// devices on the link can stretch, but not a Read that is slow. A Read that fails or puts
+	// nothing is followed by a pause of 100 ms.
 	//
 	// A source that talks by itself stays in Read and gives all that comes. A cycle then ends
 	// whenever it puts a point that it has given. The sources of a link are read one at a time, so such
