@@ -15,6 +15,7 @@ import (
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/host"
+	"github.com/devsdk/devsdk/linux/internal/owner"
 )
 
 // Backend names the kernel interface that a loop uses. The contract is the
@@ -26,6 +27,11 @@ const (
 	Auto  Backend = "auto" // io_uring where it works, and otherwise epoll
 	Uring Backend = "uring"
 	Epoll Backend = "epoll"
+
+	// Virtual is what Auto gives inside a bubble of testing/synctest, and cannot be asked
+	// for. It runs on the bubble's clock, and reaches only the loopback devices that were
+	// started there.
+	Virtual Backend = "virtual"
 )
 
 // clean returns the constant that b names, in any letter case or usual spelling.
@@ -41,7 +47,22 @@ func (b Backend) clean() (Backend, error) {
 	return "", fmt.Errorf("%w: backend %q is not auto, uring or epoll", core.ErrInvalid, string(b))
 }
 
-// openHost must run on the owner's thread.
+// useKernel sets up a loop on a real kernel. It must run on the owner's thread.
+func (l *Loop) useKernel(want Backend, budget time.Duration) error {
+	h, err := l.openHost(want, budget)
+	if err != nil {
+		return err
+	}
+	l.host = h
+	l.clock = host.Monotonic
+	l.calls = kernelCalls
+	l.owner = owner.NewLoop(h)
+	l.wake = h.Wake
+	l.yielder.loop = l.owner
+	l.owner.Yield = l.yielder.yield
+	return nil
+}
+
 func (l *Loop) openHost(want Backend, budget time.Duration) (h *host.Host, err error) {
 	if want != Epoll {
 		if h, err = host.NewUring(budget); err == nil {

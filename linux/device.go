@@ -12,7 +12,6 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/backend"
-	"github.com/devsdk/devsdk/linux/internal/host"
 	"github.com/devsdk/devsdk/linux/internal/link"
 	"github.com/devsdk/devsdk/linux/internal/owner"
 )
@@ -98,6 +97,11 @@ func newDevice(l *Loop, at location, o *Options, alone bool) (*Device, error) {
 	}
 	settings.Logger = logger
 	endpoint := l.host.Endpoint(a, settings)
+	if l.virtual != nil {
+		if err := l.redirect(&endpoint, a, o); err != nil {
+			return nil, err
+		}
+	}
 	if d.rules, err = o.rules(endpoint, &d.payloads); err != nil {
 		return nil, err
 	}
@@ -160,14 +164,17 @@ func (d *Device) Submit(c core.Command) (core.Ticket, error) {
 		return core.Ticket{}, err
 	}
 	now, deadline := d.deadlineOf(&c)
+	if err := d.loop.checkCaller(now); err != nil {
+		return core.Ticket{}, err
+	}
 	return d.owned.Submit(&c, now, deadline)
 }
 
 func (d *Device) deadlineOf(c *core.Command) (now, deadline core.Time) {
 	if !c.Deadline.IsZero() {
-		return host.At(c.Deadline)
+		return d.loop.clock.At(c.Deadline)
 	}
-	now = host.Now()
+	now = d.loop.clock.Now()
 	if d.deadline > 0 {
 		return now, now.Add(d.deadline)
 	}

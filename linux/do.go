@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/linux/internal/host"
 	"github.com/devsdk/devsdk/linux/internal/link"
 	"github.com/devsdk/devsdk/linux/internal/owner"
 )
@@ -45,27 +44,35 @@ func (d *Device) do(ctx context.Context, c core.Command, dst []byte, s *sequence
 	if err := d.rules.Prepare(&c); err != nil {
 		return dst, err
 	}
-	w := d.newCall(ctx, c, dst)
+	w, err := d.newCall(ctx, c, dst)
+	if err != nil {
+		return dst, err
+	}
 	defer w.recycle()
 	if s != nil {
 		w.role, w.sequence = roleInSequence, s
 	}
 	d.callers.Add(1)
 	defer d.callers.Add(-1)
-	err := d.run(ctx, w)
+	err = d.run(ctx, w)
 	return w.reply, err
 }
 
-func (d *Device) newCall(ctx context.Context, c core.Command, dst []byte) *call {
-	w := calls.Get().(*call)
+func (d *Device) newCall(ctx context.Context, c core.Command, dst []byte) (*call, error) {
+	entered, deadline := d.deadlineOf(&c)
+	// This comes before the pool, which may make a channel for the caller.
+	if err := d.loop.checkCaller(entered); err != nil {
+		return nil, err
+	}
+	w := d.loop.calls.Get().(*call)
 	w.device, w.command, w.reply = d, c, dst
 	w.command.Receiver = w
-	w.entered, w.deadline = d.deadlineOf(&c)
+	w.entered, w.deadline = entered, deadline
 	if at, ok := ctx.Deadline(); ok {
-		_, limit := host.At(at)
+		_, limit := d.loop.clock.At(at)
 		w.deadline = min(w.deadline, limit)
 	}
-	return w
+	return w, nil
 }
 
 // role is what a call waits for its turn to do.
@@ -93,9 +100,15 @@ type call struct {
 	place
 }
 
-var calls = sync.Pool{New: func() any { return &call{ended: make(chan struct{}, 1)} }}
+// kernelCalls is shared by all loops that run on real time.
+var kernelCalls = newCallPool()
+
+func newCallPool() *sync.Pool {
+	return &sync.Pool{New: func() any { return &call{ended: make(chan struct{}, 1)} }}
+}
 
 func (w *call) recycle() {
+	calls := w.device.loop.calls
 	w.device, w.command, w.reply, w.ending = nil, core.Command{}, nil, core.Event{}
 	w.role, w.sequence = roleCommand, nil
 	calls.Put(w)
@@ -135,7 +148,7 @@ func (d *Device) run(ctx context.Context, w *call) error {
 }
 
 func (d *Device) await(ctx context.Context, w *call, t core.Ticket) {
-	if d.loop.single.Load() && d.callers.Load() == 1 {
+	if d.loop.maySpin.Load() && d.callers.Load() == 1 {
 		d.spinner.spin(w.ended)
 	}
 	if done := ctx.Done(); done != nil {
@@ -152,7 +165,7 @@ func (d *Device) await(ctx context.Context, w *call, t core.Ticket) {
 }
 
 func (w *call) expired(ctx context.Context) bool {
-	return errors.Is(ctx.Err(), context.DeadlineExceeded) && host.Now().Add(time.Millisecond) >= w.deadline
+	return errors.Is(ctx.Err(), context.DeadlineExceeded) && w.device.loop.clock.Now().Add(time.Millisecond) >= w.deadline
 }
 
 // submitInTurn submits w once the device can take it and no caller is ahead.
@@ -164,7 +177,7 @@ func (d *Device) submitInTurn(ctx context.Context, w *call) (core.Ticket, error)
 	}
 	d.waiting.join(w)
 	defer d.waiting.leave(w)
-	expiry := w.startTimer(time.Duration(w.deadline - host.Now()))
+	expiry := w.startTimer(time.Duration(w.deadline - d.loop.clock.Now()))
 	for ctx.Err() == nil {
 		if d.waiting.first.Load() == w {
 			if t, done, err := d.trySubmit(w); done {

@@ -12,6 +12,9 @@
 // Every method may be called from any goroutine. From a callback, those that
 // would wait for the same loop return [core.ErrOwnerContext].
 //
+// Inside a bubble of testing/synctest a loop runs on virtual time, with no option set,
+// and its addresses lead to the loopback devices of that bubble.
+//
 // An address is one of
 //
 //	tcp://host:port, or host:port

@@ -31,23 +31,26 @@ func (d *Device) Exclusive(ctx context.Context, f func(core.Doer) error) error {
 	if d.loop.onOwner() {
 		return core.ErrOwnerContext
 	}
-	w := d.newCall(ctx, core.Command{ReplyTimeout: d.rules.ReplyTimeout}, nil)
+	w, err := d.newCall(ctx, core.Command{ReplyTimeout: d.rules.ReplyTimeout}, nil)
+	if err != nil {
+		return err
+	}
 	w.role = roleAcquire
-	_, err := d.submitInTurn(ctx, w)
+	_, err = d.submitInTurn(ctx, w)
 	w.recycle()
 	if err != nil {
 		return err
 	}
 
-	s := &sequence{device: d, ctx: ctx, number: d.sequences.last.Add(1)}
+	s := &sequence{device: d, ctx: ctx, busy: make(chan struct{}, 1), number: d.sequences.last.Add(1)}
 	end := sync.OnceFunc(s.end)
 	defer end()
 	defer context.AfterFunc(ctx, end)()
 	if err := f(s); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.lock()
+	defer s.unlock()
 	return s.broken
 }
 
@@ -62,8 +65,10 @@ type sequence struct {
 	device *Device
 	ctx    context.Context
 
-	mu      sync.Mutex // for one command at a time
-	started bool       // a command may have been sent
+	// busy is a lock for one command at a time. It is a channel because a wait for a
+	// mutex stops virtual time, without which the command that holds it cannot end.
+	busy    chan struct{}
+	started bool // a command may have been sent
 	broken  error
 
 	// ending orders the end against taking a new number.
@@ -71,6 +76,9 @@ type sequence struct {
 	number uint64
 	over   bool
 }
+
+func (s *sequence) lock()   { s.busy <- struct{}{} }
+func (s *sequence) unlock() { <-s.busy }
 
 // Do implements [core.Doer].
 func (s *sequence) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, error) {
@@ -83,8 +91,8 @@ func (s *sequence) Do(ctx context.Context, c core.Command, dst []byte) ([]byte, 
 		defer cancel()
 		defer context.AfterFunc(s.ctx, cancel)()
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.lock()
+	defer s.unlock()
 	reply, err := s.device.do(ctx, c, dst, s)
 	failure, failed := errors.AsType[*core.Error](err)
 	s.started = s.started || err == nil || failed && failure.MaybeSent

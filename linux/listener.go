@@ -12,6 +12,7 @@ import (
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/dialin"
+	"github.com/devsdk/devsdk/linux/internal/virtual"
 )
 
 // ListenOptions are a listener's settings. The zero value works.
@@ -56,6 +57,8 @@ func Listen(where string, o ListenOptions) (*Listener, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case virtual.Current() != virtual.Outside:
+		return nil, virtual.Refuse("a Listener")
 	case a.Kind != address.Listen && a.Kind != address.TCP || a.DialIn != address.DialIn{}:
 		return nil, fmt.Errorf("%w: a listener's address is listen://HOST:PORT with no keys, not %s", core.ErrInvalid, a)
 	case o.MaxUnidentified < 0 || o.IdentifyTimeout < 0:

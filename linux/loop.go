@@ -17,6 +17,7 @@ import (
 	"github.com/devsdk/devsdk/linux/internal/dialin"
 	"github.com/devsdk/devsdk/linux/internal/host"
 	"github.com/devsdk/devsdk/linux/internal/owner"
+	"github.com/devsdk/devsdk/linux/internal/virtual"
 )
 
 const (
@@ -46,7 +47,12 @@ type LoopOptions struct {
 type Loop struct {
 	// Fixed once NewLoop returns.
 	owner    *owner.Loop
-	host     *host.Host
+	host     *host.Host       // nil inside a synctest bubble
+	virtual  *virtual.Backend // nil outside one
+	bubble   virtual.Bubble
+	clock    host.Clock
+	wake     func()     // the backend's
+	calls    *sync.Pool // of *call
 	thread   int
 	backend  Backend
 	fallback error
@@ -59,13 +65,14 @@ type Loop struct {
 	stopping bool
 
 	finished atomic.Bool // stopping, and no device is left
-	single   atomic.Bool // it has one device
+	maySpin  atomic.Bool // see devicesChanged
 	pings    pings
 
 	yielder yielder // the owner's
 }
 
-// NewLoop starts an owner thread. Close the loop to end it.
+// NewLoop starts an owner thread. Close the loop to end it. Inside a bubble of
+// testing/synctest the loop runs on virtual time: see [Virtual].
 func NewLoop(o LoopOptions) (*Loop, error) {
 	want, err := o.Backend.clean()
 	if err != nil {
@@ -74,7 +81,7 @@ func NewLoop(o LoopOptions) (*Loop, error) {
 	if o.LatencyBudget < 0 || o.LatencyBudget > maxLatencyBudget {
 		return nil, fmt.Errorf("%w: LatencyBudget %v is not from 0 to %v", core.ErrInvalid, o.LatencyBudget, maxLatencyBudget)
 	}
-	l := &Loop{logger: o.Logger, done: make(chan struct{}), devices: map[*Device]struct{}{}}
+	l := &Loop{bubble: virtual.Current(), logger: o.Logger, done: make(chan struct{}), devices: map[*Device]struct{}{}}
 	started := make(chan error)
 	go l.run(want, o.LatencyBudget, started)
 	if err := <-started; err != nil {
@@ -90,14 +97,17 @@ func NewLoop(o LoopOptions) (*Loop, error) {
 // goroutine and the kernel frees the ring's state for that thread.
 func (l *Loop) run(want Backend, budget time.Duration, started chan<- error) {
 	runtime.LockOSThread()
-	h, err := l.openHost(want, budget)
+	l.thread = unix.Gettid()
+	var err error
+	if l.bubble == virtual.Outside {
+		err = l.useKernel(want, budget)
+	} else {
+		err = l.useVirtualTime(want)
+	}
+	started <- err
 	if err != nil {
-		started <- err
 		return
 	}
-	l.host, l.owner, l.thread = h, owner.NewLoop(h), unix.Gettid()
-	l.yielder.loop, l.owner.Yield = l.owner, l.yielder.yield
-	started <- nil
 
 	defer func() {
 		if l.owner.InCallback() { // or else every caller would wait for ever
@@ -108,7 +118,9 @@ func (l *Loop) run(want Backend, budget time.Duration, started chan<- error) {
 		l.owner.Turn()
 		l.pings.answer()
 	}
-	h.Close()
+	if l.host != nil {
+		l.host.Close()
+	}
 	close(l.done)
 }
 
@@ -126,6 +138,9 @@ type location struct {
 }
 
 func (l *Loop) open(at location, o Options, alone bool) (*Device, error) {
+	if err := l.bubble.CheckCaller("loop"); err != nil {
+		return nil, err
+	}
 	d, err := newDevice(l, at, &o, alone)
 	if err != nil {
 		return nil, err
@@ -147,17 +162,21 @@ func (l *Loop) adopt(d *Device) error {
 		return fmt.Errorf("%w: a loop serves at most %d devices", core.ErrFull, maxDevices)
 	}
 	l.devices[d] = struct{}{}
-	l.single.Store(len(l.devices) == 1)
+	l.devicesChanged()
 	d.owned.Start()
 	return nil
 }
+
+// devicesChanged lets a caller of Do spin if the loop has one device, but never on
+// virtual time, which stands still while anything spins. It needs the lock.
+func (l *Loop) devicesChanged() { l.maySpin.Store(len(l.devices) == 1 && l.virtual == nil) }
 
 // retire runs on the owner when d has closed.
 func (l *Loop) retire(d *Device) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.devices, d)
-	l.single.Store(len(l.devices) == 1)
+	l.devicesChanged()
 	l.stopping = l.stopping || d.alone
 	l.finished.Store(l.stopping && len(l.devices) == 0)
 }
@@ -172,7 +191,7 @@ func (l *Loop) PostStop() {
 	}
 	if len(l.devices) == 0 {
 		l.finished.Store(true)
-		l.host.Wake()
+		l.wake()
 	}
 }
 

@@ -18,8 +18,11 @@ func (l *Loop) Ping(ctx context.Context) error {
 	if l.onOwner() {
 		return core.ErrOwnerContext
 	}
+	if err := l.bubble.CheckCaller("loop"); err != nil {
+		return err
+	}
 	answered := l.pings.join() // before the wake-up, so that the turn it causes answers
-	l.host.Wake()
+	l.wake()
 	select {
 	case <-answered:
 		return nil

@@ -14,6 +14,7 @@ import (
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/tty"
+	"github.com/devsdk/devsdk/linux/internal/virtual"
 	"github.com/devsdk/devsdk/proto"
 )
 
@@ -34,6 +35,9 @@ func OpenSerial(ctx context.Context, where string) (*SerialPort, error) {
 	}
 	if a.Kind != address.Serial {
 		return nil, fmt.Errorf("%w: %v is not a serial port", core.ErrInvalid, a)
+	}
+	if virtual.Current() != virtual.Outside {
+		return nil, virtual.Refuse("OpenSerial")
 	}
 	port, err := tty.Open(ctx, a.Path, a.Line)
 	if err != nil {

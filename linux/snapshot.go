@@ -94,7 +94,7 @@ func (d *Device) Owed() []byte { return slices.Clone(d.owned.Status().Owed) }
 
 // Capabilities are the facts about a device that never change.
 type Capabilities struct {
-	// Backend is Uring or Epoll.
+	// Backend is Uring, Epoll or Virtual.
 	Backend Backend
 
 	// Fallback is why Auto chose epoll, or nil.

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"io"
 	"math/rand/v2"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -31,8 +30,11 @@ type conn struct {
 	device  *Device
 	stream  io.ReadWriteCloser
 	done    chan struct{} // closed with the stream
-	writing sync.Mutex    // held across both parts of a split reply
 	delayed atomic.Int32
+
+	// writing is a lock, held across both parts of a split reply. It is a channel because
+	// a wait for a mutex stops virtual time, and the pause between the parts with it.
+	writing chan struct{}
 
 	received, sent func([]byte) // from [Options.NewTap]
 
@@ -46,6 +48,7 @@ type conn struct {
 
 func newConn(d *Device, stream io.ReadWriteCloser, serial uint64) *conn {
 	c := &conn{device: d, stream: stream, done: make(chan struct{}), dice: rand.New(rand.NewPCG(d.seed, serial))}
+	c.writing = make(chan struct{}, 1)
 	c.received, c.sent = func([]byte) {}, func([]byte) {}
 	if d.newTap != nil {
 		c.received, c.sent = d.newTap()
@@ -186,8 +189,8 @@ func (c *conn) flush() {
 func (c *conn) write(b []byte, cut int) { c.writeTo(c.stream, b, cut) }
 
 func (c *conn) writeTo(to io.Writer, b []byte, cut int) {
-	c.writing.Lock()
-	defer c.writing.Unlock()
+	c.writing <- struct{}{}
+	defer func() { <-c.writing }()
 	// The tap comes first, or the request that follows could be shown before these bytes.
 	if cut > 0 {
 		c.sent(b[:cut])

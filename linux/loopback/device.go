@@ -6,6 +6,10 @@
 // a Unix socket, a TCP or UDP port or a pty. It misbehaves by chance, with seeded
 // [Faults], or by script, with a [Handler]. With neither it allocates nothing for
 // a frame or Modbus request, so it can share a process with a measurement.
+//
+// Inside a bubble of testing/synctest its link is in memory, for the loops of that
+// bubble alone, and its delays are on the bubble's clock. A request then takes 1 ms to
+// reach it. UDP is refused there.
 package loopback
 
 import (
@@ -23,6 +27,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux/internal/virtual"
 )
 
 // Device is a running simulated device. Its methods are safe for concurrent use.
@@ -34,6 +39,7 @@ type Device struct {
 	newTap  func() (received, sent func([]byte))
 	lateBy  time.Duration
 	address address.Address
+	bubble  virtual.Bubble
 	dir     string // the temporary directory, if there is one
 
 	// Shared by the connections.
@@ -46,7 +52,7 @@ type Device struct {
 	mu       sync.Mutex
 	present  bool
 	closed   bool
-	listener net.Listener // nil on a pty, and while not present
+	listener net.Listener // nil on a pty, in a bubble, and while not present
 	conns    map[*conn]struct{}
 	adopted  uint64    // connections so far
 	changed  sync.Cond // there is a new connection, or the device closed
@@ -58,6 +64,7 @@ func Start(o Options) (*Device, error) {
 		return nil, invalid("a late reply's delay of %v is negative", o.LateBy)
 	}
 	d := &Device{handler: o.Handler, seed: o.Seed, newTap: o.NewTap, lateBy: cmp.Or(o.LateBy, defaultLateBy), conns: map[*conn]struct{}{}}
+	d.bubble = virtual.Current()
 	d.changed.L = &d.mu
 	d.bus.init(o.Units)
 
@@ -100,6 +107,9 @@ func (d *Device) SetFaults(f Faults) error {
 // there is one; a pty always counts as one. If ctx ends while a client is not
 // reading, that client is dropped.
 func (d *Device) Push(ctx context.Context, payload []byte) error {
+	if err := d.bubble.CheckCaller("loopback device"); err != nil {
+		return err
+	}
 	message, err := d.dialect.unsolicited(payload)
 	if err != nil {
 		return err
@@ -145,6 +155,9 @@ func (d *Device) Vanish() {
 // Return brings a vanished device back at the same address. It fails if
 // something else has taken that meanwhile.
 func (d *Device) Return() error {
+	if err := d.bubble.CheckCaller("loopback device"); err != nil {
+		return err
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch {

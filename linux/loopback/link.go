@@ -18,6 +18,7 @@ import (
 
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/internal/pty"
+	"github.com/devsdk/devsdk/linux/internal/virtual"
 )
 
 const (
@@ -60,6 +61,9 @@ func (d *Device) place(link Link, typed string) (err error) {
 }
 
 func (d *Device) freshAddress(kind address.Kind) (s string, err error) {
+	if d.bubble != virtual.Outside {
+		return freshVirtualAddress(kind), nil
+	}
 	if kind == address.TCP {
 		return "tcp://:0", nil
 	}
@@ -75,12 +79,14 @@ func (d *Device) freshAddress(kind address.Kind) (s string, err error) {
 
 // appear puts the device at its address. The caller holds d.mu.
 func (d *Device) appear() (err error) {
-	switch d.address.Kind {
-	case address.TCP:
+	switch kind := d.address.Kind; {
+	case d.bubble != virtual.Outside:
+		err = d.appearInBubble()
+	case kind == address.TCP:
 		err = d.listen("tcp", d.address.HostPort())
-	case address.UDP:
+	case kind == address.UDP:
 		err = d.listenUDP()
-	case address.Unix:
+	case kind == address.Unix:
 		err = d.listen("unix", d.address.Path)
 	default:
 		err = d.plug()
@@ -92,14 +98,24 @@ func (d *Device) appear() (err error) {
 // disappear undoes appear. The caller holds d.mu.
 func (d *Device) disappear() {
 	// The address goes first, so that a client that reconnects finds nothing.
-	if d.listener != nil {
-		d.listener.Close()
-	} else if d.present && d.address.Kind == address.Serial {
-		os.Remove(d.address.Path)
+	if d.present {
+		d.leaveAddress()
 	}
 	d.listener, d.present = nil, false
 	for c := range d.conns {
 		d.drop(c)
+	}
+}
+
+// leaveAddress is for a device that is present. The caller holds d.mu.
+func (d *Device) leaveAddress() {
+	switch {
+	case d.bubble != virtual.Outside:
+		d.bubble.Leave(d.address)
+	case d.listener != nil:
+		d.listener.Close()
+	case d.address.Kind == address.Serial:
+		os.Remove(d.address.Path)
 	}
 }
 
@@ -180,7 +196,7 @@ func (c *conn) hangUp() {
 	if d.address.Kind == address.Serial {
 		// A pty can hang up only by ceasing to exist, so its successor is put in
 		// place first. If that fails the device has vanished, and Return says why.
-		os.Remove(d.address.Path)
+		d.leaveAddress()
 		_ = d.appear()
 	}
 	d.drop(c)

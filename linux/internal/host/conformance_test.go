@@ -386,10 +386,10 @@ func TestClockIsTheKernelsMonotonicOne(t *testing.T) {
 	require.GreaterOrEqual(t, host.Now(), core.Time(ts.Nano()))
 
 	for _, hour := range []time.Time{time.Now().Add(time.Hour), time.Now().Add(time.Hour).Round(0)} {
-		now, then := host.At(hour)
+		now, then := host.Monotonic.At(hour)
 		require.InDelta(t, time.Hour, time.Duration(then-now), float64(patience))
 	}
-	_, past := host.At(time.Unix(0, 0))
-	_, future := host.At(time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC))
+	_, past := host.Monotonic.At(time.Unix(0, 0))
+	_, future := host.Monotonic.At(time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC))
 	require.Equal(t, []core.Time{0, core.Never}, []core.Time{past, future})
 }
