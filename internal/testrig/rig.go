@@ -7,6 +7,7 @@ package testrig
 import (
 	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -38,6 +39,13 @@ func EachBackendAlone(t *testing.T, test func(*testing.T, linux.Backend)) {
 	for _, b := range Backends {
 		t.Run(string(b), func(t *testing.T) { test(t, b) })
 	}
+}
+
+// OnVirtualTime runs test in a synctest bubble, in parallel with other tests. A bubble
+// can have no subtests, so each subtest needs a call of its own.
+func OnVirtualTime(t *testing.T, test func(*testing.T)) {
+	t.Parallel()
+	synctest.Test(t, test)
 }
 
 // Context returns a context that ends with the test, or after Patience.

@@ -18,7 +18,7 @@ func TestInputThatWasWaitingForAReadIsNotGathered(t *testing.T) {
 	h, err := host.NewUring(budget)
 	require.NoError(t, err)
 	defer h.Close()
-	s := &subject{T: t, Host: h}
+	s := &subject{T: t, Backend: h, host: h}
 
 	for id := range 2 {
 		silent, _ := s.connect(id, "unix")

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -21,15 +22,18 @@ import (
 	"github.com/devsdk/devsdk/internal/pty"
 	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/linux/internal/host"
+	"github.com/devsdk/devsdk/linux/internal/virtual"
 )
 
-// The conformance suite: what package backend promises, on every engine.
+// The conformance suite: what package backend promises, on every engine. What needs no
+// kernel is asked of the virtual backend too.
 
 const patience = 30 * time.Second
 
 type subject struct {
 	*testing.T
-	*host.Host
+	backend.Backend
+	host    *host.Host // nil on virtual time
 	pending []backend.Completion
 }
 
@@ -40,16 +44,25 @@ func eachEngine(t *testing.T, test func(*subject)) {
 			h, err := open()
 			require.NoError(t, err)
 			defer h.Close()
-			test(&subject{T: t, Host: h})
+			test(&subject{T: t, Backend: h, host: h})
 		})
 	}
+}
+
+func eachBackend(t *testing.T, test func(*subject)) {
+	eachEngine(t, test)
+	t.Run("virtual", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			test(&subject{T: t, Backend: virtual.Current().NewBackend(host.InBubble.Now)})
+		})
+	})
 }
 
 // eachLink gives test an open port and its peer, and closes the port after it.
 func eachLink(t *testing.T, test func(s *subject, p backend.Port, peer io.ReadWriteCloser)) {
 	for _, kind := range []string{"tcp", "unix", "pty"} {
 		t.Run(kind, func(t *testing.T) {
-			eachEngine(t, func(s *subject) {
+			eachBackend(t, func(s *subject) {
 				p, peer := s.connect(0, kind)
 				test(s, p, peer)
 				s.close(p)
@@ -61,7 +74,7 @@ func eachLink(t *testing.T, test func(s *subject, p backend.Port, peer io.ReadWr
 func (s *subject) port(id int, where string) backend.Port {
 	a, err := address.Parse(where)
 	require.NoError(s, err)
-	return s.Endpoint(a, host.Settings{}).NewPort(id)
+	return s.host.Endpoint(a, host.Settings{}).NewPort(id)
 }
 
 func (s *subject) listen(network string) (net.Listener, string) {
@@ -79,7 +92,9 @@ func (s *subject) listen(network string) (net.Listener, string) {
 }
 
 func (s *subject) connect(id int, kind string) (p backend.Port, peer io.ReadWriteCloser) {
-	if kind == "pty" {
+	if s.host == nil {
+		p, peer = s.connectInBubble(id, kind)
+	} else if kind == "pty" {
 		pair, err := pty.Open()
 		require.NoError(s, err)
 		p, peer = s.port(id, pair.Path), pair
@@ -93,6 +108,22 @@ func (s *subject) connect(id int, kind string) (p backend.Port, peer io.ReadWrit
 		peer = conn
 	}
 	s.Cleanup(func() { _ = peer.Close() })
+	return p, peer
+}
+
+func (s *subject) connectInBubble(id int, kind string) (p backend.Port, peer *virtual.Conn) {
+	bubble := virtual.Current()
+	a, err := address.Parse(map[string]string{"tcp": "plc:502", "unix": "unix:///plc", "pty": "/plc"}[kind])
+	require.NoError(s, err)
+	if kind == "pty" {
+		peer, err = bubble.Plug(a)
+	} else {
+		err = bubble.Listen(&a, func(c *virtual.Conn) { peer = c })
+	}
+	require.NoError(s, err)
+	defer bubble.Leave(a)
+	p = s.Backend.(*virtual.Backend).NewPort(id, a)
+	require.NoError(s, s.open(p, patience))
 	return p, peer
 }
 
@@ -171,7 +202,7 @@ func TestHangUpEndsARead(t *testing.T) {
 }
 
 func TestEndOfInputBehindDataIsNotMissed(t *testing.T) {
-	eachEngine(t, func(s *subject) {
+	eachBackend(t, func(s *subject) {
 		p, peer := s.connect(0, "unix")
 		buf := make([]byte, 8)
 		p.Read(buf)
@@ -283,7 +314,7 @@ func TestDrainFindsInputBehindAnUrgentByte(t *testing.T) {
 
 // The owner runs callbacks between two waits, and they may outlast the deadline.
 func TestWriteThatFindsRoomLeavesBeforeTheWaitReturns(t *testing.T) {
-	eachEngine(t, func(s *subject) {
+	eachBackend(t, func(s *subject) {
 		p, peer := s.connect(0, "unix")
 		jammed := s.jam(p)
 		p.Write([]byte("x"), s.Now().Add(patience))
@@ -296,7 +327,7 @@ func TestWriteThatFindsRoomLeavesBeforeTheWaitReturns(t *testing.T) {
 }
 
 func TestDrainFindsAllInputThatHasArrived(t *testing.T) {
-	eachEngine(t, func(s *subject) {
+	eachBackend(t, func(s *subject) {
 		ports, peers := make([]backend.Port, 300), make([]io.ReadWriteCloser, 300)
 		for i := range ports {
 			ports[i], peers[i] = s.connect(i, "unix")
@@ -315,7 +346,7 @@ func TestDrainFindsAllInputThatHasArrived(t *testing.T) {
 }
 
 func TestWaitEndsAtItsTimeOrOnWake(t *testing.T) {
-	eachEngine(t, func(s *subject) {
+	eachBackend(t, func(s *subject) {
 		waits := 0
 		for until := s.Now().Add(20 * time.Millisecond); s.Now() < until; waits++ {
 			require.Empty(s, s.Wait(nil, until))

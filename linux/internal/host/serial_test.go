@@ -49,7 +49,7 @@ func (s *subject) portOn(d *stuckDriver) backend.Port {
 	s.Cleanup(func() { _ = pair.Close() })
 	a, err := address.Parse(pair.Path)
 	require.NoError(s, err)
-	return s.SlowSerialPort(a, d.call)
+	return s.host.SlowSerialPort(a, d.call)
 }
 
 // requireRecovery checks a port that has one call stuck in its driver.
