@@ -143,24 +143,25 @@ func impatient(pause time.Duration, refusals *atomic.Int32) func(request) loopba
 }
 
 func TestADeviceThatNeedsAPauseGetsIt(t *testing.T) {
-	t.Parallel()
-	var refusals atomic.Int32
-	m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, impatient(100*time.Millisecond, &refusals))
-	for n, c := range pollCycles(t, m, poll.Config{Map: mapOf(t, at(0, 1000, 2000))}, 10) {
-		for _, r := range c.readings {
-			require.True(t, isRight(r), "cycle %d: %+v", n, r)
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		var refusals atomic.Int32
+		m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, impatient(100*time.Millisecond, &refusals))
+		for n, c := range pollCycles(t, m, poll.Config{Map: mapOf(t, at(0, 1000, 2000))}, 10) {
+			for _, r := range c.readings {
+				require.True(t, isRight(r), "cycle %d: %+v", n, r)
+			}
 		}
-	}
-	require.Less(t, refusals.Load(), int32(10), "the pause is not kept")
+		require.Less(t, refusals.Load(), int32(10), "the pause is not kept")
 
-	d := add(t, newPoller(t, poll.Options{}), m.link, poll.Config{Map: settings(t).Map, Every: poll.BackToBack})
-	awaitCycles(t, d, 6)
-	m.received()
-	for _, name := range []string{"limit", "low"} {
-		result, err := d.Write(t.Context(), name, points.IntValue(5))
-		require.Equal(t, poll.WriteVerified, result.Outcome, "%v", err)
-	}
-	require.Len(t, writes(m.received()), 2)
+		d := add(t, newPoller(t, poll.Options{}), m.link, poll.Config{Map: settings(t).Map, Every: poll.BackToBack})
+		awaitCycles(t, d, 6)
+		m.received()
+		for _, name := range []string{"limit", "low"} {
+			result, err := d.Write(t.Context(), name, points.IntValue(5))
+			require.Equal(t, poll.WriteVerified, result.Outcome, "%v", err)
+		}
+		require.Len(t, writes(m.received()), 2)
+	})
 }
 
 func TestAWriteThatFindsTheDeviceBusyIsNotRepeated(t *testing.T) {
@@ -172,36 +173,38 @@ func TestAWriteThatFindsTheDeviceBusyIsNotRepeated(t *testing.T) {
 }
 
 func TestAHangUpIsLearntLikeAnyRefusal(t *testing.T) {
-	t.Parallel()
-	for _, bad := range []int{0, 7} {
-		u, offsets := rules{holes: []int{bad, 13}, maxRead: 8}, slices.Concat(run(0, 12, 1), run(14, 3, 1))
-		m := newMeter(t, linux.Options{ReplyTimeout: 10 * time.Second, MinBackoff: time.Millisecond}, func(r request) loopback.Response {
-			return loopback.Response{HangUp: !u.allow(r)}
-		})
-		cycles := pollCycles(t, m, poll.Config{Map: mapOf(t, at(offsets...))}, 8)
-		for _, r := range cycles[len(cycles)-1].readings {
-			if int(r.Point.Address.Offset) == bad {
-				require.Equal(t, poll.Refused, r.Quality, "%v", r.Err)
-			} else {
-				require.True(t, isRight(r), "%d is bad: %s is %+v", bad, r.Point.Name, r)
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		for _, bad := range []int{0, 7} {
+			u, offsets := rules{holes: []int{bad, 13}, maxRead: 8}, slices.Concat(run(0, 12, 1), run(14, 3, 1))
+			m := newMeter(t, linux.Options{ReplyTimeout: 10 * time.Second, MinBackoff: time.Millisecond}, func(r request) loopback.Response {
+				return loopback.Response{HangUp: !u.allow(r)}
+			})
+			cycles := pollCycles(t, m, poll.Config{Map: mapOf(t, at(offsets...))}, 8)
+			for _, r := range cycles[len(cycles)-1].readings {
+				if int(r.Point.Address.Offset) == bad {
+					require.Equal(t, poll.Refused, r.Quality, "%v", r.Err)
+				} else {
+					require.True(t, isRight(r), "%d is bad: %s is %+v", bad, r.Point.Name, r)
+				}
 			}
 		}
-	}
+	})
 }
 
 func TestADeviceThatTakesOneRequestOnAConnectionRefusesNothing(t *testing.T) {
-	t.Parallel()
-	var requests int
-	o := linux.Options{ReplyTimeout: 10 * time.Second, MinBackoff: time.Millisecond, Window: 2} // so that no fence takes a turn
-	m := newMeter(t, o, func(request) loopback.Response {
-		requests++
-		return loopback.Response{HangUp: requests%2 == 0}
-	})
-	for _, c := range pollCycles(t, m, poll.Config{Map: mapOf(t, at(0, 1000))}, 10) {
-		for _, r := range c.readings {
-			require.True(t, isRight(r) || isUnreachable(r), "%+v", r)
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		var requests int
+		o := linux.Options{ReplyTimeout: 10 * time.Second, MinBackoff: time.Millisecond, Window: 2} // so that no fence takes a turn
+		m := newMeter(t, o, func(request) loopback.Response {
+			requests++
+			return loopback.Response{HangUp: requests%2 == 0}
+		})
+		for _, c := range pollCycles(t, m, poll.Config{Map: mapOf(t, at(0, 1000))}, 10) {
+			for _, r := range c.readings {
+				require.True(t, isRight(r) || isUnreachable(r), "%+v", r)
+			}
 		}
-	}
+	})
 }
 
 // bus polls thirty units, of which the last is of another kind.
@@ -218,62 +221,65 @@ func bus(t *testing.T, m *meter) (devices []*poll.Device) {
 }
 
 func TestAGatewayThatHangsEndsEveryValueWithinAFewTimeouts(t *testing.T) {
-	t.Parallel()
-	m := newMeter(t, linux.Options{ReplyTimeout: 300 * time.Millisecond}, nil)
-	devices := bus(t, m)
-	m.setScript(func(request) loopback.Response { return loopback.Response{Silent: true} })
-	m.received()
-	testrig.Until(t, "the link is silent", func() bool { return devices[0].Status().LinkErr != nil })
-	require.LessOrEqual(t, len(m.received()), 7)
-	for _, d := range devices {
-		require.True(t, isUnreachable(d.Readings(nil)[0]))
-	}
-	m.setScript(nil)
-	for _, d := range devices {
-		await(t, d, "right", isRight)
-	}
-	require.NoError(t, devices[0].Status().LinkErr)
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{ReplyTimeout: 300 * time.Millisecond}, nil)
+		devices := bus(t, m)
+		m.setScript(func(request) loopback.Response { return loopback.Response{Silent: true} })
+		m.received()
+		testrig.Until(t, "the link is silent", func() bool { return devices[0].Status().LinkErr != nil })
+		require.LessOrEqual(t, len(m.received()), 7)
+		for _, d := range devices {
+			require.True(t, isUnreachable(d.Readings(nil)[0]))
+		}
+		m.setScript(nil)
+		for _, d := range devices {
+			await(t, d, "right", isRight)
+		}
+		require.NoError(t, devices[0].Status().LinkErr)
+	})
 }
 
 func TestUnitsThatFallAsleepTogetherAreNotTakenForTheLink(t *testing.T) {
-	t.Parallel()
-	m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, nil)
-	devices := bus(t, m)
-	m.setScript(func(r request) loopback.Response {
-		if r.unit < 30 {
-			return exception(r, modbus.GatewayTargetFailed)
-		}
-		return loopback.Response{}
-	})
-	testrig.Until(t, "the sleeping units are unreachable", func() bool {
-		require.True(t, isRight(devices[29].Readings(nil)[0]))
-		return !slices.ContainsFunc(devices[:29], func(d *poll.Device) bool { return isRight(d.Readings(nil)[0]) })
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, nil)
+		devices := bus(t, m)
+		m.setScript(func(r request) loopback.Response {
+			if r.unit < 30 {
+				return exception(r, modbus.GatewayTargetFailed)
+			}
+			return loopback.Response{}
+		})
+		testrig.Until(t, "the sleeping units are unreachable", func() bool {
+			require.True(t, isRight(devices[29].Readings(nil)[0]))
+			return !slices.ContainsFunc(devices[:29], func(d *poll.Device) bool { return isRight(d.Readings(nil)[0]) })
+		})
 	})
 }
 
 func TestPollsKeepAShareOfAFloodedLink(t *testing.T) {
-	t.Parallel()
-	m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: time.Minute}, func(request) loopback.Response {
-		return loopback.Response{Delay: 10 * time.Millisecond}
-	})
-	p := newPoller(t, poll.Options{})
-	written := add(t, p, m.link, settings(t))
-	add(t, p, m.link, poll.Config{Unit: 2, Map: mapOf(t, at(0)), Every: time.Millisecond})
-	ctx, cancel := context.WithCancel(t.Context())
-	var writers sync.WaitGroup
-	defer writers.Wait()
-	defer cancel()
-	for _, name := range []string{"limit", "relay"} {
-		writers.Go(func() {
-			for ctx.Err() == nil {
-				_, _ = written.Write(ctx, name, points.IntValue(1))
-			}
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: time.Minute}, func(request) loopback.Response {
+			return loopback.Response{Delay: 10 * time.Millisecond}
 		})
-	}
-	testrig.Until(t, "the writes have begun", func() bool { return len(writes(m.received())) > 0 })
-	polls := countNext(t, m, 200)[read(2, 0, 1)]
-	require.Greater(t, polls, 30)
-	require.Less(t, polls, 170)
+		p := newPoller(t, poll.Options{})
+		written := add(t, p, m.link, settings(t))
+		add(t, p, m.link, poll.Config{Unit: 2, Map: mapOf(t, at(0)), Every: time.Millisecond})
+		ctx, cancel := context.WithCancel(t.Context())
+		var writers sync.WaitGroup
+		defer writers.Wait()
+		defer cancel()
+		for _, name := range []string{"limit", "relay"} {
+			writers.Go(func() {
+				for ctx.Err() == nil {
+					_, _ = written.Write(ctx, name, points.IntValue(1))
+				}
+			})
+		}
+		testrig.Until(t, "the writes have begun", func() bool { return len(writes(m.received())) > 0 })
+		polls := countNext(t, m, 200)[read(2, 0, 1)]
+		require.Greater(t, polls, 30)
+		require.Less(t, polls, 170)
+	})
 }
 
 // lagging is a device that shows a written register only after so many reads.
@@ -293,76 +299,80 @@ func lagging(t *testing.T, reads int) *meter {
 }
 
 func TestAValueThatShowsLateIsVerifiedAndNotUndone(t *testing.T) {
-	t.Parallel()
-	m := lagging(t, 4)
-	c := poll.Config{Unit: 1, Map: mapOf(t, []points.Point{
-		{Name: "one", Type: points.Bool, Bits: points.Bits{First: 1, Count: 1}, Access: points.ReadWrite},
-		{Name: "two", Type: points.Bool, Bits: points.Bits{First: 2, Count: 1}, Access: points.ReadWrite},
-	})}
-	var writers sync.WaitGroup
-	for _, name := range []string{"one", "two"} {
-		writers.Go(func() {
-			result, err := poll.Write(t.Context(), m.link, c, name, points.BoolValue(true))
-			assert.Equal(t, poll.WriteVerified, result.Outcome, "%v", err)
-		})
-	}
-	writers.Wait()
-	require.EqualValues(t, 6, m.Holding(1).Get(0))
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := lagging(t, 4)
+		c := poll.Config{Unit: 1, Map: mapOf(t, []points.Point{
+			{Name: "one", Type: points.Bool, Bits: points.Bits{First: 1, Count: 1}, Access: points.ReadWrite},
+			{Name: "two", Type: points.Bool, Bits: points.Bits{First: 2, Count: 1}, Access: points.ReadWrite},
+		})}
+		var writers sync.WaitGroup
+		for _, name := range []string{"one", "two"} {
+			writers.Go(func() {
+				result, err := poll.Write(t.Context(), m.link, c, name, points.BoolValue(true))
+				assert.Equal(t, poll.WriteVerified, result.Outcome, "%v", err)
+			})
+		}
+		writers.Wait()
+		require.EqualValues(t, 6, m.Holding(1).Get(0))
+	})
 }
 
 func TestAWriteWhoseCallerHasGoneIsNotUndoneEither(t *testing.T) {
-	t.Parallel()
-	var shown atomic.Bool
-	ctx, cancel := context.WithCancel(t.Context())
-	m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, func(r request) loopback.Response {
-		switch {
-		case r.isWrite() && ctx.Err() == nil:
-			cancel()
-			time.AfterFunc(300*time.Millisecond, func() { shown.Store(true) })
-		case !r.isWrite() && !shown.Load():
-			return loopback.Response{Payload: []byte{3, 2, 0, 1}}
-		}
-		return loopback.Response{}
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		var shown atomic.Bool
+		ctx, cancel := context.WithCancel(t.Context())
+		m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, func(r request) loopback.Response {
+			switch {
+			case r.isWrite() && ctx.Err() == nil:
+				cancel()
+				time.AfterFunc(300*time.Millisecond, func() { shown.Store(true) })
+			case !r.isWrite() && !shown.Load():
+				return loopback.Response{Payload: []byte{3, 2, 0, 1}}
+			}
+			return loopback.Response{}
+		})
+		result, _ := poll.Write(ctx, m.link, settings(t), "high", points.IntValue(7))
+		require.Equal(t, poll.WriteUnknown, result.Outcome)
+		_, err := poll.Write(t.Context(), m.link, settings(t), "low", points.IntValue(9))
+		require.NoError(t, err)
+		require.EqualValues(t, 7<<8|9, m.Holding(1).Get(1))
 	})
-	result, _ := poll.Write(ctx, m.link, settings(t), "high", points.IntValue(7))
-	require.Equal(t, poll.WriteUnknown, result.Outcome)
-	_, err := poll.Write(t.Context(), m.link, settings(t), "low", points.IntValue(9))
-	require.NoError(t, err)
-	require.EqualValues(t, 7<<8|9, m.Holding(1).Get(1))
 }
 
 func TestAWriteDoesNotOvertakeOneThatWaitsForItsRegister(t *testing.T) {
-	t.Parallel()
-	m, c := lagging(t, 4), settings(t)
-	var writers sync.WaitGroup
-	defer writers.Wait()
-	writers.Go(func() { _, _ = poll.Write(t.Context(), m.link, c, "low", points.IntValue(9)) })
-	testrig.Until(t, "the first write has been sent", func() bool { return m.Holding(1).Get(1) == 9 })
-	writers.Go(func() { _, _ = poll.Write(t.Context(), m.link, c, "high", points.IntValue(7)) })
-	testrig.Until(t, "the second has its place", func() bool { return poll.Claims(m.link) == 2 || m.Holding(1).Get(1) != 9 })
-	_, _ = poll.Write(t.Context(), m.link, c, "reset", points.IntValue(1))
-	require.EqualValues(t, 7<<8|9, m.Holding(1).Get(1))
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m, c := lagging(t, 4), settings(t)
+		var writers sync.WaitGroup
+		defer writers.Wait()
+		writers.Go(func() { _, _ = poll.Write(t.Context(), m.link, c, "low", points.IntValue(9)) })
+		testrig.Until(t, "the first write has been sent", func() bool { return m.Holding(1).Get(1) == 9 })
+		writers.Go(func() { _, _ = poll.Write(t.Context(), m.link, c, "high", points.IntValue(7)) })
+		testrig.Until(t, "the second has its place", func() bool { return poll.Claims(m.link) == 2 || m.Holding(1).Get(1) != 9 })
+		_, _ = poll.Write(t.Context(), m.link, c, "reset", points.IntValue(1))
+		require.EqualValues(t, 7<<8|9, m.Holding(1).Get(1))
+	})
 }
 
 func TestAWriteThatWaitsIsNotSentAfterItsDeviceIsRemoved(t *testing.T) {
-	t.Parallel()
-	m := lagging(t, 1000)
-	p := newPoller(t, poll.Options{})
-	c := settings(t)
-	c.Only = func(p *points.Point) bool { return p.Name == "low" }
-	d := add(t, p, m.link, c)
-	await(t, d, "good", func(r poll.Reading) bool { return r.Quality == poll.Good })
-	var writers sync.WaitGroup
-	writers.Go(func() { _, _ = poll.Write(t.Context(), m.link, c, "low", points.IntValue(9)) })
-	testrig.Until(t, "the first write has been sent", func() bool { return m.Holding(1).Get(1) == 9 })
-	writers.Go(func() {
-		_, err := d.Write(t.Context(), "high", points.IntValue(7))
-		assert.ErrorIs(t, err, core.ErrClosed)
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := lagging(t, 1000)
+		p := newPoller(t, poll.Options{})
+		c := settings(t)
+		c.Only = func(p *points.Point) bool { return p.Name == "low" }
+		d := add(t, p, m.link, c)
+		await(t, d, "good", func(r poll.Reading) bool { return r.Quality == poll.Good })
+		var writers sync.WaitGroup
+		writers.Go(func() { _, _ = poll.Write(t.Context(), m.link, c, "low", points.IntValue(9)) })
+		testrig.Until(t, "the first write has been sent", func() bool { return m.Holding(1).Get(1) == 9 })
+		writers.Go(func() {
+			_, err := d.Write(t.Context(), "high", points.IntValue(7))
+			assert.ErrorIs(t, err, core.ErrClosed)
+		})
+		testrig.Until(t, "the second has its place", func() bool { return poll.Claims(m.link) == 2 })
+		p.Remove(d)
+		writers.Wait()
+		require.EqualValues(t, 9, m.Holding(1).Get(1))
 	})
-	testrig.Until(t, "the second has its place", func() bool { return poll.Claims(m.link) == 2 })
-	p.Remove(d)
-	writers.Wait()
-	require.EqualValues(t, 9, m.Holding(1).Get(1))
 }
 
 func TestAWriteIsNotSentIfTheLinkDropsAfterItsRead(t *testing.T) {

@@ -115,27 +115,28 @@ func TestGapsAreProvedAgainForAnotherDevice(t *testing.T) {
 }
 
 func TestEveryPointAndGapIsInDoubtAfterALostReply(t *testing.T) {
-	t.Parallel()
-	m := newMeter(t, linux.Options{ReplyTimeout: 500 * time.Millisecond}, nil)
-	p := newPoller(t, poll.Options{EveryReading: true})
-	add(t, p, m.link, poll.Config{Map: mapOf(t, at(0, 1, 3, 4), every(time.Hour, at(1000))), Every: poll.BackToBack, Retries: 1})
-	for crossings := 0; crossings < 3; nextUpdate(t, p) {
-		if slices.Contains(m.received(), read(1, 0, 5)) {
-			crossings++
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{ReplyTimeout: 500 * time.Millisecond}, nil)
+		p := newPoller(t, poll.Options{EveryReading: true})
+		add(t, p, m.link, poll.Config{Map: mapOf(t, at(0, 1, 3, 4), every(time.Hour, at(1000))), Every: poll.BackToBack, Retries: 1})
+		for crossings := 0; crossings < 3; nextUpdate(t, p) {
+			if slices.Contains(m.received(), read(1, 0, 5)) {
+				crossings++
+			}
 		}
-	}
-	var lost bool
-	m.setScript(func(r request) loopback.Response {
-		response := leavingOut(ownAddress, 2)(r)
-		response.Silent, lost = !lost, true
-		return response
+		var lost bool
+		m.setScript(func(r request) loopback.Response {
+			response := leavingOut(ownAddress, 2)(r)
+			response.Silent, lost = !lost, true
+			return response
+		})
+		for slowRead := false; !slowRead; {
+			for _, r := range nextUpdate(t, p) {
+				require.True(t, isRight(r) || isUnreachable(r), "%s is %v", r.Point.Name, r.Value)
+				slowRead = slowRead || r.Point.Name == "r1000"
+			}
+		}
 	})
-	for slowRead := false; !slowRead; {
-		for _, r := range nextUpdate(t, p) {
-			require.True(t, isRight(r) || isUnreachable(r), "%s is %v", r.Point.Name, r.Value)
-			slowRead = slowRead || r.Point.Name == "r1000"
-		}
-	}
 }
 
 func TestAValueBehindAGapIsNotTakenForItsLikeNeighbour(t *testing.T) {
@@ -166,25 +167,27 @@ func TestAScaleFactorBeyondAGap(t *testing.T) {
 		{Name: "power", Address: holding(0), ScaleFactor: "factor", Access: points.ReadWrite},
 		{Name: "factor", Address: holding(2), Type: points.Int16},
 	})}
-	var reads atomic.Int32
-	values := func(offset int) int { return []int{1234 + int(reads.Add(1))%3, 0, -1, 0, 0}[offset] }
 	for _, lacks := range [][]int{nil, {1}} {
+		var reads atomic.Int32
+		values := func(offset int) int { return []int{1234 + int(reads.Add(1))%3, 0, -1, 0, 0}[offset] }
 		t.Run(fmt.Sprint("lacking ", lacks), func(t *testing.T) {
-			m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, leavingOut(values, lacks...))
-			for _, cycle := range pollCycles(t, m, c, 3) {
-				power := cycle.readings[0]
-				require.Equal(t, "-1", cycle.readings[1].Value.String())
-				if lacks == nil {
-					require.InDelta(t, 123.5, power.Value.Float64(), 0.11)
-				} else {
-					require.Equal(t, poll.Refused, power.Quality)
-					require.ErrorContains(t, power.Err, "moves values")
+			testrig.OnVirtualTime(t, func(t *testing.T) {
+				m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, leavingOut(values, lacks...))
+				for _, cycle := range pollCycles(t, m, c, 3) {
+					power := cycle.readings[0]
+					require.Equal(t, "-1", cycle.readings[1].Value.String())
+					if lacks == nil {
+						require.InDelta(t, 123.5, power.Value.Float64(), 0.11)
+					} else {
+						require.Equal(t, poll.Refused, power.Quality)
+						require.ErrorContains(t, power.Err, "moves values")
+					}
 				}
-			}
-			m.received()
-			result, _ := poll.Write(t.Context(), m.link, c, "power", points.IntValue(100))
-			require.Equal(t, lacks != nil, result.Outcome == poll.WriteNotSent)
-			require.Equal(t, lacks != nil, len(writes(m.received())) == 0)
+				m.received()
+				result, _ := poll.Write(t.Context(), m.link, c, "power", points.IntValue(100))
+				require.Equal(t, lacks != nil, result.Outcome == poll.WriteNotSent)
+				require.Equal(t, lacks != nil, len(writes(m.received())) == 0)
+			})
 		})
 	}
 }

@@ -79,7 +79,8 @@ type meter struct {
 	log    []request
 }
 
-// newMeter serves Modbus TCP on a Unix socket, or else RTU on a pty.
+// newMeter serves Modbus TCP on a Unix socket, or else RTU on a pty. On virtual time
+// either is in memory.
 func newMeter(t testing.TB, o linux.Options, script func(request) loopback.Response) *meter {
 	m, serve := &meter{script: script}, loopback.Options{Link: loopback.PTY}
 	if o.Protocol == nil {

@@ -99,29 +99,30 @@ func TestAWriteIsNotVerifiedUnderAChangedHeader(t *testing.T) {
 }
 
 func TestAnIncompleteMapIsMadeAgainSoonAndAnyAfterAnOutage(t *testing.T) {
-	t.Parallel()
-	m := newMeter(t, linux.Options{ReplyTimeout: time.Minute, MaxBackoff: 20 * time.Millisecond}, nil)
-	var latest atomic.Pointer[points.Map]
-	latest.Store(mapOf(t, model(0, 1), model(10, 1)))
-	p := newPoller(t, poll.Options{})
-	d := add(t, p, m.link, poll.Config{
-		Map: mapOf(t, model(0, 1)).AsIncomplete("it is starting"), Every: time.Hour,
-		Remap: func(context.Context, *points.Map) (*points.Map, error) { return latest.Load(), nil },
-	})
-	has := func(names ...string) func() bool {
-		return func() bool {
-			return slices.EqualFunc(d.Readings(nil), names, func(r poll.Reading, name string) bool { return isRight(r) && r.Point.Name == name })
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{ReplyTimeout: time.Minute, MaxBackoff: 20 * time.Millisecond}, nil)
+		var latest atomic.Pointer[points.Map]
+		latest.Store(mapOf(t, model(0, 1), model(10, 1)))
+		p := newPoller(t, poll.Options{})
+		d := add(t, p, m.link, poll.Config{
+			Map: mapOf(t, model(0, 1)).AsIncomplete("it is starting"), Every: time.Hour,
+			Remap: func(context.Context, *points.Map) (*points.Map, error) { return latest.Load(), nil },
+		})
+		has := func(names ...string) func() bool {
+			return func() bool {
+				return slices.EqualFunc(d.Readings(nil), names, func(r poll.Reading, name string) bool { return isRight(r) && r.Point.Name == name })
+			}
 		}
-	}
-	testrig.Until(t, "the second model is found", has("r2", "r12"))
-	nextUpdate(t, p)
+		testrig.Until(t, "the second model is found", has("r2", "r12"))
+		nextUpdate(t, p)
 
-	latest.Store(mapOf(t, model(0, 1), model(20, 1)))
-	m.Vanish()
-	require.NoError(t, m.Return())
-	testrig.Until(t, "the third has taken its place", has("r2", "r22"))
-	updates := nextUpdate(t, p)
-	last := updates[len(updates)-1]
-	require.Equal(t, "r12", last.Point.Name)
-	require.ErrorIs(t, last.Err, poll.ErrMoved)
+		latest.Store(mapOf(t, model(0, 1), model(20, 1)))
+		m.Vanish()
+		require.NoError(t, m.Return())
+		testrig.Until(t, "the third has taken its place", has("r2", "r22"))
+		updates := nextUpdate(t, p)
+		last := updates[len(updates)-1]
+		require.Equal(t, "r12", last.Point.Name)
+		require.ErrorIs(t, last.Err, poll.ErrMoved)
+	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/points"
@@ -90,24 +91,25 @@ func TestUndeclaredLimitsAreLearnedOnASerialLine(t *testing.T) {
 	u := rules{holes: []int{54, 68, 90, 210, 246}, maxRead: 40}
 	for _, refusal := range []string{"exception", "silence"} {
 		t.Run(refusal, func(t *testing.T) {
-			t.Parallel()
-			m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: 150 * time.Millisecond}, func(r request) loopback.Response {
-				// The driver itself leaves one of the two gaps between frames.
-				const gap = 35 * time.Second / 9600
-				response := u.byException(r)
-				if response.Delay = lineTime(r.Count) - gap; !u.allow(r) {
-					response.Delay, response.Silent = lineTime(0)-gap, refusal == "silence"
+			testrig.OnVirtualTime(t, func(t *testing.T) {
+				m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: 150 * time.Millisecond}, func(r request) loopback.Response {
+					// The driver itself leaves one of the two gaps between frames.
+					const gap = 35 * time.Second / 9600
+					response := u.byException(r)
+					if response.Delay = lineTime(r.Count) - gap; !u.allow(r) {
+						response.Delay, response.Silent = lineTime(0)-gap, refusal == "silence"
+					}
+					return response
+				})
+				cycles := pollCycles(t, m, poll.Config{Map: mapOf(t, wide(offsets)), Retries: 1}, 10)
+				wire := requireLearned(t, cycles, u, offsets)
+				require.EqualValues(t, 1, m.link.Snapshot().Generation, "the trials made the driver reopen the link")
+				var took []time.Duration
+				for _, c := range cycles {
+					took = append(took, c.took.Round(time.Millisecond))
 				}
-				return response
+				t.Logf("the optimum is %v and the plan %v on the wire; the cycles took %v", u.optimum(offsets), wire, took)
 			})
-			cycles := pollCycles(t, m, poll.Config{Map: mapOf(t, wide(offsets)), Retries: 1}, 10)
-			wire := requireLearned(t, cycles, u, offsets)
-			require.EqualValues(t, 1, m.link.Snapshot().Generation, "the trials made the driver reopen the link")
-			var took []time.Duration
-			for _, c := range cycles {
-				took = append(took, c.took.Round(time.Millisecond))
-			}
-			t.Logf("the optimum is %v and the plan %v on the wire; the cycles took %v", u.optimum(offsets), wire, took)
 		})
 	}
 }
@@ -172,25 +174,26 @@ func TestABadRowCostsOneValueUntilItIsMended(t *testing.T) {
 	for _, bad := range []int{0, 7} {
 		for _, silence := range []bool{false, true} {
 			t.Run(fmt.Sprint(bad, silence), func(t *testing.T) {
-				t.Parallel()
-				m := newMeter(t, linux.Options{ReplyTimeout: 150 * time.Millisecond}, func(r request) loopback.Response {
-					response := rules{holes: []int{bad}, maxRead: 125}.byException(r)
-					response.Silent = silence && r.touches(bad)
-					return response
+				testrig.OnVirtualTime(t, func(t *testing.T) {
+					m := newMeter(t, linux.Options{ReplyTimeout: 150 * time.Millisecond}, func(r request) loopback.Response {
+						response := rules{holes: []int{bad}, maxRead: 125}.byException(r)
+						response.Silent = silence && r.touches(bad)
+						return response
+					})
+					d := add(t, newPoller(t, poll.Options{}), m.link, poll.Config{Map: mapOf(t, at(run(0, 12, 1)...)), Every: 10 * time.Millisecond})
+					await(t, d, "right, but for the bad one", func(r poll.Reading) bool {
+						if int(r.Point.Address.Offset) == bad {
+							return r.Quality == poll.Refused && r.Value.IsNone() && r.Err != nil
+						}
+						return isRight(r)
+					})
+					m.setScript(nil)
+					await(t, d, "right", isRight)
+					awaitCycles(t, d, 2)
+					m.received()
+					awaitCycles(t, d, 2)
+					require.Equal(t, 12, m.received()[0].Count, "it is read in one piece again")
 				})
-				d := add(t, newPoller(t, poll.Options{}), m.link, poll.Config{Map: mapOf(t, at(run(0, 12, 1)...)), Every: 10 * time.Millisecond})
-				await(t, d, "right, but for the bad one", func(r poll.Reading) bool {
-					if int(r.Point.Address.Offset) == bad {
-						return r.Quality == poll.Refused && r.Value.IsNone() && r.Err != nil
-					}
-					return isRight(r)
-				})
-				m.setScript(nil)
-				await(t, d, "right", isRight)
-				awaitCycles(t, d, 2)
-				m.received()
-				awaitCycles(t, d, 2)
-				require.Equal(t, 12, m.received()[0].Count, "it is read in one piece again")
 			})
 		}
 	}
@@ -227,19 +230,20 @@ func TestFaultsTeachNothing(t *testing.T) {
 	}
 	for name, fault := range faults {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			m := newMeter(t, linux.Options{ReplyTimeout: 100 * time.Millisecond}, fault)
-			d := add(t, newPoller(t, poll.Options{}), m.link, poll.Config{Map: mapOf(t, at(0, 1, 4, 5, 8, 9)), Every: 10 * time.Millisecond})
-			awaitCycles(t, d, 5)
-			for _, r := range d.Readings(nil) {
-				require.True(t, isUnreachable(r), "%+v", r)
-			}
-			m.setScript(nil)
-			await(t, d, "right", isRight)
-			awaitCycles(t, d, 2)
-			m.received()
-			awaitCycles(t, d, 3)
-			require.True(t, slices.ContainsFunc(m.received(), func(r request) bool { return r.Count == 10 }))
+			testrig.OnVirtualTime(t, func(t *testing.T) {
+				m := newMeter(t, linux.Options{ReplyTimeout: 100 * time.Millisecond}, fault)
+				d := add(t, newPoller(t, poll.Options{}), m.link, poll.Config{Map: mapOf(t, at(0, 1, 4, 5, 8, 9)), Every: 10 * time.Millisecond})
+				awaitCycles(t, d, 5)
+				for _, r := range d.Readings(nil) {
+					require.True(t, isUnreachable(r), "%+v", r)
+				}
+				m.setScript(nil)
+				await(t, d, "right", isRight)
+				awaitCycles(t, d, 2)
+				m.received()
+				awaitCycles(t, d, 3)
+				require.True(t, slices.ContainsFunc(m.received(), func(r request) bool { return r.Count == 10 }))
+			})
 		})
 	}
 }
@@ -257,19 +261,20 @@ func TestSilenceThatAConverterReportsIsLearnedFrom(t *testing.T) {
 }
 
 func TestOneLostReplyOrPassingExceptionTeachesNothing(t *testing.T) {
-	t.Parallel()
-	for _, silence := range []bool{false, true} {
-		var requests atomic.Int32
-		m := newMeter(t, linux.Options{ReplyTimeout: 300 * time.Millisecond}, func(r request) (response loopback.Response) {
-			if requests.Add(1) == 1 {
-				response = exception(r, modbus.ServerDeviceFailure)
-				response.Silent = silence
-			}
-			return response
-		})
-		cycles := pollCycles(t, m, poll.Config{Map: mapOf(t, at(0, 1, 4, 5, 9))}, 4)
-		require.Equal(t, 10, steadyRequests(t, cycles)[0].Count)
-	}
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		for _, silence := range []bool{false, true} {
+			var requests atomic.Int32
+			m := newMeter(t, linux.Options{ReplyTimeout: 300 * time.Millisecond}, func(r request) (response loopback.Response) {
+				if requests.Add(1) == 1 {
+					response = exception(r, modbus.ServerDeviceFailure)
+					response.Silent = silence
+				}
+				return response
+			})
+			cycles := pollCycles(t, m, poll.Config{Map: mapOf(t, at(0, 1, 4, 5, 9))}, 4)
+			require.Equal(t, 10, steadyRequests(t, cycles)[0].Count)
+		}
+	})
 }
 
 func TestStatedLimitsAndReservedRowsHoldForTrialsToo(t *testing.T) {

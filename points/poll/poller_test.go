@@ -88,19 +88,20 @@ func TestRemovedDevicesLeaveTheOthersUpdates(t *testing.T) {
 }
 
 func TestRetriesAreOnRequest(t *testing.T) {
-	t.Parallel()
-	for retries, want := range []poll.Quality{poll.Unreachable, poll.Unreachable, poll.Good} {
-		var requests atomic.Int32
-		m := newMeter(t, linux.Options{}, func(r request) loopback.Response {
-			if r == read(1, 5, 1) && requests.Add(1) <= 2 { // the others are fences
-				return exception(r, modbus.GatewayPathUnavailable)
-			}
-			return loopback.Response{}
-		})
-		c := pollCycles(t, m, poll.Config{Map: mapOf(t, at(5)), Retries: retries}, 1)[0]
-		require.Equal(t, want, c.readings[0].Quality)
-		require.EqualValues(t, retries+1, requests.Load())
-	}
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		for retries, want := range []poll.Quality{poll.Unreachable, poll.Unreachable, poll.Good} {
+			var requests atomic.Int32
+			m := newMeter(t, linux.Options{}, func(r request) loopback.Response {
+				if r == read(1, 5, 1) && requests.Add(1) <= 2 { // the others are fences
+					return exception(r, modbus.GatewayPathUnavailable)
+				}
+				return loopback.Response{}
+			})
+			c := pollCycles(t, m, poll.Config{Map: mapOf(t, at(5)), Retries: retries}, 1)[0]
+			require.Equal(t, want, c.readings[0].Quality)
+			require.EqualValues(t, retries+1, requests.Load())
+		}
+	})
 }
 
 func TestALostLinkEndsEveryValueAndItsReturnBringsThemBack(t *testing.T) {
@@ -118,19 +119,20 @@ func TestALostLinkEndsEveryValueAndItsReturnBringsThemBack(t *testing.T) {
 }
 
 func TestAnOutageBetweenTwoCyclesIsSeenAndSoIsItsEnd(t *testing.T) {
-	t.Parallel()
-	m := newMeter(t, linux.Options{ReplyTimeout: 200 * time.Millisecond, MaxBackoff: 100 * time.Millisecond}, nil)
-	p := newPoller(t, poll.Options{})
-	add(t, p, m.link, poll.Config{Map: mapOf(t, at(0)), Every: time.Hour, Retries: 100})
-	require.True(t, isRight(nextUpdate(t, p)[0]))
-	m.Vanish()
-	lost := nextUpdate(t, p)[0]
-	require.Equal(t, poll.Unreachable, lost.Quality)
-	require.ErrorIs(t, lost.Err, core.ErrLinkDown)
-	require.NoError(t, m.Return())
-	start := time.Now()
-	require.True(t, isRight(nextUpdate(t, p)[0]))
-	require.Less(t, time.Since(start), 25*time.Second, "it was not read until the usual retry")
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{ReplyTimeout: 200 * time.Millisecond, MaxBackoff: 100 * time.Millisecond}, nil)
+		p := newPoller(t, poll.Options{})
+		add(t, p, m.link, poll.Config{Map: mapOf(t, at(0)), Every: time.Hour, Retries: 100})
+		require.True(t, isRight(nextUpdate(t, p)[0]))
+		m.Vanish()
+		lost := nextUpdate(t, p)[0]
+		require.Equal(t, poll.Unreachable, lost.Quality)
+		require.ErrorIs(t, lost.Err, core.ErrLinkDown)
+		require.NoError(t, m.Return())
+		start := time.Now()
+		require.True(t, isRight(nextUpdate(t, p)[0]))
+		require.Less(t, time.Since(start), 25*time.Second, "it was not read until the usual retry")
+	})
 }
 
 func TestAValueWithTheLongestPeriodDoesNotExpire(t *testing.T) {
@@ -145,18 +147,19 @@ func TestAValueWithTheLongestPeriodDoesNotExpire(t *testing.T) {
 }
 
 func TestAValueExpiresWhenItsReadsAreNotMade(t *testing.T) {
-	t.Parallel()
-	m := newMeter(t, linux.Options{ReplyTimeout: 250 * time.Millisecond, Deadline: time.Hour}, nil)
-	p := newPoller(t, poll.Options{})
-	d := add(t, p, m.link, poll.Config{Map: mapOf(t, at(0)), Every: 10 * time.Millisecond})
-	require.True(t, isRight(nextUpdate(t, p)[0]))
-	require.NoError(t, m.link.Exclusive(t.Context(), func(doer core.Doer) error {
-		err := modbus.NewClient(doer, 1).WriteRegister(t.Context(), 50, 1)
-		await(t, d, "unreachable", isUnreachable)
-		require.ErrorContains(t, nextUpdate(t, p)[0].Err, "overdue")
-		return err
-	}))
-	await(t, d, "right", isRight)
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{ReplyTimeout: 250 * time.Millisecond, Deadline: time.Hour}, nil)
+		p := newPoller(t, poll.Options{})
+		d := add(t, p, m.link, poll.Config{Map: mapOf(t, at(0)), Every: 10 * time.Millisecond})
+		require.True(t, isRight(nextUpdate(t, p)[0]))
+		require.NoError(t, m.link.Exclusive(t.Context(), func(doer core.Doer) error {
+			err := modbus.NewClient(doer, 1).WriteRegister(t.Context(), 50, 1)
+			await(t, d, "unreachable", isUnreachable)
+			require.ErrorContains(t, nextUpdate(t, p)[0].Err, "overdue")
+			return err
+		}))
+		await(t, d, "right", isRight)
+	})
 }
 
 // A busy device can drop a request and answer the one before.
@@ -164,18 +167,19 @@ func TestALateReplyIsNeitherStoredNorLearnedFrom(t *testing.T) {
 	t.Parallel()
 	for name, late := range map[string][]byte{"value": {3, 2, 0xde, 0xad}, "exception": {0x83, 2}} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			var requests int
-			m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: 200 * time.Millisecond}, func(request) loopback.Response {
-				if requests++; requests == 4 {
-					return loopback.Response{Payload: late}
-				}
-				return loopback.Response{Silent: requests == 3}
+			testrig.OnVirtualTime(t, func(t *testing.T) {
+				var requests int
+				m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: 200 * time.Millisecond}, func(request) loopback.Response {
+					if requests++; requests == 4 {
+						return loopback.Response{Payload: late}
+					}
+					return loopback.Response{Silent: requests == 3}
+				})
+				cycles := pollCycles(t, m, poll.Config{Map: mapOf(t, at(0, 1000)), Cost: points.SerialCost(9600, 10, 0)}, 2)
+				require.True(t, isUnreachable(cycles[1].readings[0]))
+				require.True(t, isRight(cycles[1].readings[1]), "%+v", cycles[1].readings[1])
+				require.Positive(t, m.link.Snapshot().Fences)
 			})
-			cycles := pollCycles(t, m, poll.Config{Map: mapOf(t, at(0, 1000)), Cost: points.SerialCost(9600, 10, 0)}, 2)
-			require.True(t, isUnreachable(cycles[1].readings[0]))
-			require.True(t, isRight(cycles[1].readings[1]), "%+v", cycles[1].readings[1])
-			require.Positive(t, m.link.Snapshot().Fences)
 		})
 	}
 }
@@ -183,13 +187,13 @@ func TestALateReplyIsNeitherStoredNorLearnedFrom(t *testing.T) {
 // Each reply holds its address and when its request came, so a reading shows whose it is
 // and how old.
 func TestNoReadingIsAnothersOrStaleOnABadLink(t *testing.T) {
+	t.Parallel()
 	const timeout = 40 * time.Millisecond
-	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		for name, protocol := range map[string]linux.Options{"tcp": {}, "rtu": {Protocol: modbus.RTU{}}} {
-			t.Run(name, func(t *testing.T) {
-				t.Parallel()
+	for name, protocol := range map[string]linux.Options{"tcp": {}, "rtu": {Protocol: modbus.RTU{}}} {
+		t.Run(name, func(t *testing.T) {
+			testrig.OnVirtualTime(t, func(t *testing.T) {
 				var requests int
-				protocol.Backend, protocol.ReplyTimeout = b, timeout
+				protocol.ReplyTimeout = timeout
 				m := newMeter(t, protocol, func(r request) loopback.Response {
 					requests++
 					response := loopback.Response{Payload: []byte{3, 4, 0, byte(r.Start.Offset / 1000), byte(requests >> 8), byte(requests)}}
@@ -220,8 +224,8 @@ func TestNoReadingIsAnothersOrStaleOnABadLink(t *testing.T) {
 				require.Greater(t, good, uint64(40))
 				require.Less(t, good, uint64(160))
 			})
-		}
-	})
+		})
+	}
 }
 
 func TestDevicesComeAndGoWhileItRuns(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/devsdk/devsdk/internal/testdevice"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/proto/modbus"
@@ -103,13 +104,11 @@ func TestASetPointIsVerifiedWhileAReplyIsOwed(t *testing.T) {
 
 // The unit ignores the driver's fences as it does the bad point, so most checks go unsent.
 func TestASilentPointIsIsolatedOnAUnitThatIgnoresFences(t *testing.T) {
-	onlyGood := func(request []byte) bool { return slices.Equal(request, []byte{3, 0, 200, 0, 1}) }
-	testdevice.Cases{"rtu": {Protocol: modbus.RTU{}, Knows: onlyGood}}.Run(t, func(t *testing.T, b linux.Backend, d *testdevice.Device) {
-		link := testrig.Open(t, d.Address(), linux.Options{
-			Backend: b, Protocol: modbus.RTU{}, ReplyTimeout: testdevice.Timeout, Hold: testdevice.Timeouts(0.1),
-		})
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		o := linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: testdevice.Timeout, Hold: testdevice.Timeouts(0.1)}
+		m := newMeter(t, o, func(r request) loopback.Response { return loopback.Response{Silent: r != read(1, 200, 1)} })
 		p := newPoller(t, poll.Options{EveryReading: true})
-		add(t, p, link, poll.Config{Map: mapOf(t, at(200, 400)), Every: poll.BackToBack})
+		add(t, p, m.link, poll.Config{Map: mapOf(t, at(200, 400)), Every: poll.BackToBack})
 		ctx, cancel := context.WithTimeout(t.Context(), 3*testrig.Patience)
 		defer cancel()
 		for _, readings := range p.Updates(ctx) {

@@ -47,9 +47,9 @@ func every(period time.Duration, list []points.Point) []points.Point {
 }
 
 func TestEveryBlockIsReadEquallyOftenOnAFullBus(t *testing.T) {
-	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
 		for _, period := range []time.Duration{5 * time.Millisecond, poll.BackToBack} {
-			m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, Backend: b, ReplyTimeout: time.Minute}, slow)
+			m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: time.Minute}, slow)
 			p := newPoller(t, poll.Options{})
 			var d *poll.Device
 			for unit := range uint8(3) {
@@ -71,15 +71,16 @@ func TestEveryBlockIsReadEquallyOftenOnAFullBus(t *testing.T) {
 }
 
 func TestPeriodsStretchInProportion(t *testing.T) {
-	t.Parallel()
-	m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, slow)
-	p := newPoller(t, poll.Options{})
-	add(t, p, m.link, poll.Config{Unit: 1, Map: mapOf(t, every(time.Millisecond, at(0)), every(4*time.Millisecond, at(1000, 2000)))})
-	awaitCycles(t, add(t, p, m.link, poll.Config{Unit: 2, Map: mapOf(t, at(0)), Every: 2 * time.Millisecond}), 2)
-	counts := countNext(t, m, 240)
-	for r, want := range map[request]int{read(1, 0, 1): 120, read(2, 0, 1): 60, read(1, 1000, 1): 30, read(1, 2000, 1): 30} {
-		require.InDelta(t, want, counts[r], 3, "%v", counts)
-	}
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, slow)
+		p := newPoller(t, poll.Options{})
+		add(t, p, m.link, poll.Config{Unit: 1, Map: mapOf(t, every(time.Millisecond, at(0)), every(4*time.Millisecond, at(1000, 2000)))})
+		awaitCycles(t, add(t, p, m.link, poll.Config{Unit: 2, Map: mapOf(t, at(0)), Every: 2 * time.Millisecond}), 2)
+		counts := countNext(t, m, 240)
+		for r, want := range map[request]int{read(1, 0, 1): 120, read(2, 0, 1): 60, read(1, 1000, 1): 30, read(1, 2000, 1): 30} {
+			require.InDelta(t, want, counts[r], 3, "%v", counts)
+		}
+	})
 }
 
 func TestPointsThatAreDueTogetherShareARead(t *testing.T) {
@@ -92,44 +93,48 @@ func TestPointsThatAreDueTogetherShareARead(t *testing.T) {
 }
 
 func TestBackToBackLeavesRoomForOtherPeriods(t *testing.T) {
-	t.Parallel()
-	m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, slow)
-	add(t, newPoller(t, poll.Options{}), m.link, poll.Config{Map: mapOf(t, at(0), every(30*time.Millisecond, at(1000))), Every: poll.BackToBack})
-	counts := countNext(t, m, 100)
-	require.GreaterOrEqual(t, counts[read(1, 1000, 1)], 5)
-	require.GreaterOrEqual(t, counts[read(1, 0, 1)], 5)
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, slow)
+		add(t, newPoller(t, poll.Options{}), m.link, poll.Config{Map: mapOf(t, at(0), every(30*time.Millisecond, at(1000))), Every: poll.BackToBack})
+		counts := countNext(t, m, 100)
+		require.GreaterOrEqual(t, counts[read(1, 1000, 1)], 5)
+		require.GreaterOrEqual(t, counts[read(1, 0, 1)], 5)
+	})
 }
 
 func TestBackToBackIsNotStarvedByPeriodsThatFillTheLink(t *testing.T) {
-	t.Parallel()
-	m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, slow)
-	d := add(t, newPoller(t, poll.Options{}), m.link, poll.Config{Map: mapOf(t, at(0), every(time.Millisecond, at(1000))), Every: poll.BackToBack})
-	awaitCycles(t, d, 12)
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, slow)
+		d := add(t, newPoller(t, poll.Options{}), m.link, poll.Config{Map: mapOf(t, at(0), every(time.Millisecond, at(1000))), Every: poll.BackToBack})
+		awaitCycles(t, d, 12)
+	})
 }
 
 func TestAPeriodIsNeverCutShort(t *testing.T) {
-	t.Parallel()
-	m := newMeter(t, linux.Options{}, nil)
-	start := time.Now()
-	awaitCycles(t, add(t, newPoller(t, poll.Options{}), m.link, poll.Config{Map: mapOf(t, at(0)), Every: 50 * time.Millisecond}), 5)
-	require.GreaterOrEqual(t, time.Since(start), 200*time.Millisecond)
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{}, nil)
+		start := time.Now()
+		awaitCycles(t, add(t, newPoller(t, poll.Options{}), m.link, poll.Config{Map: mapOf(t, at(0)), Every: 50 * time.Millisecond}), 5)
+		require.GreaterOrEqual(t, time.Since(start), 200*time.Millisecond)
+	})
 }
 
 func TestAnAbsentUnitLeavesTheBusToTheOthersAndIsFoundWhenItReturns(t *testing.T) {
-	t.Parallel()
-	o := linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: 100 * time.Millisecond, ProbeEvery: 500 * time.Millisecond}
-	m := newMeter(t, o, func(r request) loopback.Response { return loopback.Response{Silent: r.unit == 2} })
-	p, blocks := newPoller(t, poll.Options{}), mapOf(t, at(run(0, 6, 1000)...))
-	absent := add(t, p, m.link, poll.Config{Unit: 2, Map: blocks, Every: poll.BackToBack})
-	present := add(t, p, m.link, poll.Config{Unit: 1, Map: blocks, Every: poll.BackToBack})
-	awaitCycles(t, absent, 2)
-	await(t, absent, "unreachable", isUnreachable)
-	await(t, present, "right", isRight)
-	var wasted int
-	for r, n := range countNext(t, m, 100) {
-		wasted += n * int(r.unit-1)
-	}
-	require.Less(t, wasted, 20)
-	m.setScript(nil)
-	await(t, absent, "right", isRight)
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		o := linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: 100 * time.Millisecond, ProbeEvery: 500 * time.Millisecond}
+		m := newMeter(t, o, func(r request) loopback.Response { return loopback.Response{Silent: r.unit == 2} })
+		p, blocks := newPoller(t, poll.Options{}), mapOf(t, at(run(0, 6, 1000)...))
+		absent := add(t, p, m.link, poll.Config{Unit: 2, Map: blocks, Every: poll.BackToBack})
+		present := add(t, p, m.link, poll.Config{Unit: 1, Map: blocks, Every: poll.BackToBack})
+		awaitCycles(t, absent, 2)
+		await(t, absent, "unreachable", isUnreachable)
+		await(t, present, "right", isRight)
+		var wasted int
+		for r, n := range countNext(t, m, 100) {
+			wasted += n * int(r.unit-1)
+		}
+		require.Less(t, wasted, 20)
+		m.setScript(nil)
+		await(t, absent, "right", isRight)
+	})
 }

@@ -71,22 +71,23 @@ func TestEachOutcomeOfAWrite(t *testing.T) {
 		"no such point":   {"limits", 1, nil, poll.WriteNotSent, "no point"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			m := newMeter(t, linux.Options{ReplyTimeout: 300 * time.Millisecond}, c.script)
-			result, err := poll.Write(t.Context(), m.link, settings(t), c.point, points.FloatValue(c.value))
-			require.Equal(t, c.want, result.Outcome, "%v", err)
-			if c.cause == "" {
-				require.NoError(t, err)
-			} else {
-				require.ErrorContains(t, err, c.cause)
-			}
-			if log := m.received(); c.want == poll.WriteNotSent {
-				require.ErrorIs(t, err, core.ErrInvalid)
-				require.Empty(t, log)
-			} else {
-				require.False(t, slices.ContainsFunc(log, func(r request) bool { return !r.isWrite() && r.touches(100) }))
-				require.Len(t, writes(log), 1)
-			}
+			testrig.OnVirtualTime(t, func(t *testing.T) {
+				m := newMeter(t, linux.Options{ReplyTimeout: 300 * time.Millisecond}, c.script)
+				result, err := poll.Write(t.Context(), m.link, settings(t), c.point, points.FloatValue(c.value))
+				require.Equal(t, c.want, result.Outcome, "%v", err)
+				if c.cause == "" {
+					require.NoError(t, err)
+				} else {
+					require.ErrorContains(t, err, c.cause)
+				}
+				if log := m.received(); c.want == poll.WriteNotSent {
+					require.ErrorIs(t, err, core.ErrInvalid)
+					require.Empty(t, log)
+				} else {
+					require.False(t, slices.ContainsFunc(log, func(r request) bool { return !r.isWrite() && r.touches(100) }))
+					require.Len(t, writes(log), 1)
+				}
+			})
 		})
 	}
 }
@@ -94,40 +95,42 @@ func TestEachOutcomeOfAWrite(t *testing.T) {
 // The meter drops the write. It answers the read-back with what it owed to an earlier read,
 // which happens to be the value that was written.
 func TestAWriteIsNotVerifiedByADoubtfulReply(t *testing.T) {
-	t.Parallel()
-	m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: time.Second, Hold: time.Millisecond}, nil)
-	c := modbus.NewClient(m.link, 1)
-	require.NoError(t, c.ReadHolding(t.Context(), 10, make([]uint16, 1)))
-	script := []loopback.Response{{Silent: true}, {Silent: true}, {Payload: []byte{3, 2, 0, 10}}}
-	m.setScript(func(request) (response loopback.Response) {
-		if len(script) > 0 {
-			response, script = script[0], script[1:]
-		}
-		return response
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: time.Second, Hold: time.Millisecond}, nil)
+		c := modbus.NewClient(m.link, 1)
+		require.NoError(t, c.ReadHolding(t.Context(), 10, make([]uint16, 1)))
+		script := []loopback.Response{{Silent: true}, {Silent: true}, {Payload: []byte{3, 2, 0, 10}}}
+		m.setScript(func(request) (response loopback.Response) {
+			if len(script) > 0 {
+				response, script = script[0], script[1:]
+			}
+			return response
+		})
+		require.ErrorIs(t, c.ReadHolding(t.Context(), 10, make([]uint16, 1)), core.ErrNoReply)
+		result, _ := poll.Write(t.Context(), m.link, settings(t), "limit", points.IntValue(1))
+		require.Equal(t, poll.Result{Outcome: poll.WriteUnknown, Value: points.IntValue(0)}, result)
+		require.Positive(t, m.link.Snapshot().Doubtful)
 	})
-	require.ErrorIs(t, c.ReadHolding(t.Context(), 10, make([]uint16, 1)), core.ErrNoReply)
-	result, _ := poll.Write(t.Context(), m.link, settings(t), "limit", points.IntValue(1))
-	require.Equal(t, poll.Result{Outcome: poll.WriteUnknown, Value: points.IntValue(0)}, result)
-	require.Positive(t, m.link.Snapshot().Doubtful)
 }
 
 func TestAWriteIsNotRefusedByADoubtfulException(t *testing.T) {
-	t.Parallel()
-	var writes int
-	m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: time.Second, Hold: time.Millisecond}, func(r request) loopback.Response {
-		if !r.isWrite() {
-			return loopback.Response{}
-		}
-		writes++
-		if writes == 1 {
-			return loopback.Response{Silent: true}
-		}
-		return exception(r, modbus.IllegalDataValue)
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		var writes int
+		m := newMeter(t, linux.Options{Protocol: modbus.RTU{}, ReplyTimeout: time.Second, Hold: time.Millisecond}, func(r request) loopback.Response {
+			if !r.isWrite() {
+				return loopback.Response{}
+			}
+			writes++
+			if writes == 1 {
+				return loopback.Response{Silent: true}
+			}
+			return exception(r, modbus.IllegalDataValue)
+		})
+		require.ErrorIs(t, modbus.NewClient(m.link, 1).WriteRegister(t.Context(), 7, 7), core.ErrNoReply)
+		result, err := poll.Write(t.Context(), m.link, settings(t), "limit", points.IntValue(1))
+		require.Equal(t, poll.WriteUnknown, result.Outcome)
+		require.ErrorIs(t, err, core.ErrDoubtful)
 	})
-	require.ErrorIs(t, modbus.NewClient(m.link, 1).WriteRegister(t.Context(), 7, 7), core.ErrNoReply)
-	result, err := poll.Write(t.Context(), m.link, settings(t), "limit", points.IntValue(1))
-	require.Equal(t, poll.WriteUnknown, result.Outcome)
-	require.ErrorIs(t, err, core.ErrDoubtful)
 }
 
 func TestAWriteDoesNotWaitForALinkThatIsDown(t *testing.T) {
@@ -159,23 +162,24 @@ func TestWritersOfOneRegistersBitsDoNotUndoEachOther(t *testing.T) {
 }
 
 func TestAWriteUsesTheCurrentScaleFactorAndRenewsTheReadings(t *testing.T) {
-	t.Parallel()
-	m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, nil)
-	d := add(t, newPoller(t, poll.Options{}), m.link, settings(t))
-	await(t, d, "good", func(r poll.Reading) bool { return r.Quality == poll.Good })
-	require.NoError(t, m.Holding(1).Set(3, 0xffff))
-	_, err := d.Write(t.Context(), "power", points.IntValue(5000))
-	require.NoError(t, err)
-	require.EqualValues(t, 50000, m.Holding(1).Get(2))
-	r, err := d.Reading("power")
-	require.NoError(t, err)
-	require.Equal(t, points.IntValue(5000), r.Value)
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, nil)
+		d := add(t, newPoller(t, poll.Options{}), m.link, settings(t))
+		await(t, d, "good", func(r poll.Reading) bool { return r.Quality == poll.Good })
+		require.NoError(t, m.Holding(1).Set(3, 0xffff))
+		_, err := d.Write(t.Context(), "power", points.IntValue(5000))
+		require.NoError(t, err)
+		require.EqualValues(t, 50000, m.Holding(1).Get(2))
+		r, err := d.Reading("power")
+		require.NoError(t, err)
+		require.Equal(t, points.IntValue(5000), r.Value)
 
-	m.setScript(func(r request) loopback.Response { return exception(r, modbus.GatewayTargetFailed) })
-	result, _ := d.Write(t.Context(), "limit", points.IntValue(1))
-	require.Equal(t, poll.WriteUnknown, result.Outcome)
-	r, _ = d.Reading("limit")
-	require.True(t, isUnreachable(r), "the old value may be wrong now")
+		m.setScript(func(r request) loopback.Response { return exception(r, modbus.GatewayTargetFailed) })
+		result, _ := d.Write(t.Context(), "limit", points.IntValue(1))
+		require.Equal(t, poll.WriteUnknown, result.Outcome)
+		r, _ = d.Reading("limit")
+		require.True(t, isUnreachable(r), "the old value may be wrong now")
+	})
 }
 
 func TestWriteMultipleUsesFunctions15And16(t *testing.T) {
@@ -201,23 +205,24 @@ func TestAWriteFromACallbackIsRefused(t *testing.T) {
 }
 
 func TestAPollThatAWriteOvertakesDoesNotBringTheOldValueBack(t *testing.T) {
-	t.Parallel()
-	asked := make(chan struct{})
-	m := newMeter(t, linux.Options{Window: 4, ReplyTimeout: time.Minute}, func(request) (response loopback.Response) {
-		select {
-		case <-asked:
-		default:
-			close(asked)
-			response.Delay = 500 * time.Millisecond
-		}
-		return response
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		asked := make(chan struct{})
+		m := newMeter(t, linux.Options{Window: 4, ReplyTimeout: time.Minute}, func(request) (response loopback.Response) {
+			select {
+			case <-asked:
+			default:
+				close(asked)
+				response.Delay = 500 * time.Millisecond
+			}
+			return response
+		})
+		c := settings(t)
+		c.Only = func(p *points.Point) bool { return p.Name == "limit" }
+		d := add(t, newPoller(t, poll.Options{}), m.link, c)
+		<-asked
+		_, err := d.Write(t.Context(), "limit", points.IntValue(5))
+		require.NoError(t, err)
+		testrig.Until(t, "the first cycle has ended", func() bool { return d.Status().Cycles > 0 })
+		require.Equal(t, "5", d.Readings(nil)[0].Value.String())
 	})
-	c := settings(t)
-	c.Only = func(p *points.Point) bool { return p.Name == "limit" }
-	d := add(t, newPoller(t, poll.Options{}), m.link, c)
-	<-asked
-	_, err := d.Write(t.Context(), "limit", points.IntValue(5))
-	require.NoError(t, err)
-	testrig.Until(t, "the first cycle has ended", func() bool { return d.Status().Cycles > 0 })
-	require.Equal(t, "5", d.Readings(nil)[0].Value.String())
 }
