@@ -133,8 +133,8 @@ func TestFailedPollsAreElevenAndDoNotFillTheLog(t *testing.T) {
 
 // A converter's exception 11 starts a hold without a timeout to wait for.
 func TestAHeldUnitBlocksNoOther(t *testing.T) {
-	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		s := newSite(t, b, modbus.TCP{}, func(_ *site, c *config) { c.Device.Quirks.HoldUnits = true })
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		s := newSite(t, linux.Virtual, modbus.TCP{}, func(_ *site, c *config) { c.Device.Quirks.HoldUnits = true })
 		s.dial().ask(9, read(absent), refused(3, modbus.GatewayTargetFailed))
 		for range 5 {
 			s.dial().send(1, 9, read(1))
@@ -223,8 +223,8 @@ func TestARefusedBroadcastIsLoggedWithItsRemedy(t *testing.T) {
 }
 
 func TestOnlyPlainReadsAreRetried(t *testing.T) {
-	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
-		s := newSite(t, b, modbus.TCP{}, func(_ *site, c *config) { c.Retries, c.Device.ReplyTimeout = 4, 2*time.Second })
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		s := newSite(t, linux.Virtual, modbus.TCP{}, func(_ *site, c *config) { c.Retries, c.Device.ReplyTimeout = 4, 2*time.Second })
 		c := s.dial()
 		c.ask(1, read(flaky), value(flaky))
 		require.Equal(t, uint64(4), s.Snapshot().Retries)
@@ -239,10 +239,11 @@ func TestOnlyPlainReadsAreRetried(t *testing.T) {
 
 // Exception 6 would say that the device had not seen the request.
 func TestARetryThatRunsOutOfTimeKeepsTheFirstFailure(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, linux.Auto, modbus.TCP{}, func(_ *site, c *config) {
-		c.Retries, c.Deadline, c.Device.Quirks.HoldUnits = 1, 2*time.Second, true
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		s := newSite(t, linux.Virtual, modbus.TCP{}, func(_ *site, c *config) {
+			c.Retries, c.Deadline, c.Device.Quirks.HoldUnits = 1, 2*time.Second, true
+		})
+		s.dial().ask(1, read(absent), refused(3, modbus.GatewayTargetFailed))
+		require.Equal(t, 1, s.count(absent))
 	})
-	s.dial().ask(1, read(absent), refused(3, modbus.GatewayTargetFailed))
-	require.Equal(t, 1, s.count(absent))
 }

@@ -4,7 +4,6 @@ package gateway
 
 import (
 	"context"
-	"net"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -95,7 +94,7 @@ func TestAWriteThatIsDoneAfterItsTimeoutEmptiesTheCacheAgain(t *testing.T) {
 		require.NoError(t, err)
 		defer conn.Close()
 		require.NoError(t, conn.SetDeadline(time.Now().Add(testrig.Patience)))
-		far, c := &caller{conn.(*net.TCPConn), t}, s.dial()
+		far, c := &caller{conn, t}, s.dial()
 		next := func() frame {
 			f, err := readFrame(far)
 			require.NoError(t, err)

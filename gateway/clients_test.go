@@ -3,6 +3,7 @@
 package gateway
 
 import (
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -67,7 +68,7 @@ func TestADisconnectCancelsWhatIsUnsent(t *testing.T) {
 			}
 			s.awaitAsking(n + 2)
 		}
-		require.NoError(t, leavers[2].SetLinger(0))
+		require.NoError(t, leavers[2].Conn.(*net.TCPConn).SetLinger(0))
 		for _, c := range slices.Backward(leavers) {
 			c.Close()
 		}
@@ -111,21 +112,22 @@ const gaveUp = "a client gave up too soon"
 
 // A unit that has just missed a request makes the next one slow, without a timeout to wait for.
 func slowSite(t *testing.T) *site {
-	s := newSite(t, linux.Auto, modbus.TCP{}, func(_ *site, c *config) { c.Device.Quirks.HoldUnits = true })
+	s := newSite(t, linux.Virtual, modbus.TCP{}, func(_ *site, c *config) { c.Device.Quirks.HoldUnits = true })
 	s.dial().ask(9, read(absent), refused(3, modbus.GatewayTargetFailed))
 	return s
 }
 
 func TestAClientThatLeavesAWaitingRequestIsWarnedOf(t *testing.T) {
-	t.Parallel()
-	s := slowSite(t)
-	c := s.dial()
-	c.send(1, 9, read(1))
-	s.awaitAsking(1)
-	time.Sleep(leastPatience)
-	require.NoError(t, c.Close())
-	testrig.Until(t, "the warning", func() bool { return strings.Contains(s.logged(), gaveUp) })
-	require.Contains(t, s.logged(), "needs=3h")
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		s := slowSite(t)
+		c := s.dial()
+		c.send(1, 9, read(1))
+		s.awaitAsking(1)
+		time.Sleep(leastPatience)
+		require.NoError(t, c.Close())
+		testrig.Until(t, "the warning", func() bool { return strings.Contains(s.logged(), gaveUp) })
+		require.Contains(t, s.logged(), "needs=3h")
+	})
 }
 
 func TestAClientThatAsksAgainUnansweredIsWarnedOfButABurstIsNot(t *testing.T) {

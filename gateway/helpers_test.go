@@ -61,12 +61,18 @@ type config struct {
 	Device  linux.Options
 }
 
-// newSite starts a site where nothing times out, unless a tweak makes it.
+// newSite starts a site where nothing times out, unless a tweak makes it. Inside a
+// bubble, give it linux.Virtual.
 func newSite(t *testing.T, b linux.Backend, p proto.Protocol, tweaks ...func(*site, *config)) *site {
 	s, gate := &site{t: t}, make(chan struct{})
 	s.openGate = sync.OnceFunc(func() { close(gate) })
 	s.peer = testrig.Serve(t, loopback.Options{Protocol: p, Handler: func(r loopback.Request) loopback.Response { return s.handle(r, gate) }})
-	s.listener = listen(t)
+	if b == linux.Virtual {
+		s.listener = newPipes()
+		b = linux.Auto
+	} else {
+		s.listener = listen(t)
+	}
 	c := config{
 		Options: Options{Routes: []Route{{}}, Logger: slog.New(slog.NewTextHandler(s, nil))},
 		Address: s.peer.Address(),
@@ -213,16 +219,23 @@ func (s *site) awaitLinkUp(want bool) {
 
 // caller is a Modbus TCP client.
 type caller struct {
-	*net.TCPConn
+	net.Conn
 	t *testing.T
 }
 
 func (s *site) dial() *caller {
-	conn, err := net.Dial("tcp", s.listener.Addr().String())
+	conn, err := s.connect()
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { conn.Close() })
 	require.NoError(s.t, conn.SetDeadline(time.Now().Add(testrig.Patience)))
-	return &caller{conn.(*net.TCPConn), s.t}
+	return &caller{conn, s.t}
+}
+
+func (s *site) connect() (net.Conn, error) {
+	if p, ok := s.listener.(*pipes); ok {
+		return p.dial()
+	}
+	return net.Dial("tcp", s.listener.Addr().String())
 }
 
 func (c *caller) send(id uint16, unit uint8, pdu []byte) {

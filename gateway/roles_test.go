@@ -29,7 +29,7 @@ func newRoleSite(t *testing.T, server *tls.Config) *site {
 
 // dialTLS returns a function that gets the reply to a request.
 func (s *site) dialTLS(ca testcert.Cert, own testcert.Cert) func(pdu []byte) []byte {
-	conn := tls.Client(s.dial().TCPConn, &tls.Config{RootCAs: ca.Pool(), ServerName: "plc.test", Certificates: []tls.Certificate{own.Certificate}})
+	conn := tls.Client(s.dial().Conn, &tls.Config{RootCAs: ca.Pool(), ServerName: "plc.test", Certificates: []tls.Certificate{own.Certificate}})
 	return func(pdu []byte) []byte {
 		_, err := conn.Write(mbwire.AppendMBAP(nil, 1, 1, pdu))
 		require.NoError(s.t, err)
