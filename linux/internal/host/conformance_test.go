@@ -92,14 +92,15 @@ func (s *subject) listen(network string) (net.Listener, string) {
 }
 
 func (s *subject) connect(id int, kind string) (p backend.Port, peer io.ReadWriteCloser) {
-	if s.host == nil {
+	switch {
+	case s.host == nil:
 		p, peer = s.connectInBubble(id, kind)
-	} else if kind == "pty" {
+	case kind == "pty":
 		pair, err := pty.Open()
 		require.NoError(s, err)
 		p, peer = s.port(id, pair.Path), pair
 		require.NoError(s, s.open(p, patience))
-	} else {
+	default:
 		l, where := s.listen(kind)
 		p = s.port(id, where)
 		require.NoError(s, s.open(p, patience))
