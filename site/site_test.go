@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -427,4 +428,24 @@ func TestAWriteThatWaitsForItsLinkEndsWithItsDevice(t *testing.T) {
 	device.Writable = nil
 	require.Same(t, d.Link, r.apply().Links[0])
 	require.Equal(t, poll.WriteNotSent, testrig.Next(t, ended))
+}
+
+func TestASiteRunsOnVirtualTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		meter := testrig.Serve(t, loopback.Options{Protocol: modbus.RTU{}, Link: loopback.PTY})
+		m, err := points.NewMap([]points.Point{{Name: "seven", Address: modbus.Address{Table: modbus.Holding, Offset: 7}}})
+		require.NoError(t, err)
+		s, err := Start(t.Context(), Config{
+			Links:   []LinkConfig{{Name: "bus", Address: meter.Address(), Options: linux.Options{Protocol: modbus.RTU{}}}},
+			Devices: []DeviceConfig{{Name: "grid", Link: "bus", Poll: poll.Config{Unit: 1, Map: m, Every: time.Minute}}},
+			Outputs: []Output{&recorder{}},
+		}, linux.LoopOptions{})
+		require.NoError(t, err)
+		time.Sleep(time.Hour + time.Second)
+		d := s.State().Devices[0]
+		require.EqualValues(t, 61, d.Status().Cycles)
+		reading := d.Readings(nil)[0]
+		require.Equal(t, "grid 7", fmt.Sprint(reading.Device, " ", reading.Value))
+		require.NoError(t, s.Close())
+	})
 }

@@ -6,10 +6,10 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"log"
 	"os"
 	"os/signal"
+	"syscall"
 
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
@@ -24,15 +24,12 @@ type host struct{}
 func (host) Points() []points.Point { return []points.Point{{Name: "uptime", Unit: "s"}} }
 
 func (host) Read(_ context.Context, _ []int, to *poll.Sink) error {
-	var seconds float64
-	text, err := os.ReadFile("/proc/uptime")
-	if err == nil {
-		_, err = fmt.Sscan(string(text), &seconds)
+	var system syscall.Sysinfo_t
+	if err := syscall.Sysinfo(&system); err != nil {
+		return err
 	}
-	if err == nil {
-		to.Put(0, points.FloatValue(seconds))
-	}
-	return err
+	to.Put(0, points.FloatValue(float64(system.Uptime)))
+	return nil
 }
 
 // printer is an output, which prints the readings of each device that has news.

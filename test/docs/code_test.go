@@ -51,6 +51,10 @@ func TestProtocolPageShowsTheExampleThatRuns(t *testing.T) {
 	}
 }
 
+func TestSitePageShowsTheExampleThatRuns(t *testing.T) {
+	require.True(t, strings.HasSuffix(read(t, "examples/embed/main.go"), readPage(t, "docs/embedding/site.md").blocks[0].code))
+}
+
 var packageClause = regexp.MustCompile(`(?m)^package \w+$`)
 
 // newModule makes a module that uses this one, as a user's would.
@@ -87,7 +91,7 @@ func importable(t *testing.T) map[string]string {
 }
 
 func isPublic(path string) bool {
-	return !strings.Contains(path, "internal") && !strings.HasPrefix(path, "vendor/") && !strings.HasPrefix(path, "test/")
+	return !strings.Contains(path, "internal") && !strings.HasPrefix(path, "vendor/") && !strings.HasPrefix(path, "test/") && !strings.HasPrefix(path, "examples/")
 }
 
 // withImports makes a file of declarations, importing the packages that they name.

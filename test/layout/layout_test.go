@@ -6,6 +6,7 @@ package layout
 import (
 	"maps"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -16,21 +17,28 @@ import (
 
 const module = "github.com/devsdk/devsdk"
 
-// rows are the top folders, lowest first.
+// rows are the folders, lowest first. A package belongs to the deepest one that it is in.
 var rows = [][]string{
 	{"core", "ledger", "uring"},
 	{"internal"},
 	{"proto"},
 	{"linux"},
 	{"points"},
+	{"points/poll"},
 	{"gateway"},
+	{"internal/app"},
+	{"site"},
+	{"site/mqtt", "site/web"},
+	{"site/sitefile"},
 	{"cmd"},
-	{"bench", "test"},
+	{"bench", "test", "examples"},
 }
 
 // isTestHelper reports whether only tests may import a package. It may itself
 // import from any row.
-func isTestHelper(pkg string) bool { return strings.HasPrefix(pkg, "internal/test") }
+func isTestHelper(pkg string) bool {
+	return strings.HasPrefix(pkg, "internal/test") || strings.HasSuffix(pkg, "/sitetest")
+}
 
 func TestAFolderImportsOnlyFromTheRowsBelowIt(t *testing.T) {
 	imports := list(t, `{{join .Imports " "}}`, "./...")
@@ -55,8 +63,10 @@ func mayImport(t *testing.T, from, to string) bool {
 }
 
 func folder(pkg string) string {
-	top, _, _ := strings.Cut(pkg, "/")
-	return top
+	for strings.Contains(pkg, "/") && !slices.Contains(slices.Concat(rows...), pkg) {
+		pkg = path.Dir(pkg)
+	}
+	return pkg
 }
 
 func row(t *testing.T, folder string) int {
@@ -66,11 +76,29 @@ func row(t *testing.T, folder string) int {
 }
 
 func TestTheLibraryLinksOnlyTheStandardLibraryAndXSys(t *testing.T) {
-	linked := list(t, "{{with .Module}}{{.Path}}{{end}}", "-deps", "./core/...", "./ledger/...", "./uring/...", "./proto/...", "./linux/...", "./gateway/...", "./points", "./points/poll", "./points/sunspec")
+	linked := list(t, "{{with .Module}}{{.Path}}{{end}}", "-deps", "./core/...", "./ledger/...", "./uring/...", "./proto/...", "./linux/...", "./gateway/...", "./points", "./points/poll", "./points/sunspec", "./site")
 	modules := slices.Concat(slices.Collect(maps.Values(linked))...)
 	slices.Sort(modules)
 	require.Equal(t, []string{module, "golang.org/x/sys"}, slices.Compact(modules))
 	require.NotContains(t, slices.Collect(maps.Keys(linked)), "net/http")
+}
+
+func TestOnlyTheCommandKnowsFlags(t *testing.T) {
+	linked := list(t, "", "-deps", "./site/...", "./internal/app/...")
+	require.Contains(t, linked, "site/sitefile")
+	require.NotContains(t, linked, "github.com/spf13/pflag")
+}
+
+func TestTheSiteNamesNoProtocol(t *testing.T) {
+	imports := list(t, `{{join .Imports " "}}`, "./site")["site"]
+	require.Contains(t, imports, "points/poll")
+	for _, pkg := range imports {
+		assert.NotEqual(t, "proto", folder(pkg), "site imports %s", pkg)
+	}
+}
+
+func TestMainOnlyListsTheCommands(t *testing.T) {
+	require.Equal(t, []string{"main.go"}, list(t, `{{join .GoFiles " "}}`, "./cmd/devsdk")["cmd/devsdk"])
 }
 
 // list maps packages to the words that a template of go list gives for them.
