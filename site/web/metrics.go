@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,23 +29,25 @@ func (s routes) metrics(w http.ResponseWriter, _ *http.Request) {
 		readings = d.Readings(readings[:0])
 		reportPoints(all.About("device", d.Name), readings)
 	}
+	reportConditions(all, state.Conditions())
 	all.Flush()
 }
 
-// reportSite reports everything but the points' values.
+// reportConditions comes last, so as to leave out a name that the site has used. Outputs
+// that give the same name share a series, which is 1 while all of them are well.
+func reportConditions(s monitor.Scrape, all []site.Condition) {
+	for _, c := range all {
+		if model.LegacyValidation.IsValidMetricName(c.Metric) && !s.Taken(c.Metric) {
+			ill := slices.ContainsFunc(all, func(other site.Condition) bool { return other.Metric == c.Metric && other.Err != nil })
+			s.Gauge(c.Metric, strings.ReplaceAll(report.Escape(c.Help), `\`, `\\`)).Put(monitor.OneIf(!ill))
+		}
+	}
+}
+
+// reportSite reports everything but the points' values and the outputs.
 func reportSite(s monitor.Scrape, state *site.State) {
 	s.Gauge("config_last_reload_successful", "Whether the latest reload, or else the start, applied the site file.").Put(monitor.OneIf(state.ReloadErr == nil))
 	s.Gauge("config_last_reload_success_timestamp_seconds", "When the running site file was applied.").PutFloat(float64(state.Loaded.UnixMilli()) / 1e3)
-	well, help := map[string]bool{}, map[string]string{} // outputs of one kind share a series
-	for _, c := range state.Conditions() {
-		others, seen := well[c.Metric]
-		well[c.Metric], help[c.Metric] = c.Err == nil && (others || !seen), c.Help
-	}
-	for name := range well {
-		if model.LegacyValidation.IsValidMetricName(name) {
-			s.Gauge(name, strings.ReplaceAll(report.Escape(help[name]), `\`, `\\`)).Put(monitor.OneIf(well[name]))
-		}
-	}
 	polls := state.Polls()
 	for _, l := range state.Links {
 		link := s.About("link", l.Name)

@@ -30,13 +30,11 @@ func (s routes) readings(w http.ResponseWriter, r *http.Request) {
 		devices = devices[i : i+1]
 	}
 	w.Header().Set("Content-Type", "application/json")
-	if err := writeReadings(w, devices); err != nil {
-		panic(http.ErrAbortHandler) // so that no client takes a part for the whole
-	}
+	writeReadings(w, devices)
 }
 
 // writeReadings writes an array with a reading on each line, and holds one device's at a time.
-func writeReadings(w io.Writer, devices []*site.Device) error {
+func writeReadings(w io.Writer, devices []*site.Device) {
 	var readings []poll.Reading
 	var errs errorWording
 	var line []byte
@@ -50,7 +48,7 @@ func writeReadings(w io.Writer, devices []*site.Device) error {
 			r.Err = errs.reword(r.Err)
 			line = append(r.AppendJSON(append(line[:0], joint...)), '\n')
 			if _, err := w.Write(line); err != nil {
-				return err
+				panic(http.ErrAbortHandler) // so that no client takes a part for the whole
 			}
 			joint = ","
 		}
@@ -59,8 +57,7 @@ func writeReadings(w io.Writer, devices []*site.Device) error {
 	if joint == "[" {
 		end = "[]\n"
 	}
-	_, err := io.WriteString(w, end)
-	return err
+	_, _ = io.WriteString(w, end) // without which the rest is not JSON
 }
 
 // errorWording remembers the last error that it worded. All the points of an absent device

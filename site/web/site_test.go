@@ -4,13 +4,13 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"maps"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -18,9 +18,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 	"github.com/prometheus/common/expfmt"
@@ -28,8 +28,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
-	"github.com/devsdk/devsdk/gateway"
+	"github.com/devsdk/devsdk/internal/app/monitor"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
@@ -40,9 +39,48 @@ import (
 	"github.com/devsdk/devsdk/site/web/internal/sitetest"
 )
 
-func handlerOf(s *sitetest.Site) http.Handler {
-	return SiteHandler(func() *site.State { return &s.State }, &logqueue.Log{})
+const prefix = "devsdk_"
+
+// lossyLog counts the lines that it has lost, as a daemon's log does.
+type lossyLog struct{ slog.Handler }
+
+func (lossyLog) Dropped() uint64 { return 3 }
+
+var lossy = slog.New(lossyLog{slog.DiscardHandler})
+
+// blockingLog holds up whoever logs while it is locked.
+type blockingLog struct{ sync.Mutex }
+
+func (l *blockingLog) Write(line []byte) (int, error) {
+	l.Lock()
+	defer l.Unlock()
+	return len(line), nil
 }
+
+// output hands over its view, and fails when it is told to.
+type output struct {
+	view chan *site.View
+	fail chan error
+}
+
+func (o output) Run(ctx context.Context, v *site.View) error {
+	o.view <- v
+	select {
+	case err := <-o.fail:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
+}
+
+func addOutput(t *testing.T, s *sitetest.Site) (*site.View, output) {
+	o := output{make(chan *site.View, 1), make(chan error, 1)}
+	s.Outputs = append(s.Outputs, o)
+	s.Reload()
+	return testrig.Next(t, o.view), o
+}
+
+func handlerOf(s *sitetest.Site) http.Handler { return handler(s.State, lossy) }
 
 func get(h http.Handler, target string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
@@ -54,14 +92,17 @@ func get(h http.Handler, target string) *httptest.ResponseRecorder {
 func scrapeOf(t *testing.T, h http.Handler) model.Vector {
 	w := get(h, "/metrics")
 	require.Equal(t, http.StatusOK, w.Code)
-	text := w.Body.String()
+	problems, err := promlint.New(strings.NewReader(w.Body.String())).Lint()
+	require.NoError(t, err)
+	require.Empty(t, problems)
+	return parse(t, w.Body.String())
+}
+
+func parse(t *testing.T, text string) model.Vector {
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(text))
 	require.NoError(t, err)
 	require.Contains(t, families, "process_resident_memory_bytes")
-	problems, err := promlint.New(strings.NewReader(text)).Lint()
-	require.NoError(t, err)
-	require.Empty(t, problems)
 	require.False(t, strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && unicode.IsControl(r) }))
 
 	// The parser lets two faults pass: a family in several parts, and a repeated series.
@@ -94,7 +135,7 @@ func valuesOf(samples model.Vector) map[string]float64 {
 func meter(t *testing.T, s *sitetest.Site) (*loopback.Device, *site.Device) {
 	sim := s.Simulate(loopback.Options{})
 	require.NoError(t, sim.Holding(7).Set(0, 2301, 1, 'o'<<8|'k', 2, 0xffff))
-	d := s.Device("grid", s.Link("bus", sim.Address(), sitetest.Patience), 7, s.Map(
+	d := s.Device("grid", s.Link("bus", sim.Address(), testrig.Patience), 7, s.Map(
 		points.Point{Name: "voltage", Unit: "V", Multiplier: points.FloatValue(0.1)},
 		points.Point{Name: "relay", Type: points.Bool},
 		points.Point{Name: "serial", Type: points.String, Length: 1},
@@ -130,16 +171,18 @@ func TestAScrapeHasTheGoodNumbersAndNoOthers(t *testing.T) {
 		`device_points{device="grid", quality="good"}`:     4,
 		`device_points{device="grid", quality="invalid"}`:  1,
 		`config_last_reload_successful`:                    1,
+		`log_lines_dropped_total`:                          3,
 	})
 	assert.NotContains(t, all, "mqtt_connected")
-	assert.InDelta(t, s.Loaded.Unix(), all["config_last_reload_success_timestamp_seconds"], 1)
+	assert.InDelta(t, s.State().Loaded.Unix(), all["config_last_reload_success_timestamp_seconds"], 1)
 	assert.Positive(t, all[`link_load_ratio{link="bus"}`])
 	assert.Positive(t, all[`unit_replies_total{link="bus", unit="7"}`])
 
 	require.NoError(t, d.Link.Device.Close())
 	s.Await(d, poll.Unreachable)
-	s.ReloadErr = errors.New("line 3: unknown key")
-	s.BrokerErr = func() error { return io.EOF }
+	broker, _ := addOutput(t, s)
+	broker.Report(site.Condition{Err: io.EOF, Metric: "mqtt_connected", Help: "Whether the MQTT broker is connected."})
+	s.RecordFailure(errors.New("line 3: unknown key"))
 	all, values = scrape()
 	assert.Empty(t, values)
 	assert.Subset(t, all, map[string]float64{
@@ -154,32 +197,26 @@ func TestAScrapeHasTheGoodNumbersAndNoOthers(t *testing.T) {
 func TestASiteHasEverySeriesOfAGatewayWithTheSameValue(t *testing.T) {
 	t.Parallel()
 	s := sitetest.New(t, linux.LoopOptions{})
-	link := s.Link("bus", s.Simulate(loopback.Options{}).Address(), sitetest.Patience)
+	link := s.Link("bus", s.Simulate(loopback.Options{}).Address(), testrig.Patience)
 	require.NoError(t, link.Device.WaitReady(testrig.Context(t)))
-	g, err := gateway.New(gateway.Options{Routes: []gateway.Route{{Device: link.Device}}})
-	require.NoError(t, err)
-	s.Gateways = []*site.Gateway{{Listen: "127.0.0.1:1502", Link: link, Gateway: g}}
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	var serving sync.WaitGroup
-	t.Cleanup(serving.Wait)
-	serving.Go(func() { _ = g.Serve(t.Context(), l) })
-	client := testrig.Open(t, l.Addr().String(), linux.Options{Protocol: modbus.TCP{}, ReplyTimeout: sitetest.Patience})
+	s.Gateways = []site.GatewayConfig{{Link: "bus", Listen: "127.0.0.1:0"}}
+	g := s.Reload().Gateways[0]
+	client := testrig.Open(t, g.Listen, linux.Options{Protocol: modbus.TCP{}, ReplyTimeout: testrig.Patience})
 	for unit := range uint8(3) {
 		require.NoError(t, modbus.NewClient(client, unit+1).ReadHolding(testrig.Context(t), 0, make([]uint16, 1)))
 	}
-	testrig.Until(t, "the gateway is idle", func() bool { return g.Snapshot().Unanswered == 0 })
+	testrig.Until(t, "the gateway is idle", func() bool { return g.Gateway.Snapshot().Unanswered == 0 })
 
 	ofSite := scrapeOf(t, handlerOf(s))
 	require.Subset(t, valuesOf(ofSite), map[string]float64{
-		`gateway_requests_total{gateway="127.0.0.1:1502", link="bus"}`: 3,
-		`command_duration_seconds_bucket{le="+Inf", link="bus"}`:       3,
+		`gateway_requests_total{gateway="` + g.Listen + `", link="bus"}`: 3,
+		`command_duration_seconds_bucket{le="+Inf", link="bus"}`:         3,
 	})
 	for _, sample := range ofSite {
 		delete(sample.Metric, "link")
 		delete(sample.Metric, "gateway")
 	}
-	require.Subset(t, valuesOf(ofSite), valuesOf(scrapeOf(t, Handler(Subject{g, s.Loop, link.Device, &logqueue.Log{}}))))
+	require.Subset(t, valuesOf(ofSite), valuesOf(scrapeOf(t, monitor.GatewayHandler(g.Gateway, s.State().Loop, link.Device, lossy))))
 }
 
 func awkwardSite(t *testing.T) *sitetest.Site {
@@ -223,16 +260,17 @@ func readingsOf(t *testing.T, h http.Handler, target string) (all []map[string]a
 func TestReadingsHaveTheKeysOfPoll(t *testing.T) {
 	t.Parallel()
 	s := sitetest.New(t, linux.LoopOptions{})
-	h := handlerOf(s)
+	h, started := handlerOf(s), s.State().Loaded
 	require.Empty(t, readingsOf(t, h, "/readings"))
 	_, grid := meter(t, s)
-	s.Devices = append(s.Devices, site.NewDevice("pv", grid.Link, 2))
+	s.Devices = append(s.Devices, site.DeviceConfig{Name: "pv", Link: grid.Link.Name, Discover: sitetest.Undiscovered{}})
+	s.Reload()
 
 	all := readingsOf(t, h, "/readings")
 	for _, r := range all {
 		at, err := time.Parse(time.RFC3339, r["time"].(string))
 		require.NoError(t, err)
-		require.WithinRange(t, at, s.Loaded, time.Now())
+		require.WithinRange(t, at, started, time.Now())
 		delete(r, "time")
 	}
 	require.Equal(t, []map[string]any{
@@ -319,25 +357,118 @@ func TestASiteIsReadOnlyAndCompressed(t *testing.T) {
 	}
 }
 
-func TestARequestOverTheLimitWaitsForItsTurnButNotForEver(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		leave, answers := make(chan struct{}), make(chan int, 4)
-		h := limitRequests(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-leave }), 2)
-		ask := func() {
-			go func() { answers <- get(h, "/").Code }()
-			synctest.Wait()
-		}
-		start := time.Now()
-		ask()
-		ask()
-		ask()
-		require.Equal(t, http.StatusServiceUnavailable, <-answers)
-		require.Equal(t, turnWait, time.Since(start))
+// weather is a source that needs no link.
+type weather struct{ err error }
 
-		ask()
-		close(leave)
-		for range 3 {
-			require.Equal(t, http.StatusOK, <-answers)
-		}
+func (weather) Points() []points.Point { return []points.Point{{Name: "wind", Unit: "m/s"}} }
+
+func (w weather) Read(_ context.Context, _ []int, to *poll.Sink) error {
+	if w.err == nil {
+		to.Put(0, points.FloatValue(4.5))
+	}
+	return w.err
+}
+
+func TestASourceWithNoLinkHasReadingsAndSeries(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	s.Devices = []site.DeviceConfig{
+		{Name: "mast", Poll: poll.Config{Source: weather{}, Every: time.Hour}},
+		{Name: "buoy", Poll: poll.Config{Source: weather{errors.New("adrift")}, Every: time.Hour}},
+	}
+	h, devices := handlerOf(s), s.Reload().Devices
+	s.Await(devices[0], poll.Good)
+	s.Await(devices[1], poll.Unreachable)
+
+	all := readingsOf(t, h, "/readings")
+	for _, r := range all {
+		require.Contains(t, r, "time")
+		delete(r, "time")
+	}
+	assert.Equal(t, []map[string]any{
+		{"device": "mast", "unit": 0.0, "name": "wind", "quality": "good", "value": 4.5, "units": "m/s"},
+		{"device": "buoy", "unit": 0.0, "name": "wind", "quality": "unreachable", "units": "m/s", "error": "adrift"},
+	}, all)
+	assert.Len(t, readingsOf(t, h, "/readings?device=buoy"), 1)
+
+	values := valuesOf(scrapeOf(t, h))
+	assert.Subset(t, values, map[string]float64{
+		`point_value{device="mast", point="wind", units="m/s"}`: 4.5,
+		`device_info{device="mast", link="", unit="0"}`:         1,
+		`device_up{device="mast"}`:                              1,
+		`device_up{device="buoy"}`:                              0,
 	})
+	for series := range values {
+		assert.NotRegexp(t, `^link_|^point_value.*buoy`, series)
+	}
+}
+
+func TestAnOutputThatFailsIsShownUntilAReloadRunsItAgain(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	h := handlerOf(s)
+	page := func() string { return get(h, "/").Body.String() }
+	view, o := addOutput(t, s)
+	view.Report(site.Condition{Metric: "archive_open", Help: "Whether the archive is open."})
+	assert.Subset(t, valuesOf(scrapeOf(t, h)), map[string]float64{"archive_open": 1})
+	assert.Contains(t, page(), "No problems")
+
+	o.fail <- errors.New("the disk is full")
+	testrig.Until(t, "the page has a problem", func() bool { return strings.Contains(page(), "1 problem") })
+	assert.Regexp(t, `<h3>An output has stopped\s*</h3>\s*<p>the disk is full</p>`, page())
+	assert.Subset(t, valuesOf(scrapeOf(t, h)), map[string]float64{"archive_open": 0})
+	assert.Equal(t, http.StatusOK, get(h, "/healthz").Code)
+
+	s.Reload()
+	testrig.Next(t, o.view)
+	assert.Contains(t, page(), "No problems")
+}
+
+func TestOutputsThatShareAMetricAreWellOnlyTogether(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	first, _ := addOutput(t, s)
+	second, _ := addOutput(t, s)
+	for errs, want := range map[[2]error]float64{{nil, nil}: 1, {io.EOF, nil}: 0, {nil, io.EOF}: 0, {io.EOF, io.EOF}: 0} {
+		first.Report(site.Condition{Err: errs[0], Metric: "archive_open", Help: "One."})
+		second.Report(site.Condition{Err: errs[1], Metric: "archive_open", Help: "Another."})
+		assert.Subset(t, valuesOf(scrapeOf(t, handlerOf(s))), map[string]float64{"archive_open": want}, errs)
+	}
+}
+
+func TestAConditionsHelpMayBeAnyText(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	view, _ := addOutput(t, s)
+	for _, help := range append([]string{"", " ", `ends in \`}, sitetest.Names...) {
+		view.Report(site.Condition{Metric: "archive_open", Help: help})
+		text := get(handlerOf(s), "/metrics").Body.String()
+		assert.True(t, utf8.ValidString(text), "%q", help)
+		assert.Subset(t, valuesOf(parse(t, text)), map[string]float64{"archive_open": 1}, "%q", help)
+	}
+}
+
+func TestAConditionWhoseMetricIsAwkwardOrTakenIsLeftOut(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	s.Large(2, 1)
+	view, _ := addOutput(t, s)
+	series := func() (all []string, names []string) {
+		text := get(handlerOf(s), "/metrics").Body.String()
+		require.NotContains(t, text, "An output's.")
+		for _, sample := range parse(t, text) {
+			all = append(all, sample.Metric.String())
+			names = append(names, strings.TrimPrefix(string(sample.Metric[model.MetricNameLabel]), prefix))
+		}
+		slices.Sort(all)
+		slices.Sort(names)
+		return all, slices.Compact(names)
+	}
+	want, taken := series()
+	require.Subset(t, taken, []string{"config_last_reload_successful", "command_duration_seconds_sum", "point_value"})
+	for _, name := range slices.Concat([]string{"", "two words", "command_duration_seconds"}, sitetest.Names, taken) {
+		view.Report(site.Condition{Metric: name, Help: "An output's."})
+		got, _ := series()
+		require.Equal(t, want, got, "%q", name)
+	}
 }

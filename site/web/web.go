@@ -41,7 +41,8 @@ type routes struct {
 
 func handler(current func() *site.State, log *slog.Logger) http.Handler {
 	s, mux := routes{current, monitor.NewProcess(log)}, http.NewServeMux()
-	mux.HandleFunc("GET /healthz", s.health)
+	// Health leaves links and devices out, since a restart brings no meter back.
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { monitor.Health(w, current().Loop, nil) })
 	mux.Handle("GET /static/{file}", statuspage.Static)
 	for pattern, h := range map[string]http.HandlerFunc{"GET /{$}": s.page, "GET /metrics": s.metrics, "GET /readings": s.readings} {
 		mux.Handle(pattern, monitor.LimitRequests(gzhttp.GzipHandler(h), maxRequests))
@@ -56,9 +57,4 @@ func handler(current func() *site.State, log *slog.Logger) http.Handler {
 func (s routes) page(w http.ResponseWriter, r *http.Request) {
 	state := s.current()
 	statuspage.Serve(w, r, state, monitor.Stuck(state.Loop))
-}
-
-// health leaves links and devices out, since a restart brings no meter back.
-func (s routes) health(w http.ResponseWriter, _ *http.Request) {
-	monitor.Health(w, s.current().Loop, nil)
 }

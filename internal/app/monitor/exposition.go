@@ -23,9 +23,8 @@ type exposition struct {
 	families []*bytes.Buffer // in the order of their first series
 }
 
-func (e *exposition) histogram(f Family, h *ledger.Histogram) {
-	bucket := f
-	bucket.labels = []string{"le"}
+func (s Scrape) histogram(name, help string, h *ledger.Histogram) {
+	e, f, bucket := s.to, Family{s, "histogram", name, help, nil}, Family{s, "histogram", name, help, []string{"le"}}
 	for d := firstBucket; d <= lastBucket; d *= 2 {
 		e.line(bucket, "_bucket", float64(h.CountBelow(d)), []string{strconv.FormatFloat(d.Seconds(), 'g', -1, 64)})
 	}

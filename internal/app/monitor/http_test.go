@@ -8,8 +8,10 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -120,4 +122,31 @@ func TestStalledReadersLockNobodyOut(t *testing.T) {
 			w.isAnswered(w.ask("/short"))
 		})
 	}
+}
+
+func TestARequestOverTheLimitWaitsForItsTurnButNotForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		leave, answers := make(chan struct{}), make(chan int, 4)
+		h := LimitRequests(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { <-leave }), maxRequests)
+		ask := func() {
+			go func() {
+				w := httptest.NewRecorder()
+				h.ServeHTTP(w, httptest.NewRequest("GET", "/", nil))
+				answers <- w.Code
+			}()
+			synctest.Wait()
+		}
+		start := time.Now()
+		ask()
+		ask()
+		ask()
+		require.Equal(t, http.StatusServiceUnavailable, <-answers)
+		require.Equal(t, turnWait, time.Since(start))
+
+		ask()
+		close(leave)
+		for range 3 {
+			require.Equal(t, http.StatusOK, <-answers)
+		}
+	})
 }

@@ -21,7 +21,7 @@ func (s Scrape) Link(device *linux.Device) {
 	s.books(d.Books)
 	s.strays(d.Strays)
 	s.doubt(&d)
-	s.latency(&d.Latency)
+	s.histogram(latency, "Time from a command's turn to its reply.", &d.Latency)
 	s.state(d.State, d.Generation, device.Up())
 	s.units(d.Units)
 }
@@ -53,10 +53,6 @@ func (s Scrape) doubt(d *linux.Snapshot) {
 	s.counter("replies_doubtful_total", "Commands that failed because their reply could not be proved.").Put(d.Doubtful)
 	s.counter("fences_total", "Requests that the driver sent by itself, to prove the replies after them.").Put(d.Fences)
 	s.counter("replies_forgiven_total", "Times that no fence worked, and owed replies were taken as lost.").Put(d.Forgiven)
-}
-
-func (s Scrape) latency(h *ledger.Histogram) {
-	s.histogram("command_duration_seconds", "Time from a command's turn to its reply.", h)
 }
 
 func (s Scrape) state(now core.State, generation uint32, up bool) {

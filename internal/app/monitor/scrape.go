@@ -5,26 +5,19 @@ package monitor
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"time"
-
-	"github.com/devsdk/devsdk/ledger"
 )
 
 // prefix begins the name of each of our series.
 const prefix = "devsdk_"
 
+// latency names the only histogram.
+const latency = "command_duration_seconds"
+
 // The latency buckets end at powers of two of nanoseconds, where the ledger's
 // counts are exact: from 131 µs to 17 s.
 const firstBucket, lastBucket time.Duration = 1 << 17, 1 << 34
-
-// kind is a metric's type, as the text format spells it.
-type kind string
-
-const (
-	kindCounter   kind = "counter"
-	kindGauge     kind = "gauge"
-	kindHistogram kind = "histogram"
-)
 
 type label struct{ name, value string }
 
@@ -48,25 +41,25 @@ func (s Scrape) Flush() {
 	}
 }
 
+// Taken reports whether a name is that of a family so far, or is kept for the histogram's series.
+func (s Scrape) Taken(name string) bool {
+	return s.to.byName[name] != nil || strings.HasPrefix(name, latency)
+}
+
 // Family is the series of a subject that share a name.
 type Family struct {
 	Scrape
-	kind       kind
-	name, help string
-	labels     []string
+	kind, name, help string // the kind as the text format spells it
+	labels           []string
 }
 
 func (s Scrape) counter(name, help string, labels ...string) Family {
-	return Family{s, kindCounter, name, help, labels}
+	return Family{s, "counter", name, help, labels}
 }
 
 // Gauge returns a family whose series differ in some labels.
 func (s Scrape) Gauge(name, help string, labels ...string) Family {
-	return Family{s, kindGauge, name, help, labels}
-}
-
-func (s Scrape) histogram(name, help string, h *ledger.Histogram) {
-	s.to.histogram(Family{s, kindHistogram, name, help, nil}, h)
+	return Family{s, "gauge", name, help, labels}
 }
 
 // Put reports a series, with a value for each of the family's labels.

@@ -4,12 +4,15 @@
 package sitetest
 
 import (
+	"context"
+	"log/slog"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/points"
@@ -18,9 +21,6 @@ import (
 	"github.com/devsdk/devsdk/site"
 )
 
-// Patience is longer than any wait for something that must happen.
-const Patience = 30 * time.Second
-
 // Names are hard to keep as text, and to keep apart.
 var Names = []string{
 	`a/b#c+d`, `"quoted" 'too'`, `back\slash\n`, "back\\slash\n", `x"} 1` + "\n" + `forged{a="`,
@@ -28,55 +28,59 @@ var Names = []string{
 	"\x1b[2J\r\x00", "\u202eevil", "\xff", "\xfe", "\ufffd", "\ufffdff",
 }
 
-// Site is a site that a test builds up. It closes with the test.
+// Site is a site that a test builds up. Each addition is a reload, which clears the ReloadErr.
 type Site struct {
-	site.State
-
-	t      testing.TB
-	poller *poll.Poller
+	*site.Site
+	site.Config // for the next Reload
+	t           testing.TB
 }
 
-// New returns a site with no links.
+// New returns a site with no links, which closes with the test.
 func New(t testing.TB, o linux.LoopOptions) *Site {
-	loop, err := linux.NewLoop(o)
+	running, err := site.Start(t.Context(), site.Config{}, o)
 	require.NoError(t, err)
-	s := &Site{State: site.State{Loop: loop, Loaded: time.Now()}, t: t, poller: poll.New(poll.Options{})}
-	t.Cleanup(func() {
-		s.poller.Close()
-		require.NoError(t, loop.Close())
-	})
-	return s
+	t.Cleanup(func() { require.NoError(t, running.Close()) })
+	return &Site{Site: running, t: t}
+}
+
+// Reload applies the Config.
+func (s *Site) Reload() *site.State {
+	require.NoError(s.t, s.Apply(s.t.Context(), s.Config))
+	return s.State()
 }
 
 // Simulate starts a Modbus TCP device.
 func (s *Site) Simulate(o loopback.Options) *loopback.Device {
 	o.Protocol, o.Link = modbus.TCP{}, loopback.TCP
-	sim, err := loopback.Start(o)
-	require.NoError(s.t, err)
-	s.t.Cleanup(func() { sim.Close() })
-	return sim
+	return testrig.Serve(s.t, o)
+}
+
+func linkTo(name, address string, timeout time.Duration) site.LinkConfig {
+	return site.LinkConfig{Name: name, Address: address, Options: linux.Options{Protocol: modbus.TCP{}, ReplyTimeout: timeout, MaxBackoff: 100 * time.Millisecond}}
 }
 
 // Link adds a Modbus TCP link.
 func (s *Site) Link(name, address string, timeout time.Duration) *site.Link {
-	device, err := s.Loop.Open(address, linux.Options{Protocol: modbus.TCP{}, ReplyTimeout: timeout, MaxBackoff: 100 * time.Millisecond})
-	require.NoError(s.t, err)
-	l := &site.Link{Name: name, Address: device.Address(), Device: device}
-	s.Links = append(s.Links, l)
-	return l
+	s.Links = append(s.Links, linkTo(name, address, timeout))
+	return s.Reload().Links[len(s.Links)-1]
 }
 
-// Device adds a device, and starts to poll it.
+// Device adds a Modbus unit.
 func (s *Site) Device(name string, link *site.Link, unit uint8, m *points.Map, every time.Duration) *site.Device {
-	d := site.NewDevice(name, link, unit)
-	_, err := d.Poll(s.poller, poll.Config{Map: m, Every: every})
-	require.NoError(s.t, err)
-	s.Devices = append(s.Devices, d)
-	return d
+	s.Devices = append(s.Devices, site.DeviceConfig{Name: name, Link: link.Name, Poll: poll.Config{Unit: unit, Map: m, Every: every}})
+	return s.Reload().Devices[len(s.Devices)-1]
 }
 
-// Awkward adds a link and a device of each of [Names], with a point of each too. The
-// points are read once.
+// Undiscovered is a [site.Discoverer] that leaves its device with no points yet.
+type Undiscovered struct{}
+
+// Discover waits until ctx ends.
+func (Undiscovered) Discover(ctx context.Context, _ *linux.Device, _ *poll.Config, _ *slog.Logger) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+// Awkward adds a link and a device of each of [Names], with a point of each that is read once.
 func (s *Site) Awkward() {
 	sim := s.Simulate(loopback.Options{})
 	var list []points.Point
@@ -86,21 +90,21 @@ func (s *Site) Awkward() {
 	require.NoError(s.t, sim.Holding(1).Set(0, make([]uint16, len(list))...))
 	m := s.Map(list...)
 	for _, name := range Names {
-		s.Await(s.Device(name, s.Link(name, sim.Address(), Patience), 1, m, time.Hour), poll.Good)
+		s.Await(s.Device(name, s.Link(name, sim.Address(), testrig.Patience), 1, m, time.Hour), poll.Good)
 	}
 }
 
 // Large adds devices of 50 points each, spread over links. The points are read once.
 func (s *Site) Large(devices, links int) {
 	sim, m := s.Simulate(loopback.Options{}), s.Numbered(50)
-	var on []*site.Link
 	for i := range links {
-		on = append(on, s.Link("link-"+strconv.Itoa(i), sim.Address(), Patience))
+		s.Links = append(s.Links, linkTo("link-"+strconv.Itoa(i), sim.Address(), testrig.Patience))
 	}
 	for i := range devices {
-		s.Device("meter-"+strconv.Itoa(i), on[i%links], uint8(1+i/links), m, time.Hour)
+		s.Devices = append(s.Devices, site.DeviceConfig{Name: "meter-" + strconv.Itoa(i), Link: "link-" + strconv.Itoa(i%links),
+			Poll: poll.Config{Unit: uint8(1 + i/links), Map: m, Every: time.Hour}})
 	}
-	for _, d := range s.Devices[len(s.Devices)-devices:] {
+	for _, d := range s.Reload().Devices[len(s.Devices)-devices:] {
 		s.Await(d, poll.Good)
 	}
 }
@@ -112,7 +116,7 @@ func (s *Site) Misconfigured(name string) *site.Device {
 		registers := r.Payload[4]
 		return loopback.Response{Payload: append([]byte{r.Payload[0], registers}, make([]byte, 2*registers)...)}
 	}})
-	return s.Device(name, s.Link(name, sim.Address(), Patience), 1, s.Numbered(3), time.Second)
+	return s.Device(name, s.Link(name, sim.Address(), testrig.Patience), 1, s.Numbered(3), time.Second)
 }
 
 // Map returns a map of points. Those with no address get holding registers, in order.
@@ -138,19 +142,15 @@ func (s *Site) Numbered(n int) *points.Map {
 	return s.Map(list...)
 }
 
-// Await waits until a device's points have the qualities given, in order. The last one
-// stands for all the rest.
+// Await waits until a device's points have these qualities. The last stands for all the rest.
 func (s *Site) Await(d *site.Device, want ...poll.Quality) {
 	s.t.Helper()
-	holds := func() bool {
+	testrig.Until(s.t, "the qualities are as wanted in "+strconv.Quote(d.Name), func() bool {
 		for i, r := range d.Readings(nil) {
 			if r.Time.IsZero() || r.Quality != want[min(i, len(want)-1)] {
 				return false
 			}
 		}
 		return true
-	}
-	if !holds() {
-		require.Eventually(s.t, holds, Patience, 5*time.Millisecond, "the points of %q are not %v", d.Name, want)
-	}
+	})
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/gateway"
 	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
@@ -31,6 +30,7 @@ func TestInChromium(t *testing.T) {
 	chromium := startChromium(t)
 	for name, test := range map[string]func(*testing.T, browser){
 		"a small site fits in light and dark":   smallSiteFits,
+		"sources with no link fit":              sourcesFit,
 		"names stay text":                       namesStayText,
 		"a refresh keeps the place":             refreshKeepsThePlace,
 		"values are not live without an answer": notLiveWithoutAnAnswer,
@@ -46,7 +46,7 @@ func smallSite(t *testing.T) *sitetest.Site {
 	sim := s.Simulate(loopback.Options{Handler: refusing(14)})
 	require.NoError(t, sim.Holding(1).Set(0, 2301, 1274, 2893, 4998, 48213))
 	require.NoError(t, sim.Holding(2).Set(10, 412, 365, 2, 0xffff))
-	bus, tenth, hundredth := s.Link("bus", sim.Address(), sitetest.Patience), points.FloatValue(0.1), points.FloatValue(0.01)
+	bus, tenth, hundredth := s.Link("bus", sim.Address(), testrig.Patience), points.FloatValue(0.1), points.FloatValue(0.01)
 	s.Await(s.Device("grid", bus, 1, s.Map(
 		points.Point{Name: "voltage", Unit: "V", Multiplier: tenth},
 		points.Point{Name: "current", Unit: "A", Multiplier: hundredth},
@@ -63,9 +63,8 @@ func smallSite(t *testing.T) *sitetest.Site {
 		points.Point{Name: "pressure", Unit: "bar"},
 	), 2*time.Second), poll.Good, poll.Good, poll.Good, poll.Invalid, poll.Refused)
 	s.Await(s.Misconfigured("boiler"), poll.Unreachable)
-	g, err := gateway.New(gateway.Options{Routes: []gateway.Route{{Device: bus.Device}}})
-	require.NoError(t, err)
-	s.Gateways = []*site.Gateway{{Listen: "127.0.0.1:1502", Link: bus, Gateway: g}}
+	s.Gateways = []site.GatewayConfig{{Link: "bus", Listen: "127.0.0.1:0"}}
+	s.Reload()
 	return s
 }
 
@@ -90,6 +89,18 @@ func smallSiteFits(t *testing.T, b browser) {
 	})`))
 }
 
+func sourcesFit(t *testing.T, b browser) {
+	s := sitetest.New(t, linux.LoopOptions{})
+	s.Await(addSource(s, "mast", source{points: wind}), poll.Good)
+	s.Await(addSource(s, "buoy", source{wind, errors.New("adrift")}), poll.Unreachable)
+	b.resize(desktop)
+	b.do(chromedp.Navigate(host(t, s)))
+	assert.Equal(t, []string{"every 1h", "every 1h"}, b.texts(".where"))
+	assert.Equal(t, []string{"adrift"}, b.texts(".problem p"))
+	b.shoot("sources")
+	b.requireFit()
+}
+
 func namesStayText(t *testing.T, b browser) {
 	s := sitetest.New(t, linux.LoopOptions{})
 	s.Awkward()
@@ -99,14 +110,14 @@ func namesStayText(t *testing.T, b browser) {
 	for i := range uint16(100) {
 		require.NoError(t, sim.Holding(1).Set(i, '<'<<8|'p'))
 	}
-	s.Await(s.Device(long, s.Link(long, sim.Address(), sitetest.Patience), 1, m, time.Hour), poll.Good)
-	s.ReloadErr = errors.New("<img src=x> `<img src=x>` " + long)
+	s.Await(s.Device(long, s.Link(long, sim.Address(), testrig.Patience), 1, m, time.Hour), poll.Good)
 	var shown []string
 	for _, name := range sitetest.Names {
 		shown = append(shown, report.Escape(name))
 	}
 
 	address := host(t, s)
+	s.RecordFailure(errors.New("<img src=x> `<img src=x>` " + long))
 	b.do(chromedp.Navigate(address))
 	b.await(`document.querySelector("#since").textContent`) // so this is the page as the script rebuilds it
 	assert.Equal(t, append(shown, long), b.texts(".device h3"))
@@ -131,10 +142,8 @@ func refreshKeepsThePlace(t *testing.T, b browser) {
 	s := sitetest.New(t, linux.LoopOptions{})
 	s.Large(5, 1)
 	sim := s.Simulate(loopback.Options{})
-	s.Await(s.Device("watched", s.Link("bus", sim.Address(), sitetest.Patience), 1, s.Numbered(1), 50*time.Millisecond), poll.Good)
-	var state atomic.Pointer[site.State]
-	state.Store(&s.State)
-	server := httptest.NewServer(handlerOf(state.Load))
+	s.Await(s.Device("watched", s.Link("bus", sim.Address(), testrig.Patience), 1, s.Numbered(1), 50*time.Millisecond), poll.Good)
+	server := httptest.NewServer(proxyTo(t, s))
 	defer server.Close()
 
 	const card = `document.querySelector('[data-key*="watched"]')`
@@ -142,9 +151,7 @@ func refreshKeepsThePlace(t *testing.T, b browser) {
 	b.do(chromedp.Navigate(server.URL), chromedp.SendKeys(chromedp.CSS("input"), "half"))
 	top := eval[float64](b, card+`.scrollIntoView({block: "center"}), `+card+`.getBoundingClientRect().top`)
 
-	failed := s.State
-	failed.ReloadErr = errors.New("site.yaml:3: unknown key")
-	state.Store(&failed)
+	s.RecordFailure(errors.New("site.yaml:3: unknown key"))
 	require.NoError(t, sim.Holding(1).Set(0, 4711))
 	testrig.Until(t, "the page's own timer brings the value", func() bool {
 		return eval[bool](b, card+`.innerText.includes("4711 V") && document.title == "(1) devsdk"`)
@@ -155,8 +162,7 @@ func refreshKeepsThePlace(t *testing.T, b browser) {
 }
 
 func notLiveWithoutAnAnswer(t *testing.T, b browser) {
-	s := smallSite(t)
-	working := handlerOf(func() *site.State { return &s.State })
+	working := proxyTo(t, smallSite(t))
 	var handler atomic.Pointer[http.Handler]
 	handler.Store(&working)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*handler.Load()).ServeHTTP(w, r) }))

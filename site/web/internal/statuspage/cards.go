@@ -58,7 +58,7 @@ func newDeviceCard(d *site.Device, alone bool, query url.Values) deviceCard {
 
 func deviceBadge(d *site.Device, t tally) badge {
 	switch {
-	case d.Err() != nil:
+	case whyNoPoints(d, t) != nil:
 		return badge{levelBad, "no points"}
 	case t.answers() && t.failed > 0:
 		return badge{levelWarning, "partly read"}

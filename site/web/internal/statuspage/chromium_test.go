@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"testing"
@@ -16,10 +18,9 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/cmd/devsdk/internal/logqueue"
-	"github.com/devsdk/devsdk/internal/app/monitor"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/site"
+	"github.com/devsdk/devsdk/site/web"
 	"github.com/devsdk/devsdk/site/web/internal/sitetest"
 )
 
@@ -112,13 +113,28 @@ func (b browser) shoot(name string) {
 	}
 }
 
-func handlerOf(current func() *site.State) http.Handler {
-	return monitor.SiteHandler(current, &logqueue.Log{})
+// server is the web output, which also says where it listens.
+type server struct {
+	web.Config
+	address chan string
+}
+
+func (s server) Run(ctx context.Context, v *site.View) error {
+	s.address <- v.Listener().Addr().String()
+	return s.Config.Run(ctx, v)
+}
+
+// proxyTo adds the web output to a site, and returns a proxy for it.
+func proxyTo(t *testing.T, s *sitetest.Site) http.Handler {
+	o := server{web.Config{Address: "127.0.0.1:0"}, make(chan string, 1)}
+	s.Outputs = append(s.Outputs, o)
+	s.Reload()
+	return httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: testrig.Next(t, o.address)})
 }
 
 // host serves a site under a path, as a proxy might, and returns its page's address.
 func host(t *testing.T, s *sitetest.Site) string {
-	server := httptest.NewServer(http.StripPrefix("/site", handlerOf(func() *site.State { return &s.State })))
+	server := httptest.NewServer(http.StripPrefix("/site", proxyTo(t, s)))
 	t.Cleanup(server.Close)
 	return server.URL + "/site/"
 }

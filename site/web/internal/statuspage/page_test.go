@@ -3,6 +3,7 @@
 package statuspage_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"html"
@@ -22,10 +23,10 @@ import (
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/linux/loopback"
+	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/proto/modbus"
 	"github.com/devsdk/devsdk/site"
-	"github.com/devsdk/devsdk/site/mqtt"
 	"github.com/devsdk/devsdk/site/web/internal/sitetest"
 	"github.com/devsdk/devsdk/site/web/internal/statuspage"
 )
@@ -34,7 +35,7 @@ var tag = regexp.MustCompile(`<[^>]*>`)
 
 func serve(s *sitetest.Site, target string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
-	statuspage.Serve(w, httptest.NewRequest("GET", target, nil), &s.State, false)
+	statuspage.Serve(w, httptest.NewRequest("GET", target, nil), s.State(), false)
 	return w
 }
 
@@ -50,6 +51,7 @@ const (
 	problems  = `<article class="problem \w+">(.*?)</article>`
 	headlines = `<article class="problem \w+">\s*<h3>(.*?)</h3>`
 	devices   = `<article class="card device".*?<h3>(.*?)</h3>`
+	cards     = `<article class="card device".*?>(.*?)</article>`
 	links     = `<article class="card link".*?<h3>(.*?)</h3>`
 	rows      = `<div role="row".*?>(.*?)</div>`
 	verdict   = `id="verdict".*?>(.*?)</a>`
@@ -67,24 +69,26 @@ func refusing(address byte) loopback.Handler {
 }
 
 // absentLink adds a link to which no connection can be made.
-func absentLink(t *testing.T, s *sitetest.Site, name string) *site.Link {
+func absentLink(t *testing.T, s *sitetest.Site, name string) {
 	l := s.Link(name, "unix://"+t.TempDir()+"/absent", time.Second)
 	testrig.Until(t, "the link has failed", func() bool { return l.Device.Snapshot().LastError != nil })
-	return l
 }
 
 func TestProblemsComeWorstFirstWithTheirAdvice(t *testing.T) {
 	t.Parallel()
 	s := sitetest.New(t, linux.LoopOptions{})
-	bus := s.Link("bus", s.Simulate(loopback.Options{Handler: refusing(1)}).Address(), sitetest.Patience)
+	bus := s.Link("bus", s.Simulate(loopback.Options{Handler: refusing(1)}).Address(), testrig.Patience)
 	s.Await(s.Device("fine", bus, 1, s.Numbered(1), time.Hour), poll.Good)
 	require.Equal(t, []string{"No problems"}, texts(s, "/", verdict))
 
 	s.Await(s.Device("picky", bus, 2, s.Numbered(3), time.Hour), poll.Good, poll.Refused, poll.Good)
 	s.Await(s.Misconfigured("odd"), poll.Unreachable)
-	roof := absentLink(t, s, "roof")
-	s.Devices = append(s.Devices, site.NewDevice("pv", bus, 3), site.NewDevice("east", roof, 1), site.NewDevice("west", roof, 2))
-	s.ReloadErr = errors.New("site.yaml:3: one\nsite.yaml:9: two")
+	absentLink(t, s, "roof")
+	for _, d := range [][2]string{{"pv", "bus"}, {"east", "roof"}, {"west", "roof"}} {
+		s.Devices = append(s.Devices, site.DeviceConfig{Name: d[0], Link: d[1], Discover: sitetest.Undiscovered{}})
+	}
+	s.Reload()
+	s.RecordFailure(errors.New("site.yaml:3: one\nsite.yaml:9: two"))
 
 	assert.Equal(t, []string{"5 problems"}, texts(s, "/", verdict))
 	require.Equal(t, []string{
@@ -138,23 +142,37 @@ func TestAGatewayThatHangsIsOneProblem(t *testing.T) {
 	})
 }
 
+// output hands over its view.
+type output chan *site.View
+
+func (o output) Run(ctx context.Context, v *site.View) error {
+	o <- v
+	<-ctx.Done()
+	return nil
+}
+
 func TestABrokerThatIsAwayIsAProblem(t *testing.T) {
 	t.Parallel()
 	s := sitetest.New(t, linux.LoopOptions{})
-	var cause error
-	s.BrokerErr = func() error { return cause }
+	o := make(output, 1)
+	s.Outputs = []site.Output{o}
+	s.Reload()
+	broker := testrig.Next(t, o)
+	broker.Report(site.Condition{Trouble: "The MQTT broker is not connected"})
 	assert.Empty(t, texts(s, "/", problems))
-	cause = errors.New("the broker refused the login")
+	broker.Report(site.Condition{Err: errors.New("the broker refused the login"), Trouble: "The MQTT broker is not connected"})
 	assert.Equal(t, []string{"The MQTT broker is not connected the broker refused the login"}, texts(s, "/", problems))
-	cause = fmt.Errorf("%w %q", mqtt.ErrPrefixInUse, "devsdk")
+	broker.Report(site.Condition{Err: errors.New("in use"), Trouble: "The MQTT prefix is taken by another site"})
 	assert.Equal(t, []string{"The MQTT prefix is taken by another site"}, texts(s, "/", headlines))
+	broker.Report(site.Condition{Err: errors.New("in use")})
+	assert.Equal(t, []string{"An output has a problem in use"}, texts(s, "/?q=pump", problems))
 }
 
 func TestALinkThatCannotKeepUpIsAProblem(t *testing.T) {
 	t.Parallel()
 	s := sitetest.New(t, linux.LoopOptions{})
 	slow := s.Simulate(loopback.Options{Handler: func(loopback.Request) loopback.Response { return loopback.Response{Delay: 50 * time.Millisecond} }})
-	s.Device("meter", s.Link("bus", slow.Address(), sitetest.Patience), 1, s.Numbered(1), 5*time.Millisecond)
+	s.Device("meter", s.Link("bus", slow.Address(), testrig.Patience), 1, s.Numbered(1), 5*time.Millisecond)
 	testrig.Until(t, "the page says so", func() bool { return slices.Contains(texts(s, "/", headlines), "Link bus cannot keep up") })
 }
 
@@ -179,7 +197,7 @@ func TestThePagesOfAListHaveEachItemOnce(t *testing.T) {
 		assert.Equal(t, first, texts(s, "/?devices="+query, devices)[0], query)
 	}
 
-	s.Await(s.Device("big", s.Links[0], 200, s.Numbered(300), time.Hour), poll.Good)
+	s.Await(s.Device("big", s.State().Links[0], 200, s.Numbered(300), time.Hour), poll.Good)
 	assert.Len(t, texts(s, "/?q=big", rows), 12)
 	assert.Equal(t, "unit 200 on link-0 · every 1h", texts(s, "/?q=big", `class="where">(.*?)</p>`)[0])
 	all, pages = follow("?device=big", rows)
@@ -197,4 +215,62 @@ func TestASearchIgnoresCaseAndSpaces(t *testing.T) {
 	assert.Contains(t, serve(s, "/?q=pump").Body.String(), "No device matches")
 	assert.Equal(t, http.StatusNotFound, serve(s, "/?device=meter").Code)
 	assert.Equal(t, http.StatusOK, serve(s, "/?device=meter-1").Code)
+}
+
+// source needs no link. Unless it fails, each of its points is 4.5.
+type source struct {
+	points []points.Point
+	err    error
+}
+
+func (s source) Points() []points.Point { return s.points }
+
+func (s source) Read(_ context.Context, due []int, to *poll.Sink) error {
+	if s.err == nil {
+		for _, i := range due {
+			to.Put(i, points.FloatValue(4.5))
+		}
+	}
+	return s.err
+}
+
+var wind = []points.Point{{Name: "wind", Unit: "m/s"}}
+
+func addSource(s *sitetest.Site, name string, from source) *site.Device {
+	s.Devices = append(s.Devices, site.DeviceConfig{Name: name, Poll: poll.Config{Source: from, Every: time.Hour}})
+	return s.Reload().Devices[len(s.Devices)-1]
+}
+
+func TestASourceWithNoLinkHasACardAndIsFoundByName(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	s.Large(1, 1)
+	s.Await(addSource(s, "mast", source{points: wind}), poll.Good)
+	assert.Equal(t, []string{"No problems"}, texts(s, "/", verdict))
+	assert.Equal(t, []string{"meter-0", "mast"}, texts(s, "/", devices))
+	for _, target := range []string{"/?q=MAS", "/?device=mast"} {
+		assert.Regexp(t, `^mastgood every 1h wind 4.5 m/s good [\d.]+ s$`, strings.Join(texts(s, target, cards), "\n"), target)
+		assert.Empty(t, texts(s, target, links), target)
+	}
+	assert.Equal(t, []string{"meter-0"}, texts(s, "/?q=link-0", devices))
+}
+
+func TestASourceThatFailsIsAProblemOfItsOwn(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	s.Large(1, 1)
+	s.Await(addSource(s, "buoy", source{wind, errors.New("adrift")}), poll.Unreachable)
+	s.Await(addSource(s, "relay", source{wind, core.ErrDeadUnit}), poll.Unreachable) // which no link can explain
+	assert.Equal(t, []string{"Device buoy is unreachable", "Device relay is unreachable"}, texts(s, "/", headlines))
+	assert.Equal(t, []string{"Device buoy is unreachable adrift"}, texts(s, "/?q=buoy", problems))
+	assert.Empty(t, texts(s, "/?q=meter", problems))
+}
+
+func TestASourceThatFailsBeforeItHasPointsIsAProblem(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	d := addSource(s, "buoy", source{err: errors.New("adrift")})
+	testrig.Until(t, "a read has failed", func() bool { return d.Status().SourceErr != nil })
+	assert.Equal(t, []string{"Device buoy has no points yet adrift"}, texts(s, "/", problems))
+	assert.Regexp(t, `^buoyno points`, texts(s, "/", cards)[0])
 }

@@ -101,7 +101,7 @@ func (s *survey) addDevice(d *site.Device, t tally, linkWorks bool) {
 	s.PointsGood.Good += t.good
 	s.PointsGood.All += t.all
 	p := problem{Kind: "Device", Name: d.Name, link: d.Link, Device: d}
-	switch noPoints := d.Err(); {
+	switch noPoints := whyNoPoints(d, t); {
 	case !linkWorks:
 		return // the link's problem stands for those of all its devices
 	case noPoints != nil:
@@ -117,6 +117,14 @@ func (s *survey) addDevice(d *site.Device, t tally, linkWorks bool) {
 		p.cause = fmt.Errorf("%.80q: %w", t.firstFailed.Point.Name, t.firstFailed.Err)
 	}
 	s.problems = append(s.problems, p)
+}
+
+// whyNoPoints also knows of a source that fails before it has found any.
+func whyNoPoints(d *site.Device, t tally) error {
+	if t.all > 0 {
+		return nil // and spares Status its visit to every device on the link
+	}
+	return cmp.Or(d.Err(), d.Status().SourceErr)
 }
 
 // tally counts a device's readings. One that is invalid is no failure: an inverter has
