@@ -56,7 +56,8 @@ func (s *Site) startDevice(c DeviceConfig, link *Link) (*Device, error) {
 	return d, nil
 }
 
-// poll starts to poll a device whose points are known.
+// poll starts to poll a device whose points are known. Its first update may go unrecognised,
+// so the caller tells the outputs of it afterwards.
 func (s *Site) poll(d *Device, c poll.Config) (err error) {
 	c.Name = d.Name
 	if only := d.config.Only; len(only) > 0 && (c.Map != nil || c.Source != nil) { // or else Add says what is missing
@@ -64,14 +65,13 @@ func (s *Site) poll(d *Device, c poll.Config) (err error) {
 			return err
 		}
 	}
-	s.mu.Lock() // until the end, or else the device's first update could go unrecognised
-	defer s.mu.Unlock()
 	polled, err := s.poller.Add(d.Link.device(), c)
-	if err == nil {
-		s.polled[polled] = d
-		d.polling.Store(d.pollingOf(polled, polled.Map()))
+	if err != nil {
+		return err
 	}
-	return err
+	d.polling.Store(d.pollingOf(polled, polled.Map()))
+	s.polled.Store(polled, d)
+	return nil
 }
 
 // readable returns the names of the points that c could poll.
@@ -92,9 +92,7 @@ func (s *Site) stopDevice(d *Device) {
 	d.discovery.Wait()
 	if polled := d.polling.Load().device; polled != nil {
 		s.poller.Remove(polled)
-		s.mu.Lock()
-		delete(s.polled, polled)
-		s.mu.Unlock()
+		s.polled.Delete(polled)
 	}
 	d.awaitWrites() // the poller refuses any later one
 }

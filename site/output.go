@@ -60,7 +60,8 @@ type Condition struct {
 	Err     error
 	Trouble string
 
-	// Metric, unless empty, names a gauge that is 1 while Err is nil, and Help describes it.
+	// Metric names a gauge, after devsdk_, and Help describes it. It is 1 while Err is nil in
+	// each output that has the name. A name that is empty, invalid or the site's own gives none.
 	Metric, Help string
 }
 

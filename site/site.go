@@ -32,6 +32,7 @@ type Site struct {
 	log     *slog.Logger
 	state   atomic.Pointer[State]
 	updates sync.WaitGroup // the goroutine that takes the poller's updates
+	polled  sync.Map       // *poll.Device to *Device
 
 	ownDescriptors int // those that the process had with an empty site
 
@@ -39,9 +40,6 @@ type Site struct {
 	config   Config     // the latest that was applied
 	running  parts
 	closed   bool
-
-	mu     sync.Mutex
-	polled map[*poll.Device]*Device
 }
 
 // Start runs a site until Close. Devices and brokers need not be there yet. All links share
@@ -52,10 +50,7 @@ func Start(ctx context.Context, c Config, o linux.LoopOptions) (*Site, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Site{
-		loop: loop, poller: poll.New(poll.Options{}), log: o.Logger,
-		ownDescriptors: openDescriptors(), polled: map[*poll.Device]*Device{},
-	}
+	s := &Site{loop: loop, poller: poll.New(poll.Options{}), log: o.Logger, ownDescriptors: openDescriptors()}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}
@@ -158,11 +153,8 @@ func (s *Site) Close() error {
 // passUpdates runs until the poller is closed.
 func (s *Site) passUpdates() {
 	for polled := range s.poller.Updates(context.Background()) {
-		s.mu.Lock()
-		d := s.polled[polled]
-		s.mu.Unlock()
-		if d != nil { // or it has just been removed
-			s.changed(d)
+		if d, ok := s.polled.Load(polled); ok { // or it has just been added or removed
+			s.changed(d.(*Device))
 		}
 	}
 }

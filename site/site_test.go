@@ -449,3 +449,31 @@ func TestASiteRunsOnVirtualTime(t *testing.T) {
 		require.NoError(t, s.Close())
 	})
 }
+
+// listing is a source that takes until a release to list its points.
+type listing struct {
+	counting
+	asked   chan struct{}
+	release chan struct{}
+}
+
+func (l *listing) Points() []points.Point {
+	l.asked <- struct{}{}
+	<-l.release
+	return l.counting.Points()
+}
+
+func TestASourceThatIsSlowToListItsPointsHoldsUpNoOtherDevice(t *testing.T) {
+	r := newRig(t)
+	slow := &listing{asked: make(chan struct{}, 8), release: make(chan struct{})}
+	defer close(slow.release)
+	r.config.Devices[0].Discover = new(discoverFunc(func(_ context.Context, _ *linux.Device, c *poll.Config) error {
+		*c = poll.Config{Source: slow}
+		return nil
+	}))
+	other := r.apply().Devices[1]
+	testrig.Next(t, slow.asked)
+	r.awaitHeard(other, "[7]")
+	require.NoError(t, r.peers[1].Holding(1).Set(7, 8))
+	r.awaitHeard(other, "[8]")
+}
