@@ -12,8 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/internal/testbroker"
-	"github.com/devsdk/devsdk/internal/testrig"
-	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/site"
 )
 
@@ -22,19 +20,20 @@ import (
 func BenchmarkSite(b *testing.B) {
 	for _, n := range []int{200, 2000} {
 		b.Run(fmt.Sprint(n, "x50"), func(b *testing.B) {
-			broker, devices := testbroker.Start(b), polledDevices(b, n, 50)
+			broker := testbroker.Start(b)
+			r := newRig(b, broker, Config{}, patient) // whose own client never connects
+			devices := polledDevices(r, n, 50)
 			w := watcher{broker.Watch("devsdk/status"), b}
 			var starting, stopping time.Duration
 			var heap float64
 			for b.Loop() {
 				before, began := liveHeap(), time.Now()
-				c, err := start(Config{Broker: broker.URL()}, "site.yaml", slog.New(slog.DiscardHandler), patient)
-				require.NoError(b, err)
-				c.SetDevices(devices)
+				c := start(r.settings, slog.New(slog.DiscardHandler), patient, func(error) {})
+				c.changes.setDevices(devices)
 				w.await("devsdk/status", online)
 				starting += time.Since(began)
 				heap, began = liveHeap()-before, time.Now()
-				c.Close()
+				c.close()
 				w.await("devsdk/status", offline)
 				stopping += time.Since(began)
 			}
@@ -48,27 +47,21 @@ func BenchmarkSite(b *testing.B) {
 }
 
 // polledDevices returns devices that have been read once, 200 to a link.
-func polledDevices(b *testing.B, n, points int) (devices []*site.Device) {
+func polledDevices(r *rig, n, points int) []*site.Device {
 	var names []string
 	for i := range points {
 		names = append(names, fmt.Sprint("point", i))
 	}
-	m, poller := registers(b, names...), poll.New(poll.Options{})
-	b.Cleanup(poller.Close)
-	var link *site.Link
+	m := registers(r.t, names...)
+	var devices []site.DeviceConfig
+	var u *unit
 	for i := range n {
 		if i%200 == 0 {
-			link = newUnit(b).link
+			u = r.newUnit()
 		}
-		d := site.NewDevice(fmt.Sprint("device", i), link, uint8(1+i%200))
-		_, err := d.Poll(poller, poll.Config{Map: m, Every: time.Hour})
-		require.NoError(b, err)
-		devices = append(devices, d)
+		devices = append(devices, u.seldom(fmt.Sprint("device", i), uint8(1+i%200), m))
 	}
-	for _, d := range devices {
-		testrig.Until(b, "a first cycle", func() bool { return d.Status().Cycles > 0 })
-	}
-	return devices
+	return r.readOnce(devices...)
 }
 
 func liveHeap() float64 {

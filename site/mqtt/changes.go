@@ -54,10 +54,8 @@ func (c *changes) device(name string) *site.Device {
 func (c *changes) mark(d *site.Device) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.devices[d.Name] == d {
-		c.pending.changed[d.Name] = struct{}{}
-		c.ready.raise()
-	}
+	c.pending.changed[d.Name] = struct{}{}
+	c.ready.raise()
 }
 
 func (c *changes) repeatAll() {

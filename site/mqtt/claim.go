@@ -66,7 +66,7 @@ const (
 	maxClaimNote = 256 // bytes
 )
 
-// errPrefixInUse is wrapped by [client.Err] while the site waits for another to leave its prefix.
+// errPrefixInUse is wrapped by what the client reports while the site waits for another to leave its prefix.
 var errPrefixInUse = errors.New("another site is using the prefix")
 
 func newClaim(t topics, self mark, timing timing) *claim {

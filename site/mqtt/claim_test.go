@@ -14,7 +14,6 @@ import (
 
 	"github.com/devsdk/devsdk/internal/testbroker"
 	"github.com/devsdk/devsdk/internal/testrig"
-	"github.com/devsdk/devsdk/site"
 )
 
 const inUse = "another site is using the prefix \"devsdk\" on this broker, so this one publishes nothing and takes no set-points: give each site its own `prefix`"
@@ -35,11 +34,10 @@ type plant struct {
 
 func startPlant(t *testing.T, b *testbroker.Broker, siteFile string, id uint16, c Config, timing timing) plant {
 	r := newSite(t, b, siteFile, c, timing)
-	u := newUnit(t)
+	pv, u := r.device("pv", registers(t, "id", "a", fmt.Sprint("only", id)), "a")
+	pv.Poll.Unit = 1
 	u.set(id)
-	pv := site.NewDevice("pv", u.link, 1, "a")
-	r.startPolling(pv, registers(t, "id", "a", fmt.Sprint("only", id)), 20*time.Millisecond)
-	r.SetDevices([]*site.Device{pv})
+	r.setDevices(pv)
 	return plant{r, u}
 }
 
@@ -115,9 +113,9 @@ func TestOfSitesThatStartTogetherOneGetsThePrefix(t *testing.T) {
 	testrig.Until(t, "one site publishes, and the others wait", func() bool {
 		holders, others = nil, nil
 		for _, p := range plants {
-			if p.Err() == nil {
+			if err := p.err(); err == nil {
 				holders = append(holders, p)
-			} else if p.Err().Error() == inUse {
+			} else if err.Error() == inUse {
 				others = append(others, p)
 			}
 		}
@@ -134,7 +132,7 @@ func TestTheHolderKeepsThePrefixThroughARestartOfItselfOrTheBroker(t *testing.T)
 	second := startPlant(t, b, "second.yaml", 2, Config{}, polite)
 	second.awaitErr(inUse)
 
-	for _, end := range []func(*rig){(*rig).Close, (*rig).crash} {
+	for _, end := range []func(*rig){(*rig).close, (*rig).crash} {
 		end(first.rig)
 		w.await("devsdk/status", offline)
 		first = startPlant(t, b, "first.yaml", 1, Config{}, polite) // which would wait if it took its last run for a rival
@@ -231,23 +229,15 @@ func TestSitesWithNestedPrefixesLeaveEachOtherAlone(t *testing.T) {
 
 	t.Log("the inner site's point named set is no set-point to the outer")
 	odd, _ := inner.device("odd", registers(t, "set"))
-	inner.SetDevices([]*site.Device{odd})
+	inner.setDevices(odd)
 	w.await("devsdk/garage/odd/set", good)
 	takesSetPoints(t, outer)
 	assert.Empty(t, w.All("devsdk/garage/odd/result"))
 
 	t.Log("nor is its status a leftover")
-	outer.Close()
+	outer.close()
 	startPlant(t, b, "site.yaml", 1, Config{}, patient).watch()
 	assert.Equal(t, []string{offline, online}, slices.Compact(w.All("devsdk/garage/status")))
-}
-
-func TestTheDefaultClientID(t *testing.T) {
-	id := defaultClientID("site.yaml", "devsdk")
-	assert.Regexp(t, "^devsdk-[0-9a-f]{16}$", id)
-	assert.Equal(t, id, defaultClientID("./other/../site.yaml", "devsdk"))
-	assert.NotEqual(t, id, defaultClientID("other/site.yaml", "devsdk"))
-	assert.NotEqual(t, id, defaultClientID("site.yaml", "plant"))
 }
 
 func TestTopicsOfTheFormerDefaultClientIDAreAdopted(t *testing.T) {

@@ -79,22 +79,28 @@ type client struct {
 // Run keeps the broker up to date until ctx ends. It connects in the background, and again
 // whenever the connection is lost, so it fails only as [Config.Check] does.
 func (c Config) Run(ctx context.Context, s *site.View) error {
-	client, err := start(c, s.Log(), defaultTiming, func(err error) { s.Report(condition(err)) })
+	settings, err := c.resolve()
 	if err != nil {
 		return err
 	}
+	client := start(settings, s.Log(), defaultTiming, func(err error) { s.Report(condition(err)) })
 	defer client.close()
+	client.follow(ctx, s)
+	return nil
+}
+
+// follow hands the site's devices and their news to the publisher, until ctx ends.
+func (c *client) follow(ctx context.Context, s *site.View) {
 	var known *site.State
 	for changed := range s.Changes(ctx) {
 		if state := s.State(); state != known {
 			known = state
-			client.changes.setDevices(state.Devices)
+			c.changes.setDevices(state.Devices)
 		}
 		for _, d := range changed {
-			client.changes.mark(d)
+			c.changes.mark(d)
 		}
 	}
-	return nil
 }
 
 func condition(err error) site.Condition {
@@ -106,14 +112,7 @@ func condition(err error) site.Condition {
 }
 
 // start returns a client that connects once it has been given the site's devices.
-func start(config Config, log *slog.Logger, t timing, report func(error)) (*client, error) {
-	s, err := config.resolve()
-	if err != nil {
-		return nil, err
-	}
-	if s.ClientID == "" {
-		s.ClientID = defaultClientID(s.Site, s.Prefix)
-	}
+func start(s settings, log *slog.Logger, t timing, report func(error)) *client {
 	c := &client{
 		settings: s, timing: t, report: report,
 		self:    mark{site: s.ClientID, run: newRun()},
@@ -130,7 +129,7 @@ func start(config Config, log *slog.Logger, t timing, report func(error)) (*clie
 	c.abort = abort
 	c.stopping, c.stop = context.WithCancel(ctx)
 	go c.run(ctx)
-	return c, nil
+	return c
 }
 
 // close ends the writes in progress, marks the site as offline, publishes the last results,
@@ -170,7 +169,7 @@ func (c *client) run(ctx context.Context) {
 	}
 }
 
-// fail records and logs why the client is not publishing.
+// fail reports and logs why the client is not publishing.
 func (c *client) fail(err error) {
 	c.report(err)
 	if errors.Is(err, errPrefixInUse) {

@@ -49,7 +49,7 @@ func (c Config) Check() error {
 	return err
 }
 
-// settings are a checked [Config], with its defaults filled in. The client adds that of ClientID.
+// settings are a checked [Config], with its defaults filled in.
 type settings struct {
 	Config
 	host, port string
@@ -60,6 +60,7 @@ func (c Config) resolve() (settings, error) {
 	s := settings{Config: c}
 	s.Prefix = cmp.Or(strings.Trim(c.Prefix, "/ "), "devsdk")
 	s.DiscoveryPrefix = cmp.Or(strings.Trim(c.DiscoveryPrefix, "/ "), "homeassistant")
+	s.ClientID = cmp.Or(c.ClientID, defaultClientID(c.Site, s.Prefix))
 	brokerErr := s.parseBroker()
 	_, passwordErr := s.password()
 	errs := []error{

@@ -11,9 +11,24 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/devsdk/devsdk/internal/app/advice"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+// TestMain keeps the notes that a site's links leave out of the user's folder.
+func TestMain(m *testing.M) {
+	notes, err := os.MkdirTemp("", "notes")
+	if err != nil {
+		panic(err)
+	}
+	if err := os.Setenv("XDG_RUNTIME_DIR", notes); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
+		_ = os.RemoveAll(notes)
+		os.Exit(code)
+	}))
+}
 
 func file(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "file")
@@ -69,11 +84,12 @@ func TestCheckNamesTheKeyOfEachMistake(t *testing.T) {
 		{Broker: plain, PasswordFile: file(t, strings.Repeat("secret", 3000))}: "password-file: ",
 		{Broker: plain, Prefix: "homeassistant/site", HomeAssistant: true}:     `discovery-prefix: "homeassistant" overlaps`,
 	} {
-		err := config.Check()
+		err := advice.Keys.Reword(config.Check())
 		require.Error(t, err, want)
 		assert.True(t, strings.HasPrefix(err.Error(), want), "%q does not begin with %q", err, want)
 		assert.NotContains(t, err.Error(), "secret")
 		assert.NotContains(t, err.Error(), "\n", "one mistake is one error")
 	}
-	assert.Regexp(t, "^broker: .*\nprefix: ", Config{Prefix: "#"}.Check().Error())
+	assert.Regexp(t, "^broker: .*\nprefix: ", advice.Keys.Describe(Config{Prefix: "#"}.Check()))
+	assert.Regexp(t, "^Broker: .*\nPrefix: ", Config{Prefix: "#"}.Check().Error(), "a program is told the fields")
 }

@@ -28,7 +28,7 @@ func TestThePasswordIsReadForEachConnectionAndNeverLogged(t *testing.T) {
 	b := testbroker.Start(t, "password_file "+users)
 	password := file(t, "wrong secret")
 	r := newRig(t, b, Config{Username: "site", PasswordFile: password}, patient)
-	r.SetDevices(nil)
+	r.setDevices()
 	r.awaitErr("the broker refused the login: check username and password-file")
 
 	require.NoError(t, os.Rename(file(t, "\ufeffright secret\r\n"), password))
@@ -54,9 +54,9 @@ func TestTLSIsVerified(t *testing.T) {
 		{Config{Broker: b.URL()}, "needs mqtts://"},
 	} {
 		r := newRig(t, b, c.config, patient)
-		r.SetDevices(nil)
+		r.setDevices()
 		r.awaitErr(c.want)
-		r.Close()
+		r.close()
 	}
 	r := newRig(t, b, Config{Broker: url, CA: ca.File, Cert: own.File, Key: own.KeyFile}, patient)
 	d, _ := r.device("grid", registers(t, "a"))
@@ -71,7 +71,7 @@ func TestABrokerThatCannotServeTheSiteIsExplained(t *testing.T) {
 		"max_qos 0":                             "does not offer QoS 1",
 	} {
 		r := newRig(t, testbroker.Start(t, setting), Config{}, patient)
-		r.SetDevices(nil)
+		r.setDevices()
 		r.awaitErr(want)
 	}
 }
@@ -100,12 +100,12 @@ func TestACertificateWithOnlyACommonName(t *testing.T) {
 		{Broker: url, ServerName: "broker.test", CA: testcert.NewCA(t, "other").File}: "unknown authority",
 	} {
 		r := newRig(t, b, config, patient)
-		r.SetDevices(nil)
+		r.setDevices()
 		r.awaitErr(want)
-		r.Close()
+		r.close()
 	}
 	r := newRig(t, b, Config{Broker: url, CA: ca.File, ServerName: "broker.test"}, patient)
-	r.SetDevices(nil)
+	r.setDevices()
 	r.awaitPublishing()
 }
 
@@ -139,7 +139,7 @@ func TestEachKindOfMessageThatTheAccessRulesDenyIsReported(t *testing.T) {
 		assert.Regexp(t, fmt.Sprintf(`refused %s: .* topic=%s code=0x87`, k, topic), r.log.String())
 	}
 	w.await("devsdk/open/availability", online)
-	assert.NoError(t, r.Err())
+	assert.NoError(t, r.err())
 }
 
 func TestALaterReadingIsAlsoCheckedAgainstTheAccessRules(t *testing.T) {

@@ -5,14 +5,12 @@ package mqtt
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/devsdk/devsdk/internal/testbroker"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/points"
-	"github.com/devsdk/devsdk/site"
 )
 
 func configTopic(component, object string) string {
@@ -73,15 +71,15 @@ func TestAnEntityIsRemovedOnlyWhenItsPointIsKnownToBeGone(t *testing.T) {
 	pv, _ := first.device("pv", registers(t, "a", "b", "c"))
 	gone, _ := first.device("gone", registers(t, "a"))
 	w := first.publish(pv, gone)
-	first.Close()
+	first.close()
 
 	second := newRig(t, b, Config{HomeAssistant: true}, patient)
-	pv = site.NewDevice("pv", newUnit(t).link, 1, "b") // as a SunSpec inverter at night
+	pv, wake := second.asleep("pv", "b") // as a SunSpec inverter at night
 	second.publish(pv)
 	w.awaitCleared(configTopic("sensor", "gone--a"))
 	w.await("devsdk/pv/availability", offline)
 
-	second.startPolling(pv, registers(t, "a", "b"), time.Second)
+	wake <- registers(t, "a", "b")
 	w.awaitCleared(configTopic("sensor", "pv--b"))
 	w.awaitCleared(configTopic("sensor", "pv--c"))
 	w.await("devsdk/pv/b", good)
@@ -142,11 +140,12 @@ func TestTopicsAndEntitiesFollowAMapThatIsReplaced(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testbroker.Start(t), Config{HomeAssistant: true}, patient)
 	d, u := r.device("pv", registers(t, "a", "b", "c"))
+	remap := r.remappable(&d)
 	u.set(10, 11, 12)
 	w := r.publish(d)
 	w.await("devsdk/pv/c", `"value":12`)
 
-	r.startPolling(d, registers(t, "c", "new", "a"), 20*time.Millisecond)
+	remap(registers(t, "c", "new", "a"))
 	for point, value := range map[string]string{"c": "10", "new": "11", "a": "12"} {
 		w.await("devsdk/pv/"+point, `"name":"`+point+`","quality":"good","value":`+value)
 	}
@@ -154,7 +153,8 @@ func TestTopicsAndEntitiesFollowAMapThatIsReplaced(t *testing.T) {
 	w.await("devsdk/pv/b", `"quality":"unreachable","error":"the device's points have changed"`)
 	assert.NotContains(t, w.All(configTopic("sensor", "pv--b")), "", "its model may only be left out at night")
 
-	r.SetDevices([]*site.Device{site.NewDevice("pv", u.link, 7)}) // its points are being found anew
+	d.Poll.Map, d.Poll.Remap, d.Discover = nil, nil, make(discoverer) // its points are being found anew
+	r.setDevices(d)
 	for _, point := range []string{"a", "c", "new"} {
 		w.await("devsdk/pv/"+point, `"quality":"unreachable","error":"its points are not known yet"`)
 		assert.NotContains(t, w.All(configTopic("sensor", "pv--"+point)), "")
@@ -162,7 +162,7 @@ func TestTopicsAndEntitiesFollowAMapThatIsReplaced(t *testing.T) {
 	w.await("devsdk/pv/availability", offline)
 
 	reloaded, _ := r.device("pv", registers(t, "a"))
-	r.SetDevices([]*site.Device{reloaded})
+	r.setDevices(reloaded)
 	w.await("devsdk/pv/a", good)
 	assert.Equal(t, []string{"devsdk/pv/a", "devsdk/pv/availability"}, topicsOf(r.broker.Retained("devsdk/+/+")))
 	assert.Equal(t, []string{configTopic("sensor", "pv--a")}, topicsOf(r.broker.Retained("homeassistant/#")))
@@ -172,13 +172,15 @@ func TestTheReadingsOfASleepingInverterAreUnreachableAfterARestart(t *testing.T)
 	t.Parallel()
 	b := testbroker.Start(t)
 	first := newRig(t, b, Config{}, patient)
-	pv, u := first.device("pv", meter(t))
+	pv, _ := first.device("pv", meter(t))
 	w := first.publish(pv)
 	w.await("devsdk/pv/voltage", good)
 	first.crash()
 	w.await("devsdk/status", offline)
 
-	newRig(t, b, Config{}, patient).publish(site.NewDevice("pv", u.link, 7))
+	second := newRig(t, b, Config{}, patient)
+	pv, _ = second.asleep("pv")
+	second.publish(pv)
 	assert.Equal(t, `{"unit":7,"name":"voltage","quality":"unreachable","units":"V","error":"its points are not known yet"}`,
 		timeless(t, b.Retained("devsdk/pv/voltage")["devsdk/pv/voltage"]))
 }

@@ -166,8 +166,7 @@ func (m *mirror) retract(l leftover, why error) error {
 
 // payloadOf returns a reading in the buffer's memory. Its device is in the topic instead.
 func (m *mirror) payloadOf(r poll.Reading) []byte {
-	r.Device = ""
-	r.Err = advice.Keys.Reword(r.Err)
+	r.Device, r.Err = "", advice.Keys.Reword(r.Err)
 	if r.Time.IsZero() {
 		r.Time = time.Now()
 	}

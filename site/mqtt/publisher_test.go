@@ -45,7 +45,7 @@ func TestAReadingIsPublishedOnEachChangeOfValueOrQuality(t *testing.T) {
 	r := newRig(t, testbroker.Start(t), Config{}, patient)
 	d, u := r.device("grid", meter(t))
 	w := r.publish(d)
-	require.NoError(t, r.Err())
+	require.NoError(t, r.err())
 	w.await("devsdk/grid/availability", online)
 	w.await("devsdk/grid/energy", good)
 	before := len(w.All("devsdk/grid/energy"))
@@ -71,7 +71,7 @@ func TestAllStateIsPublishedWhenTheBrokerComesOrReturns(t *testing.T) {
 	b.Stop()
 	r := newRig(t, b, Config{Prefix: "/plant/north/"}, patient)
 	d, u := r.device("grid", registers(t, "a", "b"))
-	r.SetDevices([]*site.Device{d})
+	r.setDevices(d)
 	for i := range uint16(2) {
 		r.awaitErr("connection refused")
 		u.set(100 + i)
@@ -92,9 +92,8 @@ func TestAFrozenBrokerDelaysNoPollAndGetsNoBacklog(t *testing.T) {
 	for i := range 100 {
 		names = append(names, fmt.Sprint(i, strings.Repeat("x", 500))) // each cycle is more than a window
 	}
-	u := newUnit(t)
-	d := site.NewDevice("grid", u.link, 1)
-	r.startPolling(d, registers(t, names...), time.Millisecond)
+	d, u := r.device("grid", registers(t, names...))
+	d.Poll.Every = time.Millisecond
 	w, topic := r.publish(d), "devsdk/grid/"+names[0]
 	w.await("devsdk/grid/"+names[99], good)
 	before := len(w.All(topic))
@@ -102,7 +101,7 @@ func TestAFrozenBrokerDelaysNoPollAndGetsNoBacklog(t *testing.T) {
 	thaw := r.broker.Freeze()
 	for i := range uint16(50) {
 		u.set(slices.Repeat([]uint16{i + 1}, 100)...)
-		testrig.Until(t, "a poll", func() bool { return d.Readings(nil)[99].Value == points.IntValue(int64(i+1)) })
+		testrig.Until(t, "a poll", func() bool { return r.running("grid").Readings(nil)[99].Value == points.IntValue(int64(i+1)) })
 	}
 	thaw()
 	w.await(topic, `"value":50`)
@@ -118,7 +117,7 @@ func TestCloseDoesNotWaitLongForAFrozenBroker(t *testing.T) {
 	thaw := r.broker.Freeze()
 	closed := make(chan struct{})
 	go func() {
-		r.Close()
+		r.close()
 		close(closed)
 	}()
 	select {
@@ -135,14 +134,14 @@ func TestAStopLeavesNothingGoodOrOnline(t *testing.T) {
 	r := newRig(t, testbroker.Start(t), Config{}, patient)
 	d, _ := r.device("grid", registers(t, "a"))
 	r.publish(d).await("devsdk/grid/a", good)
-	r.Close()
+	r.close()
 	left := r.broker.Retained("devsdk/#")
 	left["devsdk/grid/a"] = timeless(t, left["devsdk/grid/a"])
 	assert.Equal(t, map[string]string{
 		"devsdk/status": offline, "devsdk/grid/availability": offline,
 		"devsdk/grid/a": `{"unit":7,"name":"a","quality":"unreachable","error":"devsdk has stopped publishing"}`,
 	}, left)
-	assert.ErrorIs(t, r.Err(), errStopped)
+	assert.ErrorIs(t, r.err(), errStopped)
 }
 
 func TestAReloadClearsWhatItRemoves(t *testing.T) {
@@ -153,9 +152,10 @@ func TestAReloadClearsWhatItRemoves(t *testing.T) {
 	changed, _ := r.device("changed", registers(t, "a", "b"))
 	w := r.publish(kept, gone, changed)
 
+	removed := r.running("gone")
 	changed, _ = r.device("changed", registers(t, "b", "c"))
-	r.SetDevices([]*site.Device{kept, changed})
-	r.Changed(gone)
+	r.setDevices(kept, changed)
+	r.changes.mark(removed)
 	for _, topic := range []string{"gone/a", "gone/availability", "changed/a"} {
 		w.awaitCleared("devsdk/" + topic)
 	}
@@ -197,7 +197,7 @@ func TestLeftoversAreClearedBeforeTheStatusIsOnline(t *testing.T) {
 	w.await("devsdk/status", offline)
 
 	_, received := bystander(t, b, subscription{filter: "devsdk/+/+", stored: true}, subscription{filter: "devsdk/status"})
-	newRig(t, b, Config{}, patient).SetDevices(nil)
+	newRig(t, b, Config{}, patient).setDevices()
 	latest := map[string]string{}
 	for latest["devsdk/status"] != online {
 		m := testrig.Next(t, received)
@@ -219,7 +219,7 @@ func TestAnyNameIsOneLevelThatTheBrokerTakes(t *testing.T) {
 	r := newRig(t, testbroker.Start(t), Config{}, patient)
 	names := []string{"availability", "%61vailability", "set", "a/b", "a%2Fb", "#", "+", "$SYS", `<b>"x"</b>`, "Wärme 1"}
 	devices := map[string]*unit{"status": nil, "a/#+\x00\x1b[2J\n\xff\u0085\uffff": nil}
-	var list []*site.Device
+	var list []site.DeviceConfig
 	for name := range devices {
 		d, u := r.device(name, registers(t, names...), names...)
 		list, devices[name] = append(list, d), u

@@ -30,11 +30,8 @@ func (v *view) look(d *site.Device) {
 	}
 }
 
-// available reports whether the device answers, as far as that can be told.
+// available reports whether the device answers. One that has no points yet does not.
 func (v *view) available() bool {
-	if len(v.readings) == 0 {
-		return v.points != nil
-	}
 	return slices.ContainsFunc(v.readings, func(r poll.Reading) bool { return r.Quality != poll.Unreachable })
 }
 
@@ -70,9 +67,10 @@ func (r *record) describes(v *view) bool {
 }
 
 // mayRegainPoints reports whether a point that the device lacks now may come back, as when a
-// SunSpec inverter sleeps, is still starting, or leaves a model out at night.
+// SunSpec inverter sleeps, is still starting, or leaves a model out at night, or when a source
+// has yet to find its points.
 func (r *record) mayRegainPoints() bool {
-	return r.device != nil && (r.points == nil || r.points.Incomplete() != "" || r.remapped)
+	return r.device != nil && (len(r.readings) == 0 || r.points.Incomplete() != "" || r.remapped)
 }
 
 // replace makes the record that of another device, or of other points. All that it had
@@ -82,7 +80,7 @@ func (r *record) replace(v *view, t topics, h *discovery, siteID string) {
 		l.site, l.own = siteID, true
 		r.leftovers[l.topic] = l
 	}
-	remapped := r.device == v.device && (r.remapped || r.points != nil)
+	remapped := r.device == v.device && (r.remapped || len(r.readings) > 0)
 	*r = record{
 		device: v.device, points: v.points, remapped: remapped, readings: make([]published, len(v.readings)),
 		factors: h.factorsOf(v), repeat: true, leftovers: r.leftovers,

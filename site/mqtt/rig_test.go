@@ -4,6 +4,7 @@ package mqtt
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -20,6 +21,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/devsdk/devsdk/internal/app/advice"
 	"github.com/devsdk/devsdk/internal/testbroker"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
@@ -39,14 +41,16 @@ var patient = timing{
 	echo: time.Minute, close: testrig.Patience,
 }
 
-// rig is a client between a real poller and a real broker.
+// rig is a client between a real site and a real broker. It is the site's output in place of
+// a [Config], so that it has its own timing and can reach into the client.
 type rig struct {
 	*client
-	t      testing.TB
-	broker *testbroker.Broker
-	poller *poll.Poller
-	log    logBuffer
-	polled sync.Map // *poll.Device to *site.Device
+	t        testing.TB
+	broker   *testbroker.Broker
+	site     *site.Site
+	config   site.Config
+	log      logBuffer
+	reported atomic.Pointer[error]
 }
 
 func newRig(t testing.TB, b *testbroker.Broker, c Config, timing timing) *rig {
@@ -55,25 +59,13 @@ func newRig(t testing.TB, b *testbroker.Broker, c Config, timing timing) *rig {
 
 // newSite is newRig for one of several sites, whose files give them their client ids.
 func newSite(t testing.TB, b *testbroker.Broker, siteFile string, c Config, timing timing) *rig {
-	r := &rig{t: t, broker: b, poller: poll.New(poll.Options{})}
-	if c.Broker == "" {
-		c.Broker = b.URL()
-	}
-	var err error
-	r.client, err = start(c, siteFile, slog.New(slog.NewTextHandler(&r.log, nil)), timing)
+	r := &rig{t: t, broker: b, site: startSite(t, site.Config{})}
+	c.Broker, c.Site = cmp.Or(c.Broker, b.URL()), siteFile
+	s, err := c.resolve()
 	require.NoError(t, err)
-	var updates sync.WaitGroup
-	updates.Go(func() {
-		for polled := range r.poller.Updates(t.Context()) {
-			if d, ok := r.polled.Load(polled); ok {
-				r.Changed(d.(*site.Device))
-			}
-		}
-	})
+	r.client = start(s, slog.New(slog.NewTextHandler(&r.log, nil)), timing, func(err error) { r.reported.Store(&err) })
 	t.Cleanup(func() {
-		r.Close()
-		r.poller.Close()
-		updates.Wait()
+		r.close()
 		if t.Failed() {
 			t.Logf("the client's log:\n%s", r.log.String())
 		}
@@ -81,25 +73,86 @@ func newSite(t testing.TB, b *testbroker.Broker, siteFile string, c Config, timi
 	return r
 }
 
-// startPolling makes a device's points known, or replaces them.
-func (r *rig) startPolling(d *site.Device, m *points.Map, every time.Duration) {
-	polled, err := d.Poll(r.poller, poll.Config{Map: m, Every: every})
-	require.NoError(r.t, err)
-	r.polled.Store(polled, d)
-	r.Changed(d)
+func startSite(t testing.TB, c site.Config) *site.Site {
+	s, err := site.Start(t.Context(), c, linux.LoopOptions{})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, s.Close()) })
+	return s
 }
 
-// device returns a polled device on a link of its own.
-func (r *rig) device(name string, m *points.Map, writable ...string) (*site.Device, *unit) {
-	u := newUnit(r.t)
-	d := site.NewDevice(name, u.link, 7, writable...)
-	r.startPolling(d, m, 20*time.Millisecond)
-	return d, u
+func (r *rig) Run(ctx context.Context, s *site.View) error {
+	r.follow(ctx, s)
+	return nil
+}
+
+func (r *rig) err() error { return *r.reported.Load() }
+
+func (r *rig) apply() *site.State {
+	require.NoError(r.t, r.site.Apply(r.t.Context(), r.config))
+	return r.site.State()
+}
+
+// device describes a device on a link of its own. It is polled once the site is given it.
+func (r *rig) device(name string, m *points.Map, writable ...string) (site.DeviceConfig, *unit) {
+	u := r.newUnit()
+	return site.DeviceConfig{Name: name, Link: u.link.Name, Poll: poll.Config{Unit: 7, Map: m, Every: 20 * time.Millisecond}, Writable: writable}, u
+}
+
+// asleep describes a device whose points are not known until they are sent on the channel.
+func (r *rig) asleep(name string, writable ...string) (site.DeviceConfig, chan<- *points.Map) {
+	d, _ := r.device(name, nil, writable...)
+	wake := make(discoverer, 1)
+	d.Discover = wake
+	return d, wake
+}
+
+type discoverer chan *points.Map
+
+func (d discoverer) Discover(ctx context.Context, _ *linux.Device, c *poll.Config, _ *slog.Logger) error {
+	select {
+	case c.Map = <-d:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// remappable returns a function that replaces a device's map, and waits until it has the new one.
+func (r *rig) remappable(d *site.DeviceConfig) func(*points.Map) {
+	var next atomic.Pointer[points.Map]
+	d.Poll.Map = d.Poll.Map.AsIncomplete("so the poller soon asks for another")
+	d.Poll.Remap = func(_ context.Context, old *points.Map) (*points.Map, error) { return cmp.Or(next.Load(), old), nil }
+	return func(m *points.Map) {
+		next.Store(m)
+		testrig.Until(r.t, "the map is replaced", func() bool { return r.running(d.Name).Map() == m })
+	}
+}
+
+// running returns the device that the site has under a name.
+func (r *rig) running(name string) *site.Device {
+	devices := r.site.State().Devices
+	return devices[slices.IndexFunc(devices, func(d *site.Device) bool { return d.Name == name })]
+}
+
+// readOnce has the site read some devices before the client hears of any.
+func (r *rig) readOnce(devices ...site.DeviceConfig) []*site.Device {
+	r.config.Devices = devices
+	running := r.apply().Devices
+	for _, d := range running {
+		testrig.Until(r.t, "a first cycle", func() bool { return d.Status().Cycles > 0 })
+	}
+	return running
+}
+
+// setDevices reloads the site. The client does not connect until the first call.
+func (r *rig) setDevices(devices ...site.DeviceConfig) {
+	r.config.Devices, r.config.Outputs = devices, []site.Output{r}
+	r.apply()
 }
 
 // publish sets the devices, and returns a watcher of all topics once the site is online.
-func (r *rig) publish(devices ...*site.Device) watcher {
-	r.SetDevices(devices)
+func (r *rig) publish(devices ...site.DeviceConfig) watcher {
+	r.setDevices(devices...)
 	return r.watch()
 }
 
@@ -115,9 +168,13 @@ func (r *rig) crash() {
 	<-r.done
 }
 
+// awaitErr takes the error as it is worded for a site file.
 func (r *rig) awaitErr(part string) {
 	r.t.Helper()
-	testrig.Until(r.t, "an error with "+part, func() bool { return r.Err() != nil && strings.Contains(r.Err().Error(), part) })
+	testrig.Until(r.t, "an error with "+part, func() bool {
+		err := r.err()
+		return err != nil && strings.Contains(advice.Keys.Describe(err), part)
+	})
 }
 
 func (r *rig) awaitLog(part string) {
@@ -127,7 +184,7 @@ func (r *rig) awaitLog(part string) {
 
 func (r *rig) awaitPublishing() {
 	r.t.Helper()
-	testrig.Until(r.t, "the site publishes", func() bool { return r.Err() == nil })
+	testrig.Until(r.t, "the site publishes", func() bool { return r.err() == nil })
 }
 
 // setPoint hands the client a message on a set topic, as its connection would.
@@ -177,7 +234,9 @@ type unit struct {
 	held   chan struct{} // unless nil, writes are not answered until it is closed
 }
 
-func newUnit(t testing.TB) *unit {
+// newUnit adds a link to the site, and returns once it is up.
+func (r *rig) newUnit() *unit {
+	t := r.t
 	u := &unit{t: t}
 	require.NoError(t, u.Define(holding(0), 100))
 	s, err := server.New(server.HandlerFunc(u.serve), server.Options{})
@@ -192,7 +251,11 @@ func newUnit(t testing.TB) *unit {
 		served.Wait()
 	}
 	t.Cleanup(u.unplug)
-	u.link = &site.Link{Device: testrig.Open(t, "unix://"+l.Addr().String(), linux.Options{Protocol: modbus.TCP{}, ReplyTimeout: time.Minute})}
+	n := len(r.config.Links)
+	r.config.Links = append(r.config.Links, site.LinkConfig{
+		Name: l.Addr().String(), Address: "unix://" + l.Addr().String(), Options: linux.Options{Protocol: modbus.TCP{}, ReplyTimeout: time.Minute},
+	})
+	u.link = r.apply().Links[n]
 	require.NoError(t, u.link.Device.WaitReady(testrig.Context(t)))
 	return u
 }
@@ -237,6 +300,11 @@ func (u *unit) awaitWrite() {
 // set changes the registers from 0 on.
 func (u *unit) set(values ...uint16) {
 	require.NoError(u.t, u.Set(holding(0), values...))
+}
+
+// seldom describes a device on the unit's link that is read once, and after a write.
+func (u *unit) seldom(name string, id uint8, m *points.Map, writable ...string) site.DeviceConfig {
+	return site.DeviceConfig{Name: name, Link: u.link.Name, Poll: poll.Config{Unit: id, Map: m, Every: time.Hour}, Writable: writable}
 }
 
 type watcher struct {

@@ -59,14 +59,13 @@ func TestARetainedStatusKeepsNoSiteOff(t *testing.T) {
 
 // manyPoints returns a device whose points all read register 0. Long names make its
 // readings more than the sockets to a subscriber hold.
-func manyPoints(r *rig, n, nameLength int) *site.Device {
+func manyPoints(r *rig, n, nameLength int) site.DeviceConfig {
 	var list []points.Point
 	for i := range n {
 		list = append(list, points.Point{Name: fmt.Sprintf("%0*d", nameLength, i), Address: holding(0)})
 	}
-	d := site.NewDevice("grid", newUnit(r.t).link, 1)
-	r.startPolling(d, mapOf(r.t, list...), time.Hour)
-	testrig.Until(r.t, "a first cycle", func() bool { return d.Status().Cycles > 0 })
+	d := r.newUnit().seldom("grid", 1, mapOf(r.t, list...))
+	r.readOnce(d)
 	return d
 }
 
@@ -94,10 +93,10 @@ func TestASubscriberThatLosesMessagesIsLeftWithTheRightStatus(t *testing.T) {
 	d, status := manyPoints(r, readings, 1000), watcher{b.Watch("devsdk/status"), t}
 	slow := watcher{b.Watch("devsdk/#"), t}
 	fallBehind(t, b, slow, readings, online, func() {
-		r.SetDevices([]*site.Device{d})
+		r.setDevices(d)
 		status.await("devsdk/status", online)
 	})
-	fallBehind(t, b, slow, readings, offline, r.Close)
+	fallBehind(t, b, slow, readings, offline, r.close)
 }
 
 func TestAStopSaysOfflineBeforeAnyReading(t *testing.T) {
@@ -108,7 +107,7 @@ func TestAStopSaysOfflineBeforeAnyReading(t *testing.T) {
 	w.await("devsdk/grid/a", good)
 	w.await("devsdk/grid/availability", online)
 	before := len(w.History())
-	r.Close()
+	r.close()
 	testrig.Until(t, "four messages", func() bool { return len(w.History()) >= before+4 })
 	var order []string
 	for _, m := range w.History()[before:] {

@@ -34,7 +34,7 @@ func (p *publisher) surveyStranded() error {
 		return err
 	}
 	for name := range p.changes.leftOnline() {
-		if d := p.changes.device(name); d != nil && d.Map() != nil {
+		if d := p.changes.device(name); d != nil && len(d.Readings(nil)) > 0 {
 			continue
 		}
 		if _, err := p.fetch(subscription{filter: t.allOf(name), stored: true, othersOnly: true}); err != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/internal/testbroker"
-	"github.com/devsdk/devsdk/site"
 )
 
 func TestARestartAfterACrashCopesWithMoreRetainedTopicsThanTheBrokerQueues(t *testing.T) {
@@ -34,7 +33,8 @@ func TestARestartAfterACrashCopesWithMoreRetainedTopicsThanTheBrokerQueues(t *te
 	unhurried := patient
 	unhurried.repeat = time.Second
 	r := newRig(t, b, Config{ClientID: "site"}, unhurried)
-	r.SetDevices([]*site.Device{site.NewDevice("asleep", newUnit(t).link, 1)})
+	asleep, _ := r.asleep("asleep")
+	r.setDevices(asleep)
 	status.await("devsdk/status", online)
 	assert.Empty(t, b.Retained("devsdk/gone/+"))
 	assert.Contains(t, b.Retained("devsdk/asleep/a")["devsdk/asleep/a"], "unreachable")

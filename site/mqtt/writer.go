@@ -41,11 +41,12 @@ type writer struct {
 	workers sync.WaitGroup
 
 	mu    sync.Mutex
-	lanes map[*site.Link]*lane // of the links that have set-points
+	lanes map[any]*lane // that have set-points, by their key
 }
 
-// lane is the set-points for the devices on one link.
+// lane is the set-points for the devices on one link, or for one device that has none.
 type lane struct {
+	key    any                     // that link or device
 	queues map[*site.Device]*queue // a key is present while its goroutine runs
 	turns  chan struct{}           // holds one for each write in progress
 
@@ -53,7 +54,7 @@ type lane struct {
 }
 
 func newWriter(log *slog.Logger, t timing) *writer {
-	w := &writer{log: log, throttled: logthrottle.New(log), timing: t, results: &results{ready: newSignal()}, lanes: map[*site.Link]*lane{}}
+	w := &writer{log: log, throttled: logthrottle.New(log), timing: t, results: &results{ready: newSignal()}, lanes: map[any]*lane{}}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	return w
 }
@@ -83,10 +84,14 @@ func (w *writer) enqueue(s *setPoint) (replaced []*setPoint, err error) {
 	if w.ctx.Err() != nil {
 		return nil, errStopping
 	}
-	l := w.lanes[s.device.Link]
+	var key any = s.device.Link
+	if s.device.Link == nil {
+		key = s.device
+	}
+	l := w.lanes[key]
 	if l == nil {
-		l = &lane{queues: map[*site.Device]*queue{}, turns: make(chan struct{}, writesAtOnce)}
-		w.lanes[s.device.Link] = l
+		l = &lane{key: key, queues: map[*site.Device]*queue{}, turns: make(chan struct{}, writesAtOnce)}
+		w.lanes[key] = l
 	}
 	q := l.queues[s.device]
 	if q == nil {
@@ -132,7 +137,7 @@ func (w *writer) next(l *lane, d *site.Device) (s *setPoint, replaced []*setPoin
 		delete(l.queues, d)
 	}
 	if len(l.queues) == 0 {
-		delete(w.lanes, d.Link)
+		delete(w.lanes, l.key)
 	}
 	return s, replaced
 }

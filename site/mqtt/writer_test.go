@@ -163,7 +163,7 @@ func TestAStopAnswersTheSetPointsThatItEnds(t *testing.T) {
 	r.broker.PublishLines("devsdk/pv/a/set", "1", "2", "{}")
 	w.results("devsdk/pv/a", 1) // of the last, so the others have arrived
 	u.awaitWrite()
-	r.Close()
+	r.close()
 	got := w.results("devsdk/pv/a", 3)
 	assert.Equal(t, "unknown", got[1].Outcome)
 	assert.Equal(t, notSent(errStopping.Error()), got[2])
@@ -201,13 +201,12 @@ func TestEachSetPointOfABurstIsAnsweredAndEachDeviceEndsOnItsLast(t *testing.T) 
 	t.Parallel()
 	const devices, each = 20, 600
 	r := newRig(t, testbroker.Start(t), Config{}, patient)
-	var list []*site.Device
+	var list []site.DeviceConfig
 	var units []*unit
 	var releases []func()
 	for i := range devices {
-		u := newUnit(t)
-		d := site.NewDevice(fmt.Sprint(i), u.link, 1, "a")
-		r.startPolling(d, registers(t, "a"), time.Hour)
+		u := r.newUnit()
+		d := u.seldom(fmt.Sprint(i), 1, registers(t, "a"), "a")
 		list, units, releases = append(list, d), append(units, u), append(releases, u.holdWrites())
 	}
 	r.publish(list...).Stop()
@@ -243,11 +242,14 @@ func TestASetPointIsNotWrittenToAMapThatCameAfterIt(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testbroker.Start(t), Config{}, patient)
 	d, u := r.device("pv", registers(t, "a", "b"), "a", "b")
+	d.Poll.Every = time.Hour // a map is not replaced while a poll waits behind the write
+	remap := r.remappable(&d)
+	r.readOnce(d)
 	w, release := r.publish(d), u.holdWrites()
 	r.setPoint("devsdk/pv/a", "1")
 	r.setPoint("devsdk/pv/b", "2")
 	u.awaitWrite()
-	r.startPolling(d, registers(t, "new", "a", "b"), 20*time.Millisecond)
+	remap(registers(t, "new", "a", "b"))
 	release()
 	assert.Equal(t, []result{notSent("the device's points have changed since it arrived")}, w.results("devsdk/pv/b", 1))
 
@@ -310,12 +312,11 @@ func TestWithEscapedDotsNoTopicHasADot(t *testing.T) {
 func TestABurstForManyDevicesDoesNotOverfillTheirLink(t *testing.T) {
 	t.Parallel()
 	const devices = 200
-	r, u := newRig(t, testbroker.Start(t), Config{}, patient), newUnit(t)
-	var list []*site.Device
+	r := newRig(t, testbroker.Start(t), Config{}, patient)
+	u := r.newUnit()
+	var list []site.DeviceConfig
 	for i := range devices {
-		d := site.NewDevice(fmt.Sprint(i), u.link, uint8(1+i), "a")
-		r.startPolling(d, registers(t, "a"), time.Hour)
-		list = append(list, d)
+		list = append(list, u.seldom(fmt.Sprint(i), uint8(1+i), registers(t, "a"), "a"))
 	}
 	w, release := r.publish(list...), u.holdWrites()
 	for _, d := range list {
@@ -331,14 +332,15 @@ func TestABurstForManyDevicesDoesNotOverfillTheirLink(t *testing.T) {
 func TestASetPointThatArrivesDuringAStopIsAnswered(t *testing.T) {
 	t.Parallel()
 	const last = "devsdk/grid/4999"
-	r := newRig(t, testbroker.Start(t), Config{}, patient)
-	w := r.publish(manyPoints(r, 5000, 4))
-	go r.Close()
-	w.await("devsdk/grid/0000", "unreachable")
-	r.setPoint("devsdk/grid/0000", "1")
-	if !strings.Contains(r.broker.Retained(last)[last], good) {
-		t.Skip("this machine is so busy that the stop had ended first")
-	}
+	var w watcher
+	testrig.Until(t, "a set-point arrives before the stop has ended, as it may not on a busy machine", func() bool {
+		r := newRig(t, testbroker.Start(t), Config{}, patient)
+		w = r.publish(manyPoints(r, 5000, 4))
+		go r.close()
+		w.await("devsdk/grid/0000", "unreachable")
+		r.setPoint("devsdk/grid/0000", "1")
+		return strings.Contains(r.broker.Retained(last)[last], good)
+	})
 	assert.Equal(t, []result{notSent(errStopping.Error())}, w.results("devsdk/grid/0000", 1))
 }
 
@@ -349,7 +351,7 @@ func TestASetPointWaitsLongerBehindWritesThatTheDeviceAnswers(t *testing.T) {
 	d, u := r.device("pv", registers(t, "a", "b", "c"), "a", "b", "c")
 	w, release := r.publish(d), u.holdWrites()
 	arrive := func(point, value string, ago time.Duration) {
-		s := newSetPoint(d, "pv", point, replyRoute{result: "devsdk/pv/" + point + "/result"})
+		s := newSetPoint(r.running("pv"), "pv", point, replyRoute{result: "devsdk/pv/" + point + "/result"})
 		s.arrived = s.arrived.Add(-ago)
 		r.writer.submit(s, &message{payload: []byte(value)})
 	}
