@@ -4,9 +4,11 @@ package host
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -27,11 +29,11 @@ type bridge struct {
 // streamChunk is the most that is copied at once from or to a stream.
 const streamChunk = 32 << 10
 
-func newBridge(conn net.Conn) (fd int, r releaser, err error) {
+func newBridge(conn net.Conn) (connection, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		go conn.Close()
-		return -1, nil, os.NewSyscallError("socketpair", err)
+		return connection{}, os.NewSyscallError("socketpair", err)
 	}
 	b := &bridge{conn: conn, end: os.NewFile(uintptr(pair[1]), "bridge"), sent: make(chan struct{})}
 	var input io.Reader = struct{ io.Reader }{conn}
@@ -51,18 +53,10 @@ func newBridge(conn net.Conn) (fd int, r releaser, err error) {
 	go func() {
 		_, err := io.CopyBuffer(struct{ io.Writer }{b.end}, input, make([]byte, size))
 		b.cutShort.Store(errors.Is(err, errPacketTooLong))
-		b.endInput()
+		_ = withFD(b.end, func(fd int) { _ = unix.Shutdown(fd, unix.SHUT_WR) }) // unless it is closed
 	}()
-	return pair[0], b, nil
+	return connection{pair[0], b}, nil
 }
-
-func (b *bridge) endInput() {
-	if raw, err := b.end.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) }) // unless it is closed
-	}
-}
-
-func (*bridge) unacknowledged(int) int { return 0 }
 
 // close discards what the goroutine has yet to pick up, unless it is to drain.
 func (b *bridge) close(fd int, drain bool) func() {
@@ -76,11 +70,41 @@ func (b *bridge) close(fd int, drain bool) func() {
 		}
 		_ = b.end.Close()
 		_ = unix.Close(fd)
-		closed := make(chan struct{})
-		go func() {
-			defer close(closed)
-			_ = b.conn.Close()
-		}()
-		awaitDriver(closed)
+		callDriver(func() { _ = b.conn.Close() })
 	}
+}
+
+// maxPacket bounds a packet on a connection from Dial. It is more than UDP carries, and
+// than a Unix socket does with Linux's default buffers.
+const maxPacket = 256 << 10
+
+var errPacketTooLong = fmt.Errorf("the device sent a packet of over %d KiB, which is the limit for a connection from Dial", maxPacket>>10)
+
+// carriesPackets reports whether a read of conn drops what does not fit its buffer. It goes
+// by the network's name, which a wrapper passes on.
+func carriesPackets(conn net.Conn) bool {
+	for _, end := range []net.Addr{conn.LocalAddr(), conn.RemoteAddr()} {
+		if end == nil {
+			continue
+		}
+		switch strings.TrimRight(end.Network(), "46") {
+		case "unixpacket", "unixgram", "udp", "ip", "sctp":
+			return true
+		case "unix", "tcp":
+			return false
+		}
+	}
+	_, isPacketConn := conn.(net.PacketConn)
+	return isPacketConn
+}
+
+// wholePackets is a reader that fails where a packet may have been cut short.
+type wholePackets struct{ io.Reader }
+
+func (w wholePackets) Read(buf []byte) (int, error) {
+	n, err := w.Reader.Read(buf)
+	if n == len(buf) {
+		return 0, errPacketTooLong
+	}
+	return n, err
 }

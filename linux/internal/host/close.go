@@ -53,6 +53,7 @@ func (p *port) closeIfIdle() {
 // takeFD removes the descriptor from the port and its engine, for the caller to close.
 func (p *port) takeFD() (fd int) {
 	p.host.engine.forget(p)
+	p.isTCP = false
 	fd, p.fd = p.fd, -1
 	return fd
 }

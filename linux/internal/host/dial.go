@@ -3,6 +3,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,17 +18,17 @@ import (
 // DialFunc makes a connection, as [net.Dialer.DialContext] does.
 type DialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
 
-// releaser is the part of a transport that looks after an open descriptor.
-type releaser interface {
-	unacknowledged(fd int) int
-	close(fd int, drain bool) (blocking func())
-}
-
 // dialled is the transport for connections that the user's function makes.
 type dialled struct {
 	network, address string
 	settings         Settings
-	releaser         // of the present connection; the owner's
+	closer           // of the present connection; the owner's
+}
+
+// connection is a descriptor that stands for what the user's function made.
+type connection struct {
+	fd     int
+	closer closer
 }
 
 // dialOr returns the transport for s.Dial, or if there is none the usual one.
@@ -39,24 +40,12 @@ func (s Settings) dialOr(usual transport, network, address string) transport {
 }
 
 func (d *dialled) open(p *port, deadline core.Time) {
-	var fd int
-	var r releaser
-	var err error
-	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(deadline-Now()))
-	p.cancelOpen = cancel
-	p.host.offOwner(func() {
-		var conn net.Conn
-		conn, err = orAbandon(ctx, errConnectTimeout, func() (net.Conn, error) { return d.dial(ctx) }, func(late net.Conn) { _ = late.Close() })
+	openOffOwner(p, time.Duration(deadline-Now()), d.connect, func(c connection, err error) {
 		if err == nil {
-			fd, r, err = d.takeOver(conn)
+			d.closer, p.isSocket = c.closer, true
+			err = p.adopt(c.fd)
 		}
-	}, func() {
-		cancel()
-		if err == nil {
-			d.releaser, p.isSocket = r, true
-			err = p.adopt(fd)
-		}
-		if t, isTCP := r.(tcp); isTCP && err == nil {
+		if t, isTCP := c.closer.(tcp); isTCP && err == nil {
 			err = t.connected(p)
 		}
 		if p.closing {
@@ -77,26 +66,31 @@ func (d *dialled) dial(ctx context.Context) (net.Conn, error) {
 	}
 }
 
-// lostPacket reports whether the present connection was ended for a packet that was too long.
-func (d *dialled) lostPacket() bool {
-	b, ok := d.releaser.(*bridge)
-	return ok && b.cutShort.Load()
-}
-
-// takeOver returns a descriptor that stands for conn. It goes by the exact type: one
-// that embeds a socket may buffer or encrypt, and its descriptor has other bytes.
-func (d *dialled) takeOver(conn net.Conn) (fd int, r releaser, err error) {
+// connect dials, and takes over the result. It goes by the exact type: one that embeds
+// a socket may buffer or encrypt, and its descriptor has other bytes.
+func (d *dialled) connect(ctx context.Context) (connection, error) {
+	dial := func() (net.Conn, error) { return d.dial(ctx) }
+	conn, err := orAbandon(ctx, errConnectTimeout, dial, func(late net.Conn) { _ = late.Close() })
+	if err != nil {
+		return connection{}, err
+	}
 	switch c := conn.(type) {
 	case *net.TCPConn:
-		fd, err = detach(c)
-		return fd, tcp{Settings: d.settings}, err
+		fd, err := detach(c)
+		return connection{fd, tcp{Settings: d.settings}}, err
 	case *net.UnixConn:
 		if c.LocalAddr().Network() == "unix" { // a stream
-			fd, err = detach(c)
-			return fd, unixSocket{}, err
+			fd, err := detach(c)
+			return connection{fd, unixSocket{}}, err
 		}
 	}
 	return newBridge(conn)
+}
+
+// lostPacket reports whether the present connection was ended for a packet that was too long.
+func (d *dialled) lostPacket() bool {
+	b, ok := d.closer.(*bridge)
+	return ok && b.cutShort.Load()
 }
 
 // detach closes conn, and returns another descriptor for its socket.
@@ -105,12 +99,15 @@ func detach(conn interface {
 	syscall.Conn
 }) (fd int, err error) {
 	defer conn.Close()
+	failed := withFD(conn, func(own int) { fd, err = duplicate(own) })
+	return fd, cmp.Or(failed, err)
+}
+
+// withFD calls f with conn's descriptor, which stays open meanwhile. It fails if conn is closed.
+func withFD(conn syscall.Conn, f func(fd int)) error {
 	raw, err := conn.SyscallConn()
 	if err != nil {
-		return -1, err
+		return err
 	}
-	if failed := raw.Control(func(own uintptr) { fd, err = duplicate(int(own)) }); failed != nil {
-		return -1, failed
-	}
-	return fd, err
+	return raw.Control(func(fd uintptr) { f(int(fd)) })
 }

@@ -34,7 +34,8 @@ type dialIn struct {
 
 func newDialIn(a address.Address, s Settings) kind {
 	d := &dialIn{tcp: tcp{Settings: s}, address: a, mailbox: s.Mailbox}
-	return kind{transport: d, heartbeat: a.DialIn.Heartbeat, connectTimeout: dialInTimeout, release: d.release}
+	e := backend.Endpoint{Heartbeat: a.DialIn.Heartbeat, ConnectTimeout: dialInTimeout, Release: d.release}
+	return kind{Endpoint: e, transport: d}
 }
 
 // open binds the device's own listener the first time. That then stays, so that the
@@ -97,7 +98,8 @@ func (d *dialIn) await(p *port, deadline core.Time) {
 			}
 		})
 	})
-	d.wait, p.cancelOpen = wait, func() { d.opened(p, backend.ErrInterrupted) }
+	d.wait = wait
+	p.cancelOpen = func() { d.opened(p, backend.ErrInterrupted) }
 	d.mailbox.Watch(func() { p.host.post(func() { d.look(p) }) })
 	d.look(p)
 }

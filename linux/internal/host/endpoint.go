@@ -11,7 +11,6 @@ import (
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/linux/internal/dialin"
-	"github.com/devsdk/devsdk/proto"
 )
 
 // transport is what differs between the kinds of link. Its methods run on the owner.
@@ -19,9 +18,11 @@ type transport interface {
 	// open starts to give p a descriptor, and ends by calling p.opened.
 	open(p *port, deadline core.Time)
 
-	// unacknowledged is [backend.Port.Unacknowledged] for an open descriptor.
-	unacknowledged(fd int) int
+	closer
+}
 
+// closer is the part of a transport that looks after an open descriptor.
+type closer interface {
 	// close releases a descriptor on which no operation is running. If that may
 	// block, it returns the work instead, to be run off the owner.
 	close(fd int, drain bool) (blocking func())
@@ -52,16 +53,10 @@ type Settings struct {
 
 // kind is how an address is reached.
 type kind struct {
+	backend.Endpoint // without its Name and NewPort, which Host.Endpoint adds
+
 	transport transport
 	layer     layer // nil if the link's bytes go as they are
-	medium    proto.Medium
-	localPort bool
-	datagrams bool
-
-	// These are as in backend.Endpoint.
-	heartbeat      string
-	connectTimeout time.Duration
-	release        func()
 }
 
 var kinds = map[address.Kind]func(address.Address, Settings) kind{
@@ -78,22 +73,20 @@ var kinds = map[address.Kind]func(address.Address, Settings) kind{
 // Endpoint returns the endpoint that a names. Any goroutine may call it.
 func (h *Host) Endpoint(a address.Address, s Settings) backend.Endpoint {
 	k := kinds[a.Kind](a, s)
-	return backend.Endpoint{
-		Name:           a.String(),
-		Medium:         k.medium,
-		LocalPort:      k.localPort,
-		Datagrams:      k.datagrams,
-		Heartbeat:      k.heartbeat,
-		ConnectTimeout: k.connectTimeout,
-		Release:        k.release,
-		NewPort:        func(id int) backend.Port { return k.newPort(h, id) },
-	}
+	k.Name = a.String()
+	k.NewPort = func(id int) backend.Port { return k.wrap(h.newPort(id, k.transport)) }
+	return k.Endpoint
 }
 
-func (k kind) newPort(h *Host, id int) backend.Port {
-	p := h.newPort(id, k.transport)
-	if k.datagrams {
-		return newDatagramPort(p)
+// wrap adds to a plain port what this kind of link needs.
+func (k *kind) wrap(p *port) backend.Port {
+	switch {
+	case k.Datagrams:
+		p.isDatagram, p.emptyRead = true, nil
+		return &datagramPort{port: p}
+	case k.layer != nil:
+		p.above = &layeredPort{port: p, layer: k.layer, in: make([]byte, wireRead)}
+		return p.above
 	}
-	return wrap(p, k.layer)
+	return p
 }

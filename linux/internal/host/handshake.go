@@ -3,6 +3,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,15 +75,9 @@ func orAbandon[T any](ctx context.Context, timeout error, work func() (T, error)
 }
 
 // setOption turns on a socket option.
-func (h *handshake) setOption(option int) error {
-	raw, err := h.socket.SyscallConn()
-	if err != nil {
-		return err
-	}
-	if failed := raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, option, 1) }); failed != nil {
-		return failed
-	}
-	return os.NewSyscallError("setsockopt", err)
+func (h *handshake) setOption(option int) (err error) {
+	failed := withFD(h.socket, func(fd int) { err = unix.SetsockoptInt(fd, unix.SOL_SOCKET, option, 1) })
+	return cmp.Or(failed, os.NewSyscallError("setsockopt", err))
 }
 
 // flush sends all of out.

@@ -25,6 +25,39 @@ const (
 
 var errAnswersStuck = errors.New("the device keeps negotiating, and does not read the answers")
 
+// layer is a protocol that lies between the link and a socket, as TLS and telnet do.
+// It shakes hands off the owner, and returns the session that then runs on it.
+type layer func(h *handshake) (session, error)
+
+// session is a layer on one connection. It never blocks, and works on the
+// connection's buffers.
+type session interface {
+	// decode uses up input from the socket. It appends the link's bytes to plain, and
+	// any answers of its own to out.
+	decode(in []byte) error
+
+	// partial reports whether bytes for the link may have begun to arrive.
+	partial() bool
+
+	// encode appends the link's bytes to out.
+	encode(plain []byte) error
+
+	// cut is told that a write of plain ended when the socket had taken only so many
+	// of the bytes that encode made. It returns how much of plain counts as written,
+	// and how many encoded bytes stand for that; those must all be sent, and the others
+	// are dropped. After an error nothing more may be sent.
+	cut(plain []byte, taken int) (written, encoded int, err error)
+
+	// goodbye appends to out what ends the session in good order.
+	goodbye()
+}
+
+// buffers are a session's output in both directions.
+type buffers struct {
+	plain []byte // for the link
+	out   []byte // for the socket
+}
+
 // layeredPort is a [backend.Port] that runs a layer over a plain port. Each of its
 // reads is at most one read of the socket, so Drain proves as much as it does without
 // a layer, and a peer that floods the layer gets no longer a turn.
@@ -56,14 +89,6 @@ type layered struct {
 	sent     sentBytes
 
 	lastFD int // while closing, a second descriptor for the goodbye; otherwise -1
-}
-
-func wrap(p *port, l layer) backend.Port {
-	if l == nil {
-		return p
-	}
-	p.above = &layeredPort{port: p, layer: l, in: make([]byte, wireRead)}
-	return p.above
 }
 
 func (p *layeredPort) Open(deadline core.Time) {
@@ -100,11 +125,9 @@ func (p *layeredPort) shakeHands() {
 		p.report(backend.Open, 0, err)
 		return
 	}
-	var s session
-	ctx, cancel := context.WithDeadline(context.Background(), h.deadline)
-	p.opening, p.cancelOpen = true, cancel
-	p.host.offOwner(func() { s, err = h.run(ctx, p.layer) }, func() {
-		cancel()
+	p.opening = true
+	run := func(ctx context.Context) (session, error) { return h.run(ctx, p.layer) }
+	openOffOwner(p.port, time.Until(h.deadline), run, func(s session, err error) {
 		if p.closing {
 			err = backend.ErrInterrupted
 		} else if err == nil {
@@ -125,7 +148,8 @@ func (p *layeredPort) Read(buf []byte) {
 }
 
 func (p *layeredPort) received(n int, err error) {
-	if p.more, p.readErr = n == len(p.in), err; err == nil {
+	p.more, p.readErr = n == len(p.in), err
+	if err == nil {
 		p.readErr = p.session.decode(p.in[:n])
 	}
 	if p.writing == nil && p.writeErr == nil {

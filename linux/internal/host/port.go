@@ -3,6 +3,7 @@
 package host
 
 import (
+	"context"
 	"io"
 	"time"
 
@@ -19,6 +20,7 @@ type port struct {
 	id        int
 	fd        int  // -1 while there is none
 	isSocket  bool // fd takes send and recv, and not only write and read
+	isTCP     bool // fd is a TCP socket that has connected
 	ops       [backend.Close]operation
 
 	above *layeredPort // unless nil, it takes the completions
@@ -67,6 +69,20 @@ func (p *port) Open(deadline core.Time) {
 	p.transport.open(p, deadline)
 }
 
+// openOffOwner runs a step of an open that may block, and then passes its result to then
+// on the owner. The step's context ends after limit, or when p is closed.
+func openOffOwner[T any](p *port, limit time.Duration, step func(context.Context) (T, error), then func(T, error)) {
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	p.cancelOpen = cancel
+	go func() {
+		result, err := step(ctx)
+		p.host.post(func() {
+			cancel()
+			then(result, err)
+		})
+	}()
+}
+
 // adopt gives p a descriptor, which Close will release even if this fails.
 func (p *port) adopt(fd int) error {
 	p.fd = fd
@@ -85,10 +101,10 @@ func (*port) Backlog() backend.Backlog { return backend.Backlog{} }
 func (p *port) Write(buf []byte, deadline core.Time) { p.start(backend.Write, buf, deadline) }
 
 func (p *port) Unacknowledged() int {
-	if p.fd < 0 {
+	if !p.isTCP {
 		return 0
 	}
-	return p.transport.unacknowledged(p.fd)
+	return unsent(p.fd) // the output queue keeps each byte until it is acknowledged
 }
 
 func (p *port) start(op backend.Op, buf []byte, deadline core.Time) {

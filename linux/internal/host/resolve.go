@@ -24,17 +24,13 @@ func (p *port) lookUp(host string, port uint16, s Settings, deadline core.Time, 
 		then([]sockaddr{ipSockaddr(ip, port, 0)}, deadline)
 		return
 	}
-	var found []sockaddr
-	var err error
 	allowed := time.Duration(deadline - Now())
 	lookupLimit := allowed
 	if s.UntimedLookup {
 		lookupLimit = math.MaxInt64
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lookupLimit)
-	p.cancelOpen = cancel
-	p.host.offOwner(func() { found, err = resolve(ctx, host, port) }, func() {
-		cancel()
+	search := func(ctx context.Context) ([]sockaddr, error) { return resolve(ctx, host, port) }
+	openOffOwner(p, lookupLimit, search, func(found []sockaddr, err error) {
 		switch {
 		case p.closing:
 			p.opened(backend.ErrInterrupted)

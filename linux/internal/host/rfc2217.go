@@ -40,14 +40,8 @@ var errNoComPort = errors.New("the server does not speak RFC 2217 on this port; 
 
 func newRFC2217(a address.Address, s Settings) kind {
 	k := newTCP(a, s)
-	k.medium = proto.Medium{Baud: a.Line.Baud, CharTime: a.Line.CharTime()}
-	k.layer = func(h *handshake) (session, error) {
-		t, err := startTelnet(h)
-		if err != nil {
-			return nil, err
-		}
-		return t, explainTelnet(setUpLine(h, t, settingsOf(a.Line)))
-	}
+	k.Medium = proto.Medium{Baud: a.Line.Baud, CharTime: a.Line.CharTime()}
+	k.layer = telnetLayer(func(h *handshake, t *telnetSession) error { return setUpLine(h, t, settingsOf(a.Line)) })
 	return k
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/linux/internal/tty"
 	"github.com/devsdk/devsdk/proto"
 )
@@ -45,16 +46,11 @@ func newSerial(a address.Address, _ Settings) kind {
 		inUse:    make(chan struct{}, 1),
 	}
 	medium := proto.Medium{Baud: a.Line.Baud, CharTime: s.charTime, Parity: a.Line.Parity != address.None}
-	return kind{transport: s, medium: medium, localPort: true}
+	return kind{Endpoint: backend.Endpoint{Medium: medium, LocalPort: true}, transport: s}
 }
 
 func (s *serial) open(p *port, deadline core.Time) {
-	var t ttyPort
-	var err error
-	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(deadline-Now()))
-	p.cancelOpen = cancel
-	p.host.offOwner(func() { t, err = s.openOrAbandon(ctx) }, func() {
-		cancel()
+	openOffOwner(p, time.Duration(deadline-Now()), s.openOrAbandon, func(t ttyPort, err error) {
 		if err == nil {
 			s.current = t
 			err = p.adopt(t.FD())
@@ -71,31 +67,19 @@ func (s *serial) openOrAbandon(ctx context.Context) (ttyPort, error) {
 	case <-ctx.Done():
 		return nil, errDriverStuck
 	}
-	var t ttyPort
-	var err error
-	returned := make(chan struct{})
-	go func() {
-		defer close(returned)
-		if t, err = s.openTTY(ctx); err != nil {
+	open := func() (ttyPort, error) {
+		t, err := s.openTTY(ctx)
+		if err != nil {
 			<-s.inUse
 		}
-	}()
-	select {
-	case <-returned:
-	case <-ctx.Done():
-	}
-	if awaitDriver(returned) {
 		return t, err
 	}
-	go func() {
-		if <-returned; err == nil {
-			s.release(t)
-		}
-	}()
-	return nil, errDriverStuck
+	extended, giveUp := context.WithCancel(context.Background())
+	defer giveUp()
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(driverLimit, giveUp) })
+	defer stop()
+	return orAbandon(extended, errDriverStuck, open, s.release)
 }
-
-func (*serial) unacknowledged(int) int { return 0 }
 
 func (s *serial) close(fd int, drain bool) func() {
 	t := s.current
@@ -104,12 +88,7 @@ func (s *serial) close(fd int, drain bool) func() {
 		if drain {
 			awaitSent(fd, Now().Add(drainLimit+time.Duration(unsent(fd))*s.charTime))
 		}
-		returned := make(chan struct{})
-		go func() {
-			defer close(returned)
-			s.release(t)
-		}()
-		awaitDriver(returned)
+		callDriver(func() { s.release(t) })
 	}
 }
 
@@ -118,12 +97,15 @@ func (s *serial) release(t ttyPort) {
 	<-s.inUse
 }
 
-// awaitDriver reports whether a call has returned within driverLimit.
-func awaitDriver(returned <-chan struct{}) bool {
+// callDriver runs call, and waits at most driverLimit for it to return.
+func callDriver(call func()) {
+	returned := make(chan struct{})
+	go func() {
+		defer close(returned)
+		call()
+	}()
 	select {
 	case <-returned:
-		return true
 	case <-time.After(driverLimit):
-		return false
 	}
 }

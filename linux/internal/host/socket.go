@@ -20,10 +20,8 @@ type sockaddr []byte
 
 func (s sockaddr) family() int { return int(binary.NativeEndian.Uint16(s)) }
 
-// newSocket gives p a stream socket, in place of any whose connect has failed.
-func (p *port) newSocket(family int) error { return p.newSocketOf(family, unix.SOCK_STREAM) }
-
-func (p *port) newSocketOf(family, socketType int) error {
+// newSocket gives p a socket, in place of any whose connect has failed.
+func (p *port) newSocket(family, socketType int) error {
 	if p.fd >= 0 {
 		_ = unix.Close(p.takeFD())
 	}

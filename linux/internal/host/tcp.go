@@ -42,7 +42,7 @@ func (t tcp) dial(p *port, addresses []sockaddr, deadline core.Time) {
 			t.dial(p, addresses[1:], deadline)
 		}
 	}
-	if err := p.newSocket(addresses[0].family()); err != nil {
+	if err := p.newSocket(addresses[0].family(), unix.SOCK_STREAM); err != nil {
 		next(err)
 		return
 	}
@@ -57,6 +57,7 @@ func (t tcp) connected(p *port) error {
 	if connectedToItself(p.fd) {
 		return os.NewSyscallError("connect", unix.ECONNREFUSED)
 	}
+	p.isTCP = true
 	idle, interval := keepAliveSeconds(t.UserTimeout)
 	return os.NewSyscallError("setsockopt", errors.Join(
 		unix.SetsockoptInt(p.fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1),
@@ -82,9 +83,6 @@ func keepAliveSeconds(userTimeout time.Duration) (idle, interval int) {
 	half := int(span / 2 / time.Second)
 	return max(half, 1), max(half/keepAliveProbes, 1)
 }
-
-// The output queue of a TCP socket keeps each byte until it is acknowledged.
-func (tcp) unacknowledged(fd int) int { return unsent(fd) }
 
 // close resets a connection that has unsent bytes, unless it is to drain. The
 // kernel would otherwise go on delivering them after their commands have ended.

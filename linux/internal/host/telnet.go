@@ -30,27 +30,27 @@ const maxSubnegotiation = 16
 
 func newTelnet(a address.Address, s Settings) kind {
 	k := newTCP(a, s)
-	k.layer = func(h *handshake) (session, error) {
-		t, err := startTelnet(h)
-		if err != nil {
-			return nil, err
-		}
-		return t, explainTelnet(h.await(t, telnetPatience, t.options.binaryAnswered))
-	}
+	k.layer = telnetLayer(func(h *handshake, t *telnetSession) error {
+		return h.await(t, telnetPatience, t.options.binaryAnswered)
+	})
 	return k
 }
 
-// startTelnet keeps TCP urgent data in the stream. A server sends one byte of a Synch
-// that way, and without it the other would swallow a byte of data or pass for one.
-func startTelnet(h *handshake) (*telnetSession, error) {
-	return newTelnetSession(&h.buffers), h.setOption(unix.SO_OOBINLINE)
-}
-
-func explainTelnet(err error) error {
-	if hungUpOn(err) {
-		return errors.New("the server closed the connection during the telnet negotiation; its port may be in use, or missing")
+// telnetLayer returns a layer whose handshake is over once negotiate has returned.
+func telnetLayer(negotiate func(*handshake, *telnetSession) error) layer {
+	return func(h *handshake) (session, error) {
+		// TCP urgent data must stay in the stream. A server sends one byte of a Synch that
+		// way, and without it the other would swallow a byte of data or pass for one.
+		if err := h.setOption(unix.SO_OOBINLINE); err != nil {
+			return nil, err
+		}
+		t := newTelnetSession(&h.buffers)
+		err := negotiate(h, t)
+		if hungUpOn(err) {
+			return nil, errors.New("the server closed the connection during the telnet negotiation; its port may be in use, or missing")
+		}
+		return t, err
 	}
-	return err
 }
 
 // telnetSession escapes the link's bytes, and takes commands out of the input.
@@ -108,7 +108,8 @@ func (t *telnetSession) decode(in []byte) error {
 
 func (t *telnetSession) data(c byte) {
 	padding := t.state == afterCR && c == 0
-	switch t.state = inData; {
+	t.state = inData
+	switch {
 	case c == telnetIAC:
 		t.state = afterIAC
 	case c == '\r' && t.options.isText(theirs):
@@ -121,7 +122,8 @@ func (t *telnetSession) data(c byte) {
 
 // command takes the byte after an IAC. Commands such as NOP and GA mean nothing here.
 func (t *telnetSession) command(c byte) {
-	switch t.state = inData; {
+	t.state = inData
+	switch {
 	case c == telnetIAC:
 		t.plain = append(t.plain, c)
 	case c >= telnetWILL:
@@ -136,7 +138,8 @@ func (t *telnetSession) subnegotiation(c byte) error {
 	case !escaped && c == telnetIAC:
 		t.state = inSubAfterIAC
 	case !escaped || c == telnetIAC:
-		if t.state = inSub; len(t.sub) < maxSubnegotiation {
+		t.state = inSub
+		if len(t.sub) < maxSubnegotiation {
 			t.sub = append(t.sub, c)
 		}
 	case c == telnetSE && t.onSubnegotiation != nil:

@@ -5,6 +5,7 @@ package host
 import (
 	"encoding/binary"
 	"net"
+	"syscall"
 	"time"
 )
 
@@ -12,13 +13,7 @@ const recordHeader = 5 // a type, a version and a length
 
 // errNoInput is a temporary error, after which crypto/tls keeps what it has of a
 // record and can be called again.
-var errNoInput net.Error = noInput{}
-
-type noInput struct{}
-
-func (noInput) Error() string   { return "no input yet" }
-func (noInput) Timeout() bool   { return true }
-func (noInput) Temporary() bool { return true }
+var errNoInput net.Error = syscall.EAGAIN
 
 // tlsPipe is the connection that crypto/tls sees. It never gives it more than the
 // rest of one record, so no whole record can lie unnoticed inside crypto/tls.
@@ -37,7 +32,8 @@ func (p *tlsPipe) Read(buf []byte) (n int, err error) {
 		if p.handshake == nil {
 			return 0, errNoInput
 		}
-		if p.in, err = p.handshake.receive(); err != nil {
+		p.in, err = p.handshake.receive()
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -58,7 +54,8 @@ func (p *tlsPipe) Read(buf []byte) (n int, err error) {
 }
 
 func (p *tlsPipe) Write(buf []byte) (int, error) {
-	if p.out = append(p.out, buf...); p.handshake != nil {
+	p.out = append(p.out, buf...)
+	if p.handshake != nil {
 		return len(buf), p.handshake.flush()
 	}
 	return len(buf), nil

@@ -13,6 +13,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/linux/internal/backend"
 )
 
 const (
@@ -37,7 +38,8 @@ type udp struct {
 }
 
 func newUDP(a address.Address, s Settings) kind {
-	return kind{transport: &udp{host: a.Host, port: a.Port, local: a.LocalPort, Settings: s}, datagrams: true}
+	u := &udp{host: a.Host, port: a.Port, local: a.LocalPort, Settings: s}
+	return kind{Endpoint: backend.Endpoint{Datagrams: true}, transport: u}
 }
 
 // open cannot tell whether anything is at an address. So it begins with IPv4, which
@@ -50,7 +52,7 @@ func (u *udp) open(p *port, deadline core.Time) {
 	p.lookUp(u.host, u.port, u.Settings, deadline, func(found []sockaddr, _ core.Time) {
 		slices.SortStableFunc(found, func(a, b sockaddr) int { return cmp.Compare(a.family(), b.family()) })
 		u.peer = found[u.turn%len(found)]
-		err := p.newSocketOf(u.peer.family(), unix.SOCK_DGRAM)
+		err := p.newSocket(u.peer.family(), unix.SOCK_DGRAM)
 		if err == nil {
 			err = u.bind(p.fd)
 		}
@@ -88,7 +90,8 @@ func (u *udp) connect(fd int) error {
 		if err := cmp.Or(connectNow(fd, unspecified), connectNow(fd, u.peer)); err != nil {
 			return err
 		}
-		if port = sourcePort(fd); port != u.port && !slices.Contains(u.recent[:], port) {
+		port = sourcePort(fd)
+		if port != u.port && !slices.Contains(u.recent[:], port) {
 			break
 		}
 	}
@@ -96,18 +99,34 @@ func (u *udp) connect(fd int) error {
 	return nil
 }
 
-func (*udp) unacknowledged(int) int { return 0 }
-
 func (*udp) close(fd int, _ bool) func() {
 	_ = unix.Close(fd)
 	return nil
 }
 
-func (u *udp) rebind(fd int) error {
-	if u.local != 0 {
-		return nil
+// datagramPort implements [backend.DatagramPort] for a port whose transport is udp.
+type datagramPort struct {
+	*port
+	rebindErr error
+}
+
+func (p *datagramPort) Open(deadline core.Time) {
+	p.rebindErr = nil
+	p.port.Open(deadline)
+}
+
+func (p *datagramPort) Rebind() {
+	if u := p.transport.(*udp); u.local == 0 {
+		p.rebindErr = u.connect(p.fd)
 	}
-	return u.connect(fd)
+}
+
+func (p *datagramPort) Write(buf []byte, deadline core.Time) {
+	if p.rebindErr != nil {
+		p.complete(backend.Write, 0, p.rebindErr)
+		return
+	}
+	p.port.Write(buf, deadline)
 }
 
 // unspecified is the address of family AF_UNSPEC.

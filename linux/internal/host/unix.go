@@ -19,14 +19,12 @@ func newUnixSocket(a address.Address, s Settings) kind {
 }
 
 func (u unixSocket) open(p *port, deadline core.Time) {
-	if err := p.newSocket(unix.AF_UNIX); err != nil {
+	if err := p.newSocket(unix.AF_UNIX, unix.SOCK_STREAM); err != nil {
 		p.opened(err)
 		return
 	}
 	p.connect(u.peer, deadline, p.opened)
 }
-
-func (unixSocket) unacknowledged(int) int { return 0 }
 
 // close has nothing to drain or discard: a write goes straight to the peer's queue.
 func (unixSocket) close(fd int, _ bool) func() {
