@@ -4,6 +4,7 @@ package address
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"strconv"
@@ -99,19 +100,22 @@ func parse(s string) (Address, error) {
 	case "tcp":
 		return parseTCP(rest)
 	case "udp":
-		return parseUDP(rest)
+		return parseWithKeys(UDP, rest)
 	case "listen":
-		return parseDialIn(rest)
+		return parseWithKeys(Listen, rest)
 	case "unix":
 		return parseUnix(rest)
 	case "serial":
 		return parseSerial(rest)
 	case "tls", "tcp+tls":
-		return parseTLS(rest)
+		return parseWithKeys(TLS, rest)
 	case "telnet":
-		return parseTelnet(rest)
+		if strings.Contains(rest, "?") {
+			return Address{}, errors.New("a telnet address takes no keys; rfc2217:// sets a serial server's line")
+		}
+		return parseWithKeys(Telnet, rest)
 	case "rfc2217":
-		return parseRFC2217(rest)
+		return parseWithKeys(RFC2217, rest)
 	}
 	if slashes {
 		return Address{}, fmt.Errorf("unknown scheme %q: the schemes are %s", scheme, schemes)
@@ -138,6 +142,48 @@ func parseTCP(s string) (Address, error) {
 	return Address{Kind: TCP, Host: host, Port: uint16(n)}, nil
 }
 
+// parseWithKeys parses host:port, and any keys after it, as an address of the given kind.
+func parseWithKeys(kind Kind, s string) (Address, error) {
+	hostPort, query, _ := strings.Cut(s, "?")
+	a, err := parseTCP(hostPort)
+	if err != nil {
+		return Address{}, err
+	}
+	a.Kind = kind
+	switch kind {
+	case UDP:
+		a.LocalPort, err = parseLocalPort(query)
+	case Listen:
+		a.DialIn, err = parseDialIn(query)
+	case TLS:
+		a.Security, err = parseSecurity(query)
+	case RFC2217:
+		a.Line, err = parseLine(query)
+		if a.Line.RS485 != Unset {
+			err = errors.New("RFC 2217 cannot set rs485; set it on the serial server")
+		}
+	}
+	return a, err
+}
+
+// parseLocalPort parses the keys of a UDP address.
+func parseLocalPort(query string) (local uint16, err error) {
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
+		key, value := cutKey(pair, map[string]string{"localport": "local"})
+		port, err := parseNumber(key, value, 1, math.MaxUint16)
+		switch {
+		case key != "local":
+			return 0, fmt.Errorf("unknown key %q; the only key is local", key)
+		case err != nil:
+			return 0, err
+		case local != 0 && int(local) != port:
+			return 0, errors.New("local is given twice, with different values")
+		}
+		local = uint16(port)
+	}
+	return local, nil
+}
+
 func parseUnix(path string) (Address, error) {
 	switch {
 	case path == "":
@@ -152,7 +198,8 @@ func parseUnix(path string) (Address, error) {
 
 func parseSerial(s string) (Address, error) {
 	path, query, _ := strings.Cut(s, "?")
-	if path = strings.TrimSpace(path); path == "" {
+	path = strings.TrimSpace(path)
+	if path == "" {
 		return Address{}, errors.New("the port's path is missing")
 	}
 	if strings.HasPrefix(path, "dev/") { // serial://dev/ttyS0 lacks its third slash
@@ -161,6 +208,12 @@ func parseSerial(s string) (Address, error) {
 	line, err := parseLine(query)
 	return Address{Kind: Serial, Path: path, Line: line}, err
 }
+
+// HasLine reports whether the address sets up a serial line, here or on a server.
+func (a Address) HasLine() bool { return a.Line != Line{} }
+
+// ReachesSerialLine reports whether the device is known to be on a serial line.
+func (a Address) ReachesSerialLine() bool { return a.HasLine() || a.Kind == Telnet }
 
 // HostPort returns a TCP address in the form that package net takes.
 func (a Address) HostPort() string {
@@ -181,10 +234,26 @@ func (a Address) String() string {
 	case Listen:
 		return "listen://" + a.HostPort() + a.DialIn.query()
 	case UDP:
-		return a.udpString()
+		return "udp://" + a.HostPort() + queryOf([]printedKey{{"local", strconv.Itoa(int(a.LocalPort)), "0"}})
 	case Unix:
 		return "unix://" + a.Path
 	default:
 		return "serial://" + a.Path + a.Line.query()
 	}
+}
+
+// printedKey is a key of an address as String gives it.
+type printedKey struct{ name, value, usual string }
+
+// queryOf returns the keys that do not have their usual value, as in ?baud=300&stop=2.
+func queryOf(keys []printedKey) string {
+	var query strings.Builder
+	separator := "?"
+	for _, k := range keys {
+		if k.value != k.usual {
+			query.WriteString(separator + k.name + "=" + k.value)
+			separator = "&"
+		}
+	}
+	return query.String()
 }

@@ -133,21 +133,13 @@ func parseSwitch(key, value string) (Switch, error) {
 
 // query returns the keys that differ from their defaults.
 func (l Line) query() string {
-	var pairs []string
-	add := func(key, value, usual string) {
-		if value != usual {
-			pairs = append(pairs, key+"="+value)
-		}
-	}
-	add("baud", strconv.Itoa(l.Baud), strconv.Itoa(defaultLine.Baud))
-	add("data", strconv.Itoa(l.Data), strconv.Itoa(defaultLine.Data))
-	add("parity", string(l.Parity), string(defaultLine.Parity))
-	add("stop", strconv.Itoa(l.Stop), strconv.Itoa(defaultLine.Stop))
-	add("rtscts", string(l.RTSCTS), "")
-	add("dtr", string(l.DTR), "")
-	add("rs485", string(l.RS485), "")
-	if pairs == nil {
-		return ""
-	}
-	return "?" + strings.Join(pairs, "&")
+	return queryOf([]printedKey{
+		{"baud", strconv.Itoa(l.Baud), strconv.Itoa(defaultLine.Baud)},
+		{"data", strconv.Itoa(l.Data), strconv.Itoa(defaultLine.Data)},
+		{"parity", string(l.Parity), string(defaultLine.Parity)},
+		{"stop", strconv.Itoa(l.Stop), strconv.Itoa(defaultLine.Stop)},
+		{"rtscts", string(l.RTSCTS), ""},
+		{"dtr", string(l.DTR), ""},
+		{"rs485", string(l.RS485), ""},
+	})
 }

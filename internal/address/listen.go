@@ -21,19 +21,13 @@ type DialIn struct {
 
 var dialInSpellings = map[string]string{"registration": "id", "registrationhex": "idhex"}
 
-func parseDialIn(s string) (Address, error) {
-	hostPort, query, _ := strings.Cut(s, "?")
-	a, err := parseTCP(hostPort)
-	if err != nil {
-		return Address{}, err
-	}
-	a.Kind = Listen
+func parseDialIn(query string) (d DialIn, err error) {
 	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
-		if err := a.DialIn.set(cutKey(pair, dialInSpellings)); err != nil {
-			return Address{}, err
+		if err := d.set(cutKey(pair, dialInSpellings)); err != nil {
+			return d, err
 		}
 	}
-	return a, nil
+	return d, nil
 }
 
 func (d *DialIn) set(key, typed string) error {
@@ -92,14 +86,10 @@ func (d DialIn) Networks() (networks []netip.Prefix) {
 }
 
 func (d DialIn) query() string {
-	var pairs []string
-	for _, pair := range [][2]string{{"id", d.ID}, {"heartbeat", d.Heartbeat}} {
-		if pair[1] != "" {
-			pairs = append(pairs, pair[0]+"="+strings.ReplaceAll(url.PathEscape(pair[1]), "&", "%26"))
-		}
-	}
-	if d.allow != "" {
-		pairs = append(pairs, "allow="+d.allow)
-	}
-	return strings.TrimSuffix("?"+strings.Join(pairs, "&"), "?")
+	escape := func(packet string) string { return strings.ReplaceAll(url.PathEscape(packet), "&", "%26") }
+	return queryOf([]printedKey{
+		{"id", escape(d.ID), ""},
+		{"heartbeat", escape(d.Heartbeat), ""},
+		{"allow", d.allow, ""},
+	})
 }

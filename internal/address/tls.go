@@ -21,17 +21,6 @@ var securitySpellings = map[string]string{
 	"ciphers": "cipher", "ciphersuite": "cipher",
 }
 
-func parseTLS(s string) (Address, error) {
-	hostPort, query, _ := strings.Cut(s, "?")
-	a, err := parseTCP(hostPort)
-	if err != nil {
-		return Address{}, err
-	}
-	a.Kind = TLS
-	a.Security, err = parseSecurity(query)
-	return a, err
-}
-
 func parseSecurity(query string) (s Security, err error) {
 	var verify string
 	fields := map[string]*string{"ca": &s.CA, "cert": &s.Cert, "key": &s.Key, "servername": &s.ServerName, "cipher": &s.Cipher, "verify": &verify}
@@ -72,18 +61,17 @@ func parseSecurity(query string) (s Security, err error) {
 }
 
 func (s Security) query() string {
-	var pairs []string
-	escape := strings.NewReplacer("%", "%25", "&", "%26", " ", "%20")
-	for _, pair := range [][2]string{{"ca", s.CA}, {"cert", s.Cert}, {"key", s.Key}, {"servername", s.ServerName}, {"cipher", s.Cipher}} {
-		if pair[1] != "" {
-			pairs = append(pairs, pair[0]+"="+escape.Replace(pair[1]))
-		}
-	}
+	escape := strings.NewReplacer("%", "%25", "&", "%26", " ", "%20").Replace
+	verify := On
 	if s.Unverified {
-		pairs = append(pairs, "verify=off")
+		verify = Off
 	}
-	if pairs == nil {
-		return ""
-	}
-	return "?" + strings.Join(pairs, "&")
+	return queryOf([]printedKey{
+		{"ca", escape(s.CA), ""},
+		{"cert", escape(s.Cert), ""},
+		{"key", escape(s.Key), ""},
+		{"servername", escape(s.ServerName), ""},
+		{"cipher", escape(s.Cipher), ""},
+		{"verify", string(verify), string(On)},
+	})
 }
