@@ -96,11 +96,3 @@ func (h *Histogram) add(o *Histogram) {
 	h.count += o.count
 	h.sum += o.sum
 }
-
-func (h *Histogram) copyTo(dst *Histogram) {
-	if dst.lo < h.lo || dst.hi > h.hi {
-		clear(dst.counts[dst.lo:dst.hi])
-	}
-	dst.count, dst.sum, dst.lo, dst.hi = h.count, h.sum, h.lo, h.hi
-	copy(dst.counts[h.lo:h.hi], h.counts[h.lo:h.hi])
-}

@@ -33,12 +33,8 @@ func (l *Ledger) Add(o *Ledger) {
 	l.Latency.add(&o.Latency)
 }
 
-// CopyTo has the effect of *dst = *l, but touches only the latency buckets in
-// use, which makes it cheap enough to run after every reply.
-func (l *Ledger) CopyTo(dst *Ledger) {
-	dst.Books, dst.Strays = l.Books, l.Strays
-	l.Latency.copyTo(&dst.Latency)
-}
+// CopyTo has the effect of *dst = *l. For a copy after every reply, see [Packed].
+func (l *Ledger) CopyTo(dst *Ledger) { *dst = *l }
 
 // Books accounts for every ticket. Pending and Live are measured, not derived
 // from the other figures, so a lost or doubled ticket shows in [Books.Check].
