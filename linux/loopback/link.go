@@ -42,7 +42,8 @@ func (d *Device) place(link Link, typed string) (err error) {
 			return err
 		}
 	}
-	if d.address, err = address.ParseListen(typed); err != nil {
+	d.address, err = address.ParseListen(typed)
+	if err != nil {
 		return err
 	}
 	if !slices.Contains(slices.Collect(maps.Values(kinds)), d.address.Kind) {
@@ -51,9 +52,6 @@ func (d *Device) place(link Link, typed string) (err error) {
 	if link != "" && d.address.Kind != kind {
 		return invalid("address %q is not on a %s link", typed, link)
 	}
-	if !slices.Contains(slices.Collect(maps.Values(kinds)), d.address.Kind) {
-		return invalid("address %q is not on a unix, tcp, udp or pty link", typed)
-	}
 	if d.address.Kind == address.TCP || d.address.Kind == address.UDP {
 		d.address.Host = cmp.Or(d.address.Host, localhost)
 	}
@@ -61,13 +59,12 @@ func (d *Device) place(link Link, typed string) (err error) {
 }
 
 func (d *Device) freshAddress(kind address.Kind) (s string, err error) {
-	if d.bubble != virtual.Outside {
+	switch {
+	case d.bubble != virtual.Outside:
 		return freshVirtualAddress(kind), nil
-	}
-	if kind == address.TCP {
+	case kind == address.TCP:
 		return "tcp://:0", nil
-	}
-	if kind == address.UDP {
+	case kind == address.UDP:
 		return "udp://:0", nil
 	}
 	d.dir, err = os.MkdirTemp("", "devsdk-")

@@ -49,7 +49,7 @@ func (t *Table[T]) Set(address uint16, values ...T) error {
 }
 
 func (t *Table[T]) each(address uint16, count int, f func(i, at int)) error {
-	if !inTable(int(address), count) {
+	if int(address)+count-1 > mbwire.MaxAddress {
 		return invalid("%d values from address %d go past the last address, %d", count, address, mbwire.MaxAddress)
 	}
 	t.mu.Lock()
@@ -59,8 +59,6 @@ func (t *Table[T]) each(address uint16, count int, f func(i, at int)) error {
 	}
 	return nil
 }
-
-func inTable(address, count int) bool { return address+count-1 <= mbwire.MaxAddress }
 
 func (t *Table[T]) get(address int) T {
 	if page := t.pages[address/pageSize]; page != nil {
