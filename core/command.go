@@ -1,6 +1,9 @@
 package core
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // Command is one request to a device. Only Payload is needed.
 type Command struct {
@@ -35,6 +38,12 @@ type Command struct {
 
 	// Urgent puts the command ahead of every ordinary one that is not yet written.
 	Urgent bool
+}
+
+// Doer runs one command and appends its reply to dst, as an open device does.
+// It must not use the payload or dst after it has returned.
+type Doer interface {
+	Do(ctx context.Context, c Command, dst []byte) ([]byte, error)
 }
 
 // Kind says what an [Event] reports.

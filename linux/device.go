@@ -12,6 +12,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/backend"
+	"github.com/devsdk/devsdk/linux/internal/dialin"
 	"github.com/devsdk/devsdk/linux/internal/link"
 	"github.com/devsdk/devsdk/linux/internal/owner"
 )
@@ -26,7 +27,6 @@ type Device struct {
 	payloads mapping
 	deadline time.Duration
 	failFast bool
-	alone    bool          // its loop is its own, and ends with it
 	done     chan struct{} // closed when it has closed
 
 	changed   atomic.Pointer[chan struct{}] // closed and replaced at each change of state
@@ -47,9 +47,10 @@ func Open(ctx context.Context, address string, o Options) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
+	loop.private = true
 	first := make(chan error, 1)
 	o.OnState = reportFirst(first, o.OnState)
-	d, err := loop.open(location{address: address}, o, true)
+	d, err := loop.Open(address, o)
 	if err == nil {
 		select {
 		case err = <-first:
@@ -77,8 +78,8 @@ func reportFirst(first chan<- error, next func(*Device, core.State, error)) func
 	}
 }
 
-func newDevice(l *Loop, at location, o *Options, alone bool) (*Device, error) {
-	a, err := o.parseAddress(at.address)
+func newDevice(l *Loop, where string, mailbox *dialin.Mailbox, o *Options) (*Device, error) {
+	a, err := o.parseAddress(where)
 	if err != nil {
 		return nil, err
 	}
@@ -88,9 +89,9 @@ func newDevice(l *Loop, at location, o *Options, alone bool) (*Device, error) {
 	case want != Auto && want != l.backend:
 		return nil, fmt.Errorf("%w: backend %s, but the loop runs on %s", core.ErrInvalid, want, l.backend)
 	}
-	d := &Device{loop: l, deadline: o.Deadline, failFast: o.FailFast, alone: alone, done: make(chan struct{})}
+	d := &Device{loop: l, deadline: o.Deadline, failFast: o.FailFast, done: make(chan struct{})}
 	settings := o.hostSettings()
-	settings.Mailbox = at.mailbox
+	settings.Mailbox = mailbox
 	logger := cmp.Or(o.Logger, l.logger)
 	if logger != nil {
 		logger = logger.With("device", cmp.Or(o.Name, a.String()))
@@ -102,7 +103,8 @@ func newDevice(l *Loop, at location, o *Options, alone bool) (*Device, error) {
 			return nil, err
 		}
 	}
-	if d.rules, err = o.rules(endpoint, &d.payloads); err != nil {
+	d.rules, err = o.rules(endpoint, &d.payloads)
+	if err != nil {
 		return nil, err
 	}
 	d.payloads.keepSpares(d.rules.Traits.MaxPayload)
@@ -269,7 +271,7 @@ func (d *Device) PostStop() { d.owned.Stop() }
 // reply that is still owed. If ctx ends first it says so; the stop goes on, and
 // StopWait may be called again. Once it has returned nil no callback runs.
 func (d *Device) StopWait(ctx context.Context) error {
-	if d.alone {
+	if d.loop.private {
 		return d.loop.StopWait(ctx)
 	}
 	return d.loop.stopWait(ctx, d.PostStop, d.done)

@@ -49,9 +49,7 @@ func (d *Device) do(ctx context.Context, c core.Command, dst []byte, s *sequence
 		return dst, err
 	}
 	defer w.recycle()
-	if s != nil {
-		w.role, w.sequence = roleInSequence, s
-	}
+	w.sequence = s
 	d.callers.Add(1)
 	defer d.callers.Add(-1)
 	err = d.run(ctx, w)
@@ -75,22 +73,13 @@ func (d *Device) newCall(ctx context.Context, c core.Command, dst []byte) (*call
 	return w, nil
 }
 
-// role is what a call waits for its turn to do.
-type role uint8
-
-const (
-	roleCommand    role = iota
-	roleAcquire         // begin an exclusive sequence
-	roleInSequence      // run one of its commands
-)
-
 // call is one Do in progress.
 type call struct {
 	device            *Device
 	command           core.Command
 	entered, deadline core.Time
-	role              role
-	sequence          *sequence
+	sequence          *sequence // nil unless the command is part of one
+	acquires          bool      // it has no command, and waits for its turn to begin a sequence
 
 	// The owner's from Submit until it signals ended.
 	reply  []byte
@@ -110,7 +99,7 @@ func newCallPool() *sync.Pool {
 func (w *call) recycle() {
 	calls := w.device.loop.calls
 	w.device, w.command, w.reply, w.ending = nil, core.Command{}, nil, core.Event{}
-	w.role, w.sequence = roleCommand, nil
+	w.sequence, w.acquires = nil, false
 	calls.Put(w)
 }
 
@@ -177,7 +166,7 @@ func (d *Device) submitInTurn(ctx context.Context, w *call) (core.Ticket, error)
 	}
 	d.waiting.join(w)
 	defer d.waiting.leave(w)
-	expiry := w.startTimer(time.Duration(w.deadline - d.loop.clock.Now()))
+	w.timer.Reset(time.Duration(w.deadline - d.loop.clock.Now()))
 	for ctx.Err() == nil {
 		if d.waiting.first.Load() == w {
 			if t, done, err := d.trySubmit(w); done {
@@ -187,7 +176,7 @@ func (d *Device) submitInTurn(ctx context.Context, w *call) (core.Ticket, error)
 		select {
 		case <-w.nudged:
 		case <-ctx.Done():
-		case <-expiry:
+		case <-w.timer.C:
 			return core.Ticket{}, d.expiredUnsent()
 		}
 	}
@@ -209,10 +198,10 @@ func (d *Device) trySubmit(w *call) (t core.Ticket, done bool, err error) {
 		return t, true, finalError(c)
 	case c == owner.Down && d.failFast:
 		return t, true, &core.Error{Ending: core.Failed, Cause: d.whyDown()}
-	case w.role == roleInSequence:
+	case w.sequence != nil:
 		return w.sequence.submit(w, c == owner.Ready)
 	case c != owner.Ready:
-	case w.role == roleAcquire:
+	case w.acquires:
 		return t, d.sequences.running.CompareAndSwap(false, true), nil
 	case d.owned.Room() && !d.sequences.running.Load():
 		t, err = d.owned.Submit(&w.command, w.entered, w.deadline)

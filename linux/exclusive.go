@@ -35,7 +35,7 @@ func (d *Device) Exclusive(ctx context.Context, f func(core.Doer) error) error {
 	if err != nil {
 		return err
 	}
-	w.role = roleAcquire
+	w.acquires = true
 	_, err = d.submitInTurn(ctx, w)
 	w.recycle()
 	if err != nil {

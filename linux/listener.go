@@ -93,7 +93,7 @@ func (l *Listener) Open(loop *Loop, id Identity, o Options) (*Device, error) {
 	}
 	a := l.address
 	a.DialIn = address.DialIn{ID: id.Registration, Heartbeat: id.Heartbeat}
-	d, err := loop.open(location{address: a.String(), mailbox: mailbox}, o, false)
+	d, err := loop.open(a.String(), mailbox, o)
 	if err != nil {
 		mailbox.Close()
 	}

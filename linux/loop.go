@@ -45,7 +45,8 @@ type LoopOptions struct {
 
 // Loop is an owner thread and the devices that it serves.
 type Loop struct {
-	// Fixed once NewLoop returns.
+	// Fixed before the first device is opened.
+	private  bool // the function Open made it for one device, with which it ends
 	owner    *owner.Loop
 	host     *host.Host       // nil inside a synctest bubble
 	virtual  *virtual.Backend // nil outside one
@@ -128,20 +129,15 @@ func (l *Loop) run(want Backend, budget time.Duration, started chan<- error) {
 // may be down. The error is only for a bad address or option, or a loop that
 // is stopping or has 65536 devices.
 func (l *Loop) Open(address string, o Options) (*Device, error) {
-	return l.open(location{address: address}, o, false)
+	return l.open(address, nil, o)
 }
 
-// location is where a device is.
-type location struct {
-	address string
-	mailbox *dialin.Mailbox // nil unless it is on a Listener
-}
-
-func (l *Loop) open(at location, o Options, alone bool) (*Device, error) {
+// open adds a device. The mailbox is nil unless the device is on a Listener.
+func (l *Loop) open(address string, mailbox *dialin.Mailbox, o Options) (*Device, error) {
 	if err := l.bubble.CheckCaller("loop"); err != nil {
 		return nil, err
 	}
-	d, err := newDevice(l, at, &o, alone)
+	d, err := newDevice(l, address, mailbox, &o)
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +173,7 @@ func (l *Loop) retire(d *Device) {
 	defer l.mu.Unlock()
 	delete(l.devices, d)
 	l.devicesChanged()
-	l.stopping = l.stopping || d.alone
+	l.stopping = l.stopping || l.private
 	l.finished.Store(l.stopping && len(l.devices) == 0)
 }
 

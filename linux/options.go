@@ -14,6 +14,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/backend"
+	"github.com/devsdk/devsdk/linux/internal/host"
 	"github.com/devsdk/devsdk/linux/internal/link"
 	"github.com/devsdk/devsdk/linux/internal/owner"
 	"github.com/devsdk/devsdk/proto"
@@ -191,8 +192,49 @@ type Quirks struct {
 	AnyID bool
 }
 
+// Traffic says what [Options.Tap] is being told of.
+type Traffic uint8
+
+// The kinds of traffic.
+const (
+	Connected Traffic = iota + 1 // a new connection, with no data
+	Sent
+	Received
+)
+
+var trafficOf = [...]Traffic{backend.Open: Connected, backend.Write: Sent, backend.Read: Received}
+
 // queueAllowance is the default deadline's time for waiting in a queue.
 const queueAllowance = 10 * time.Second
+
+// Check returns the error that opening a device would give for a bad address or
+// option, or else the first that [Device.Submit] would give for a bad command. It
+// opens nothing and looks up no name. The error wraps [core.ErrInvalid].
+func Check(where string, o Options, commands ...core.Command) error {
+	a, err := o.parseAddress(where)
+	if err != nil {
+		return err
+	}
+	if _, err := o.Backend.clean(); err != nil {
+		return err
+	}
+	var payloads mapping
+	defer payloads.free()
+	var none *host.Host // no port is made
+	rules, err := o.rules(none.Endpoint(a, o.hostSettings()), &payloads)
+	if err != nil {
+		return err
+	}
+	if _, err := link.New(rules, new(link.Mail)); err != nil {
+		return err
+	}
+	for _, c := range commands {
+		if err := rules.Prepare(&c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 func (o *Options) rules(e backend.Endpoint, payloads *mapping) (*link.Rules, error) {
 	if err := o.checkDurations(); err != nil {

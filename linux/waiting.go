@@ -47,7 +47,7 @@ func (l *waiting) nudge() {
 
 func (l *waiting) listOf(w *call) *callList {
 	switch {
-	case w.role == roleInSequence:
+	case w.sequence != nil:
 		return &l.lists[0]
 	case w.command.Urgent:
 		return &l.lists[1]
@@ -98,9 +98,4 @@ func (r *callList) before(w *call) **call {
 		return &r.tail
 	}
 	return &w.prev
-}
-
-func (p *place) startTimer(d time.Duration) <-chan time.Time {
-	p.timer.Reset(d)
-	return p.timer.C
 }

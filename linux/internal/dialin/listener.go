@@ -185,7 +185,8 @@ func (l *Listener) deliver(c *caller, m *Mailbox, err error) error {
 	case c.serial < m.newest:
 		return errors.New("its device has dialled again since")
 	}
-	m.replace(c)
+	m.dismiss(anyCaller) // the newest connection supersedes one that is waiting
+	m.add(c)
 	return nil
 }
 

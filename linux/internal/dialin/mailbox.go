@@ -107,12 +107,6 @@ func (m *Mailbox) add(c *caller) {
 	m.changed()
 }
 
-// replace closes the connection that is waiting, and puts c's in its place.
-func (m *Mailbox) replace(c *caller) {
-	m.dismiss(anyCaller)
-	m.add(c)
-}
-
 // empty closes every connection that is waiting.
 func (m *Mailbox) empty() {
 	m.dismiss(anyCaller)
