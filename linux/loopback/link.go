@@ -47,7 +47,7 @@ func (d *Device) place(link Link, typed string) (err error) {
 		return err
 	}
 	if !slices.Contains(slices.Collect(maps.Values(kinds)), d.address.Kind) {
-		return invalid("address %q is not on a unix, tcp or pty link", typed)
+		return invalid("address %q is not on a unix, tcp, udp or pty link", typed)
 	}
 	if link != "" && d.address.Kind != kind {
 		return invalid("address %q is not on a %s link", typed, link)
