@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/config"
 )
 
 const (
@@ -117,3 +118,21 @@ func explainUsage(cmd *cobra.Command, err error) error {
 	}
 	return fmt.Errorf("%s; see '%s --help'", text, cmd.CommandPath())
 }
+
+// WithFlags gives a command a flag for each field of a table, and returns it.
+func WithFlags(cmd *cobra.Command, t *config.Table) *cobra.Command {
+	cmd.Flags().SortFlags = false
+	for _, f := range t.Fields {
+		flag := cmd.Flags().VarPF(flagValue{f}, f.Key, "", f.Help)
+		if f.Kind == config.KindSwitch {
+			flag.NoOptDefVal = "true"
+		}
+	}
+	return cmd
+}
+
+type flagValue struct{ *config.Field }
+
+// String is asked for only as the default in help.
+func (v flagValue) String() string { return v.Default }
+func (v flagValue) Type() string   { return v.Kind }

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/devsdk/devsdk/internal/app/config"
@@ -73,4 +74,24 @@ func LoadSource(t *config.Table, s *config.Source) (m *points.Map, device config
 		m, err = LoadList(&s.List, s.Path, MapLine(t, s.Path))
 	}
 	return m, device, err
+}
+
+// commandLine returns a command as it would be typed in a shell, with the answers as further flags.
+func commandLine(command []string, answers []mapfile.Answer) string {
+	var flags []string
+	for _, a := range answers {
+		flags = append(flags, "--"+a.Setting)
+		if a.Value != "" {
+			flags = append(flags, a.Value)
+		}
+	}
+	end := slices.Index(command, "--")
+	if end < 0 {
+		end = len(command)
+	}
+	words := slices.Concat(command[:end], flags, command[end:])
+	for i, w := range words {
+		words[i] = shellWord(w)
+	}
+	return strings.Join(words, " ")
 }

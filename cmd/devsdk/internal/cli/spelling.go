@@ -5,13 +5,11 @@ package cli
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/devsdk/devsdk/internal/app/advice"
-	"github.com/devsdk/devsdk/points/mapfile"
 )
 
 // Flags is how the command line spells a setting.
@@ -46,24 +44,4 @@ func shellWord(s string) string {
 		}
 	}
 	return string(quoted) + "'"
-}
-
-// commandLine returns a command as it would be typed in a shell, with the answers as further flags.
-func commandLine(command []string, answers []mapfile.Answer) string {
-	var flags []string
-	for _, a := range answers {
-		flags = append(flags, "--"+a.Setting)
-		if a.Value != "" {
-			flags = append(flags, a.Value)
-		}
-	}
-	end := slices.Index(command, "--")
-	if end < 0 {
-		end = len(command)
-	}
-	words := slices.Concat(command[:end], flags, command[end:])
-	for i, w := range words {
-		words[i] = shellWord(w)
-	}
-	return strings.Join(words, " ")
 }

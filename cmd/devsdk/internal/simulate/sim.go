@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/simulate/mapsim"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/internal/app/spelling"
@@ -93,18 +94,21 @@ func (s *simCommand) serve(ctx context.Context) (err error) {
 	if err := s.chooseModbus(); err != nil {
 		return err
 	}
-	if s.device.Protocol, err = s.Build(); err != nil {
+	s.device.Protocol, err = s.Build()
+	if err != nil {
 		return err
 	}
 	if s.units != nil {
 		if !s.Name.IsModbus() {
 			return config.Invalid("--units is for --proto %s, not %s", config.ModbusNames, s.Name)
 		}
-		if s.device.Units, err = config.ParseUnits("units", s.units); err != nil {
+		s.device.Units, err = config.ParseUnits("units", s.units)
+		if err != nil {
 			return err
 		}
 	}
-	if s.device.NewTap, err = s.capture.SimTap(ctx, &s.Protocol); err != nil {
+	s.device.NewTap, err = s.capture.SimTap(ctx, &s.Protocol)
+	if err != nil {
 		return err
 	}
 	device, err := s.start()
@@ -126,4 +130,31 @@ func (s *simCommand) announce(where string) error {
 	}
 	_, err := fmt.Println(where)
 	return err
+}
+
+// chooseModbus gives a device with a map the protocol that a client expects on its link.
+func (s *simCommand) chooseModbus() error {
+	switch {
+	case !s.Table.Given("map"):
+		return cli.RefuseListFlags(s.Table)
+	case s.Table.Given("proto") && !s.Name.IsModbus():
+		return config.Invalid("--map is for --proto %s, not %s", config.ModbusNames, s.Name)
+	case !s.Table.Given("proto"):
+		s.Name = config.ModbusTCP
+		if a, _ := address.ParseListen(s.device.Address); s.device.Link == loopback.PTY || s.device.Link == "" && a.Kind == address.Serial {
+			s.Name = config.ModbusRTU
+		}
+	}
+	return nil
+}
+
+func (s *simCommand) start() (*loopback.Device, error) {
+	if !s.Table.Given("map") {
+		return loopback.Start(s.device)
+	}
+	m, err := cli.LoadList(&s.list, s.mapPath, cli.MapLine(s.Table, s.mapPath))
+	if err != nil {
+		return nil, err
+	}
+	return mapsim.Start(m, s.device)
 }
