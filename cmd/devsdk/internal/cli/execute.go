@@ -136,3 +136,20 @@ type flagValue struct{ *config.Field }
 // String is asked for only as the default in help.
 func (v flagValue) String() string { return v.Default }
 func (v flagValue) Type() string   { return v.Kind }
+
+// Refuse fails if one of the flags was given, since it would be ignored. The purpose
+// completes "--flag is for ...".
+func Refuse(t *config.Table, purpose string, flags ...string) error {
+	if i := slices.IndexFunc(flags, t.Given); i >= 0 {
+		return config.Invalid("--%s is for %s", flags[i], purpose)
+	}
+	return nil
+}
+
+// RefuseUnlessModbus is Refuse for a flag that only Modbus has a use for.
+func RefuseUnlessModbus(p *config.Protocol, flag string) error {
+	if p.Name.IsModbus() {
+		return nil
+	}
+	return Refuse(p.Table, fmt.Sprintf("--proto %s, not %s", config.ModbusNames, p.Name), flag)
+}

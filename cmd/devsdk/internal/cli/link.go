@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -19,9 +20,10 @@ import (
 // Link is the flags of every command that opens a link.
 type Link struct {
 	config.Link
-	Unit        uint8 // of --unit, where a command takes just one
-	Trace, JSON bool
-	capture     Capture
+	Unit             uint8   // of --unit, where a command takes just one
+	unitList         *string // of --unit, where it takes several
+	Trace, JSON, CSV bool
+	capture          Capture
 }
 
 // AddModbus adds the flags of a command that speaks only Modbus.
@@ -45,18 +47,32 @@ func (l *Link) addProcess(t *config.Table) {
 	AddBackend(t, &l.Base.Backend)
 }
 
+// AddUnits adds --unit, for a command that takes several.
+func (l *Link) AddUnits(t *config.Table) {
+	l.unitList = new("1")
+	t.Text(l.unitList, "unit", "the Modbus unit, or a `list` such as 1,2,5-7")
+}
+
 // AddUnit adds --unit, for a command that takes just one.
 func (l *Link) AddUnit(t *config.Table) {
 	l.Unit = 1
 	config.Int(t, &l.Unit, "unit", 0, 255, "the Modbus unit")
 }
 
-// Options is that of [config.Link], with a trace and a capture if they were asked for.
-func (l *Link) Options(ctx context.Context, target string) (linux.Options, error) {
-	if l.Units == nil {
-		l.Units = []uint8{l.Unit}
+// Options is that of [config.Link], with a trace and a capture if they were asked for. It
+// also fills in Units.
+func (l *Link) Options(ctx context.Context, target string) (o linux.Options, err error) {
+	if l.CSV && l.JSON {
+		return o, config.Invalid("give --csv or --json, not both")
 	}
-	o, err := l.Link.Options(target)
+	l.Units = []uint8{l.Unit}
+	if l.unitList != nil {
+		l.Units, err = config.ParseUnits("unit", strings.Split(*l.unitList, ","))
+		if err != nil {
+			return o, err
+		}
+	}
+	o, err = l.Link.Options(target)
 	if err != nil {
 		return o, err
 	}
@@ -87,14 +103,6 @@ func (l *Link) setupCheck() func(int, []byte, error) error {
 // Command addresses a payload to the unit.
 func (l *Link) Command(payload []byte) core.Command { return l.CommandTo(l.Unit, payload) }
 
-// CheckUnit refuses a --unit that would be ignored.
-func (l *Link) CheckUnit() error {
-	if l.Table.Given("unit") && !l.Name.IsModbus() {
-		return config.Invalid("--unit is for --proto %s, not %s", config.ModbusNames, l.Name)
-	}
-	return nil
-}
-
 // Progress returns the status line, which gives way to a trace.
 func (l *Link) Progress() Progress {
 	if l.Trace {
@@ -103,16 +111,16 @@ func (l *Link) Progress() Progress {
 	return NewProgress()
 }
 
-// OpenLink opens a device that starts from the replies that an earlier command was still
-// owed. The function that it returns closes the device, and tells the next command likewise.
-func OpenLink(ctx context.Context, address string, o linux.Options) (dev *linux.Device, closeLink func(), err error) {
-	note := owed.UserFolder().Find(address)
+// Open opens the device, which starts from the replies that an earlier command was still
+// owed. closeLink closes it, and leaves a note of what is owed then for the next command.
+func (l *Link) Open(ctx context.Context, o linux.Options) (dev *linux.Device, closeLink func(), err error) {
+	note := owed.UserFolder().Find(l.Target)
 	o.Owed = note.Owed
 
 	// An Open that fails returns no device, though a setup command's reply may be owed.
 	var tried atomic.Pointer[linux.Device]
 	o.OnState = func(d *linux.Device, _ core.State, _ error) { tried.Store(d) }
-	dev, err = linux.Open(ctx, address, o)
+	dev, err = linux.Open(ctx, l.Target, o)
 	if err != nil {
 		if d := tried.Load(); d != nil && d.Owed() != nil && !bytes.Equal(d.Owed(), note.Owed) {
 			LeaveNote(note, d.Owed())

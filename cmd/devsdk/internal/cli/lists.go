@@ -52,14 +52,9 @@ func MapLine(t *config.Table, path string) []string {
 	return line
 }
 
-// RefuseListFlags is for a command that was given no list, where it would ignore them.
+// RefuseListFlags is for a command that was given no list.
 func RefuseListFlags(t *config.Table) error {
-	for _, key := range config.ListKeys {
-		if t.Given(key) {
-			return config.Invalid("--%s is for a register list; name one with --map", key)
-		}
-	}
-	return nil
+	return Refuse(t, "a register list; name one with --map", config.ListKeys...)
 }
 
 // LoadSource reads the files that a source names. It returns a map, or else the way to ask

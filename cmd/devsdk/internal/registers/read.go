@@ -9,7 +9,6 @@ import (
 	"encoding/csv"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,9 +24,7 @@ import (
 type readCommand struct {
 	cli.Link
 	layout
-	unitList string
-	every    time.Duration
-	csv      bool
+	every time.Duration
 }
 
 // reading is a point of one unit, and the requests for it.
@@ -45,7 +42,7 @@ type request struct {
 
 // Read returns devsdk read.
 func Read() *cobra.Command {
-	r := readCommand{unitList: "1"}
+	var r readCommand
 	cmd := &cobra.Command{
 		Use:   "read ADDRESS POINT...",
 		Short: "Read Modbus registers and bits",
@@ -57,21 +54,15 @@ func Read() *cobra.Command {
 		RunE: r.run,
 	}
 	t := &config.Table{}
-	t.Text(&r.unitList, "unit", "the Modbus unit, or a `list` such as 1,2,5-7")
+	r.AddUnits(t)
 	r.addLayout(t, formatNames+"; or all, for every type and order")
 	t.Pause(&r.every, "every", "read again at this interval, until Ctrl-C")
-	t.Switch(&r.csv, "csv", "print CSV")
+	t.Switch(&r.CSV, "csv", "print CSV")
 	r.AddModbus(t)
 	return cli.WithFlags(cmd, t)
 }
 
-func (r *readCommand) run(cmd *cobra.Command, args []string) (err error) {
-	if r.csv && r.JSON {
-		return config.Invalid("give --csv or --json, not both")
-	}
-	if r.Units, err = config.ParseUnits("unit", strings.Split(r.unitList, ",")); err != nil {
-		return err
-	}
+func (r *readCommand) run(cmd *cobra.Command, args []string) error {
 	o, err := r.Options(cmd.Context(), args[0])
 	if err != nil {
 		return err
@@ -81,7 +72,7 @@ func (r *readCommand) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	dev, closeLink, err := cli.OpenLink(cmd.Context(), r.Target, o)
+	dev, closeLink, err := r.Open(cmd.Context(), o)
 	if err != nil {
 		for _, one := range readings {
 			printUnopened(&r.Link, one.unit, one.point, err)
@@ -89,7 +80,7 @@ func (r *readCommand) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	defer closeLink()
-	if r.csv {
+	if r.CSV {
 		if err := csv.NewWriter(cli.Stdout).WriteAll([][]string{csvHeader}); err != nil {
 			return err
 		}
@@ -102,11 +93,13 @@ func (r *readCommand) plan(o *linux.Options, points []string) (all []reading, er
 	each := make([]reading, len(points))
 	for i, s := range points {
 		one := &each[i]
-		if one.point, err = parsePoint(s); err != nil {
+		one.point, err = parsePoint(s)
+		if err != nil {
 			return nil, err
 		}
 		one.layout = layout{r.as, r.order, r.WordsAt(int(one.Offset))}
-		if one.requests, err = r.split(one.point, one.layout); err != nil {
+		one.requests, err = r.split(one.point, one.layout)
+		if err != nil {
 			return nil, config.Invalid("point %q: %w", s, err)
 		}
 	}
@@ -140,7 +133,8 @@ func (r *readCommand) split(p point, l layout) (requests []request, err error) {
 	}
 	for done := 0; done < size; done += most {
 		q := request{size: min(most, size-done)}
-		if q.pdu, err = modbus.AppendRead(nil, modbus.Address{Table: p.Table, Offset: p.Offset + uint16(done)}, q.size); err != nil {
+		q.pdu, err = modbus.AppendRead(nil, modbus.Address{Table: p.Table, Offset: p.Offset + uint16(done)}, q.size)
+		if err != nil {
 			return nil, err
 		}
 		requests = append(requests, q)

@@ -80,7 +80,7 @@ func (r *readCommand) print(one reading, views []view, failure error) error {
 	}
 	var text bytes.Buffer
 	switch {
-	case r.csv:
+	case r.CSV:
 		return r.printCSV(one, views, failure)
 	case len(views) > 1:
 		writeViews(&text, prefix, one.point, views)

@@ -79,7 +79,7 @@ func (w *writeCommand) run(cmd *cobra.Command, args []string) error {
 	if w.Table.Given("map") {
 		return w.runNamed(cmd.Context(), o, args[1], args[2:])
 	}
-	if err := w.refuseMapFlags(); err != nil {
+	if err := cmp.Or(cli.Refuse(w.Table, "a write with --map", "models", "retries"), cli.RefuseListFlags(w.Table)); err != nil {
 		return err
 	}
 	p, err := parsePoint(args[1])
@@ -93,7 +93,7 @@ func (w *writeCommand) run(cmd *cobra.Command, args []string) error {
 	if err := w.Check(&o, w.Command(pdu)); err != nil {
 		return err
 	}
-	dev, closeLink, err := cli.OpenLink(cmd.Context(), w.Target, o)
+	dev, closeLink, err := w.Open(cmd.Context(), o)
 	if err != nil {
 		printUnopened(&w.Link, w.Unit, p, err)
 		return err
@@ -176,7 +176,8 @@ func (w *writeCommand) encode(p point, texts []string) (words []uint16, err erro
 func (w *writeCommand) planCoils(p point, texts []string) (pdu []byte, values []value, err error) {
 	bits := make([]bool, len(texts))
 	for i, s := range texts {
-		if bits[i], err = parseBit(s); err != nil {
+		bits[i], err = parseBit(s)
+		if err != nil {
 			return nil, nil, err
 		}
 	}

@@ -17,16 +17,6 @@ import (
 	"github.com/devsdk/devsdk/points/poll"
 )
 
-// refuseMapFlags is for a write by address, which would ignore them.
-func (w *writeCommand) refuseMapFlags() error {
-	for _, name := range []string{"models", "retries"} {
-		if w.Table.Given(name) {
-			return config.Invalid("--%s is for a write with --map", name)
-		}
-	}
-	return cli.RefuseListFlags(w.Table)
-}
-
 func (w *writeCommand) runNamed(ctx context.Context, o linux.Options, name string, values []string) error {
 	switch {
 	case w.Table.Given("as"):
@@ -34,7 +24,7 @@ func (w *writeCommand) runNamed(ctx context.Context, o linux.Options, name strin
 	case len(values) > 1:
 		return config.Invalid("a write with --map takes one value; put one with spaces in quotes")
 	}
-	if err := w.Check(&o, core.Command{Payload: config.AnyRead, Unit: w.Unit}); err != nil {
+	if err := w.Check(&o, w.Command(config.AnyRead)); err != nil {
 		return err
 	}
 	list, device, err := cli.LoadSource(w.Table, &w.source)
@@ -68,7 +58,7 @@ func (w *writeCommand) writeNamed(ctx context.Context, o linux.Options, list *po
 			return err
 		}
 	}
-	dev, closeLink, err := cli.OpenLink(ctx, w.Target, o)
+	dev, closeLink, err := w.Open(ctx, o)
 	if err != nil {
 		return err
 	}

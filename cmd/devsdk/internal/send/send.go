@@ -36,7 +36,7 @@ type sendCommand struct {
 	body, bodyHex string
 	listen        time.Duration
 	speaks        proto.Protocol
-	failed        error // errReported, once a payload has failed
+	failed        error // cli.ErrReported, once a payload has failed
 }
 
 // sendResult is a line of send --json.
@@ -101,7 +101,7 @@ func (s *sendCommand) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	defer s.showUnsolicited(&o)()
 	ctx := cmd.Context()
-	dev, closeLink, err := cli.OpenLink(ctx, s.Target, o)
+	dev, closeLink, err := s.Open(ctx, o)
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (s *sendCommand) commands(o *linux.Options, payloads []string) (all []core.
 	case hasBody && (s.Name != config.AT || s.noReply || len(payloads) == 0):
 		return nil, config.Invalid("--body is for --proto at, with a payload and without --no-reply")
 	}
-	if err := cmp.Or(s.CheckUnit(), s.Check(o)); err != nil {
+	if err := cmp.Or(cli.RefuseUnlessModbus(&s.Protocol, "unit"), s.Check(o)); err != nil {
 		return nil, err
 	}
 	for i, text := range payloads {

@@ -110,7 +110,8 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) (err error) {
 	} else if err := r.aimAt(args[0]); err != nil {
 		return err
 	}
-	if r.load.Options, err = r.Options(cmd.Context(), r.load.Addresses[0]); err != nil {
+	r.load.Options, err = r.Options(cmd.Context(), r.load.Addresses[0])
+	if err != nil {
 		return err
 	}
 	r.widen(&r.load.Options)
@@ -137,10 +138,9 @@ func (r *runCommand) run(cmd *cobra.Command, args []string) (err error) {
 
 // applyDefaults checks the flags against each other and fills in their defaults.
 func (r *runCommand) applyDefaults(builtIn bool) error {
-	for _, flag := range []string{"link", "faults", "seed"} {
-		if !builtIn && r.Table.Given(flag) {
-			return config.Invalid("--%s is for the built-in device; leave out the address, or give it to devsdk sim", flag)
-		}
+	err := cli.Refuse(r.Table, "the built-in device; leave out the address, or give it to devsdk sim", "link", "faults", "seed")
+	if err != nil && !builtIn {
+		return err
 	}
 	c := &r.load
 	c.Depth = cmp.Or(c.Depth, r.Base.Window, r.usualDepth())
@@ -158,7 +158,7 @@ func (r *runCommand) applyDefaults(builtIn bool) error {
 	case r.Unit == 0 && r.Name.IsModbus() && r.Name != config.ModbusTCP:
 		return config.Invalid("unit 0 is a broadcast on %s, and cannot be read", r.Name)
 	}
-	return r.CheckUnit()
+	return cli.RefuseUnlessModbus(&r.Protocol, "unit")
 }
 
 func (r *runCommand) usualDepth() int {
@@ -217,7 +217,8 @@ func (r *runCommand) startBuiltIn() (stop func(), err error) {
 	}
 	// It never greets, and on plain lines the wait for a greeting would take up the whole run.
 	r.Plain.Greeting = cmp.Or(r.Plain.Greeting, -1)
-	if r.device.Protocol, err = r.Build(); err != nil {
+	r.device.Protocol, err = r.Build()
+	if err != nil {
 		return stop, err
 	}
 	r.suitFaults()

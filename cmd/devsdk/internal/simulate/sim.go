@@ -98,10 +98,10 @@ func (s *simCommand) serve(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := cli.RefuseUnlessModbus(&s.Protocol, "units"); err != nil {
+		return err
+	}
 	if s.units != nil {
-		if !s.Name.IsModbus() {
-			return config.Invalid("--units is for --proto %s, not %s", config.ModbusNames, s.Name)
-		}
 		s.device.Units, err = config.ParseUnits("units", s.units)
 		if err != nil {
 			return err
@@ -134,16 +134,15 @@ func (s *simCommand) announce(where string) error {
 
 // chooseModbus gives a device with a map the protocol that a client expects on its link.
 func (s *simCommand) chooseModbus() error {
-	switch {
+	switch a, _ := address.ParseListen(s.device.Address); {
 	case !s.Table.Given("map"):
 		return cli.RefuseListFlags(s.Table)
-	case s.Table.Given("proto") && !s.Name.IsModbus():
-		return config.Invalid("--map is for --proto %s, not %s", config.ModbusNames, s.Name)
-	case !s.Table.Given("proto"):
+	case s.Table.Given("proto"):
+		return cli.RefuseUnlessModbus(&s.Protocol, "map")
+	case s.device.Link == loopback.PTY, s.device.Link == "" && a.Kind == address.Serial:
+		s.Name = config.ModbusRTU
+	default:
 		s.Name = config.ModbusTCP
-		if a, _ := address.ParseListen(s.device.Address); s.device.Link == loopback.PTY || s.device.Link == "" && a.Kind == address.Serial {
-			s.Name = config.ModbusRTU
-		}
 	}
 	return nil
 }

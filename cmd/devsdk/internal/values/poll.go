@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
-	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/internal/app/pattern"
 	"github.com/devsdk/devsdk/linux"
@@ -22,10 +20,8 @@ import (
 
 type pollCommand struct {
 	cli.Link
-	polling  config.Polling
-	unitList string
-	count    int
-	csv      bool
+	polling config.Polling
+	count   int
 
 	list    *points.Map // nil for SunSpec
 	sunSpec config.SunSpec
@@ -33,7 +29,7 @@ type pollCommand struct {
 
 // Poll returns devsdk poll.
 func Poll() *cobra.Command {
-	c := pollCommand{unitList: "1"}
+	var c pollCommand
 	cmd := &cobra.Command{
 		Use:   "poll ADDRESS --map FILE|sunspec",
 		Short: "Show a device's named values, and keep them fresh",
@@ -48,9 +44,9 @@ line. The exit status is 1 if some point was refused or unreachable at the end.`
 		RunE: c.run,
 	}
 	t := &config.Table{}
-	t.Text(&c.unitList, "unit", "the Modbus unit, or a `list` such as 1,2,5-7")
+	c.AddUnits(t)
 	config.Int(t, &c.count, "count", 1, math.MaxInt32, "stop after so many cycles")
-	t.Switch(&c.csv, "csv", "print CSV")
+	t.Switch(&c.CSV, "csv", "print CSV")
 	c.polling.AddFields(t)
 	c.AddModbus(t)
 	return cli.WithFlags(cmd, t)
@@ -61,13 +57,13 @@ func (c *pollCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	dev, closeLink, err := cli.OpenLink(cmd.Context(), c.Target, o)
+	dev, closeLink, err := c.Open(cmd.Context(), o)
 	if err != nil {
 		return err
 	}
 	defer closeLink()
 
-	live := !c.JSON && !c.csv && !c.Trace && canShowTable()
+	live := !c.JSON && !c.CSV && !c.Trace && canShowTable()
 	poller := poll.New(poll.Options{EveryReading: !live, Cycles: c.count})
 	defer poller.Close()
 	devices, err := c.addUnits(cmd.Context(), poller, dev, live)
@@ -82,17 +78,11 @@ func (c *pollCommand) run(cmd *cobra.Command, args []string) error {
 
 // prepare checks all that can be checked before the link is opened.
 func (c *pollCommand) prepare(ctx context.Context, address string) (o linux.Options, err error) {
-	if c.csv && c.JSON {
-		return o, config.Invalid("give --csv or --json, not both")
-	}
-	if c.Units, err = config.ParseUnits("unit", strings.Split(c.unitList, ",")); err != nil {
-		return o, err
-	}
 	if o, err = c.Options(ctx, address); err != nil {
 		return o, err
 	}
 	for _, unit := range c.Units {
-		if err := c.Check(&o, core.Command{Payload: config.AnyRead, Unit: unit}); err != nil {
+		if err := c.Check(&o, c.CommandTo(unit, config.AnyRead)); err != nil {
 			return o, err
 		}
 	}

@@ -42,7 +42,7 @@ var (
 	numberOrDate = regexp.MustCompile(`(?i)^\d+\.(?:e\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)`)
 )
 
-// nameCell is textCell, but leaves the usual names and units as a program would look for them.
+// nameCell is [cli.TextCell], but leaves the usual names and units as a program would look for them.
 func nameCell(s string) string {
 	if usualName.MatchString(s) && !numberOrDate.MatchString(s) {
 		return s
@@ -54,7 +54,7 @@ func nameCell(s string) string {
 func (c *pollCommand) printLog(ctx context.Context, poller *poll.Poller, devices []*poll.Device) error {
 	out := bufio.NewWriter(cli.Stdout)
 	rows, nameWidth := csv.NewWriter(out), longestName(devices)
-	if c.csv {
+	if c.CSV {
 		_ = rows.Write(namedHeader) // a failure to write shows in out's Flush, here and below
 	}
 	failed, overload := failures{}, overloadWatch{}
@@ -64,7 +64,7 @@ func (c *pollCommand) printLog(ctx context.Context, poller *poll.Poller, devices
 			switch {
 			case c.JSON:
 				_, _ = out.Write(append(n.AppendJSON(out.AvailableBuffer()), '\n'))
-			case c.csv:
+			case c.CSV:
 				_ = rows.Write(csvCells(&n))
 			default:
 				c.writeLine(out, &n, nameWidth)
