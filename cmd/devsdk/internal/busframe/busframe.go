@@ -122,8 +122,11 @@ func (s *Splitter) rtuFrame(in []byte, paused bool) (f Frame, more bool) {
 	}
 	for _, role := range order {
 		size := s.size(role, in[1:])
-		if size == mbwire.Unknown {
-			size = sizeByCRC(in, paused)
+		if size == mbwire.Unknown { // so the frame is all that comes before a pause
+			size = len(in) // which is more than has come
+			if paused {
+				size -= mbwire.RTUOverhead
+			}
 		}
 		switch end := size + mbwire.RTUOverhead; {
 		case s.Roles&role == 0 || size < 1 || size > mbwire.MaxPDU:
@@ -153,15 +156,6 @@ func (s *Splitter) size(role Role, start []byte) int {
 		return mbwire.Impossible
 	}
 	return s.Widths.RequestSize(start)
-}
-
-// sizeByCRC sizes the PDU of a function whose layout is unknown. Its frame is all that
-// came before a pause.
-func sizeByCRC(in []byte, paused bool) int {
-	if !paused {
-		return len(in) // which is more than has come
-	}
-	return len(in) - mbwire.RTUOverhead
 }
 
 // rolesOf returns what a whole PDU can be. One that fits no layout may be anything.

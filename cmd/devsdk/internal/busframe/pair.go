@@ -55,7 +55,8 @@ func (p *Pairer) Add(f Frame, at time.Time) (request bool) {
 	default:
 		p.GiveUp()
 		p.owed.Asked(f.Unit, f.PDU)
-		if p.waiting = (Exchange{Unit: f.Unit, Request: bytes.Clone(f.PDU), At: at}); f.Unit == 0 {
+		p.waiting = Exchange{Unit: f.Unit, Request: bytes.Clone(f.PDU), At: at}
+		if f.Unit == 0 {
 			p.GiveUp() // a broadcast has no reply
 		}
 		return true

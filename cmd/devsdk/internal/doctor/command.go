@@ -30,13 +30,11 @@ the remedy for each problem. No port is opened. It fails only if the backend
 asked for cannot start.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			loop, startErr := linux.NewLoop(linux.LoopOptions{Backend: backend})
-			if startErr == nil {
-				startErr = loop.Close()
-			} else if errors.Is(startErr, core.ErrInvalid) {
+			startErr := try(backend)
+			if errors.Is(startErr, core.ErrInvalid) {
 				return startErr
 			}
-			return cmp.Or(printFindings(Examine(), asJSON), startErr)
+			return cmp.Or(printFindings(examine(), asJSON), startErr)
 		},
 	}
 	t := &config.Table{}
@@ -45,7 +43,7 @@ asked for cannot start.`,
 	return cli.WithFlags(cmd, t)
 }
 
-func printFindings(examined Report, asJSON bool) error {
+func printFindings(examined examination, asJSON bool) error {
 	if asJSON {
 		return cli.PrintJSON(examined)
 	}

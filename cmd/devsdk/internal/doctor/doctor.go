@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package doctor examines what the driver needs of this machine. It changes
-// nothing, and opens no serial port, since that alone can reset a device.
+// Package doctor is the command that examines what the driver needs of this machine. It
+// changes nothing, and opens no serial port, since that alone can reset a device.
 package doctor
 
 import (
@@ -24,8 +24,8 @@ type Finding struct {
 	Remedy string `json:"remedy,omitempty"`
 }
 
-// Report is everything that was found.
-type Report struct {
+// examination is everything that was found.
+type examination struct {
 	Backend  linux.Backend `json:"backend"` // what auto picks; empty if neither works
 	Findings []Finding     `json:"findings"`
 }
@@ -37,16 +37,15 @@ const (
 	littleLocked = 1 << 20
 )
 
-// Examine runs every check.
-func Examine() Report {
-	release := kernelRelease()
+// examine runs every check.
+func examine() examination {
 	picked, backend := checkBackend()
-	findings := []Finding{{Check: "kernel", Detail: "Linux " + release + " on " + runtime.GOARCH}, backend}
+	findings := []Finding{{Check: "kernel", Detail: "Linux " + kernelRelease() + " on " + runtime.GOARCH}, backend}
 	if picked == linux.Uring {
 		findings = append(findings, checkRing())
 	}
 	findings = append(findings, checkDescriptors(limit(unix.RLIMIT_NOFILE)), checkLocked(limit(unix.RLIMIT_MEMLOCK), picked))
-	return Report{picked, append(findings, checkPorts("/")...)}
+	return examination{picked, append(findings, checkPorts("/")...)}
 }
 
 func kernelRelease() string {
@@ -55,6 +54,7 @@ func kernelRelease() string {
 	return unix.ByteSliceToString(name.Release[:])
 }
 
+// try starts a loop on a backend, and closes it.
 func try(b linux.Backend) error {
 	loop, err := linux.NewLoop(linux.LoopOptions{Backend: b})
 	if err != nil {

@@ -69,7 +69,8 @@ func parsePoint(s string) (point, error) {
 	case len(rest) > 1:
 		err = errPointForm
 	case len(rest) == 1:
-		if p.count, err = config.ParseInt(rest[0], 1, addresses); err != nil {
+		p.count, err = config.ParseInt(rest[0], 1, addresses)
+		if err != nil {
 			err = fmt.Errorf("the count %w", err)
 		}
 	}
@@ -79,7 +80,7 @@ func parsePoint(s string) (point, error) {
 	return p, nil
 }
 
-// cutLastRange is cutRange, except for a dash in the name of a table.
+// cutLastRange is [config.CutRange], except for a dash in the name of a table.
 func cutLastRange(s string) (first, last string, found bool) {
 	digit := max(0, strings.IndexAny(s, "0123456789"))
 	first, last, found = config.CutRange(s[digit:])

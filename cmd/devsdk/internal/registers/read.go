@@ -187,7 +187,7 @@ func (r *readCommand) read(ctx context.Context, dev *linux.Device, one reading) 
 			err = modbus.ParseRegisters(reply, words[len(words)-n:])
 		}
 		if err != nil && len(one.requests) > 1 {
-			err = fmt.Errorf("in the request from address %d: %w", uint16(q.pdu[1])<<8|uint16(q.pdu[2]), err)
+			err = fmt.Errorf("in the request from address %d: %w", mbwire.Word(q.pdu, 1), err)
 		}
 		if err != nil {
 			return nil, err

@@ -85,7 +85,7 @@ func (s *scanCommand) run(cmd *cobra.Command, args []string) error {
 	if err := s.Check(&o, core.Command{Payload: scanRequest, Unit: slices.Min(units)}); err != nil {
 		return err
 	}
-	links, err := s.links(s.Target)
+	links, err := s.links()
 	if err != nil {
 		return err
 	}
@@ -100,8 +100,8 @@ func (s *scanCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 // links returns the address with each of the line settings to try.
-func (s *scanCommand) links(target string) (links []address.Address, err error) {
-	a, err := address.Parse(target)
+func (s *scanCommand) links() (links []address.Address, err error) {
+	a, err := address.Parse(s.Target)
 	switch {
 	case a.HasLine():
 	case s.bauds != nil || s.parities != nil:
@@ -116,11 +116,13 @@ func (s *scanCommand) links(target string) (links []address.Address, err error) 
 		s.parities = []string{string(a.Line.Parity)}
 	}
 	for _, baud := range s.bauds {
-		if a.Line.Baud, err = config.ParseInt(baud, 1, maxBaud); err != nil {
+		a.Line.Baud, err = config.ParseInt(baud, 1, maxBaud)
+		if err != nil {
 			return nil, config.Invalid("--baud: %w", err)
 		}
 		for _, parity := range s.parities {
-			if a.Line.Parity, err = address.ParseParity(parity); err != nil {
+			a.Line.Parity, err = address.ParseParity(parity)
+			if err != nil {
 				return nil, config.Invalid("%w", err)
 			}
 			links = append(links, a)
@@ -160,16 +162,6 @@ func (r scanResult) String() string {
 	return text
 }
 
-func (s *scanCommand) print(r scanResult) error {
-	s.found++
-	s.status.Clear()
-	if s.JSON {
-		return cli.PrintJSON(r)
-	}
-	_, err := fmt.Fprintln(cli.Stdout, r)
-	return err
-}
-
 // keepClue remembers why a unit was not found. Bytes that came say more than a later silence.
 func (s *scanCommand) keepClue(err error) {
 	if sawBytes(err) || !sawBytes(s.clue) {
@@ -183,7 +175,6 @@ func sawBytes(err error) bool {
 }
 
 func (s *scanCommand) conclude() error {
-	s.status.Clear()
 	switch {
 	case s.found > 0:
 		return nil

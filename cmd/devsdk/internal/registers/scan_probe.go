@@ -30,9 +30,8 @@ var scanRequest = []byte{3, 0, 0, 0, 1}
 type finding uint8
 
 const (
-	silent   finding = iota
-	reported         // a gateway says that the unit is absent
-	unclear          // something came, but not two answers
+	silent  finding = iota
+	unclear         // something came, such as a gateway's word that it is absent, but not two answers
 	present
 )
 
@@ -101,14 +100,13 @@ func (w *sweep) awaitGateway(ctx context.Context) {
 // revisitLate gives more time to each unit whose answer came late.
 func (w *sweep) revisitLate(ctx context.Context) error {
 	for _, u := range w.dev.Snapshot().Units {
-		if u.Late == 0 || w.isListed(u.Unit) {
+		if u.Late == 0 || slices.Contains(w.listed, u.Unit) {
 			continue
 		}
 		result := w.resultFor(u.Unit)
 		found, took, err := w.probe(ctx, &result, 2*w.patience)
 		switch {
-		case err != nil:
-		case found != present:
+		case err != nil || found != present:
 		case w.viaGateway || took <= w.Base.ReplyTimeout:
 			err = w.list(result)
 		default:
@@ -128,11 +126,16 @@ func (w *sweep) resultFor(unit uint8) scanResult {
 	return scanResult{Unit: unit, Baud: w.line.Baud, Parity: w.line.Parity}
 }
 
-func (w *sweep) isListed(unit uint8) bool { return slices.Contains(w.listed, unit) }
-
+// list prints a unit that is present.
 func (w *sweep) list(r scanResult) error {
 	w.listed = append(w.listed, r.Unit)
-	return w.print(r)
+	w.found++
+	w.status.Clear()
+	if w.JSON {
+		return cli.PrintJSON(r)
+	}
+	_, err := fmt.Fprintln(cli.Stdout, r)
+	return err
 }
 
 // probe finds a unit present if it answers twice in three tries, and gives the time
@@ -164,7 +167,7 @@ func (w *sweep) probe(ctx context.Context, r *scanResult, timeout time.Duration)
 			failure = err
 			switch {
 			case try == 0 && absent:
-				return reported, 0, nil
+				return unclear, 0, nil
 			case try == 0 && errors.Is(err, core.ErrNoReply):
 				return silent, 0, nil
 			}

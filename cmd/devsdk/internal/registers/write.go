@@ -14,15 +14,8 @@ import (
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/internal/app/report"
+	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/proto/modbus"
-)
-
-// The functions that write.
-const (
-	writeCoil      = 5
-	writeRegister  = 6
-	writeCoils     = 15
-	writeRegisters = 16
 )
 
 type writeCommand struct {
@@ -64,8 +57,8 @@ is verified, differs, refused, not_sent or unknown.
 }
 
 func parseFunction(s string) (int, error) {
-	switch n, _ := config.ParseInt(s, writeCoil, writeRegisters); n {
-	case writeCoil, writeRegister, writeCoils, writeRegisters:
+	switch n, _ := config.ParseInt(s, mbwire.WriteCoil, mbwire.WriteRegisters); n {
+	case mbwire.WriteCoil, mbwire.WriteRegister, mbwire.WriteCoils, mbwire.WriteRegisters:
 		return n, nil
 	}
 	return 0, errors.New("want 6 or 16 for registers, or 5 or 15 for coils")
@@ -108,7 +101,7 @@ func (w *writeCommand) run(cmd *cobra.Command, args []string) error {
 
 // adviseFunction adds advice to a device's refusal of a function that writes one value.
 func adviseFunction(err error, function byte) error {
-	other, single := map[byte]int{writeCoil: writeCoils, writeRegister: writeRegisters}[function]
+	other, single := map[byte]int{mbwire.WriteCoil: mbwire.WriteCoils, mbwire.WriteRegister: mbwire.WriteRegisters}[function]
 	if !single || !errors.Is(err, modbus.IllegalFunction) {
 		return err
 	}
@@ -135,10 +128,10 @@ func (w *writeCommand) plan(p point, texts []string) (pdu []byte, values []value
 	if err != nil {
 		return nil, nil, err
 	}
-	single, err := w.single(len(words)/w.words, "register", writeRegister, writeRegisters)
+	single, err := w.single(p.Table, len(words)/w.words)
 	switch {
 	case err != nil:
-	case single && (w.words == 1 || w.function == writeRegister): // few devices take a wide register by function 6
+	case single && (w.words == 1 || w.function == mbwire.WriteRegister): // few devices take a wide register by function 6
 		pdu, err = modbus.AppendWriteWideRegister(nil, p.Offset, words)
 	default:
 		pdu, err = modbus.AppendWriteWideRegisters(nil, p.Offset, 2*w.words, words)
@@ -181,7 +174,7 @@ func (w *writeCommand) planCoils(p point, texts []string) (pdu []byte, values []
 			return nil, nil, err
 		}
 	}
-	single, err := w.single(len(bits), "coil", writeCoil, writeCoils)
+	single, err := w.single(p.Table, len(bits))
 	if single {
 		pdu = modbus.AppendWriteCoil(nil, p.Offset, bits[0])
 	} else if err == nil {
@@ -190,8 +183,12 @@ func (w *writeCommand) planCoils(p point, texts []string) (pdu []byte, values []
 	return pdu, bitValues(bits), err
 }
 
-// single chooses between a table's functions for one and for many.
-func (w *writeCommand) single(n int, thing string, one, many int) (bool, error) {
+// single reports whether n items of a table are written by its function for just one.
+func (w *writeCommand) single(t modbus.Table, n int) (bool, error) {
+	thing, one, many := "register", mbwire.WriteRegister, mbwire.WriteRegisters
+	if t.HasBits() {
+		thing, one, many = "coil", mbwire.WriteCoil, mbwire.WriteCoils
+	}
 	switch {
 	case w.function != 0 && w.function != one && w.function != many:
 		return false, fmt.Errorf("a %s is written by function %d or %d, not %d", thing, one, many, w.function)

@@ -12,6 +12,7 @@ import (
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/internal/app/report"
+	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
@@ -63,14 +64,13 @@ func (w *writeCommand) writeNamed(ctx context.Context, o linux.Options, list *po
 		return err
 	}
 	defer closeLink()
-	c := poll.Config{Unit: w.Unit, Map: list, Retries: w.source.Retries, WriteMultiple: w.function == writeRegisters || w.function == writeCoils}
+	c := poll.Config{Unit: w.Unit, Map: list, Retries: w.source.Retries, WriteMultiple: w.function == mbwire.WriteRegisters || w.function == mbwire.WriteCoils}
 	if list == nil {
 		if err := device.Discover(ctx, dev, &c, func(bool, []error) {}); err != nil {
 			return err
 		}
 	}
-	m := c.Map
-	v, err := w.parseNamed(m, line, text)
+	v, err := w.parseNamed(c.Map, line, text)
 	if err != nil {
 		return err
 	}
@@ -78,11 +78,11 @@ func (w *writeCommand) writeNamed(ctx context.Context, o linux.Options, list *po
 	line.Outcome, line.Value, line.Label = result.Outcome, result.Value, result.Label
 	// The library's advice is for an option that this command has under another name.
 	if _, advised := errors.AsType[*core.Diagnosis](err); advised && result.Outcome == poll.WriteRefused {
-		i, _ := m.Index(line.Name)
-		if m.Point(i).Address.Table.HasBits() {
-			return adviseFunction(err, writeCoil)
+		i, _ := c.Map.Index(line.Name)
+		if c.Map.Point(i).Address.Table.HasBits() {
+			return adviseFunction(err, mbwire.WriteCoil)
 		}
-		return adviseFunction(err, writeRegister)
+		return adviseFunction(err, mbwire.WriteRegister)
 	}
 	return err
 }
@@ -101,10 +101,8 @@ func (w *writeCommand) parseNamed(m *points.Map, line *report.Write, text string
 	if err == nil && p.ScaleFactor == "" {
 		_, err = m.Encode(i, v, points.Block{})
 	}
-	if err == nil && p.Address.Table.HasBits() {
-		_, err = w.single(1, "coil", writeCoil, writeCoils)
-	} else if err == nil {
-		_, err = w.single(max(p.Range().Count, p.Group.Count), "register", writeRegister, writeRegisters)
+	if err == nil {
+		_, err = w.single(p.Address.Table, max(p.Range().Count, p.Group.Count))
 	}
 	if err != nil {
 		return v, config.Invalid("%w", err)

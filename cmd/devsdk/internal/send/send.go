@@ -35,7 +35,7 @@ type sendCommand struct {
 	hex, noReply  bool
 	body, bodyHex string
 	listen        time.Duration
-	speaks        proto.Protocol
+	options       linux.Options
 	failed        error // cli.ErrReported, once a payload has failed
 }
 
@@ -90,29 +90,32 @@ func (s *sendCommand) run(cmd *cobra.Command, args []string) (err error) {
 		}
 		defer lines.close()
 	}
-	o, err := s.Options(cmd.Context(), args[0])
-	if err != nil {
-		return err
-	}
-	s.speaks, s.hex = o.Protocol, s.hex || s.Name.IsModbus()
-	commands, err := s.commands(&o, args[1:])
-	if err != nil {
-		return err
-	}
-	defer s.showUnsolicited(&o)()
 	ctx := cmd.Context()
-	dev, closeLink, err := s.Open(ctx, o)
+	s.options, err = s.Options(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	s.hex = s.hex || s.Name.IsModbus()
+	commands, err := s.commands(args[1:])
+	if err != nil {
+		return err
+	}
+	stopShowing := s.showUnsolicited()
+	defer stopShowing()
+	dev, closeLink, err := s.Open(ctx, s.options)
 	if err != nil {
 		return err
 	}
 	defer closeLink()
-	if lines != nil {
-		err = s.converse(ctx, dev, &o, lines)
-	} else {
-		err = s.sendAll(ctx, dev, commands)
+	for _, c := range commands {
+		if err := s.send(ctx, dev, c); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
+	if lines != nil {
+		if err := s.converse(ctx, dev, lines); err != nil {
+			return err
+		}
 	}
 	select {
 	case <-time.After(s.listen):
@@ -122,7 +125,7 @@ func (s *sendCommand) run(cmd *cobra.Command, args []string) (err error) {
 }
 
 // commands builds and checks them all, so that a bad one stops the first.
-func (s *sendCommand) commands(o *linux.Options, payloads []string) (all []core.Command, err error) {
+func (s *sendCommand) commands(payloads []string) (all []core.Command, err error) {
 	hasBody := s.Table.Given("body") || s.Table.Given("body-hex")
 	switch {
 	case s.Table.Given("body") && s.Table.Given("body-hex"):
@@ -130,11 +133,11 @@ func (s *sendCommand) commands(o *linux.Options, payloads []string) (all []core.
 	case hasBody && (s.Name != config.AT || s.noReply || len(payloads) == 0):
 		return nil, config.Invalid("--body is for --proto at, with a payload and without --no-reply")
 	}
-	if err := cmp.Or(cli.RefuseUnlessModbus(&s.Protocol, "unit"), s.Check(o)); err != nil {
+	if err := cmp.Or(cli.RefuseUnlessModbus(&s.Protocol, "unit"), s.Check(&s.options)); err != nil {
 		return nil, err
 	}
 	for i, text := range payloads {
-		c, err := s.build(o, text, hasBody && i == len(payloads)-1)
+		c, err := s.build(text, hasBody && i == len(payloads)-1)
 		if err != nil {
 			return nil, fmt.Errorf("payload %d: %w", i+1, err)
 		}
@@ -143,7 +146,7 @@ func (s *sendCommand) commands(o *linux.Options, payloads []string) (all []core.
 	return all, nil
 }
 
-func (s *sendCommand) build(o *linux.Options, text string, hasBody bool) (core.Command, error) {
+func (s *sendCommand) build(text string, hasBody bool) (core.Command, error) {
 	payload, err := config.ParsePayload(text, s.hex)
 	c := s.Command(payload)
 	c.NoReply = s.noReply
@@ -153,7 +156,7 @@ func (s *sendCommand) build(o *linux.Options, text string, hasBody bool) (core.C
 	if err != nil {
 		return c, err
 	}
-	return c, s.Check(o, c)
+	return c, s.Check(&s.options, c)
 }
 
 // bodyFor returns a body that is never nil. With --hex it is in hex if the command
@@ -172,17 +175,8 @@ func (s *sendCommand) bodyFor(payload []byte) (body []byte, err error) {
 	return []byte(s.body), nil
 }
 
-func (s *sendCommand) sendAll(ctx context.Context, dev *linux.Device, commands []core.Command) error {
-	for _, c := range commands {
-		if err := s.send(ctx, dev, c); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // converse sends each line that is not blank. A bad line fails only itself.
-func (s *sendCommand) converse(ctx context.Context, dev *linux.Device, o *linux.Options, lines *console) error {
+func (s *sendCommand) converse(ctx context.Context, dev *linux.Device, lines *console) error {
 	for {
 		text, err := lines.next(ctx)
 		switch {
@@ -199,8 +193,8 @@ func (s *sendCommand) converse(ctx context.Context, dev *linux.Device, o *linux.
 		case strings.TrimSpace(text) == "":
 			continue
 		}
-		if c, refused := s.build(o, text, false); refused != nil {
-			err = s.print(&sendResult{Sent: text}, refused)
+		if c, refused := s.build(text, false); refused != nil {
+			err = s.print(&sendResult{Sent: text, Outcome: cli.OutcomeOf(refused)}, refused)
 		} else {
 			err = s.send(ctx, dev, c)
 		}
@@ -214,7 +208,7 @@ func (s *sendCommand) converse(ctx context.Context, dev *linux.Device, o *linux.
 func (s *sendCommand) send(ctx context.Context, dev *linux.Device, c core.Command) error {
 	reply, err := dev.Do(ctx, c, nil)
 	result := sendResult{Sent: s.encode(c.Payload), Outcome: cli.OutcomeOf(err)}
-	if expected, _ := s.speaks.Check(c); err == nil && expected && !c.NoReply {
+	if expected, _ := s.options.Protocol.Check(c); err == nil && expected && !c.NoReply {
 		result.Reply, err = new(s.encode(reply)), s.refusal(reply)
 		result.ReplyHex = hexUnlessText(*result.Reply)
 	} else if d, ok := errors.AsType[*core.Diagnosis](err); ok {
@@ -269,7 +263,8 @@ func (s *sendCommand) display(text string) string {
 
 func (s *sendCommand) print(r *sendResult, failure error) (err error) {
 	if failure != nil {
-		r.Outcome, r.Error, s.failed = cmp.Or(r.Outcome, cli.OutcomeOf(failure)), cli.Flags.Describe(failure), cli.ErrReported
+		r.Error = cli.Flags.Describe(failure)
+		s.failed = cli.ErrReported
 	}
 	if s.JSON {
 		err = cli.PrintJSON(r)
@@ -290,9 +285,9 @@ type unsolicitedResult struct {
 
 // showUnsolicited prints unsolicited input off the owner, which must not block.
 // Call the result once the device has closed.
-func (s *sendCommand) showUnsolicited(o *linux.Options) (finish func()) {
+func (s *sendCommand) showUnsolicited() (finish func()) {
 	queue, lost := make(chan string, maxUnshown), false
-	o.OnUnsolicited = func(_ *linux.Device, payload []byte) {
+	s.options.OnUnsolicited = func(_ *linux.Device, payload []byte) {
 		select {
 		case queue <- s.encode(payload):
 		default:

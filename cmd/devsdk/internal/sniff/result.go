@@ -13,13 +13,13 @@ import (
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
-// sniffResult is a line of sniff.
-type sniffResult struct {
+// result is a line of sniff.
+type result struct {
 	Time      time.Time         `json:"time"`
 	Outcome   string            `json:"outcome"`
 	Unit      *uint8            `json:"unit,omitempty"`
 	Function  uint8             `json:"function,omitempty"`
-	*sniffed                    // for the functions that read or write one range
+	*transfer                   // for the functions that read or write one range
 	Exception *modbus.Exception `json:"exception,omitempty"`
 	Doubtful  bool              `json:"doubtful,omitempty"`
 	Request   string            `json:"request,omitempty"`
@@ -28,8 +28,8 @@ type sniffResult struct {
 	Millis    float64           `json:"ms,omitempty"`
 }
 
-// sniffed is a range, and the values that were read from it or written to it.
-type sniffed struct {
+// transfer is a range, and the values that were read from it or written to it.
+type transfer struct {
 	writes  bool
 	Table   string `json:"table"`
 	Address int    `json:"address"`
@@ -37,13 +37,13 @@ type sniffed struct {
 	Values  []int  `json:"values,omitempty"`
 }
 
-var sniffedTables = map[uint8]string{
+var tables = map[uint8]string{
 	mbwire.ReadCoils: "coil", mbwire.ReadDiscrete: "discrete", mbwire.ReadHolding: "holding", mbwire.ReadInput: "input",
 	mbwire.WriteCoil: "coil", mbwire.WriteCoils: "coil", mbwire.WriteRegister: "holding", mbwire.WriteRegisters: "holding",
 }
 
-func sniffResultOf(e busframe.Exchange, widths mbwire.Widths) sniffResult {
-	r := sniffResult{
+func resultOf(e busframe.Exchange, widths mbwire.Widths) result {
+	r := result{
 		Time: e.At, Unit: &e.Unit, Doubtful: e.Doubtful, Millis: float64(e.Took.Microseconds()) / 1000,
 		Request: hex.EncodeToString(e.Request), Reply: hex.EncodeToString(e.Reply), Noise: hex.EncodeToString(e.Noise),
 	}
@@ -64,15 +64,15 @@ func sniffResultOf(e busframe.Exchange, widths mbwire.Widths) sniffResult {
 		r.Outcome = "answered"
 	}
 	r.Function = e.Request[0]
-	if sniffedTables[r.Function] != "" && widths.CheckRequest(e.Request) == nil {
-		r.sniffed = rangeOf(e.Request, e.Reply)
+	if tables[r.Function] != "" && widths.CheckRequest(e.Request) == nil {
+		r.transfer = transferOf(e.Request, e.Reply)
 	}
 	return r
 }
 
-// rangeOf takes a valid request, and its reply if there is one.
-func rangeOf(request, reply []byte) *sniffed {
-	s := &sniffed{Table: sniffedTables[request[0]], Address: mbwire.Word(request, 1), Count: mbwire.Word(request, 3), writes: true}
+// transferOf takes a valid request, and its reply if there is one.
+func transferOf(request, reply []byte) *transfer {
+	s := &transfer{Table: tables[request[0]], Address: mbwire.Word(request, 1), Count: mbwire.Word(request, 3), writes: true}
 	var data []byte
 	switch request[0] {
 	case mbwire.WriteCoil:
@@ -97,7 +97,7 @@ func rangeOf(request, reply []byte) *sniffed {
 	return s
 }
 
-func (r sniffResult) String() string {
+func (r result) String() string {
 	stamp := r.Time.Format("15:04:05.000")
 	switch r.Outcome {
 	case "noise":
@@ -106,7 +106,7 @@ func (r sniffResult) String() string {
 		return fmt.Sprintf("%s  unit %-3d  a reply without its request: %s", stamp, *r.Unit, r.Reply)
 	}
 	asked, answer := fmt.Sprintf("function %d: %s", r.Function, r.Request[2:]), r.Reply
-	if s := r.sniffed; s != nil {
+	if s := r.transfer; s != nil {
 		asked, answer = fmt.Sprintf("read %s:%d:%d", s.Table, s.Address, s.Count), strings.Trim(fmt.Sprint(s.Values), "[]")
 		if s.writes {
 			asked, answer = fmt.Sprintf("write %s:%d %s", s.Table, s.Address, answer), "ok"

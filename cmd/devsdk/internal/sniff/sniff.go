@@ -131,9 +131,9 @@ func (s *sniffCommand) show(e busframe.Exchange) {
 		return
 	}
 	s.shown++
-	if result := sniffResultOf(e, s.Widths()); s.json {
-		s.err = cli.PrintJSON(result)
+	if r := resultOf(e, s.Widths()); s.json {
+		s.err = cli.PrintJSON(r)
 	} else {
-		_, s.err = fmt.Fprintln(cli.Stdout, result)
+		_, s.err = fmt.Fprintln(cli.Stdout, r)
 	}
 }

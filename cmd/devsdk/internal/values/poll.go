@@ -155,13 +155,13 @@ func noteMap(unit uint8, live bool) func(changed bool, notes []error) {
 type failures map[unitPoint]bool
 
 type unitPoint struct {
-	device *poll.Device
-	name   string
+	unit uint8
+	name string
 }
 
-func (f failures) update(d *poll.Device, readings []poll.Reading) {
+func (f failures) update(readings []poll.Reading) {
 	for _, r := range readings {
-		if key := (unitPoint{d, r.Point.Name}); r.Quality == poll.Refused || r.Quality == poll.Unreachable {
+		if key := (unitPoint{r.Unit, r.Point.Name}); r.Quality == poll.Refused || r.Quality == poll.Unreachable {
 			f[key] = true
 		} else {
 			delete(f, key)

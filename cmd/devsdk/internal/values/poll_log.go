@@ -74,7 +74,7 @@ func (c *pollCommand) printLog(ctx context.Context, poller *poll.Poller, devices
 		if err := out.Flush(); err != nil {
 			return err
 		}
-		failed.update(d, readings)
+		failed.update(readings)
 		if d == devices[0] {
 			overload.check(d)
 		}

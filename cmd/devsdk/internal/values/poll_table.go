@@ -3,7 +3,6 @@
 package values
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"math"
@@ -49,7 +48,6 @@ type valueTable struct {
 	address string
 
 	readings []poll.Reading
-	units    []uint8          // of each reading
 	widths   [columnCount]int // which only grow, so that the columns stay put
 	top      int              // the first reading on the screen
 }
@@ -62,8 +60,8 @@ func showTable(ctx context.Context, poller *poll.Poller, devices []*poll.Device,
 	failed, ended := failures{}, make(chan struct{})
 	go func() {
 		defer close(ended)
-		for d, readings := range poller.Updates(ctx) {
-			failed.update(d, readings)
+		for _, readings := range poller.Updates(ctx) {
+			failed.update(readings)
 		}
 	}()
 	t := valueTable{devices: devices, address: address}
@@ -108,10 +106,9 @@ func (t *valueTable) follow(ended <-chan struct{}, quit func()) error {
 }
 
 func (t *valueTable) refresh() {
-	t.readings, t.units = t.readings[:0], t.units[:0]
+	t.readings = t.readings[:0]
 	for _, d := range t.devices {
 		t.readings = d.Readings(t.readings)
-		t.units = append(t.units, bytes.Repeat([]byte{d.Unit()}, len(t.readings)-len(t.units))...)
 	}
 }
 
@@ -119,7 +116,7 @@ func (t *valueTable) refresh() {
 func (t *valueTable) lines(first, end, width, limit int) []string {
 	rows, now := []tableRow{tableHeader}, time.Now()
 	for i := first; i < end; i++ {
-		rows = append(rows, rowOf(t.units[i], &t.readings[i], now))
+		rows = append(rows, rowOf(&t.readings[i], now))
 	}
 	for _, row := range rows {
 		for c, cell := range row.cells {
@@ -134,13 +131,17 @@ func (t *valueTable) lines(first, end, width, limit int) []string {
 	return lines
 }
 
-func rowOf(unit uint8, r *poll.Reading, now time.Time) tableRow {
+func rowOf(r *poll.Reading, now time.Time) tableRow {
 	row := tableRow{style: qualityStyles[r.Quality]}
-	row.cells[columnUnit], row.cells[columnName], row.cells[columnUnits] = strconv.Itoa(int(unit)), report.Escape(r.Point.Name), report.Escape(r.Point.Unit)
+	row.cells[columnUnit] = strconv.Itoa(int(r.Unit))
+	row.cells[columnName] = report.Escape(r.Point.Name)
+	row.cells[columnUnits] = report.Escape(r.Point.Unit)
 	if r.Time.IsZero() {
 		return row // not read yet
 	}
-	row.cells[columnValue], row.cells[columnQuality], row.cells[columnNote] = report.Escape(r.Value.String()), r.Quality.String(), report.Escape(r.Label)
+	row.cells[columnValue] = report.Escape(r.Value.String())
+	row.cells[columnQuality] = r.Quality.String()
+	row.cells[columnNote] = report.Escape(r.Label)
 	if age := now.Sub(r.Time); age < time.Minute {
 		row.cells[columnAge] = fmt.Sprintf("%.1fs", age.Seconds())
 	} else {

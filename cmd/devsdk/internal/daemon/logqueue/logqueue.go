@@ -12,7 +12,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -33,9 +32,8 @@ type Format func(w io.Writer) slog.Handler
 type Log struct {
 	*slog.Logger
 
-	queue   *queue
-	dropped atomic.Uint64
-	done    chan struct{}
+	queue queue
+	done  chan struct{}
 
 	// The writing goroutine's.
 	out        io.Writer
@@ -52,8 +50,8 @@ func Stderr(format Format) *Log {
 
 func start(out io.Writer, format Format) *Log {
 	l := &Log{out: out, direct: format(out), done: make(chan struct{})}
-	l.queue = newQueue(&l.dropped)
-	l.Logger = slog.New(counted{format(l.queue), l})
+	l.queue.changed.L = &l.queue.mu
+	l.Logger = slog.New(counted{format(&l.queue), &l.queue})
 	go l.run()
 	return l
 }
@@ -61,13 +59,11 @@ func start(out io.Writer, format Format) *Log {
 // counted is the log's handler, in which metrics look for the method Dropped.
 type counted struct {
 	slog.Handler
-	log *Log
+	queue *queue
 }
 
-func (c counted) Dropped() uint64 { return c.log.Dropped() }
-
 // Dropped returns how many lines have been dropped.
-func (l *Log) Dropped() uint64 { return l.dropped.Load() }
+func (c counted) Dropped() uint64 { return c.queue.dropped.Load() }
 
 // Close waits for the queued lines to be written, but for a second at most.
 // Later lines may never be written.
@@ -95,7 +91,7 @@ func (l *Log) run() {
 func (l *Log) write(line []byte) {
 	l.reportGap()
 	if _, err := l.out.Write(line); err != nil {
-		l.dropped.Add(1)
+		l.queue.dropped.Add(1)
 		l.unreported++
 	}
 }

@@ -60,7 +60,7 @@ func TestAStalledReaderIsToldWhereLinesAreMissing(t *testing.T) {
 		log.Info("long", "n", n, "padding", strings.Repeat("x", size))
 	}
 	log.Info("short, and in the gap")
-	kept := lines + 1 - int(log.Dropped())
+	kept := lines + 1 - int(log.Handler().(counted).Dropped())
 	require.InEpsilon(t, maxQueued, kept*size, 0.05)
 
 	out.results <- nil
@@ -68,7 +68,7 @@ func TestAStalledReaderIsToldWhereLinesAreMissing(t *testing.T) {
 		out.expect(entry{Msg: "long", N: n}, nil)
 	}
 	log.Info("last")
-	out.expect(entry{Msg: gap, Lines: log.Dropped()}, nil)
+	out.expect(entry{Msg: gap, Lines: log.Handler().(counted).Dropped()}, nil)
 	out.expect(entry{Msg: "last"}, nil)
 	log.Close()
 	testrig.Next(t, log.done)
@@ -83,5 +83,5 @@ func TestANewReaderIsToldOfLinesThatCouldNotBeWritten(t *testing.T) {
 	log.Info("read")
 	out.expect(entry{Msg: gap, Lines: 1}, nil)
 	out.expect(entry{Msg: "read"}, nil)
-	require.EqualValues(t, 1, log.Dropped())
+	require.EqualValues(t, 1, log.Handler().(counted).Dropped())
 }

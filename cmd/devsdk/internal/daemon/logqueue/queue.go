@@ -11,7 +11,7 @@ import (
 // queue passes lines from any goroutine to the one that writes them. Its lock is
 // never held during output.
 type queue struct {
-	dropped *atomic.Uint64
+	dropped atomic.Uint64 // lines that found no room, or could not be written
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -28,12 +28,6 @@ type batch struct {
 
 func (b *batch) empty() bool { return len(b.lines) == 0 && b.droppedAfter == 0 }
 
-func newQueue(dropped *atomic.Uint64) *queue {
-	q := &queue{dropped: dropped}
-	q.changed.L = &q.mu
-	return q
-}
-
 // Write queues one line, or drops it. After a drop even a short line is not
 // added to that batch, so that the gap is in one place.
 func (q *queue) Write(line []byte) (int, error) {
@@ -43,7 +37,8 @@ func (q *queue) Write(line []byte) (int, error) {
 		b.droppedAfter++
 		q.dropped.Add(1)
 	} else {
-		b.lines, b.size = append(b.lines, slices.Clone(line)), b.size+len(line)
+		b.lines = append(b.lines, slices.Clone(line))
+		b.size += len(line)
 	}
 	q.changed.Signal()
 	return len(line), nil

@@ -84,7 +84,8 @@ func (l *lane) mishap(e *core.Event) {
 // next follows an ending.
 func (l *lane) next() {
 	r := l.run
-	if r.ended++; r.ended == r.warmUp {
+	r.ended++
+	if r.ended == r.warmUp {
 		r.warm = markAt(r.ended)
 	}
 	switch {

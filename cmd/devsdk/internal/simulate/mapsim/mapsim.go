@@ -4,6 +4,7 @@
 package mapsim
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/devsdk/devsdk/internal/mbwire"
@@ -116,15 +117,15 @@ var readTables = map[byte]modbus.Table{
 
 func (d *device) allows(unit uint8, pdu []byte) bool {
 	word := func(i int) int { return mbwire.Word(pdu, 1+2*i) }
-	if t, reads := readTables[pdu[0]]; reads && !d.all(t, word(0), word(1), func(r rights) bool { return r.read }) {
+	named := func(t modbus.Table) []rights { return d.rights[t][word(0):][:word(1)] }
+	if t, reads := readTables[pdu[0]]; reads && slices.ContainsFunc(named(t), func(r rights) bool { return !r.read }) {
 		return false
 	}
-	writable := func(r rights) bool { return r.write }
 	switch pdu[0] {
 	case mbwire.WriteCoil:
-		return d.all(modbus.Coil, word(0), 1, writable)
+		return d.rights[modbus.Coil][word(0)].write
 	case mbwire.WriteCoils:
-		return d.all(modbus.Coil, word(0), word(1), writable)
+		return !slices.ContainsFunc(named(modbus.Coil), func(r rights) bool { return !r.write })
 	case mbwire.WriteRegister:
 		return d.allowsWrite(unit, word(0), pdu[3:])
 	case mbwire.WriteRegisters:
@@ -134,15 +135,6 @@ func (d *device) allows(unit uint8, pdu []byte) bool {
 	case mbwire.MaskWrite:
 		value := int(d.Holding(unit).Get(uint16(word(0))))&word(1) | word(2)&^word(1)
 		return d.allowsWrite(unit, word(0), []byte{byte(value >> 8), byte(value)})
-	}
-	return true
-}
-
-func (d *device) all(t modbus.Table, from, count int, allowed func(rights) bool) bool {
-	for _, r := range d.rights[t][from : from+count] {
-		if !allowed(r) {
-			return false
-		}
 	}
 	return true
 }

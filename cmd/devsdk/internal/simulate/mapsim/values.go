@@ -17,7 +17,8 @@ type contents [tableCount]points.Block
 
 func plausibleContents(m *points.Map) (c contents) {
 	for t := range tableCount {
-		if c[t].Start = (modbus.Address{Table: t}); t.HasBits() {
+		c[t].Start = modbus.Address{Table: t}
+		if t.HasBits() {
 			c[t].Bits = make([]bool, tableSize)
 		} else {
 			c[t].Registers = make([]uint16, tableSize)
