@@ -6,11 +6,8 @@ import (
 	"io"
 	"net"
 	"sync"
-	"sync/atomic"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/devsdk/devsdk/internal/testrig"
 )
 
 // Relay is a network between clients and a broker, which a test can interrupt.
@@ -20,7 +17,6 @@ type Relay struct {
 
 	broker *Broker
 	terms  []byte
-	open   atomic.Int64 // connections
 
 	mu      sync.Mutex
 	flowing chan struct{} // closed unless the relay is stalled
@@ -60,19 +56,12 @@ func (r *Relay) Stall() (resume func()) {
 	return func() { close(flowing) }
 }
 
-// AwaitConnections waits until so many are open.
-func (r *Relay) AwaitConnections(n int64) {
-	testrig.Until(r.broker.t, "the relay's connections", func() bool { return r.open.Load() == n })
-}
-
 func (r *Relay) serve(client net.Conn) {
 	defer client.Close()
 	broker, err := net.Dial("tcp", r.broker.Address)
 	if err != nil {
 		return
 	}
-	r.open.Add(1)
-	defer r.open.Add(-1)
 	var upward sync.WaitGroup
 	upward.Go(func() { r.pass(broker, client) })
 	if r.passConnack(client, broker) == nil {
