@@ -122,11 +122,10 @@ func (s *Splitter) rtuFrame(in []byte, paused bool) (f Frame, more bool) {
 	}
 	for _, role := range order {
 		size := s.size(role, in[1:])
-		if size == mbwire.Unknown { // so the frame is all that comes before a pause
-			size = len(in) // which is more than has come
-			if paused {
-				size -= mbwire.RTUOverhead
-			}
+		if size == mbwire.Unknown && paused {
+			size = len(in) - mbwire.RTUOverhead // the frame is all that came before the pause
+		} else if size == mbwire.Unknown {
+			size = len(in) // more than has come, so that it waits for a pause
 		}
 		switch end := size + mbwire.RTUOverhead; {
 		case s.Roles&role == 0 || size < 1 || size > mbwire.MaxPDU:
