@@ -14,9 +14,7 @@ import (
 // patterns is a flag's list of names, which may have wildcards. Nil matches any name.
 type patterns []string
 
-func (p *patterns) String() string { return strings.Join(*p, ",") }
-
-func (p *patterns) Set(list string) error {
+func (p *patterns) add(list string) error {
 	for pattern := range strings.SplitSeq(strings.ReplaceAll(strings.ToLower(list), "×", "x"), ",") {
 		if _, err := path.Match(pattern, ""); err != nil {
 			return err
@@ -28,7 +26,7 @@ func (p *patterns) Set(list string) error {
 
 func (p *patterns) match(name string) bool {
 	return *p == nil || slices.ContainsFunc(*p, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name) // Set has checked the pattern
+		matched, _ := path.Match(pattern, name) // add has checked the pattern
 		return matched
 	})
 }

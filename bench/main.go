@@ -34,8 +34,8 @@ type options struct {
 
 func parseFlags(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
-	flags.Var(&o.rows, "rows", "run only these rows, as in 1x1,poll-*; the `names` are below")
-	flags.Var(&o.clients, "clients", "run only these clients, as in devsdk*,c-ring; the `names` are below")
+	flags.Func("rows", "run only these rows, as in 1x1,poll-*; the `names` are below", o.rows.add)
+	flags.Func("clients", "run only these clients, as in devsdk*,c-ring; the `names` are below", o.clients.add)
 	flags.IntVar(&o.rounds, "rounds", 0, "the `number` of rounds, of which an interval needs 6; by default each row has its own")
 	flags.StringVar(&o.profiles, "cpuprofile", "", "write ROW.CLIENT.pprof to this `directory`, for each of devsdk's clients, or .txt for instructions")
 	flags.StringVar(&o.baseline, "baseline", "", "pair each of devsdk's clients with the same from this other `build` of the benchmark")

@@ -24,8 +24,8 @@ type Line struct {
 
 // The bytes of a read on RTU, apart from the registers.
 const (
-	rtuRequestSize   = 8
-	rtuReplyOverhead = 5
+	rtuRequestSize   = mbwire.RTUOverhead + mbwire.PairSize
+	rtuReplyOverhead = mbwire.RTUOverhead + mbwire.ReadHead
 )
 
 // ReadTime is the least time from the start of one read to that of the next.
@@ -76,12 +76,11 @@ func (l Line) Serve(announce func(address string)) error {
 }
 
 func answerRead(request []byte) (reply []byte, registers int, err error) {
-	const readHolding, mostRegisters = 3, 125
 	first, count := binary.BigEndian.Uint16(request[2:]), binary.BigEndian.Uint16(request[4:])
-	if !mbwire.ValidRTU(request) || request[0] != work.Unit || request[1] != readHolding || count > mostRegisters {
+	if !mbwire.ValidRTU(request) || request[0] != work.Unit || request[1] != mbwire.ReadHolding || count > mbwire.MaxReadRegisters {
 		return nil, 0, fmt.Errorf("unexpected request %x", request)
 	}
-	pdu := []byte{readHolding, byte(2 * count)}
+	pdu := []byte{mbwire.ReadHolding, byte(2 * count)}
 	for i := range count {
 		pdu = binary.BigEndian.AppendUint16(pdu, first+i)
 	}

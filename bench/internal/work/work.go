@@ -9,13 +9,12 @@ import (
 	"time"
 )
 
-// The sizes of the read, and of its frames on Modbus TCP.
+// The sizes of the read, and of its reply on Modbus TCP.
 const (
-	Unit        = 1
-	Registers   = 10
-	HeaderSize  = 7
-	RequestSize = HeaderSize + len(Request)
-	ReplySize   = HeaderSize + len(Reply)
+	Unit       = 1
+	Registers  = 10
+	HeaderSize = 7
+	ReplySize  = HeaderSize + len(Reply)
 )
 
 // The PDUs. Each register holds its own address.
