@@ -16,7 +16,10 @@ import (
 )
 
 // Stdout and Stderr are replaced by a console while that is open.
-var Stdout, Stderr io.Writer = os.Stdout, os.Stderr
+var (
+	Stdout io.Writer = os.Stdout
+	Stderr io.Writer = os.Stderr
+)
 
 // Warn reports an error in one line.
 func Warn(err error) { Note(Flags.Describe(err)) }
