@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/config"
 )
 
 const (
@@ -116,4 +117,39 @@ func explainUsage(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%s; line settings go in the address: '/dev/ttyUSB0?baud=19200&parity=even'", text)
 	}
 	return fmt.Errorf("%s; see '%s --help'", text, cmd.CommandPath())
+}
+
+// WithFlags gives a command a flag for each field of a table, and returns it.
+func WithFlags(cmd *cobra.Command, t *config.Table) *cobra.Command {
+	cmd.Flags().SortFlags = false
+	for _, f := range t.Fields {
+		flag := cmd.Flags().VarPF(flagValue{f}, f.Key, "", f.Help)
+		if f.Kind == config.KindSwitch {
+			flag.NoOptDefVal = "true"
+		}
+	}
+	return cmd
+}
+
+type flagValue struct{ *config.Field }
+
+// String is asked for only as the default in help.
+func (v flagValue) String() string { return v.Default }
+func (v flagValue) Type() string   { return v.Kind }
+
+// Refuse fails if one of the flags was given, since it would be ignored. The purpose
+// completes "--flag is for ...".
+func Refuse(t *config.Table, purpose string, flags ...string) error {
+	if i := slices.IndexFunc(flags, t.Given); i >= 0 {
+		return config.Invalid("--%s is for %s", flags[i], purpose)
+	}
+	return nil
+}
+
+// RefuseUnlessModbus is Refuse for a flag that only Modbus has a use for.
+func RefuseUnlessModbus(p *config.Protocol, flag string) error {
+	if p.Name.IsModbus() {
+		return nil
+	}
+	return Refuse(p.Table, fmt.Sprintf("--proto %s, not %s", config.ModbusNames, p.Name), flag)
 }

@@ -4,6 +4,7 @@ package cli
 
 import (
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/devsdk/devsdk/internal/app/config"
@@ -51,14 +52,9 @@ func MapLine(t *config.Table, path string) []string {
 	return line
 }
 
-// RefuseListFlags is for a command that was given no list, where it would ignore them.
+// RefuseListFlags is for a command that was given no list.
 func RefuseListFlags(t *config.Table) error {
-	for _, key := range config.ListKeys {
-		if t.Given(key) {
-			return config.Invalid("--%s is for a register list; name one with --map", key)
-		}
-	}
-	return nil
+	return Refuse(t, "a register list; name one with --map", config.ListKeys...)
 }
 
 // LoadSource reads the files that a source names. It returns a map, or else the way to ask
@@ -73,4 +69,24 @@ func LoadSource(t *config.Table, s *config.Source) (m *points.Map, device config
 		m, err = LoadList(&s.List, s.Path, MapLine(t, s.Path))
 	}
 	return m, device, err
+}
+
+// commandLine returns a command as it would be typed in a shell, with the answers as further flags.
+func commandLine(command []string, answers []mapfile.Answer) string {
+	var flags []string
+	for _, a := range answers {
+		flags = append(flags, "--"+a.Setting)
+		if a.Value != "" {
+			flags = append(flags, a.Value)
+		}
+	}
+	end := slices.Index(command, "--")
+	if end < 0 {
+		end = len(command)
+	}
+	words := slices.Concat(command[:end], flags, command[end:])
+	for i, w := range words {
+		words[i] = shellWord(w)
+	}
+	return strings.Join(words, " ")
 }
