@@ -32,8 +32,9 @@ type Output interface {
 type Server interface {
 	Output
 
-	// Listen returns HOST:PORT, a PORT on loopback, or :PORT for every interface.
-	Listen() string
+	// Listen returns a scheme for the log, such as http, and the address: HOST:PORT, a PORT on
+	// loopback, or :PORT for every interface.
+	Listen() (scheme, address string)
 }
 
 // View is what one output sees of its site. Its methods may be called from any goroutine.
@@ -142,10 +143,12 @@ func (s *Site) newView(o Output, l net.Listener) *View {
 }
 
 func (s *Site) openServer(o Server) (*View, error) {
-	l, err := listen.TCP(o.Listen())
+	scheme, address := o.Listen()
+	l, err := listen.TCP(address)
 	if err != nil {
-		return nil, &PortError{o.Listen(), err}
+		return nil, &PortError{address, err}
 	}
+	s.log.Info("listening", scheme, scheme+"://"+l.Addr().String())
 	return s.newView(o, l), nil
 }
 

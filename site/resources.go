@@ -79,7 +79,8 @@ func (c *Config) ports() (all []string) {
 	}
 	for _, o := range c.Outputs {
 		if server, ok := o.(Server); ok {
-			all = append(all, server.Listen())
+			_, where := server.Listen()
+			all = append(all, where)
 		}
 	}
 	return all

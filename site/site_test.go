@@ -87,7 +87,7 @@ func (f *discoverFunc) Discover(ctx context.Context, link *linux.Device, c *poll
 // greeter is a server that says hello to each client.
 type greeter struct{ address string }
 
-func (g greeter) Listen() string { return g.address }
+func (g greeter) Listen() (string, string) { return "hello", g.address }
 
 func (greeter) Run(ctx context.Context, s *View) error {
 	defer context.AfterFunc(ctx, func() { s.Listener().Close() })()

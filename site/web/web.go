@@ -25,12 +25,11 @@ type Config struct {
 	Address string // HOST:PORT, a PORT on loopback, or :PORT for every interface
 }
 
-// Listen returns the Address.
-func (c Config) Listen() string { return c.Address }
+// Listen returns http and the Address.
+func (c Config) Listen() (scheme, address string) { return "http", c.Address }
 
 // Run serves the site until ctx ends.
 func (Config) Run(ctx context.Context, s *site.View) error {
-	s.Log().Info("listening", "http", "http://"+s.Listener().Addr().String())
 	return monitor.Serve(ctx, s.Listener(), handler(s.State, s.Log()), s.Log())
 }
 
