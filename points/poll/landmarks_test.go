@@ -126,3 +126,19 @@ func TestAnIncompleteMapIsMadeAgainSoonAndAnyAfterAnOutage(t *testing.T) {
 		require.ErrorIs(t, last.Err, poll.ErrMoved)
 	})
 }
+
+func TestTheFirstCycleWithANewMapHasATruePeriod(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{ReplyTimeout: time.Minute}, nil)
+		whole := mapOf(t, at(0, 1))
+		d := add(t, newPoller(t, poll.Options{}), m.link, poll.Config{
+			Map: mapOf(t, at(0)).AsIncomplete("it is starting"), Every: time.Hour,
+			Remap: func(context.Context, *points.Map) (*points.Map, error) { return whole, nil },
+		})
+		passFakeTime(time.Minute)
+		requireShows(t, d, "r0=0 r1=1")
+		status := d.Status()
+		require.EqualValues(t, 2, status.Cycles)
+		require.Less(t, status.Periods[0].Real, time.Minute, "readings age by it")
+	})
+}
