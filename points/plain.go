@@ -9,9 +9,9 @@ import (
 )
 
 // NewPlainMap is [NewMap] for points that are not kept in registers, and whose values come
-// in engineering units. The zero Type stands for any number, and becomes [Float64], though
-// a value keeps all its digits. What says where or how a point is kept is not used, and a
-// scaling is refused.
+// in engineering units. The zero Type, [Uint16], stands for any number, and becomes [Float64],
+// though a value keeps all its digits. Other types limit values as usual. The fields that say
+// where or how a point is kept are not used, and a scaling is refused.
 func NewPlainMap(list []Point) (*Map, error) {
 	list = slices.Clone(list)
 	for i := range list {
@@ -29,7 +29,8 @@ func NewPlainMap(list []Point) (*Map, error) {
 }
 
 // Accept is [Map.Decode] for a point of a [NewPlainMap]. It returns no value if v is none or
-// is listed as invalid, and also an error if the point's type cannot hold v.
+// is listed as invalid, and also an error if the point's type cannot hold v. A [Float16] or a
+// [Float32] is rounded.
 func (p *Point) Accept(v Value) (_ Value, label string, err error) {
 	raw := v
 	switch {
@@ -42,8 +43,8 @@ func (p *Point) Accept(v Value) (_ Value, label string, err error) {
 	case p.Type != String:
 		raw = v.as(KindNumber)
 	}
-	if class := p.Type.class(); class != floating && class != textual {
-		_, err = p.nearestRaw(raw)
+	if p.Type != Float64 && p.Type != String {
+		raw, err = p.nearestRaw(raw)
 	}
 	if err != nil || p.isInvalid(raw) {
 		return Value{}, "", err

@@ -106,8 +106,9 @@ func (s *scheduler) watchLink(now time.Time) {
 	s.outage, s.generation = true, 0
 	cause := cmp.Or(s.link.Snapshot().LastError, core.ErrLinkDown)
 	for _, d := range s.devices {
-		if d.stage == devicePolling {
-			d.reader.linkDown(cause, now)
+		// A unit's read is about to fail by itself, but a source's may never return.
+		if d.stage == devicePolling && (d.nextJob() == nil || d.config.Source != nil) {
+			d.discardAll(cause, now)
 		}
 	}
 	s.serve(now)

@@ -34,8 +34,7 @@ type Device struct {
 	counters   map[string]*counter // by name, so that they outlast a map
 	remap      remap
 	presence   presence
-	sourceErr  error         // as in [Status]
-	callEnded  chan struct{} // is closed once the latest call of its source has; nil before the first
+	sourceErr  error // as in [Status]
 
 	queued queueLinks
 }
@@ -53,8 +52,7 @@ type reader interface {
 	send(j *job, now time.Time) // it is the job's turn on the link
 
 	distrust(outage bool, now time.Time) // there was a break, so it may be another device now
-	linkDown(err error, now time.Time)
-	cancel() // the device has been removed
+	cancel()                             // the device has been removed
 
 	// write is given the config as it was when [Device.Write] was called.
 	write(ctx context.Context, c Config, name string, v points.Value) (Result, error)
@@ -75,7 +73,7 @@ func newDevice(p *Poller, link *linux.Device, c Config, now time.Time) (*Device,
 		d.grace = max(d.grace, 4*link.ReplyTimeout())
 	}
 	if c.Source != nil {
-		d.reader = &sourceDevice{Device: d, turn: make(chan struct{}, 1)}
+		d.reader = &sourceDevice{Device: d}
 	} else {
 		d.reader = newModbusDevice(d, link, now)
 	}
@@ -187,20 +185,14 @@ func (d *Device) nextJob() (next *job) {
 // that cycle from being far off.
 func (d *Device) readSoon(i int, now time.Time) {
 	const longestWait = 30 * time.Second
-	d.jobs[d.points[i].job].missed = true
-	d.cycleBy(now.Add(longestWait))
+	if n := d.points[i].job; n != notPolled {
+		d.jobs[n].missed = true
+		d.cycleBy(now.Add(longestWait))
+	}
 }
 
 // cycleBy has the device's next cycle start no later than at.
 func (d *Device) cycleBy(at time.Time) { d.jobs[0].due = earlier(d.jobs[0].due, at) }
-
-// lose makes every point unreachable and ends the cycles, when the unit or its link is gone.
-func (d *Device) lose(err error, now time.Time) {
-	d.discardAll(err, now)
-	for n := range d.jobs {
-		d.jobs[n].abort(now)
-	}
-}
 
 // discardAll makes every point unreachable, and has them all read in the next cycle. What
 // answers then may be another device, so what was learnt of this one is checked again too.

@@ -302,5 +302,8 @@ func (d *modbusDevice) giveUp(err error, now time.Time) {
 	x := &d.exchange
 	x.endStep()
 	x.checking, x.answeredIn = x.misses > 0, 0
-	d.lose(err, now)
+	d.discardAll(err, now)
+	for n := range d.jobs {
+		d.jobs[n].abort(now)
+	}
 }

@@ -10,3 +10,10 @@ func Claims(link *linux.Device) int {
 	defer claims.Unlock()
 	return len(claims.of[unitOnLink{link, 1}])
 }
+
+// Counters returns how many totals a device remembers.
+func Counters(d *Device) int {
+	d.scheduler.mu.Lock()
+	defer d.scheduler.mu.Unlock()
+	return len(d.counters)
+}

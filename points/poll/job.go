@@ -47,12 +47,14 @@ type jobSet uint64
 
 func (s jobSet) has(n int) bool { return s>>n&1 != 0 }
 
-const allJobs = ^jobSet(0)
-
 func (s jobSet) first() int { return bits.TrailingZeros64(uint64(s)) }
 
-// end returns the number after that of the last job in s.
-func (s jobSet) end() int { return bits.Len64(uint64(s)) }
+// all yields the numbers of the jobs in s, in order.
+func (s jobSet) all(yield func(int) bool) {
+	for s != 0 && yield(s.first()) {
+		s &= s - 1
+	}
+}
 
 func (j *job) start(reads int, now time.Time) {
 	j.device.scheduler.enter(j, reads)

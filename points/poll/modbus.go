@@ -36,17 +36,13 @@ func (d *modbusDevice) plan() {
 
 func (d *modbusDevice) begin(due jobSet, now time.Time) {
 	plan := d.plans.forJobs(due, d.points, now)
-	for n := range d.jobs {
-		if due.has(n) {
-			d.cycles[n] = modbusJob{job: &d.jobs[n], unit: d, planned: plan[n]}
-			d.jobs[n].start(len(plan[n]), now)
-		}
+	for n := range due.all {
+		d.cycles[n] = modbusJob{job: &d.jobs[n], unit: d, planned: plan[n]}
+		d.jobs[n].start(len(plan[n]), now)
 	}
 	// A job with nothing to read ends at once, which the others must be active to see.
-	for n := range d.jobs {
-		if due.has(n) {
-			d.cycles[n].advance(now)
-		}
+	for n := range due.all {
+		d.cycles[n].advance(now)
 	}
 }
 
@@ -72,12 +68,6 @@ func (d *modbusDevice) distrust(outage bool, now time.Time) {
 		d.plans.review(now)
 	} else if d.plans.gaps.forget(now) {
 		d.plans.outdate()
-	}
-}
-
-func (d *modbusDevice) linkDown(err error, now time.Time) {
-	if d.nextJob() == nil { // or else its read is about to fail
-		d.lose(err, now)
 	}
 }
 

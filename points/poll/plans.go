@@ -3,6 +3,7 @@
 package poll
 
 import (
+	"math/bits"
 	"slices"
 	"time"
 
@@ -93,7 +94,7 @@ func (p *plans) forJobs(jobs jobSet, states []pointState, now time.Time) [][]pla
 	for _, r := range p.newPlanner(true).Plan(p.unrefused(due)) {
 		p.gaps.want(p.m, r)
 	}
-	reads := make([][]plannedRead, jobs.end())
+	reads := make([][]plannedRead, bits.Len64(uint64(jobs)))
 	for _, r := range p.forPoints(due) {
 		quickest := int8(maxPeriods)
 		for _, i := range r.Points {

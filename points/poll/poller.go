@@ -3,6 +3,7 @@
 package poll
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"time"
@@ -29,8 +30,7 @@ type Poller struct {
 	alarms  alarms
 	updates updateQueue
 	closed  chan struct{}
-	stopped chan struct{}  // the goroutine has ended
-	calls   sync.WaitGroup // of Remap, and of sources
+	running sync.WaitGroup // its goroutine, and calls of Remap and of sources
 
 	mu    sync.Mutex
 	links map[any]*scheduler // by link, or by device if it has none; nil once closed
@@ -38,10 +38,10 @@ type Poller struct {
 
 // New starts a poller with no devices. Close it to end its goroutine.
 func New(o Options) *Poller {
-	p := &Poller{options: o, links: map[any]*scheduler{}, closed: make(chan struct{}), stopped: make(chan struct{})}
+	p := &Poller{options: o, links: map[any]*scheduler{}, closed: make(chan struct{})}
 	p.alarms.timer, p.alarms.epoch = time.NewTimer(0), time.Now()
 	p.updates.changed = make(chan struct{}, 1)
-	go p.run()
+	p.running.Go(p.run)
 	return p
 }
 
@@ -92,11 +92,7 @@ func (p *Poller) Remove(d *Device) {
 		delete(p.links, key)
 	}
 	p.mu.Unlock()
-	var ended chan struct{}
-	s.locked(func() { ended = d.callEnded })
-	if ended != nil {
-		<-ended
-	}
+	_ = s.await(context.Background(), func() bool { return s.call.device != d.reader }) // which cannot fail
 }
 
 // Close removes every device as [Poller.Remove] does, and ends [Poller.Updates]. The links
@@ -113,12 +109,10 @@ func (p *Poller) Close() {
 		close(p.closed)
 	}
 	p.mu.Unlock()
-	<-p.stopped
-	p.calls.Wait()
+	p.running.Wait()
 }
 
 func (p *Poller) run() {
-	defer close(p.stopped)
 	sweep := time.NewTicker(sweepEvery)
 	defer sweep.Stop()
 	for {

@@ -93,8 +93,7 @@ func (d *Device) unreachable(p *points.Point, err error, at time.Time) Reading {
 func (d *Device) store(i int, value points.Value, label string, now time.Time) {
 	p := &d.points[i]
 	if d.remap.outdated != nil {
-		d.fail(i, Unreachable, d.remap.outdated, now)
-		d.readSoon(i, now)
+		d.miss(i, d.remap.outdated, now)
 		return
 	}
 	var err error
@@ -151,6 +150,12 @@ func (d *Device) fail(i int, q Quality, err error, now time.Time) {
 	}
 }
 
+// miss records that point i could not be reached, and has it read again soon.
+func (d *Device) miss(i int, err error, now time.Time) {
+	d.fail(i, Unreachable, err, now)
+	d.readSoon(i, now)
+}
+
 // discard drops the value of point i, and reports whether that is news.
 func (d *Device) discard(i int, q Quality, err error, now time.Time) (changed bool) {
 	p := &d.points[i]
@@ -160,7 +165,7 @@ func (d *Device) discard(i int, q Quality, err error, now time.Time) (changed bo
 }
 
 func (d *Device) markUpdated(i int) {
-	if p := &d.points[i]; !p.updated {
+	if p := &d.points[i]; !p.updated && p.job != notPolled {
 		p.updated = true
 		d.updated = append(d.updated, int32(i))
 	}

@@ -27,6 +27,10 @@ const (
 	remapShare, hastyRemapShare = 50, 10
 )
 
+// maxGone bounds what a device keeps of the points of its earlier maps: their last updates, if
+// nobody takes those, and the totals of counters. A source may make up names for ever.
+const maxGone = 1024
+
 var errGone = fmt.Errorf("%w: it no longer has this point", ErrMoved)
 
 // remap is when to ask a device for its map again.
@@ -77,7 +81,7 @@ func (d *modbusDevice) tendMap(now time.Time) (next time.Time) {
 	ctx, cancel := context.WithCancel(context.Background())
 	old, wasOutdated := d.config.Map, r.outdated != nil
 	s.remapping, r.cancel, r.hastened = true, cancel, false
-	d.poller.calls.Go(func() {
+	d.poller.running.Go(func() {
 		defer cancel()
 		d.callRemap(ctx, old, wasOutdated)
 	})
@@ -140,6 +144,12 @@ func (d *Device) change(m *points.Map, now time.Time) {
 		}
 		return back
 	})
+	d.remap.gone = slices.Delete(d.remap.gone, 0, max(len(d.remap.gone)-maxGone, 0))
+	for name := range d.counters {
+		if _, stays := byName[name]; !stays && len(d.counters) > len(byName)+maxGone {
+			delete(d.counters, name)
+		}
+	}
 	for o, was := range states {
 		i, stays := byName[old.Point(o).Name]
 		switch {

@@ -29,11 +29,15 @@ type scheduler struct {
 	devices           []*Device     // changed under the poller's lock too
 	shortest          time.Duration // of all their periods
 	healthy, troubled int           // reads in flight
-	inRead            *Device       // the source that is being polled, or nil
 	idle              bool          // no job is active
 	remapping         bool          // a call of Remap is in progress
 	writes            writeShare
 	contact
+
+	// The link's sources take turns.
+	call       sourceCall
+	writeTurn  chan struct{} // is full while a write is next, or under way
+	writeWaits bool          // for the call to end, so no poll may start another
 
 	clock      time.Duration // virtual: the highest tag that has been served
 	backToBack time.Duration // the latest tag given to a job with no period
@@ -53,7 +57,7 @@ func (j *job) before(other *job) bool {
 }
 
 func newScheduler(link *linux.Device, a *alarms) *scheduler {
-	s := &scheduler{link: link, window: 1, alarms: a}
+	s := &scheduler{link: link, window: 1, alarms: a, writeTurn: make(chan struct{}, 1)}
 	if link != nil {
 		s.window = link.Capabilities().Window
 	}

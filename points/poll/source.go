@@ -14,39 +14,30 @@ import (
 // A Source gives the values of a device that is not read by Modbus. The poller does the
 // rest: periods, turns on a link, quality and age.
 //
-// For one device, the poller makes one call at a time, whether of Points, Read or
-// [Writer.Write]. None of them may call that device's Write, or remove it or close the poller.
+// The sources of a link get one call at a time between them. A call must return once its
+// context ends, and must not write to a source on that link, remove one or close the poller.
+// Modbus units do not wait for a call: use [linux.Device.Exclusive] to keep them out.
 type Source interface {
 	// Points is called by [Poller.Add] and [Check], and again after [Sink.PointsChanged]. It
-	// may return none, if a Read has to find them.
-	//
-	// A point needs only a Name, and is then any decimal number. Otherwise its Type is
-	// [points.Bool], [points.String], or an integer type other than Uint16, which is the
-	// zero Type. See [points.NewPlainMap].
+	// may return none, if a Read has to find them. A point is known by its index in the
+	// latest list. It needs only a Name, and is then any number: see [points.NewPlainMap].
 	Points() []points.Point
 
-	// Read gives the points that are due, which are indexes into Points, and may give others.
-	// After an error, those that it has not given are unreachable. Without one, they keep
-	// their readings until those are too old. That goes by the period asked for, which other
-	// devices on the link can stretch, but not a Read that is slow. A Read that fails or puts
-	// nothing is followed by a pause of 100 ms.
+	// Read gives the points that are due, and may give others. A point that it leaves out
+	// keeps its reading until that is too old for its period, however slow Read is. After an
+	// error such a point is unreachable if it was due, or if Read gave none at all. A Read
+	// that fails or puts nothing is followed by a pause of 100 ms.
 	//
-	// A source that talks by itself stays in Read and gives all that comes. A cycle then ends
-	// whenever it puts a point that it has given. The sources of a link are read one at a time, so such
-	// a source must be the only one there. Modbus units take turns with them, but do not
-	// wait for a Read to end: use [linux.Device.Exclusive] for commands that belong together.
-	//
-	// Read must return once ctx ends. That is when the device is removed or has had its
-	// cycles, when its points have changed, and for a write: see [Writer].
+	// A source that talks by itself stays in Read, and so needs a link of its own, or none.
+	// It gives all that comes, and a cycle ends whenever it puts a point again.
 	Read(ctx context.Context, due []int, to *Sink) error
 }
 
-// A Writer is a [Source] that can be written to.
+// A Writer is a [Source] that can be written to. The point is then read back by a Read of
+// its own, whose context ends as soon as the value shows.
 //
-// A write waits for a Read in progress. It ends the context of one that has given a point
-// twice, or has lasted a second or four of the link's reply timeouts if that is more, and
-// that Read is made again afterwards. The point is read back by a Read of its own, whose
-// context ends as soon as the value shows.
+// A write waits for a Read in progress on the link, but interrupts one that talks by itself,
+// or has lasted both a second and four reply timeouts. That Read is made again afterwards.
 type Writer interface {
 	// Write is given a value that has been checked against the point, and is never repeated.
 	// An error that wraps [core.ErrInvalid] says that nothing was sent. After any other, the
@@ -58,7 +49,8 @@ type Writer interface {
 // Read has returned, and wait for no consumer.
 //
 // It ignores an index that is out of range, a point that has been written since its Read
-// began, and all readings once the points have changed or the device has been removed.
+// began, and all readings once the points have changed or the device has been removed. So a
+// source that keeps a Sink must replace it at each Read.
 type Sink struct {
 	device *sourceDevice
 	m      *points.Map
@@ -68,7 +60,7 @@ type Sink struct {
 	given map[int]bool // in this cycle
 	put   bool         // some point was given by Put
 	jobs  jobSet       // whose cycle its Read is for, until that returns
-	write *sourceWrite // that it reads back for, or nil
+	write *sourceWrite // that its Read reads back for, until that returns
 }
 
 // gatherTime is how long a log waits for the rest of a cycle, so as to have it whole.
@@ -92,15 +84,14 @@ func (s *Sink) Fail(point int, q Quality, err error) {
 	s.give(point, points.Value{}, q, err)
 }
 
-// PointsChanged has the poller ask for the points again, and then read them all. It ends the
-// context of the call in progress, and the next Read gets a Sink for the new indexes. A point
-// that is as it was keeps its reading. If the new list has a fault, every point is
-// unreachable, and Read is called with none due until the points change again.
+// PointsChanged ends the context of the source's call in progress, and has the poller ask for
+// the points again and read them all. A point that is as it was keeps its reading. If the new
+// list has a fault, every point is unreachable and none is due until the points change again.
 func (s *Sink) PointsChanged() {
 	d := s.device
 	d.scheduler.locked(func() {
 		now := time.Now()
-		d.changed, d.remap.outdated, d.readyAt = true, ErrMoved, now.Add(idlePause)
+		d.changed, d.remap.outdated = true, ErrMoved
 		d.cancel()
 		d.cycleBy(now)
 		d.scheduler.serve(now)
@@ -124,9 +115,8 @@ func (s *Sink) give(i int, v points.Value, q Quality, err error) {
 		q, err = Invalid, wrong
 	}
 	if s.write != nil && s.write.index == i {
-		s.write.saw(Reading{Quality: q, Value: v, Label: label, Err: err})
-	}
-	if d.points[i].job == notPolled || d.stage == deviceFinished && s.write == nil {
+		s.write.saw(v)
+	} else if d.points[i].job == notPolled || d.stage == deviceFinished {
 		return
 	}
 	if d.poller.options.EveryReading && len(d.updated) == 0 {
@@ -137,8 +127,7 @@ func (s *Sink) give(i int, v points.Value, q Quality, err error) {
 		d.sourceErr = nil
 		d.store(i, v, label, now)
 	case Unreachable:
-		d.readSoon(i, now)
-		fallthrough
+		d.miss(i, err, now)
 	default:
 		d.fail(i, q, err, now)
 	}

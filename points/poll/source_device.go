@@ -15,16 +15,19 @@ import (
 type sourceDevice struct {
 	*Device
 
-	endCall  context.CancelFunc // of the call in progress, or nil
-	calledAt time.Time
-	readyAt  time.Time // the earliest for the next poll
-	changed  bool      // the points must be asked for again
-	talks    bool      // it has been seen to stay in Read
+	readyAt time.Time // the earliest for the next poll
+	changed bool      // the points must be asked for again
+	talks   bool      // it has been seen to stay in Read
 
-	turn    chan struct{}  // is full while a write has its turn
-	wanted  bool           // by that write, so no poll may start
 	writes  uint64         // so far
 	written map[int]uint64 // for a point, the number of its latest write
+}
+
+// sourceCall is the one call that a link's sources may have in progress.
+type sourceCall struct {
+	device    *sourceDevice // nil if there is none
+	cancel    context.CancelFunc
+	startedAt time.Time
 }
 
 func (d *sourceDevice) plan() { d.written = map[int]uint64{} }
@@ -33,27 +36,22 @@ func (d *sourceDevice) plan() { d.written = map[int]uint64{} }
 func (d *sourceDevice) tendMap(time.Time) time.Time { return time.Time{} }
 func (d *sourceDevice) distrust(bool, time.Time)    {}
 
-// linkDown does not wait for a Read to fail, since it may never return.
-func (d *sourceDevice) linkDown(err error, now time.Time) { d.discardAll(err, now) }
-
 func (d *sourceDevice) cancel() {
-	if d.endCall != nil {
-		d.endCall()
+	if call := &d.scheduler.call; call.device == d {
+		call.cancel()
 	}
 }
 
 func (d *sourceDevice) begin(due jobSet, now time.Time) {
-	for n := range d.jobs {
-		if due.has(n) {
-			d.jobs[n].start(1, now)
-		}
+	for n := range due.all {
+		d.jobs[n].start(1, now)
 	}
 }
 
 // heldBack has a Read wait for room in the link's window, so that it takes its turn. But it
 // uses up none, so that one which hangs holds up only the other sources.
 func (d *sourceDevice) heldBack(now time.Time) (held bool, until time.Time) {
-	if s := d.scheduler; d.endCall != nil || d.wanted || s.inRead != nil || s.healthy >= s.window {
+	if s := d.scheduler; s.call.device != nil || s.writeWaits || s.healthy >= s.window {
 		return true, time.Time{}
 	}
 	return now.Before(d.readyAt), d.readyAt
@@ -62,17 +60,7 @@ func (d *sourceDevice) heldBack(now time.Time) (held bool, until time.Time) {
 // send starts one Read for all the jobs that wait, or else asks for the points.
 func (d *sourceDevice) send(_ *job, now time.Time) {
 	s := d.scheduler
-	if d.changed {
-		d.goCall(context.Background(), d.askPoints)
-		return
-	}
-	if err := s.linkError(); err != nil {
-		d.sourceErr, d.readyAt = err, now.Add(idlePause)
-		d.discardAll(err, now)
-		d.endCycles(allJobs, now)
-		return
-	}
-	if s.link != nil {
+	if s.link != nil && s.link.Up() {
 		s.generation = cmp.Or(s.generation, s.link.Generation())
 	}
 	var jobs jobSet
@@ -81,83 +69,105 @@ func (d *sourceDevice) send(_ *job, now time.Time) {
 			jobs |= 1 << n
 		}
 	}
-	due := slices.DeleteFunc(slices.Clone(d.polled), func(i int) bool { return !jobs.has(int(d.points[i].job)) })
-	s.inRead = d.Device
-	d.goCall(context.Background(), func(ctx context.Context) { d.poll(ctx, jobs, due) })
-}
-
-// goCall calls f on a goroutine, with the source to itself.
-func (d *sourceDevice) goCall(ctx context.Context, f func(context.Context)) {
-	ctx, d.endCall = context.WithCancel(ctx)
-	ended := make(chan struct{})
-	d.calledAt, d.callEnded = time.Now(), ended
-	d.poller.calls.Go(func() {
-		defer close(ended)
-		f(ctx)
-		s := d.scheduler
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		d.endCall()
-		d.endCall = nil
-		if s.inRead == d.Device {
-			s.inRead = nil
+	ctx, changed := d.beginCall(context.Background(), now), d.changed
+	d.changed = false
+	go func() {
+		defer d.endCall()
+		if changed {
+			d.askPoints()
+		} else {
+			d.poll(ctx, jobs)
 		}
-		s.serve(time.Now())
-	})
+	}()
 }
 
-func (d *sourceDevice) newSink(jobs jobSet, w *sourceWrite) *Sink {
-	return &Sink{device: d, m: d.config.Map, writes: d.writes, given: map[int]bool{}, jobs: jobs, write: w}
+// beginCall takes the link's turn, which must be free, and returns the call's context.
+func (d *sourceDevice) beginCall(ctx context.Context, now time.Time) context.Context {
+	ctx, cancel := context.WithCancel(ctx)
+	d.scheduler.call = sourceCall{d, cancel, now}
+	d.poller.running.Add(1)
+	return ctx
 }
 
-// poll reads the points of some jobs. If ctx ends, the jobs are left to wait for another turn.
-func (d *sourceDevice) poll(ctx context.Context, jobs jobSet, due []int) {
+// endCall is called without the lock.
+func (d *sourceDevice) endCall() {
+	defer d.poller.running.Done()
 	s := d.scheduler
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var to *Sink
-	var err error
-	for try := 0; ctx.Err() == nil && (try == 0 || err != nil && len(due) > 0 && try <= d.config.Retries); try++ {
-		to = d.newSink(jobs, nil)
-		asked := slices.Clone(due)
-		if d.remap.outdated != nil {
-			asked = nil
-		}
+	s.call.cancel()
+	s.call = sourceCall{}
+	s.serve(time.Now())
+}
+
+// read calls the source's Read, unless the link is down. It releases the lock meanwhile.
+func (d *sourceDevice) read(ctx context.Context, due []int, jobs jobSet, w *sourceWrite) (*Sink, error) {
+	s := d.scheduler
+	to := &Sink{device: d, m: d.config.Map, writes: d.writes, given: map[int]bool{}, jobs: jobs, write: w}
+	err := cmp.Or(ctx.Err(), s.linkError())
+	if err == nil {
 		s.mu.Unlock()
-		err = d.config.Source.Read(ctx, asked, to)
+		err = d.config.Source.Read(ctx, slices.Clone(due), to)
 		s.mu.Lock()
-		to.jobs, due = 0, slices.DeleteFunc(due, func(i int) bool { return to.given[i] })
 	}
-	if ctx.Err() != nil {
-		return
+	to.jobs, to.write = 0, nil
+	return to, err
+}
+
+// poll reads the points of some jobs. If ctx ends, the jobs are left to wait for another turn.
+func (d *sourceDevice) poll(ctx context.Context, jobs jobSet) {
+	d.scheduler.mu.Lock()
+	defer d.scheduler.mu.Unlock()
+	var due []int
+	for _, i := range d.polled {
+		if jobs.has(int(d.points[i].job)) && d.remap.outdated == nil {
+			due = append(due, i)
+		}
+	}
+	var err error
+	var gave, put bool
+	for try := 0; ; try++ {
+		var to *Sink
+		to, err = d.read(ctx, due, jobs, nil)
+		gave, put = gave || len(to.given) > 0, put || to.put
+		due = slices.DeleteFunc(due, func(i int) bool { return to.given[i] })
+		if ctx.Err() != nil {
+			return
+		}
+		if err == nil || len(due) == 0 || try == d.config.Retries || d.scheduler.linkError() != nil {
+			break
+		}
 	}
 	now := time.Now()
 	d.sourceErr = cmp.Or(d.remap.outdated, err)
-	if d.sourceErr != nil {
+	switch {
+	case d.sourceErr == nil:
+	case gave:
 		for _, i := range due {
-			d.fail(i, Unreachable, d.sourceErr, now)
-			d.readSoon(i, now)
+			d.miss(i, d.sourceErr, now)
 		}
+	default:
+		d.discardAll(d.sourceErr, now)
 	}
-	if d.sourceErr != nil || !to.put {
+	if d.sourceErr != nil || !put {
 		d.readyAt = now.Add(idlePause)
-	}
-	if !d.talks {
-		d.jobs[jobs.first()].busy = now.Sub(d.calledAt)
 	}
 	d.endCycles(jobs, now)
 }
 
 func (d *sourceDevice) endCycles(jobs jobSet, now time.Time) {
-	for n := range d.jobs {
-		if jobs.has(n) {
-			j := &d.jobs[n]
-			j.reached = true // readyAt has the pause for one that has not
-			j.abort(now)
-			// A cycle may have been long because a Read hung. That must not keep values
-			// good, so they age only by what the link's other devices can explain.
-			j.stretched = min(j.stretched, time.Duration(len(d.scheduler.devices)-1)*d.grace)
-		}
+	s := d.scheduler
+	took := now.Sub(s.call.startedAt)
+	if !d.talks {
+		d.jobs[jobs.first()].busy = took
+	}
+	for n := range jobs.all {
+		j := &d.jobs[n]
+		j.reached = true // readyAt has the pause for one that has not
+		j.abort(now)
+		// A cycle may have been long because a Read hung. That must not keep values good,
+		// so they age only by the wait that the link's other devices can explain.
+		j.stretched = min(j.realPeriod-took, time.Duration(len(s.devices)-1)*d.grace)
 	}
 }
 
@@ -165,34 +175,31 @@ func (d *sourceDevice) endCycles(jobs jobSet, now time.Time) {
 func (d *sourceDevice) nextCycle(to *Sink, now time.Time) {
 	d.talks = true
 	clear(to.given)
-	d.endCycles(allJobs, now)
+	d.endCycles(1<<len(d.jobs)-1, now)
 	if d.stage != devicePolling {
 		d.cancel()
 		return
 	}
-	for n := range d.jobs {
-		if to.jobs.has(n) {
-			d.jobs[n].state = jobReading
-		}
+	for n := range to.jobs.all {
+		d.jobs[n].state = jobReading
 	}
 }
 
 // askPoints changes to the source's new points, unless they change again meanwhile.
-func (d *sourceDevice) askPoints(ctx context.Context) {
+func (d *sourceDevice) askPoints() {
 	c := d.config // whose map only this changes
 	err := c.mapSource()
 	d.scheduler.mu.Lock()
 	defer d.scheduler.mu.Unlock()
-	if ctx.Err() != nil {
-		return
-	}
 	now := time.Now()
-	d.changed = false
-	if err != nil {
+	d.readyAt = now.Add(idlePause) // or else a source whose points always change would spin
+	switch {
+	case d.changed || d.stage == deviceRemoved:
+	case err != nil:
 		d.remap.outdated = fmt.Errorf("%w, and its new points cannot be used: %w", ErrMoved, err)
 		d.discardAll(d.remap.outdated, now)
-		return
+	default:
+		d.change(c.Map, now)
+		d.jobEnded()
 	}
-	d.change(c.Map, now)
-	d.jobEnded()
 }

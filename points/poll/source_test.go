@@ -176,6 +176,9 @@ func TestSourceValuesAreHeldAgainstTheirPoints(t *testing.T) {
 		{points.Point{Type: points.Bool}, n(1), ":invalid"},
 		{points.Point{Type: points.String}, n(1), ":invalid"},
 		{points.Point{Type: points.Int32}, n(1.5), ":invalid"},
+		{points.Point{Type: points.Float32}, n(1e300), ":invalid"},
+		{points.Point{Type: points.Float32}, n(float64(float32(0.1))), "=0.1"},
+		{points.Point{Type: points.Float32, Invalid: []points.Value{n(-999.9)}}, n(float64(float32(-999.9))), ":invalid"},
 		{points.Point{Invalid: []points.Value{n(-999.9)}}, n(-999.9), ":invalid"},
 		{points.Point{Min: n(0), Max: n(100)}, n(201), ":invalid"},
 		{points.Point{Counter: true}, n(0.5), ":invalid"},
@@ -366,6 +369,19 @@ func TestSourceWriteOutcomes(t *testing.T) {
 				return nil
 			}
 		}, poll.WriteVerified, nil, 1, "a=-70000.5"},
+		"pushed": {func(f *fakeSource) {
+			f.write = func(i int, v points.Value) error {
+				f.read = func(context.Context, []int, *poll.Sink) error { return nil }
+				time.AfterFunc(time.Second, func() { f.latestSink().Put(i, v) })
+				return nil
+			}
+		}, poll.WriteVerified, nil, 1, "a=-70000.5"},
+		"points change": {func(f *fakeSource) {
+			f.write = func(int, points.Value) error {
+				f.latestSink().PointsChanged()
+				return nil
+			}
+		}, poll.WriteUnknown, poll.ErrMoved, 1, "a:unreachable"},
 		"ignored": {func(f *fakeSource) {
 			f.write = func(int, points.Value) error { return nil }
 		}, poll.WriteDiffers, nil, 1, "a=1"},
@@ -519,4 +535,171 @@ func TestSourceOnALinkThatIsDownIsUnreachable(t *testing.T) {
 	require.Equal(t, poll.WriteNotSent, result.Outcome)
 	require.NoError(t, peer.Return())
 	shows("a=1")
+}
+
+func TestSourceWriteIsNeverRounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFakeSource(t, "a")
+		f.list[0].Type = points.Float32
+		_, d := startSource(t, poll.Options{}, poll.Config{Source: f})
+		_, err := d.Write(t.Context(), "a", points.FloatValue(0.123456789123))
+		require.ErrorIs(t, err, core.ErrInvalid)
+		require.Zero(t, f.writes)
+	})
+}
+
+func TestSourcePointThatIsNotPolledIsStillReadBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFakeSource(t, "a", "b")
+		p, d := startSource(t, poll.Options{}, poll.Config{Source: f, Only: func(p *points.Point) bool { return p.Name == "a" }})
+		_, err := d.Write(t.Context(), "b", points.IntValue(2))
+		require.NoError(t, err)
+		f.read = func(context.Context, []int, *poll.Sink) error { return nil }
+		result, _ := d.Write(t.Context(), "b", points.IntValue(2))
+		require.Equal(t, poll.WriteUnknown, result.Outcome, "what was read before the write proves nothing")
+		require.Len(t, nextUpdate(t, p), 1)
+	})
+}
+
+func TestSourceWriteKeepsItsOutcomeWhenTheDeviceIsRemoved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, start := newFakeSource(t, "a"), time.Now()
+		f.write = func(int, points.Value) error { return nil }
+		p, d := startSource(t, poll.Options{}, poll.Config{Source: f})
+		time.AfterFunc(50*time.Millisecond, func() { p.Remove(d) })
+		result, _ := d.Write(t.Context(), "a", points.IntValue(2))
+		require.Equal(t, poll.WriteDiffers, result.Outcome)
+		require.Less(t, time.Since(start), time.Second)
+	})
+}
+
+func TestSourceThatStopsAnsweringLosesItsSlowPointsToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var gone atomic.Bool
+		f := newFakeSource(t, "power", "serial")
+		f.list[1].Every = time.Hour
+		f.read = func(ctx context.Context, due []int, to *poll.Sink) error {
+			if gone.Load() {
+				return errSourceFault
+			}
+			return f.give(ctx, due, to)
+		}
+		_, d := startSource(t, poll.Options{}, poll.Config{Source: f})
+		gone.Store(true)
+		passFakeTime(time.Second)
+		requireShows(t, d, "power:unreachable serial:unreachable")
+
+		require.NoError(t, f.set(1, points.IntValue(2))) // it has been replaced
+		gone.Store(false)
+		passFakeTime(time.Second)
+		requireShows(t, d, "power=1 serial=2")
+	})
+}
+
+func TestSourceIsAskedForItsPointsHoweverOftenItSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFakeSource(t, "a")
+		_, d := startSource(t, poll.Options{}, poll.Config{Source: f, Every: time.Hour})
+		f.locked(func() { f.list = []points.Point{{Name: "b"}} })
+		for range 20 {
+			f.latestSink().PointsChanged()
+			passFakeTime(50 * time.Millisecond)
+		}
+		require.Equal(t, "b", d.Map().Point(0).Name)
+	})
+}
+
+func TestSourceWhosePointsChangeInEachReadDoesNotSpin(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFakeSource(t, "a")
+		f.read = func(_ context.Context, _ []int, to *poll.Sink) error {
+			to.PointsChanged()
+			return nil
+		}
+		startSource(t, poll.Options{}, poll.Config{Source: f})
+		passFakeTime(time.Second)
+		require.Len(t, f.reads(), 11)
+	})
+}
+
+func TestPointsThatAreGoneDoNotPileUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFakeSource(t, "first")
+		p, d := startSource(t, poll.Options{}, poll.Config{Source: f})
+		for round := range 50 {
+			var list []points.Point
+			for i := range 100 {
+				list = append(list, points.Point{Name: fmt.Sprint(round, "/", i), Counter: true})
+				require.NoError(t, f.set(i, points.IntValue(1)))
+			}
+			f.locked(func() { f.list = list })
+			f.latestSink().PointsChanged()
+			passFakeTime(time.Second)
+		}
+		assert.Less(t, poll.Counters(d), 1500)
+		updates := nextUpdate(t, p)
+		assert.Less(t, len(updates), 1500)
+		require.Equal(t, "48/99", updates[len(updates)-1].Point.Name)
+	})
+}
+
+func TestSourceWriteNeverComesInsideAnotherSourcesRead(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		link, p := newMeter(t, linux.Options{ReplyTimeout: time.Second}, nil).link, newPoller(t, poll.Options{})
+		// As on M-Bus, a meter is selected, and the selected one then answers.
+		var selected atomic.Int64
+		meter := func(id int64) *poll.Device {
+			f := newFakeSource(t, "id")
+			f.read = func(_ context.Context, _ []int, to *poll.Sink) error {
+				selected.Store(id)
+				time.Sleep(300 * time.Millisecond)
+				to.Put(0, points.IntValue(selected.Load()))
+				return nil
+			}
+			return add(t, p, link, poll.Config{Source: f, Every: time.Hour})
+		}
+		one := meter(1)
+		passFakeTime(time.Second)
+		two := meter(2)
+		passFakeTime(100 * time.Millisecond)
+		_, err := one.Write(t.Context(), "id", points.IntValue(1))
+		require.NoError(t, err)
+		requireShows(t, two, "id=2")
+	})
+}
+
+func TestSourceWriteInterruptsAnotherSourceThatHangs(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		link, p := newMeter(t, linux.Options{ReplyTimeout: time.Second}, nil).link, newPoller(t, poll.Options{})
+		hung := newFakeSource(t, "a")
+		hung.read = stayInRead
+		add(t, p, link, poll.Config{Source: hung})
+		passFakeTime(time.Second)
+		d := add(t, p, link, poll.Config{Source: newFakeSource(t, "a")})
+		_, err := d.Write(t.Context(), "a", points.IntValue(2))
+		require.NoError(t, err)
+		p.Remove(d) // which does not wait for the other source
+	})
+}
+
+func TestSourceOnASharedLinkIsNotKeptGoodByItsOwnSlowRead(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		link, p := newMeter(t, linux.Options{ReplyTimeout: time.Second}, nil).link, newPoller(t, poll.Options{})
+		for range 10 {
+			add(t, p, link, poll.Config{Map: mapOf(t, at(0)), Every: time.Hour})
+		}
+		f := newFakeSource(t, "a")
+		f.read = func(ctx context.Context, due []int, to *poll.Sink) error {
+			if len(f.reads()) > 1 {
+				return stayInRead(ctx, due, to)
+			}
+			time.Sleep(time.Minute)
+			return f.give(ctx, due, to)
+		}
+		d := add(t, p, link, poll.Config{Source: f})
+		passFakeTime(time.Minute + 5*time.Second)
+		requireShows(t, d, "a=1")
+		passFakeTime(2 * time.Second)
+		requireShows(t, d, "a:unreachable")
+	})
 }

@@ -16,18 +16,15 @@ import (
 
 var errNotGiven = errors.New("the source did not give the point")
 
-// sourceWrite is one write to a source.
+// sourceWrite is one write to a source. It calls the source on its caller's goroutine.
 type sourceWrite struct {
 	*sourceDevice
-	verdict
+	pointWrite
 	m      *points.Map
-	index  int
+	writer Writer
 	value  points.Value
 	sentAt time.Time
-
-	// Of the read-back in progress, and guarded by the scheduler's lock.
-	seen  Reading
-	shown context.CancelCauseFunc
+	shown  context.CancelFunc // ends the read-back in progress
 }
 
 func (d *sourceDevice) write(ctx context.Context, c Config, name string, v points.Value) (Result, error) {
@@ -35,142 +32,115 @@ func (d *sourceDevice) write(ctx context.Context, c Config, name string, v point
 	if !ok {
 		return Result{}, invalid(errors.New("the source cannot be written to"))
 	}
-	w := &sourceWrite{sourceDevice: d, m: c.Map}
-	if err := w.choose(name, v); err != nil {
-		return Result{}, invalid(err)
-	}
-	if link := d.scheduler.link; link != nil && onOwner(link) {
-		return Result{}, core.ErrOwnerContext
-	}
-	if err := w.inTurn(ctx, func() { w.sendAndVerify(ctx, writer) }); err != nil {
+	w := &sourceWrite{sourceDevice: d, m: c.Map, writer: writer}
+	if err := w.choose(d.scheduler.link, c.Map, name, v); err != nil {
 		return Result{}, err
 	}
-	w.settle(ctx, w.sentAt.Add(settling), func() error { return w.inTurn(ctx, func() { w.verify(ctx) }) })
+	if err := w.accept(v); err != nil {
+		return Result{}, invalid(err)
+	}
+	if err := w.inTurn(ctx, w.sendAndVerify); err != nil {
+		return Result{}, err
+	}
+	w.settle(ctx, w.sentAt.Add(settling), func() error { return w.inTurn(ctx, w.verify) })
 	return w.result, w.err
 }
 
-// choose finds the point, and checks the value against it.
-func (w *sourceWrite) choose(name string, v points.Value) (err error) {
-	w.index, err = w.m.Index(name)
-	if err != nil {
-		return err
-	}
-	w.point = w.m.Point(w.index)
-	if err := w.point.CheckWrite(v); err != nil {
-		return err
-	}
+// accept sets the value to v in the form that a reading of it has.
+func (w *sourceWrite) accept(v points.Value) (err error) {
 	if w.point.Type == points.Bool { // which may be given as 1 or 0
 		v = points.BoolValue(v.Bool())
 	}
 	w.value, _, err = w.point.Accept(v)
-	if err == nil && w.value.IsNone() {
+	switch {
+	case err != nil:
+		return err
+	case w.value.IsNone():
 		return fmt.Errorf("%v is how the device says that it has no value", v)
+	case w.value.Kind() == points.KindNumber && w.value.Rat().Cmp(v.Rat()) != 0:
+		return fmt.Errorf("the point cannot hold %v exactly; the nearest that it can is %v", v, w.value)
 	}
-	return err
+	return nil
 }
 
-// inTurn calls f when no call of the source is in progress, and starts no poll meanwhile.
-func (w *sourceWrite) inTurn(ctx context.Context, f func()) error {
+// inTurn runs f as the link's next call of a source, unless the point may have moved or the
+// link is down.
+func (w *sourceWrite) inTurn(ctx context.Context, f func(context.Context)) error {
+	s := w.scheduler
 	select {
-	case w.turn <- struct{}{}:
-		defer func() { <-w.turn }()
+	case s.writeTurn <- struct{}{}:
+		defer func() { <-s.writeTurn }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	s := w.scheduler
 	return s.shareWrite(ctx, new(spacing.Spacing), func() error {
-		defer s.locked(func() {
-			w.wanted = false
-			s.serve(time.Now())
-		})
-		err := s.await(ctx, func() bool {
-			w.wanted = true
-			if w.talks || time.Since(w.calledAt) >= w.grace {
-				w.cancel()
+		var call context.Context
+		var err error
+		// This wait ends with ctx too, but only after it has let the polls go on.
+		_ = s.await(context.Background(), func() bool {
+			now, other := time.Now(), s.call.device
+			err = cmp.Or(ctx.Err(), w.checkMap(w.m), s.linkError())
+			s.writeWaits = err == nil && other != nil
+			switch {
+			case err != nil:
+				s.serve(now)
+			case other == nil:
+				call = w.beginCall(ctx, now)
+			case other.talks || now.Sub(s.call.startedAt) >= other.grace:
+				other.cancel()
 			}
-			return w.endCall == nil || w.stage == deviceRemoved
+			return !s.writeWaits
 		})
 		if err == nil {
-			f()
+			defer w.endCall()
+			f(call)
 		}
 		return err
 	})
 }
 
-// call starts f as goCall does, unless the point may have moved or the link is down. The
-// channel is closed when the call has ended.
-func (w *sourceWrite) call(ctx context.Context, f func(context.Context)) (<-chan struct{}, error) {
-	w.scheduler.mu.Lock()
-	defer w.scheduler.mu.Unlock()
-	if err := cmp.Or(ctx.Err(), w.checkMap(w.m), w.scheduler.linkError()); err != nil {
-		return nil, err
-	}
-	w.goCall(ctx, f)
-	return w.callEnded, nil
-}
-
-func (w *sourceWrite) sendAndVerify(ctx context.Context, writer Writer) {
-	ended, err := w.call(ctx, func(ctx context.Context) { w.reply = writer.Write(ctx, w.index, w.value) })
-	if err != nil {
-		w.err = err
-		return
-	}
-	<-ended
+func (w *sourceWrite) sendAndVerify(ctx context.Context) {
+	w.reply = w.writer.Write(ctx, w.index, w.value)
 	w.err = w.reply
 	if errors.Is(w.reply, core.ErrInvalid) {
 		return
 	}
-	w.result.Outcome, w.sentAt = WriteUnknown, time.Now()
 	w.scheduler.locked(func() {
+		w.result.Outcome, w.sentAt = WriteUnknown, time.Now()
 		w.writes++
 		w.written[w.index] = w.writes
+		delete(w.counters, w.point.Name) // it was set on purpose
 	})
 	if w.point.Access.Readable() {
 		w.verify(ctx)
 	}
 }
 
-// verify reads the point back, and sets the result. It does not wait for a Read that hangs.
+// verify reads the point back, and sets the result from the reading that it then has.
 func (w *sourceWrite) verify(ctx context.Context) {
-	s := w.scheduler
-	ctx, stop := context.WithTimeoutCause(ctx, max(settling, w.grace), errNotGiven)
-	defer stop()
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(nil)
-	var to *Sink
-	s.locked(func() { to, w.seen, w.shown = w.newSink(0, w), Reading{}, end })
-	_, err := w.call(ctx, func(ctx context.Context) {
-		end(cmp.Or(w.config.Source.Read(ctx, []int{w.index}, to), errNotGiven))
-	})
-	if err != nil {
-		end(err)
-	}
-	<-ctx.Done()
+	w.scheduler.mu.Lock()
+	defer w.scheduler.mu.Unlock()
+	ctx, w.shown = context.WithTimeoutCause(ctx, max(settling, w.grace), errNotGiven)
+	defer w.shown()
+	to, err := w.read(ctx, []int{w.index}, 0, w)
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	to.write = nil
-	if w.seen.Quality == Good || w.seen.Quality == Invalid {
-		w.compare(w.seen.Value, w.seen.Label, w.value)
+	now, p := time.Now(), &w.points[w.index]
+	if !to.given[w.index] && (err != nil || !p.time.After(w.sentAt)) {
+		w.fail(w.index, Unreachable, cmp.Or(w.checkMap(w.m), context.Cause(ctx), err, errNotGiven), now)
+	}
+	if p.quality == Good || p.quality == Invalid {
+		w.compare(p.value, p.label, w.value)
 	} else {
-		w.unread(cmp.Or(w.seen.Err, w.checkMap(w.m), context.Cause(ctx)))
+		w.unread(p.err)
 	}
-	if w.stage != deviceRemoved && w.m == w.config.Map && w.points[w.index].job != notPolled {
-		now := time.Now()
-		if !to.given[w.index] {
-			delete(w.counters, w.point.Name)
-			w.fail(w.index, Unreachable, errWritten, now)
-		}
-		w.readSoon(w.index, now)
-		w.announce()
-	}
+	w.readSoon(w.index, now)
+	w.announce()
 }
 
-// saw takes a reading of the point, before it is stored.
-func (w *sourceWrite) saw(r Reading) {
-	delete(w.counters, w.point.Name) // it was set on purpose
-	w.seen = r
-	if r.Value == w.value {
-		w.shown(nil)
+// saw takes a value that was read back, before it is stored.
+func (w *sourceWrite) saw(v points.Value) {
+	delete(w.counters, w.point.Name) // a total may have shown its old level first
+	if v == w.value {
+		w.shown()
 	}
 }

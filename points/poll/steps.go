@@ -143,8 +143,7 @@ func (j *modbusJob) failed(err error, now time.Time) {
 	}
 	if d := j.unit; j.step.then == nil {
 		for _, i := range j.step.Points {
-			d.fail(i, Unreachable, err, now)
-			d.readSoon(i, now)
+			d.miss(i, err, now)
 		}
 		d.announceChanges()
 	}

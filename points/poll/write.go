@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/internal/spacing"
@@ -46,45 +47,69 @@ type Result struct {
 // settling is how long a device may take to show a value that was written.
 const settling = 3 * time.Second
 
-// verdict is what is known so far of a write's outcome.
-type verdict struct {
+// pointWrite is what any write has: its point, and what is known so far of its outcome.
+type pointWrite struct {
+	index  int
 	point  *points.Point
 	reply  error // nil if the device surely accepted the write
 	result Result
 	err    error
 }
 
+// choose finds the point, and makes the checks that need nothing from the device.
+func (w *pointWrite) choose(link *linux.Device, m *points.Map, name string, v points.Value) (err error) {
+	w.index, err = m.Index(name)
+	if err != nil {
+		return invalid(err)
+	}
+	w.point = m.Point(w.index)
+	if err := w.point.CheckWrite(v); err != nil {
+		return invalid(err)
+	}
+	if link != nil && onOwner(link) {
+		return core.ErrOwnerContext
+	}
+	return nil
+}
+
+// onOwner reports whether the caller is a callback of the link's loop, and so must not wait.
+func onOwner(link *linux.Device) bool {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return errors.Is(link.WaitReady(ctx), core.ErrOwnerContext)
+}
+
 // unread is for a point that could not be read back.
-func (v *verdict) unread(err error) {
-	v.result = Result{Outcome: WriteUnknown}
-	v.err = cmp.Or(v.reply, fmt.Errorf("the device accepted the write, but reading it back failed: %w", err))
+func (w *pointWrite) unread(err error) {
+	w.result = Result{Outcome: WriteUnknown}
+	w.err = cmp.Or(w.reply, fmt.Errorf("the device accepted the write, but reading it back failed: %w", err))
 }
 
 // compare is for one that could. Even a write whose reply was lost or doubtful is verified
 // if the point holds the value.
-func (v *verdict) compare(value points.Value, label string, written points.Value) {
-	v.result = Result{Outcome: WriteDiffers, Value: value, Label: label}
+func (w *pointWrite) compare(value points.Value, label string, written points.Value) {
+	w.result = Result{Outcome: WriteDiffers, Value: value, Label: label}
 	switch {
 	case value == written:
-		v.result.Outcome, v.err = WriteVerified, nil
-	case v.reply != nil:
-		v.result.Outcome, v.err = WriteUnknown, v.reply
+		w.result.Outcome, w.err = WriteVerified, nil
+	case w.reply != nil:
+		w.result.Outcome, w.err = WriteUnknown, w.reply
 	case value.IsNone():
-		v.err = errors.New("the device accepted the write, but the point reads back as invalid")
+		w.err = errors.New("the device accepted the write, but the point reads back as invalid")
 	default:
-		v.err = fmt.Errorf("the device accepted the write, but the point reads back as %q", value)
+		w.err = fmt.Errorf("the device accepted the write, but the point reads back as %q", value)
 	}
 }
 
 // lags reports whether the point may yet show the value.
-func (v *verdict) lags() bool {
-	open := v.result.Outcome == WriteDiffers || v.result.Outcome == WriteUnknown
-	return open && v.point.Access.Readable() && !errors.Is(v.err, ErrMoved)
+func (w *pointWrite) lags() bool {
+	open := w.result.Outcome == WriteDiffers || w.result.Outcome == WriteUnknown
+	return open && w.point.Access.Readable() && !errors.Is(w.err, ErrMoved)
 }
 
 // settle calls verify, less and less often, while the point lags and it is not yet too late.
-func (v *verdict) settle(ctx context.Context, settled time.Time, verify func() error) {
-	for wait := settling / 30; v.lags() && time.Now().Before(settled); wait += wait / 2 {
+func (w *pointWrite) settle(ctx context.Context, settled time.Time, verify func() error) {
+	for wait := settling / 30; w.lags() && time.Now().Before(settled); wait += wait / 2 {
 		if spacing.Sleep(ctx, min(wait, time.Until(settled))) != nil || verify() != nil {
 			return // the last read stands
 		}

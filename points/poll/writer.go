@@ -12,7 +12,6 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/mbwire"
-	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/internal/spacing"
 	"github.com/devsdk/devsdk/proto/modbus"
@@ -21,12 +20,11 @@ import (
 // writer is one write to a Modbus unit.
 type writer struct {
 	unitReader
-	verdict
+	pointWrite
 
 	// visit runs each burst of requests when it is the write's turn.
 	visit func(context.Context, func(*spacing.Spacing) error) error
 
-	index   int
 	encoded points.Write
 	sent    bool // the device may have seen it
 
@@ -36,8 +34,13 @@ type writer struct {
 }
 
 func (w *writer) run(ctx context.Context, name string, v points.Value) (Result, error) {
-	if err := w.choose(name, v); err != nil {
+	switch err := w.choose(w.link, w.config.Map, name, v); {
+	case err != nil:
 		return Result{}, err
+	case w.point.Partial() && !w.point.Access.Readable():
+		return Result{}, invalid(errors.New("it is write-only, so the other bits of its register cannot be kept"))
+	case w.inGroup() && !w.point.Access.Readable():
+		return Result{}, invalid(errors.New("it is write-only, so the rest of its group cannot be kept"))
 	}
 	c := &claim{unit: unitOnLink{w.link, w.config.Unit}, registers: w.registers()}
 	c.merges = w.point.Partial() || w.inGroup()
@@ -64,33 +67,6 @@ func (w *writer) sendAndVerify(ctx context.Context, v points.Value) {
 	if w.sent {
 		w.verify(ctx)
 	}
-}
-
-// choose finds the point, and makes the checks that need nothing from the device.
-func (w *writer) choose(name string, v points.Value) (err error) {
-	w.index, err = w.config.Map.Index(name)
-	if err != nil {
-		return invalid(err)
-	}
-	w.point = w.config.Map.Point(w.index)
-	switch err := w.point.CheckWrite(v); {
-	case err != nil:
-		return invalid(err)
-	case onOwner(w.link):
-		return core.ErrOwnerContext
-	case w.point.Partial() && !w.point.Access.Readable():
-		return invalid(errors.New("it is write-only, so the other bits of its register cannot be kept"))
-	case w.inGroup() && !w.point.Access.Readable():
-		return invalid(errors.New("it is write-only, so the rest of its group cannot be kept"))
-	}
-	return nil
-}
-
-// onOwner reports whether the caller is a callback of the link's loop, and so must not wait.
-func onOwner(link *linux.Device) bool {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	return errors.Is(link.WaitReady(ctx), core.ErrOwnerContext)
 }
 
 // registers returns what the request covers.
