@@ -54,7 +54,8 @@ func (a *alarms) set(one *alarm, at time.Time) {
 	}
 	if entry, since := &a.pending[one.place-1], at.Sub(a.epoch); entry.at != since {
 		entry.at = since
-		if heap.Fix(&a.pending, one.place-1); one.place == 1 {
+		heap.Fix(&a.pending, one.place-1)
+		if one.place == 1 {
 			a.timer.Reset(time.Until(at))
 		}
 	}

@@ -3,6 +3,7 @@
 package poll
 
 import (
+	"container/ring"
 	"context"
 	"fmt"
 	"slices"
@@ -36,7 +37,7 @@ type Device struct {
 	presence   presence
 	sourceErr  error // as in [Status]
 
-	queued queueLinks
+	queued ring.Ring // its place in the update queue, whose lock guards it
 }
 
 // reader is a way to read and write a device: a [modbusDevice] or a [sourceDevice]. The
@@ -68,7 +69,8 @@ const (
 )
 
 func newDevice(p *Poller, link *linux.Device, c Config, now time.Time) (*Device, error) {
-	d := &Device{poller: p, config: c, grace: time.Second}
+	d := &Device{poller: p, config: c, grace: time.Second, counters: map[string]*counter{}}
+	d.queued.Value = d
 	if link != nil { // one lost reply can cost a timeout, a hold, and the wait for a fence
 		d.grace = max(d.grace, 4*link.ReplyTimeout())
 	}

@@ -53,9 +53,6 @@ func (p *plans) record(f *finding, took time.Duration, now time.Time) {
 	if f.kind == foundRefused {
 		list = &p.refused
 	}
-	if p.isRefused == nil {
-		p.isRefused = map[int]bool{}
-	}
 	for _, i := range f.points {
 		p.isRefused[i] = true
 	}

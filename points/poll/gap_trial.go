@@ -31,13 +31,10 @@ func (j *modbusJob) tryGaps() {
 	d := j.unit
 	g := &d.plans.gaps
 	// The trials that follow a cycle must not make its readings overdue.
-	if j.faulted || j.busy-j.lastBusy > max(d.grace/2, j.lastBusy) {
+	if len(g.wanted) == 0 || j.faulted || j.busy-j.lastBusy > max(d.grace/2, j.lastBusy) {
 		return
 	}
-	c := g.next()
-	if c == nil {
-		return
-	}
+	c := g.wanted[len(g.wanted)-1]
 	t := &gapTrial{job: j, crossing: c, end: c.behind[0].End()}
 	for _, r := range c.gaps {
 		t.seen.unlisted += r.Count

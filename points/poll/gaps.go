@@ -53,7 +53,6 @@ type crossing struct {
 	before points.Range
 	behind []points.Range // the rest of that read, in order
 	gaps   []points.Range // those between them that are not proved
-	done   bool
 }
 
 // closed adds to some limits the gaps that no read may cross, unless all goes well with
@@ -98,7 +97,7 @@ func (g *gaps) newCrossing(m *points.Map, between points.Range) *crossing {
 		return nil
 	}
 	for _, r := range unproved {
-		g.set(r, gap{gapWanted, g.known[r].lively})
+		g.known[r] = gap{gapWanted, g.known[r].lively}
 	}
 	return &crossing{gaps: unproved}
 }
@@ -107,28 +106,9 @@ func (g *gaps) unproved(m *points.Map, within points.Range) []points.Range {
 	return slices.DeleteFunc(m.Unlisted(within), func(r points.Range) bool { return g.known[r].state == gapProved })
 }
 
-func (g *gaps) set(r points.Range, to gap) {
-	if g.known == nil {
-		g.known = map[points.Range]gap{}
-	}
-	g.known[r] = to
-}
-
-// next returns the crossing to try next, or nil.
-func (g *gaps) next() *crossing {
-	for n := len(g.wanted); n > 0; n-- {
-		if c := g.wanted[n-1]; !c.done {
-			return c
-		}
-		g.wanted = g.wanted[:n-1]
-	}
-	g.wanted = nil
-	return nil
-}
-
 // decide records the end of a trial.
 func (g *gaps) decide(c *crossing, proved, lively bool, took time.Duration, now time.Time) {
-	c.done = true
+	g.wanted = slices.DeleteFunc(g.wanted, func(other *crossing) bool { return other == c })
 	state := gapProved
 	if proved {
 		g.proving += took
@@ -138,7 +118,7 @@ func (g *gaps) decide(c *crossing, proved, lively bool, took time.Duration, now 
 		g.retryAt = now.Add(max(g.pause, gapsPace.first, retestShare*g.wasted))
 	}
 	for _, r := range c.gaps {
-		g.set(r, gap{state, lively})
+		g.known[r] = gap{state, lively}
 	}
 }
 

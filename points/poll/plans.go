@@ -60,7 +60,8 @@ type plannedRead struct {
 func (r *plannedRead) suspect() bool { return r == nil || r.trust == 0 }
 
 func newPlans(c *Config, cost costModel) plans {
-	p := plans{m: c.Map, stated: points.Limits{MaxGap: points.AnyGap}, cost: cost}
+	p := plans{m: c.Map, stated: points.Limits{MaxGap: points.AnyGap}, cost: cost, isRefused: map[int]bool{}}
+	p.gaps.known = map[points.Range]gap{}
 	p.refused.pace, p.limits.pace = refusedPace, limitsPace
 	if c.Limits != nil {
 		p.stated = cloneLimits(*c.Limits)

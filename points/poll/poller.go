@@ -124,7 +124,7 @@ func (p *Poller) run() {
 		case <-p.alarms.timer.C:
 			now := time.Now()
 			for s := p.alarms.pop(now); s != nil; s = p.alarms.pop(now) {
-				s.wake()
+				s.locked(func() { s.serve(time.Now()) })
 			}
 		}
 	}

@@ -124,9 +124,6 @@ func (d *Device) doubt(i int, v points.Value, now time.Time) error {
 	}
 	c := d.counters[point.Name]
 	if c == nil {
-		if d.counters == nil {
-			d.counters = map[string]*counter{}
-		}
 		c = newCounter(point)
 		d.counters[point.Name] = c
 	}

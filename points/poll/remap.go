@@ -3,6 +3,7 @@
 package poll
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -91,14 +92,16 @@ func (d *modbusDevice) tendMap(now time.Time) (next time.Time) {
 // callRemap runs on a goroutine of its own.
 func (d *modbusDevice) callRemap(ctx context.Context, old *points.Map, wasOutdated bool) {
 	start, m := time.Now(), old
-	err := d.visit(ctx, func(pause *spacing.Spacing) error {
-		err := pause.Wait(ctx)
+	var pause spacing.Spacing
+	var err error
+	refusal := d.visit(ctx, &pause, func() {
+		err = pause.Wait(ctx)
 		if err == nil {
 			m, err = d.config.Remap(ctx, old)
 		}
 		pause.Used(time.Now())
-		return err
 	})
+	err = cmp.Or(refusal, err)
 	s, r := d.scheduler, &d.remap
 	s.mu.Lock()
 	defer s.mu.Unlock()

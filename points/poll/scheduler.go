@@ -97,12 +97,6 @@ func (s *scheduler) devicesChanged() {
 	s.alarms.set(&s.alarm, time.Now())
 }
 
-func (s *scheduler) wake() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.serve(time.Now())
-}
-
 // enter gives a job its turn, for a cycle of so many reads.
 func (s *scheduler) enter(j *job, reads int) {
 	switch {

@@ -3,6 +3,7 @@
 package poll
 
 import (
+	"slices"
 	"time"
 
 	"github.com/devsdk/devsdk/points"
@@ -86,8 +87,8 @@ func (j *modbusJob) stillFits() bool {
 
 // push puts reads ahead of the cycle's other work, in their order.
 func (j *modbusJob) push(reads ...points.Read) {
-	for i := len(reads) - 1; i >= 0; i-- {
-		j.extra = append(j.extra, step{Read: reads[i]})
+	for _, r := range slices.Backward(reads) {
+		j.extra = append(j.extra, step{Read: r})
 	}
 }
 
@@ -104,10 +105,7 @@ func (j *modbusJob) reportRefused(now time.Time) {
 }
 
 func (j *modbusJob) beginTrials(now time.Time) {
-	if j.unit.stage != devicePolling {
-		return
-	}
-	if j.number == 0 {
+	if j.unit.stage == devicePolling && j.number == 0 {
 		j.tryGaps()
 		j.retest(&j.unit.plans.refused, now)
 		j.retest(&j.unit.plans.limits, now)

@@ -17,7 +17,7 @@ import (
 type unitReader struct {
 	link   *linux.Device
 	config Config
-	pause  *spacing.Spacing
+	pause  spacing.Spacing
 
 	changed *points.Landmark // one that was found not to stand, or nil
 }

@@ -3,6 +3,7 @@
 package poll
 
 import (
+	"container/ring"
 	"context"
 	"iter"
 	"slices"
@@ -45,59 +46,31 @@ func (p *Poller) Updates(ctx context.Context) iter.Seq2[*Device, []Reading] {
 type updateQueue struct {
 	changed chan struct{}
 
-	mu         sync.Mutex
-	head, tail *Device
-	polled     int // devices that may have more to come
+	mu     sync.Mutex
+	head   ring.Ring // has no device, and stands between the last and the first
+	polled int       // devices that may have more to come
 }
-
-// queueLinks are a device's neighbours in the update queue, and are guarded by its lock.
-type queueLinks struct{ previous, next *Device }
 
 func (q *updateQueue) push(d *Device) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	d.queued.previous = q.tail
-	if q.tail == nil {
-		q.head = d
-	} else {
-		q.tail.queued.next = d
-	}
-	q.tail = d
+	q.head.Prev().Link(&d.queued)
 	q.signal()
 }
 
+// pop returns nil if the queue is empty.
 func (q *updateQueue) pop() (d *Device, polled int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	d = q.head
-	if d != nil {
-		q.unlink(d)
-	}
+	d, _ = q.head.Unlink(1).Value.(*Device)
 	return d, q.polled
 }
 
-// remove takes a device out, so that a queue which nobody reads does not keep it alive.
+// remove takes a device out, if it is in, so that a queue which nobody reads does not keep it alive.
 func (q *updateQueue) remove(d *Device) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.head == d || d.queued.previous != nil {
-		q.unlink(d)
-	}
-}
-
-func (q *updateQueue) unlink(d *Device) {
-	previous, next := d.queued.previous, d.queued.next
-	if previous == nil {
-		q.head = next
-	} else {
-		previous.queued.next = next
-	}
-	if next == nil {
-		q.tail = previous
-	} else {
-		next.queued.previous = previous
-	}
-	d.queued = queueLinks{}
+	d.queued.Prev().Unlink(1)
 }
 
 func (q *updateQueue) countPolled(change int) {

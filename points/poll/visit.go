@@ -22,10 +22,9 @@ type visits struct {
 }
 
 // visit calls f, which talks to the unit. If the unit needs a pause between requests, f has
-// it to itself, and keeps that pause.
-func (d *modbusDevice) visit(ctx context.Context, f func(*spacing.Spacing) error) error {
+// it to itself. It must keep to pause, which is the unit's for that time.
+func (d *modbusDevice) visit(ctx context.Context, pause *spacing.Spacing, f func()) error {
 	s := d.scheduler
-	var pause spacing.Spacing
 	s.locked(func() { d.visits.count++ })
 	defer s.locked(func() {
 		d.visits.count--
@@ -38,7 +37,7 @@ func (d *modbusDevice) visit(ctx context.Context, f func(*spacing.Spacing) error
 		if alone && (d.visits.alone || d.exchange.inFlight != nil) {
 			return false
 		}
-		d.visits.alone, pause = d.visits.alone || alone, d.visits.spacing
+		d.visits.alone, *pause = d.visits.alone || alone, d.visits.spacing
 		return true
 	})
 	if err != nil {
@@ -49,11 +48,12 @@ func (d *modbusDevice) visit(ctx context.Context, f func(*spacing.Spacing) error
 	}
 	defer s.locked(func() {
 		if alone || d.visits.spacing.Pause() == 0 { // or the polls have learnt more meanwhile
-			d.visits.spacing = pause
+			d.visits.spacing = *pause
 		}
 		d.visits.alone = d.visits.alone && !alone
 	})
-	return f(&pause)
+	f()
+	return nil
 }
 
 func (d *modbusDevice) heldBack(now time.Time) (held bool, until time.Time) {
@@ -94,11 +94,6 @@ func (w *writeShare) settle(idle bool, limit time.Duration, now time.Time) {
 		w.debt = max(w.debt-passed, 0)
 	}
 	w.since, w.paying = now, w.debt > writeBurst || w.paying && w.debt > 0
-}
-
-// visitToWrite is visit, within the share of the link that writes have.
-func (d *modbusDevice) visitToWrite(ctx context.Context, f func(*spacing.Spacing) error) error {
-	return d.scheduler.shareWrite(ctx, &d.visits.spacing, func() error { return d.visit(ctx, f) })
 }
 
 // shareWrite calls f, which writes to a unit that needs this pause, once writes may go on.

@@ -134,9 +134,7 @@ func Write(ctx context.Context, link *linux.Device, c Config, name string, v poi
 	if err := c.check(link.Protocol()); err != nil {
 		return Result{}, err
 	}
-	var pause spacing.Spacing
 	w := writer{unitReader: unitReader{link: link, config: c}}
-	w.visit = func(_ context.Context, f func(*spacing.Spacing) error) error { return f(&pause) }
 	return w.run(ctx, name, v)
 }
 
@@ -166,7 +164,7 @@ func (d *Device) checkMap(m *points.Map) error {
 
 func (d *modbusDevice) write(ctx context.Context, c Config, name string, v points.Value) (Result, error) {
 	s := d.scheduler
-	w := writer{unitReader: unitReader{link: s.link, config: c}, visit: d.visitToWrite}
+	w := writer{unitReader: unitReader{link: s.link, config: c}, device: d}
 	result, err := w.run(ctx, name, v)
 	s.locked(func() {
 		if d.stage == deviceRemoved {

@@ -13,7 +13,6 @@ import (
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/points"
-	"github.com/devsdk/devsdk/points/internal/spacing"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -22,8 +21,7 @@ type writer struct {
 	unitReader
 	pointWrite
 
-	// visit runs each burst of requests when it is the write's turn.
-	visit func(context.Context, func(*spacing.Spacing) error) error
+	device *modbusDevice // whose polls it takes turns with, or nil
 
 	encoded points.Write
 	sent    bool // the device may have seen it
@@ -69,19 +67,21 @@ func (w *writer) sendAndVerify(ctx context.Context, v points.Value) {
 	}
 }
 
+// inTurn runs f, a burst of requests, as a visit within the share of the link that writes have.
+func (w *writer) inTurn(ctx context.Context, f func()) error {
+	d := w.device
+	if d == nil {
+		f()
+		return nil
+	}
+	return d.scheduler.shareWrite(ctx, &d.visits.spacing, func() error { return d.visit(ctx, &w.pause, f) })
+}
+
 // registers returns what the request covers.
 func (w *writer) registers() points.Range { return cmp.Or(w.point.Group, w.point.Range()) }
 
 // inGroup reports whether the request covers more than the point's own registers.
 func (w *writer) inGroup() bool { return w.registers() != w.point.Range() }
-
-func (w *writer) inTurn(ctx context.Context, f func()) error {
-	return w.visit(ctx, func(pause *spacing.Spacing) error {
-		w.pause = pause
-		f()
-		return nil
-	})
-}
 
 // current is what a write needs to know of the device.
 type current struct {
