@@ -104,14 +104,23 @@ func (c *Config) check(p proto.Protocol) error {
 		err = errors.New("a source takes no Map, Remap, Limits, Cost or WriteMultiple, which are for Modbus")
 	case c.Source != nil:
 		err = c.mapSource()
-	case framingOf(p) == notModbus:
-		err = fmt.Errorf("the link speaks %T, and not Modbus", p)
-	case framingOf(p) != framingTCP && c.Unit == 0:
-		err = errors.New("unit 0 is a broadcast, which cannot be read")
 	default:
-		err = c.Map.CheckRegisterSize(modbus.NewClient(unopened{protocol: p}, c.Unit))
+		err = c.checkUnit(p)
 	}
 	return invalid(err)
+}
+
+func (c *Config) checkUnit(p proto.Protocol) error {
+	switch proto.Underlying(p).(type) {
+	case modbus.TCP:
+	case modbus.RTU, modbus.ASCII:
+		if c.Unit == 0 {
+			return errors.New("unit 0 is a broadcast, which cannot be read")
+		}
+	default:
+		return fmt.Errorf("the link speaks %T, and not Modbus", p)
+	}
+	return c.Map.CheckRegisterSize(modbus.NewClient(unopened{protocol: p}, c.Unit))
 }
 
 // mapSource sets Map to the source's points, and checks that they can be polled.

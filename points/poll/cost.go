@@ -12,27 +12,6 @@ import (
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
-type framing uint8
-
-const (
-	notModbus framing = iota
-	framingTCP
-	framingRTU
-	framingASCII
-)
-
-func framingOf(p proto.Protocol) framing {
-	switch proto.Underlying(p).(type) {
-	case modbus.TCP:
-		return framingTCP
-	case modbus.RTU:
-		return framingRTU
-	case modbus.ASCII:
-		return framingASCII
-	}
-	return notModbus
-}
-
 // costModel is what a device's reads cost.
 type costModel struct {
 	points.Cost // for plans
@@ -45,17 +24,18 @@ type costModel struct {
 
 func newCostModel(link *linux.Device, stated points.Cost) costModel {
 	const assumedLatency = 5 * time.Millisecond
-	framing, medium := framingOf(link.Protocol()), link.Medium()
+	protocol, medium := proto.Underlying(link.Protocol()), link.Medium()
+	_, isTCP := protocol.(modbus.TCP)
 	wire := points.SerialCost(9600, 10, 0) // the usual line behind a serial server
 	switch {
 	case stated != points.Cost{}:
 		return costModel{Cost: stated}
 	case medium.Baud > 0:
 		wire = points.SerialCost(medium.Baud, int(math.Round(medium.CharTime.Seconds()*float64(medium.Baud))), 0)
-	case framing == framingTCP:
+	case isTCP:
 		return costModel{Cost: points.NetworkCost(time.Millisecond)}
 	}
-	if framing == framingASCII { // two characters for each byte
+	if _, isASCII := protocol.(modbus.ASCII); isASCII { // two characters for each byte
 		wire = points.Cost{Request: wire.Request * 3 / 2, Register: 2 * wire.Register, Bit: 2 * wire.Bit}
 	}
 	c := costModel{Cost: wire, wire: wire, latency: -1}

@@ -40,7 +40,7 @@ func (d *modbusDevice) begin(due jobSet, now time.Time) {
 		d.cycles[n] = modbusJob{job: &d.jobs[n], unit: d, planned: plan[n]}
 		d.jobs[n].start(len(plan[n]), now)
 	}
-	// A job with nothing to read ends at once, which the others must be active to see.
+	// A job with nothing to read ends at once. Start all first, or the device could finish early.
 	for n := range due.all {
 		d.cycles[n].advance(now)
 	}

@@ -87,7 +87,7 @@ func (s *scheduler) remove(d *Device) int {
 	return len(s.devices)
 }
 
-// devicesChanged leaves the rest to the poller's goroutine.
+// devicesChanged finds the shortest period again, and has the poller's goroutine serve the link.
 func (s *scheduler) devicesChanged() {
 	for i, d := range s.devices {
 		if period := d.jobs[0].period; i == 0 || period < s.shortest {

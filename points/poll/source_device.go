@@ -163,7 +163,7 @@ func (d *sourceDevice) endCycles(jobs jobSet, now time.Time) {
 	}
 	for n := range jobs.all {
 		j := &d.jobs[n]
-		j.reached = true // readyAt has the pause for one that has not
+		j.reached = true // a source's pause after a failure is in readyAt
 		j.abort(now)
 		// A cycle may have been long because a Read hung. That must not keep values good,
 		// so they age only by the wait that the link's other devices can explain.
@@ -187,7 +187,7 @@ func (d *sourceDevice) nextCycle(to *Sink, now time.Time) {
 
 // askPoints changes to the source's new points, unless they change again meanwhile.
 func (d *sourceDevice) askPoints() {
-	c := d.config // whose map only this changes
+	c := d.config // which needs no lock, since only this call changes its map
 	err := c.mapSource()
 	d.scheduler.mu.Lock()
 	defer d.scheduler.mu.Unlock()

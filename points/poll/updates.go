@@ -24,7 +24,8 @@ func (p *Poller) Updates(ctx context.Context) iter.Seq2[*Device, []Reading] {
 		for ctx.Err() == nil {
 			d, polled := p.updates.pop()
 			if d != nil {
-				if readings = d.takeUpdates(readings[:0]); len(readings) > 0 && !yield(d, readings) {
+				readings = d.takeUpdates(readings[:0])
+				if len(readings) > 0 && !yield(d, readings) {
 					return
 				}
 				continue

@@ -47,7 +47,7 @@ func (d *modbusDevice) visit(ctx context.Context, pause *spacing.Spacing, f func
 		return errRemoved
 	}
 	defer s.locked(func() {
-		if alone || d.visits.spacing.Pause() == 0 { // or the polls have learnt more meanwhile
+		if alone || d.visits.spacing.Pause() == 0 { // otherwise the polls have learnt a newer pause meanwhile
 			d.visits.spacing = *pause
 		}
 		d.visits.alone = d.visits.alone && !alone

@@ -111,7 +111,7 @@ func (w *pointWrite) lags() bool {
 func (w *pointWrite) settle(ctx context.Context, settled time.Time, verify func() error) {
 	for wait := settling / 30; w.lags() && time.Now().Before(settled); wait += wait / 2 {
 		if spacing.Sleep(ctx, min(wait, time.Until(settled))) != nil || verify() != nil {
-			return // the last read stands
+			return // with the outcome of the last read-back
 		}
 	}
 }

@@ -132,7 +132,8 @@ func (w *writer) readCurrent(ctx context.Context, doer core.Doer) (c current, er
 	if err == nil && w.inGroup() {
 		c.group, err = w.read(ctx, doer, w.registers())
 	}
-	if err = w.confirm(ctx, doer, w.point, err); err != nil {
+	err = w.confirm(ctx, doer, w.point, err)
+	if err != nil {
 		return c, fmt.Errorf("the read before the write: %w", err)
 	}
 	return c, nil
@@ -145,7 +146,7 @@ func (w *writer) write(ctx context.Context, doer core.Doer, v points.Value, now 
 		return invalid(err)
 	}
 	request, err := w.request(now)
-	if err = cmp.Or(err, w.pause.WaitToWrite(ctx)); err != nil {
+	if err := cmp.Or(err, w.pause.WaitToWrite(ctx)); err != nil {
 		return err
 	}
 	reply, err := doer.Do(ctx, core.Command{Payload: request, Unit: w.config.Unit, Urgent: true}, nil)
