@@ -3,6 +3,7 @@
 package poll
 
 import (
+	"math/bits"
 	"slices"
 	"time"
 
@@ -59,7 +60,8 @@ type plannedRead struct {
 func (r *plannedRead) suspect() bool { return r == nil || r.trust == 0 }
 
 func newPlans(c *Config, cost costModel) plans {
-	p := plans{m: c.Map, stated: points.Limits{MaxGap: points.AnyGap}, cost: cost}
+	p := plans{m: c.Map, stated: points.Limits{MaxGap: points.AnyGap}, cost: cost, isRefused: map[int]bool{}}
+	p.gaps.known = map[points.Range]gap{}
 	p.refused.pace, p.limits.pace = refusedPace, limitsPace
 	if c.Limits != nil {
 		p.stated = cloneLimits(*c.Limits)
@@ -93,7 +95,7 @@ func (p *plans) forJobs(jobs jobSet, states []pointState, now time.Time) [][]pla
 	for _, r := range p.newPlanner(true).Plan(p.unrefused(due)) {
 		p.gaps.want(p.m, r)
 	}
-	reads := make([][]plannedRead, jobs.end())
+	reads := make([][]plannedRead, bits.Len64(uint64(jobs)))
 	for _, r := range p.forPoints(due) {
 		quickest := int8(maxPeriods)
 		for _, i := range r.Points {

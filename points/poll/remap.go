@@ -3,6 +3,7 @@
 package poll
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -26,6 +27,10 @@ const (
 	// hastyRemapShare one device's others to a tenth.
 	remapShare, hastyRemapShare = 50, 10
 )
+
+// maxGone bounds what a device keeps of the points of its earlier maps: their last updates, if
+// nobody takes those, and the totals of counters. A source may make up names for ever.
+const maxGone = 1024
 
 var errGone = fmt.Errorf("%w: it no longer has this point", ErrMoved)
 
@@ -77,7 +82,7 @@ func (d *modbusDevice) tendMap(now time.Time) (next time.Time) {
 	ctx, cancel := context.WithCancel(context.Background())
 	old, wasOutdated := d.config.Map, r.outdated != nil
 	s.remapping, r.cancel, r.hastened = true, cancel, false
-	d.poller.calls.Go(func() {
+	d.poller.running.Go(func() {
 		defer cancel()
 		d.callRemap(ctx, old, wasOutdated)
 	})
@@ -87,14 +92,16 @@ func (d *modbusDevice) tendMap(now time.Time) (next time.Time) {
 // callRemap runs on a goroutine of its own.
 func (d *modbusDevice) callRemap(ctx context.Context, old *points.Map, wasOutdated bool) {
 	start, m := time.Now(), old
-	err := d.visit(ctx, func(pause *spacing.Spacing) error {
-		err := pause.Wait(ctx)
+	var pause spacing.Spacing
+	var err error
+	refusal := d.visit(ctx, &pause, func() {
+		err = pause.Wait(ctx)
 		if err == nil {
 			m, err = d.config.Remap(ctx, old)
 		}
 		pause.Used(time.Now())
-		return err
 	})
+	err = cmp.Or(refusal, err)
 	s, r := d.scheduler, &d.remap
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -140,6 +147,12 @@ func (d *Device) change(m *points.Map, now time.Time) {
 		}
 		return back
 	})
+	d.remap.gone = slices.Delete(d.remap.gone, 0, max(len(d.remap.gone)-maxGone, 0))
+	for name := range d.counters {
+		if _, stays := byName[name]; !stays && len(d.counters) > len(byName)+maxGone {
+			delete(d.counters, name)
+		}
+	}
 	for o, was := range states {
 		i, stays := byName[old.Point(o).Name]
 		switch {

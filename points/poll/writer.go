@@ -12,21 +12,17 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/mbwire"
-	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
-	"github.com/devsdk/devsdk/points/internal/spacing"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 // writer is one write to a Modbus unit.
 type writer struct {
 	unitReader
-	verdict
+	pointWrite
 
-	// visit runs each burst of requests when it is the write's turn.
-	visit func(context.Context, func(*spacing.Spacing) error) error
+	device *modbusDevice // whose polls it takes turns with, or nil
 
-	index   int
 	encoded points.Write
 	sent    bool // the device may have seen it
 
@@ -36,8 +32,13 @@ type writer struct {
 }
 
 func (w *writer) run(ctx context.Context, name string, v points.Value) (Result, error) {
-	if err := w.choose(name, v); err != nil {
+	switch err := w.choose(w.link, w.config.Map, name, v); {
+	case err != nil:
 		return Result{}, err
+	case w.point.Partial() && !w.point.Access.Readable():
+		return Result{}, invalid(errors.New("it is write-only, so the other bits of its register cannot be kept"))
+	case w.inGroup() && !w.point.Access.Readable():
+		return Result{}, invalid(errors.New("it is write-only, so the rest of its group cannot be kept"))
 	}
 	c := &claim{unit: unitOnLink{w.link, w.config.Unit}, registers: w.registers()}
 	c.merges = w.point.Partial() || w.inGroup()
@@ -66,31 +67,14 @@ func (w *writer) sendAndVerify(ctx context.Context, v points.Value) {
 	}
 }
 
-// choose finds the point, and makes the checks that need nothing from the device.
-func (w *writer) choose(name string, v points.Value) (err error) {
-	w.index, err = w.config.Map.Index(name)
-	if err != nil {
-		return invalid(err)
+// inTurn runs f, a burst of requests, as a visit within the share of the link that writes have.
+func (w *writer) inTurn(ctx context.Context, f func()) error {
+	d := w.device
+	if d == nil {
+		f()
+		return nil
 	}
-	w.point = w.config.Map.Point(w.index)
-	switch err := w.point.CheckWrite(v); {
-	case err != nil:
-		return invalid(err)
-	case onOwner(w.link):
-		return core.ErrOwnerContext
-	case w.point.Partial() && !w.point.Access.Readable():
-		return invalid(errors.New("it is write-only, so the other bits of its register cannot be kept"))
-	case w.inGroup() && !w.point.Access.Readable():
-		return invalid(errors.New("it is write-only, so the rest of its group cannot be kept"))
-	}
-	return nil
-}
-
-// onOwner reports whether the caller is a callback of the link's loop, and so must not wait.
-func onOwner(link *linux.Device) bool {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	return errors.Is(link.WaitReady(ctx), core.ErrOwnerContext)
+	return d.scheduler.shareWrite(ctx, &d.visits.spacing, func() error { return d.visit(ctx, &w.pause, f) })
 }
 
 // registers returns what the request covers.
@@ -98,14 +82,6 @@ func (w *writer) registers() points.Range { return cmp.Or(w.point.Group, w.point
 
 // inGroup reports whether the request covers more than the point's own registers.
 func (w *writer) inGroup() bool { return w.registers() != w.point.Range() }
-
-func (w *writer) inTurn(ctx context.Context, f func()) error {
-	return w.visit(ctx, func(pause *spacing.Spacing) error {
-		w.pause = pause
-		f()
-		return nil
-	})
-}
 
 // current is what a write needs to know of the device.
 type current struct {
@@ -156,7 +132,8 @@ func (w *writer) readCurrent(ctx context.Context, doer core.Doer) (c current, er
 	if err == nil && w.inGroup() {
 		c.group, err = w.read(ctx, doer, w.registers())
 	}
-	if err = w.confirm(ctx, doer, w.point, err); err != nil {
+	err = w.confirm(ctx, doer, w.point, err)
+	if err != nil {
 		return c, fmt.Errorf("the read before the write: %w", err)
 	}
 	return c, nil
@@ -169,7 +146,7 @@ func (w *writer) write(ctx context.Context, doer core.Doer, v points.Value, now 
 		return invalid(err)
 	}
 	request, err := w.request(now)
-	if err = cmp.Or(err, w.pause.WaitToWrite(ctx)); err != nil {
+	if err := cmp.Or(err, w.pause.WaitToWrite(ctx)); err != nil {
 		return err
 	}
 	reply, err := doer.Do(ctx, core.Command{Payload: request, Unit: w.config.Unit, Urgent: true}, nil)
