@@ -60,7 +60,7 @@ func (s *Site) startDevice(c DeviceConfig, link *Link) (*Device, error) {
 // so the caller tells the outputs of it afterwards.
 func (s *Site) poll(d *Device, c poll.Config) (err error) {
 	c.Name = d.Name
-	if only := d.config.Only; len(only) > 0 && (c.Map != nil || c.Source != nil) { // or else Add says what is missing
+	if only := d.config.Only; len(only) > 0 {
 		if c.Only, err = pattern.Choose(only, readable(c)); err != nil {
 			return err
 		}
@@ -75,13 +75,14 @@ func (s *Site) poll(d *Device, c poll.Config) (err error) {
 }
 
 // readable returns the names of the points that c could poll.
-func readable(c poll.Config) []string {
-	if c.Source == nil {
+func readable(c poll.Config) (names []string) {
+	switch {
+	case c.Map != nil:
 		return pattern.Readable(c.Map)
-	}
-	var names []string
-	for _, p := range c.Source.Points() {
-		names = append(names, p.Name)
+	case c.Source != nil:
+		for _, p := range c.Source.Points() {
+			names = append(names, p.Name)
+		}
 	}
 	return names
 }

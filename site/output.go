@@ -78,8 +78,8 @@ func (v *View) Listener() net.Listener { return v.listener }
 // Report replaces the output's entry in [State.Conditions].
 func (v *View) Report(c Condition) { v.condition.Store(&c) }
 
-// Changes yields the devices that have news, in no order, until ctx ends: a value or a quality
-// has changed, or their points have. First, and after each [Site.Apply], it yields all that
+// Changes yields the devices that have news, in no order, until ctx ends: a value, a quality
+// or [Device.Err] has changed. First, and after each [Site.Apply], it yields all that
 // the site has, even if that is none. It is for one consumer.
 //
 // A consumer that falls behind delays no poll and no other output. It gets each device

@@ -477,3 +477,31 @@ func TestASourceThatIsSlowToListItsPointsHoldsUpNoOtherDevice(t *testing.T) {
 	require.NoError(t, r.peers[1].Holding(1).Set(7, 8))
 	r.awaitHeard(other, "[8]")
 }
+
+// finding is a source that has no points until its first read.
+type finding struct {
+	counting
+	found bool
+}
+
+func (f *finding) Points() []points.Point {
+	if !f.found {
+		return nil
+	}
+	return f.counting.Points()
+}
+
+func (f *finding) Read(ctx context.Context, due []int, to *poll.Sink) error {
+	if f.found {
+		return f.counting.Read(ctx, due, to)
+	}
+	f.found = true
+	to.PointsChanged()
+	return nil
+}
+
+func TestOnlyChoosesAmongPointsThatASourceFindsLater(t *testing.T) {
+	r := newRig(t)
+	r.config.Devices = []DeviceConfig{{Name: "own", Only: []string{"r*"}, Poll: poll.Config{Source: &finding{}, Every: time.Hour}}}
+	r.awaitHeard(r.apply().Devices[0], "[1]")
+}

@@ -23,8 +23,9 @@ func Readable(maps ...*points.Map) (names []string) {
 	return names
 }
 
-// Choose returns a test for some patterns, each of which must match one of the names. A
-// comma separates patterns, unless the whole matches. With no patterns the test is nil.
+// Choose returns a test for some patterns, each of which must match one of the names, if
+// any are known. A comma separates patterns, unless the whole matches. With no patterns the
+// test is nil.
 func Choose(only, names []string) (func(*points.Point) bool, error) {
 	var patterns []string
 	for _, list := range only {
@@ -33,7 +34,7 @@ func Choose(only, names []string) (func(*points.Point) bool, error) {
 			parts = []string{list}
 		}
 		for _, pattern := range parts {
-			if !slices.ContainsFunc(names, matching(pattern).MatchString) {
+			if len(names) > 0 && !slices.ContainsFunc(names, matching(pattern).MatchString) {
 				return nil, setting.About("Only", fmt.Errorf("no readable point matches %q", pattern))
 			}
 		}
