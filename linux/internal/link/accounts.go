@@ -1,6 +1,7 @@
 package link
 
 import (
+	"encoding/json"
 	"math"
 
 	"github.com/devsdk/devsdk/core"
@@ -20,7 +21,7 @@ type accounts struct {
 	shared bool
 	all    []account // by unit
 
-	notes map[uint8]accountNote // from an earlier process, of units not yet addressed
+	notes map[uint8]json.RawMessage // from an earlier process, of units not yet addressed
 }
 
 // account adds to a unit's replies what the link knows of its latest request.
@@ -77,7 +78,7 @@ func (s *accounts) anyAwaited() bool {
 	return false
 }
 
-// inputLost is for when part of a reply may have been lost.
+// inputLost tells every account that part of a reply may have been lost.
 func (s *accounts) inputLost(now core.Time) {
 	for i := range s.all {
 		s.all[i].inputLost(now)

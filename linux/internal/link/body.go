@@ -32,16 +32,16 @@ func (b *bodyExchange) prompt(u unitIndex) {
 	}
 }
 
-// closed is for a reply that may be an earlier command's. If it follows a prompt that
-// has not been answered, that was the same command's, and the device no longer waits.
+// closed records a reply that may be an earlier command's. An unanswered prompt before
+// it belonged to that same command, so the device no longer waits for a body.
 func (b *bodyExchange) closed(u unitIndex) {
 	if b.state == bodyDue && b.unit == u && b.prompted {
 		b.begin(u)
 	}
 }
 
-// timedOut is for a command that has a body. Its prompt may have been lost, and
-// the device be waiting.
+// timedOut records the reply timeout of a command with a body. The prompt may have
+// been lost while the device still waits, so an abort is due.
 func (b *bodyExchange) timedOut() {
 	if b.state == bodyAwaitingPrompt {
 		b.state = bodyDue
@@ -58,7 +58,7 @@ func (b *bodyExchange) written() {
 	}
 }
 
-// interrupted is for a connection that has closed. A device that got part of a
+// interrupted records that the connection has closed. A device that got part of a
 // body still waits for its end.
 func (b *bodyExchange) interrupted() {
 	if b.state == bodyWriting {
@@ -66,18 +66,17 @@ func (b *bodyExchange) interrupted() {
 	}
 }
 
-// lost is for a body or an abort that was written and will never arrive.
+// lost records that a body or an abort was written and will never arrive.
 func (b *bodyExchange) lost() { b.state, b.again = bodyDue, true }
 
-// withdrawn is for a request to u that was never sent. An abort that was lost before it
-// stays due.
+// withdrawn records that a request to u was never sent. An earlier lost abort stays due.
 func (b *bodyExchange) withdrawn(u unitIndex) {
 	if !b.again {
 		b.end(u)
 	}
 }
 
-// end is for when u has given its final answer, or is no longer waited for.
+// end records that u has given its final answer, or is no longer waited for.
 func (b *bodyExchange) end(u unitIndex) {
 	if b.unit == u {
 		b.state = bodyNone

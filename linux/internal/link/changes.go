@@ -2,8 +2,8 @@ package link
 
 import "sync/atomic"
 
-// changes counts the moments at which a unit's data may have been changed from this
-// side, for those who keep its replies. Any goroutine may read it.
+// changes counts the times that this link may have changed a unit's data, so that a
+// cache of its replies knows when to drop them. Any goroutine may read it.
 type changes struct {
 	counts atomic.Pointer[changeCounts] // nil until somebody asks
 }
@@ -14,7 +14,7 @@ type changeCounts struct {
 	byUnit   [256]atomic.Uint64
 }
 
-// standsForOthers reports whether a number may reach a unit that has another too: 0 is
+// standsForOthers reports whether a number may reach a unit that has its own number: 0 is
 // a broadcast, and 0 and 255 both mean "whichever is there" to a Modbus TCP device.
 func standsForOthers(unit uint8) bool { return unit == 0 || unit == 255 }
 

@@ -84,9 +84,9 @@ type Rules struct {
 	Match proto.Match
 
 	// proved says that a reply is delivered only once order and shape show whose it is.
-	// That is so without ids, and where a converter may put the newest on a late reply.
+	// That is so without ids, and where a converter may put the newest id on a late reply.
 	proved bool
-	// ordered says that nothing else can be trusted to. Input is then read to its end
+	// ordered says that only their order identifies replies. Input is then read to its end
 	// before each write, and a unit is held after a timeout.
 	ordered bool
 }
@@ -217,8 +217,8 @@ func (r *Rules) countsBody(request *proto.Request) bool {
 	return ok && p.CountsBody(request)
 }
 
-// findsEcho reports whether the link looks for an adapter's echo by itself. It must be
-// able to make a read whose echo is no reply.
+// findsEcho reports whether the link looks for an adapter's echo by itself. For that it
+// needs a read request whose echo cannot be mistaken for the reply.
 func (r *Rules) findsEcho() bool {
 	return r.Traits.Match == proto.ByOrder && isShaped(r) && !r.Datagrams
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/devsdk/devsdk/core"
 )
 
-// ackDelay is how long a TCP peer that has nothing to say may keep back its
+// ackDelay is how long a TCP peer with no data to send may delay its
 // acknowledgement: up to 200 ms on Linux and Windows, and 250 ms with lwIP.
 const ackDelay = 250 * time.Millisecond
 
@@ -35,8 +35,8 @@ type ackCheck struct {
 	at  core.Time
 }
 
-// disconnected forgets what was under way.
-func (d *delivery) disconnected() { d.confirmed, d.lastBody, d.pending = d.taken, 0, 0 }
+// disconnected stops tracking the bytes of a connection that has closed.
+func (d *delivery) disconnected() { *d = delivery{taken: d.taken, confirmed: d.taken} }
 
 // confirm records that the device has surely had everything up to end.
 func (d *delivery) confirm(end offset) {
@@ -51,8 +51,8 @@ func (d *delivery) confirm(end offset) {
 func (d *delivery) completedInKernel() bool { return d.lastUnanswered > d.confirmed }
 
 // acknowledged takes the port's count of unacknowledged bytes, which may include
-// some or all of a running write. Requests get the benefit of that doubt, so that no
-// connection is reset needlessly. A body does not: a needless abort does no harm.
+// some or all of a running write. In doubt a request counts as acknowledged, to avoid a
+// needless reset. A body does not, since a needless abort does no harm.
 func (d *delivery) acknowledged(unacknowledged, writing int) {
 	d.confirm(d.taken - min(d.taken, offset(unacknowledged)))
 	d.confirmed = max(d.confirmed, d.taken-min(d.taken, offset(max(unacknowledged-writing, 0))))
@@ -73,11 +73,13 @@ func (d *delivery) checkAt() core.Time {
 
 // check makes the checks that are due, and reports whether they all pass.
 func (d *delivery) check(now core.Time) bool {
-	for ; now >= d.checkAt(); d.checks[0], d.pending = d.checks[1], d.pending-1 {
+	for now >= d.checkAt() {
 		if d.checks[0].end > d.confirmed {
 			d.pending = 0
 			return false
 		}
+		d.checks[0] = d.checks[1]
+		d.pending--
 	}
 	return true
 }

@@ -13,7 +13,7 @@ const (
 	keptLast  = 256
 )
 
-// observation is what was seen in place of a reply. Later ones tell more.
+// observation is what was seen in place of a reply. The greatest value explains the most.
 type observation uint8
 
 const (
@@ -59,13 +59,13 @@ type evidence struct {
 	// Silence always gives the same few diagnoses, so a dead unit costs no allocation.
 	silences map[silence]*core.Diagnosis
 
-	// So does a converter that keeps refusing fences in the same words.
+	// The cause of a refused fence is cached too, since a converter repeats its refusal.
 	refused      []byte
 	refusedCause error
 }
 
-// silence is all that is known when nothing came back. A setting is zero unless the
-// evidence speaks for it.
+// silence is all that is known when nothing came back. Each duration is a setting to
+// advise, and is zero unless the evidence supports it.
 type silence struct {
 	answered, slow bool   // the unit has answered before; its latest reply was late
 	fence          uint32 // zero for a command, and different for fences that are worded differently
@@ -77,7 +77,7 @@ type silence struct {
 const maxSilences = 16
 
 func (e *evidence) reset() {
-	if e.seen == sawNothing { // which whatever is recorded changes
+	if e.seen == sawNothing { // nothing has been recorded, since that always raises seen
 		return
 	}
 	e.seen, e.mismatch = sawNothing, nil
@@ -86,8 +86,9 @@ func (e *evidence) reset() {
 
 func (e *evidence) saw(o observation) { e.seen = max(e.seen, o) }
 
-// record adds input that completed no command.
-func (e *evidence) record(input []byte) {
+// record adds input that completed no command, and what kind of input it was.
+func (e *evidence) record(o observation, input []byte) {
+	e.saw(o)
 	e.first = append(e.first, input[:min(len(input), keptFirst-len(e.first))]...)
 	if len(e.last) > keptLast { // it grows to twice that, so that most calls move nothing
 		e.last = append(e.last[:0], tail(e.last)...)
@@ -98,10 +99,11 @@ func (e *evidence) record(input []byte) {
 func tail(input []byte) []byte { return input[max(len(input)-keptLast, 0):] }
 
 func (e *evidence) mismatched(why error, reply []byte) {
-	e.mismatch, e.reply = why, append(e.reply[:0], reply...)
+	e.mismatch = why
+	e.reply = append(e.reply[:0], reply...)
 }
 
-// bytes returns copies of the first and last input, had more just been recorded.
+// bytes returns copies of the first and last input, as if more had been recorded too.
 func (e *evidence) bytes(more []byte) (first, last []byte) {
 	return slices.Concat(e.first, more[:min(len(more), keptFirst-len(e.first))]), tail(slices.Concat(e.last, tail(more)))
 }

@@ -15,7 +15,7 @@ type exclusiveUse struct {
 	unit   unitIndex
 }
 
-// before returns the id from which on ordinary commands must wait.
+// before returns the id limit for ordinary commands: only those below it may be written.
 func (e *exclusiveUse) before() uint64 {
 	if e.running == 0 {
 		return math.MaxUint64

@@ -17,17 +17,17 @@ const (
 	greetsLate
 )
 
-// firstLine follows the first line of a connection, whose start may have been sent
-// before that was opened.
+// firstLine is the state of a connection's first line. The device may have begun that
+// line before the connection was opened, so only its tail may arrive.
 type firstLine uint8
 
 const (
-	firstLineWhole   firstLine = iota // or over
+	firstLineWhole   firstLine = iota // it began after a silence, or has ended
 	firstLineAwaited                  // nothing has come
-	firstLineCut                      // it followed no silence
+	firstLineCut                      // no silence came before it, so its start may be missing
 )
 
-// expectFirstLine is for a new connection. A frame that names a unit, and a datagram,
+// expectFirstLine starts on a new connection. A frame that names a unit, and a datagram,
 // show by themselves whether they are whole.
 func (c *connection) expectFirstLine(r *Rules, now core.Time) {
 	c.firstLine = firstLineWhole

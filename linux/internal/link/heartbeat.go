@@ -18,7 +18,7 @@ var errHeartbeat = fmt.Errorf("%w: it begins like the heartbeat, or one ran into
 
 // heartbeat finds the bytes that a device sends between messages to keep its
 // connection alive. It looks only where a message would begin, so the same bytes
-// inside one are data. What is left is to tell it from a reply that begins like it.
+// inside one are data. The hard case is a reply that begins with the same bytes.
 type heartbeat struct {
 	bytes []byte // nil if there is none
 	rule  heartbeatRule
@@ -91,7 +91,7 @@ func (h *heartbeat) find(in []byte, s surroundings) (drop int, wait bool) {
 	case alone && s.awaited && !s.silent:
 		return run - len(h.bytes), true // the last may yet be the start of the reply
 	case !alone && s.at == h.lineAt && isLineBreak(rest[0]) && !h.endsLine():
-		// It has a line to itself, as when a modem is asked for the number that it beats with.
+		// It is a whole line, so it may be the reply: a modem may be asked for the id that is its heartbeat.
 	case alone, h.standsApart(rest[0]):
 		return run, false
 	}
@@ -109,8 +109,8 @@ func (h *heartbeat) endsLine() bool { return isLineBreak(h.bytes[len(h.bytes)-1]
 
 func isLineBreak(c byte) bool { return c == '\r' || c == '\n' }
 
-// screen fails a reply that may have a heartbeat in it. Nor can that be counted as a
-// reply: it may be the heartbeat alone, with the true one still to come.
+// screen fails a reply that may have a heartbeat in it. It must not count as a reply at
+// all: it may be the heartbeat alone, with the true reply still to come.
 func (h *heartbeat) screen(m *proto.Message) {
 	if m.Kind == proto.Reply || m.Kind == proto.Late {
 		m.Kind, m.Err = proto.Broken, cmp.Or(m.Err, errHeartbeat)

@@ -44,7 +44,7 @@ func (w *wireIDs) take() uint16 {
 	return id
 }
 
-// slideBack moves inUse to the start of a store that has room for as many again.
+// slideBack moves inUse to the start of a store that is at least twice its length.
 func (w *wireIDs) slideBack() {
 	if room := 2*len(w.inUse) + 16; cap(w.store) < room {
 		w.store = make([]uint16, 0, 2*room)
@@ -56,7 +56,7 @@ func (w *wireIDs) avoids(id uint16) bool {
 	return slices.Contains(w.avoid, byte(id)) || slices.Contains(w.avoid, byte(id>>8))
 }
 
-// skipUsed reports whether next is in use, and if so makes it the last to come again.
+// skipUsed reports whether next is in use, and if so moves it to the end of inUse.
 func (w *wireIDs) skipUsed() bool {
 	if len(w.inUse) == 0 || w.inUse[0] != w.next {
 		return false
@@ -76,7 +76,7 @@ func (w *wireIDs) free(id uint16) {
 	}
 }
 
-// freeAll is for a new connection. The numbering goes on.
+// freeAll frees every id, for a new connection. The numbering goes on.
 func (w *wireIDs) freeAll() { w.inUse = w.inUse[:0] }
 
 func (w *wireIDs) remember(id uint16, t core.Ticket) {

@@ -81,7 +81,8 @@ func (b *inputBuffer) startRead(now core.Time) []byte {
 	if size := cap(b.buf); size < b.limit && b.needsRoom() {
 		b.buf = append(make([]byte, 0, size+min(max(size, minRead), b.limit-size)), b.buf...)
 	}
-	b.reading, b.readAt, b.readSize = true, now, min(cap(b.buf)-len(b.buf), maxTransfer)
+	b.reading, b.readAt = true, now
+	b.readSize = min(cap(b.buf)-len(b.buf), maxTransfer)
 	return b.arrived(b.readSize)
 }
 
@@ -118,7 +119,8 @@ func (b *inputBuffer) accept(n int, left backend.Backlog, now core.Time) {
 // for all of it. Its end counts as a pause. However short it is, more may be waiting.
 func (b *inputBuffer) acceptDatagram(n int, now core.Time) (whole bool) {
 	b.buf = b.buf[:len(b.buf)+n]
-	b.lastAt, b.silent = now, b.silence > 0
+	b.lastAt = now
+	b.silent = b.silence > 0
 	b.flood++
 	if b.flood > b.floodLimit {
 		b.caughtUp(b.readAt)

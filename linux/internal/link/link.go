@@ -123,7 +123,10 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 }
 
 // Attach gives the link its port.
-func (l *Link) Attach(p backend.Port) { l.port, l.source = p, newSourcePort(l.rules, p) }
+func (l *Link) Attach(p backend.Port) {
+	l.port = p
+	l.source = newSourcePort(l.rules, p)
+}
 
 // Machine returns the machine that holds the callers' tickets.
 func (l *Link) Machine() *core.Machine { return l.machine }
@@ -142,8 +145,8 @@ func (l *Link) noteChange(f *flight) {
 	}
 }
 
-// machineOf returns the machine that issued t. A fence's ticket, like the zero one, is
-// unknown to either.
+// machineOf returns the machine that issued t: the setup's or the callers'. Neither
+// knows a fence's ticket or the zero one.
 func (l *Link) machineOf(t core.Ticket) *core.Machine {
 	if t.Instance != l.rules.Instance && l.setup.issued(t) {
 		return l.setup.machine
@@ -256,7 +259,7 @@ func (l *Link) Next() core.Time {
 	return next
 }
 
-// silenceDue returns when the lack of input will next decide something.
+// silenceDue returns when the next timer is due that input could still cancel.
 func (l *Link) silenceDue() core.Time {
 	due := min(l.window.earliest, l.input.silenceAt())
 	if l.accounts.book.AnyTimed() {

@@ -13,7 +13,7 @@ import (
 // so that whoever opens the port next does not get it.
 const maxLinger = 2 * time.Second
 
-// phase is where the port stands. The device's state is the machine's.
+// phase is the state of the port. The machine has the state of the device.
 type phase uint8
 
 const (
@@ -30,14 +30,14 @@ type connection struct {
 	lingerTo core.Time // while stopping
 
 	lastErr error // why the link last failed
-	refused bool  // that was before the device had become ready
+	refused bool  // that failure came before the device was ready
 
-	// used is set once it has carried its request, for a device that serves only one.
+	// used says that the device serves one request on a connection, and this one has had it.
 	used bool
 
 	greeting  greeting
 	firstLine firstLine
-	quietBy   core.Time // input before this follows no silence that has been seen
+	quietBy   core.Time // input before this time came with no silence before it
 
 	onlyFenced bool // it has carried one fence, and nothing else
 	oneShot    bool // the device closed the previous connection after one reply
@@ -57,7 +57,8 @@ func (l *Link) Down() bool { return l.machine.State() == core.StateFailed || l.c
 func (l *Link) open(now core.Time) {
 	// A ready device is without a connection only between commands.
 	if s := l.machine.State(); s == core.StateStarting || s == core.StateReady && (l.conn.wanted || l.hasWork()) {
-		l.conn.phase, l.conn.openedAt, l.conn.wanted = phaseOpening, now, false
+		l.conn.phase, l.conn.openedAt = phaseOpening, now
+		l.conn.wanted = false
 		l.port.Open(now.Add(l.rules.ConnectTimeout))
 	}
 }
@@ -82,14 +83,15 @@ func (l *Link) Opened(err error, now core.Time) {
 }
 
 func (l *Link) connected(now core.Time) error {
-	l.conn.phase, l.conn.used, l.conn.replied, l.conn.onlyFenced = phaseUp, false, false, false
+	l.conn.phase = phaseUp
+	l.conn.used, l.conn.replied, l.conn.onlyFenced = false, false, false
 	l.decoder.restart(l.rules.newCodec())
 	l.pacer.Connected(now)
 	l.health.Connected(now)
 	l.timing.connected(now)
 	l.conn.expectFirstLine(l.rules, now)
 	l.expectGreeting(now)
-	if l.rules.LocalPort || l.timing.rested { // or else a read would use up the connection
+	if l.rules.LocalPort || l.timing.rested { // otherwise a probe could be the connection's only request
 		l.echo.forget()
 	}
 	l.delivery.disconnected()
@@ -107,14 +109,6 @@ func (l *Link) Closed() {
 	l.body.interrupted()
 	l.output.reset()
 	l.applyCloseEffect()
-}
-
-// connectionWorks records a reply, which resets the back-off once the setup is done.
-func (l *Link) connectionWorks() {
-	if l.setup.done() {
-		l.conn.replied = true
-		l.redial.worked()
-	}
 }
 
 // fail gives up the connection, fails every live command, and schedules the next
@@ -157,7 +151,7 @@ func (l *Link) lost(cause error, now core.Time) {
 	}
 }
 
-// hangUp closes the port. Unless it is orderly, unsent bytes go with it.
+// hangUp closes the port. Unless it is orderly, unsent bytes are discarded.
 func (l *Link) hangUp(orderly bool, now core.Time) {
 	l.setup.abandon()
 	if l.conn.phase != phaseOpening && l.conn.phase != phaseUp {
@@ -185,25 +179,27 @@ func (l *Link) hangUp(orderly bool, now core.Time) {
 	l.matcher.disconnected()
 }
 
-// abandonReplies is for a connection that is closing. What it owes stays owed, since a
-// serial server hands replies to whoever is connected. The start of one may be lost unseen.
+// abandonReplies stops waiting on a connection that is closing. Its replies stay owed, since
+// a serial server hands them to whoever is connected, perhaps without their first bytes.
 func (l *Link) abandonReplies(now core.Time) {
 	for i := range l.accounts.all {
 		a := &l.accounts.all[i]
 		if a.awaited() || l.midReply() || l.input.partial {
 			a.inputLost(now)
 		}
-		if a.State() == replies.OnWire {
-			a.TimedOut(now)
-			l.leftOwed(a)
-			if l.window.newest().showsEcho {
-				l.echo.hints++ // the device may hang up at every read
-			}
-			timeoutAt := max(l.window.newest().timeoutAt(now), now)
-			a.Hold(timeoutAt)
-			if l.rules.ordered && l.rules.Traits.Units && l.conn.onClose == closeKeeps {
-				l.pacer.Pause(now, time.Duration(timeoutAt-now)) // the bus may be carrying the reply
-			}
+		if a.State() != replies.OnWire {
+			continue
+		}
+		a.TimedOut(now)
+		l.leftOwed(a)
+		f := l.window.newest()
+		if f.showsEcho {
+			l.echo.hints++ // the device may hang up at every read
+		}
+		timeoutAt := max(f.timeoutAt(now), now)
+		a.Hold(timeoutAt)
+		if l.rules.ordered && l.rules.Traits.Units && l.conn.onClose == closeKeeps {
+			l.pacer.Pause(now, time.Duration(timeoutAt-now)) // the bus may be carrying the reply
 		}
 	}
 }
@@ -263,7 +259,7 @@ func (l *Link) lingers(now core.Time) bool { return l.awaitsLateReply() && now <
 
 func (l *Link) awaitsLateReply() bool { return l.rules.ordered && l.accounts.anyAwaited() }
 
-// finishStop is for a link whose port is closed.
+// finishStop completes a stop. The port must be closed.
 func (l *Link) finishStop(now core.Time) {
 	if l.machine.State() == core.StateStopping && !l.lingers(now) {
 		l.machine.Finish()

@@ -18,7 +18,8 @@ var errInterim = errors.New("only an interim reply")
 
 // timeoutCause explains the reply timeout of a request to u that left at leftAt.
 func (l *Link) timeoutCause(u unitIndex, request *proto.Request, leftAt core.Time) error {
-	h, slow := l.health.Record(u), l.health.TakeSlow(u)
+	h := l.health.Record(u)
+	slow := l.health.TakeSlow(u)
 
 	seen := l.evidence.seen
 	switch {
@@ -128,7 +129,7 @@ func (l *Link) refusalIn(interim []byte) error {
 // badReplyCause explains why m, which has just been decoded, cannot be used.
 func (l *Link) badReplyCause(u unitIndex, request *proto.Request, m *proto.Message, why error) error {
 	d := &core.Diagnosis{Err: why, Reply: slices.Clone(m.Payload)}
-	if _, addressed := l.units.find(m.Unit); !addressed && !l.isFrom(m, l.units.number(u)) {
+	if !l.addressed(m.Unit) && !l.isFrom(m, l.units.number(u)) {
 		d.Advice = enable("Quirks.AnyUnit")
 	}
 	return l.diagnose(u, request, d, l.decoder.raw)
@@ -154,8 +155,8 @@ func (l *Link) lossCause(cause error) error {
 	return &core.Diagnosis{Err: fmt.Errorf("%w, after one reply", cause), Advice: enable("Quirks.ConnectionPerCommand")}
 }
 
-// diagnose completes d with the input that was seen, more being what is not yet
-// recorded, and with the protocol's own explanation.
+// diagnose adds to d the input that was seen, and the protocol's own explanation.
+// more is the input that the evidence has not recorded yet.
 func (l *Link) diagnose(u unitIndex, request *proto.Request, d *core.Diagnosis, more []byte) *core.Diagnosis {
 	defer l.forgetPayload()
 	answered := len(l.units.entries) > 0 && l.health.Record(u).Replies > 0 // a greeting may precede every unit
@@ -200,8 +201,7 @@ func (l *Link) requestOf(f *flight, now core.Time) *proto.Request {
 // noteStray records what a reply that ends nothing says about the device. t is the
 // ticket that it was traced to.
 func (l *Link) noteStray(m *proto.Message, t core.Ticket, now core.Time) {
-	l.evidence.record(l.decoder.raw)
-	l.evidence.saw(sawOtherReply)
+	l.evidence.record(sawOtherReply, l.decoder.raw)
 	if l.window.len() != 1 {
 		return
 	}

@@ -7,11 +7,11 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
-// enoughHints is how many reads must leave an echo in doubt before a write goes anyway.
+// enoughHints is how many inconclusive probes for an echo are sent before a write goes anyway.
 // The unit may be silent to reads, or the first may have been lost.
 const enoughHints = 2
 
-// idleNoise is how many bytes a line that nobody drives is often read as.
+// idleNoise is how many stray bytes an undriven serial line often yields.
 const idleNoise = 2
 
 // echo is what is known of an adapter that sends back all that is written to it.
@@ -23,7 +23,7 @@ type echo struct {
 
 	// While it is untested.
 	probe []byte // the latest request that would show an echo, which may come however late
-	hints int    // such requests that left it in doubt, in a row
+	hints int    // how many such requests in a row were inconclusive
 }
 
 type echoState uint8
@@ -46,31 +46,31 @@ func newEcho(r *Rules) echo {
 	return echo{}
 }
 
-// forget is for when the adapter may have been changed.
+// forget makes the echo untested again, since the adapter may have been changed.
 func (e *echo) forget() {
 	if e.state == echoAbsent || e.state == echoFound {
 		e.state, e.probe, e.hints = echoUntested, e.probe[:0], 0
 	}
 }
 
-// needsProbe reports whether a read must go before a request that is the image of its reply.
+// needsProbe reports whether a read must go before a request whose reply repeats its bytes.
 func (e *echo) needsProbe() bool { return e.state == echoUntested && e.hints < enoughHints }
 
-// judge takes an exchange in which no echo was seen. clean says that nothing came but any
-// reply: what is damaged may have been the echo.
+// judge records an exchange in which no echo was seen. clean says that nothing came
+// except a reply. Damaged bytes prove nothing, since they may have been the echo.
 func (e *echo) judge(showsEcho, replied, clean bool) {
 	switch {
 	case replied && (showsEcho && clean || !showsEcho && e.hints >= enoughHints):
 		e.state = echoAbsent
 	case !showsEcho:
-		e.hints = 0 // the line may have been down, so they said nothing
+		e.hints = 0 // the line may have been down, so the earlier probes showed nothing
 	case replied || clean:
 		e.hints++
 	}
 }
 
-// heardNothing reports whether no more than an idle line's noise has come in this exchange,
-// but for any reply that is being handled.
+// heardNothing reports whether this exchange has brought at most an idle line's noise,
+// not counting a reply that is being handled.
 func (l *Link) heardNothing(replied bool) bool {
 	unexplained := len(l.evidence.first)
 	if !replied {
@@ -88,7 +88,7 @@ func (l *Link) expectEcho() {
 			l.echo.probe = append(l.echo.probe[:0], l.output.buf...)
 		}
 	case echoFound, echoDeclared:
-		// A write's echo can be the very image of its reply, so nothing counts as
+		// A write's echo can have the same bytes as its reply, so nothing counts as
 		// the reply until the echo has come.
 		l.input.expectEcho(l.output.buf)
 		l.accounts.of(l.written).from = nowhere
@@ -114,7 +114,7 @@ func (l *Link) pastEcho() bool {
 	return found
 }
 
-// pastLateProbe finds an echo by a read that comes back, even after its exchange is over.
+// pastLateProbe is pastEcho for the echo of a probe, which may come after its exchange is over.
 func (l *Link) pastLateProbe() bool {
 	in, probe := l.input.pending(), l.echo.probe
 	if len(probe) == 0 || !bytes.HasPrefix(in, probe) {
@@ -131,7 +131,8 @@ func (l *Link) pastLateProbe() bool {
 	return true
 }
 
-// pastUnexpectedEcho finds an echo by a request that comes back where it cannot be the reply.
+// pastUnexpectedEcho is pastEcho where no echo is known. A request that comes back, and
+// cannot be its own reply, shows that there is one.
 func (l *Link) pastUnexpectedEcho() bool {
 	a, in, request := l.accounts.of(l.written), l.input.pending(), l.echo.watched
 	switch {
@@ -157,7 +158,7 @@ func (l *Link) mirrors(payload []byte, unit uint8) bool {
 	return l.decoder.codec.Verify(&l.request, &l.decoder.message) == nil
 }
 
-// settleEcho follows the exchange f, whose echo will not be looked for any longer.
+// settleEcho records what the exchange f showed of an echo, and stops looking for it.
 func (l *Link) settleEcho(f *flight, replied bool, now core.Time) {
 	if l.echo.state == echoUntested && !f.noReply {
 		l.echo.judge(f.showsEcho, replied, l.heardNothing(replied))

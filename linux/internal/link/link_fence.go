@@ -52,7 +52,7 @@ func (l *Link) loadMend(now core.Time) (t core.Ticket, loaded bool) {
 	return l.loadFence(l.mending), true
 }
 
-// loadFence puts u's fence in l.outgoing, with the times of the command that was there,
+// loadFence puts u's fence in l.outgoing, keeping the deadline and reply timeout there,
 // and returns its ticket. No machine knows a ticket with id 0, so ending it does nothing.
 func (l *Link) loadFence(u unitIndex) core.Ticket {
 	l.outgoing.Payload, l.outgoing.Body = l.accounts.of(u).Fence(), nil
@@ -60,7 +60,7 @@ func (l *Link) loadFence(u unitIndex) core.Ticket {
 	return core.Ticket{Instance: l.rules.Instance, Generation: l.fences}
 }
 
-// fenceAnswered follows a fence whose wait has ended with some reply.
+// fenceAnswered acts on a fence whose wait has ended with some reply.
 func (l *Link) fenceAnswered(a *account, verdict replies.Verdict, m *proto.Message, leftAt, now core.Time) {
 	l.notify(Notice{Kind: FenceAnswered, Unit: l.units.number(a.unit), InDoubt: a.OwesRequests()})
 	if verdict == replies.Reported && !a.probing {
@@ -70,8 +70,8 @@ func (l *Link) fenceAnswered(a *account, verdict replies.Verdict, m *proto.Messa
 	first := !l.rules.LocalPort && !l.rules.Datagrams && l.timing.replies == 1 && l.source.requests == 1
 	learning := verdict == replies.Inconclusive && !isShaped(l.rules) // so another fence follows
 	if first && !learning && !l.timing.rested {
-		// Some devices serve one request on a connection. If the command crossed the close
-		// it would be owed in turn, and the next would need a fence again.
+		// Some devices hang up after one request, so pause. A command written during the
+		// hang-up would stay owed, and the next one would need a fence again.
 		l.conn.onlyFenced = true
 		l.conn.used = l.conn.used || l.conn.oneShot
 		l.pacer.Pause(now, hangUpPause)
@@ -84,8 +84,8 @@ func (l *Link) expectGreeting(now core.Time) {
 	if !r.Traits.LateGreeting || r.Traits.Units || r.LocalPort || r.Datagrams || !r.proved {
 		return
 	}
-	// A fence is cheap, unless it uses up the connection. A wait is not, so after the
-	// first it is only for a device that has shown the need, or that ends it by hanging up.
+	// A fence is cheap, unless it is the connection's only request. Waiting is slow, so after
+	// the first connection it is only for a device that greets late, or hangs up after its reply.
 	a := l.accounts.of(l.unit(0))
 	servesOne := r.Quirks.ConnectionPerCommand || c.oneShot && !l.timing.rested
 	byFence := l.accounts.book.HasFences() && !a.Unfenceable() && !servesOne

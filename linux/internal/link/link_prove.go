@@ -23,7 +23,8 @@ func (l *Link) replyByProof(m *proto.Message, now core.Time) {
 		l.unclaimed(m, nil, now)
 		return
 	}
-	before, turn := a.State(), l.turnOf(a, m)
+	before := a.State()
+	turn := l.turnOf(a, m)
 	verdict, mismatch := a.Reply(m, turn, l.decoder.codec, now)
 	if verdict == replies.Stray {
 		l.unclaimed(m, mismatch, now)
@@ -65,8 +66,8 @@ func (l *Link) isGreeting(now core.Time) bool {
 	return true
 }
 
-// unclaimed takes a reply that fits no request that is owed. If it has the id of the one
-// on the wire, no other reply will come for that. Otherwise the true one still may.
+// unclaimed takes a reply that fits no owed request. If it has the id of the request on
+// the wire, that fails, since it will get no other reply. Otherwise the wait goes on.
 func (l *Link) unclaimed(m *proto.Message, mismatch error, now core.Time) {
 	if !l.rules.ordered && l.findFlight(m) >= 0 {
 		a := l.accounts.of(l.written)
@@ -117,7 +118,7 @@ func (l *Link) commandOf(a *account) core.Ticket {
 	return a.Latest().Ticket
 }
 
-// leftOwed follows the end of a wait without the reply.
+// leftOwed records that a wait has ended without its reply.
 func (l *Link) leftOwed(a *account) {
 	l.decoder.stale = true
 	if !a.Fencing() {
@@ -161,8 +162,8 @@ func (l *Link) failDoubtful(a *account, m *proto.Message, leftAt, now core.Time)
 	}
 }
 
-// waitOver ends the wait for a's request at its reply timeout. It reports whether the
-// unit left that without any reply.
+// waitOver ends the wait for a's request at its reply timeout. It reports whether
+// nothing came that could be the reply.
 func (l *Link) waitOver(a *account, leftAt, now core.Time) (unanswered bool) {
 	verdict := a.TimedOut(now)
 	if verdict == replies.Unanswered {
@@ -177,8 +178,8 @@ func (l *Link) waitOver(a *account, leftAt, now core.Time) (unanswered bool) {
 	return false
 }
 
-// endGreetingWait believes a reply that is held back for a greeting, as its connection
-// is lost. Some devices hang up after each reply.
+// endGreetingWait delivers a reply that was kept back in case it was a greeting. The
+// connection is lost, so nothing can follow it. Some devices hang up after each reply.
 func (l *Link) endGreetingWait(now core.Time) {
 	if l.window.len() == 0 || l.midReply() {
 		return
@@ -219,7 +220,7 @@ func (l *Link) countLate(a *account, m *proto.Message, late int, before replies.
 	}
 }
 
-// resume follows the end of a wait, a hold or a rest, after which a's unit may be sent to.
+// resume records that a wait, a hold or a rest has ended, so a's unit may be sent to.
 func (l *Link) resume(a *account, from replies.State) {
 	l.body.end(a.unit)
 	l.decoder.stale = true

@@ -27,7 +27,7 @@ type decoder struct {
 	pieces     bool      // some of those were pieces of the reply
 	gatheredAt core.Time // when it last took a piece of a reply
 
-	stale     bool // it might now make something else of the pending input
+	stale     bool // the awaited request changed, so decode the buffered bytes again
 	fromOwing bool // its latest call asked about a unit that owes a reply
 }
 
@@ -94,7 +94,7 @@ func (l *Link) Received(n int, err error, now core.Time) {
 	}
 }
 
-// hungUp loses the connection, after which the input is as silent as it can be.
+// hungUp handles the end of the input. That counts as a silence, which may end a message.
 func (l *Link) hungUp(now core.Time) {
 	if l.input.len() > 0 && l.input.silence > 0 {
 		l.input.silent = true
@@ -111,7 +111,8 @@ func (l *Link) hungUp(now core.Time) {
 func (l *Link) decode(now core.Time) error {
 	m := &l.decoder.message
 	for l.input.len() > 0 && l.pastFiller() {
-		*m, l.decoder.fromOwing = proto.Message{}, false
+		*m = proto.Message{}
+		l.decoder.fromOwing = false
 		n := l.decoder.codec.Decode(l.input.pending(), (*wire)(l), m)
 		if n == 0 || m.Kind == proto.Fatal && l.rules.Datagrams { // the next datagram is a boundary
 			l.heartbeat.shown = l.input.position
@@ -153,8 +154,7 @@ func (l *Link) pastFiller() bool {
 	return l.pastEcho() && l.pastHeartbeats() && l.input.len() > 0
 }
 
-// pastHeartbeats drops the heartbeats at the start of the input, and reports whether
-// the codec may see what is left.
+// pastHeartbeats is the part of pastFiller that drops heartbeats.
 func (l *Link) pastHeartbeats() bool {
 	for l.heartbeat.bytes != nil && l.input.len() > 0 {
 		a := l.accountOf(0)
@@ -185,26 +185,22 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 		l.brokenReply(m, now)
 		return l.continueSetup(now)
 	case proto.Noise:
-		if l.input.position+position(n) <= l.heartbeat.until {
-			break
+		if l.input.position+position(n) > l.heartbeat.until { // otherwise it is a heartbeat
+			l.evidence.record(sawNoise, l.decoder.raw)
 		}
-		l.evidence.record(l.decoder.raw)
-		l.evidence.saw(sawNoise)
 	case proto.Part:
 		l.decoder.pieces = l.decoder.inReply() || m.Gathered
 		if l.awaiting(m.Unit) != nil {
 			l.decoder.gathered = min(l.decoder.gathered+n, 2*(maxMessage+1))
 		}
-		l.evidence.record(l.decoder.raw)
-		l.evidence.saw(sawText)
+		l.evidence.record(sawText, l.decoder.raw)
 		if m.Gathered {
 			l.evidence.saw(sawPart)
 			l.decoder.gatheredAt = now
 		}
 	case proto.Unsolicited:
 		if l.window.len() > 0 || l.awaiting(m.Unit) != nil { // it may be the reply, under a wrong setting or after a prompt
-			l.evidence.record(l.decoder.raw)
-			l.evidence.saw(sawText)
+			l.evidence.record(sawText, l.decoder.raw)
 		}
 		l.notify(Notice{Kind: Unsolicited, Payload: m.Payload})
 	case proto.Prompt:

@@ -70,7 +70,8 @@ func (l *Link) applyCloseEffect() {
 		for i := range l.accounts.all {
 			l.accounts.all[i].Forget()
 		}
-		l.accounts.notes, l.body = nil, bodyExchange{}
+		l.accounts.notes = nil
+		l.body = bodyExchange{}
 		for u := range unitIndex(len(l.units.entries)) {
 			l.health.Revive(u)
 		}

@@ -49,16 +49,18 @@ func (l *Link) findFlight(m *proto.Message) int {
 
 // verify returns why m cannot be the reply to f.
 func (l *Link) verify(f *flight, m *proto.Message, now core.Time) error {
-	switch unjudged := m.Err == nil; {
-	case unjudged && !l.isFrom(m, l.units.number(f.lane.unit)):
+	switch {
+	case m.Err != nil: // the codec has already judged it
+		return nil
+	case !l.isFrom(m, l.units.number(f.lane.unit)):
 		return errWrongUnit
-	case unjudged && l.machineOf(f.ticket).Wanted(f.ticket, now, &l.outgoing): // or else nobody is left to mislead
-		l.describe(f)
-		err := l.decoder.codec.Verify(&l.request, m)
-		l.forgetPayload()
-		return err
+	case !l.machineOf(f.ticket).Wanted(f.ticket, now, &l.outgoing): // it has ended, so no caller gets m
+		return nil
 	}
-	return nil
+	l.describe(f)
+	err := l.decoder.codec.Verify(&l.request, m)
+	l.forgetPayload()
+	return err
 }
 
 // isFrom reports whether m can be from the given unit.
@@ -111,7 +113,10 @@ func (l *Link) heardFrom(u unitIndex, m *proto.Message, leftAt, now core.Time) {
 		l.unitMissed(u, errAbsent, leftAt, now)
 		return
 	}
-	l.connectionWorks()
+	if l.setup.done() { // only then does a reply reset the back-off
+		l.conn.replied = true
+		l.redial.worked()
+	}
 	if l.health.Answered(u) {
 		l.notify(Notice{Kind: UnitRevived, Unit: l.units.number(u)})
 	}
@@ -139,8 +144,8 @@ func (l *Link) retire(f *flight, replyMayCome bool, now core.Time) {
 	l.pacer.ExchangeEnded(f.noReply, now)
 }
 
-// rememberLatest keeps what is needed to name a stray reply to f. On an ordered link
-// the id is not what guards against a late one.
+// rememberLatest keeps what is needed to name a stray reply to f. An ordered link frees
+// the wire id at once, since it does not rely on ids to recognise a late reply.
 func (l *Link) rememberLatest(f *flight, replyMayCome bool) {
 	if f.ticket.ID != 0 { // a fence is no command
 		l.units.entries[f.lane.unit].last = f.ticket

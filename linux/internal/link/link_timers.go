@@ -58,14 +58,14 @@ func (l *Link) dueOf(f *flight) core.Time {
 	if f.replySize != 0 || f.noReply {
 		return f.due
 	}
-	// On a serial line it is allowed the time that what has come of it took.
+	// On a serial line, add the time that the bytes received so far took to arrive.
 	heard := min(l.decoder.gathered+l.input.len(), l.rules.Traits.MaxMessage)
 	due := max(f.due, min(f.due.Add(l.pacer.WireTime(heard)), l.input.lastAt.Add(f.timeout)))
 	return max(due, l.renewedUntil(l.accounts.of(f.lane.unit)))
 }
 
-// renewedUntil returns the time that a long reply's progress has earned it. One
-// that is far too long to be used earns none.
+// renewedUntil returns the reply timeout as extended by a long reply's progress. A reply
+// that is far too long to be used does not extend it.
 func (l *Link) renewedUntil(a *account) core.Time {
 	if !l.rules.Traits.LongReplies || l.decoder.gathered/2 > l.rules.Traits.MaxMessage {
 		return 0
@@ -102,8 +102,8 @@ func (l *Link) timedOut(f *flight, now core.Time) error {
 	return l.reopenIf(l.health.BlameConnection(u, l.queue.hasAny, f.leftAt, now))
 }
 
-// waitEnd returns when a's hold or rest ends. One that waits for a body or its abort to
-// be written has yet to begin, since the device will answer that.
+// waitEnd returns when a's hold or rest ends. It does not run while a body or an abort
+// has yet to be written, since the device will answer that.
 func (l *Link) waitEnd(a *account) core.Time {
 	if l.body.busy() && l.body.unit == a.unit {
 		return core.Never

@@ -41,7 +41,7 @@ func (l *Link) sendAt() core.Time {
 			return core.Never
 		}
 	}
-	if l.awaitsRecord() { // which is when it is given up
+	if l.awaitsRecord() { // Tick fails the link if the record is still unfinished then
 		return max(l.pacer.NotBefore(), l.input.partialAt.Add(l.rules.ReplyTimeout))
 	}
 	return l.pacer.NotBefore()
@@ -106,7 +106,8 @@ func (l *Link) startWrite(now, deadline core.Time) {
 
 // writeBatch writes every command that is ready, to the earliest of their deadlines.
 func (l *Link) writeBatch(now core.Time) {
-	before, deadline := l.window.len(), core.Never
+	before := l.window.len()
+	deadline := core.Never
 	for from, ok := l.nextLane(); ok; from, ok = l.nextLane() {
 		t, loaded := l.load(from, now)
 		if !loaded {
@@ -175,7 +176,9 @@ func (l *Link) putBack(t core.Ticket, from lane) {
 // false if the codec made nothing of it that can be sent; the next Tick then fails it.
 func (l *Link) encode(t core.Ticket, from lane, now core.Time) bool {
 	f := l.window.add()
-	f.ticket, f.lane, f.id = t, from, l.matcher.newID()
+	f.ticket = t
+	f.lane = from
+	f.id = l.matcher.newID()
 	f.timeout, f.noReply = l.outgoing.ReplyTimeout, l.outgoing.NoReply
 	l.describe(f)
 
@@ -191,7 +194,8 @@ func (l *Link) encode(t core.Ticket, from lane, now core.Time) bool {
 		l.noteChange(f)
 	}
 	l.source.requests++
-	l.output.buf, f.replySize = out, int32(replySize)
+	l.output.buf = out
+	f.replySize = int32(replySize)
 	l.window.place(f, start, len(out))
 
 	l.machineOf(t).MarkSent(t, true)
@@ -211,7 +215,9 @@ func (l *Link) encode(t core.Ticket, from lane, now core.Time) bool {
 func (l *Link) expectReply(f *flight) {
 	a := l.accounts.of(f.lane.unit)
 	a.Written(&l.request, f.timeout)
-	a.unit, a.from, a.deadline = f.lane.unit, l.input.end(), l.outgoing.Deadline
+	a.unit = f.lane.unit
+	a.from = l.input.end()
+	a.deadline = l.outgoing.Deadline
 	a.aborted = false
 	l.body.begin(a.unit)
 	if l.echo.state == echoUntested {
@@ -258,7 +264,8 @@ func (l *Link) describe(f *flight) {
 // over or has none, or if the prompt may be an earlier command's. Either way the device
 // gets its time again for the final line.
 func (l *Link) writeBody(now core.Time) {
-	a, o := l.accounts.of(l.body.unit), &l.output
+	a := l.accounts.of(l.body.unit)
+	o := &l.output
 	o.reset()
 	switch r := a.Latest(); {
 	case r.Body != nil && l.rules.countsBody(r):

@@ -54,7 +54,7 @@ func (l *Link) afterWrite(interrupted bool, now core.Time) error {
 	case o.state == outputPartial && now >= o.finishBy:
 		return errHalfWritten
 	case o.state == outputIdle && interrupted && now >= o.startedAt.Add(l.health.Record(l.written).Timeout):
-		// Taking nothing for so long is no better than silence.
+		// The kernel took nothing for a whole reply timeout, which counts like a missed reply.
 		return l.reopenIf(l.health.ConnectionMissed(o.startedAt, now))
 	}
 	return l.continueSetup(now)
@@ -65,10 +65,13 @@ func (l *Link) afterWrite(interrupted bool, now core.Time) error {
 func (l *Link) requeueUntouched(now core.Time) {
 	for l.window.len() > 0 && l.window.newest().stage != stageSent && int(l.window.newest().start) >= l.output.taken {
 		f := l.window.removeNewest()
-		l.output.buf, l.input.echo, l.echo.watched = l.output.buf[:f.start], nil, nil
+		l.output.buf = l.output.buf[:f.start]
+		l.input.echo, l.echo.watched = nil, nil
 		l.matcher.free(f.id)
 		if a := l.accounts.of(f.lane.unit); a.State() == replies.OnWire {
-			l.withdraw(a)
+			a.Withdraw()
+			l.body.withdrawn(a.unit)
+			l.decoder.stale = true
 		}
 		l.machineOf(f.ticket).MarkSent(f.ticket, false)
 		switch {
@@ -82,13 +85,6 @@ func (l *Link) requeueUntouched(now core.Time) {
 			l.machine.Fail(f.ticket, ErrSequenceBroken)
 		}
 	}
-}
-
-// withdraw stops waiting for the reply to a request that was never sent.
-func (l *Link) withdraw(a *account) {
-	a.Withdraw()
-	l.body.withdrawn(a.unit)
-	l.decoder.stale = true
 }
 
 // markSent starts the reply timeout of a flight that the kernel has taken, and

@@ -13,18 +13,16 @@ const maxNote = 1 << 20
 // note carries what a link's units owe to the next process that opens it.
 type note struct {
 	Shaped bool // the protocol is a proto.Shaper, whose shapes mean nothing to another
-	Units  map[uint8]accountNote
+	Units  map[uint8]json.RawMessage
 }
-
-type accountNote = json.RawMessage
 
 func isShaped(r *Rules) bool {
 	_, shaped := r.Protocol.(proto.Shaper)
 	return shaped
 }
 
-// readNote returns what r.Owed says of each unit. A note that cannot be used says nothing.
-func readNote(r *Rules) map[uint8]accountNote {
+// readNote returns what r.Owed says of each unit. A note that cannot be used is ignored.
+func readNote(r *Rules) map[uint8]json.RawMessage {
 	if !r.proved || len(r.Owed) == 0 || len(r.Owed) > maxNote {
 		return nil
 	}
@@ -39,13 +37,13 @@ func readNote(r *Rules) map[uint8]accountNote {
 func (s *accounts) restore(a *account, number uint8) {
 	if saved, ok := s.notes[number]; ok {
 		delete(s.notes, number)
-		_ = a.Restore(saved) // one that cannot be used says nothing
+		_ = a.Restore(saved) // a note that cannot be used is ignored
 	}
 }
 
 // Owed is linux.Device.Owed, for a link that has closed.
 func (l *Link) Owed() []byte {
-	n := note{Shaped: isShaped(l.rules), Units: map[uint8]accountNote{}}
+	n := note{Shaped: isShaped(l.rules), Units: map[uint8]json.RawMessage{}}
 	maps.Copy(n.Units, l.accounts.notes)
 	for i := range l.accounts.all {
 		a := &l.accounts.all[i]

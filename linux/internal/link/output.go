@@ -36,7 +36,8 @@ const (
 )
 
 func (o *outputBuffer) reset() {
-	o.buf, o.taken, o.state, o.committed = o.buf[:0], 0, outputIdle, false
+	o.buf, o.taken = o.buf[:0], 0
+	o.state, o.committed = outputIdle, false
 }
 
 func (o *outputBuffer) full() bool { return len(o.buf) > o.batch }

@@ -124,7 +124,7 @@ func TestEvidenceKeepsBothEndsOfAFlood(t *testing.T) {
 		all[i] = byte(i % 251)
 	}
 	for piece := range slices.Chunk(all[:4990], 7) {
-		e.record(piece)
+		e.record(sawNoise, piece)
 		require.LessOrEqual(t, len(e.last), 2*keptLast)
 	}
 	first, last := e.bytes(all[4990:])

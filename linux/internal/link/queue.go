@@ -132,7 +132,8 @@ func (q *sendQueue) passTurn(l lane, suspect bool) {
 func (q *sendQueue) full() bool { return q.waiting == q.limit }
 
 func (q *sendQueue) pushBack(l lane, id uint64) {
-	n, to := q.newNode(l, node{id: id}), q.list(l)
+	n := q.newNode(l, node{id: id})
+	to := q.list(l)
 	if to.head == 0 {
 		to.head = n
 	} else {
@@ -175,7 +176,8 @@ func (q *sendQueue) newNode(l lane, n node) int32 {
 		q.nodes = append(q.nodes, n)
 		return int32(len(q.nodes) - 1)
 	}
-	q.spare, q.nodes[i] = q.nodes[i].next, n
+	q.spare = q.nodes[i].next
+	q.nodes[i] = n
 	return i
 }
 
@@ -183,7 +185,9 @@ func (q *sendQueue) unlink(l lane, from *list) (id uint64) {
 	q.count(l, -1)
 	i := from.head
 	n := &q.nodes[i]
-	from.head, n.next, q.spare = n.next, q.spare, i
+	from.head = n.next
+	n.next = q.spare
+	q.spare = i
 	return n.id
 }
 

@@ -32,8 +32,8 @@ func newSourcePort(r *Rules, p backend.Port) sourcePort {
 	return s
 }
 
-// spent reports whether the next request needs another port. So it does when too
-// many ids wait for lost replies, which a new port sets free.
+// spent reports whether the next request needs another port: this one has served its
+// share, or too many ids wait for lost replies. A new port frees those ids.
 func (s *sourcePort) spent(ids matcher) bool {
 	return s.port != nil && (s.requests >= s.serves || ids.idsInUse() >= maxUnanswered)
 }

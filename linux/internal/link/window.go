@@ -78,10 +78,11 @@ func (w *window) newest() *flight { return &w.flights[len(w.flights)-1] }
 func (w *window) place(f *flight, start, end int) {
 	size := int32(end - max(start, 0))
 	w.bytes += int(size - f.size)
-	f.stage, f.start, f.end, f.size = stageWriting, int32(start), int32(end), size
+	f.stage = stageWriting
+	f.start, f.end, f.size = int32(start), int32(end), size
 }
 
-// firstUnsent returns the index from which on no flight has been sent.
+// firstUnsent returns the index that follows the last flight that has been sent.
 func (w *window) firstUnsent() int {
 	i := len(w.flights)
 	for i > 0 && w.flights[i-1].stage != stageSent {
@@ -90,7 +91,7 @@ func (w *window) firstUnsent() int {
 	return i
 }
 
-// remove costs as much as finding the flight did, so nothing for the oldest.
+// remove moves the older flights up, so removing the oldest moves none.
 func (w *window) remove(i int) {
 	w.bytes -= int(w.flights[i].size)
 	if i > 0 {
@@ -140,7 +141,8 @@ func (w *window) expire(by core.Time, dueOf func(*flight) core.Time, expired fun
 }
 
 func (w *window) setDue(f *flight, due core.Time) {
-	f.due, w.earliest = due, min(w.earliest, due)
+	f.due = due
+	w.earliest = min(w.earliest, due)
 }
 
 func (w *window) set(flights []flight) {

@@ -65,7 +65,7 @@ type unitHealth struct {
 	askedAt core.Time // on the demand clock
 	probeAt core.Time // while dead
 
-	// These are dated by the link's count of replies.
+	// The times here are values of Table.replies.
 	answeredAt, diedAt uint64
 	missedAt           uint64
 	missed             int // timeouts since missedAt
@@ -80,7 +80,8 @@ type streak struct {
 
 func (s *streak) add(leftAt, now core.Time) {
 	if leftAt >= s.last {
-		s.count, s.last = s.count+1, now
+		s.count++
+		s.last = now
 	}
 }
 
@@ -131,8 +132,8 @@ func (h *Table) TakeSlow(i Unit) bool {
 	return slow
 }
 
-// Suspect reports whether a unit's latest command went unanswered.
-// While timeouts follow each other, so is a unit that has never answered.
+// Suspect reports whether a unit's latest command went unanswered. A unit that has
+// never answered is also suspect while the connection keeps timing out.
 func (h *Table) Suspect(i Unit) bool {
 	u := &h.units[i]
 	return u.streak.count > 0 || u.answeredAt == 0 && h.connection.count > 0
@@ -185,13 +186,14 @@ func (h *Table) Answered(i Unit) (revived bool) {
 	u := &h.units[i]
 	revived = u.streak.count > 0 && h.Revive(i)
 	h.replies++
-	u.answeredAt, h.connection.count = h.replies, 0
+	u.answeredAt = h.replies
+	h.connection.count = 0
 	return revived
 }
 
 // Revive forgets a unit's timeouts, and reports whether it was dead. Units often
-// fail and return together, so the other dead ones are then probed at once. If it
-// had only begun to time out, so are those that have died since its last reply.
+// fail and return together, so if it was dead the other dead ones are probed at once. If
+// it had only begun to time out, just those that died since its last reply are.
 func (h *Table) Revive(i Unit) (wasDead bool) {
 	u := &h.units[i]
 	for j := 0; u.streak.count > 0 && j < len(h.units); j++ {

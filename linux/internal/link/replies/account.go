@@ -43,7 +43,7 @@ type Account struct {
 	role       role // of the latest request
 	trust      trust
 	muted      bool // a command without a reply has been written since one was last proved
-	answersAll bool // such a command has drawn one
+	answersAll bool // the unit has answered such a command anyway
 
 	timeout time.Duration // of the latest request
 	until   core.Time     // when a hold or a rest ends
@@ -62,7 +62,7 @@ type trust uint8
 const (
 	answersOnce  trust = iota
 	answersTwice       // so each request is listed twice
-	pastFencing        // it has been forgiven, so nothing could part its replies anyway
+	pastFencing        // it has been forgiven, so no fence could separate its replies anyway
 )
 
 // doubt is all that an account needs once a reply has gone missing.
@@ -78,7 +78,7 @@ type doubt struct {
 	keptBuf []byte
 
 	late    int       // replies to commands that have been struck out since TakeLate
-	blocked blocked   // the latest command that was
+	blocked blocked   // the latest command that was blocked
 	heardAt core.Time // when the unit last replied, or the incident began
 	restBy  core.Time // when a rest ends even if junk keeps coming
 }
@@ -137,7 +137,8 @@ func (a *Account) OwesRequests() bool {
 func (a *Account) Written(r *proto.Request, timeout time.Duration) {
 	a.latest ^= 1
 	a.requests[a.latest].store(r)
-	a.timeout, a.state = timeout, OnWire
+	a.timeout = timeout
+	a.state = OnWire
 	if a.doubt != nil {
 		a.writtenInDoubt()
 	}
@@ -150,7 +151,7 @@ func (a *Account) writtenInDoubt() {
 		a.book.Counts.Fences++
 		a.book.Counts.FencesUnanswered++
 		d.look = d.fences.last.look
-		d.fences.tally.sent()
+		d.fences.tally.fresh = true
 	}
 }
 
@@ -205,7 +206,7 @@ func (a *Account) Release() {
 	}
 }
 
-// Forget is for a device that is known to have been reset, or may have been replaced.
+// Forget empties the account, for a device that has been reset or may have been replaced.
 func (a *Account) Forget() {
 	a.enter(Idle)
 	a.settle()
@@ -300,8 +301,8 @@ func (a *Account) list(l look, now core.Time) {
 	d.add(l)
 }
 
-// listCopy lists the second answer to the latest request. What seemed one to a command
-// in text may have been the next of any number of lines.
+// listCopy lists the second answer to the latest request. In a text protocol, what looked
+// like a command's second answer may be one of any number of lines, so it is listed as junk.
 func (a *Account) listCopy(now core.Time) {
 	if a.book.shaper == nil && a.role != fencing {
 		a.list(junk, now)
@@ -324,10 +325,10 @@ func (a *Account) leaveOwed(now core.Time) {
 	d := a.needDoubt()
 	heardAt := d.heardAt
 	if d.empty() && d.wait == heardNothing {
-		heardAt = now.Add(-a.timeout) // an incident begins, and it has been that long already
+		heardAt = now.Add(-a.timeout) // a new incident: the unit has been silent for the whole timeout
 	}
 	a.list(a.latestLook(), now)
-	// After a round in vain, listing each fence twice would keep the list from draining.
+	// Once every fence has failed, listing each twice would keep the list from draining.
 	if a.trust == answersTwice && (a.role != fencing || d.Rounds == 0) {
 		a.listCopy(now)
 	}

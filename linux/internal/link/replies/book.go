@@ -18,7 +18,7 @@ type Config struct {
 	Hold    time.Duration // for how long; zero for the reply timeout
 	IDs     bool          // replies carry ids, which are trusted where no fence works
 	OneShot bool          // each connection carries one command, so no fence can go between two
-	Echoes  bool          // the adapter does, so what follows a command without a reply may be that
+	Echoes  bool          // the adapter echoes, so input after a command without a reply may be its echo
 	ByUnit  bool          // the units share one account, though most replies name theirs
 }
 

@@ -32,14 +32,12 @@ func (f *fence) set(other *fence) {
 // fences is what a unit has shown of its answers to fences, in all its incidents.
 type fences struct {
 	known    []fence // it has answered these, and no reply fits two of them
-	disowned uint32  // the kinds of the queries whose answer a command has had too
+	disowned uint32  // the kinds of the queries whose answer has also come for a command
 	last     fence   // the latest to be chosen
 	tally    tally
 
 	offered, best fence // scratch
 }
-
-func (f *fences) twoKnown() bool { return len(f.known) >= 2 }
 
 func (f *fences) lastKnown() bool { return f.find(f.last.look.Own) != nil }
 
@@ -98,7 +96,7 @@ func (a *Account) offer(n int) *fence {
 	return f
 }
 
-// rank orders fences: by the greater field, the first field first.
+// rank orders fences. Its fields are compared in order, and the greater value wins.
 type rank struct {
 	staying bool   // it is the last fence, and nothing speaks for a change
 	enough  bool   // it is known, and its reply would let the command go
@@ -148,8 +146,8 @@ func (a *Account) chooseFence() (found bool) {
 			}
 		}
 	}
-	// Once a command has been let through in vain the unit is taken to be absent, and not
-	// to dislike an address. Fences made for other commands would only fill the list.
+	// If a command that was let through got no reply either, the unit is absent, and is not
+	// just ignoring this fence. Changing the fence for each command would only fill the list.
 	stays := d.inOutage() && d.Patience > 1 && fs.last.look.Own == d.Ignored && !slices.Contains(d.Missed, d.Ignored)
 	if found && !stays {
 		fs.last.set(&fs.best)

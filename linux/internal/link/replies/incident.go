@@ -33,7 +33,7 @@ type incident struct {
 	owed
 
 	Start      start
-	Unreported bool // some request drew nothing, not even a converter's report
+	Unreported bool // some request got no reply, not even a converter's report
 
 	// Wary is the shape of the replies, such as exceptions, that fitted too much to prove
 	// anything. A command that may get one is blocked by all that it would fit.
@@ -43,14 +43,14 @@ type incident struct {
 
 	Alive   bool          // the unit has replied since a request last drew nothing
 	Erratic bool          // not all of its replies came while a blocked command waited
-	Longest time.Duration // that it has been silent before a reply
+	Longest time.Duration // the longest silence before a reply
 
 	Silent   int           // fences in a row that drew nothing
 	Patience int           // how many of those make a command go; zero for firstPatience
 	Ignored  proto.Shape   // the latest such fence
 	Missed   []proto.Shape // fences that the unit seems not to answer; at most maxSpent
 	Spent    int           // fences sent while it was alive
-	Refusals int           // that came for fences which used to be answered
+	Refusals int           // refusals of fences that used to be answered
 	Passed   int           // commands that drew a reply just after a fence had not
 	Rounds   int           // times that every fence has been tried in vain
 	Mends    int           // fences still to be sent on behalf of no command
@@ -85,8 +85,8 @@ func (i *incident) miss(fence proto.Shape) {
 	}
 }
 
-// onlySlow follows evidence that the unit is working through a backlog, so that the
-// fences which drew nothing may yet be answered.
+// onlySlow gives every fence another chance. The unit seems to be working through a
+// backlog, so those that got no reply may yet be answered.
 func (i *incident) onlySlow() { i.Missed, i.Spent = i.Missed[:0], 0 }
 
 // outOfPatience reports whether a blocked command should be let through.
@@ -102,7 +102,9 @@ func (i *incident) outOfPatience(knownFence bool) bool {
 
 // drewNothing records a request that had no reply of any kind in its time.
 func (i *incident) drewNothing(r role, own proto.Shape) {
-	i.Alive, i.Mends, i.Start = false, 0, started
+	i.Alive = false
+	i.Mends = 0
+	i.Start = started
 	switch r {
 	case fencing:
 		i.Silent++
@@ -113,7 +115,7 @@ func (i *incident) drewNothing(r role, own proto.Shape) {
 	}
 }
 
-// replied records a reply that came after the unit had been silent for so long.
+// replied records a reply that came after the given silence.
 // toCommand says that it may answer the blocked command on the wire.
 func (i *incident) replied(silence time.Duration, toCommand bool) {
 	if toCommand && i.Silent > 0 {

@@ -23,10 +23,10 @@ func (a *Account) Note() json.RawMessage {
 	i.Runs = slices.Clone(i.Runs)
 	if a.book.shaper == nil {
 		for n := range i.Runs {
-			i.Runs[n].Fits = a.book.loose(i.Runs[n].Fits) // the answers that were learnt stay here
+			i.Runs[n].Fits = a.book.loose(i.Runs[n].Fits) // the next process will not know the learnt answers
 		}
 		if a.book.HasFences() {
-			// So does the codec's list of the echoes that may come, which would read as replies.
+			// Nor will it know which echoes may still come, and those would read as replies.
 			i.addFirst(junk)
 			i.add(junk)
 		}

@@ -22,11 +22,11 @@ type owed struct {
 
 // look is what the replies to a request look like.
 type look struct {
-	Fits proto.Shape // every reply does
+	Fits proto.Shape // every possible reply fits this
 	Own  proto.Shape // the expected one; narrower than Fits for a fence that is loose
 
-	// Fence is a checksum of a fence's payload, and zero for a command. A unit may keep
-	// to the count at one address and ignore it at another.
+	// Fence is a checksum of a fence's payload, and zero for a command. The shape is not
+	// enough: a unit may return the requested count at one address and not at another.
 	Fence uint32
 
 	// Endless is for input that may read as any number of replies, such as a greeting.

@@ -42,8 +42,8 @@ type blocked struct {
 	unit    uint8
 }
 
-// Plan says what to write for a command to an Idle unit. Written must follow, unless
-// that is nothing.
+// Plan says what to write for a command to an Idle unit. Unless it returns Rest, the
+// caller must then call Written.
 func (a *Account) Plan(c *Command, now core.Time) Step {
 	a.role = unblocked
 	if !a.InDoubt() {
@@ -118,7 +118,7 @@ func (a *Account) unblock(timeout time.Duration, now core.Time) Step {
 func (a *Account) mayGiveUp() bool {
 	d := a.doubt
 	switch {
-	case d.fences.twoKnown():
+	case len(d.fences.known) >= 2:
 		return false
 	case !a.book.HasFences() || a.Unfenceable():
 		return true
@@ -135,8 +135,8 @@ func (a *Account) Fence() []byte { return a.doubt.fences.last.payload }
 // commands are urgent none will ever wait for one, so the link should call Mend.
 func (a *Account) NeedsMending() bool { return a.doubt != nil && a.doubt.Mends > 0 }
 
-// Mend is Plan for the sake of the next command like that one. Send means that there is
-// nothing to do.
+// Mend is Plan with no command waiting. It clears the way for the next command like the
+// urgent one that failed. Send means that there is nothing to do.
 func (a *Account) Mend(now core.Time) Step {
 	d := a.doubt
 	step := Send
@@ -188,7 +188,7 @@ func (a *Account) scheduleRest() {
 	}
 }
 
-// heardSomething starts the quiet of a rest again.
+// heardSomething records input, which restarts the silence that a rest waits for.
 func (a *Account) heardSomething(now core.Time) {
 	a.doubt.heardAt = now
 	if a.state == Resting {

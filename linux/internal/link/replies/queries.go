@@ -14,14 +14,12 @@ const maxAnswer = 4 << 10
 // strike nothing out until it is known whether they are.
 type tally struct {
 	reply    []byte
-	shape    proto.Shape // that they have if they are not
+	shape    proto.Shape // their shape if they turn out not to be the fence's answer
 	replies  uint64
-	sendings int  // of the fence, that were followed by one of them
+	sendings int  // how many sendings of the fence were followed by one of them
 	parted   bool // another line came between them, as between those that frame a banner
 	fresh    bool // the fence has been sent since the latest
 }
-
-func (t *tally) sent() { t.fresh = true }
 
 func (t *tally) has(reply []byte) bool { return t.replies > 0 && bytes.Equal(reply, t.reply) }
 

@@ -35,7 +35,8 @@ func IsInterim(m *proto.Message) bool { return m.Interim || m.Kind == proto.Abse
 
 // proved ends the wait, and any incident, with the reply to the latest request.
 func (a *Account) proved(m *proto.Message, now core.Time) {
-	a.state, a.muted = Idle, false
+	a.state = Idle
+	a.muted = false
 	if a.role == fencing {
 		a.book.Counts.FencesUnanswered--
 	} else {
@@ -144,8 +145,8 @@ func (a *Account) replyInDoubt(m *proto.Message, turn Turn, v Verifier, now core
 	case !onWire:
 		return Earlier, nil
 	case a.book.shaper == nil && d.look != lookBefore:
-		// The query was sent again in haste while its answer was being learnt, so the unit
-		// may still be answering that.
+		// The query was sent again while its answer was being learnt, so the unit may still
+		// be answering an earlier sending.
 		d.wait = heardOwn
 		return Earlier, nil
 	}
@@ -156,8 +157,8 @@ func (a *Account) replyInDoubt(m *proto.Message, turn Turn, v Verifier, now core
 // reply that says nothing of its request has anyShape, and one that answers no request
 // has the zero Shape.
 func (a *Account) shapeOf(m *proto.Message, turn Turn, v Verifier) (s proto.Shape, mismatch error) {
-	switch readable := m.Err == nil && m.Kind != proto.Late; {
-	case !readable:
+	switch {
+	case m.Err != nil || m.Kind == proto.Late:
 		return anyShape, nil
 	case a.book.shaper != nil:
 		return a.foretoldShape(m, v)

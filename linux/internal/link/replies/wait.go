@@ -8,7 +8,7 @@ import (
 // keptRoom is the most memory that stays in use for an unproved reply.
 const keptRoom = 64 << 10
 
-// wait is what has come for the request on the wire. Later ones say more.
+// wait is what has come for the request on the wire, ordered from least to most.
 type wait uint8
 
 const (
@@ -53,8 +53,8 @@ func (a *Account) unproved(m *proto.Message, shape proto.Shape, mayBeOwn bool, n
 }
 
 // stoppedWorking counts a refusal during the wait for a known fence, and reports whether the
-// unit seems to have lost what that fence reads, as after an update. Each refusal would then
-// strike out only the sending before it, for ever.
+// unit no longer has what that fence reads, as after an update. Such a fence must be replaced:
+// each refusal strikes out only the previous sending, so the list would never empty.
 func (a *Account) stoppedWorking(refusal proto.Shape) bool {
 	d := a.doubt
 	if refusal == anyShape || d.look.Fits.Form == 0 { // it is no refusal, or the fence was always refused
@@ -105,7 +105,8 @@ func (a *Account) TimedOut(now core.Time) Verdict {
 		return Believed
 	}
 	d := a.needDoubt()
-	heard, own := d.wait, a.latestLook()
+	heard := d.wait
+	own := a.latestLook()
 	a.leaveOwed(now)
 	d.Unreported = true
 	switch {
