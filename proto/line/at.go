@@ -72,7 +72,7 @@ const (
 	bodyEnd   = "\x1a" // Ctrl-Z
 	bodyAbort = "\x1b" // ESC
 
-	// atGap is left after a modem's last byte: some lose a command that follows at once.
+	// atGap is the pause after a modem's last byte: some lose a command that follows at once.
 	atGap = 5 * time.Millisecond
 	// atSilence is the default of AT.Silence.
 	atSilence = 250 * time.Millisecond
@@ -154,6 +154,7 @@ func (p AT) NewCodecFor(m proto.Medium) proto.Codec {
 		}, m)
 	}
 	return &atCodec{
-		AT: p, terminator: f.terminator, lineEnding: []byte(f.replyTerminator), control: newControl(m), reader: reader{limit: f.maxLine(), parity: m.Parity}, reply: newGather(f.maxReply), echo: atEcho{echoes: newEchoes()},
+		AT: p, terminator: f.terminator, lineEnding: []byte(f.replyTerminator), control: newControl(m),
+		reader: reader{limit: f.maxLine(), parity: m.Parity}, reply: newGather(f.maxReply), echo: atEcho{echoes: newEchoes()},
 	}
 }

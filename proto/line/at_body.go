@@ -10,7 +10,7 @@ type atBody struct {
 	onPrompt bool // no line has ended since the last prompt
 	echoing  bool // the modem has echoed the command, or some of the body
 	over     bool // no more of the body will come back
-	echoed   int  // bytes of the body that have
+	echoed   int  // how many bytes of the body have come back
 }
 
 // A prompt cannot be told from the same characters at the start of a line of
@@ -34,8 +34,7 @@ func (b *atBody) isEcho(text, body []byte) bool {
 		return false
 	case b.onPrompt && b.echoing:
 		return true // a modem's own lines begin with CR LF
-	}
-	if !b.onPrompt && !b.echoing {
+	case !b.onPrompt && !b.echoing:
 		return false
 	}
 	line, _ := b.nextLine(body)

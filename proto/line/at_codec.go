@@ -41,7 +41,8 @@ type atCodec struct {
 func (c *atCodec) Encode(dst []byte, r *proto.Request) ([]byte, int) {
 	c.reader.newRequest()
 	c.reply.newRequest(r)
-	c.command.parsed, c.body, c.mayEnd = false, atBody{}, false
+	c.command.parsed, c.mayEnd = false, false
+	c.body = atBody{}
 	c.echo.expect(r, c.commandOf(r))
 	return append(append(dst, r.Payload...), c.terminator...), 0
 }
@@ -103,10 +104,12 @@ func (*atCodec) Verify(*proto.Request, *proto.Message) error { return nil }
 func (c *atCodec) betweenLines(in []byte, w proto.Wire, m *proto.Message) (int, verdict) {
 	owed := w.Owed(0)
 	if owed != nil && c.body.counted && c.body.onPrompt {
-		if v := matchPrefix(in, owed.Body, w); v == undecided {
+		switch v := matchPrefix(in, owed.Body, w); v {
+		case undecided:
 			return 0, v
-		} else if v == matched {
-			m.Kind, c.body.onPrompt = proto.Part, false // the echo of the body
+		case matched:
+			m.Kind = proto.Part // the echo of the body
+			c.body.onPrompt = false
 			return len(owed.Body), v
 		}
 	}
@@ -154,7 +157,8 @@ func (c *atCodec) notePrompt(owed *proto.Request, m *proto.Message) {
 	case owed == nil || c.echo.awaited(owed):
 		m.Kind = proto.Noise
 	case c.body.prompted:
-		m.Kind, c.body.onPrompt = proto.Part, true // one follows each CR of the body
+		m.Kind = proto.Part // one follows each CR of the body
+		c.body.onPrompt = true
 	default:
 		m.Kind = proto.Prompt
 		c.body = atBody{prompted: true, onPrompt: true, echoing: c.echo.heard, counted: c.commandOf(owed).countsBody}
@@ -181,7 +185,9 @@ func (c *atCodec) sort(l received, m *proto.Message) {
 		m.Kind = proto.Part
 		c.body.advance(l.text, l.owed.Body)
 	case (!c.body.prompted || l.owed != nil && l.owed.InDoubt) && c.echo.match(l):
-		m.Kind, c.mayEnd, c.echo.latest = proto.Part, false, l.repeatsCommand()
+		m.Kind = proto.Part
+		c.mayEnd = false
+		c.echo.latest = l.repeatsCommand()
 		c.reply.restart() // what came before an echo is not the reply
 	case l.owed == nil && c.isFinal(text) && !c.isUnsolicited(text):
 		c.mayEnd = false
@@ -204,8 +210,8 @@ func (c *atCodec) sort(l received, m *proto.Message) {
 	}
 }
 
-// sortData decides what counted data is. A form with no line ending is how data
-// is pushed.
+// sortData decides what counted data is. Modems push unsolicited data in a form with
+// no line ending after it.
 func (c *atCodec) sortData(l received, m *proto.Message) {
 	switch {
 	case l.owed == nil:
@@ -231,7 +237,8 @@ func (c *atCodec) add(l received, m *proto.Message) {
 
 // endsReply reports whether l, for which a request is owed, is a final line.
 func (c *atCodec) endsReply(l received) bool {
-	text, command := trim(l.text), c.commandOf(l.owed)
+	text := trim(l.text)
+	command := c.commandOf(l.owed)
 	return c.isFinal(text) || command.calls && isCallResult(text) || c.body.prompted && isSendResult(text) ||
 		command.endsIn(text)
 }
@@ -243,7 +250,9 @@ func (c *atCodec) finish(l received, m *proto.Message) {
 	switch {
 	case c.echo.awaited(l.owed):
 		m.Kind = proto.Late
-		c.echo.sawLate()
+		// A modem that has restarted with its echo off looks the same, so the next
+		// command does not wait for an echo.
+		c.echo.mode = echoEnding
 		c.reply.restart()
 		return
 	case unprompted && c.command.countsBody:

@@ -58,7 +58,8 @@ func (c *atCommand) extended(line []byte) []byte {
 	c.names = append(c.names, ';')
 	quoted := false
 	for i, b := range line {
-		if quoted = quoted != (b == '"'); b == ';' && !quoted {
+		quoted = quoted != (b == '"')
+		if b == ';' && !quoted {
 			return line[i+1:]
 		}
 	}
@@ -73,7 +74,8 @@ func (c *atCommand) has(text []byte) bool {
 	}
 	for rest := c.names; len(rest) > 0; {
 		var name []byte
-		if name, rest, _ = bytes.Cut(rest, []byte(";")); bytes.EqualFold(name, text[:n]) {
+		name, rest, _ = bytes.Cut(rest, []byte(";"))
+		if bytes.EqualFold(name, text[:n]) {
 			return true
 		}
 	}

@@ -163,7 +163,7 @@ const (
 
 func newCountedData(h header) countedData { return countedData{h, h.length, encodingMaybeHex} }
 
-// scan reads on in in, and returns how many bytes belong to the data or its
+// scan continues through in, and returns how many bytes belong to the data or its
 // trailer. If whole is set, no more input will follow.
 func (d *countedData) scan(in []byte, whole bool) (used int, v verdict) {
 	for {
@@ -174,7 +174,9 @@ func (d *countedData) scan(in []byte, whole bool) (used int, v verdict) {
 			}
 			d.encoding = encodingRaw
 		}
-		if used, d.left = used+len(data), d.left-len(data); d.left > 0 {
+		used += len(data)
+		d.left -= len(data)
+		if d.left > 0 {
 			return used, undecided
 		}
 		size, v := d.trailer.matchTrailer(in[used:], whole)
@@ -210,7 +212,8 @@ func looksCounted(before, text []byte) bool {
 		for _, digit := range field {
 			length = addDigit(length, digit)
 		}
-		if numbers = true; length == len(text) {
+		numbers = true
+		if length == len(text) {
 			return false
 		}
 	}

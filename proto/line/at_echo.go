@@ -1,10 +1,6 @@
 package line
 
-import (
-	"bytes"
-
-	"github.com/devsdk/devsdk/proto"
-)
+import "github.com/devsdk/devsdk/proto"
 
 // echoMode is what is known of whether a modem echoes.
 type echoMode uint8
@@ -41,23 +37,18 @@ func (e *atEcho) match(l received) bool {
 	if e.echoes.match(l) {
 		return true
 	}
-	// Some modems echo in capitals.
-	if l.owed == nil || e.heard && !l.owed.InDoubt || !bytes.EqualFold(trim(l.text), trim(l.owed.Payload)) {
+	if !l.repeatsCommand() || e.heard && !l.owed.InDoubt {
 		return false
 	}
 	e.heard = true
 	return true
 }
 
-// awaited reports whether the modem has yet to begin on r, so that what it says
-// is about an earlier command.
+// awaited reports whether r's echo has yet to come. Until then the modem's output
+// belongs to an earlier command.
 func (e *atEcho) awaited(r *proto.Request) bool {
 	return r.InDoubt && e.mode != echoUnknown && !e.heard
 }
-
-// sawLate notes a final line before the echo. A modem that has restarted with
-// its echo off looks the same, so the next command does not wait for one.
-func (e *atEcho) sawLate() { e.mode = echoEnding }
 
 // sawReply notes a final line that may answer the running command.
 func (e *atEcho) sawReply(command *atCommand) {

@@ -95,7 +95,7 @@ func (c *atCodec) afterLineFeed(in []byte, cr int, w proto.Wire) int {
 	return cr + 1
 }
 
-// dropFirstCR leaves LF alone between two lines, in place.
+// dropFirstCR turns the first line ending in text into a single LF, in place.
 func dropFirstCR(text []byte) []byte {
 	i := bytes.IndexAny(text, "\r\n")
 	switch {
@@ -119,7 +119,8 @@ func (c *atCodec) beginData(in []byte, owed *proto.Request) verdict {
 		owed != nil && c.body.mayEcho() && bytes.Contains(owed.Body, trim(in[:h.size])):
 		return mismatch
 	}
-	c.data, c.reader.scanned = newCountedData(h), h.size
+	c.data = newCountedData(h)
+	c.reader.scanned = h.size
 	return matched
 }
 

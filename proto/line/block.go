@@ -39,7 +39,8 @@ func ParseBlock(reply []byte) (data, rest []byte, err error) {
 		case inBlock, afterBlock:
 			rest = reply[i+1:]
 			if s.binaryLength && !endsElement(rest, s.left) {
-				if s.left = int(bits.ReverseBytes16(uint16(s.left))); !endsElement(rest, s.left) {
+				s.left = int(bits.ReverseBytes16(uint16(s.left)))
+				if !endsElement(rest, s.left) {
 					return nil, nil, errBlockLength
 				}
 			}
@@ -62,14 +63,13 @@ func endsElement(text []byte, n int) bool {
 func isWholeBlock(text []byte) bool {
 	var s scanner
 	for i, b := range text {
-		if s.step(b); s.place == inBlock || s.place == afterBlock {
-			if s.binaryLength && !endsElement(text[i+1:], s.left) {
-				return false
-			}
-			return s.left <= len(text)-i-1
-		}
-		if s.place == inText {
-			break
+		s.step(b)
+		switch s.place {
+		case inBlock, afterBlock:
+			rest := text[i+1:]
+			return s.left <= len(rest) && (!s.binaryLength || endsElement(rest, s.left))
+		case inText:
+			return false
 		}
 	}
 	return false

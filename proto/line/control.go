@@ -93,7 +93,8 @@ func (d *drain) begin(in []byte) int {
 
 // decode leaves a byte, so that Decode is called at the pause.
 func (d *drain) decode(in []byte, w proto.Wire) int {
-	if d.active = !w.Silent(); d.active {
+	d.active = !w.Silent()
+	if d.active {
 		return len(in) - 1
 	}
 	return len(in)

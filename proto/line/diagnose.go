@@ -117,7 +117,7 @@ func (p AT) Refusal(reply []byte) error {
 
 // heard describes the input that came in place of a reply.
 type heard struct {
-	all  []byte // its end, at least
+	all  []byte // the input, or only its end if it is long
 	last []byte // its last line that is not blank, unsolicited or the echo
 
 	unterminated bool // that line has no CR or LF after it
@@ -146,10 +146,7 @@ func newHeard(f *proto.Failure, d *core.Diagnosis, isUnsolicited func([]byte) bo
 		default:
 			h.last, h.unterminated = text, end == len(rest)
 		}
-		if rest = rest[end:]; bytes.HasPrefix(rest, crlf) {
-			rest = rest[1:]
-		}
-		rest = rest[min(1, len(rest)):]
+		rest = bytes.TrimPrefix(bytes.TrimPrefix(rest[end:], []byte("\r")), []byte("\n"))
 	}
 	return h
 }
@@ -160,7 +157,7 @@ func (h heard) ending() string {
 	return string(h.all[max(len(text), len(h.all)-maxTerminator):])
 }
 
-// adviseTerminator is for a device that may not have seen the command end.
+// adviseTerminator suggests other terminators, since the device may not have seen the command end.
 func (h heard) adviseTerminator(current string, f *proto.Failure, d *core.Diagnosis) {
 	if f.Answered {
 		return
@@ -195,7 +192,8 @@ func adviseDataForm(d *core.Diagnosis) {
 	if at == nil {
 		return
 	}
-	name, values, data := string(d.Seen[at[2]:at[3]]), strings.Split(string(d.Seen[at[4]:at[5]]), ","), d.Seen[at[1]:]
+	name, data := string(d.Seen[at[2]:at[3]]), d.Seen[at[1]:]
+	values := strings.Split(string(d.Seen[at[4]:at[5]]), ",")
 	place, longest := 0, 0
 	for i, value := range values {
 		// Only the start of a long reply is kept, so its end cannot be checked.

@@ -55,7 +55,8 @@ func (e *echoes) expect(r *proto.Request) {
 	if len(e.pending) == maxEchoes {
 		e.pending = slices.Delete(e.pending, 0, 1)
 	}
-	if e.newest = r.Ticket; len(text) > 0 {
+	e.newest = r.Ticket
+	if len(text) > 0 {
 		e.pending = append(e.pending, pendingEcho{maphash.Bytes(echoSeed, text), r.NoReply})
 	}
 }

@@ -125,7 +125,8 @@ type header struct {
 func (f form) match(in []byte, whole bool) (h header, v verdict) {
 	for {
 		t, b, rest := f.next()
-		if f = rest; t == tokenData || t == tokenEnd {
+		f = rest
+		if t == tokenData || t == tokenEnd {
 			h.trailer = f
 			return h, matched
 		}
@@ -139,7 +140,8 @@ func (f form) match(in []byte, whole bool) (h header, v verdict) {
 		if v != matched {
 			return h, v
 		}
-		h.size, h.ownLine = h.size+n, t == tokenLineEnd
+		h.size += n
+		h.ownLine = t == tokenLineEnd
 	}
 }
 
@@ -161,7 +163,8 @@ func (h *header) matchToken(t token, literal byte, in []byte, whole bool) (n int
 		}
 		v = verdictOf(n > 0)
 	case in[0] == '"':
-		if n = 1 + bytes.IndexAny(in[1:], "\"\r\n"); n == 0 {
+		n = 1 + bytes.IndexAny(in[1:], "\"\r\n")
+		if n == 0 {
 			return 0, undecided
 		}
 		return n + 1, verdictOf(in[n] == '"')

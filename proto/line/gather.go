@@ -26,8 +26,8 @@ type gather struct {
 	// late is set while the reply under way is to a request that was given up.
 	late bool
 
-	// stray is set after a line that no request could take. If replies are owed it may
-	// have begun one, and inDoubt says that they were at the latest request.
+	// stray is set after a line that no request could take, which may have begun an owed
+	// reply. inDoubt says that replies were owed when the latest request was written.
 	stray, inDoubt bool
 }
 
@@ -47,8 +47,7 @@ func (g *gather) newRequest(r *proto.Request) {
 
 // restart notes that the next line is the first of a reply.
 func (g *gather) restart() {
-	g.buf, g.last, g.begun, g.err, g.late = g.buf[:0], 0, false, nil, false
-	g.stray, g.inDoubt = false, false
+	*g = gather{limit: g.limit, tooLong: g.tooLong, buf: g.buf[:0]}
 }
 
 // skip notes a line other than the last that no request can take. If it began
@@ -66,7 +65,8 @@ func (g *gather) fail(l received, err error, m *proto.Message) {
 		return
 	}
 	g.restart()
-	m.Kind, m.Err, g.err = proto.Broken, err, err
+	g.err = err
+	m.Kind, m.Err = proto.Broken, err
 }
 
 // add takes a line other than the last, for a request that is owed.
@@ -84,7 +84,8 @@ func (g *gather) add(l received, m *proto.Message) {
 		g.err = g.tooLong
 	}
 	if g.err == nil {
-		g.last, g.buf = len(g.buf), append(g.buf, l.text...)
+		g.last = len(g.buf)
+		g.buf = append(g.buf, l.text...)
 	}
 }
 
@@ -124,8 +125,8 @@ func (g *gather) deliver(text []byte, owed *proto.Request, m *proto.Message) {
 	g.restart()
 }
 
-// lateKind is what to call a reply that is not r's. Unless r is in doubt the
-// driver is owed no other, and would count this one in place of r's.
+// lateKind returns the kind of a reply that is not r's. Unless r is in doubt it is noise:
+// no other reply is owed, so the driver would count this one as r's.
 func lateKind(r *proto.Request) proto.Kind {
 	if r.InDoubt {
 		return proto.Late

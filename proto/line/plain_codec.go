@@ -66,7 +66,7 @@ func (c *plainCodec) Encode(dst []byte, r *proto.Request) ([]byte, int) {
 	return append(append(dst, r.Payload...), c.commandEnd...), 0
 }
 
-// watchRequest draws the conclusions from the wait before r.
+// watchRequest learns from what came in the pause before r, and starts to watch r.
 func (c *plainCodec) watchRequest(r *proto.Request) {
 	if text := c.watch.unterminated; c.watch.needed() && looksLikePrompt(text, false, c.Unsolicited) {
 		c.learnPrompt(text)
@@ -83,7 +83,8 @@ func (c *plainCodec) learnPrompt(text []byte) {
 	if c.prompt.learn(text) {
 		c.watch.disturb()
 	}
-	c.prompt.due, c.watch.unterminated = 0, c.watch.unterminated[:0]
+	c.prompt.due = 0
+	c.watch.unterminated = c.watch.unterminated[:0]
 	c.reader.next()
 }
 
@@ -139,9 +140,10 @@ func (c *plainCodec) judgeEcho(l received, after []byte, w proto.Wire) verdict {
 			c.Echo, c.echoes.complete = true, true
 			return matched
 		}
-		if rest = more; !ended {
+		if !ended {
 			break
 		}
+		rest = more
 	}
 	if !w.Silent() && len(after) < maxAfterEcho && len(l.text)+len(after) < c.reader.limit {
 		return undecided
@@ -169,7 +171,8 @@ func (c *plainCodec) betweenLines(in []byte, w proto.Wire, m *proto.Message) (in
 	if v == mismatch {
 		return c.control.decode(in, w, m)
 	}
-	if m.Kind = proto.Part; v == matched && c.promptEndsReply {
+	m.Kind = proto.Part
+	if v == matched && c.promptEndsReply {
 		c.endAtPrompt(w.Owed(0), m)
 	}
 	return n, v
@@ -227,7 +230,8 @@ func (c *plainCodec) sort(l received, m *proto.Message) {
 	blank := !l.long && len(trim(l.text)) == 0
 	switch {
 	case c.Echo && !blank && c.echoes.match(l):
-		m.Kind, c.answered = proto.Part, false
+		m.Kind = proto.Part
+		c.answered = false
 		if c.echoes.heard {
 			c.reply.restart()
 		}
@@ -254,7 +258,8 @@ func (c *plainCodec) sort(l received, m *proto.Message) {
 		c.reply.fail(l, errUnknownPrompt, m)
 	case final:
 		c.reply.finish(l, m)
-		c.answered, c.watch.stage = true, watchQuiet
+		c.answered = true
+		c.watch.stage = watchQuiet
 		c.unanswered = l.owed.InDoubt
 	default:
 		c.reply.add(l, m)

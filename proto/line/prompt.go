@@ -53,12 +53,13 @@ func (p *prompt) match(in []byte, w proto.Wire) (int, verdict) {
 	if v != matched {
 		return 0, v
 	}
-	p.due, p.spaceDue = max(0, p.due-1), true
+	p.due = max(0, p.due-1)
+	p.spaceDue = true
 	return len(p.text), v
 }
 
-// matchSpace reports whether b is the space that ends a prompt. One that no reply can begin
-// with shows that the prompt has it, though it was learnt without.
+// matchSpace reports whether b is the space that ends a prompt. A space that comes while no
+// reply is owed shows that the prompt ends in one, even if it was learnt without.
 func (p *prompt) matchSpace(b byte, w proto.Wire) bool {
 	follows := p.spaceDue && b == ' '
 	p.spaceDue = false
@@ -121,13 +122,15 @@ func newWatch(needed bool) watch {
 // needed reports whether to wait after the last request.
 func (w *watch) needed() bool { return w.noReply && w.afterWrite || !w.noReply && w.afterReply }
 
-// newRequest judges the last command, and begins on r.
+// newRequest stops waiting after commands like the last if it was quiet, and starts to watch r.
 func (w *watch) newRequest(r *proto.Request) {
 	if w.stage == watchQuiet && len(w.unterminated) == 0 {
 		w.afterWrite = w.afterWrite && !w.noReply
 		w.afterReply = w.afterReply && w.noReply
 	}
-	if w.ticket, w.noReply, w.stage = r.Ticket, r.NoReply, watchRunning; r.NoReply {
+	w.ticket, w.noReply = r.Ticket, r.NoReply
+	w.stage = watchRunning
+	if r.NoReply {
 		w.stage = watchQuiet
 	}
 }

@@ -29,12 +29,12 @@ type scanner struct {
 	quote  byte // that opened the string
 	digits int  // still to come of a block's length
 	left   int  // still to come of a block's data
-	strays int  // since the block ended
+	strays int  // CRs and LFs since the block ended
 
 	binaryLength bool // the last block began with #A
 
 	lineBreaks  int  // terminators in the string
-	atLineBreak bool // one was the last thing in it
+	atLineBreak bool // the string so far ends in a terminator
 
 	hasNUL bool  // outside the data of blocks
 	fault  error // why the message's end cannot be trusted
@@ -64,13 +64,11 @@ func (s *scanner) feed(in []byte) int {
 }
 
 func (s *scanner) enterBlock() {
-	if s.place, s.strays = inBlock, 0; s.left == 0 {
+	s.place, s.strays = inBlock, 0
+	if s.left == 0 {
 		s.place = afterBlock
 	}
 }
-
-// breakLine takes a terminator inside a string.
-func (s *scanner) breakLine() { s.lineBreaks, s.atLineBreak = s.lineBreaks+1, true }
 
 // stepHeader takes b if it continues the header of a block.
 func (s *scanner) stepHeader(b byte) bool {
@@ -80,9 +78,11 @@ func (s *scanner) stepHeader(b byte) bool {
 	case s.place == afterHashI && !isWord(b):
 		s.place = indefinite
 	case s.place == inBracketedLength && isDigit(b):
-		s.left, s.digits = addDigit(s.left, b), s.digits+1
+		s.left = addDigit(s.left, b)
+		s.digits++
 	case s.place == inBracketedLength && b == ')' && s.digits > 0:
-		if s.enterBlock(); s.left > maxSize {
+		s.enterBlock()
+		if s.left > maxSize {
 			s.fault = errBlockHuge
 		}
 	case s.place == inLength && isDigit(b):
@@ -121,13 +121,15 @@ func (s *scanner) stepHash(b byte) bool {
 }
 
 func (s *scanner) countDigit() {
-	if s.digits--; s.digits == 0 {
+	s.digits--
+	if s.digits == 0 {
 		s.enterBlock()
 	}
 }
 
 func (s *scanner) step(b byte) {
-	s.hasNUL, s.atLineBreak = s.hasNUL || b == 0 && !s.inData(), s.atLineBreak && isStray(b)
+	s.hasNUL = s.hasNUL || b == 0 && !s.inData()
+	s.atLineBreak = s.atLineBreak && isStray(b)
 	switch {
 	case s.place == inString:
 		if b == s.quote {

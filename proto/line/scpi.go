@@ -131,6 +131,7 @@ func (p SCPI) NewCodecFor(m proto.Medium) proto.Codec {
 	}
 	c := &scpiCodec{plainCodec: newPlainCodec(p.plain(), m), trustBlockLength: p.TrustBlockLength}
 	c.scanner.littleEndian = p.LittleEndianBlocks
-	c.promptEndsReply, c.control.flow = false, true
+	c.promptEndsReply = false
+	c.control.flow = true
 	return c
 }

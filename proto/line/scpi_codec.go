@@ -2,6 +2,7 @@ package line
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 
 	"github.com/devsdk/devsdk/core"
@@ -36,8 +37,8 @@ type scpiCodec struct {
 	// How the instrument has ended its blocks and its other messages.
 	blockEnding, textEnding ending
 
-	// cut is where silence ended the last message, if it did. The next may then
-	// be no more than its rest.
+	// cut is the scanner's state if silence ended the last message. The next message
+	// may then be only the rest of that one.
 	cut scanner
 
 	// echoedBefore is set if the instrument echoed on an earlier connection.
@@ -56,8 +57,8 @@ func (c *scpiCodec) Follow(previous proto.Codec) {
 	}
 }
 
-// isFirstEcho reports whether l shows that the instrument echoes. No query is answered with
-// itself, nor with another. But a reply may read like a setting, as when it has a header.
+// isFirstEcho reports whether l shows that the instrument echoes. No reply reads like a query.
+// A reply with a header can read like a setting, so that counts only if it has echoed before.
 func (c *scpiCodec) isFirstEcho(l received) bool {
 	text := trim(l.text)
 	return l.repeatsCommand() || c.echoes.expects(text, c.echoedBefore) || isAny(text, scpiFences[:])
@@ -65,7 +66,7 @@ func (c *scpiCodec) isFirstEcho(l received) bool {
 
 func (c *scpiCodec) Encode(dst []byte, r *proto.Request) ([]byte, int) {
 	c.broken = false
-	if !c.Echo { // it may yet turn out to, and be late with that
+	if !c.Echo { // the instrument may still turn out to echo, and this echo may come late
 		c.echoes.expect(r)
 	}
 	return c.plainCodec.Encode(dst, r)
@@ -119,7 +120,8 @@ func (c *scpiCodec) scan(in []byte) bool {
 		case s.place != inString:
 			return true
 		default:
-			s.breakLine()
+			s.lineBreaks++
+			s.atLineBreak = true
 			c.reader.scanned += len(c.terminator)
 		}
 	}
@@ -159,8 +161,8 @@ func isTextLine(in, terminator []byte) bool {
 	return ok && !bytes.ContainsFunc(bytes.TrimSuffix(text, []byte("\r")), func(r rune) bool { return r < ' ' || r > '~' })
 }
 
-// noteEnding learns from a message that the terminator follows. It returns
-// false for a block that seems to have taken the CR of a CR LF as data.
+// noteEnding learns how the instrument ends messages. It returns false for a block that
+// seems one byte shorter than declared, so that the CR of its CR LF was read as data.
 func (c *scpiCodec) noteEnding(text []byte) bool {
 	seen := endingBare
 	if c.padding(text) > 0 {
@@ -169,11 +171,7 @@ func (c *scpiCodec) noteEnding(text []byte) bool {
 	switch {
 	case c.reader.isLong(len(text)):
 	case c.scanner.place == afterBlock && c.scanner.strays == 0 && seen == endingCRLF:
-		usual := c.blockEnding
-		if usual == endingUnknown {
-			usual = c.textEnding
-		}
-		return usual != endingCRLF || c.trustBlockLength
+		return cmp.Or(c.blockEnding, c.textEnding) != endingCRLF || c.trustBlockLength
 	case c.scanner.place == afterBlock, c.cut.place == afterBlock && len(trim(text)) == 0:
 		c.blockEnding = seen
 	default:
@@ -206,7 +204,8 @@ func (c *scpiCodec) finish(in []byte, end int, w proto.Wire, m *proto.Message) {
 		c.cut.place == inString && c.scanner.place != inString && bytes.Count(text, []byte{c.cut.quote})%2 == 1:
 		m.Kind = proto.Noise // the rest of the last message
 	case !c.Echo && c.isFirstEcho(l):
-		m.Kind, c.Echo = proto.Part, true
+		m.Kind = proto.Part
+		c.Echo = true
 		c.echoes.match(l)
 	default:
 		c.sort(l, m)

@@ -17,8 +17,8 @@ const (
 	maxMarker     = 64 // of a prefix or a final line
 )
 
-// None is the terminator or the prompt of a device that has none. As a prompt it
-// spares the wait to find that out.
+// None is the terminator or the prompt of a device that has none. As the prompt, it
+// saves the pause in which one would be learnt.
 const None = "<none: no text at all>" // longer than any terminator
 
 const (
@@ -134,11 +134,9 @@ func (f framing) endsLine(rest []byte) bool {
 	if t == "" {
 		return false
 	}
-	if rest[0] == '\r' || rest[0] == '\n' {
-		// A device that wants one of these usually takes the other too.
-		if strings.ContainsAny(t, "\r\n") {
-			return true
-		}
+	// A device that wants one of CR and LF usually takes the other too.
+	if (rest[0] == '\r' || rest[0] == '\n') && strings.ContainsAny(t, "\r\n") {
+		return true
 	}
 	// The terminator that follows the payload may complete one that it begins.
 	n := min(len(rest), len(t))

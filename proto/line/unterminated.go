@@ -53,7 +53,8 @@ func (*unterminatedCodec) Verify(*proto.Request, *proto.Message) error { return 
 // sort decides what came before a silence.
 func (c *unterminatedCodec) sort(l received, m *proto.Message) {
 	if c.Echo && !c.echoed && l.owed != nil {
-		if l.text, c.echoed = bytes.CutPrefix(l.text, l.owed.Payload); c.echoed && hasPrefix(l.text, c.terminator) {
+		l.text, c.echoed = bytes.CutPrefix(l.text, l.owed.Payload)
+		if c.echoed && hasPrefix(l.text, c.terminator) {
 			l.text = l.text[len(c.terminator):]
 		}
 	}
