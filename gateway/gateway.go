@@ -52,7 +52,8 @@ func New(o Options) (*Gateway, error) {
 	clients.MaxPipeline = cmp.Or(clients.MaxPipeline, defaultMaxPipeline)
 	clients.Unchecked, clients.MayWait, clients.Logger = true, g.routes.missedLast, g.log
 	var err error
-	if g.server, err = server.New(server.HandlerFunc(g.answer), clients); err != nil {
+	g.server, err = server.New(server.HandlerFunc(g.answer), clients)
+	if err != nil {
 		return nil, err
 	}
 	return g, nil

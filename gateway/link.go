@@ -59,7 +59,10 @@ func (l *link) bound(parent context.Context, deadline time.Time) (context.Contex
 		cancel() // now, which AfterFunc would not do
 	}
 	stop := context.AfterFunc(up, cancel)
-	return ctx, func() { stop(); cancel() }
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }
 
 // send runs c in its client's turn.

@@ -130,7 +130,8 @@ func (v Value) less(w Value) bool { return v.minus(w).negative }
 
 // digitsOver returns the digits that v has with a lower exponent and a multiple of its divisor.
 func (v Value) digitsOver(exponent int16, divisor uint64) (digits uint128, fits bool) {
-	if digits, fits = v.digits.shift(int(v.exponent - exponent)); !fits {
+	digits, fits = v.digits.shift(int(v.exponent - exponent))
+	if !fits {
 		return digits, false
 	}
 	return digits.mul(uint128{lo: divisor / uint64(v.divisor)})

@@ -50,7 +50,8 @@ func parseRat(s string) (*big.Rat, error) {
 	if groupedForm.MatchString(text) {
 		return nil, fmt.Errorf("%q is ambiguous: write %s or %s", s, strings.Replace(text, ",", "", 1), strings.Replace(text, ",", ".", 1))
 	}
-	if text = strings.Replace(text, ",", ".", 1); decimalForm.MatchString(text) || patternForm.MatchString(text) {
+	text = strings.Replace(text, ",", ".", 1)
+	if decimalForm.MatchString(text) || patternForm.MatchString(text) {
 		if r, ok := new(big.Rat).SetString(text); ok {
 			return r, nil
 		}

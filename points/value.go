@@ -109,7 +109,8 @@ func (v Value) Float64() float64 {
 
 // Uint64 returns v, if it is a whole number that fits.
 func (v Value) Uint64() (n uint64, ok bool) {
-	if n, ok = v.magnitude(); !ok || v.negative {
+	n, ok = v.magnitude()
+	if !ok || v.negative {
 		return 0, false
 	}
 	return n, true

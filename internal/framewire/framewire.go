@@ -107,7 +107,8 @@ func noise(in []byte) int {
 		if i < 0 {
 			return len(in)
 		}
-		if at += i; mayBegin(in[at:]) {
+		at += i
+		if mayBegin(in[at:]) {
 			return at
 		}
 	}

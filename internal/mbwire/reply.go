@@ -122,7 +122,8 @@ func deviceIDSize(start []byte) int {
 		return size
 	}
 	for range start[DeviceIDHead-1] {
-		if size += ObjectHead; size <= len(start) {
+		size += ObjectHead
+		if size <= len(start) {
 			size += int(start[size-1])
 		}
 		if size > MaxPDU {

@@ -135,9 +135,11 @@ func (r *row) readAddress() error {
 		parts.first = r.coilReference(r.cells, parts.first)
 	}
 	if t, ok := tablePrefixes[parts.table]; ok {
-		style, address.Table = conventions{addresses: OneBased}, t
+		style = conventions{addresses: OneBased}
+		address.Table = t
 	} else if parts.table != "" {
-		style, r.place.isCanonical = conventions{addresses: Wire}, r.hasCanonicalColumns()
+		style = conventions{addresses: Wire}
+		r.place.isCanonical = r.hasCanonicalColumns()
 		address.Table, err = modbus.ParseTable(parts.table)
 		if err != nil {
 			return err

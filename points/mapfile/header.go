@@ -199,7 +199,8 @@ func readHeader(row sheet.Row, width int, p picks) header {
 	taken := map[int]bool{}
 	for f, wanted := range p.chosen {
 		for _, c := range choose(all, wanted) {
-			c.chosen, taken[c.index] = true, true
+			c.chosen = true
+			taken[c.index] = true
 			h.columns[f] = append(h.columns[f], c)
 		}
 	}

@@ -35,7 +35,8 @@ var (
 
 // markOf returns the decimal mark that a number shows beyond doubt.
 func markOf(s string) decimalMark {
-	switch s = strings.ToLower(s); {
+	s = strings.ToLower(s)
+	switch {
 	case !strings.ContainsAny(s, ".,") || !plainNumber.MatchString(s) || eitherWay.MatchString(s):
 		return unknownMark
 	case strings.Contains(s, ","):

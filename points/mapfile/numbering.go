@@ -97,7 +97,8 @@ func (l *list) tallyAddresses() (t tally) {
 		if meant, err := modbus.ParseReference(p.first); err == nil {
 			t.nearStart = t.nearStart || meant.Offset < 200
 			l.shortReferences = l.shortReferences || len(p.first) == 5 && p.first[0] >= '3'
-			t.references, t.reference = t.references+1, cmp.Or(t.reference, p.first)
+			t.references++
+			t.reference = cmp.Or(t.reference, p.first)
 		} else if !isHex && l.coilReference(r, p.first) != p.first {
 			t.all-- // it suits either reading
 		}

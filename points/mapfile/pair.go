@@ -162,7 +162,8 @@ func (l *list) pairOf(a, b sheet.Row) *pair {
 		}
 		p, upper, lower := &pair{rows: [2]sheet.Row{a, b}}, a, b
 		if x.side == low {
-			p.order, upper, lower = modbus.CDAB, b, a
+			p.order = modbus.CDAB
+			upper, lower = b, a
 		}
 		p.whole = l.wholeType(upper, p.rows)
 		isTotal := totalWords.occursIn(x.stem + " " + l.text(a, unitField) + " " + l.text(b, unitField))
@@ -216,7 +217,9 @@ func (l *list) joinCells(p *pair) sheet.Row {
 	a, b := p.rows[0], p.rows[1]
 	joined := a
 	joined.Cells = make([]string, max(len(a.Cells), len(b.Cells)))
-	joined.Width, joined.Hidden, joined.Struck = max(a.Width, b.Width), a.Hidden || b.Hidden, a.Struck || b.Struck
+	joined.Width = max(a.Width, b.Width)
+	joined.Hidden = a.Hidden || b.Hidden
+	joined.Struck = a.Struck || b.Struck
 	for i := range joined.Cells {
 		joined.Cells[i] = a.Cell(i)
 		if isPlaceholder(clean(a.Cell(i))) || b.Cell(i) == sheet.NoResult {

@@ -32,7 +32,8 @@ type remark struct {
 func (all *remarks) add(about *Problem, where string) {
 	i := slices.IndexFunc(*all, func(r remark) bool { return r.about == about })
 	if i < 0 {
-		i, *all = len(*all), append(*all, remark{about: about})
+		i = len(*all)
+		*all = append(*all, remark{about: about})
 	}
 	(*all)[i].where = append((*all)[i].where, where)
 }
@@ -40,7 +41,8 @@ func (all *remarks) add(about *Problem, where string) {
 func (all *remarks) problems() (problems []Problem) {
 	for _, r := range *all {
 		p := *r.about
-		p.Text, p.Choices = p.Text+": "+few(r.where), slices.Clone(p.Choices)
+		p.Text = p.Text + ": " + few(r.where)
+		p.Choices = slices.Clone(p.Choices)
 		problems = append(problems, p)
 	}
 	return problems

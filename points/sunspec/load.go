@@ -58,7 +58,8 @@ func Load(folder fs.FS) (*Layouts, error) {
 			faults = append(faults, fmt.Errorf("%q: %w", name, err))
 			continue
 		}
-		l.loaded[id], sources[id] = layout, name
+		l.loaded[id] = layout
+		sources[id] = name
 	}
 	if len(faults) > 0 {
 		return nil, errors.Join(faults...)

@@ -50,7 +50,8 @@ func diagnose(framing framing, r rules, f *proto.Failure, out *core.Diagnosis) {
 
 // advise also drops the hint, which is for when the cause is unknown.
 func (d diagnosis) advise(option, value string) {
-	d.Hint, d.Advice = "", append(d.Advice, core.Advice{Option: option, Value: value})
+	d.Hint = ""
+	d.Advice = append(d.Advice, core.Advice{Option: option, Value: value})
 }
 
 // expected describes the standard reply to a request.
@@ -127,7 +128,8 @@ func (d diagnosis) trySettings() {
 		{"Lenient", &r.lenient}, {"AnyByteCount", &r.anyByteCount}, {"AnyWriteReply", &r.anyWriteReply}, {"SwapCRC", &r.swapCRC},
 	} {
 		r = d.rules
-		if *setting.field = true; r != d.rules && (d.fits(r) || setting.field == &r.lenient && d.cutShort()) {
+		*setting.field = true
+		if r != d.rules && (d.fits(r) || setting.field == &r.lenient && d.cutShort()) {
 			d.advise(setting.name, "true")
 		}
 	}
@@ -212,7 +214,8 @@ func replay(c proto.Codec, request *proto.Request, input []byte) (messages []pro
 		if n == 0 {
 			break
 		}
-		messages, input = append(messages, m), input[n:]
+		messages = append(messages, m)
+		input = input[n:]
 	}
 	return messages
 }

@@ -106,7 +106,8 @@ func appendReadWrite(dst []byte, w mbwire.Widths, readAddress uint16, readWords 
 	if err != nil {
 		return dst, err
 	}
-	if dst, err = appendReadWords(dst, w, mbwire.ReadWrite, readAddress, readWords); err != nil {
+	dst, err = appendReadWords(dst, w, mbwire.ReadWrite, readAddress, readWords)
+	if err != nil {
 		return dst, err
 	}
 	return appendCounted(appendWords(dst, []uint16{writeAddress, count}), words), nil
@@ -129,7 +130,8 @@ func countRegisters(w mbwire.Widths, l *mbwire.Limit, address uint16, words int)
 			return 0, err
 		}
 		size := w.At(int(address))
-		if count = 2 * words / size; count*size != 2*words {
+		count = 2 * words / size
+		if count*size != 2*words {
 			return 0, invalid("%d words of 16 bits do not fill whole registers of %d bytes", words, size)
 		}
 	}

@@ -72,7 +72,8 @@ func (c *rtuCodec) standardFrame(request, in []byte, w proto.Wire) (n, damaged i
 	if request != nil {
 		size = c.owedSize(request, in[1:])
 	}
-	switch n = size + mbwire.RTUOverhead; {
+	n = size + mbwire.RTUOverhead
+	switch {
 	case size == mbwire.Impossible:
 		return c.strayFrame(in, w), 0
 	case size == mbwire.Unknown:

@@ -35,7 +35,8 @@ func (c *rtuCodec) nonstandardFrame(request, in []byte, w proto.Wire, owed bool)
 		}
 	}
 	most := c.withPadding(least)
-	switch n = c.shortestFrame(in, least, most); {
+	n = c.shortestFrame(in, least, most)
+	switch {
 	case n > 0:
 		return n, 0
 	case len(in) < most && (!w.Silent() || owed && !c.overtaken(in, least)):

@@ -74,7 +74,8 @@ func (c *lenientTCPCodec) Decode(in []byte, _ proto.Wire, m *proto.Message) int 
 	case awaited:
 		sent.id = 0
 	}
-	m.ID, c.padding = id, max(h.Size-size, 0)
+	m.ID = id
+	c.padding = max(h.Size-size, 0)
 	c.setReply(m, in[mbwire.MBAPSize-1], in[mbwire.MBAPSize:size])
 	return size
 }

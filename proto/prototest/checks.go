@@ -160,7 +160,8 @@ func (s Suite) checkEarly(t proto.Traits, i int) error {
 	// An echo or noise that comes before the reply proper may well be early.
 	begins, gathered := c.seen[first].at-c.writtenAt, c.seen[first].Gathered
 	for at := max(begins, 0) + 1; at < len(e.Reply); at++ {
-		if c, err = s.connectionAt(t, i); err != nil {
+		c, err = s.connectionAt(t, i)
+		if err != nil {
 			return err
 		}
 		if err = c.receive(e.Reply[:at]); err == nil {

@@ -138,7 +138,9 @@ func (c *connection) send(e Exchange) (err error) {
 		Payload: bytes.Clone(command.Payload), Body: bytes.Clone(command.Body),
 		ID: e.ID, Unit: command.Unit, NoReply: command.NoReply || !reply, InDoubt: c.inDoubt,
 	}
-	c.owed, c.writtenAt, c.seen = !c.request.NoReply, len(c.input), nil
+	c.owed = !c.request.NoReply
+	c.writtenAt = len(c.input)
+	c.seen = nil
 	c.encoded, err = c.encode(&c.request)
 	return err
 }
@@ -161,7 +163,9 @@ func (c *connection) encode(r *proto.Request) (request []byte, err error) {
 
 // receive is one read.
 func (c *connection) receive(piece []byte) error {
-	c.input, c.pending, c.silent = append(c.input, piece...), append(c.pending, piece...), false
+	c.input = append(c.input, piece...)
+	c.pending = append(c.pending, piece...)
+	c.silent = false
 	return c.decode()
 }
 
@@ -182,7 +186,8 @@ func (c *connection) decode() error {
 				return err
 			}
 		}
-		c.seen, c.pending = append(c.seen, m), c.pending[n:]
+		c.seen = append(c.seen, m)
+		c.pending = c.pending[n:]
 	}
 	if len(c.pending) > c.traits.MaxMessage {
 		return fmt.Errorf("%w: Decode returned 0 on %d bytes, and MaxMessage is %d", errDropped, len(c.pending), c.traits.MaxMessage)

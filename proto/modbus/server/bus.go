@@ -77,7 +77,8 @@ func (b *bus) read(ctx context.Context) {
 			b.end(err)
 			return
 		}
-		if b.inbox.put(ctx, buffer[:n], err != nil); err != nil {
+		b.inbox.put(ctx, buffer[:n], err != nil)
+		if err != nil {
 			return
 		}
 	}

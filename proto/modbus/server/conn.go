@@ -69,7 +69,10 @@ func (c *conn) serve(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	closeTransport := sync.OnceFunc(func() { c.transport.Close() })
 	context.AfterFunc(ctx, closeTransport)
-	c.end = func(cause error) { cancel(cause); closeTransport() }
+	c.end = func(cause error) {
+		cancel(cause)
+		closeTransport()
+	}
 
 	if tcp, ok := c.transport.(*net.TCPConn); ok {
 		_ = tcp.SetWriteBuffer(sendBuffer)

@@ -63,7 +63,8 @@ func (f *rtuFraming) next(in []byte, quiet bool) (n int, unit uint8, pdu []byte)
 		return n, 0, nil
 	}
 	unit, pdu = in[0], in[1:n-2]
-	if f.asked = f.asked[:0]; f.isOther(unit) && check(f.widths, pdu) == 0 {
+	f.asked = f.asked[:0]
+	if f.isOther(unit) && check(f.widths, pdu) == 0 {
 		f.asked = append(f.asked, in[:n-2]...)
 	}
 	return n, unit, pdu
@@ -92,7 +93,8 @@ func (f *rtuFraming) reply(in []byte, isRequest, quiet bool) (size int, is bool)
 	if !f.isOther(frame[0]) || pduSize < 0 || isRequest && !owed {
 		return 0, false
 	}
-	switch size = pduSize + mbwire.RTUOverhead; {
+	size = pduSize + mbwire.RTUOverhead
+	switch {
 	case size <= len(frame) && mbwire.ValidRTU(frame[:size]):
 		return start + size, true
 	case size > len(frame) && !quiet:

@@ -38,7 +38,8 @@ func appendObjects(dst []byte, access byte, objects []string, first int) ([]byte
 	const conformity = 0x81 // basic objects, as a stream or one by one
 	end := first
 	for size := mbwire.DeviceIDHead; end < len(objects); end++ {
-		if size += mbwire.ObjectHead + len(objects[end]); size > mbwire.MaxPDU {
+		size += mbwire.ObjectHead + len(objects[end])
+		if size > mbwire.MaxPDU {
 			break
 		}
 	}

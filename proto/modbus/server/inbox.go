@@ -30,7 +30,8 @@ func newInbox() *inbox {
 // put adds the result of a read, and returns once there is room for another.
 func (in *inbox) put(ctx context.Context, data []byte, eof bool) {
 	in.mu.Lock()
-	in.data, in.at, in.eof = append(in.data, data...), time.Now(), eof
+	in.data = append(in.data, data...)
+	in.at, in.eof = time.Now(), eof
 	full := len(in.data) >= inboxSize
 	signal(in.ready)
 	in.mu.Unlock()
@@ -53,7 +54,8 @@ func (in *inbox) take(dst []byte) (_ []byte, at time.Time, eof bool) {
 	case <-in.ready:
 	default:
 	}
-	dst, in.data = append(dst, in.data...), in.data[:0]
+	dst = append(dst, in.data...)
+	in.data = in.data[:0]
 	return dst, in.at, in.eof
 }
 

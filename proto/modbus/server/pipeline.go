@@ -51,7 +51,8 @@ func (p *pipeline) push(ctx context.Context, r tcpRequest) {
 	}
 	p.server.counts.unanswered.Add(1)
 	r.pdu = bytes.Clone(r.pdu)
-	if p.queue = append(p.queue, r); len(p.queue) == 1 {
+	p.queue = append(p.queue, r)
+	if len(p.queue) == 1 {
 		_ = p.deadlines.SetReadDeadline(time.Time{})
 		p.helpers.Go(func() { p.work(ctx, r) })
 	}
@@ -110,7 +111,8 @@ func (p *pipeline) finish(ctx context.Context) error {
 func (p *pipeline) probe() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.finished = true; len(p.queue) == 0 {
+	p.finished = true
+	if len(p.queue) == 0 {
 		return false
 	}
 	// A request with nothing to wait for is as good as done. Its reply is left in one

@@ -48,7 +48,8 @@ func (s *Store) define(from modbus.Address, count int, a access) error {
 	defer s.mu.Unlock()
 	t, end := &s.tables[from.Table], int(from.Offset)+count
 	if more := end - len(t.values); more > 0 {
-		t.values, t.access = append(t.values, make([]uint16, more)...), append(t.access, make([]access, more)...)
+		t.values = append(t.values, make([]uint16, more)...)
+		t.access = append(t.access, make([]access, more)...)
 	}
 	for i := int(from.Offset); i < end; i++ {
 		t.access[i] = a

@@ -71,7 +71,9 @@ func Split(text string, separator rune, last int) (rows []Row, err error) {
 
 func newReader(text string, separator rune) *csv.Reader {
 	r := csv.NewReader(strings.NewReader(text))
-	r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator, -1, true
+	r.Comma = separator
+	r.FieldsPerRecord = -1
+	r.ReuseRecord = true
 	r.TrimLeadingSpace = separator != '\t' // which would swallow empty cells
 	return r
 }
