@@ -164,7 +164,7 @@ var faults = []fault{
 	},
 	{
 		"a unit forgiven though it has answered two fences",
-		replies + "fences.go", "len(f.known) >= 2", "false",
+		replies + "plan.go", "len(d.fences.known) >= 2", "false",
 		scene("TestUnitThatHasAnsweredTwoFencesIsNeverForgiven"), "it is never forgiven",
 	},
 	{
