@@ -57,7 +57,10 @@ func (s *accounts) addUnit(number uint8) {
 		return
 	}
 	s.all = append(s.all, account{Account: s.book.NewAccount(), unit: unitIndex(len(s.all))})
-	s.restore(&s.all[len(s.all)-1], number)
+	if saved, ok := s.notes[number]; ok {
+		delete(s.notes, number)
+		_ = s.all[len(s.all)-1].Restore(saved) // a note that cannot be used is ignored
+	}
 }
 
 // of returns u's account. The pointer is valid until a unit is added.

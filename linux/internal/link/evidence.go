@@ -98,11 +98,6 @@ func (e *evidence) record(o observation, input []byte) {
 
 func tail(input []byte) []byte { return input[max(len(input)-keptLast, 0):] }
 
-func (e *evidence) mismatched(why error, reply []byte) {
-	e.mismatch = why
-	e.reply = append(e.reply[:0], reply...)
-}
-
 // bytes returns copies of the first and last input, as if more had been recorded too.
 func (e *evidence) bytes(more []byte) (first, last []byte) {
 	return slices.Concat(e.first, more[:min(len(more), keptFirst-len(e.first))]), tail(slices.Concat(e.last, tail(more)))

@@ -96,7 +96,7 @@ func (l *Link) connected(now core.Time) error {
 	}
 	l.delivery.disconnected()
 	l.source.requests = 0
-	if err := l.setup.start(now); err != nil {
+	if err := l.setup.start(0, now); err != nil {
 		return err
 	}
 	l.readyIfSetUp()
@@ -196,7 +196,10 @@ func (l *Link) abandonReplies(now core.Time) {
 		if f.showsEcho {
 			l.echo.hints++ // the device may hang up at every read
 		}
-		timeoutAt := max(f.timeoutAt(now), now)
+		timeoutAt := now.Add(f.timeout)
+		if f.stage == stageSent {
+			timeoutAt = max(f.due, now)
+		}
 		a.Hold(timeoutAt)
 		if l.rules.ordered && l.rules.Traits.Units && l.conn.onClose == closeKeeps {
 			l.pacer.Pause(now, time.Duration(timeoutAt-now)) // the bus may be carrying the reply

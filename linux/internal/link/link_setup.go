@@ -16,7 +16,7 @@ func (l *Link) continueSetup(now core.Time) error {
 	if err := l.checkSetup(l.setup.take()); err != nil {
 		return fmt.Errorf("setup command %d: %w", l.setup.next+1, err)
 	}
-	if err := l.setup.advance(now); err != nil {
+	if err := l.setup.start(l.setup.next+1, now); err != nil {
 		return err
 	}
 	l.readyIfSetUp()

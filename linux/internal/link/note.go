@@ -33,14 +33,6 @@ func readNote(r *Rules) map[uint8]json.RawMessage {
 	return n.Units
 }
 
-// restore starts a new account from the note on its unit, if there is one.
-func (s *accounts) restore(a *account, number uint8) {
-	if saved, ok := s.notes[number]; ok {
-		delete(s.notes, number)
-		_ = a.Restore(saved) // a note that cannot be used is ignored
-	}
-}
-
 // Owed is linux.Device.Owed, for a link that has closed.
 func (l *Link) Owed() []byte {
 	n := note{Shaped: isShaped(l.rules), Units: map[uint8]json.RawMessage{}}

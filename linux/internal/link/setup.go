@@ -43,13 +43,9 @@ func (s *setup) issued(t core.Ticket) bool {
 
 func (s *setup) done() bool { return s.next == len(s.commands) }
 
-// start begins again with the first command.
-func (s *setup) start(now core.Time) error {
-	s.next = 0
-	return s.submit(now)
-}
-
-func (s *setup) submit(now core.Time) error {
+// start submits the command with the given index. After the last, the setup is done.
+func (s *setup) start(index int, now core.Time) error {
+	s.next = index
 	if s.done() {
 		return nil
 	}
@@ -69,12 +65,6 @@ func (s *setup) take() core.Event {
 	ending := s.events[0].Event
 	s.events = s.events[:0]
 	return ending
-}
-
-// advance starts the next command.
-func (s *setup) advance(now core.Time) error {
-	s.next++
-	return s.submit(now)
 }
 
 // abandon ends the running command, if there is one.

@@ -49,14 +49,6 @@ const (
 
 func (f *flight) awaitsReply() bool { return f.stage != stageAnswered && !f.noReply }
 
-// timeoutAt returns when the reply timeout passes, were the flight to be sent by now.
-func (f *flight) timeoutAt(now core.Time) core.Time {
-	if f.stage == stageSent {
-		return f.due
-	}
-	return now.Add(f.timeout)
-}
-
 func newWindow(size int) window {
 	return window{store: make([]flight, 0, 2*size), earliest: core.Never}
 }
