@@ -72,10 +72,8 @@ func (c *atCommand) has(text []byte) bool {
 	for n < len(text) && isWord(text[n]) {
 		n++
 	}
-	for rest := c.names; len(rest) > 0; {
-		var name []byte
-		name, rest, _ = bytes.Cut(rest, []byte(";"))
-		if bytes.EqualFold(name, text[:n]) {
+	for name := range bytes.SplitSeq(c.names, []byte(";")) {
+		if len(name) > 0 && bytes.EqualFold(name, text[:n]) {
 			return true
 		}
 	}

@@ -56,8 +56,9 @@ func (p AT) Lines(reply []byte) ([]string, error) {
 	if string(final) == "OK" {
 		return lines, nil
 	}
-	if failure := p.failure(final); failure != nil {
-		return lines, failure
+	if p.isFailure(final) || isAny(final, callFailures) || string(final) == joinFailure ||
+		hasAnyWord(withoutSocket(final), sendFailures) {
+		return lines, newATError(string(final))
 	}
 	lines = append(lines, string(reply[last:]))
 	if p.isSuccess(final) || isConnect(final) || isSendResult(final) || ownFinals[string(withoutSocket(final))] != nil ||
@@ -78,15 +79,6 @@ func (p AT) Data(message []byte) (data, rest []byte, err error) {
 		}
 	}
 	return nil, nil, cmp.Or(p.Refusal(message), errNoData)
-}
-
-// failure returns the error that a final line reports, or nil.
-func (p *AT) failure(final []byte) *ATError {
-	if p.isFailure(final) || isAny(final, callFailures) || string(final) == joinFailure ||
-		hasAnyWord(withoutSocket(final), sendFailures) {
-		return newATError(string(final))
-	}
-	return nil
 }
 
 // piece is a line of a message, with any counted data or further text that

@@ -42,8 +42,8 @@ type Client struct {
 func NewClient(d Doer, unit uint8) Client {
 	c := Client{doer: d, unit: unit}
 	if device, ok := d.(interface{ Protocol() proto.Protocol }); ok {
-		if p, ok := proto.Underlying(device.Protocol()).(interface{ widths() mbwire.Widths }); ok {
-			c.widths = p.widths()
+		if p, ok := proto.Underlying(device.Protocol()).(interface{ rules() rules }); ok {
+			c.widths = p.rules().widths
 		}
 	}
 	return c
@@ -95,19 +95,17 @@ func (c Client) ReadDiscrete(ctx context.Context, address uint16, dst []bool) er
 
 // ReadHolding fills dst with 1 to 125 holding registers (function 3).
 func (c Client) ReadHolding(ctx context.Context, address uint16, dst []uint16) error {
-	return c.call(ctx,
-		func(b []byte) ([]byte, error) {
-			return appendReadWords(b, c.widths, mbwire.ReadHolding, address, len(dst))
-		},
-		func(reply []byte) error { return ParseRegisters(reply, dst) })
+	return c.readRegisters(ctx, mbwire.ReadHolding, address, dst)
 }
 
 // ReadInput fills dst with 1 to 125 input registers (function 4).
 func (c Client) ReadInput(ctx context.Context, address uint16, dst []uint16) error {
+	return c.readRegisters(ctx, mbwire.ReadInput, address, dst)
+}
+
+func (c Client) readRegisters(ctx context.Context, function byte, address uint16, dst []uint16) error {
 	return c.call(ctx,
-		func(b []byte) ([]byte, error) {
-			return appendReadWords(b, c.widths, mbwire.ReadInput, address, len(dst))
-		},
+		func(b []byte) ([]byte, error) { return appendReadWords(b, c.widths, function, address, len(dst)) },
 		func(reply []byte) error { return ParseRegisters(reply, dst) })
 }
 

@@ -58,7 +58,7 @@ type TCP struct {
 func (p TCP) Traits(m proto.Medium) (proto.Traits, error) {
 	t := traits(m, mbwire.MaxTCP, "check the unit, and that the device speaks Modbus TCP and not RTU over TCP")
 	t.Match = proto.ByID
-	return t, p.widths().Check()
+	return t, p.rules().widths.Check()
 }
 
 // Underlying implements [proto.Wrapper].
@@ -66,7 +66,7 @@ func (p TCP) Underlying() proto.Protocol { return p }
 
 // Check implements [proto.Protocol].
 func (p TCP) Check(c core.Command) (reply bool, err error) {
-	return checkUnicast(p.widths(), c.Payload, c.NoReply)
+	return checkUnicast(p.rules().widths, c.Payload, c.NoReply)
 }
 
 // NewCodec implements [proto.Protocol].
@@ -78,11 +78,9 @@ func (TCP) Refusal(reply []byte) error { return ReplyError(reply) }
 // IsPlainRead implements [proto.PlainReader].
 func (TCP) IsPlainRead(pdu []byte) bool { return mbwire.IsPlainRead(pdu) }
 
-func (p TCP) widths() mbwire.Widths { return mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom} }
-
 func (p TCP) rules() rules {
 	return rules{
-		widths:  p.widths(),
+		widths:  mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom},
 		lenient: p.Lenient, anyByteCount: p.AnyByteCount, anyWriteReply: p.AnyWriteReply,
 	}
 }
@@ -109,7 +107,7 @@ type RTU struct {
 
 // Traits implements [proto.Protocol].
 func (p RTU) Traits(m proto.Medium) (proto.Traits, error) {
-	t, err := busTraits(m, mbwire.MaxRTU, p.Turnaround, p.widths())
+	t, err := busTraits(m, mbwire.MaxRTU, p.Turnaround, p.rules().widths)
 	t.Silence = silence(m)
 	t.Gap = m.CharTime * 7 / 2
 	if m.Baud > fastBaud {
@@ -123,7 +121,7 @@ func (p RTU) Underlying() proto.Protocol { return p }
 
 // Check implements [proto.Protocol].
 func (p RTU) Check(c core.Command) (reply bool, err error) {
-	return checkOnBus(p.widths(), c.Unit, c.Payload, c.NoReply)
+	return checkOnBus(p.rules().widths, c.Unit, c.Payload, c.NoReply)
 }
 
 // NewCodec implements [proto.Protocol].
@@ -135,11 +133,9 @@ func (RTU) Refusal(reply []byte) error { return ReplyError(reply) }
 // IsPlainRead implements [proto.PlainReader].
 func (RTU) IsPlainRead(pdu []byte) bool { return mbwire.IsPlainRead(pdu) }
 
-func (p RTU) widths() mbwire.Widths { return mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom} }
-
 func (p RTU) rules() rules {
 	return rules{
-		widths:  p.widths(),
+		widths:  mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom},
 		lenient: p.Lenient, anyByteCount: p.AnyByteCount, anyWriteReply: p.AnyWriteReply, swapCRC: p.SwapCRC,
 	}
 }
@@ -163,7 +159,7 @@ type ASCII struct {
 
 // Traits implements [proto.Protocol].
 func (p ASCII) Traits(m proto.Medium) (proto.Traits, error) {
-	t, err := busTraits(m, mbwire.MaxASCII, p.Turnaround, p.widths())
+	t, err := busTraits(m, mbwire.MaxASCII, p.Turnaround, p.rules().widths)
 	if p.Lenient {
 		t.Silence = silence(m)
 	}
@@ -175,7 +171,7 @@ func (p ASCII) Underlying() proto.Protocol { return p }
 
 // Check implements [proto.Protocol].
 func (p ASCII) Check(c core.Command) (reply bool, err error) {
-	return checkOnBus(p.widths(), c.Unit, c.Payload, c.NoReply)
+	return checkOnBus(p.rules().widths, c.Unit, c.Payload, c.NoReply)
 }
 
 // NewCodec implements [proto.Protocol].
@@ -187,11 +183,9 @@ func (ASCII) Refusal(reply []byte) error { return ReplyError(reply) }
 // IsPlainRead implements [proto.PlainReader].
 func (ASCII) IsPlainRead(pdu []byte) bool { return mbwire.IsPlainRead(pdu) }
 
-func (p ASCII) widths() mbwire.Widths { return mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom} }
-
 func (p ASCII) rules() rules {
 	return rules{
-		widths:  p.widths(),
+		widths:  mbwire.Widths{Size: p.RegisterSize, From: p.WideFrom},
 		lenient: p.Lenient, anyByteCount: p.AnyByteCount, anyWriteReply: p.AnyWriteReply,
 	}
 }

@@ -53,7 +53,7 @@ func (s Suite) checkWhole(t proto.Traits, i int) error {
 	if err := s.checkNamed(t, i, c.encoded); err != nil {
 		return err
 	}
-	return s.checkDelivery(t, i, whole(e.Reply), nil)
+	return s.checkDelivery(t, i, whole(e.Reply), false)
 }
 
 // checkNamed checks that no part of exchange i's id or ticket is left out of its
@@ -99,13 +99,9 @@ func renamed(match proto.Match, e Exchange) []Exchange {
 // checkCuts checks exchange i in every delivery of its reply.
 func (s Suite) checkCuts(t proto.Traits, i int) error {
 	reply := s.Exchanges[i].Reply
-	harder := &hardship{"in doubt", func(c *connection) { c.inDoubt = true }}
-	if t.Match != proto.ByOrder {
-		harder = &hardship{"with other requests encoded meanwhile", func(c *connection) { c.pipelined = true }}
-	}
-	for _, h := range []*hardship{nil, harder} {
-		for d := range deliveries(reply) {
-			if err := s.checkDelivery(t, i, d, h); err != nil {
+	for _, harder := range []bool{false, true} {
+		for _, d := range deliveries(reply) {
+			if err := s.checkDelivery(t, i, d, harder); err != nil {
 				return err
 			}
 		}
@@ -116,26 +112,25 @@ func (s Suite) checkCuts(t proto.Traits, i int) error {
 	return nil
 }
 
-// hardship is a state of the link in which a reply must come out the same.
-type hardship struct {
-	name  string
-	apply func(*connection)
-}
-
-// checkDelivery checks one delivery of exchange i, and the exchange after it.
-func (s Suite) checkDelivery(t proto.Traits, i int, d delivery, h *hardship) error {
+// checkDelivery checks one delivery of exchange i, and the exchange after it. harder puts the
+// link in doubt, or pipelines it if replies have ids. The reply must come out the same.
+func (s Suite) checkDelivery(t proto.Traits, i int, d delivery, harder bool) error {
 	c, err := s.connectionAt(t, i)
 	if err != nil {
 		return err
 	}
-	if h != nil {
-		h.apply(c)
-		d.how = h.name + ", " + d.how
+	switch {
+	case harder && t.Match == proto.ByOrder:
+		c.inDoubt = true
+		d.how = "in doubt, " + d.how
+	case harder:
+		c.pipelined = true
+		d.how = "with other requests encoded meanwhile, " + d.how
 	}
 	if err := c.expect(s.Exchanges[i], d); err != nil {
 		return fmt.Errorf("%s: %w", d, err)
 	}
-	if i+1 < len(s.Exchanges) && (len(d.pieces) > 1 || h != nil) {
+	if i+1 < len(s.Exchanges) && (len(d.pieces) > 1 || harder) {
 		c.inDoubt = false
 		next := s.Exchanges[i+1]
 		if err := c.expect(next, whole(next.Reply)); err != nil {

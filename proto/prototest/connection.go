@@ -80,7 +80,7 @@ func (c *connection) judge(e Exchange) error {
 		return errors.New("no reply was reported")
 	case len(replies) > 1:
 		return fmt.Errorf("one reply was reported as %d", len(replies))
-	case c.inDoubt && replies[0].hasErr():
+	case c.inDoubt && replies[0].Err != nil:
 		// A codec may fail a reply that it cannot tell from a late one.
 	case replies[0].refusal != nil:
 		return fmt.Errorf("the reply was not taken: %w", replies[0].refusal)
@@ -224,7 +224,7 @@ func (c *connection) takeReply(m *message) (err error) {
 		m.refusal = errors.New("none was owed")
 	case m.at < c.writtenAt:
 		m.refusal = errors.New("it began before the request")
-	case m.Kind == proto.Late || m.Kind == proto.Broken || m.hasErr():
+	case m.Kind == proto.Late || m.Kind == proto.Broken || m.Err != nil:
 		m.refusal = cmp.Or(m.Err, errors.New("it is "+kindNames[m.Kind]))
 	case got != want:
 		m.refusal = fmt.Errorf("it has %s, want %s", got, want)

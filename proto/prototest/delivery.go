@@ -2,7 +2,6 @@ package prototest
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 )
 
@@ -18,17 +17,13 @@ func byteByByte(input []byte) delivery {
 	return delivery{"a byte at a time", slices.Collect(slices.Chunk(input, 1))}
 }
 
-// deliveries yields the input whole, cut in two at each byte, and a byte at a time.
-func deliveries(input []byte) iter.Seq[delivery] {
-	return func(yield func(delivery) bool) {
-		more := yield(whole(input))
-		for at := 1; more && at < len(input); at++ {
-			more = yield(delivery{fmt.Sprintf("cut after byte %d", at), [][]byte{input[:at], input[at:]}})
-		}
-		if more {
-			yield(byteByByte(input))
-		}
+// deliveries returns the input whole, cut in two at each byte, and a byte at a time.
+func deliveries(input []byte) []delivery {
+	all := []delivery{whole(input)}
+	for at := 1; at < len(input); at++ {
+		all = append(all, delivery{fmt.Sprintf("cut after byte %d", at), [][]byte{input[:at], input[at:]}})
 	}
+	return append(all, byteByByte(input))
 }
 
 func (d delivery) String() string {

@@ -33,8 +33,6 @@ func (m message) isReply() bool {
 	return m.Kind == proto.Reply || m.Kind == proto.Absent || m.Kind == proto.Late || m.Kind == proto.Broken
 }
 
-func (m message) hasErr() bool { return m.Err != nil }
-
 func (m message) String() string {
 	if m.isReply() {
 		return fmt.Sprintf("%s %s from %s", kindNames[m.Kind], show(m.Payload), show(m.input))
