@@ -102,9 +102,8 @@ func isLost(reply []byte, err error) bool {
 // exceptionFor returns what a client is told of a command that did not complete.
 func exceptionFor(err error) modbus.Exception {
 	switch {
-	case errors.Is(err, core.ErrLinkDown): // whatever the reason for that
-		return modbus.GatewayPathUnavailable
-	case errors.Is(err, modbus.GatewayPathUnavailable): // a converter's answer to a fence
+	case errors.Is(err, core.ErrLinkDown), // whatever the reason for that
+		errors.Is(err, modbus.GatewayPathUnavailable): // a converter's answer to a fence
 		return modbus.GatewayPathUnavailable
 	case errors.Is(err, modbus.GatewayTargetFailed), errors.Is(err, core.ErrNoReply), errors.Is(err, core.ErrDeadUnit), errors.Is(err, core.ErrBadReply):
 		return modbus.GatewayTargetFailed

@@ -96,7 +96,8 @@ func (c *cache) finish(r *sharedRead) {
 	now := time.Now()
 	for len(c.kept) > 0 && (len(c.kept) == maxCached || c.kept[0].expired(now)) {
 		c.forget(c.kept[0])
-		c.kept[0], c.kept = nil, c.kept[1:]
+		c.kept[0] = nil
+		c.kept = c.kept[1:]
 	}
 	r.expires = now.Add(c.keep)
 	c.kept = append(c.kept, r)

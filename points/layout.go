@@ -71,10 +71,3 @@ func subtract(in interval, merged []interval) (rest []interval) {
 }
 
 func (l *layout) forbids(r Range) bool { return len(overlapping(intervalOf(r), l.forbidden)) > 0 }
-
-func (l *layout) unlisted(r Range) (ranges []Range) {
-	for _, in := range subtract(intervalOf(r), l.listed) {
-		ranges = append(ranges, rangeOf(r.Start.Table, in.start, in.end))
-	}
-	return ranges
-}

@@ -162,7 +162,13 @@ func (m *Map) Span(i int) Range { return m.spans[i] }
 
 // Unlisted returns the parts of r that are in no point: what a read of r takes in
 // without the map's word that it is safe to.
-func (m *Map) Unlisted(r Range) []Range { return m.tables[r.Start.Table].unlisted(r) }
+func (m *Map) Unlisted(r Range) []Range {
+	var ranges []Range
+	for _, in := range subtract(intervalOf(r), m.tables[r.Start.Table].listed) {
+		ranges = append(ranges, rangeOf(r.Start.Table, in.start, in.end))
+	}
+	return ranges
+}
 
 // CheckRegisterSize refuses a device that has wide registers (see [modbus.TCP.RegisterSize])
 // where the map has points, since a map counts 16 bits at each address.

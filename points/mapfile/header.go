@@ -239,17 +239,14 @@ func choose(all []column, wanted string) []column {
 	if i := indexOfLetter(wanted); i >= 0 && i < len(all) {
 		return all[i : i+1]
 	}
-	for _, matches := range []func(column) bool{
-		func(c column) bool { return strings.EqualFold(c.header, wanted) },
-		func(c column) bool {
-			return len(c.header) <= longestHeader && word(c.header) == word(wanted) && word(wanted) != ""
-		},
-	} {
-		if found := slices.DeleteFunc(slices.Clone(all), func(c column) bool { return wanted == "" || !matches(c) }); len(found) > 0 {
-			return found
-		}
+	if wanted == "" {
+		return nil
 	}
-	return nil
+	exact := slices.DeleteFunc(slices.Clone(all), func(c column) bool { return !strings.EqualFold(c.header, wanted) })
+	if len(exact) > 0 || word(wanted) == "" {
+		return exact
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(c column) bool { return len(c.header) > longestHeader || word(c.header) != word(wanted) })
 }
 
 func (h header) has(f field) bool { return len(h.columns[f]) > 0 }

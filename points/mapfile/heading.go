@@ -131,12 +131,7 @@ func (s *section) label() string {
 
 // isHeading reports whether the row is a title, a footnote or a blank line of a form.
 func (r *row) isHeading() bool {
-	var filled []string
-	for _, cell := range r.cells.Cells {
-		if s := clean(cell); !isPlaceholder(s) {
-			filled = append(filled, s)
-		}
-	}
+	filled := slices.DeleteFunc(cleanAll(r.cells.Cells), isPlaceholder)
 	address := r.get(addressField)
 	switch {
 	case len(filled) == 0:

@@ -34,7 +34,7 @@ type list struct {
 func newList(t *table, fileName string, o Options) *list {
 	e := exportWith(t.header)
 	o.Scale, o.Length = cmp.Or(e.scale, o.Scale), cmp.Or(e.length, o.Length)
-	return &list{table: t, options: o, meanings: meaningsOf(slices.Concat(e.means, o.Means)), export: e, fileName: fileName}
+	return &list{table: t, options: o, meanings: meaningsOf(slices.Concat(e.means, o.Means)), export: e, fileName: fileName, names: names{}}
 }
 
 // entry is a point and the row that it came from.

@@ -1,6 +1,7 @@
 package mapfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -16,29 +17,21 @@ type names map[string]int
 
 // take returns a name that is not yet in use. The suffix is the address rather than a count,
 // so that it survives the addition of a row.
-func (n *names) take(name string, at modbus.Address) string {
-	if *n == nil {
-		*n = names{}
-	}
-	if (*n)[name] > 0 {
+func (n names) take(name string, at modbus.Address) string {
+	if n[name] > 0 {
 		name = fmt.Sprintf("%s_%d", name, at.Offset)
 	}
 	free := name
-	for (*n)[free] > 0 {
-		(*n)[name]++
-		free = fmt.Sprintf("%s_%d", name, (*n)[name])
+	for n[free] > 0 {
+		n[name]++
+		free = fmt.Sprintf("%s_%d", name, n[name])
 	}
-	(*n)[free] = 1
+	n[free] = 1
 	return free
 }
 
 // name returns the first name that the row has.
-func (r *row) name() string {
-	if all := r.texts(nameField); len(all) > 0 {
-		return all[0]
-	}
-	return ""
-}
+func (r *row) name() string { return cmp.Or(r.texts(nameField)...) }
 
 func (r *row) literalName() string { return strings.TrimSpace(strings.TrimPrefix(r.name(), literal)) }
 

@@ -108,10 +108,7 @@ func (s shift) isSmall() bool {
 
 // shiftOf returns the shift that adds a number or takes it off, or the zero shift.
 func shiftOf(text, number string, adds bool) shift {
-	v, err := likelyPoint.parse(number)
-	if err != nil {
-		v, err = decimalPoint.parse(number)
-	}
+	v, err := decimalPoint.parse(number)
 	if err != nil || v.IsNone() || v == zero {
 		return shift{}
 	}

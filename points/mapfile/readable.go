@@ -22,12 +22,16 @@ func parseReadable(cell string, c column) (readable, ok bool) {
 
 // isUnreadable reports whether the column says not to read the row.
 func (r *row) isUnreadable() bool {
-	cell := r.get(readableField)
-	if cell == "" && r.isUnticked() {
-		cell = r.meanings[spelling{field: readableField}]
-	}
-	readable, ok := parseReadable(cell, r.column(readableField))
+	readable, ok := parseReadable(r.readableCell(), r.column(readableField))
 	return ok && !readable
+}
+
+// readableCell returns the row's cell, or what the options say that a missing tick means.
+func (r *row) readableCell() string {
+	if r.isUnticked() {
+		return r.meanings[spelling{field: readableField}]
+	}
+	return r.get(readableField)
 }
 
 // isUnticked reports whether a row that can be written has a blank where a tick would let it be read.
@@ -41,13 +45,8 @@ func (r *row) isUnticked() bool {
 
 // checkReadable asks about a cell that is neither yes nor no.
 func (r *row) checkReadable() error {
-	cell := r.get(readableField)
-	if r.isUnticked() {
-		cell = r.meanings[spelling{field: readableField}]
-	} else if cell == "" {
-		return nil
-	}
-	if _, ok := parseReadable(cell, r.column(readableField)); ok {
+	cell := r.readableCell()
+	if _, ok := parseReadable(cell, r.column(readableField)); ok || cell == "" && !r.isUnticked() {
 		return nil
 	}
 	return unclear(fmt.Errorf("%s is not yes or no", quote(cell)), readableField, cell, "no", "yes")

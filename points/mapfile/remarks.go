@@ -41,7 +41,7 @@ func (all *remarks) add(about *Problem, where string) {
 func (all *remarks) problems() (problems []Problem) {
 	for _, r := range *all {
 		p := *r.about
-		p.Text = p.Text + ": " + few(r.where)
+		p.Text += ": " + few(r.where)
 		p.Choices = slices.Clone(p.Choices)
 		problems = append(problems, p)
 	}

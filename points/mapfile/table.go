@@ -151,9 +151,5 @@ func workbookTable(data []byte, wanted string, p picks) (*table, error) {
 }
 
 func whichSheet(text string, names []string) *Error {
-	p := Problem{Text: text, Setting: "sheet"}
-	for _, name := range names {
-		p.Choices = append(p.Choices, clean(name))
-	}
-	return &Error{Problems: []Problem{p}}
+	return &Error{Problems: []Problem{{Text: text, Setting: "sheet", Choices: cleanAll(names)}}}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/points/internal/spacing"
@@ -34,27 +35,19 @@ type device struct {
 }
 
 func findMarker(ctx context.Context, r Reader, bases []int) (device, error) {
-	var unclear []int
-	for _, base := range bases {
-		switch found, err := hasMarker(ctx, r, base); {
+	tries := slices.Clone(bases)
+	for i := 0; i < len(tries); i++ {
+		switch found, err := hasMarker(ctx, r, tries[i]); {
 		case found:
-			return device{r, base}, nil
-		case isUnclear(err):
-			unclear = append(unclear, base)
-			if len(unclear) == len(bases) {
+			return device{r, tries[i]}, nil
+		case isUnclear(err) && i < len(bases):
+			// The reply may just have been lost, so try again at the end, unless no base gets one.
+			tries = append(tries, tries[i])
+			if len(tries) == 2*len(bases) {
 				return device{}, fmt.Errorf("looking for the SunSpec marker: %w", err)
 			}
-		case err != nil && !isRefusal(err):
-			return device{}, fmt.Errorf("looking for the SunSpec marker at %v: %w", holding(base), err)
-		}
-	}
-	// The device is there, so a reply may just have been lost.
-	for _, base := range unclear {
-		switch found, err := hasMarker(ctx, r, base); {
-		case found:
-			return device{r, base}, nil
 		case err != nil && !isRefusal(err) && !isUnclear(err):
-			return device{}, fmt.Errorf("looking for the SunSpec marker at %v: %w", holding(base), err)
+			return device{}, fmt.Errorf("looking for the SunSpec marker at %v: %w", holding(tries[i]), err)
 		}
 	}
 	return device{}, ErrNotFound

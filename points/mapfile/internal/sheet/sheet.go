@@ -61,18 +61,18 @@ func (b *budget) appendRow(rows []Row, number int, cells []string) ([]Row, error
 	case len(cells) == 0:
 		return rows, nil
 	case number > MaxRows:
-		return nil, fmt.Errorf("row %d is past the limit of %d rows", number, MaxRows)
+		return rows, fmt.Errorf("row %d is past the limit of %d rows", number, MaxRows)
 	case len(cells) > MaxColumns:
-		return nil, fmt.Errorf("row %d is over the limit of %d columns", number, MaxColumns)
+		return rows, fmt.Errorf("row %d is over the limit of %d columns", number, MaxColumns)
 	}
 	for _, cell := range cells {
 		if len(cell) > MaxCell {
-			return nil, fmt.Errorf("row %d: %w", number, errLongCell)
+			return rows, fmt.Errorf("row %d: %w", number, errLongCell)
 		}
 		b.bytes += len(cell)
 	}
 	if err := b.addCells(len(cells)); err != nil {
-		return nil, err
+		return rows, err
 	}
 	return append(rows, Row{Number: number, Cells: slices.Clone(cells), Width: width}), nil
 }

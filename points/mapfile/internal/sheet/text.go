@@ -61,11 +61,10 @@ func Split(text string, separator rune, last int) (rows []Row, err error) {
 		for _, cell := range cells {
 			breaks += strings.Count(cell, "\n")
 		}
-		longer, err := used.appendRow(rows, number, cells)
+		rows, err = used.appendRow(rows, number, cells)
 		if err != nil {
 			return rows, err
 		}
-		rows = longer
 	}
 }
 

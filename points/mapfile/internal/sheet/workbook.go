@@ -55,11 +55,8 @@ func (w *Workbook) Head(name string, last int) ([]Row, error) {
 
 func (w *Workbook) read(name string, last int, marks map[int]rowMarks) (rows []Row, err error) {
 	stored, err := w.file.Rows(name)
-	if err != nil {
-		return nil, errNotXLSX
-	}
-	shown, err := w.file.Rows(name)
-	if err != nil {
+	shown, err2 := w.file.Rows(name)
+	if err != nil || err2 != nil {
 		return nil, errNotXLSX
 	}
 	for number := 1; number <= last && stored.Next() && shown.Next(); number++ {
