@@ -89,7 +89,7 @@ func (c *connection) judge(e Exchange) error {
 	case e.Command.Body != nil && !slices.ContainsFunc(c.seen, func(m message) bool { return m.Kind == proto.Prompt }):
 		return errors.New("no Prompt was reported, so the body would never be sent")
 	}
-	return nil
+	return nil //nolint:nilerr // in doubt, a reply with an error is allowed
 }
 
 // exchange sends e's command, delivers the input, lets the line fall silent, and

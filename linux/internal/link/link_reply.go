@@ -50,8 +50,8 @@ func (l *Link) findFlight(m *proto.Message) int {
 // verify returns why m cannot be the reply to f.
 func (l *Link) verify(f *flight, m *proto.Message, now core.Time) error {
 	switch {
-	case m.Err != nil: // the codec has already judged it
-		return nil
+	case m.Err != nil:
+		return nil //nolint:nilerr // the codec has already judged it, and the caller reports m.Err
 	case !l.isFrom(m, l.units.number(f.lane.unit)):
 		return errWrongUnit
 	case !l.machineOf(f.ticket).Wanted(f.ticket, now, &l.outgoing): // it has ended, so no caller gets m

@@ -159,7 +159,7 @@ func (a *Account) replyInDoubt(m *proto.Message, turn Turn, v Verifier, now core
 func (a *Account) shapeOf(m *proto.Message, turn Turn, v Verifier) (s proto.Shape, mismatch error) {
 	switch {
 	case m.Err != nil || m.Kind == proto.Late:
-		return anyShape, nil
+		return anyShape, nil //nolint:nilerr // m.Err makes the reply unreadable, which is no mismatch
 	case a.book.shaper != nil:
 		return a.foretoldShape(m, v)
 	}
