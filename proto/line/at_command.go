@@ -58,7 +58,8 @@ func (c *atCommand) extended(line []byte) []byte {
 	c.names = append(c.names, ';')
 	quoted := false
 	for i, b := range line {
-		if quoted = quoted != (b == '"'); b == ';' && !quoted {
+		quoted = quoted != (b == '"')
+		if b == ';' && !quoted {
 			return line[i+1:]
 		}
 	}
@@ -71,9 +72,8 @@ func (c *atCommand) has(text []byte) bool {
 	for n < len(text) && isWord(text[n]) {
 		n++
 	}
-	for rest := c.names; len(rest) > 0; {
-		var name []byte
-		if name, rest, _ = bytes.Cut(rest, []byte(";")); bytes.EqualFold(name, text[:n]) {
+	for name := range bytes.SplitSeq(c.names, []byte(";")) {
+		if len(name) > 0 && bytes.EqualFold(name, text[:n]) {
 			return true
 		}
 	}

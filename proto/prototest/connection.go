@@ -80,7 +80,7 @@ func (c *connection) judge(e Exchange) error {
 		return errors.New("no reply was reported")
 	case len(replies) > 1:
 		return fmt.Errorf("one reply was reported as %d", len(replies))
-	case c.inDoubt && replies[0].hasErr():
+	case c.inDoubt && replies[0].Err != nil:
 		// A codec may fail a reply that it cannot tell from a late one.
 	case replies[0].refusal != nil:
 		return fmt.Errorf("the reply was not taken: %w", replies[0].refusal)
@@ -89,7 +89,7 @@ func (c *connection) judge(e Exchange) error {
 	case e.Command.Body != nil && !slices.ContainsFunc(c.seen, func(m message) bool { return m.Kind == proto.Prompt }):
 		return errors.New("no Prompt was reported, so the body would never be sent")
 	}
-	return nil
+	return nil //nolint:nilerr // in doubt, a reply with an error is allowed
 }
 
 // exchange sends e's command, delivers the input, lets the line fall silent, and
@@ -138,7 +138,9 @@ func (c *connection) send(e Exchange) (err error) {
 		Payload: bytes.Clone(command.Payload), Body: bytes.Clone(command.Body),
 		ID: e.ID, Unit: command.Unit, NoReply: command.NoReply || !reply, InDoubt: c.inDoubt,
 	}
-	c.owed, c.writtenAt, c.seen = !c.request.NoReply, len(c.input), nil
+	c.owed = !c.request.NoReply
+	c.writtenAt = len(c.input)
+	c.seen = nil
 	c.encoded, err = c.encode(&c.request)
 	return err
 }
@@ -161,7 +163,9 @@ func (c *connection) encode(r *proto.Request) (request []byte, err error) {
 
 // receive is one read.
 func (c *connection) receive(piece []byte) error {
-	c.input, c.pending, c.silent = append(c.input, piece...), append(c.pending, piece...), false
+	c.input = append(c.input, piece...)
+	c.pending = append(c.pending, piece...)
+	c.silent = false
 	return c.decode()
 }
 
@@ -182,7 +186,8 @@ func (c *connection) decode() error {
 				return err
 			}
 		}
-		c.seen, c.pending = append(c.seen, m), c.pending[n:]
+		c.seen = append(c.seen, m)
+		c.pending = c.pending[n:]
 	}
 	if len(c.pending) > c.traits.MaxMessage {
 		return fmt.Errorf("%w: Decode returned 0 on %d bytes, and MaxMessage is %d", errDropped, len(c.pending), c.traits.MaxMessage)
@@ -219,7 +224,7 @@ func (c *connection) takeReply(m *message) (err error) {
 		m.refusal = errors.New("none was owed")
 	case m.at < c.writtenAt:
 		m.refusal = errors.New("it began before the request")
-	case m.Kind == proto.Late || m.Kind == proto.Broken || m.hasErr():
+	case m.Kind == proto.Late || m.Kind == proto.Broken || m.Err != nil:
 		m.refusal = cmp.Or(m.Err, errors.New("it is "+kindNames[m.Kind]))
 	case got != want:
 		m.refusal = fmt.Errorf("it has %s, want %s", got, want)

@@ -61,17 +61,18 @@ func Split(text string, separator rune, last int) (rows []Row, err error) {
 		for _, cell := range cells {
 			breaks += strings.Count(cell, "\n")
 		}
-		longer, err := used.appendRow(rows, number, cells)
+		rows, err = used.appendRow(rows, number, cells)
 		if err != nil {
 			return rows, err
 		}
-		rows = longer
 	}
 }
 
 func newReader(text string, separator rune) *csv.Reader {
 	r := csv.NewReader(strings.NewReader(text))
-	r.Comma, r.FieldsPerRecord, r.ReuseRecord = separator, -1, true
+	r.Comma = separator
+	r.FieldsPerRecord = -1
+	r.ReuseRecord = true
 	r.TrimLeadingSpace = separator != '\t' // which would swallow empty cells
 	return r
 }
