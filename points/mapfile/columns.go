@@ -36,7 +36,8 @@ func (l *list) askForColumn(f field) {
 	p := Problem{Text: fmt.Sprintf("no column is known to hold the %s; row %d has %s", f, l.row.Number, few(found))}
 	switch {
 	case l.chosen[f] != "":
-		l.doubts = append(l.doubts, Problem{Text: fmt.Sprintf("no column is headed %s; the headers are %s", quote(l.chosen[f]), cmp.Or(few(found), "missing"))})
+		text := fmt.Sprintf("no column is headed %s; the headers are %s", quote(l.chosen[f]), cmp.Or(few(found), "missing"))
+		l.doubts = append(l.doubts, Problem{Text: text, Mistaken: "column"})
 		return
 	case l.row.Number == 0:
 		p.Text = fmt.Sprintf("the list has no header, so the column of the %s must be chosen by its letter", f)

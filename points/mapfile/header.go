@@ -167,7 +167,7 @@ func picksOf(o Options) (picks, error) {
 	for _, name := range slices.Sorted(maps.Keys(o.Columns)) {
 		f, err := parseField(name)
 		if err != nil {
-			return p, refusal("column %v", err)
+			return p, mistake("column", "column %v", err)
 		}
 		p.chosen[f] = clean(o.Columns[name])
 	}

@@ -34,7 +34,7 @@ func Read(r io.Reader, o Options) (m *points.Map, warnings []Problem, err error)
 
 func readNamed(r io.Reader, name string, o Options) (*points.Map, []Problem, error) {
 	if err := o.normalise(); err != nil {
-		return nil, nil, refusal("%v", err)
+		return nil, nil, err
 	}
 	data, err := io.ReadAll(io.LimitReader(r, sheet.MaxBytes+1))
 	switch {

@@ -173,7 +173,7 @@ func setOneOf[T ~string](to *T, setting string, text []byte, all ...T) error {
 func (o *Options) normalise() error {
 	for _, m := range o.Means {
 		if _, err := parseField(m.Field); err != nil {
-			return fmt.Errorf("means: %w", err)
+			return mistake("means", "means: %v", err)
 		}
 	}
 	return cmp.Or(respell(o.Addresses, &o.Addresses), respell(o.Scale, &o.Scale), respell(o.Bounds, &o.Bounds),
@@ -184,5 +184,8 @@ func respell[T ~string](value T, to encoding.TextUnmarshaler) error {
 	if value == "" {
 		return nil
 	}
-	return to.UnmarshalText([]byte(value))
+	if err := to.UnmarshalText([]byte(value)); err != nil {
+		return refusal("%v", err)
+	}
+	return nil
 }

@@ -18,6 +18,9 @@ type Problem struct {
 	// its flag in the devsdk command. Choices are values for it, the likeliest first.
 	Setting string
 	Choices []string
+
+	// Mistaken, unless empty, is an option whose value is wrong, named in the same way.
+	Mistaken string
 }
 
 // String returns the problem in one line.
@@ -69,6 +72,11 @@ func (e *Error) Unwrap() error { return core.ErrInvalid }
 
 func refusal(format string, args ...any) *Error {
 	return &Error{Problems: []Problem{{Text: fmt.Sprintf(format, args...)}}}
+}
+
+// mistake is refusal for the wrong value of an option.
+func mistake(option, format string, args ...any) *Error {
+	return &Error{Problems: []Problem{{Text: fmt.Sprintf(format, args...), Mistaken: option}}}
 }
 
 // quote puts text from a list in a message.

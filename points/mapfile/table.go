@@ -69,7 +69,7 @@ func decode(data []byte, name string) (string, error) {
 	if name != "" {
 		e, err := ianaindex.IANA.Encoding(name)
 		if err != nil || e == nil {
-			return "", refusal("encoding %s is not known; try a name such as windows-1250, cp850, macintosh or gbk", quote(name))
+			return "", mistake("encoding", "encoding %s is not known; try a name such as windows-1250, cp850, macintosh or gbk", quote(name))
 		}
 		decoder = e.NewDecoder()
 	}

@@ -179,7 +179,6 @@ http: :9502 #! TCP port 9502 is already taken by the gateway on line 19
 
 func TestAMistakeIsAtTheKeyThatItIsAbout(t *testing.T) {
 	d := newSiteDir(t)
-	d.write("refs.csv", "name,address\nx,40001\n")
 	ca := testcert.NewCA(t, "site")
 	d.hasMistakes(`version: 1
 links:
@@ -233,11 +232,11 @@ devices:
   g:
     link: plc
     map: meter.csv
-    device-id: "7" #! device
+    column: colour=A #! colour
   h:
     link: plc
     map: meter.csv
-    sheet: Two #! sheet
+    means: colour:a=b #! colour
 gateways:
   - link: plc
     read-only: no

@@ -30,7 +30,7 @@ func (s Spelling) DescribeRefusal(path string, refused *mapfile.Error, answers s
 	badRows := 0
 	for _, p := range refused.Problems {
 		if p.Setting != "" {
-			questions = append(questions, setting.Blame(fmt.Errorf("%s: %s", path, s.DescribeProblem(p)), setting.Name(p.Setting)))
+			questions = append(questions, s.fault(path, p, ""))
 			continue
 		}
 		others = append(others, p)
@@ -38,9 +38,7 @@ func (s Spelling) DescribeRefusal(path string, refused *mapfile.Error, answers s
 			badRows++
 		}
 	}
-	for _, line := range s.describeOnce(others) {
-		faults = append(faults, fmt.Errorf("%s: %s", path, line))
-	}
+	faults = s.describeOnce(path, others)
 	if badRows > 0 {
 		skip := ""
 		if refused.Opens {
@@ -62,8 +60,13 @@ func (s Spelling) DescribeRefusal(path string, refused *mapfile.Error, answers s
 	return append(faults, fmt.Errorf("%s; then settle the other faults, and begin with `%s`", check, answers))
 }
 
-// describeOnce returns a line for each fault, with the further rows that have the same.
-func (s Spelling) describeOnce(problems []mapfile.Problem) (lines []string) {
+// fault returns a problem as an error about its setting.
+func (s Spelling) fault(path string, p mapfile.Problem, more string) error {
+	return setting.Blame(fmt.Errorf("%s: %s%s", path, s.DescribeProblem(p), more), setting.Name(cmp.Or(p.Setting, p.Mistaken)))
+}
+
+// describeOnce returns an error for each fault, with the further rows that have the same.
+func (s Spelling) describeOnce(path string, problems []mapfile.Problem) (faults []error) {
 	type fault struct{ column, text string }
 	rows := map[fault][]string{}
 	for _, p := range problems {
@@ -72,13 +75,13 @@ func (s Spelling) describeOnce(problems []mapfile.Problem) (lines []string) {
 	for _, p := range problems {
 		switch same := rows[fault{p.Column, p.Text}]; {
 		case len(same) == 1:
-			lines = append(lines, s.DescribeProblem(p))
+			faults = append(faults, s.fault(path, p, ""))
 		case len(same) > 1:
-			lines = append(lines, s.DescribeProblem(p)+"; likewise in rows "+strings.Join(same[1:], ", "))
+			faults = append(faults, s.fault(path, p, "; likewise in rows "+strings.Join(same[1:], ", ")))
 		}
 		delete(rows, fault{p.Column, p.Text})
 	}
-	return lines
+	return faults
 }
 
 // AnswerKeys returns the answers as keys of a device in the site file.
