@@ -18,10 +18,6 @@ type parts struct {
 	outputs  []*View
 }
 
-func (p *parts) compact() {
-	*p = parts{withoutNil(p.links), withoutNil(p.devices), withoutNil(p.gateways), withoutNil(p.outputs)}
-}
-
 func withoutNil[T any](list []*T) []*T {
 	return slices.DeleteFunc(list, func(part *T) bool { return part == nil })
 }
@@ -46,15 +42,12 @@ func pair[P, C any](running []*P, wanted []C, configOf func(*P) C, nameOf func(C
 	return kept, slices.Concat(slices.Collect(maps.Values(byName))...)
 }
 
-func pairOutputs(running []*View, wanted []Output) (kept, dropped []*View) {
-	return pair(running, wanted, func(v *View) Output { return v.output },
-		func(Output) string { return "" }, func(v *View) bool { return !v.failed.Load() })
-}
-
 // change makes the links, the devices, the gateways and the ports of servers match c. It
 // stops what c lacks before it starts what is new, so a port can pass from one part to
 // another. After an error the site lacks the parts that failed, and their users.
-func (s *Site) change(ctx context.Context, c *Config) error {
+//
+// It returns the outputs of c, for [Site.publish] to put in the place of those that run.
+func (s *Site) change(ctx context.Context, c *Config) ([]*View, error) {
 	var next, gone parts
 	next.links, gone.links = pair(s.running.links, c.Links, func(l *Link) LinkConfig { return l.config },
 		func(c LinkConfig) string { return c.Name }, func(*Link) bool { return true })
@@ -66,7 +59,8 @@ func (s *Site) change(ctx context.Context, c *Config) error {
 		func(c DeviceConfig) string { return c.Name }, func(d *Device) bool { return d.Link == links[d.config.Link] })
 	next.gateways, gone.gateways = pair(s.running.gateways, c.Gateways, func(g *Gateway) GatewayConfig { return g.config },
 		func(c GatewayConfig) string { return c.Listen }, func(g *Gateway) bool { return g.Link == links[g.config.Link] })
-	outputs, unwanted := pairOutputs(s.running.outputs, c.Outputs)
+	outputs, unwanted := pair(s.running.outputs, c.Outputs, func(v *View) Output { return v.output },
+		func(Output) string { return "" }, func(v *View) bool { return !v.failed.Load() })
 	for _, v := range unwanted {
 		if v.listener != nil {
 			gone.outputs = append(gone.outputs, v)
@@ -100,16 +94,15 @@ func (s *Site) change(ctx context.Context, c *Config) error {
 		}
 	}
 	for i, o := range c.Outputs {
-		if server, serves := o.(Server); serves && outputs[i] == nil {
-			opened, err := s.openServer(server)
+		if outputs[i] == nil {
+			opened, err := s.openOutput(o)
 			outputs[i] = opened
 			errs = append(errs, err)
 		}
 	}
 	next.outputs = append(next.outputs, outputs...)
-	next.compact()
-	s.running = next
-	return errors.Join(errs...)
+	s.running = parts{withoutNil(next.links), withoutNil(next.devices), withoutNil(next.gateways), withoutNil(next.outputs)}
+	return withoutNil(outputs), errors.Join(errs...)
 }
 
 // stop stops the users of a link before the link.

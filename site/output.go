@@ -138,18 +138,23 @@ func (v *View) signal() {
 	}
 }
 
-func (s *Site) newView(o Output, l net.Listener) *View {
-	return &View{site: s, output: o, listener: l, wake: make(chan struct{}, 1)}
+// openOutput opens the port of a server, and does not run the output yet.
+func (s *Site) openOutput(o Output) (_ *View, err error) {
+	v := &View{site: s, output: o, wake: make(chan struct{}, 1)}
+	if server, serves := o.(Server); serves {
+		scheme, address := server.Listen()
+		if v.listener, err = listen.TCP(address); err != nil {
+			return nil, &PortError{address, err}
+		}
+		s.log.Info("listening", scheme, scheme+"://"+v.listener.Addr().String())
+	}
+	return v, nil
 }
 
-func (s *Site) openServer(o Server) (*View, error) {
-	scheme, address := o.Listen()
-	l, err := listen.TCP(address)
-	if err != nil {
-		return nil, &PortError{address, err}
+func (v *View) closePort() {
+	if v.listener != nil {
+		v.listener.Close()
 	}
-	s.log.Info("listening", scheme, scheme+"://"+l.Addr().String())
-	return s.newView(o, l), nil
 }
 
 // start does nothing the second time.
@@ -160,7 +165,9 @@ func (v *View) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	v.cancel = cancel
 	v.running.Go(func() {
-		if err := v.output.Run(ctx, v); err != nil && !errors.Is(err, ctx.Err()) {
+		err := v.output.Run(ctx, v)
+		v.closePort() // or its clients would wait for nobody
+		if err != nil && !errors.Is(err, ctx.Err()) {
 			c := *cmp.Or(v.condition.Load(), &Condition{})
 			c.Err, c.Trouble = err, "An output has stopped"
 			v.failed.Store(true)
@@ -179,8 +186,6 @@ func stopOutputs(views []*View) {
 	}
 	for _, v := range views {
 		v.running.Wait()
-		if v.listener != nil {
-			v.listener.Close()
-		}
+		v.closePort() // of one that never ran
 	}
 }

@@ -85,13 +85,15 @@ func (s *Site) Apply(ctx context.Context, c Config) error {
 		s.recordFailure(err)
 		return err
 	}
-	if err := s.change(ctx, &c); err != nil {
-		err = errors.Join(err, s.change(ctx, &s.config))
-		s.publish(s.State().Loaded, err)
+	outputs, err := s.change(ctx, &c)
+	if err != nil {
+		outputs, undoErr := s.change(ctx, &s.config)
+		err = errors.Join(err, undoErr)
+		s.publish(outputs, s.State().Loaded, err)
 		return err
 	}
 	s.config = c
-	s.publish(time.Now(), nil)
+	s.publish(outputs, time.Now(), nil)
 	return nil
 }
 
@@ -110,17 +112,10 @@ func (s *Site) recordFailure(err error) {
 
 // publish shows what is running to everybody. Outputs change only here, so that none sees
 // a configuration that is then taken back, and drops what it has of a device that returns.
-func (s *Site) publish(loaded time.Time, reloadErr error) {
+func (s *Site) publish(outputs []*View, loaded time.Time, reloadErr error) {
 	r := &s.running
-	kept, dropped := pairOutputs(r.outputs, s.config.Outputs)
-	stopOutputs(dropped)
-	r.outputs = kept
-	for i, o := range s.config.Outputs {
-		if _, serves := o.(Server); kept[i] == nil && !serves { // or else its port has failed
-			kept[i] = s.newView(o, nil)
-		}
-	}
-	r.compact()
+	stopOutputs(slices.DeleteFunc(r.outputs, func(v *View) bool { return slices.Contains(outputs, v) }))
+	r.outputs = outputs
 	s.state.Store(&State{
 		Loop: s.loop, Loaded: loaded, ReloadErr: reloadErr,
 		Links: slices.Clone(r.links), Devices: slices.Clone(r.devices), Gateways: slices.Clone(r.gateways), outputs: slices.Clone(r.outputs),

@@ -505,3 +505,25 @@ func TestOnlyChoosesAmongPointsThatASourceFindsLater(t *testing.T) {
 	r.config.Devices = []DeviceConfig{{Name: "own", Only: []string{"r*"}, Poll: poll.Config{Source: &finding{}, Every: time.Hour}}}
 	r.awaitHeard(r.apply().Devices[0], "[1]")
 }
+
+// hooked is a server that never equals itself, since it holds a function.
+type hooked struct {
+	greeter
+	run outputFunc
+}
+
+func (h hooked) Run(ctx context.Context, s *View) error { return h.run(ctx, s) }
+
+func TestAServerThatHoldsAFunctionRunsAndLosesItsPortWhenItFails(t *testing.T) {
+	r := newRig(t)
+	ports := make(chan net.Listener, 1)
+	r.config.Outputs = []Output{hooked{greeter{"0"}, func(_ context.Context, s *View) error {
+		ports <- s.Listener()
+		return io.ErrShortWrite
+	}}}
+	state := r.apply()
+	require.Len(t, state.outputs, 1)
+	port := testrig.Next(t, ports).(*net.TCPListener)
+	testrig.Until(t, "it is shown", func() bool { return len(state.Conditions()) == 1 })
+	require.ErrorIs(t, port.SetDeadline(time.Time{}), net.ErrClosed)
+}
