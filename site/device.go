@@ -28,6 +28,7 @@ type Device struct {
 
 	config  DeviceConfig
 	polling atomic.Pointer[polling]
+	shown   atomic.Bool // it has been in a State, so its configuration was not taken back
 
 	running   context.Context // ends when the site stops the device
 	cancel    context.CancelFunc

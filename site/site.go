@@ -120,6 +120,9 @@ func (s *Site) publish(outputs []*View, loaded time.Time, reloadErr error) {
 		Loop: s.loop, Loaded: loaded, ReloadErr: reloadErr,
 		Links: slices.Clone(r.links), Devices: slices.Clone(r.devices), Gateways: slices.Clone(r.gateways), outputs: slices.Clone(r.outputs),
 	})
+	for _, d := range r.devices {
+		d.shown.Store(true)
+	}
 	for _, v := range r.outputs {
 		v.markAll()
 		v.start()
@@ -156,6 +159,9 @@ func (s *Site) passUpdates() {
 
 // changed tells the outputs that a device has new readings, or a new [Device.Err].
 func (s *Site) changed(d *Device) {
+	if !d.shown.Load() {
+		return
+	}
 	for _, v := range s.State().outputs {
 		v.mark(d)
 	}

@@ -527,3 +527,27 @@ func TestAServerThatHoldsAFunctionRunsAndLosesItsPortWhenItFails(t *testing.T) {
 	testrig.Until(t, "it is shown", func() bool { return len(state.Conditions()) == 1 })
 	require.ErrorIs(t, port.SetDeadline(time.Time{}), net.ErrClosed)
 }
+
+// faulty is a source that takes a minute to give a list which is refused.
+type faulty struct{ counting }
+
+func (*faulty) Points() []points.Point {
+	time.Sleep(time.Minute)
+	return []points.Point{{}}
+}
+
+func TestNoOutputHearsOfADeviceThatIsTakenBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		output := &recorder{}
+		c := Config{Outputs: []Output{output}}
+		s, err := Start(t.Context(), c, linux.LoopOptions{})
+		require.NoError(t, err)
+		synctest.Wait()
+		c.Devices = []DeviceConfig{{Name: "good", Poll: poll.Config{Source: &counting{}}}, {Name: "bad", Poll: poll.Config{Source: &faulty{}}}}
+		require.ErrorIs(t, s.Apply(t.Context(), c), core.ErrInvalid)
+		require.NoError(t, s.Close())
+		for d := range output.heard.Range {
+			t.Errorf("it heard of %q", d.(*Device).Name)
+		}
+	})
+}
