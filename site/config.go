@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 
 	"github.com/devsdk/devsdk/core"
@@ -15,8 +16,8 @@ import (
 	"github.com/devsdk/devsdk/points/poll"
 )
 
-// Config is what a site should consist of. The site keeps the slices and maps in its parts,
-// so make new ones to change them.
+// Config is what a site should consist of. The site keeps the slices and maps in a link's
+// Options, a source and an output, so make new ones to change them.
 //
 // At [Site.Apply] a part is as it was if its link is, and all its fields are equal. Pointers
 // are equal if they point to the same thing, and a field that holds a function always differs.
@@ -74,8 +75,23 @@ type GatewayConfig struct {
 	Options gateway.Options // whose Routes and Logger are set by the site
 }
 
+// clone also copies the lists that say who may read and write what, or else a change that the
+// caller made in place would not count as one.
 func (c *Config) clone() Config {
-	return Config{slices.Clone(c.Links), slices.Clone(c.Devices), slices.Clone(c.Gateways), slices.Clone(c.Outputs)}
+	own := Config{slices.Clone(c.Links), slices.Clone(c.Devices), slices.Clone(c.Gateways), slices.Clone(c.Outputs)}
+	for i := range own.Devices {
+		d := &own.Devices[i]
+		d.Only, d.Writable = slices.Clone(d.Only), slices.Clone(d.Writable)
+		if d.Poll.Limits != nil {
+			d.Poll.Limits = new(*d.Poll.Limits)
+		}
+	}
+	for i := range own.Gateways {
+		g, clients := &own.Gateways[i], &own.Gateways[i].Options.Clients
+		g.Units, g.Options.WriteRoles = maps.Clone(g.Units), slices.Clone(g.Options.WriteRoles)
+		clients.Units, clients.Allow = slices.Clone(clients.Units), slices.Clone(clients.Allow)
+	}
+	return own
 }
 
 // check finds the mistakes in how the parts fit together, and those that outputs know of.

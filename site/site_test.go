@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"os"
 	"reflect"
 	"slices"
@@ -550,4 +551,26 @@ func TestNoOutputHearsOfADeviceThatIsTakenBack(t *testing.T) {
 			t.Errorf("it heard of %q", d.(*Device).Name)
 		}
 	})
+}
+
+func TestAListThatIsChangedInPlaceCountsAsChanged(t *testing.T) {
+	r := newRig(t)
+	d, g := &r.config.Devices[0], &r.config.Gateways[0]
+	d.Writable, d.Only = []string{"a"}, []string{"s*"}
+	g.Units, g.Options.WriteRoles = map[uint8]uint8{2: 1}, []string{"a"}
+	g.Options.Clients = server.Options{Units: []uint8{1}, Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}
+	d.Poll.Limits = &points.Limits{}
+	for i, change := range []func(){
+		func() { d.Writable[0] = "b" },
+		func() { d.Only[0] = "*" },
+		func() { d.Poll.Limits.MaxRead = 1 },
+		func() { g.Units[2] = 3 },
+		func() { g.Options.WriteRoles[0] = "b" },
+		func() { g.Options.Clients.Units[0] = 2 },
+		func() { g.Options.Clients.Allow[0] = netip.MustParsePrefix("127.0.0.1/32") },
+	} {
+		before := r.apply()
+		change()
+		assert.Contains(t, kept(before, r.apply()), false, i)
+	}
 }
