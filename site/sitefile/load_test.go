@@ -260,6 +260,15 @@ mqtt:
 `)
 }
 
+func TestWideRegistersWithNoSizeAreAMistakeAtTheirKey(t *testing.T) {
+	newSiteDir(t).hasMistakes(`version: 1
+links:
+  plc:
+    address: plc
+    wide-from: 5000 #! no register size is given
+`)
+}
+
 func TestAListsWarningsAreGivenOnceAndAreNoMistakes(t *testing.T) {
 	d := newSiteDir(t)
 	d.write("bad.csv", "name,address,type\nx,holding:1,quux\ny,holding:2,uint16\n")
