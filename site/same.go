@@ -30,6 +30,9 @@ func same(a, b reflect.Value) bool {
 		if a.Len() != b.Len() || a.Len() == 0 && a.IsZero() != b.IsZero() { // an empty list may not mean what none does
 			return false
 		}
+		if a.Kind() == reflect.Slice && a.Pointer() == b.Pointer() { // which its source may be writing to
+			return true
+		}
 		parts = a.Len()
 	case reflect.Struct:
 		parts, part = a.NumField(), reflect.Value.Field

@@ -9,6 +9,7 @@ import (
 	"io"
 	"log"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"net"
 	"net/netip"
@@ -199,6 +200,8 @@ func TestWhatCountsAsTheSameSetting(t *testing.T) {
 		return reflect.ValueOf(DeviceConfig{Poll: c, Writable: writable})
 	}
 	assert.True(t, same(of(poll.Config{Source: source}, "a"), of(poll.Config{Source: source}, "a")))
+	inUse := reflect.ValueOf([]float64{math.NaN()})
+	assert.True(t, same(inUse, inUse), "a source's own slice is not read")
 	only := poll.Config{Only: func(*points.Point) bool { return true }}
 	for name, pair := range map[string][2]reflect.Value{
 		"an equal source": {of(poll.Config{Source: source}), of(poll.Config{Source: &counting{}})},
