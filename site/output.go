@@ -22,8 +22,8 @@ import (
 //
 // If it also has a method Check() error, a configuration that fails it is not applied.
 type Output interface {
-	// Run runs on a goroutine of its own until ctx ends, which it does before the site's
-	// links close. An error is logged and shown, and the next [Site.Apply] runs it again.
+	// Run runs on a goroutine of its own until ctx ends, which at [Site.Close] it does before
+	// the links close. An error is logged and shown, and the next [Site.Apply] runs it again.
 	Run(ctx context.Context, site *View) error
 }
 
