@@ -9,8 +9,10 @@ import (
 	"io"
 	"log"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"os"
 	"reflect"
 	"slices"
@@ -198,6 +200,8 @@ func TestWhatCountsAsTheSameSetting(t *testing.T) {
 		return reflect.ValueOf(DeviceConfig{Poll: c, Writable: writable})
 	}
 	assert.True(t, same(of(poll.Config{Source: source}, "a"), of(poll.Config{Source: source}, "a")))
+	inUse := reflect.ValueOf([]float64{math.NaN()})
+	assert.True(t, same(inUse, inUse), "a source's own slice is not read")
 	only := poll.Config{Only: func(*points.Point) bool { return true }}
 	for name, pair := range map[string][2]reflect.Value{
 		"an equal source": {of(poll.Config{Source: source}), of(poll.Config{Source: &counting{}})},
@@ -504,4 +508,72 @@ func TestOnlyChoosesAmongPointsThatASourceFindsLater(t *testing.T) {
 	r := newRig(t)
 	r.config.Devices = []DeviceConfig{{Name: "own", Only: []string{"r*"}, Poll: poll.Config{Source: &finding{}, Every: time.Hour}}}
 	r.awaitHeard(r.apply().Devices[0], "[1]")
+}
+
+// hooked is a server that never equals itself, since it holds a function.
+type hooked struct {
+	greeter
+	run outputFunc
+}
+
+func (h hooked) Run(ctx context.Context, s *View) error { return h.run(ctx, s) }
+
+func TestAServerThatHoldsAFunctionRunsAndLosesItsPortWhenItFails(t *testing.T) {
+	r := newRig(t)
+	ports := make(chan net.Listener, 1)
+	r.config.Outputs = []Output{hooked{greeter{"0"}, func(_ context.Context, s *View) error {
+		ports <- s.Listener()
+		return io.ErrShortWrite
+	}}}
+	state := r.apply()
+	require.Len(t, state.outputs, 1)
+	port := testrig.Next(t, ports).(*net.TCPListener)
+	testrig.Until(t, "it is shown", func() bool { return len(state.Conditions()) == 1 })
+	require.ErrorIs(t, port.SetDeadline(time.Time{}), net.ErrClosed)
+}
+
+// faulty is a source that takes a minute to give a list which is refused.
+type faulty struct{ counting }
+
+func (*faulty) Points() []points.Point {
+	time.Sleep(time.Minute)
+	return []points.Point{{}}
+}
+
+func TestNoOutputHearsOfADeviceThatIsTakenBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		output := &recorder{}
+		c := Config{Outputs: []Output{output}}
+		s, err := Start(t.Context(), c, linux.LoopOptions{})
+		require.NoError(t, err)
+		synctest.Wait()
+		c.Devices = []DeviceConfig{{Name: "good", Poll: poll.Config{Source: &counting{}}}, {Name: "bad", Poll: poll.Config{Source: &faulty{}}}}
+		require.ErrorIs(t, s.Apply(t.Context(), c), core.ErrInvalid)
+		require.NoError(t, s.Close())
+		for d := range output.heard.Range {
+			t.Errorf("it heard of %q", d.(*Device).Name)
+		}
+	})
+}
+
+func TestAListThatIsChangedInPlaceCountsAsChanged(t *testing.T) {
+	r := newRig(t)
+	d, g := &r.config.Devices[0], &r.config.Gateways[0]
+	d.Writable, d.Only = []string{"a"}, []string{"s*"}
+	g.Units, g.Options.WriteRoles = map[uint8]uint8{2: 1}, []string{"a"}
+	g.Options.Clients = server.Options{Units: []uint8{1}, Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}
+	d.Poll.Limits = &points.Limits{}
+	for i, change := range []func(){
+		func() { d.Writable[0] = "b" },
+		func() { d.Only[0] = "*" },
+		func() { d.Poll.Limits.MaxRead = 1 },
+		func() { g.Units[2] = 3 },
+		func() { g.Options.WriteRoles[0] = "b" },
+		func() { g.Options.Clients.Units[0] = 2 },
+		func() { g.Options.Clients.Allow[0] = netip.MustParsePrefix("127.0.0.1/32") },
+	} {
+		before := r.apply()
+		change()
+		assert.Contains(t, kept(before, r.apply()), false, i)
+	}
 }
