@@ -48,7 +48,8 @@ func countInstructions(l *launcher, r row) (results, error) {
 func countWindow(l *launcher, r row, c contender, address string) (counts, error) {
 	if c.build == "" {
 		var err error
-		if c.build, err = l.buildWithSymbols(); err != nil {
+		c.build, err = l.buildWithSymbols()
+		if err != nil {
 			return nil, err
 		}
 	}

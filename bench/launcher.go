@@ -49,10 +49,12 @@ func newLauncher(profiles string) (l *launcher, err error) {
 			return nil, err
 		}
 	}
-	if l.self, err = os.Executable(); err != nil {
+	l.self, err = os.Executable()
+	if err != nil {
 		return nil, err
 	}
-	if l.scratch, err = os.MkdirTemp("", "devsdk-bench"); err != nil {
+	l.scratch, err = os.MkdirTemp("", "devsdk-bench")
+	if err != nil {
 		return nil, err
 	}
 	return l, os.CopyFS(l.scratch, sources)

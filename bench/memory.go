@@ -29,7 +29,8 @@ func measureMemory(l *launcher, many row) (results, error) {
 			if err != nil {
 				return nil, err
 			}
-			if bytes[i], err = residentAfterTraffic(p, r.load.Devices); err != nil {
+			bytes[i], err = residentAfterTraffic(p, r.load.Devices)
+			if err != nil {
 				return nil, err
 			}
 		}

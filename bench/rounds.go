@@ -18,7 +18,8 @@ func interleave(r row, prepare func(contender) (turnFunc, error)) (results, erro
 	turns := make([]turnFunc, len(r.clients))
 	for i, c := range r.clients {
 		var err error
-		if turns[i], err = prepare(c); err != nil {
+		turns[i], err = prepare(c)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -40,7 +41,8 @@ func interleave(r row, prepare func(contender) (turnFunc, error)) (results, erro
 func order(round, n int) []int {
 	clients := make([]int, n)
 	for place := range clients {
-		if clients[place] = (round + place) % n; round/n%2 == 1 {
+		clients[place] = (round + place) % n
+		if round/n%2 == 1 {
 			clients[place] = n - 1 - clients[place]
 		}
 	}

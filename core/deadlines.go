@@ -56,7 +56,8 @@ func (d *deadlines) add(i int) {
 func (d *deadlines) remove(sl *slot) {
 	d.count--
 	place := sl.place
-	if sl.place = notLive; place != inList {
+	sl.place = notLive
+	if place != inList {
 		d.removeFromHeap(int(place) - 1)
 		return
 	}
@@ -78,7 +79,8 @@ func (d *deadlines) remove(sl *slot) {
 func (d *deadlines) removeFromHeap(hole int) {
 	last := len(d.heap) - 1
 	moved := d.heap[last]
-	if d.heap = d.heap[:last]; hole < last {
+	d.heap = d.heap[:last]
+	if hole < last {
 		d.sift(hole, moved)
 	}
 }

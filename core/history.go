@@ -34,7 +34,8 @@ func (h *history) remember(id uint64, completed bool) {
 		id |= completedBit
 	}
 	h.endings[h.next] = id
-	if h.next++; h.next == len(h.endings) {
+	h.next++
+	if h.next == len(h.endings) {
 		h.next = 0
 	}
 }

@@ -54,7 +54,8 @@ func (m *mapping) keepSpares(maxPayload int) {
 
 // allocate maps the slots' block.
 func (m *mapping) allocate(size int) (_ []byte, err error) {
-	if m.slots, err = mapMemory(size); err != nil {
+	m.slots, err = mapMemory(size)
+	if err != nil {
 		return nil, fmt.Errorf("reserve %d bytes for payloads: %w", size, err)
 	}
 	_ = unix.Madvise(m.slots, unix.MADV_NOHUGEPAGE) // fails only where there are no huge pages

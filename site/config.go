@@ -51,7 +51,8 @@ type DeviceConfig struct {
 	// Discover, unless nil, supplies the Map or the Source.
 	Discover Discoverer
 
-	// Only, unless empty, are patterns with * and ? for the names of the points to poll.
+	// Only, unless empty, are patterns with * and ? for the names of the points to poll, in
+	// place of Poll.Only.
 	Only []string
 
 	// Writable names the only points that [Device.Write] may set.

@@ -62,7 +62,8 @@ func (s *Site) startDevice(c DeviceConfig, link *Link) (*Device, error) {
 func (s *Site) poll(d *Device, c poll.Config) (err error) {
 	c.Name = d.Name
 	if only := d.config.Only; len(only) > 0 {
-		if c.Only, err = pattern.Choose(only, readable(c)); err != nil {
+		c.Only, err = pattern.Choose(only, readable(c))
+		if err != nil {
 			return err
 		}
 	}
@@ -72,6 +73,11 @@ func (s *Site) poll(d *Device, c poll.Config) (err error) {
 	}
 	d.polling.Store(d.pollingOf(polled, polled.Map()))
 	s.polled.Store(polled, d)
+	for _, name := range d.config.Writable {
+		if _, err := pattern.Writable(d.Map(), name); err != nil && d.Map().Len() > 0 { // a source may find its points later
+			s.log.Warn("a point in writable cannot be written", "device", d.Name, "cause", err)
+		}
+	}
 	return nil
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/devsdk/devsdk/internal/app/pattern"
 	"github.com/devsdk/devsdk/internal/logthrottle"
 )
 
@@ -49,11 +48,6 @@ func (s *Site) discover(d *Device) {
 	}
 	s.changed(d)
 	log.Info("found the device's points", "points", len(d.Readings(nil)))
-	for _, name := range d.config.Writable {
-		if _, err := pattern.Writable(d.Map(), name); err != nil {
-			log.Warn("a point in writable cannot be written", "cause", err)
-		}
-	}
 }
 
 // inTurn calls discover when no other is under way on the link, and for as long as the link

@@ -143,7 +143,8 @@ func (s *Site) openOutput(o Output) (_ *View, err error) {
 	v := &View{site: s, output: o, wake: make(chan struct{}, 1)}
 	if server, serves := o.(Server); serves {
 		scheme, address := server.Listen()
-		if v.listener, err = listen.TCP(address); err != nil {
+		v.listener, err = listen.TCP(address)
+		if err != nil {
 			return nil, &PortError{address, err}
 		}
 		s.log.Info("listening", scheme, scheme+"://"+v.listener.Addr().String())

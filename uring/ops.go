@@ -70,7 +70,8 @@ func (r *Ring) Cancel(tag uint64) {
 func (r *Ring) queue(op Op, e sqe) {
 	// An operation and its timeout must go in the same submission.
 	for r.queued-r.sqHead.Load()+2 > uint32(len(r.sqes)) {
-		if r.broken = r.enter(0, 0); r.broken != nil {
+		r.broken = r.enter(0, 0)
+		if r.broken != nil {
 			return
 		}
 	}

@@ -88,7 +88,8 @@ func setup(entries int, flags uint32) (*Ring, error) {
 	}
 	r := &Ring{fd: int(fd), deferred: flags&setupDeferTaskrun != 0}
 	r.gathers = r.deferred && p.features&featMinTimeout != 0
-	if r.flags = enterExtArg; p.features&featNoIOWait != 0 {
+	r.flags = enterExtArg
+	if p.features&featNoIOWait != 0 {
 		r.flags |= enterNoIOWait // or else a CPU that idles with a read standing shows as waiting for a disk
 	}
 	if err := r.attach(&p); err != nil {

@@ -69,7 +69,8 @@ func Start(o Options) (*Device, error) {
 	d.bus.init(o.Units)
 
 	var err error
-	if d.dialect, err = dialectOf(o.Protocol, o.NewResponder); err != nil {
+	d.dialect, err = dialectOf(o.Protocol, o.NewResponder)
+	if err != nil {
 		return nil, err
 	}
 	if err = d.SetFaults(o.Faults); err != nil {

@@ -25,7 +25,8 @@ func (j Job) open() ([]*linux.Device, error) {
 	}
 	devices := make([]*linux.Device, j.Devices)
 	for i := range devices {
-		if devices[i], err = loop.Open(j.Address, options); err != nil {
+		devices[i], err = loop.Open(j.Address, options)
+		if err != nil {
 			return nil, err
 		}
 		if err := waitReady(devices[i]); err != nil {
@@ -99,14 +100,16 @@ func (c *chain) Receive(e core.Event) {
 	if e.Kind == core.Accepted || c.err != nil {
 		return
 	}
-	if c.err = e.Err; c.err == nil && string(e.Payload) != work.Reply {
+	c.err = e.Err
+	if c.err == nil && string(e.Payload) != work.Reply {
 		c.err = work.ErrWrongReply
 	}
 	for c.outstanding--; c.outstanding < c.depth && c.unsent > 0 && c.err == nil; c.outstanding++ {
 		c.unsent--
 		_, c.err = c.device.Submit(c.command)
 	}
-	if c.replies++; c.replies == c.depth {
+	c.replies++
+	if c.replies == c.depth {
 		c.replies = 0
 		windowEnded()
 	}

@@ -102,7 +102,8 @@ func (p *pacer) Receive(e core.Event) {
 	if !e.Last() {
 		return
 	}
-	if p.err = cmp.Or(p.err, e.Err); p.err == nil {
+	p.err = cmp.Or(p.err, e.Err)
+	if p.err == nil {
 		p.err = modbus.ParseRegisters(e.Payload, p.registers[:])
 	}
 	if p.err == nil {

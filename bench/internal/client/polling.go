@@ -65,7 +65,8 @@ func (s *schedule) takeTurn(poll pollFunc, pace Pace, periods int) (Turn, error)
 	s.recorded.Store(0)
 	start := time.Now().Add(lead)
 	for i := range s.devices {
-		if s.devices[i].due = start; pace == Spread {
+		s.devices[i].due = start
+		if pace == Spread {
 			s.devices[i].due = start.Add(Period * time.Duration(i) / time.Duration(len(s.devices)))
 		}
 	}
@@ -94,7 +95,8 @@ func (s *schedule) takeTurn(poll pollFunc, pace Pace, periods int) (Turn, error)
 }
 
 func (s *schedule) summarise(t Turn) (Turn, error) {
-	if t.Commands = int(s.recorded.Load()); t.Commands == 0 {
+	t.Commands = int(s.recorded.Load())
+	if t.Commands == 0 {
 		return t, errors.New("no poll was answered")
 	}
 	latencies := s.latencies[:min(t.Commands, len(s.latencies))]

@@ -41,10 +41,12 @@ func (d Devices) Serve(announce func(address string)) error {
 	}
 	defer file.Close()
 	s := &socketServer{Devices: d, listener: int(file.Fd()), connections: map[int]*connection{}, dice: rand.New(rand.NewPCG(1, 1)), epoch: time.Now()}
-	if s.epoll, err = unix.EpollCreate1(0); err != nil {
+	s.epoll, err = unix.EpollCreate1(0)
+	if err != nil {
 		return err
 	}
-	if s.timer, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, 0); err != nil {
+	s.timer, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, 0)
+	if err != nil {
 		return err
 	}
 	if err = errors.Join(s.watch(s.listener), s.watch(s.timer)); err != nil {
@@ -142,7 +144,8 @@ func (s *socketServer) answer(c *connection, in []byte) error {
 		if string(in[idSize:len(request)]) != request[idSize:] {
 			return fmt.Errorf("unexpected request %x", in[:len(request)])
 		}
-		if c.replies++; s.Meter {
+		c.replies++
+		if s.Meter {
 			pdu = work.AppendMeterReply(pdu[:0], c.replies)
 		}
 		if s.RTU {

@@ -49,15 +49,17 @@ func (s Spelling) DescribeRefusal(path string, refused *mapfile.Error, answers s
 	}
 	faults = append(faults, questions...)
 	const check = "each first choice is only the likeliest, so check them against the manual"
+	next := "settle the other faults, and begin with"
 	switch {
 	case refused.Answers == nil:
 		return faults
 	case questions == nil:
 		return append(faults, fmt.Errorf("to go on without those rows, try `%s`", answers))
 	case refused.Opens:
-		return append(faults, fmt.Errorf("%s; then try `%s`", check, answers))
+		next = "try"
 	}
-	return append(faults, fmt.Errorf("%s; then settle the other faults, and begin with `%s`", check, answers))
+	last := setting.Of(questions[len(questions)-1]) // so that in a site file this follows it
+	return append(faults, setting.Blame(fmt.Errorf("%s; then %s `%s`", check, next, answers), last...))
 }
 
 // fault returns a problem as an error about its setting.

@@ -118,10 +118,12 @@ func (l *Link) Options(target string) (linux.Options, error) {
 	case l.modbusOnly && !l.Name.IsModbus():
 		return o, setting.Blame(Invalid("this command speaks %s, not %s", ModbusNames, l.Name), "proto")
 	}
-	if o.Protocol, err = l.Build(); err != nil {
+	o.Protocol, err = l.Build()
+	if err != nil {
 		return o, err
 	}
-	if o.Fence, err = l.fenceOption(); err != nil {
+	o.Fence, err = l.fenceOption()
+	if err != nil {
 		return o, err
 	}
 	o.Quirks.Echo = l.echo && !l.Name.IsText() // the line protocols see to their own

@@ -96,7 +96,8 @@ func (e *epoll) try(p *port, op backend.Op) {
 func (e *epoll) finish(p *port, op backend.Op, n int, errno unix.Errno) {
 	if o := &p.ops[op]; o.blocked && op != backend.Read {
 		o.blocked = false
-		if e.waiting--; e.waiting == 0 {
+		e.waiting--
+		if e.waiting == 0 {
 			e.expiry = core.Never
 		}
 	}

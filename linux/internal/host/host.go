@@ -63,7 +63,8 @@ func open(newEngine func(*Host) (engine, error)) (*Host, error) {
 		return nil, os.NewSyscallError("eventfd", err)
 	}
 	h := &Host{eventfd: fd}
-	if h.engine, err = newEngine(h); err != nil {
+	h.engine, err = newEngine(h)
+	if err != nil {
 		_ = unix.Close(fd)
 		return nil, err
 	}

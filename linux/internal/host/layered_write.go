@@ -67,7 +67,8 @@ func (p *layeredPort) wrote(n int, err error) {
 // the link's bytes count as written, and where in out they end.
 func (p *layeredPort) cutShort(cause error) (written, end int, err error) {
 	written, encoded, err := p.session.cut(p.writing[:p.chunk], max(p.taken-p.chunkAt, 0))
-	if p.writeErr = err; err == nil || p.closing || !errors.Is(cause, backend.ErrInterrupted) {
+	p.writeErr = err
+	if err == nil || p.closing || !errors.Is(cause, backend.ErrInterrupted) {
 		err = cause
 	}
 	return written, max(p.chunkAt+encoded, p.taken), err

@@ -67,7 +67,8 @@ func (o *telnetOptions) heard(verb, option byte) {
 		answer = enableVerb[s]
 	}
 	if e.state != optionUnwanted {
-		if e.state = optionRefused; enable {
+		e.state = optionRefused
+		if enable {
 			e.state = optionOn
 		}
 	}

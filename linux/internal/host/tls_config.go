@@ -28,13 +28,15 @@ func tlsConfig(a address.Address, base *tls.Config) (*tls.Config, error) {
 	}
 	if keys.CA != "" {
 		c.InsecureSkipVerify = false
-		if c.RootCAs, err = keys.Authorities(); err != nil {
+		c.RootCAs, err = keys.Authorities()
+		if err != nil {
 			return nil, err
 		}
 	}
 	if keys.Cert != "" {
 		c.GetClientCertificate = nil
-		if c.Certificates, err = keys.Certificate(); err != nil {
+		c.Certificates, err = keys.Certificate()
+		if err != nil {
 			return nil, err
 		}
 	}

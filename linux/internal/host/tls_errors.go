@@ -30,7 +30,8 @@ func (c *clientCertificate) watch(config *tls.Config) {
 		} else {
 			chosen = chooseCertificate(r, config.Certificates)
 		}
-		if c.asked = true; err == nil && len(chosen.Certificate) > 0 {
+		c.asked = true
+		if err == nil && len(chosen.Certificate) > 0 {
 			c.sent = chosen
 		}
 		return chosen, err

@@ -68,7 +68,8 @@ func (s *sim) attach(d *device) error {
 	s.logf(d.Name, "fences get %v, %+v", d.treats, d.habits)
 
 	var err error
-	if d.rules, err = link.NewRules(d.Config); err != nil {
+	d.rules, err = link.NewRules(d.Config)
+	if err != nil {
 		return err
 	}
 	hooks := owner.Hooks{

@@ -71,7 +71,8 @@ func (p *port) reaped(o *operation) {
 	if o.Err != nil {
 		p.logf(p.Name, "%s: %v", [...]string{"open", "read", "write"}[o.Op], o.Err)
 	}
-	if p.ops[o.Op] = nil; o.Op == backend.Write {
+	p.ops[o.Op] = nil
+	if o.Op == backend.Write {
 		p.writeReaped()
 	}
 }

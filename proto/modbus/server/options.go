@@ -108,7 +108,8 @@ func newSettings(o Options) (settings, error) {
 		s.owns[unit] = len(o.Units) == 0 || slices.Contains(o.Units, uint8(unit))
 	}
 	var err error
-	if s.Allow, err = unmapped(o.Allow); err != nil {
+	s.Allow, err = unmapped(o.Allow)
+	if err != nil {
 		return settings{}, err
 	}
 	s.widths, err = widthsOf(o.Protocol)

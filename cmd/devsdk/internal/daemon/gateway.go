@@ -142,10 +142,12 @@ type runningGateway struct {
 func (g *gatewayCommand) open(o linux.Options, log *slog.Logger) (r runningGateway, err error) {
 	r = runningGateway{note: owed.UserFolder().Find(g.link.Target), log: log}
 	o.Owed = r.note.Owed
-	if r.loop, err = linux.NewLoop(linux.LoopOptions{Backend: o.Backend, Logger: logthrottle.New(log)}); err != nil {
+	r.loop, err = linux.NewLoop(linux.LoopOptions{Backend: o.Backend, Logger: logthrottle.New(log)})
+	if err != nil {
 		return r, err
 	}
-	if r.link, err = r.loop.Open(g.link.Target, o); err == nil {
+	r.link, err = r.loop.Open(g.link.Target, o)
+	if err == nil {
 		g.Options.Routes = []gateway.Route{{Device: r.link, Map: g.Units}}
 		g.Options.Logger = log
 		r.gateway, err = gateway.New(g.Options)

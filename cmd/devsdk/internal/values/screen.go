@@ -62,7 +62,8 @@ func openScreen() (s *screen, err error) {
 	s = &screen{}
 	// A job in the background would be stopped for touching the keyboard.
 	if group, err := unix.IoctlGetInt(unix.Stdin, unix.TIOCGPGRP); err == nil && group == unix.Getpgrp() {
-		if s.saved, err = term.MakeRaw(unix.Stdin); err != nil {
+		s.saved, err = term.MakeRaw(unix.Stdin)
+		if err != nil {
 			return nil, err
 		}
 		s.keys = make(chan key)

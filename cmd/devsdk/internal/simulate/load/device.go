@@ -33,7 +33,8 @@ func (r *run) connect(ctx context.Context, loop *linux.Loop) (err error) {
 	for _, address := range r.Addresses {
 		d, o := &device{first: first}, r.Options
 		o.Ingress, o.Quota, o.OnState = r.Depth, r.Depth, d.changed
-		if d.Device, err = loop.Open(address, o); err != nil {
+		d.Device, err = loop.Open(address, o)
+		if err != nil {
 			return err
 		}
 		r.devices = append(r.devices, d)
