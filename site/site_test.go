@@ -3,6 +3,7 @@
 package site
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -576,4 +577,13 @@ func TestAListThatIsChangedInPlaceCountsAsChanged(t *testing.T) {
 		change()
 		assert.Contains(t, kept(before, r.apply()), false, i)
 	}
+}
+
+func TestANameInWritableThatCannotBeWrittenIsLogged(t *testing.T) {
+	var logged bytes.Buffer
+	device := DeviceConfig{Name: "own", Poll: poll.Config{Source: &counting{}}, Writable: []string{"raeds"}}
+	s, err := Start(t.Context(), Config{Devices: []DeviceConfig{device}}, linux.LoopOptions{Logger: slog.New(slog.NewTextHandler(&logged, nil))})
+	require.NoError(t, err)
+	require.NoError(t, s.Close())
+	require.Regexp(t, "cannot be written.*device=own.*raeds", logged.String())
 }
