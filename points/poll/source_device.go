@@ -106,9 +106,11 @@ func (d *sourceDevice) read(ctx context.Context, due []int, jobs jobSet, w *sour
 	to := &Sink{device: d, m: d.config.Map, writes: d.writes, given: map[int]bool{}, jobs: jobs, write: w}
 	err := cmp.Or(ctx.Err(), s.linkError())
 	if err == nil {
-		s.mu.Unlock()
-		err = d.config.Source.Read(ctx, slices.Clone(due), to)
-		s.mu.Lock()
+		func() {
+			s.mu.Unlock()
+			defer s.mu.Lock() // so that a panic in Read is reported as itself
+			err = d.config.Source.Read(ctx, slices.Clone(due), to)
+		}()
 	}
 	to.jobs, to.write = 0, nil
 	return to, err

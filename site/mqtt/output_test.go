@@ -238,7 +238,7 @@ func TestAReloadWithAnEqualConfigKeepsTheConnection(t *testing.T) {
 	assert.Greater(t, runs(), before)
 }
 
-// faulty is a source without points, which lets something happen while the site asks for them.
+// faulty is a source that lets something happen while the site asks for its points.
 type faulty struct {
 	poll.Source
 	meanwhile func()
@@ -246,7 +246,7 @@ type faulty struct {
 
 func (f faulty) Points() []points.Point {
 	f.meanwhile()
-	return nil
+	return []points.Point{{Name: "present"}}
 }
 
 func TestAReloadThatIsTakenBackClearsNoTopic(t *testing.T) {
