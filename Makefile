@@ -1,6 +1,6 @@
 GOLANGCI := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 PORTABLE := ./core ./ledger ./proto/... ./linux/internal/link
-LIBRARY  := ./linux/... ./gateway ./points/poll ./points/sunspec
+LIBRARY  := ./linux/... ./gateway ./points/poll ./points/sunspec ./site
 RELEASE  := c443e71
 FUZZTIME ?= 5m
 

@@ -5,10 +5,6 @@
 //
 // It keeps no queue of readings. A device is only marked as changed, and one goroutine
 // publishes what then differs from its last messages, at the pace that the broker allows.
-//
-// A client first makes sure that no other site has its prefix ([claim]). Its [publisher]
-// then keeps the retained topics up to date through an [outbox], and its [writer] carries
-// out set-points.
 package mqtt
 
 import (
@@ -56,6 +52,9 @@ var (
 )
 
 // client keeps a broker up to date with a site. Its methods may be called from any goroutine.
+//
+// It first makes sure that no other site has its prefix ([claim]). Its [publisher] then keeps
+// the retained topics up to date through an [outbox], and its [writer] carries out set-points.
 type client struct {
 	settings  settings
 	timing    timing
