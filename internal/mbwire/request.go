@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/setting"
 )
 
 // Widths says how wide a device's registers are. The zero value is the standard.
@@ -27,7 +28,7 @@ func (w Widths) Check() error {
 	case w.Size < 0 || w.Size > MaxWidth || w.Size%2 != 0:
 		return fmt.Errorf("%w: a register size of %d bytes is not an even number from 2 to %d", core.ErrInvalid, w.Size, MaxWidth)
 	case w.From != 0 && w.Size == 0:
-		return fmt.Errorf("%w: wide registers begin at address %d, but no register size is given", core.ErrInvalid, w.From)
+		return setting.Blame(fmt.Errorf("%w: wide registers begin at address %d, but no register size is given", core.ErrInvalid, w.From), "WideFrom")
 	}
 	return nil
 }

@@ -176,5 +176,5 @@ func (l *Link) WithPort(target string) string {
 // Check refuses what opening the device or sending the commands would, before anything is
 // opened. It follows Options.
 func (l *Link) Check(o *linux.Options, commands ...core.Command) error {
-	return cmp.Or(setting.Blame(l.Widths().Check(), "wide-from"), linux.Check(l.Target, *o, commands...))
+	return linux.Check(l.Target, *o, commands...)
 }
