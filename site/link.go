@@ -103,18 +103,6 @@ func (s *Site) closeLinks(links []*Link) {
 	}
 }
 
-// checkClosed reports books that do not balance, or in which a command has not ended.
-func (l *Link) checkClosed() error {
-	b := l.Device.Snapshot()
-	if err := b.Check(); err != nil {
-		return fmt.Errorf("link %q: %w", l.Name, err)
-	}
-	if b.Pending+b.Live > 0 {
-		return fmt.Errorf("link %q: %d commands are pending and %d live after the stop", l.Name, b.Pending, b.Live)
-	}
-	return nil
-}
-
 // downError wraps [core.ErrLinkDown], with the cause if one is known.
 func (l *Link) downError() error {
 	switch cause := l.Device.Snapshot().LastError; {

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points/poll"
 )
@@ -143,7 +144,9 @@ func (s *Site) Close() error {
 	s.updates.Wait()
 	err := s.loop.Close()
 	for _, l := range s.running.links {
-		err = errors.Join(err, l.checkClosed())
+		if bad := report.CheckClosed(l.Device.Snapshot().Books); bad != nil {
+			err = errors.Join(err, fmt.Errorf("link %q: %w", l.Name, bad))
+		}
 	}
 	return err
 }

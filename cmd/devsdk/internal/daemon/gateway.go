@@ -23,6 +23,7 @@ import (
 	"github.com/devsdk/devsdk/internal/app/listen"
 	"github.com/devsdk/devsdk/internal/app/monitor"
 	"github.com/devsdk/devsdk/internal/app/owed"
+	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/internal/app/spelling"
 	"github.com/devsdk/devsdk/internal/app/tuning"
 	"github.com/devsdk/devsdk/internal/logthrottle"
@@ -183,9 +184,7 @@ func (r *runningGateway) close() error {
 		r.log.Warn("left no note", "cause", err)
 	}
 	b := r.link.Snapshot()
-	if err = errors.Join(err, b.Check()); err == nil && b.Pending+b.Live > 0 {
-		err = fmt.Errorf("%d commands are pending and %d live after the stop", b.Pending, b.Live)
-	}
+	err = errors.Join(err, report.CheckClosed(b.Books))
 	r.log.Info("stopped", "balanced", err == nil,
 		"queued", b.Queued, "accepted", b.Accepted, "rejected", b.Rejected, "pending", b.Pending,
 		"completed", b.Completed, "timed_out", b.TimedOut, "cancelled", b.Cancelled, "failed", b.Failed, "live", b.Live)
