@@ -71,10 +71,11 @@ func (s *Site) poll(d *Device, c poll.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	d.polling.Store(d.pollingOf(polled, polled.Map()))
+	m := polled.Map()
+	d.polling.Store(d.pollingOf(polled, m))
 	s.polled.Store(polled, d)
 	for _, name := range d.config.Writable {
-		if _, err := pattern.Writable(d.Map(), name); err != nil && d.Map().Len() > 0 { // a source may find its points later
+		if _, err := pattern.Writable(m, name); err != nil && m.Len() > 0 { // a source may find its points later
 			s.log.Warn("a point in writable cannot be written", "device", d.Name, "cause", err)
 		}
 	}

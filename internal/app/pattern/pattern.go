@@ -29,10 +29,11 @@ func Readable(maps ...*points.Map) (names []string) {
 func Choose(only, names []string) (func(*points.Point) bool, error) {
 	var patterns []string
 	for _, list := range only {
-		parts := strings.Split(list, ",")
 		if slices.ContainsFunc(names, matching(list).MatchString) {
-			parts = []string{list}
+			patterns = append(patterns, list)
+			continue
 		}
+		parts := strings.Split(list, ",")
 		for _, pattern := range parts {
 			if len(names) > 0 && !slices.ContainsFunc(names, matching(pattern).MatchString) {
 				return nil, setting.About("Only", fmt.Errorf("no readable point matches %q", pattern))
