@@ -172,6 +172,18 @@ func (d *Device) Submit(c core.Command) (core.Ticket, error) {
 	return d.owned.Submit(&c, now, deadline)
 }
 
+// SubmitFromCallback is [Device.Submit] for a callback of the device's own loop, and must be
+// called from nowhere else. A command that follows up one of the same device then skips
+// the ingress, which saves the owner a visit. The events are the same.
+func (d *Device) SubmitFromCallback(c core.Command) (core.Ticket, error) {
+	if !d.loop.owner.InCallback() {
+		return core.Ticket{}, errNoCallback
+	}
+	return d.Submit(c)
+}
+
+var errNoCallback = fmt.Errorf("%w: SubmitFromCallback was not called by a callback of the device's loop; use Submit", core.ErrInvalid)
+
 func (d *Device) deadlineOf(c *core.Command) (now, deadline core.Time) {
 	if !c.Deadline.IsZero() {
 		return d.loop.clock.At(c.Deadline)

@@ -94,6 +94,17 @@ func NewLoop(o LoopOptions) (*Loop, error) {
 	return l, nil
 }
 
+// SetLatencyBudget changes [LoopOptions.LatencyBudget]. Any goroutine may call it.
+func (l *Loop) SetLatencyBudget(budget time.Duration) error {
+	if budget < 0 || budget > maxLatencyBudget {
+		return fmt.Errorf("%w: LatencyBudget %v is not from 0 to %v", core.ErrInvalid, budget, maxLatencyBudget)
+	}
+	if l.host != nil {
+		l.host.SetBudget(budget)
+	}
+	return nil
+}
+
 // run is the owner. It never unlocks its thread, so the thread exits with the
 // goroutine and the kernel frees the ring's state for that thread.
 func (l *Loop) run(want Backend, budget time.Duration, started chan<- error) {

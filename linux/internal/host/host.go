@@ -43,6 +43,7 @@ type Host struct {
 	asked  int // ports that have written, and have read nothing since
 
 	// Shared.
+	budget   atomic.Int64
 	finished atomic.Pointer[task] // newest first
 	eventfd  int
 	wakers   atomic.Int32 // goroutines inside Wake; negative once closing
@@ -53,6 +54,9 @@ type Host struct {
 func NewUring(budget time.Duration) (*Host, error) {
 	return open(func(h *Host) (engine, error) { return newRing(h, budget) })
 }
+
+// SetBudget changes the budget. Any goroutine may call it.
+func (h *Host) SetBudget(budget time.Duration) { h.budget.Store(int64(budget)) }
 
 // NewEpoll returns a host on epoll.
 func NewEpoll() (*Host, error) { return open(newEpoll) }

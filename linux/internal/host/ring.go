@@ -44,7 +44,8 @@ func newRing(h *Host, budget time.Duration) (engine, error) {
 		_ = r.Close()
 		return nil, err
 	}
-	return &ring{host: h, ring: r, budget: budget}, nil
+	h.SetBudget(budget)
+	return &ring{host: h, ring: r}, nil
 }
 
 func (*ring) watch(*port) error { return nil }
@@ -88,6 +89,7 @@ func (r *ring) start(p *port, op backend.Op) {
 func (r *ring) cancel(p *port, op backend.Op) { r.ring.Cancel(tagOf(p, op)) }
 
 func (r *ring) wait(timeout time.Duration) bool {
+	r.budget = time.Duration(r.host.budget.Load())
 	if timeout != 0 && !r.wakeArmed {
 		r.wakeArmed = true
 		r.ring.Read(uring.Op{Tag: wakeTag, FD: r.host.eventfd}, r.wakes[:])
