@@ -23,7 +23,7 @@ func newBench(t *testing.T, quota int) *bench {
 	b.Machine, err = core.NewMachine(core.Config{Instance: 7, Ingress: 4, Quota: quota, History: 64, MaxPayload: 8}, &b.out)
 	require.NoError(t, err)
 	b.Up()
-	t.Cleanup(func() { require.NoError(t, b.Ledger().Check()) })
+	t.Cleanup(func() { require.NoError(t, b.Books().Check()) })
 	return b
 }
 

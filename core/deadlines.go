@@ -3,22 +3,20 @@ package core
 const (
 	noSlot = -1
 
-	// A slot's place is one of these, or else its index in the heap plus one.
-	notLive = 0
-	inList  = -1
+	// A command's place is this, or else its index in the heap.
+	inList = -1
 )
 
-// deadlines is the set of live slots, in the order of their deadlines.
+// deadlines is the set of live commands, in the order of their deadlines.
 //
 // Commands that have the same time to run come in that order, and join the end of a
 // list. One that is due before the list's last goes into a binary heap, which is
 // written out because container/heap would box each entry.
 type deadlines struct {
-	slots []slot
-	count int
-	first due // of the list; Never and noSlot if that is empty
-	last  int32
-	heap  []due
+	bySlot      []Live // it grows to the highest slot that has been used
+	count       int
+	first, last int32 // of the list; noSlot if that is empty
+	heap        []due
 }
 
 type due struct {
@@ -26,54 +24,56 @@ type due struct {
 	slot int32
 }
 
-func newDeadlines(slots []slot) deadlines {
-	return deadlines{slots: slots, first: due{Never, noSlot}, last: noSlot}
-}
+func newDeadlines() deadlines { return deadlines{first: noSlot, last: noSlot} }
 
 // earliest returns the live slot that is due first, or Never and noSlot.
 func (d *deadlines) earliest() due {
-	if len(d.heap) > 0 && d.heap[0].at < d.first.at {
+	first := due{Never, d.first}
+	if d.first != noSlot {
+		first.at = d.bySlot[d.first].slot.deadline
+	}
+	if len(d.heap) > 0 && d.heap[0].at < first.at {
 		return d.heap[0]
 	}
-	return d.first
+	return first
 }
 
-func (d *deadlines) add(i int) {
+// add adds c, which is in slot i.
+func (d *deadlines) add(c *Live, i int32) {
 	d.count++
-	sl := &d.slots[i]
 	if d.last == noSlot {
-		d.first = due{sl.deadline, int32(i)}
-	} else if last := d.slots[d.last].command; last.deadline <= sl.deadline {
-		last.later = int32(i)
+		d.first = i
+	} else if last := &d.bySlot[d.last]; last.slot.deadline <= c.slot.deadline {
+		last.later = i
 	} else {
-		d.heap = append(d.heap, due{})
-		d.sift(len(d.heap)-1, due{sl.deadline, int32(i)})
+		d.addToHeap(due{c.slot.deadline, i})
 		return
 	}
-	sl.place, sl.earlier, sl.later, d.last = inList, d.last, noSlot, int32(i)
+	c.place, c.earlier, c.later = inList, d.last, noSlot
+	d.last = i
 }
 
-func (d *deadlines) remove(sl *slot) {
+func (d *deadlines) remove(c *Live) {
 	d.count--
-	place := sl.place
-	sl.place = notLive
-	if place != inList {
-		d.removeFromHeap(int(place) - 1)
+	if c.place != inList {
+		d.removeFromHeap(int(c.place))
 		return
 	}
-	earlier, later := sl.earlier, sl.later
-	next := due{Never, later}
-	if later == noSlot {
-		d.last = earlier
+	if c.later == noSlot {
+		d.last = c.earlier
 	} else {
-		cmd := d.slots[later].command
-		cmd.earlier, next.at = earlier, cmd.deadline
+		d.bySlot[c.later].earlier = c.earlier
 	}
-	if earlier == noSlot {
-		d.first = next
+	if c.earlier == noSlot {
+		d.first = c.later
 	} else {
-		d.slots[earlier].later = later
+		d.bySlot[c.earlier].later = c.later
 	}
+}
+
+func (d *deadlines) addToHeap(entry due) {
+	d.heap = append(d.heap, due{})
+	d.sift(len(d.heap)-1, entry)
 }
 
 func (d *deadlines) removeFromHeap(hole int) {
@@ -90,7 +90,7 @@ func (d *deadlines) sift(hole int, entry due) {
 	heap := d.heap
 	fill := func(with due) {
 		heap[hole] = with
-		d.slots[with.slot].place = int32(hole + 1)
+		d.bySlot[with.slot].place = int32(hole)
 	}
 	for hole > 0 && entry.at < heap[(hole-1)/2].at {
 		fill(heap[(hole-1)/2])

@@ -9,7 +9,7 @@
 // # Only for runtimes
 //
 // A runtime, such as package linux, is built on [Machine], [Slots], [Config],
-// [PayloadPool], [Admission], [Outgoing], [Outbox], [Delivery], [Time] and [Never].
+// [PayloadPool], [Admission], [Live], [Outbox], [Delivery], [Time] and [Never].
 // A program that only talks to devices needs none of them.
 //
 // Any goroutine queues a command in the Slots. One goroutine, the owner, tells the

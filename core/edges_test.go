@@ -3,6 +3,7 @@ package core_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -28,7 +29,7 @@ func TestEverySlotCanBeFilledAndCancelled(t *testing.T) {
 		for i, ticket := range slices.Backward(tickets) {
 			require.True(t, m.Slots().Cancel(ticket))
 			m.Sweep(0)
-			require.EqualValues(t, i, m.Ledger().Live)
+			require.EqualValues(t, i, m.Books().Live)
 		}
 	}
 	first := submit()
@@ -48,9 +49,7 @@ func TestEmptyBodyDiffersFromNoneAndCountsTowardsTheLimit(t *testing.T) {
 	for _, body := range [][]byte{nil, {}} {
 		ticket := b.queue(core.Command{Body: body}, 100)
 		b.Admit(nil, 0)
-		var sent core.Outgoing
-		require.True(t, b.Wanted(ticket, 0, &sent))
-		require.Equal(t, body, sent.Body)
+		require.Equal(t, body, b.Wanted(ticket, 0).Body())
 	}
 	_, err := b.Slots().Submit(&core.Command{Payload: []byte("12345"), Body: []byte("6789")}, 0, 100)
 	require.ErrorIs(t, err, core.ErrInvalid)
@@ -62,9 +61,9 @@ func TestLatencyRunsFromSubmitAndUnknownRepliesAreCounted(t *testing.T) {
 	require.NoError(t, err)
 	b.Admit(nil, 2e9)
 	b.reply(ticket, 4e9)
-	require.InDelta(t, 3, b.Ledger().Latency.SumSeconds(), 1e-9)
+	require.Equal(t, 3*time.Second, b.out[len(b.out)-1].Latency)
 	b.Stray(core.Ticket{})
-	require.EqualValues(t, 1, b.Ledger().Unknown)
+	require.EqualValues(t, 1, b.Strays().Unknown)
 }
 
 func TestStateBeyondTheLastHasAName(t *testing.T) {
@@ -101,16 +100,15 @@ func TestLargePayloadIsHeldOnlyWhileItsTicketLives(t *testing.T) {
 	require.Equal(t, 1, pool.out)
 
 	m.Admit(nil, 0)
-	var sent core.Outgoing
-	require.True(t, m.Wanted(ticket, 0, &sent))
-	require.Equal(t, [][]byte{large.Payload, large.Body}, [][]byte{sent.Payload, sent.Body})
+	sent := m.Wanted(ticket, 0)
+	require.Equal(t, [][]byte{large.Payload, large.Body}, [][]byte{sent.Payload(), sent.Body()})
 	m.Complete(ticket, nil, 0)
 	require.Zero(t, pool.out)
 
 	pool.err = core.ErrFull
 	_, err = m.Slots().Submit(large, 0, 100)
 	require.ErrorIs(t, err, pool.err)
-	require.EqualValues(t, 1, m.Ledger().Queued, "no ticket is owed")
+	require.EqualValues(t, 1, m.Books().Queued, "no ticket is owed")
 	m.Stop()
 	_, err = m.Slots().Submit(large, 0, 100)
 	require.ErrorIs(t, err, core.ErrClosed)

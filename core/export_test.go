@@ -4,7 +4,7 @@ package core
 func (m *Machine) SkipToLastID() {
 	m.shared.tail.Store(m.shared.lastSerial - 1)
 	m.shared.head.Store(m.shared.lastSerial - 1)
-	m.ledger.Rejected = m.shared.lastSerial - 1 // so that the books balance
+	m.books.Rejected = m.shared.lastSerial - 1 // so that the books balance
 }
 
 // SetGeneration stands in for that many recoveries.

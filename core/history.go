@@ -1,22 +1,27 @@
 package core
 
+import "github.com/devsdk/devsdk/ledger"
+
+// Strays returns the counts of [Machine.Stray]. They are not a copy.
+func (m *Machine) Strays() *ledger.Strays { return &m.strays }
+
 // Stray counts a reply to t that completed no command, and returns the name that
 // it was counted under: late, duplicate, stale or unknown. Pass the zero Ticket
 // for a reply that cannot be traced to any command.
 func (m *Machine) Stray(t Ticket) string {
 	if t != (Ticket{}) && (t.Instance != m.shared.instance || t.Generation != m.Generation()) {
-		m.ledger.Stale++
+		m.strays.Stale++
 		return "stale"
 	}
 	switch completed, known := m.history.recall(t.ID); {
 	case !known:
-		m.ledger.Unknown++
+		m.strays.Unknown++
 		return "unknown"
 	case completed:
-		m.ledger.Duplicate++
+		m.strays.Duplicate++
 		return "duplicate"
 	default:
-		m.ledger.Late++
+		m.strays.Late++
 		return "late"
 	}
 }

@@ -46,17 +46,18 @@ func (m *Machine) Stop() {
 	}
 }
 
-// Finish closes a stopping device, unless a ticket is still pending.
+// Finish closes a stopping device, unless a ticket is still pending or a call of
+// [Slots.Cancel] is under way.
 func (m *Machine) Finish() {
-	if m.state == StateStopping && m.Ledger().Pending == 0 {
+	if m.state == StateStopping && !m.Pending() && m.shared.cancelling.CompareAndSwap(0, math.MinInt32) {
 		m.state = StateClosed
-		m.shared.rooms.rest = nil // only a Submit with a pending ticket would look at it
+		m.shared.rooms.rest = nil // only those two would look at it
 	}
 }
 
 func (m *Machine) leave(to State, ending Kind, cause error) {
 	m.state, m.cause = to, cause
 	for m.live.count > 0 {
-		m.end(&m.shared.slots[m.live.earliest().slot], ending, nil, cause)
+		m.end(&m.live.bySlot[m.live.earliest().slot], ending, nil, cause)
 	}
 }

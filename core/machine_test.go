@@ -52,7 +52,7 @@ func TestStopWaitsForThePendingTickets(t *testing.T) {
 
 func TestTimeoutsSayWhetherTheCommandWasSent(t *testing.T) {
 	b := newBench(t, 2)
-	b.MarkSent(b.start('A', 10), true)
+	b.Find(b.start('A', 10)).MarkSent(true)
 	b.start('B', 20)
 	b.Sweep(20)
 	sent, unsent := b.out[2].Event, b.out[3].Event
@@ -82,7 +82,7 @@ func TestSubmitRefusals(t *testing.T) {
 	b.Slots().Close()
 	_, err = b.Slots().Submit(&core.Command{}, 0, 100)
 	require.ErrorIs(t, err, core.ErrClosed)
-	require.EqualValues(t, 4, b.Ledger().Queued)
+	require.EqualValues(t, 4, b.Books().Queued)
 }
 
 func TestEndedTicketLetsGoOfItsReceiver(t *testing.T) {
@@ -137,9 +137,7 @@ func TestManyGoroutinesShareTheSlots(t *testing.T) {
 	var next [producers]uint64
 	for seen := 0; seen < producers*each; runtime.Gosched() {
 		for _, a := range b.Admit(nil, 0) {
-			var o core.Outgoing
-			require.True(t, b.Wanted(a.Ticket, 0, &o))
-			b.Complete(a.Ticket, slices.Clone(o.Payload), 0)
+			b.Complete(a.Ticket, slices.Clone(b.Wanted(a.Ticket, 0).Payload()), 0)
 		}
 		for _, d := range b.out {
 			p, n := d.Event.Tag>>32, d.Event.Tag%(1<<32)

@@ -1,6 +1,9 @@
 package core
 
-import "weak"
+import (
+	"time"
+	"weak"
+)
 
 // Receiver is given a command's events. Receive runs on the owner, which serves
 // every device of the loop, so it must not block.
@@ -48,4 +51,5 @@ type Outbox []Delivery
 type Delivery struct {
 	Receiver Receiver
 	Event    Event
+	Latency  time.Duration // from Submit to the reply, if the event is Completed
 }

@@ -1,69 +1,81 @@
 package core
 
 import (
+	"sync/atomic"
 	"time"
 	"unsafe"
 )
 
 // heapRoom is how many bytes of the first slots' room are on the Go heap, so that a
-// device with few commands at a time never touches a page from [Config.Allocate].
-const heapRoom = 1 << 10
+// device with one or two commands at a time never touches a page from [Config.Allocate].
+const heapRoom = 704
 
-// command is the part of a slot that needs memory only while the slot is in use. It
-// has no pointers, because the collector does not look into that memory.
-type command struct {
+// slot holds one command from Submit to its last event. Its payload follows it in memory.
+// It has no pointers, because the collector does not look into that memory. The zero
+// value is a free slot, so one that is never used is never touched.
+type slot struct {
+	// Shared. The stamp is the command's id, with cancelledBit once it is
+	// cancelled, and zero while the slot is free.
+	stamp atomic.Uint64
+	skip  atomic.Uint32 // on the free list, slot i lies on slot i+1+skip
+
 	// Written by Submit before it fills the ingress cell, then the owner's.
-	id           uint64
+	generation   uint32
 	tag          uint64
 	sequence     uint64
 	submitted    Time
 	deadline     Time
 	replyTimeout time.Duration
-	generation   uint32
 	size         int32 // of the payload
 	bodySize     int32 // negative without a body
 	unit         uint8
 	noReply      bool
 	urgent       bool
-
-	// The owner's.
-	sent           bool
-	earlier, later int32 // its neighbours in the list of deadlines, or noSlot
 }
 
-const commandSize = int(unsafe.Sizeof(command{}))
+const slotSize = int(unsafe.Sizeof(slot{}))
 
-// rooms is each slot's memory for a command, followed by that for a payload.
+// fill copies c to the slot, and its payload and body to data.
+func (sl *slot) fill(c *Command, data []byte, now, deadline Time) {
+	sl.tag, sl.submitted, sl.deadline, sl.replyTimeout = c.Tag, now, deadline, c.ReplyTimeout
+	sl.unit, sl.noReply, sl.urgent = c.Unit, c.NoReply, c.Urgent
+	sl.bodySize = -1
+	if c.Body != nil {
+		sl.bodySize = int32(copy(data[len(c.Payload):], c.Body))
+	}
+	sl.size = int32(copy(data, c.Payload))
+}
+
+// room returns the first size bytes of the memory that follows the slot.
+func (sl *slot) room(size int) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(sl)), slotSize+size)[slotSize:]
+}
+
+// rooms is the memory of the slots, each with room for a payload.
 type rooms struct {
 	payloadSize int
 	stride      int
-	firstCount  int // of the slots whose room is in first
 	first, rest []byte
 }
 
 func newRooms(c Config) (r rooms, err error) {
 	const alignment = 8
-	count := c.Ingress + c.Quota
-	r.payloadSize, r.firstCount = c.slotRoom(), count
-	r.stride = (commandSize + r.payloadSize + alignment - 1) / alignment * alignment
-	if c.Allocate != nil && count*r.stride > heapRoom {
-		r.firstCount = heapRoom / r.stride
-		r.rest, err = c.Allocate((count - r.firstCount) * r.stride)
+	r.payloadSize = c.slotRoom()
+	r.stride = (slotSize + r.payloadSize + alignment - 1) / alignment * alignment
+	size := (c.Ingress + c.Quota) * r.stride
+	onHeap := size
+	if c.Allocate != nil && size > heapRoom {
+		onHeap = heapRoom / r.stride * r.stride
+		r.rest, err = c.Allocate(size - onHeap)
 	}
-	r.first = make([]byte, r.firstCount*r.stride)
+	r.first = make([]byte, onHeap)
 	return r, err
 }
 
-// command returns the command in the room of slot i.
-func (r *rooms) command(i int) *command {
-	block := r.first
-	if i >= r.firstCount {
-		block, i = r.rest, i-r.firstCount
+func (r *rooms) slot(i int) *slot {
+	at := i * r.stride
+	if at < len(r.first) {
+		return (*slot)(unsafe.Pointer(&r.first[at]))
 	}
-	return (*command)(unsafe.Pointer(&block[i*r.stride]))
-}
-
-// payload returns the memory that follows c in its room.
-func (r *rooms) payload(c *command) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(c)), commandSize+r.payloadSize)[commandSize:]
+	return (*slot)(unsafe.Pointer(&r.rest[at-len(r.first)]))
 }

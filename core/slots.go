@@ -16,42 +16,20 @@ const (
 	cancelledBit = 1 << 63 // in slot.stamp; ids stay below it
 )
 
-// slot holds one command from Submit to its last event.
-type slot struct {
-	// Shared. The stamp is the command's id, with cancelledBit once it is
-	// cancelled, and zero while the slot is free.
-	stamp atomic.Uint64
-	next  atomic.Uint32 // the slot under this one on the free list
-
-	place int32 // the owner's: where it is among the deadlines
-
-	// Written by Submit before it fills the ingress cell, then the owner's. They are
-	// nil while the slot is free.
-	receiver Receiver
-	*command
-}
-
 // Slots is the half of a [Machine] that any goroutine may use: the bounded ingress
 // and the memory of every command that has a ticket. It is only for runtimes. No
 // method blocks, locks or allocates.
 type Slots struct {
 	// Fixed.
 	instance   uint64
-	ingress    uint64
-	shift      uint // an id is its serial number << shift | its slot
+	shift      uint8 // an id is its serial number << shift | its slot
 	indexMask  uint64
 	lastSerial uint64 // the last whose id stays below cancelledBit
-	maxPayload int
-	slots      []slot
-	rooms      rooms       // dropped once the machine has closed
-	pool       PayloadPool // for payloads that do not fit a room
-	large      [][]byte    // by slot: what it has from the pool; nil if every payload fits
+	rooms      rooms  // dropped once the machine has closed
 
-	// The ingress: serial number n is in cells[n%len(cells)] as its id, and the
-	// numbers in (head, tail] are pending.
-	cells []atomic.Uint64
-	tail  atomic.Uint64 // with closedBit
-	head  atomic.Uint64
+	// The serial numbers in (head, tail] are pending.
+	tail atomic.Uint64 // with closedBit
+	head atomic.Uint64
 
 	// The free list is a stack, so that a quiet device keeps using the same few
 	// slots and the other rooms are never touched. The word holds the top
@@ -59,31 +37,43 @@ type Slots struct {
 	free atomic.Uint64
 
 	generation atomic.Uint32
+	anyCancel  atomic.Bool
 
-	// Where the owner should look for cancellations: a bit for each slot.
-	cancels   []atomic.Uint32
-	anyCancel atomic.Bool
+	// The ingress: serial number n is in cells[n%len(cells)] as its id. The other two
+	// have what a slot cannot hold, at the same place.
+	cells     []atomic.Uint64
+	receivers []Receiver
+	large     [][]byte // from the pool; nil if every payload fits a room
+
+	// Fixed.
+	ingress    uint64
+	count      int // of slots
+	maxPayload int
+	pool       PayloadPool // for payloads that do not fit a room
+
+	cancels []atomic.Uint32 // where the owner should look for cancellations: a bit for each slot
+
+	// cancelling counts the calls of Cancel that are under way, for which the slots'
+	// memory must stay. It is negative once the machine has closed.
+	cancelling atomic.Int32
 }
 
 func (s *Slots) init(c Config, r rooms) {
-	n := c.Ingress + c.Quota
 	s.instance = c.Instance
 	s.ingress = uint64(c.Ingress)
-	s.shift = uint(bits.Len(uint(n - 1)))
+	s.count = c.Ingress + c.Quota
+	s.shift = uint8(bits.Len(uint(s.count - 1)))
 	s.indexMask = 1<<s.shift - 1
 	s.lastSerial = math.MaxInt64 >> s.shift
 	s.maxPayload = c.MaxPayload
-	s.slots = make([]slot, n)
 	s.rooms, s.pool = r, c.LargePayloads
-	if c.MaxPayload > r.payloadSize {
-		s.large = make([][]byte, n)
-	}
 	s.cells = make([]atomic.Uint64, 1<<bits.Len(uint(c.Ingress-1)))
-	s.cancels = make([]atomic.Uint32, (n+31)/32)
-	s.generation.Store(1)
-	for i := n - 1; i >= 0; i-- {
-		s.push(i)
+	s.receivers = make([]Receiver, len(s.cells))
+	if c.MaxPayload > r.payloadSize {
+		s.large = make([][]byte, len(s.cells))
 	}
+	s.cancels = make([]atomic.Uint32, (s.count+31)/32)
+	s.generation.Store(1)
 }
 
 // Submit copies c into the ingress and returns its ticket, for which one Accepted
@@ -96,40 +86,34 @@ func (s *Slots) Submit(c *Command, now, deadline Time) (Ticket, error) {
 // SubmitIn is Submit for a command of an exclusive sequence, which the runtime
 // numbers from 1. Such a command may take the place that [Machine.Reserve] keeps.
 func (s *Slots) SubmitIn(sequence uint64, c *Command, now, deadline Time) (Ticket, error) {
-	var large []byte
-	if size := len(c.Payload) + len(c.Body); size > s.rooms.payloadSize {
+	var data []byte
+	size := len(c.Payload) + len(c.Body)
+	if size > s.rooms.payloadSize {
 		var err error
-		if large, err = s.makeRoom(size); err != nil {
+		if data, err = s.makeRoom(size); err != nil {
 			return Ticket{}, err
 		}
 	}
 	serial, err := s.reserve()
 	if err != nil {
-		if large != nil {
-			s.pool.Put(large)
+		if data != nil {
+			s.pool.Put(data)
 		}
 		return Ticket{}, err
 	}
-	i := s.claim()
-	t := Ticket{s.instance, s.generation.Load(), serial<<s.shift | uint64(i)}
-
-	sl, cmd := &s.slots[i], s.rooms.command(i)
-	buf := s.rooms.payload(cmd)
-	if large != nil {
-		s.large[i], buf = large, large
+	t, sl := s.claim(serial)
+	cell := s.cellOf(serial)
+	if data != nil {
+		s.large[cell] = data
+	} else {
+		data = sl.room(size)
 	}
-	cmd.size, cmd.bodySize = int32(copy(buf, c.Payload)), -1
-	if c.Body != nil {
-		cmd.bodySize = int32(copy(buf[cmd.size:], c.Body))
-	}
-	cmd.id, cmd.generation, cmd.tag, cmd.sequence = t.ID, t.Generation, c.Tag, sequence
-	cmd.submitted, cmd.deadline, cmd.replyTimeout = now, deadline, c.ReplyTimeout
-	cmd.unit, cmd.noReply, cmd.urgent, cmd.sent = c.Unit, c.NoReply, c.Urgent, false
-	sl.receiver, sl.command = c.Receiver, cmd
-	sl.stamp.Store(t.ID)
+	sl.sequence = sequence
+	sl.fill(c, data, now, deadline)
+	s.receivers[cell] = c.Receiver
 
-	// The owner reads the slot only after it has seen this store.
-	s.cell(serial).Store(t.ID)
+	// The owner reads all that only after it has seen this store.
+	s.cells[cell].Store(t.ID)
 	return t, nil
 }
 
@@ -163,52 +147,54 @@ func (s *Slots) reserve() (serial uint64, err error) {
 	}
 }
 
-// claim pops a free slot. There is one for every reservation: the owner moves
-// the head only past commands that it has released or counted in the quota.
-func (s *Slots) claim() int {
+// claim pops a free slot, and stamps it with the ticket for a serial number. There is a slot
+// for every reservation: the owner moves the head only past commands that it has released
+// or counted in the quota.
+func (s *Slots) claim(serial uint64) (Ticket, *slot) {
 	for {
 		top := s.free.Load()
-		i := int(top % maxSlots)
-		if s.free.CompareAndSwap(top, successor(top, s.slots[i].next.Load())) {
-			return i
+		i := top % maxSlots
+		sl := s.rooms.slot(int(i))
+		if s.free.CompareAndSwap(top, successor(top, uint16(i)+1+uint16(sl.skip.Load()))) {
+			id := serial<<(s.shift%64) | i
+			sl.generation = s.generation.Load()
+			sl.stamp.Store(id)
+			return Ticket{s.instance, sl.generation, id}, sl
 		}
 	}
 }
 
-func (s *Slots) release(i int) {
-	if s.large != nil && s.large[i] != nil {
-		large := s.large[i]
-		s.large[i] = nil
-		s.pool.Put(large)
-	}
-	sl := &s.slots[i]
-	sl.receiver, sl.command = nil, nil
+// release puts sl, which is slot i, on the free list.
+func (s *Slots) release(sl *slot, i uint16) {
 	sl.stamp.Store(0)
-	s.push(i)
-}
-
-// push puts slot i on the free list.
-func (s *Slots) push(i int) {
-	for next := &s.slots[i].next; ; {
+	for {
 		top := s.free.Load()
-		next.Store(uint32(top % maxSlots))
-		if s.free.CompareAndSwap(top, successor(top, uint32(i))) {
+		if skip := uint32(uint16(top) - i - 1); sl.skip.Load() != skip {
+			sl.skip.Store(skip)
+		}
+		if s.free.CompareAndSwap(top, successor(top, i)) {
 			return
 		}
 	}
 }
 
 // successor returns the free list's next word: slot i on top, and the count raised.
-func successor(top uint64, i uint32) uint64 {
+func successor(top uint64, i uint16) uint64 {
 	return (top>>indexBits+1)<<indexBits | uint64(i)
 }
 
 // Cancel asks the owner to end t as Cancelled, and reports whether this call
-// marked it. The reply may still win. It needs no room in the ingress.
+// marked it. The reply may still win. It needs no room in the ingress. Whatever it
+// reports, it may have kept [Machine.Finish] from closing the machine.
 func (s *Slots) Cancel(t Ticket) bool {
-	i, ok := s.slotOf(t)
+	i := s.index(t.ID)
+	if t.Instance != s.instance || int64(t.ID) <= 0 || i >= s.count {
+		return false
+	}
+	finished := s.cancelling.Add(1) < 0
+	defer s.cancelling.Add(-1)
 	// No id is used twice, so an old ticket cannot match a newer stamp.
-	if !ok || !s.slots[i].stamp.CompareAndSwap(t.ID, t.ID|cancelledBit) {
+	if finished || !s.rooms.slot(i).stamp.CompareAndSwap(t.ID, t.ID|cancelledBit) {
 		return false
 	}
 	// The owner clears these in the opposite order, so it cannot miss one.
@@ -227,24 +213,6 @@ func (s *Slots) Closed() bool { return s.tail.Load()&closedBit != 0 }
 // Queued is the number of tickets handed out so far.
 func (s *Slots) Queued() uint64 { return s.tail.Load() &^ closedBit }
 
-// slotOf returns the slot that t names, unless t cannot be one of this device's.
-func (s *Slots) slotOf(t Ticket) (i int, ok bool) {
-	i = s.index(t.ID)
-	return i, t.Instance == s.instance && int64(t.ID) > 0 && i < len(s.slots)
-}
-
 func (s *Slots) index(id uint64) int { return int(id & s.indexMask) }
 
-func (s *Slots) cell(serial uint64) *atomic.Uint64 {
-	return &s.cells[serial&uint64(len(s.cells)-1)]
-}
-
-// buffer returns the memory that has the payload and the body of cmd.
-func (s *Slots) buffer(cmd *command) []byte {
-	if s.large != nil && s.large[s.index(cmd.id)] != nil {
-		return s.large[s.index(cmd.id)]
-	}
-	return s.rooms.payload(cmd)
-}
-
-func (sl *slot) cancelled() bool { return sl.stamp.Load()&cancelledBit != 0 }
+func (s *Slots) cellOf(serial uint64) int { return int(serial) & (len(s.cells) - 1) }

@@ -91,10 +91,10 @@ func (p *player) perform(verb string, args []string) {
 	case "START":
 		p.startNamed(args[0], p.number(args[1]))
 	case "WRITE":
-		var sent core.Outgoing
-		require.True(p, p.Wanted(p.tickets[args[0]], 0, &sent), p.source)
-		require.Equal(p, args[0]+" body", fmt.Sprintf("%s %s", sent.Payload, sent.Body), p.source)
-		p.MarkSent(p.tickets[args[0]], true)
+		sent := p.Wanted(p.tickets[args[0]], 0)
+		require.NotNil(p, sent, p.source)
+		require.Equal(p, args[0]+" body", fmt.Sprintf("%s %s", sent.Payload(), sent.Body()), p.source)
+		sent.MarkSent(true)
 	case "REPLY":
 		p.replyTo(args[0], p.number(args[1]), args[2])
 	case "TIMER":
@@ -149,7 +149,7 @@ func (p *player) arrange(verb string, args []string) {
 }
 
 func (p *player) check(verb string, args []string) {
-	switch l := p.Ledger(); verb {
+	switch l := p.Books(); verb {
 	case "EVENT":
 		p.hear(args[0], args[1], args[2])
 	case "NEXT":
@@ -177,12 +177,12 @@ func (p *player) startNamed(name string, deadline core.Time) {
 }
 
 func (p *player) replyTo(name string, now core.Time, fate string) {
-	want := p.Ledger().Strays
+	want := *p.Strays()
 	if fate != "COMPLETES" {
 		*map[string]*uint64{"DUPLICATE": &want.Duplicate, "LATE": &want.Late, "STALE": &want.Stale, "UNKNOWN": &want.Unknown}[fate]++
 	}
 	require.Equal(p, strings.ToLower(strings.TrimPrefix(fate, "COMPLETES")), p.reply(p.tickets[name], now), p.source)
-	require.Equal(p, want, p.Ledger().Strays, p.source)
+	require.Equal(p, want, *p.Strays(), p.source)
 }
 
 // hear takes the next event, as a callback would.
@@ -193,7 +193,7 @@ func (p *player) hear(name, kind, cause string) {
 	require.Equal(p, []any{p.tickets[name], strings.ToLower(kind)}, []any{e.Ticket, e.Kind.String()}, p.source)
 	p.hasCause(e.Err, cause)
 	if p.followUp != nil && e.Last() {
-		require.Zero(p, p.Ledger().Live, "the quota is released before the callback")
+		require.Zero(p, p.Books().Live, "the quota is released before the callback")
 		require.NoError(p, p.submitNamed(p.followUp[0], p.number(p.followUp[1])), p.source)
 		p.followUp = nil
 	}
@@ -231,7 +231,7 @@ func TestVector10WeakReceiverIsCollected(t *testing.T) {
 	b.reply(a, 10)
 	b.expect()
 	require.Equal(t, 1, calls)
-	require.Equal(t, ledger.Books{Queued: 1, Accepted: 1, Completed: 1}, b.Ledger().Books)
+	require.Equal(t, ledger.Books{Queued: 1, Accepted: 1, Completed: 1}, *b.Books())
 }
 
 func TestLastOnlySkipsTheAcceptedEvent(t *testing.T) {

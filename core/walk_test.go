@@ -261,7 +261,7 @@ func (w *walker) compare() {
 	for i, t := range w.tickets {
 		w.check(len(w.owed[i]) == 0, "an event that is owed did not come")
 		wanted := w.live(i) && !t.cancelled && w.now < walkDeadlines[i]
-		w.check(w.machine.Wanted(w.real[i], w.now, nil) == wanted, "only a command that somebody waits for may be written")
+		w.check(w.machine.Wanted(w.real[i], w.now) != nil == wanted, "only a command that somebody waits for may be written")
 		if w.live(i) {
 			next = min(next, walkDeadlines[i])
 		}
@@ -273,5 +273,5 @@ func (w *walker) compare() {
 		Completed: w.count(core.Completed), TimedOut: w.count(core.TimedOut), Cancelled: w.count(core.Cancelled), Failed: w.count(core.Failed),
 	}
 	books.Accepted = books.Queued - books.Pending - books.Rejected
-	w.check(w.machine.Ledger().Books == books, "the books differ")
+	w.check(*w.machine.Books() == books, "the books differ")
 }

@@ -38,11 +38,14 @@ func floorOf(i int) time.Duration {
 // Record counts one duration. A negative one counts as zero.
 func (h *Histogram) Record(d time.Duration) {
 	d = max(d, 0)
-	i := bucketOf(d)
-	h.cover(i, i+1)
-	h.counts[i]++
-	h.count++
+	h.addToBucket(bucketOf(d), 1)
 	h.sum += float64(d)
+}
+
+func (h *Histogram) addToBucket(i int, n uint64) {
+	h.cover(i, i+1)
+	h.counts[i] += n
+	h.count += n
 }
 
 // Count is the number of durations recorded.

@@ -1,7 +1,7 @@
 // Package ledger keeps a device's accounts: the two books that show that no
 // command was lost, counts of the replies that ended nothing, and latencies.
 //
-// Everything here is a plain value. Nothing is safe for concurrent use.
+// All but [Shared] are plain values, and are not safe for concurrent use.
 package ledger
 
 import "fmt"
@@ -33,7 +33,7 @@ func (l *Ledger) Add(o *Ledger) {
 	l.Latency.add(&o.Latency)
 }
 
-// CopyTo has the effect of *dst = *l. For a copy after every reply, see [Packed].
+// CopyTo has the effect of *dst = *l.
 func (l *Ledger) CopyTo(dst *Ledger) { *dst = *l }
 
 // Books accounts for every ticket. Pending and Live are measured, not derived

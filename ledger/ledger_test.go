@@ -85,15 +85,24 @@ func TestAddAndCopyTo(t *testing.T) {
 	})
 }
 
-func TestPackedIsTheLatestLedger(t *testing.T) {
+func TestSharedGivesBackWhatWasPutIn(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
-		var p ledger.Packed
-		require.Zero(r, p.Unpack())
-		for range 3 {
-			l := recorded(durations(r, 0))
-			l.Books, l.Strays = balanced, ledger.Strays{Late: 1, Duplicate: 2, Stale: 3, Unknown: 4}
-			p.Pack(&l)
-			require.Equal(r, l, p.Unpack())
+		var shared ledger.Shared
+		var got ledger.Ledger
+		shared.Load(&got, 0)
+		require.Zero(r, got)
+
+		latencies := append(durations(r, 0), -time.Second, time.Hour)
+		want := recorded(latencies)
+		want.Books, want.Strays = balanced, ledger.Strays{Late: 1, Duplicate: 2, Stale: 3, Unknown: 4}
+		for _, d := range latencies {
+			shared.Record(d)
 		}
+		shared.SetBooks(&want.Books)
+		shared.SetStrays(&want.Strays)
+		want.Queued += 2
+		want.Pending += 2
+		shared.Load(&got, want.Queued)
+		require.Equal(r, want, got)
 	})
 }

@@ -48,8 +48,8 @@ func (b Backend) clean() (Backend, error) {
 }
 
 // useKernel sets up a loop on a real kernel. It must run on the owner's thread.
-func (l *Loop) useKernel(want Backend, budget time.Duration) error {
-	h, err := l.openHost(want, budget)
+func (l *Loop) useKernel(want Backend) error {
+	h, err := l.openHost(want)
 	if err != nil {
 		return err
 	}
@@ -60,12 +60,13 @@ func (l *Loop) useKernel(want Backend, budget time.Duration) error {
 	l.wake = h.Wake
 	l.yielder.loop = l.owner
 	l.owner.Yield = l.yielder.yield
+	l.owner.OfferCPU = offerCPU
 	return nil
 }
 
-func (l *Loop) openHost(want Backend, budget time.Duration) (h *host.Host, err error) {
+func (l *Loop) openHost(want Backend) (h *host.Host, err error) {
 	if want != Epoll {
-		if h, err = host.NewUring(budget); err == nil {
+		if h, err = host.NewUring(); err == nil {
 			l.backend = Uring
 			return h, nil
 		}

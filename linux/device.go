@@ -179,7 +179,11 @@ func (d *Device) SubmitFromCallback(c core.Command) (core.Ticket, error) {
 	if !d.loop.owner.InCallback() {
 		return core.Ticket{}, errNoCallback
 	}
-	return d.Submit(c)
+	if err := d.rules.Prepare(&c); err != nil {
+		return core.Ticket{}, err
+	}
+	now, deadline := d.deadlineOf(&c)
+	return d.owned.SubmitFromCallback(&c, now, deadline)
 }
 
 var errNoCallback = fmt.Errorf("%w: SubmitFromCallback was not called by a callback of the device's loop; use Submit", core.ErrInvalid)
@@ -268,7 +272,7 @@ func (d *Device) WaitReady(ctx context.Context) error {
 }
 
 func (d *Device) whyDown() error {
-	if err := d.owned.Status().LastError; err != nil {
+	if err := d.owned.LastError(); err != nil {
 		return err
 	}
 	return fmt.Errorf("%w: %s: still connecting", core.ErrLinkDown, d.rules.Name)

@@ -79,15 +79,16 @@ func NewLoop(o LoopOptions) (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.LatencyBudget < 0 || o.LatencyBudget > maxLatencyBudget {
-		return nil, fmt.Errorf("%w: LatencyBudget %v is not from 0 to %v", core.ErrInvalid, o.LatencyBudget, maxLatencyBudget)
+	if err := checkBudget(o.LatencyBudget); err != nil {
+		return nil, err
 	}
 	l := &Loop{bubble: virtual.Current(), logger: o.Logger, done: make(chan struct{}), devices: map[*Device]struct{}{}}
 	started := make(chan error)
-	go l.run(want, o.LatencyBudget, started)
+	go l.run(want, started)
 	if err := <-started; err != nil {
 		return nil, err
 	}
+	l.owner.SetBudget(o.LatencyBudget)
 	if l.fallback != nil && l.logger != nil {
 		l.logger.Info("using epoll", "cause", l.fallback)
 	}
@@ -96,23 +97,28 @@ func NewLoop(o LoopOptions) (*Loop, error) {
 
 // SetLatencyBudget changes [LoopOptions.LatencyBudget]. Any goroutine may call it.
 func (l *Loop) SetLatencyBudget(budget time.Duration) error {
+	if err := checkBudget(budget); err != nil {
+		return err
+	}
+	l.owner.SetBudget(budget)
+	return nil
+}
+
+func checkBudget(budget time.Duration) error {
 	if budget < 0 || budget > maxLatencyBudget {
 		return fmt.Errorf("%w: LatencyBudget %v is not from 0 to %v", core.ErrInvalid, budget, maxLatencyBudget)
-	}
-	if l.host != nil {
-		l.host.SetBudget(budget)
 	}
 	return nil
 }
 
 // run is the owner. It never unlocks its thread, so the thread exits with the
 // goroutine and the kernel frees the ring's state for that thread.
-func (l *Loop) run(want Backend, budget time.Duration, started chan<- error) {
+func (l *Loop) run(want Backend, started chan<- error) {
 	runtime.LockOSThread()
 	l.thread = unix.Gettid()
 	var err error
 	if l.bubble == virtual.Outside {
-		err = l.useKernel(want, budget)
+		err = l.useKernel(want)
 	} else {
 		err = l.useVirtualTime(want)
 	}

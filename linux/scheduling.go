@@ -20,15 +20,8 @@ const (
 	// first saves up to a sixth of the CPU.
 	yieldEvery = 8 * time.Millisecond
 
-	// longestSpin is about what parking and waking a goroutine across threads
-	// costs in a virtual machine.
-	longestSpin = 100 * time.Microsecond
-
 	// followUp is time enough for a caller that spins to submit its next command.
 	followUp = 5 * time.Microsecond
-
-	// maxSkips bounds the calls that do not spin after a spin has failed.
-	maxSkips = 1024
 )
 
 // yielder decides when the owner gives its processor to other goroutines.
@@ -46,8 +39,7 @@ type yielder struct {
 //
 // A caller that was spinning gets a moment to follow up. Its command then goes out in
 // this turn, and the owner need not sleep and be woken for it.
-func (y *yielder) yield() {
-	now := host.Now()
+func (y *yielder) yield(now core.Time) {
 	due, busy := now >= y.nextYield, now < y.lastTurn.Add(yieldEvery)
 	if due {
 		y.nextYield, y.singleProc = now.Add(yieldEvery), runtime.GOMAXPROCS(0) == 1
@@ -55,14 +47,16 @@ func (y *yielder) yield() {
 	if due && busy || y.wokeCaller && y.singleProc {
 		runtime.Gosched()
 	}
-	for y.wokeSpinner && !y.loop.Posted() && host.Now() < now.Add(followUp) {
-		offerCPU()
+	if y.wokeSpinner {
+		for until := host.Now().Add(followUp); !y.loop.Posted() && host.Now() < until; {
+			offerCPU()
+		}
 	}
 	y.lastTurn, y.wokeCaller, y.wokeSpinner = now, false, false
 }
 
 // spinner lets a lone caller of Do busy-wait for its reply, which is cheaper than
-// parking if the device answers within longestSpin, and gives three times the rate.
+// parking if the device answers within owner.LongestSpin, and gives three times the rate.
 // Each spin that takes longer, whether for the device or for a busy CPU, doubles the
 // number of calls that skip it, so a slower device costs about 0.1 µs a call.
 // Waking the caller by a futex instead of a channel gains nothing.
@@ -77,7 +71,7 @@ func (s *spinner) spin(ended chan struct{}) {
 	}
 	s.spinning.Store(true)
 	inTime := true
-	for until := host.Now().Add(longestSpin); inTime && len(ended) == 0; inTime = host.Now() < until {
+	for until := host.Now().Add(owner.LongestSpin); inTime && len(ended) == 0; inTime = host.Now() < until {
 		offerCPU()
 	}
 	s.spinning.Store(false)
@@ -86,7 +80,7 @@ func (s *spinner) spin(ended chan struct{}) {
 		s.skips.Store(0)
 		return
 	}
-	s.backoff.Store(min(2*s.backoff.Load()+1, maxSkips))
+	s.backoff.Store(min(2*s.backoff.Load()+1, owner.MaxSkips))
 	s.skips.Store(s.backoff.Load())
 }
 

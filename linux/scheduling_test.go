@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/linux/internal/owner"
 )
 
 func TestSpinnerGivesUpOnASlowDeviceAndReturnsToAFastOne(t *testing.T) {
@@ -20,9 +22,9 @@ func TestSpinnerGivesUpOnASlowDeviceAndReturnsToAFastOne(t *testing.T) {
 		return n
 	}
 	ended := make(chan struct{}, 1)
-	require.Less(t, tries(10*maxSkips, ended), 25)
+	require.Less(t, tries(10*owner.MaxSkips, ended), 25)
 
 	ended <- struct{}{}
-	tries(maxSkips, ended)
+	tries(owner.MaxSkips, ended)
 	require.Equal(t, 100, tries(100, ended))
 }

@@ -83,14 +83,14 @@ func (d *Device) Snapshot() Snapshot {
 // for a fence. It is for clients such as [line.Client], which must know whether a fence
 // may leave an error in the device.
 func (d *Device) Fences() (unanswered uint64, due bool) {
-	counts := d.owned.Status().Replies
+	counts := d.owned.Replies()
 	return counts.FencesUnanswered, counts.InDoubt > 0
 }
 
 // Owed describes the replies that the device may still send, for [Options.Owed] in the
 // next process that opens its link. It is nil if there are none, and until the device
 // has closed.
-func (d *Device) Owed() []byte { return slices.Clone(d.owned.Status().Owed) }
+func (d *Device) Owed() []byte { return slices.Clone(d.owned.Owed()) }
 
 // Capabilities are the facts about a device that never change.
 type Capabilities struct {

@@ -26,6 +26,7 @@ const (
 	offsetSQEs  = 0x10000000
 
 	opPollAdd     = 6
+	opTimeout     = 11
 	opAsyncCancel = 14
 	opLinkTimeout = 15
 	opConnect     = 16
@@ -34,8 +35,9 @@ const (
 	opSend        = 26
 	opRecv        = 27
 
-	sqeIOLink  = 1 << 2
-	timeoutAbs = 1 << 0
+	sqeIOLink     = 1 << 2
+	timeoutAbs    = 1 << 0
+	recvPollFirst = 1 << 0
 
 	// filePosition as an offset means the file's current position, as a stream needs.
 	filePosition = ^uint64(0)
@@ -63,16 +65,16 @@ type params struct {
 }
 
 type sqe struct {
-	opcode  uint8
-	flags   uint8
-	_       uint16
-	fd      int32
-	offset  uint64
-	address uint64
-	length  uint32
-	opFlags uint32
-	tag     uint64
-	_       [3]uint64
+	opcode   uint8
+	flags    uint8
+	priority uint16 // for a socket, more flags
+	fd       int32
+	offset   uint64
+	address  uint64
+	length   uint32
+	opFlags  uint32
+	tag      uint64
+	_        [3]uint64
 }
 
 type cqe struct {

@@ -4,6 +4,3 @@ package uring
 
 // NewUndeferred sets up the kind of ring that New gets before Linux 6.1.
 func NewUndeferred(entries int) (*Ring, error) { return setup(entries, 0) }
-
-// Gathers reports whether the kernel can keep to a budget.
-func (r *Ring) Gathers() bool { return r.gathers }

@@ -30,6 +30,16 @@ func (r *Ring) Recv(op Op, buf []byte) {
 	r.queue(op, sqe{opcode: opRecv, address: r.address(buf), length: uint32(len(buf))})
 }
 
+// RecvLater is [Ring.Recv] for a socket that is unlikely to have input yet. From Linux 6.1 on
+// it saves the kernel a first attempt.
+func (r *Ring) RecvLater(op Op, buf []byte) {
+	e := sqe{opcode: opRecv, address: r.address(buf), length: uint32(len(buf))}
+	if r.deferred {
+		e.priority = recvPollFirst
+	}
+	r.queue(op, e)
+}
+
 // Send queues a write to a socket, with send(2) flags. It may be partial, and
 // never raises SIGPIPE.
 func (r *Ring) Send(op Op, buf []byte, flags int) {
@@ -40,6 +50,17 @@ func (r *Ring) Send(op Op, buf []byte, flags int) {
 // can stall Enter, and expect EAGAIN and EINTR.
 func (r *Ring) Read(op Op, buf []byte) {
 	r.queue(op, sqe{opcode: opRead, offset: filePosition, address: r.address(buf), length: uint32(len(buf))})
+}
+
+// ReadAndInterrupt is [Ring.Read] without a deadline, for an eventfd. A read that fills buf
+// ends a [Ring.Gather] at once. The kernel does that for a timeout that expires, so one of no
+// length is linked to the read.
+func (r *Ring) ReadAndInterrupt(op Op, buf []byte) {
+	if !r.makeRoom() {
+		return
+	}
+	read := sqe{opcode: opRead, flags: sqeIOLink, tag: op.Tag, fd: int32(op.FD), offset: filePosition, address: r.address(buf), length: uint32(len(buf))}
+	r.pushTimeout(opTimeout, r.push(read), 0, 0)
 }
 
 // Write queues a write to a stream that is not a socket. It may be partial.
@@ -68,12 +89,8 @@ func (r *Ring) Cancel(tag uint64) {
 }
 
 func (r *Ring) queue(op Op, e sqe) {
-	// An operation and its timeout must go in the same submission.
-	for r.queued-r.sqHead.Load()+2 > uint32(len(r.sqes)) {
-		r.broken = r.enter(0, 0)
-		if r.broken != nil {
-			return
-		}
+	if !r.makeRoom() {
+		return
 	}
 	e.tag, e.fd = op.Tag, int32(op.FD)
 	if op.Deadline == 0 {
@@ -81,9 +98,26 @@ func (r *Ring) queue(op Op, e sqe) {
 		return
 	}
 	e.flags |= sqeIOLink
-	deadline := &r.deadlines[r.push(e)]
-	*deadline = timespec(op.Deadline)
-	r.push(sqe{opcode: opLinkTimeout, fd: -1, address: uint64(uintptr(unsafe.Pointer(deadline))), length: 1, opFlags: timeoutAbs})
+	r.pushTimeout(opLinkTimeout, r.push(e), op.Deadline, timeoutAbs)
+}
+
+// makeRoom makes room for an operation and its timeout, which must go in the same submission.
+// It reports false if the ring is broken.
+func (r *Ring) makeRoom() bool {
+	for r.queued-r.sqHead.Load()+2 > uint32(len(r.sqes)) {
+		r.broken = r.enter(0, 0)
+		if r.broken != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// pushTimeout follows the operation at an index with a timeout.
+func (r *Ring) pushTimeout(opcode uint8, index uint32, d time.Duration, flags uint32) {
+	at := &r.deadlines[index]
+	*at = timespec(d)
+	r.push(sqe{opcode: opcode, fd: -1, address: uint64(uintptr(unsafe.Pointer(at))), length: 1, opFlags: flags})
 }
 
 func (r *Ring) push(e sqe) (index uint32) {

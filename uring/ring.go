@@ -135,6 +135,9 @@ func (r *Ring) mmap(offset int64, size uint32) (unsafe.Pointer, error) {
 // as it does from Linux 6.1 on, which saves interrupting the thread.
 func (r *Ring) Deferred() bool { return r.deferred }
 
+// Gathers reports whether [Ring.Gather] keeps to a budget, as it does from Linux 6.12 on.
+func (r *Ring) Gathers() bool { return r.gathers }
+
 // Close releases the ring, which must not be used again. Operations that have
 // a buffer must have been reaped.
 func (r *Ring) Close() error {

@@ -46,7 +46,7 @@ func TestCoresAgree(t *testing.T) {
 			for step := range coreSteps {
 				c.compare(step, c.step(step))
 			}
-			all.Add(c.inGo.Ledger())
+			all.Add(&ledger.Ledger{Books: *c.inGo.Books(), Strays: *c.inGo.Strays()})
 		})
 	}
 	if all.Queued > 5*coreSteps { // or else only a few seeds were asked for
@@ -114,13 +114,14 @@ func (c *cores) pick() command {
 func (c *cores) actOn(it command) string {
 	switch n := c.dice.IntN(20); {
 	case n < 4:
-		var outgoing core.Outgoing
-		wanted := c.inGo.Wanted(it.inGo, c.now, &outgoing)
-		if wanted {
-			c.inGo.MarkSent(it.inGo, true)
+		var payloadInGo []byte
+		live := c.inGo.Wanted(it.inGo, c.now)
+		if live != nil {
+			live.MarkSent(true)
+			payloadInGo = live.Payload()
 		}
 		payload, wantedInC := c.inC.Write(it.inC, c.now)
-		require.Equal(c, []any{wanted, string(outgoing.Payload)}, []any{wantedInC, string(payload)}, "write")
+		require.Equal(c, []any{live != nil, string(payloadInGo)}, []any{wantedInC, string(payload)}, "write")
 		return "write"
 	case n < 7 && c.cancelled:
 		// Go would first look at the slot of that cancel, even if it has a new command.
@@ -201,8 +202,7 @@ func (c *cores) compare(step int, what string) {
 	c.out = c.out[:0]
 	require.Equal(c, want, c.inC.Events(), "step %d: the events of %s", step, what)
 
-	l := c.inGo.Ledger()
-	snapshot := testrtos.Snapshot{Books: l.Books, Strays: l.Strays, State: c.inGo.State(), Generation: c.inGo.Generation()}
+	snapshot := testrtos.Snapshot{Books: *c.inGo.Books(), Strays: *c.inGo.Strays(), State: c.inGo.State(), Generation: c.inGo.Generation()}
 	require.Equal(c, snapshot, c.inC.Snapshot(), "step %d: the books after %s", step, what)
 	require.Equal(c, c.inGo.Next(), c.inC.Next(), "step %d: the next deadline after %s", step, what)
 }

@@ -106,7 +106,7 @@ func (c *chain) Receive(e core.Event) {
 	}
 	for c.outstanding--; c.outstanding < c.depth && c.unsent > 0 && c.err == nil; c.outstanding++ {
 		c.unsent--
-		_, c.err = c.device.Submit(c.command)
+		_, c.err = c.device.SubmitFromCallback(c.command)
 	}
 	c.replies++
 	if c.replies == c.depth {

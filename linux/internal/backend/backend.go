@@ -21,12 +21,30 @@ type Backend interface {
 	// time is reached; zero means not at all. It may return early.
 	Wait(dst []Completion, until core.Time) []Completion
 
+	// Submit is Wait without sleeping. It need report only the operations that
+	// complete as they are submitted.
+	Submit(dst []Completion) []Completion
+
 	// Drain is Wait without sleeping, and with a further guarantee: a read that it
 	// does not complete had no input to take when Drain was called.
 	Drain(dst []Completion) []Completion
 
 	// Wake ends the current or next Wait. Any goroutine may call it at any time.
 	Wake()
+}
+
+// Gatherer is a Backend that can let several completions share one wake-up.
+type Gatherer interface {
+	// CanGather reports whether Gather has any effect. Any goroutine may call it.
+	CanGather() bool
+
+	// Gather lets each later Wait leave completions, and a Wake, unreported for as long as
+	// the budget, while several ports wait for input. Zero ends that.
+	Gather(budget time.Duration)
+
+	// Hurry is a Wake that waits for no budget. Any goroutine may call it, once Gather has
+	// been given one.
+	Hurry()
 }
 
 // Endpoint is the place where a device is reached. It is all that the code above

@@ -15,8 +15,9 @@ import (
 func TestInputThatWasWaitingForAReadIsNotGathered(t *testing.T) {
 	const budget = patience
 	runtime.LockOSThread() // the thread ends with the test
-	h, err := host.NewUring(budget)
+	h, err := host.NewUring()
 	require.NoError(t, err)
+	h.Gather(budget)
 	defer h.Close()
 	s := &subject{T: t, Backend: h, host: h}
 

@@ -38,7 +38,7 @@ type subject struct {
 }
 
 func eachEngine(t *testing.T, test func(*subject)) {
-	for name, open := range map[string]func() (*host.Host, error){"uring": func() (*host.Host, error) { return host.NewUring(0) }, "epoll": host.NewEpoll} {
+	for name, open := range map[string]func() (*host.Host, error){"uring": host.NewUring, "epoll": host.NewEpoll} {
 		t.Run(name, func(t *testing.T) {
 			runtime.LockOSThread() // the thread ends with the test
 			h, err := open()

@@ -123,6 +123,9 @@ func attempt(p *port, op backend.Op) (int, unix.Errno) {
 	return int(n), errno
 }
 
+// submit has nothing to do, since start has tried each operation.
+func (*epoll) submit() bool { return false }
+
 func (e *epoll) wait(timeout time.Duration) bool {
 	if e.expiry != core.Never {
 		if left := max(time.Duration(e.expiry-Now()), 0); timeout < 0 || left < timeout {
@@ -130,7 +133,7 @@ func (e *epoll) wait(timeout time.Duration) bool {
 		}
 	}
 	n, err := unix.EpollWait(e.fd, e.events[:], milliseconds(timeout))
-	if errors.Is(err, unix.EINTR) {
+	if err != nil && errors.Is(err, unix.EINTR) {
 		return true
 	}
 	if err != nil {

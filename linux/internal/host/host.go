@@ -26,6 +26,10 @@ type engine interface {
 	start(p *port, op backend.Op)
 	cancel(p *port, op backend.Op)
 
+	// submit hands the kernel the operations that have been started, and reports whether
+	// that has also done the work of a wait without sleep.
+	submit() (waited bool)
+
 	// wait sleeps for at most timeout, or without limit if that is negative, and
 	// reports whether a further call might find more.
 	wait(timeout time.Duration) (more bool)
@@ -40,23 +44,17 @@ type Host struct {
 	ports  []*port
 	done   []backend.Completion
 	alarm  alarm
-	asked  int // ports that have written, and have read nothing since
+	asked  int  // ports that have written, and have read nothing since
+	waited bool // the latest Submit was as good as a Wait without sleep
 
 	// Shared.
-	budget   atomic.Int64
 	finished atomic.Pointer[task] // newest first
 	eventfd  int
 	wakers   atomic.Int32 // goroutines inside Wake; negative once closing
 }
 
-// NewUring returns a host on io_uring. While several ports wait for input, a Wait may
-// let what happens gather for as long as the budget.
-func NewUring(budget time.Duration) (*Host, error) {
-	return open(func(h *Host) (engine, error) { return newRing(h, budget) })
-}
-
-// SetBudget changes the budget. Any goroutine may call it.
-func (h *Host) SetBudget(budget time.Duration) { h.budget.Store(int64(budget)) }
+// NewUring returns a host on io_uring.
+func NewUring() (*Host, error) { return open(newRing) }
 
 // NewEpoll returns a host on epoll.
 func NewEpoll() (*Host, error) { return open(newEpoll) }
@@ -93,12 +91,15 @@ func (h *Host) Close() {
 var one = binary.NativeEndian.AppendUint64(nil, 1)
 
 // Wake implements [backend.Backend].
-func (h *Host) Wake() {
+func (h *Host) Wake() { h.signal(h.eventfd) }
+
+// signal writes to an eventfd of the host or its engine, unless that is closed.
+func (h *Host) signal(eventfd int) {
 	if h.wakers.Load() < 0 {
 		return
 	}
 	if h.wakers.Add(1) > 0 {
-		_, _ = unix.Write(h.eventfd, one) // cannot fail on an open eventfd
+		_, _ = unix.Write(eventfd, one) // cannot fail on an open eventfd
 	}
 	h.wakers.Add(-1)
 }
@@ -108,16 +109,22 @@ func (*Host) Now() core.Time { return Now() }
 
 // Wait implements [backend.Backend].
 func (h *Host) Wait(dst []backend.Completion, until core.Time) []backend.Completion {
-	if until == 0 || len(h.done) > 0 {
-		h.engine.wait(0)
-	} else {
+	switch {
+	case until != 0 && len(h.done) == 0:
 		h.sleep(until)
+	case !h.waited:
+		h.engine.wait(0)
 	}
+	h.waited = false
 	return h.collect(dst)
 }
 
-// sleep does not spin first. That would make one connection half as fast again,
-// but for up to two fifths more CPU.
+// Submit implements [backend.Backend].
+func (h *Host) Submit(dst []backend.Completion) []backend.Completion {
+	h.waited = h.engine.submit()
+	return h.collect(dst)
+}
+
 func (h *Host) sleep(until core.Time) {
 	now := Now()
 	if until > now.Add(alarmAfter) {
@@ -144,7 +151,9 @@ func (h *Host) collect(dst []backend.Completion) []backend.Completion {
 			t.then()
 		}
 	}
-	dst = append(dst, h.done...)
+	for i := range h.done { // for one or two, a loop is quicker than a copy
+		dst = append(dst, h.done[i])
+	}
 	h.done = h.done[:0]
 	return dst
 }

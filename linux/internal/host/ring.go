@@ -18,15 +18,17 @@ const (
 	ringEntries = 256
 
 	// A tag is attempt<<32 | (port+1)<<opBits | op, and never a pointer.
-	opBits  = 2
-	wakeTag = math.MaxUint64
+	opBits   = 2
+	wakeTag  = math.MaxUint64
+	hurryTag = wakeTag - 1
 )
 
 // ring is the io_uring engine.
 type ring struct {
 	host          *Host
 	ring          *uring.Ring
-	budget        time.Duration
+	gathers       bool // fixed: the kernel can
+	gathering     gathering
 	writing       bool // a write has been queued since the last enter
 	reading       bool // and so has a read
 	wakeArmed     bool // a read of the eventfd is running
@@ -34,7 +36,7 @@ type ring struct {
 	wakes         [8]byte
 }
 
-func newRing(h *Host, budget time.Duration) (engine, error) {
+func newRing(h *Host) (engine, error) {
 	r, err := uring.New(ringEntries)
 	if err != nil {
 		return nil, err
@@ -44,8 +46,9 @@ func newRing(h *Host, budget time.Duration) (engine, error) {
 		_ = r.Close()
 		return nil, err
 	}
-	h.SetBudget(budget)
-	return &ring{host: h, ring: r}, nil
+	e := &ring{host: h, ring: r, gathers: r.Gathers()}
+	e.gathering.eventfd.Store(-1)
+	return e, nil
 }
 
 func (*ring) watch(*port) error { return nil }
@@ -74,7 +77,9 @@ func (r *ring) start(p *port, op backend.Op) {
 		r.ring.Connect(u, o.buf)
 	case op == backend.Read && !p.isSocket:
 		r.ring.Read(u, o.buf)
-	case op == backend.Read: // polling first gains nothing
+	case op == backend.Read && p.ops[backend.Write].running: // the reply cannot have come yet
+		r.ring.RecvLater(u, o.buf)
+	case op == backend.Read:
 		r.ring.Recv(u, o.buf)
 	case !p.isSocket:
 		r.ring.Write(u, o.buf)
@@ -88,8 +93,12 @@ func (r *ring) start(p *port, op backend.Op) {
 
 func (r *ring) cancel(p *port, op backend.Op) { r.ring.Cancel(tagOf(p, op)) }
 
+func (r *ring) submit() bool {
+	r.wait(0)
+	return true
+}
+
 func (r *ring) wait(timeout time.Duration) bool {
-	r.budget = time.Duration(r.host.budget.Load())
 	if timeout != 0 && !r.wakeArmed {
 		r.wakeArmed = true
 		r.ring.Read(uring.Op{Tag: wakeTag, FD: r.host.eventfd}, r.wakes[:])
@@ -107,7 +116,7 @@ func (r *ring) wait(timeout time.Duration) bool {
 }
 
 func (r *ring) enter(timeout time.Duration) bool {
-	more, err := r.ring.Gather(r.expected(timeout), r.budget, timeout)
+	more, err := r.ring.Gather(r.expected(timeout), r.gathering.budget, timeout)
 	r.writing, r.reading = false, false
 	if err != nil {
 		// The kernel may still write to our buffers, and can no longer be asked.
@@ -118,22 +127,16 @@ func (r *ring) enter(timeout time.Duration) bool {
 			r.wakeArmed = false
 			continue
 		}
+		if c.Tag == hurryTag {
+			r.gathering.armed = false
+			continue
+		}
 		p, op := r.host.ports[uint32(c.Tag)>>opBits-1], backend.Op(c.Tag%(1<<opBits))
 		if c.Tag == tagOf(p, op) {
 			r.completed(p, op, c)
 		}
 	}
 	return more
-}
-
-// expected returns how many completions a wait may gather. A write's is not kept
-// waiting, since the reply timeout starts with it. Nor is any when a timer is near: a
-// reply that came in time must not be judged after its deadline.
-func (r *ring) expected(timeout time.Duration) int {
-	if r.budget == 0 || r.writing || timeout < 2*r.budget {
-		return 1
-	}
-	return r.host.asked
 }
 
 // completed finishes an operation, or starts it again if it did nothing.
@@ -162,5 +165,6 @@ func (r *ring) close() {
 		r.ring.Cancel(wakeTag)
 		r.enter(uring.Forever)
 	}
+	r.closeGathering()
 	_ = r.ring.Close()
 }

@@ -15,7 +15,7 @@ import (
 
 func TestAWaitGathersOnlyRepliesThatCanWait(t *testing.T) {
 	const budget = time.Millisecond
-	r := &ring{host: &Host{}, budget: budget}
+	r := &ring{host: &Host{}, gathering: gathering{budget: budget}}
 	ports := []*port{r.host.newPort(0, nil), r.host.newPort(1, nil), r.host.newPort(2, nil)}
 	for _, p := range ports {
 		p.ops[backend.Read].running = true

@@ -61,6 +61,8 @@ type Config struct {
 	Setup          []core.Command
 	CheckSetup     func(index int, reply []byte, refusal error) error // may be nil
 	Quirks         Quirks
+
+	NoShortPath bool // for the simulator, which checks that it changes nothing
 }
 
 // Quirks mirrors linux.Quirks.

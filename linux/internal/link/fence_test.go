@@ -130,12 +130,12 @@ func TestOwedRepliesSurviveAReconnect(t *testing.T) {
 func TestOwedRepliesSurviveInANote(t *testing.T) {
 	first := play(t, shaped(bus), "0 submit 2a1; > 2a1.\n100 2a1 no-reply?\n200 stop; close; STOPPING; CLOSED")
 	next := shaped(bus)
-	next.Owed = first.device.Status().Owed
+	next.Owed = first.device.Owed()
 	play(t, next, "0 submit 1b1, 2c1; > 1b1.; < 1B1.; 1b1=B1; > 2f8.; < 2F8.; > 2c1.")
 
 	next.Owed = next.Owed[1:]
 	play(t, next, "0 submit 2c1; > 2c1.")
-	require.Nil(t, play(t, shaped(bus), "0 stop; close; STOPPING; CLOSED").device.Status().Owed)
+	require.Nil(t, play(t, shaped(bus), "0 stop; close; STOPPING; CLOSED").device.Owed())
 }
 
 func TestUnitThatAnswersTwiceIsFencedBetweenLookAlikes(t *testing.T) {

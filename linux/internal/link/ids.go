@@ -3,6 +3,7 @@ package link
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/devsdk/devsdk/core"
 )
@@ -13,7 +14,7 @@ type wireIDs struct {
 	next  uint16
 	inUse []uint16 // in the order in which next will come to them, which is oldest first
 	store []uint16 // inUse slides along this
-	avoid []byte   // bytes that no id may have
+	avoid string   // bytes that no id may have
 
 	// The latest ids to have left the window, to name replies that end nothing.
 	recent []retiredID
@@ -32,7 +33,7 @@ func newWireIDs(first uint16, history int) wireIDs {
 
 // take never returns 0, which is what devices that ignore ids answer with.
 func (w *wireIDs) take() uint16 {
-	for w.next == 0 || w.skipUsed() || w.avoid != nil && w.avoids(w.next) {
+	for w.next == 0 || w.skipUsed() || w.avoid != "" && w.avoids(w.next) {
 		w.next++
 	}
 	id := w.next
@@ -53,7 +54,7 @@ func (w *wireIDs) slideBack() {
 }
 
 func (w *wireIDs) avoids(id uint16) bool {
-	return slices.Contains(w.avoid, byte(id)) || slices.Contains(w.avoid, byte(id>>8))
+	return strings.IndexByte(w.avoid, byte(id)) >= 0 || strings.IndexByte(w.avoid, byte(id>>8)) >= 0
 }
 
 // skipUsed reports whether next is in use, and if so moves it to the end of inUse.
@@ -79,7 +80,7 @@ func (w *wireIDs) free(id uint16) {
 // freeAll frees every id, for a new connection. The numbering goes on.
 func (w *wireIDs) freeAll() { w.inUse = w.inUse[:0] }
 
-func (w *wireIDs) remember(id uint16, t core.Ticket) {
+func (w *wireIDs) remember(id uint16, t *core.Ticket) {
 	w.recent[w.oldest] = retiredID{t.ID, t.Generation, id}
 	w.oldest++
 	if w.oldest == len(w.recent) {

@@ -23,12 +23,14 @@
 // Three more are packages: replies proves whose each reply is, health knows which
 // units are dead, and pacer knows the earliest time for the next write.
 //
-// Its own methods are in the files whose names begin with link.
+// Its own methods are in the files whose names begin with link. Most parts are cold: a
+// healthy link does not consult them, as link_short.go explains.
 //
 // Like core it has no clock and makes no system call. The owner serves a link
 // in two steps. First it reports completions and calls Tick, and then delivers
 // the Mail. Later, with no callback in between, it calls Listen, drains the
-// backend if asked to, calls Transmit, and submits.
+// backend if asked to, calls Transmit, submits, and offers the write's
+// completion to TakeWrite.
 package link
 
 import (
@@ -37,7 +39,6 @@ import (
 	"github.com/devsdk/devsdk/linux/internal/link/health"
 	"github.com/devsdk/devsdk/linux/internal/link/pacer"
 	"github.com/devsdk/devsdk/linux/internal/link/replies"
-	"github.com/devsdk/devsdk/proto"
 )
 
 // maxTransfer bounds one read or one batch of writes, and with it the time
@@ -50,42 +51,42 @@ type Link struct {
 	machine *core.Machine
 	mail    *Mail
 	port    backend.Port
-	conn    connection
-	decoder decoder
+	*scratch
 
-	units     unitTable
-	queue     sendQueue
+	healthy bool      // the cold parts have nothing to say
+	drained bool      // all input has been read, and no callback has run since
+	written unitIndex // the unit that was last written to
+	news    News
+
+	// These take part in every command.
+	units    unitTable
+	queue    sendQueue
+	window   window
+	matcher  matcher
+	output   outputBuffer
+	input    inputBuffer
+	decoder  decoder
+	accounts accounts
+	health   health.Table
+	pacer    pacer.Pacer
+	timing   timing
+	changes  changes
+	delivery delivery
+
+	// These are cold.
+	conn      connection
 	exclusive exclusiveUse
-	window    window
-	matcher   matcher
-	input     inputBuffer
-	heartbeat heartbeat
-	output    outputBuffer
-	accounts  accounts
+	body      bodyExchange
 	echo      echo
-	delivery  delivery
-	health    health.Table
-	pacer     pacer.Pacer
+	evidence  evidence
+	heartbeat heartbeat
 	source    sourcePort
 	redial    redial
-	body      bodyExchange
 	setup     setup
-	evidence  evidence
-	timing    timing
-	changes   changes
 
-	// onReply is replyByProof or replyByName.
-	onReply func(*Link, *proto.Message, core.Time)
-
-	written     unitIndex // the unit that was last written to
 	mending     unitIndex // the unit that needs a fence though no command waits, or noUnit
 	fences      uint32    // numbers their tickets
-	drained     bool      // all input has been read, and no callback has run since
 	unencodable *flight   // what Transmit could not encode, for Tick to fail
-
-	// Scratch for calls through interfaces, where a local would be allocated.
-	request  proto.Request
-	outgoing core.Outgoing
 }
 
 // New returns a link that starts connecting once it has a port. Its events and
@@ -102,6 +103,8 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 		rules:     r,
 		machine:   machine,
 		mail:      mail,
+		scratch:   &mail.scratch,
+		news:      News{All: true},
 		queue:     newSendQueue(r.Quota),
 		window:    newWindow(r.Window),
 		matcher:   newMatcher(r),
@@ -113,11 +116,7 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 		health:    health.New(health.Config{DeadAfter: r.DeadAfter, ReopenAfter: r.ReopenAfter, ProbeEvery: r.ProbeEvery}),
 		pacer:     pacer.New(r.pauses()),
 		mending:   noUnit,
-		onReply:   (*Link).replyByName,
 		redial:    newRedial(r),
-	}
-	if r.proved {
-		l.onReply = (*Link).replyByProof
 	}
 	return l, l.setup.init(r)
 }
@@ -154,6 +153,9 @@ func (l *Link) machineOf(t core.Ticket) *core.Machine {
 	return l.machine
 }
 
+// wanted returns t's command, if somebody waits for it.
+func (l *Link) wanted(t core.Ticket, now core.Time) *core.Live { return l.machineOf(t).Wanted(t, now) }
+
 // ticket returns the whole ticket of a command in the send queue.
 func (l *Link) ticket(id uint64) core.Ticket {
 	return core.Ticket{Instance: l.rules.Instance, Generation: l.machine.Generation(), ID: id}
@@ -164,6 +166,7 @@ func (l *Link) unit(number uint8) unitIndex {
 	if u, ok := l.units.find(number); ok {
 		return u
 	}
+	l.healthy = false // so that it is in the news
 	l.queue.addUnit()
 	l.accounts.addUnit(number)
 	l.health.AddUnit()
@@ -176,10 +179,26 @@ func (l *Link) Tick(now core.Time) (admitted bool) {
 	if l.machine.Slots().Closed() {
 		l.stop(now)
 	}
+	if l.healthy && now < l.window.earliest && l.input.len() == 0 {
+		l.machine.Sweep(l.output.expiryClock(now))
+	} else {
+		l.doWhatIsDue(now)
+	}
+	admitted = l.machine.Pending() && l.admit(now)
+	if !l.healthy {
+		if l.conn.phase == phaseClosed {
+			l.finishStop(now)
+		}
+		l.news.All = true
+		l.healthy = l.isHealthy()
+	}
+	return admitted
+}
+
+func (l *Link) doWhatIsDue(now core.Time) {
 	if l.unencodable != nil {
 		l.failUnencodable(now)
 	}
-	// On a healthy link no timer is due.
 	if now >= min(l.window.earliest, l.delivery.checkAt()) || l.input.len() > 0 || l.accounts.book.AnyTimed() || l.setup.ended() {
 		if err := l.runTimers(now); err != nil {
 			l.fail(err, now)
@@ -192,22 +211,20 @@ func (l *Link) Tick(now core.Time) (admitted bool) {
 	if l.machine.State() != core.StateReady || l.conn.used {
 		l.manageConnection(now)
 	}
+}
 
-	l.mail.admitted = l.machine.Admit(l.mail.admitted[:0], now)
-	for i := range l.mail.admitted {
-		l.enqueue(&l.mail.admitted[i], now)
-	}
-	if l.conn.phase == phaseClosed {
-		l.finishStop(now)
-	}
-	return len(l.mail.admitted) > 0
+// TakeNews returns what has changed since it was last called, up to the latest Tick.
+func (l *Link) TakeNews() News {
+	news := l.news
+	l.news = News{}
+	return news
 }
 
 // Listen reports whether the link cannot go on until it has seen all the input
 // that has arrived. The owner then drains the backend, and calls Drained if
 // that completed nothing for this link.
 func (l *Link) Listen(now core.Time) (drain bool) {
-	if l.conn.phase != phaseUp {
+	if l.conn.phase != phaseUp || l.healthy && !l.rules.ordered && now < l.window.earliest && l.input.len() == 0 {
 		return false
 	}
 	if l.rules.Datagrams {
@@ -228,8 +245,9 @@ func (l *Link) Drained(now core.Time) {
 	}
 }
 
-// Transmit starts the operations that the link is ready for. It makes no mail.
-func (l *Link) Transmit(now core.Time) {
+// Transmit starts the operations that the link is ready for, and reports whether a write
+// is running. It makes no mail.
+func (l *Link) Transmit(now core.Time) (writing bool) {
 	switch l.conn.phase {
 	case phaseClosed:
 		l.open(now)
@@ -238,23 +256,21 @@ func (l *Link) Transmit(now core.Time) {
 		l.read(now)
 	}
 	l.drained = false
-	l.forgetPayload()
-}
-
-// forgetPayload must follow each use of a command's payload, whose memory may be
-// unmapped as soon as the command ends.
-func (l *Link) forgetPayload() {
-	l.outgoing.Payload, l.outgoing.Body, l.request.Payload, l.request.Body = nil, nil, nil, nil
+	return l.output.state == outputWriting
 }
 
 // Next returns when the link must be served even if nothing completes.
 func (l *Link) Next() core.Time {
+	next := min(l.output.expiryAt(l.machine.Next()), l.window.earliest, l.input.silenceAt())
+	if l.healthy && l.queue.waiting == 0 {
+		return next
+	}
 	if l.unencodable != nil {
 		return 0
 	}
-	next := min(l.output.expiryAt(l.machine.Next()), l.silenceDue(), l.delivery.checkAt(), l.sendAt(), l.manageAt())
+	next = min(next, l.sendAt(), l.delivery.checkAt(), l.manageAt())
 	if l.accounts.book.AnyTimed() {
-		return min(next, l.firstWaitEnd(replies.Held))
+		return min(next, l.firstWaitEnd(replies.Held), l.firstWaitEnd(replies.Resting))
 	}
 	return next
 }

@@ -153,6 +153,7 @@ func (l *Link) lost(cause error, now core.Time) {
 
 // hangUp closes the port. Unless it is orderly, unsent bytes are discarded.
 func (l *Link) hangUp(orderly bool, now core.Time) {
+	l.healthy = false
 	l.setup.abandon()
 	if l.conn.phase != phaseOpening && l.conn.phase != phaseUp {
 		return
@@ -218,6 +219,7 @@ func (l *Link) restart() {
 
 func (l *Link) stop(now core.Time) {
 	if l.machine.State() < core.StateStopping {
+		l.healthy = false
 		l.machine.Stop()
 		l.setup.abandon()
 		l.conn.lingerTo = now.Add(maxLinger)

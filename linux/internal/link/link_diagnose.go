@@ -191,8 +191,7 @@ func (l *Link) requestOf(f *flight, now core.Time) *proto.Request {
 	switch {
 	case l.rules.proved && !f.noReply:
 		return l.accounts.of(f.lane.unit).Latest()
-	case l.machineOf(f.ticket).Wanted(f.ticket, now, &l.outgoing):
-		l.describe(f)
+	case l.describe(f, now):
 		return &l.request
 	}
 	return nil
@@ -212,7 +211,7 @@ func (l *Link) noteStray(m *proto.Message, t core.Ticket, now core.Time) {
 	case !l.isFrom(m, l.units.number(f.lane.unit)):
 		l.evidence.saw(sawOtherUnit)
 	case l.rules.ordered && !l.rules.Quirks.ZeroID, !l.rules.ordered && t != core.Ticket{}:
-	case l.rules.Traits.Match != proto.ByID || l.matcher.names(m, f.ticket, f.id) || l.verify(f, m, now) != nil:
+	case l.rules.Traits.Match != proto.ByID || l.matcher.names(m, &f.ticket, f.id) || l.verify(f, m, now) != nil:
 	case m.ID == 0:
 		l.evidence.saw(sawZeroID)
 	default:

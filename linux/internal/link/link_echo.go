@@ -19,7 +19,6 @@ type echo struct {
 	state echoState
 
 	watched []byte // the request on the wire, while it may yet come back unexpectedly
-	scratch []byte
 
 	// While it is untested.
 	probe []byte // the latest request that would show an echo, which may come however late
@@ -143,7 +142,7 @@ func (l *Link) pastUnexpectedEcho() bool {
 	}
 	l.echo.watched = nil
 	if r := a.Latest(); !l.mirrors(r.Payload, r.Unit) {
-		l.echo.state = echoFound
+		l.echo.state, l.healthy = echoFound, false
 		l.input.consume(len(request))
 		l.evidence.saw(sawOnlyEcho)
 	}
@@ -152,10 +151,12 @@ func (l *Link) pastUnexpectedEcho() bool {
 
 // mirrors reports whether a request would pass for its own reply.
 func (l *Link) mirrors(payload []byte, unit uint8) bool {
-	l.echo.scratch = append(l.echo.scratch[:0], payload...)
-	l.request = proto.Request{Payload: payload, Unit: unit}
-	l.decoder.message = proto.Message{Kind: proto.Reply, Payload: l.echo.scratch, Unit: unit}
-	return l.decoder.codec.Verify(&l.request, &l.decoder.message) == nil
+	l.mirror.payload = append(l.mirror.payload[:0], payload...)
+	l.mirror.request = proto.Request{Payload: payload, Unit: unit}
+	l.mirror.reply = proto.Message{Kind: proto.Reply, Payload: l.mirror.payload, Unit: unit}
+	err := l.decoder.codec.Verify(&l.mirror.request, &l.mirror.reply)
+	l.mirror.request.Payload = nil // as forgetPayload says
+	return err == nil
 }
 
 // settleEcho records what the exchange f showed of an echo, and stops looking for it.

@@ -30,6 +30,7 @@ func (l *Link) enqueueInSequence(a *core.Admission, u unitIndex) {
 		return
 	}
 	if a.Sequence != l.exclusive.running {
+		l.healthy = false
 		l.EndSequence(a.Sequence - 1)
 		l.exclusive.begin(a.Sequence, a.Ticket.ID)
 		l.machine.Reserve(true)

@@ -14,24 +14,25 @@ const hangUpPause = 50 * time.Millisecond
 // noUnit is the value of Link.mending while no unit needs it.
 const noUnit unitIndex = -1
 
-// loadProved is the rest of load, for a command t whose reply must be proved.
-func (l *Link) loadProved(t core.Ticket, from lane, now core.Time) (next core.Ticket, loaded bool) {
-	a := l.accounts.of(from.unit)
-	c := replies.Command{Payload: l.outgoing.Payload, Timeout: l.outgoing.ReplyTimeout, Unit: l.units.number(from.unit), Urgent: l.outgoing.Urgent}
+// loadProved is the rest of load, for a command whose reply must be proved.
+func (l *Link) loadProved(command *core.Live, from lane, now core.Time) (next *core.Live, loaded bool) {
+	a, t := l.accounts.of(from.unit), l.request.Ticket
+	c := replies.Command{Payload: command.Payload(), Timeout: command.ReplyTimeout(), Unit: l.units.number(from.unit), Urgent: command.Urgent()}
 	switch a.Plan(&c, now) {
 	case replies.Rest:
 		l.putBack(t, from)
-		return t, false
+		return nil, false
 	case replies.SendFence:
 		a.waiter, a.probing = t, false
 	case replies.Send:
 		if !l.echo.needsProbe() || !l.probeEcho(a, &c) {
-			return t, true
+			return command, true
 		}
 		a.waiter, a.probing = t, true
 	}
 	l.putBack(t, from)
-	return l.loadFence(from.unit), true
+	l.loadFence(from.unit)
+	return nil, true
 }
 
 // probeEcho reports whether a read must go before c, because an adapter's echo of c would
@@ -41,23 +42,23 @@ func (l *Link) probeEcho(a *account, c *replies.Command) bool {
 }
 
 // loadMend is load for a fence on behalf of no command.
-func (l *Link) loadMend(now core.Time) (t core.Ticket, loaded bool) {
+func (l *Link) loadMend(now core.Time) (loaded bool) {
 	a := l.accounts.of(l.mending)
 	if !a.NeedsMending() || a.Mend(now) != replies.SendFence {
 		l.mending = noUnit
-		return t, false
+		return false
 	}
 	a.waiter, a.probing = core.Ticket{}, false
-	l.outgoing = core.Outgoing{ReplyTimeout: a.Timeout(), Deadline: now.Add(a.Timeout())}
-	return l.loadFence(l.mending), true
+	l.outgoing = outgoing{deadline: now.Add(a.Timeout()), timeout: a.Timeout()}
+	l.loadFence(l.mending)
+	return true
 }
 
-// loadFence puts u's fence in l.outgoing, keeping the deadline and reply timeout there,
-// and returns its ticket. No machine knows a ticket with id 0, so ending it does nothing.
-func (l *Link) loadFence(u unitIndex) core.Ticket {
-	l.outgoing.Payload, l.outgoing.Body = l.accounts.of(u).Fence(), nil
+// loadFence makes u's fence the request, and keeps the deadline and the reply timeout.
+// No machine knows its ticket, whose id is 0, so ending that does nothing.
+func (l *Link) loadFence(u unitIndex) {
 	l.fences++
-	return core.Ticket{Instance: l.rules.Instance, Generation: l.fences}
+	l.request = proto.Request{Ticket: core.Ticket{Instance: l.rules.Instance, Generation: l.fences}, Payload: l.accounts.of(u).Fence()}
 }
 
 // fenceAnswered acts on a fence whose wait has ended with some reply.

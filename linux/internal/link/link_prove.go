@@ -46,7 +46,7 @@ func (l *Link) replyByProof(m *proto.Message, now core.Time) {
 // turnOf returns how the place, the unit and the id of m relate to a's latest request.
 func (l *Link) turnOf(a *account, m *proto.Message) replies.Turn {
 	switch r := a.Latest(); {
-	case !l.isFrom(m, r.Unit) || !l.matcher.names(m, r.Ticket, r.ID):
+	case !l.isFrom(m, r.Unit) || !l.matcher.names(m, &r.Ticket, r.ID):
 		return replies.Unnamed
 	case !a.accepts(l.input.position):
 		return replies.OutOfTurn
@@ -142,7 +142,7 @@ func (l *Link) conclude(a *account, verdict replies.Verdict, m *proto.Message, l
 		l.fenceAnswered(a, verdict, m, leftAt, now)
 	case verdict == replies.Doubtful:
 		l.failDoubtful(a, m, leftAt, now)
-	case a.aborted && l.machineOf(t).Wanted(t, now, nil):
+	case a.aborted && l.wanted(t, now) != nil:
 		l.failWith(a.unit, t, errBodyWithheld)
 	case m.Err != nil:
 		l.failWith(a.unit, t, l.badReplyCause(a.unit, a.Latest(), m, m.Err))
@@ -153,7 +153,7 @@ func (l *Link) conclude(a *account, verdict replies.Verdict, m *proto.Message, l
 
 // failDoubtful ends a's command with a reply that may be an earlier one's.
 func (l *Link) failDoubtful(a *account, m *proto.Message, leftAt, now core.Time) {
-	if t := a.Latest().Ticket; l.machineOf(t).Wanted(t, now, nil) {
+	if t := a.Latest().Ticket; l.wanted(t, now) != nil {
 		l.accounts.book.Counts.Doubtful++
 		l.failWith(a.unit, t, l.doubtfulCause(m))
 	}

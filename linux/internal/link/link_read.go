@@ -18,10 +18,9 @@ var (
 
 // decoder is the connection's codec and where it stands.
 type decoder struct {
-	codec   proto.Codec
-	pauser  proto.Pauser  // the same, if it is one
-	message proto.Message // scratch
-	raw     []byte        // the input that it came from, while it is being handled
+	codec  proto.Codec
+	pauser proto.Pauser // the same, if it is one
+	raw    []byte       // the input that a message came from, while that is being handled
 
 	gathered   int       // bytes that the codec has taken as parts since the request
 	pieces     bool      // some of those were pieces of the reply
@@ -81,6 +80,7 @@ func (l *Link) Received(n int, err error, now core.Time) {
 		}
 	default:
 		l.input.accept(n, l.port.Backlog(), now)
+		l.healthy = l.healthy && !l.input.partial
 		if n == 0 {
 			return
 		}
@@ -109,8 +109,8 @@ func (l *Link) hungUp(now core.Time) {
 // decode handles every whole message in the input. After an error the connection
 // cannot go on.
 func (l *Link) decode(now core.Time) error {
-	m := &l.decoder.message
-	for l.input.len() > 0 && l.pastFiller() {
+	m := &l.message
+	for l.input.len() > 0 && (l.echo.state == echoIgnored && l.heartbeat.bytes == nil || l.pastFiller()) {
 		*m = proto.Message{}
 		l.decoder.fromOwing = false
 		n := l.decoder.codec.Decode(l.input.pending(), (*wire)(l), m)
@@ -118,20 +118,9 @@ func (l *Link) decode(now core.Time) error {
 			l.heartbeat.shown = l.input.position
 			break
 		}
-		if l.heartbeat.suspect {
-			l.heartbeat.screen(m)
-		}
-		l.decoder.raw = l.input.pending()[:n]
-		if l.conn.firstLine == firstLineCut {
-			l.conn.screenFirstLine(m, l.decoder.raw)
-		}
-		err := l.handle(m, n, now)
-		if l.heartbeat.rule == byText && isLineBreak(l.decoder.raw[n-1]) && l.awaiting(0) != nil {
-			l.heartbeat.lineAt = l.input.position + position(n)
-		}
-		l.decoder.raw = nil
-		l.input.consume(n)
-		if err != nil {
+		if l.healthy && l.replyShort(m, now) {
+			l.input.consume(n)
+		} else if err := l.takeMessage(m, n, now); err != nil {
 			return err
 		}
 	}
@@ -145,14 +134,28 @@ func (l *Link) decode(now core.Time) error {
 	return l.checkIDs()
 }
 
+// takeMessage consumes a message of n bytes at the start of the pending input.
+func (l *Link) takeMessage(m *proto.Message, n int, now core.Time) error {
+	l.healthy = false
+	if l.heartbeat.suspect {
+		l.heartbeat.screen(m)
+	}
+	l.decoder.raw = l.input.pending()[:n]
+	if l.conn.firstLine == firstLineCut {
+		l.conn.screenFirstLine(m, l.decoder.raw)
+	}
+	err := l.handle(m, n, now)
+	if l.heartbeat.rule == byText && isLineBreak(l.decoder.raw[n-1]) && l.awaiting(0) != nil {
+		l.heartbeat.lineAt = l.input.position + position(n)
+	}
+	l.decoder.raw = nil
+	l.input.consume(n)
+	return err
+}
+
 // pastFiller drops the echo and the heartbeats at the start of the input, and reports
 // whether anything is left that the codec may see.
-func (l *Link) pastFiller() bool {
-	if l.echo.state == echoIgnored && l.heartbeat.bytes == nil {
-		return true
-	}
-	return l.pastEcho() && l.pastHeartbeats() && l.input.len() > 0
-}
+func (l *Link) pastFiller() bool { return l.pastEcho() && l.pastHeartbeats() && l.input.len() > 0 }
 
 // pastHeartbeats is the part of pastFiller that drops heartbeats.
 func (l *Link) pastHeartbeats() bool {
@@ -175,7 +178,11 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 	switch m.Kind {
 	case proto.Reply, proto.Absent, proto.Late:
 		l.decoder.gathered = 0
-		l.onReply(l, m, now)
+		if l.rules.proved {
+			l.replyByProof(m, now)
+		} else {
+			l.replyByName(m, now)
+		}
 		l.pacer.Pause(now, l.decoder.pause())
 		if l.setup.ended() {
 			return l.continueSetup(now)

@@ -40,7 +40,7 @@ func (l *Link) replyByName(m *proto.Message, now core.Time) {
 // findFlight returns the index of the flight that m names, or -1.
 func (l *Link) findFlight(m *proto.Message) int {
 	for i := range l.window.flights {
-		if f := &l.window.flights[i]; f.awaitsReply() && l.matcher.names(m, f.ticket, f.id) {
+		if f := &l.window.flights[i]; f.awaitsReply() && l.matcher.names(m, &f.ticket, f.id) {
 			return i
 		}
 	}
@@ -54,10 +54,9 @@ func (l *Link) verify(f *flight, m *proto.Message, now core.Time) error {
 		return nil //nolint:nilerr // the codec has already judged it, and the caller reports m.Err
 	case !l.isFrom(m, l.units.number(f.lane.unit)):
 		return errWrongUnit
-	case !l.machineOf(f.ticket).Wanted(f.ticket, now, &l.outgoing): // it has ended, so no caller gets m
+	case !l.describe(f, now): // it has ended, so no caller gets m
 		return nil
 	}
-	l.describe(f)
 	err := l.decoder.codec.Verify(&l.request, m)
 	l.forgetPayload()
 	return err
@@ -150,7 +149,7 @@ func (l *Link) rememberLatest(f *flight, replyMayCome bool) {
 	if f.ticket.ID != 0 { // a fence is no command
 		l.units.entries[f.lane.unit].last = f.ticket
 	}
-	l.matcher.retire(f.ticket, f.id, replyMayCome && !l.rules.ordered)
+	l.matcher.retire(&f.ticket, f.id, replyMayCome && !l.rules.ordered)
 }
 
 func (l *Link) checkIDs() error {

@@ -40,6 +40,7 @@ func (l *Link) expireFlights(known, now core.Time) (err error) {
 		return nil
 	}
 	l.window.expire(known, l.dueOf, func(f *flight) {
+		l.healthy = false
 		if f.noReply {
 			l.completeWithoutReply(f, now)
 			return

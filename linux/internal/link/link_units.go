@@ -2,7 +2,6 @@ package link
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/link/replies"
@@ -22,24 +21,26 @@ type UnitStatus struct {
 	LastError error
 }
 
-// Units returns the status of every unit that has been addressed, in dst's memory
-// if that is enough.
-func (l *Link) Units(dst []UnitStatus) []UnitStatus {
+// Units returns how many units have been addressed, if the protocol has any.
+func (l *Link) Units() int {
 	if !l.rules.Traits.Units {
-		return nil
+		return 0
 	}
-	if len(dst) != len(l.units.entries) {
-		dst = slices.Grow(dst[:0], len(l.units.entries))[:len(l.units.entries)]
-	}
-	for i := range dst {
-		u := unitIndex(i)
-		s, h, a := &dst[i], l.health.Record(u), l.accounts.of(u)
-		s.Unit, s.Dead = l.units.number(u), h.Dead
-		s.Held, s.InDoubt = a.State() == replies.Held && a.unit == u, a.overdue()
-		s.Replies, s.Timeouts, s.Late, s.LastError = h.Replies, h.Timeouts, h.Late, h.LastError
-	}
-	return dst
+	return len(l.units.entries)
 }
+
+// Unit returns the status of a unit, by the order in which they were first addressed.
+func (l *Link) Unit(index int) UnitStatus {
+	u := unitIndex(index)
+	h, a := l.health.Record(u), l.accounts.of(u)
+	return UnitStatus{
+		Unit: l.units.number(u), Dead: h.Dead, Held: a.State() == replies.Held && a.unit == u, InDoubt: a.overdue(),
+		Replies: h.Replies, Timeouts: h.Timeouts, Late: h.Late, LastError: h.LastError,
+	}
+}
+
+// Replies returns Unit(index).Replies.
+func (l *Link) Replies(index int) uint64 { return l.health.Record(unitIndex(index)).Replies }
 
 // unitMissed records that u did not answer a request that left at leftAt.
 func (l *Link) unitMissed(u unitIndex, cause error, leftAt, now core.Time) {

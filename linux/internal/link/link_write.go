@@ -10,27 +10,6 @@ import (
 
 var errUnencodable = fmt.Errorf("%w: the protocol's Encode appended no bytes", core.ErrInvalid)
 
-// enqueue queues a command that was admitted, unless its unit is dead.
-func (l *Link) enqueue(a *core.Admission, now core.Time) {
-	u := l.unit(a.Unit)
-	if !l.health.Admit(u, a.Urgent, now) {
-		l.machine.Fail(a.Ticket, errDead)
-		return
-	}
-	if a.Sequence != 0 {
-		l.enqueueInSequence(a, u)
-		return
-	}
-	l.makeRoomInQueue(now)
-	l.queue.pushBack(lane{unit: u, urgent: a.Urgent}, a.Ticket.ID)
-}
-
-func (l *Link) makeRoomInQueue(now core.Time) {
-	if l.queue.full() {
-		l.queue.sweep(func(id uint64) bool { return l.machine.Wanted(l.ticket(id), now, nil) })
-	}
-}
-
 // sendAt returns when something new can be written.
 func (l *Link) sendAt() core.Time {
 	if l.conn.phase != phaseUp || l.output.state == outputWriting {
@@ -59,7 +38,7 @@ func (l *Link) nextLane() (lane, bool) {
 	switch {
 	case l.window.len() >= l.rules.Window || l.conn.used:
 		return lane{}, false
-	case l.window.len() > 0 && l.source.spent(l.matcher): // its replies must come first
+	case l.window.len() > 0 && l.source.spent(&l.matcher): // its replies must come first
 		return lane{}, false
 	case l.machine.Slots().Closed(): // even if the owner has yet to act on the stop
 		return lane{}, false
@@ -88,10 +67,11 @@ func (l *Link) write(now core.Time) {
 	case l.output.state == outputPartial:
 		l.startWrite(now, l.output.finishBy)
 	case now < l.pacer.NotBefore():
+	case l.healthy && l.queue.waiting == 0 && l.input.len() == 0:
 	case l.body.state == bodyDue:
 		l.writeBody(now)
 	case l.awaitsRecord():
-	case l.source.spent(l.matcher): // until Listen has renewed it
+	case l.source.spent(&l.matcher): // until Listen has renewed it
 	case l.drained || !l.rules.ordered:
 		if l.input.len() > 0 {
 			l.discardUnfinishedGreeting(now)
@@ -106,42 +86,46 @@ func (l *Link) startWrite(now, deadline core.Time) {
 
 // writeBatch writes every command that is ready, to the earliest of their deadlines.
 func (l *Link) writeBatch(now core.Time) {
-	before := l.window.len()
-	deadline := core.Never
-	for from, ok := l.nextLane(); ok; from, ok = l.nextLane() {
-		t, loaded := l.load(from, now)
-		if !loaded {
-			continue
-		}
-		if l.window.len() == before {
-			l.output.reset()
-		}
-		l.queue.passTurn(from, l.health.Suspect(from.unit))
-		if !l.encode(t, from, now) {
-			break
-		}
-		deadline = min(deadline, l.outgoing.Deadline)
-		if l.output.full() || !l.pacer.Batches() || l.rules.Datagrams {
-			break
-		}
+	wasEmpty := l.window.len() == 0
+	l.output.reset()
+	if !l.healthy || l.encodeShort(now) {
+		l.encodeAny(now)
 	}
-	if l.window.len() == before {
+	l.forgetPayload()
+	if l.output.requests == 0 {
 		return
 	}
-	if before == 0 {
+	if wasEmpty {
 		l.evidence.reset()
 		l.decoder.gathered = 0
 	}
-	l.expectEcho()
-	l.startWrite(now, deadline)
+	if l.echo.state != echoIgnored {
+		l.expectEcho()
+	}
+	l.startWrite(now, l.output.earliest)
 }
 
-// load fills l.outgoing with what to write for a lane that nextLane returned: its next
-// command, or a fence. It reports false if there is nothing to write for that command.
-func (l *Link) load(from lane, now core.Time) (t core.Ticket, loaded bool) {
+// encodeAny appends to the output whatever may be written now.
+func (l *Link) encodeAny(now core.Time) {
+	for from, ok := l.nextLane(); ok; from, ok = l.nextLane() {
+		c, loaded := l.load(from, now)
+		if !loaded {
+			continue
+		}
+		l.queue.passTurn(from, l.health.Suspect(from.unit))
+		if !l.encode(c, from, now) {
+			return
+		}
+	}
+}
+
+// load makes l.request what to write for a lane that nextLane returned: its next command,
+// which it returns, or a fence. It reports false if there is nothing to write for that command.
+func (l *Link) load(from lane, now core.Time) (c *core.Live, loaded bool) {
+	var t core.Ticket
 	switch {
 	case from.mend:
-		return l.loadMend(now)
+		return nil, l.loadMend(now)
 	case !l.setup.done():
 		t = l.setup.running.Ticket
 	case from.exclusive:
@@ -149,16 +133,19 @@ func (l *Link) load(from lane, now core.Time) (t core.Ticket, loaded bool) {
 	default:
 		t = l.ticket(l.queue.pop(from))
 	}
-	if !l.machineOf(t).Wanted(t, now, &l.outgoing) {
-		return t, false // it has ended, or the next Tick ends it
+	c = l.wanted(t, now)
+	if c == nil {
+		return nil, false // it has ended, or the next Tick ends it
 	}
+	l.request.Ticket = t
+	l.loadCommand(c)
 	if !l.setup.done() { // its ticket has no deadline
-		l.outgoing.Deadline = now.Add(l.outgoing.ReplyTimeout)
+		l.outgoing.deadline = now.Add(l.outgoing.timeout)
 	}
-	if !l.rules.proved || l.outgoing.NoReply {
-		return t, true
+	if !l.rules.proved || c.NoReply() {
+		return c, true
 	}
-	return l.loadProved(t, from, now)
+	return l.loadProved(c, from, now)
 }
 
 // putBack returns a command that load has taken to the head of its lane.
@@ -172,35 +159,37 @@ func (l *Link) putBack(t core.Ticket, from lane) {
 	}
 }
 
-// encode appends l.outgoing to the output and puts it in the window. It reports
-// false if the codec made nothing of it that can be sent; the next Tick then fails it.
-func (l *Link) encode(t core.Ticket, from lane, now core.Time) bool {
-	f := l.window.add()
-	f.ticket = t
-	f.lane = from
-	f.id = l.matcher.newID()
-	f.timeout, f.noReply = l.outgoing.ReplyTimeout, l.outgoing.NoReply
-	l.describe(f)
+// encode appends l.request, which is c or else a fence, to the output and puts it in the
+// window. It reports whether another may follow it in the same write. If the codec makes
+// nothing of it that can be sent, the next Tick fails it.
+func (l *Link) encode(c *core.Live, from lane, now core.Time) (more bool) {
+	r, o := &l.request, &l.output
+	r.ID, r.Unit = l.matcher.newID(), l.units.number(from.unit)
+	r.InDoubt = !l.healthy && l.accounts.of(from.unit).OwesRequests()
+	start := len(o.buf)
+	out, replySize := l.decoder.codec.Encode(o.buf, r)
 
-	start := len(l.output.buf)
-	out, replySize := l.decoder.codec.Encode(l.output.buf, &l.request)
+	f := l.window.add()
+	f.ticket, f.lane, f.id = r.Ticket, from, r.ID
+	f.timeout, f.noReply, f.replySize = l.outgoing.timeout, r.NoReply, int32(replySize)
 	if l.checkEncoded(len(out)-start) != nil {
-		l.unencodable = new(l.window.removeNewest())
-		l.matcher.free(l.unencodable.id)
+		l.unencodable, l.healthy = new(l.window.removeNewest()), false
+		l.matcher.free(r.ID)
 		return false
 	}
-	if l.changes.watched() {
-		f.plainRead = replies.IsPlainRead(l.rules.Protocol, l.request.Payload)
-		l.noteChange(f)
-	}
-	l.source.requests++
-	l.output.buf = out
-	f.replySize = int32(replySize)
 	l.window.place(f, start, len(out))
-
-	l.machineOf(t).MarkSent(t, true)
+	o.buf, o.earliest, o.mute = out, min(o.earliest, l.outgoing.deadline), o.mute || f.noReply
+	o.requests++
+	l.source.requests++
 	l.written = from.unit
 	l.health.Written(from.unit, f.timeout)
+	if c != nil {
+		c.MarkSent(true)
+	}
+	if l.changes.watched() {
+		f.plainRead = replies.IsPlainRead(l.rules.Protocol, r.Payload)
+		l.noteChange(f)
+	}
 	switch {
 	case !l.rules.proved:
 	case f.noReply:
@@ -208,7 +197,7 @@ func (l *Link) encode(t core.Ticket, from lane, now core.Time) bool {
 	default:
 		l.expectReply(f)
 	}
-	return true
+	return !o.full() && l.pacer.Batches() && !l.rules.Datagrams
 }
 
 // expectReply tells its unit's account of f, which is in l.request.
@@ -217,7 +206,7 @@ func (l *Link) expectReply(f *flight) {
 	a.Written(&l.request, f.timeout)
 	a.unit = f.lane.unit
 	a.from = l.input.end()
-	a.deadline = l.outgoing.Deadline
+	a.deadline = l.outgoing.deadline
 	a.aborted = false
 	l.body.begin(a.unit)
 	if l.echo.state == echoUntested {
@@ -233,8 +222,7 @@ func (l *Link) failUnencodable(now core.Time) {
 	t, cause := f.ticket, errUnencodable
 	if t.ID == 0 {
 		t = l.accounts.of(f.lane.unit).waiter
-	} else if l.machineOf(t).Wanted(t, now, &l.outgoing) {
-		l.describe(f)
+	} else if l.describe(f, now) {
 		out, _ := l.decoder.codec.Encode(nil, &l.request)
 		cause = cmp.Or(l.checkEncoded(len(out)), cause)
 		l.forgetPayload()
@@ -252,12 +240,17 @@ func (l *Link) checkEncoded(size int) error {
 	return nil
 }
 
-// describe fills l.request from f and l.outgoing.
-func (l *Link) describe(f *flight) {
+// describe makes l.request that of f, unless nobody waits for its command.
+func (l *Link) describe(f *flight, now core.Time) bool {
+	c := l.wanted(f.ticket, now)
+	if c == nil {
+		return false
+	}
+	l.loadCommand(c)
 	r := &l.request
-	r.Ticket, r.ID, r.Unit, r.NoReply = f.ticket, f.id, l.units.number(f.lane.unit), f.noReply
-	r.Payload, r.Body = l.outgoing.Payload, l.outgoing.Body
-	r.InDoubt = l.rules.proved && l.accounts.of(f.lane.unit).OwesRequests()
+	r.Ticket, r.ID, r.Unit = f.ticket, f.id, l.units.number(f.lane.unit)
+	r.InDoubt = l.accounts.of(f.lane.unit).OwesRequests()
+	return true
 }
 
 // writeBody answers a prompt with the body, or with the abort if the command is
@@ -273,7 +266,7 @@ func (l *Link) writeBody(now core.Time) {
 		if l.body.prompted && !l.body.again {
 			o.buf = append(o.buf, r.Body...)
 		}
-	case r.Body != nil && !l.body.again && !a.StillBlocked() && l.machineOf(r.Ticket).Wanted(r.Ticket, now, nil):
+	case r.Body != nil && !l.body.again && !a.StillBlocked() && l.wanted(r.Ticket, now) != nil:
 		o.buf = append(append(o.buf, r.Body...), l.rules.Traits.BodyEnd...)
 	default:
 		o.buf = append(o.buf, l.rules.Traits.BodyAbort...)

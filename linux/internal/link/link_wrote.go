@@ -14,8 +14,27 @@ var errHalfWritten = errors.New("the device stopped taking bytes in the middle o
 // Departed returns the bytes of a write that Wrote has yet to be told of.
 func (l *Link) Departed(n int) []byte { return l.output.rest()[:n] }
 
+// TakeWrite is Wrote for a write that succeeded, if that makes no mail and so needs no Tick.
+// It reports whether it has taken the completion.
+func (l *Link) TakeWrite(n int, now core.Time) bool {
+	if n != len(l.output.rest()) || l.output.mute || l.conn.phase != phaseUp || l.setup.ended() {
+		return false
+	}
+	l.Wrote(n, nil, now)
+	return true
+}
+
 // Wrote takes the completion of a write.
 func (l *Link) Wrote(n int, err error, now core.Time) {
+	if l.healthy && n == len(l.output.buf) && err == nil {
+		l.wroteShort(now)
+	} else {
+		l.wroteAny(n, err, now)
+	}
+}
+
+func (l *Link) wroteAny(n int, err error, now core.Time) {
+	l.healthy = false
 	l.output.taken += n
 	l.delivery.taken += offset(n)
 	if l.output.taken < len(l.output.buf) {
@@ -73,9 +92,11 @@ func (l *Link) requeueUntouched(now core.Time) {
 			l.body.withdrawn(a.unit)
 			l.decoder.stale = true
 		}
-		l.machineOf(f.ticket).MarkSent(f.ticket, false)
+		if c := l.machineOf(f.ticket).Find(f.ticket); c != nil {
+			c.MarkSent(false)
+		}
 		switch {
-		case !l.machine.Wanted(f.ticket, now, nil):
+		case l.machine.Wanted(f.ticket, now) == nil:
 		case !f.lane.exclusive:
 			l.makeRoomInQueue(now)
 			l.queue.pushFront(f.lane, f.ticket.ID)

@@ -9,7 +9,7 @@ type Mail struct {
 	Events  core.Outbox
 	Notices []Notice
 
-	admitted []core.Admission // scratch
+	scratch scratch
 }
 
 // Notice is news that is not an event of a ticket.

@@ -5,97 +5,101 @@ import (
 	"github.com/devsdk/devsdk/proto"
 )
 
-// matcher is how a reply names its request: by ticket, by wire id, or not at all.
-type matcher interface {
-	// newID returns the wire id for a request, or 0 if requests carry none.
-	newID() uint16
-	// names reports whether m can be the reply to the request with this ticket and id.
-	names(m *proto.Message, t core.Ticket, id uint16) bool
-	// retire is called as a request leaves the window. If its reply may still
-	// come, its id stays in use until free is called.
-	retire(t core.Ticket, id uint16, replyMayCome bool)
-	free(id uint16)
-	// stray returns the ticket that a reply which ends nothing was meant for, or
-	// the zero Ticket. latest is the latest ticket sent to the reply's unit.
-	stray(m *proto.Message, latest core.Ticket) core.Ticket
+// naming is how a reply names its request.
+type naming uint8
 
-	// idsInUse counts the ids that wait for a reply.
-	idsInUse() int
-	// disconnected frees every id.
-	disconnected()
+const (
+	byTicket naming = iota
+	byOrder         // not at all
+
+	// With the rest, requests carry wire ids.
+	byID
+	byIDOrZero // the device may answer with 0 in place of the id
+	byAnyID    // or with anything
+)
+
+// matcher tells which request a reply names, and keeps the wire ids.
+type matcher struct {
+	naming   naming
+	instance uint64
+	ids      wireIDs // empty unless requests carry them
 }
 
 func newMatcher(r *Rules) matcher {
-	switch r.Traits.Match {
-	case proto.ByTicket:
-		return byTicket{}
-	case proto.ByOrder:
-		return byOrder{}
+	m := matcher{instance: r.Instance}
+	switch {
+	case r.Traits.Match == proto.ByTicket:
+		m.naming = byTicket
+	case r.Traits.Match == proto.ByOrder:
+		m.naming = byOrder
+	case r.Quirks.AnyID:
+		m.naming = byAnyID
+	case r.Quirks.ZeroID:
+		m.naming = byIDOrZero
+	default:
+		m.naming = byID
 	}
-	ids := byID{ids: newWireIDs(uint16(r.Instance), r.History), instance: r.Instance}
-	if r.Heartbeat != "" {
-		ids.ids.avoid = []byte{r.Heartbeat[0]} // so that no reply begins like it
+	if m.hasIDs() {
+		m.ids = newWireIDs(uint16(r.Instance), r.History)
+		m.ids.avoid = r.Heartbeat[:min(len(r.Heartbeat), 1)] // so that no reply begins like it
 	}
-	if r.Match == proto.ByOrder {
-		return &byOrderDespiteID{ids, r.Quirks.AnyID}
-	}
-	return &ids
+	return m
 }
 
-// noIDs is the part of a matcher for requests that carry no wire id.
-type noIDs struct{}
+func (m *matcher) hasIDs() bool { return m.naming >= byID }
 
-func (noIDs) newID() uint16                    { return 0 }
-func (noIDs) retire(core.Ticket, uint16, bool) {}
-func (noIDs) free(uint16)                      {}
-func (noIDs) idsInUse() int                    { return 0 }
-func (noIDs) disconnected()                    {}
-
-type byTicket struct{ noIDs }
-
-func (byTicket) names(m *proto.Message, t core.Ticket, _ uint16) bool { return m.Ticket == t }
-func (byTicket) stray(m *proto.Message, _ core.Ticket) core.Ticket    { return m.Ticket }
-
-type byOrder struct{ noIDs }
-
-func (byOrder) names(*proto.Message, core.Ticket, uint16) bool         { return true }
-func (byOrder) stray(_ *proto.Message, latest core.Ticket) core.Ticket { return latest }
-
-type byID struct {
-	ids      wireIDs
-	instance uint64
+// newID returns the wire id for a request, or 0 if requests carry none.
+func (m *matcher) newID() uint16 {
+	if !m.hasIDs() {
+		return 0
+	}
+	return m.ids.take()
 }
 
-func (b *byID) newID() uint16  { return b.ids.take() }
-func (b *byID) free(id uint16) { b.ids.free(id) }
-func (b *byID) idsInUse() int  { return len(b.ids.inUse) }
-func (b *byID) disconnected()  { b.ids.freeAll() }
+// names reports whether reply can be that to the request with this ticket and id.
+func (m *matcher) names(reply *proto.Message, t *core.Ticket, id uint16) bool {
+	switch m.naming {
+	case byID:
+		return reply.ID == id
+	case byTicket:
+		return reply.Ticket == *t
+	case byIDOrZero:
+		return reply.ID == id || reply.ID == 0
+	}
+	return true
+}
 
-func (*byID) names(m *proto.Message, _ core.Ticket, id uint16) bool { return m.ID == id }
-
-func (b *byID) retire(t core.Ticket, id uint16, replyMayCome bool) {
-	if t.Instance == b.instance { // a setup command's is another
-		b.ids.remember(id, t)
+// retire is called as a request leaves the window. If its reply may still
+// come, its id stays in use until free is called.
+func (m *matcher) retire(t *core.Ticket, id uint16, replyMayCome bool) {
+	if !m.hasIDs() {
+		return
+	}
+	if t.Instance == m.instance { // a setup command's is another
+		m.ids.remember(id, t)
 	}
 	if !replyMayCome {
-		b.ids.free(id)
+		m.ids.free(id)
 	}
 }
 
-func (b *byID) stray(m *proto.Message, _ core.Ticket) core.Ticket {
-	b.ids.free(m.ID)
-	return b.ids.recall(m.ID, b.instance)
+func (m *matcher) free(id uint16) { m.ids.free(id) }
+
+// stray returns the ticket that a reply which ends nothing was meant for, or
+// the zero Ticket. latest is the latest ticket sent to the reply's unit.
+func (m *matcher) stray(reply *proto.Message, latest core.Ticket) core.Ticket {
+	switch m.naming {
+	case byTicket:
+		return reply.Ticket
+	case byID:
+		m.ids.free(reply.ID)
+		return m.ids.recall(reply.ID, m.instance)
+	}
+	return latest
 }
 
-// byOrderDespiteID sends ids to a device that may answer with 0 in their place or,
-// with anyID, with anything.
-type byOrderDespiteID struct {
-	byID
-	anyID bool
-}
+// idsInUse counts the ids that wait for a reply.
+func (m *matcher) idsInUse() int { return len(m.ids.inUse) }
 
-func (b *byOrderDespiteID) names(m *proto.Message, _ core.Ticket, id uint16) bool {
-	return b.anyID || m.ID == 0 || m.ID == id
-}
-
-func (*byOrderDespiteID) stray(_ *proto.Message, latest core.Ticket) core.Ticket { return latest }
+// disconnected frees every id.
+func (m *matcher) disconnected() { m.ids.freeAll() }

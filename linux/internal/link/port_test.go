@@ -83,6 +83,8 @@ func (f *fake) Wait(dst []backend.Completion, until core.Time) []backend.Complet
 	return f.Drain(dst)
 }
 
+func (f *fake) Submit(dst []backend.Completion) []backend.Completion { return f.Drain(dst) }
+
 func (f *fake) Drain(dst []backend.Completion) []backend.Completion {
 	f.write()
 	f.read()

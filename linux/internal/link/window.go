@@ -86,9 +86,12 @@ func (w *window) firstUnsent() int {
 // remove moves the older flights up, so removing the oldest moves none.
 func (w *window) remove(i int) {
 	w.bytes -= int(w.flights[i].size)
-	if i > 0 {
-		copy(w.flights[1:], w.flights[:i])
-	}
+	copy(w.flights[1:], w.flights[:i])
+	w.set(w.flights[1:])
+}
+
+func (w *window) removeOldest() {
+	w.bytes -= int(w.flights[0].size)
 	w.set(w.flights[1:])
 }
 

@@ -8,39 +8,69 @@ import (
 
 // progress is how much of the mail has been delivered. It moves before each
 // callback, so that delivery goes on after one that panics.
-type progress struct{ events, notices int }
+type progress struct {
+	events, notices int
+	published       int // of the events
+}
 
 // deliver runs the callbacks, in the order in which things happened, and
 // empties the mail.
 func (d *Device) deliver(mail *link.Mail) {
-	d.loop.calling.Store(true)
+	l := d.loop
+	l.beginCallbacks()
 	if d.hooks.Logger != nil {
-		d.logMail(mail)
+		d.logMail(mail.Events, mail.Notices)
 	}
-	for p := (progress{}); p.events < len(mail.Events) || p.notices < len(mail.Notices); {
-		d.deliverFrom(mail, &p)
+	l.serving = d
+	p := progress{published: len(mail.Events)}
+	for !d.deliverFrom(mail, &p) {
 	}
-	d.loop.calling.Store(false)
+	l.serving = nil
+	l.endCallbacks()
 
 	clear(mail.Events) // lets go of the receivers
-	clear(mail.Notices)
-	mail.Events, mail.Notices = mail.Events[:0], mail.Notices[:0]
+	mail.Events = mail.Events[:0]
+	if len(mail.Notices) > 0 {
+		clear(mail.Notices)
+		mail.Notices = mail.Notices[:0]
+	}
 }
 
-func (d *Device) deliverFrom(mail *link.Mail, p *progress) {
-	defer d.survive()
-	for {
-		switch {
-		case p.notices < len(mail.Notices) && mail.Notices[p.notices].After <= p.events:
-			p.notices++
-			d.announce(&mail.Notices[p.notices-1])
-		case p.events < len(mail.Events):
-			p.events++
-			if e := &mail.Events[p.events-1]; e.Receiver != nil {
-				e.Receiver.Receive(e.Event)
-			}
-		default:
-			return
+// deliverFrom reports false if a callback has panicked.
+func (d *Device) deliverFrom(mail *link.Mail, p *progress) (done bool) {
+	defer func() {
+		if !done {
+			d.survive(recover())
+		}
+	}()
+	for p.notices < len(mail.Notices) {
+		n := &mail.Notices[p.notices]
+		p.deliverEvents(mail, n.After)
+		p.notices++
+		d.announce(n)
+	}
+	p.deliverEvents(mail, p.published)
+
+	// What the callbacks have had accepted is in the books before it is told.
+	for d.accepted {
+		d.accepted = false
+		accepted := mail.Events[p.published:]
+		p.published = len(mail.Events)
+		d.publish(nil)
+		if d.debugging {
+			d.logMail(accepted, nil)
+		}
+		p.deliverEvents(mail, p.published)
+	}
+	return true
+}
+
+func (p *progress) deliverEvents(mail *link.Mail, end int) {
+	for p.events < end {
+		e := &mail.Events[p.events]
+		p.events++
+		if e.Receiver != nil {
+			e.Receiver.Receive(e.Event)
 		}
 	}
 }
@@ -54,14 +84,14 @@ func (d *Device) announce(n *link.Notice) {
 	}
 }
 
-// survive is deferred around the user's code.
-func (d *Device) survive() {
-	if cause := recover(); cause != nil {
-		d.panics++
-		d.publish()
-		if d.hooks.Logger != nil {
-			defer func() { _ = recover() }() // the logger may be what panics
-			d.hooks.Logger.Error("callback panicked", "panic", cause, "stack", string(debug.Stack()))
-		}
+// survive takes what a deferred function has recovered from the user's code.
+func (d *Device) survive(cause any) {
+	if cause == nil {
+		return
+	}
+	d.board.panics.Add(1)
+	if d.hooks.Logger != nil {
+		defer func() { _ = recover() }() // the logger may be what panics
+		d.hooks.Logger.Error("callback panicked", "panic", cause, "stack", string(debug.Stack()))
 	}
 }

@@ -27,31 +27,39 @@ type Hooks struct {
 // never wait for the owner.
 type Device struct {
 	// Fixed.
-	loop     *Loop
-	rules    *link.Rules
-	slots    *core.Slots
-	endpoint backend.Endpoint
-	hooks    Hooks
+	loop  *Loop
+	rules *link.Rules
+	slots *core.Slots
+	hooks Hooks
 
 	// The owner's.
 	link      *link.Link
-	port      int // negative until the owner first sees the device
-	timer     int // its place in the heap, counted from 1
+	machine   *core.Machine
+	results   [backend.Close + 1]int32 // by operation: its place in Loop.completions, counted from 1
+	port      int                      // negative until the owner first sees the device
+	timer     int                      // its place in the heap, counted from 1
+	pace      pace
 	visited   bool
 	listening bool
-	hasResult [backend.Close + 1]bool
-	results   [backend.Close + 1]backend.Completion
-	panics    uint64
-	logged    string // the latest failure that was logged as a warning
-	routine   bool   // the latest failure was only an idle connection being closed
+	accepted  bool // a callback has had a command accepted, which is not yet published
+	urgent    bool // it is counted in the budget
+	debugging bool // the logger wants its tickets
+	tracing   bool // and its bytes
+	routine   bool // the latest failure was only an idle connection being closed
 
 	// Shared.
 	posted       atomic.Bool
+	postedUrgent atomic.Bool
 	nextPosted   *Device // belongs to whoever set posted, and then to the owner
 	recovering   atomic.Bool
 	clears       atomic.Int32 // calls of Clear that the owner has yet to act on
 	sequenceOver atomic.Uint64
 	board        board
+
+	// The owner's, and seldom needed.
+	newPort func(id int) backend.Port // nil once it has been called
+	release func()
+	logged  string // the latest failure that was logged as a warning
 }
 
 // NewDevice returns a device that does nothing until Start. Any goroutine may
@@ -61,9 +69,11 @@ func (l *Loop) NewDevice(e backend.Endpoint, r *link.Rules, h Hooks) (*Device, e
 	if err != nil {
 		return nil, err
 	}
-	d := &Device{loop: l, rules: r, slots: wire.Machine().Slots(), endpoint: e, hooks: h, link: wire, port: -1}
-	d.board.init()
-	d.publish()
+	d := &Device{
+		loop: l, rules: r, slots: wire.Machine().Slots(), hooks: h,
+		link: wire, machine: wire.Machine(), port: -1, newPort: e.NewPort, release: e.Release,
+	}
+	d.publish(nil)
 	return d, nil
 }
 
@@ -79,10 +89,26 @@ func (d *Device) Submit(c *core.Command, now, deadline core.Time) (core.Ticket, 
 // numbered from 1, and must not overlap.
 func (d *Device) SubmitIn(sequence uint64, c *core.Command, now, deadline core.Time) (core.Ticket, error) {
 	t, err := d.slots.SubmitIn(sequence, c, now, deadline)
-	if err == nil {
-		d.loop.post(d)
+	if err != nil {
+		return t, err
 	}
-	return t, err
+	if c.Urgent {
+		d.postedUrgent.Store(true)
+	}
+	d.loop.post(d)
+	return t, nil
+}
+
+// SubmitFromCallback is Submit for the owner, in a callback. One of this device's own may skip
+// the ingress, unless it would overtake something that is posted, such as a Recover.
+func (d *Device) SubmitFromCallback(c *core.Command, now, deadline core.Time) (core.Ticket, error) {
+	if d.loop.serving == d && !d.posted.Load() {
+		if t := d.link.Accept(c, now, deadline); t.ID != 0 {
+			d.accepted = true
+			return t, nil
+		}
+	}
+	return d.SubmitIn(0, c, now, deadline)
 }
 
 // EndSequence lets the commands that wait for an exclusive sequence go on.
@@ -93,7 +119,7 @@ func (d *Device) EndSequence(sequence uint64) {
 
 // Cancel asks for t to end as cancelled.
 func (d *Device) Cancel(t core.Ticket) {
-	if d.slots.Cancel(t) {
+	if d.slots.Cancel(t) || d.Stopping() { // the call may have held up the stop
 		d.loop.post(d)
 	}
 }
@@ -123,16 +149,20 @@ func (d *Device) Changes(unit uint8) uint64 { return d.link.Changes(unit) }
 // Stopping reports whether Stop has been called.
 func (d *Device) Stopping() bool { return d.slots.Closed() }
 
-func (d *Device) closed() bool { return d.link.Machine().State() == core.StateClosed }
+func (d *Device) closed() bool { return d.machine.State() == core.StateClosed }
 
 // serve decides everything that has become decidable, at one reading of the
 // clock, and only then tells anybody.
 func (d *Device) serve() {
+	l := d.loop
 	if d.hooks.Logger != nil || d.hooks.Tap != nil {
-		d.showTraffic()
+		d.watch()
 	}
-	now := d.loop.backend.Now()
-	starting := d.link.Machine().State() == core.StateStarting
+	now := l.now
+	if l.stale {
+		now = l.readClock()
+	}
+	starting := d.machine.State() == core.StateStarting
 	d.takeResults(now)
 	recovering, clears := d.recovering.Load(), d.clears.Load()
 	switch {
@@ -146,12 +176,10 @@ func (d *Device) serve() {
 	}
 	admitted := d.link.Tick(now)
 
-	mail := &d.loop.mail
+	mail := &l.mail
 	news := len(mail.Events)+len(mail.Notices) > 0
-	if len(mail.Notices) == 0 && admitted && !recovering && clears == 0 && d.publishAccepted() {
-		d.hooks.Published()
-	} else if news || admitted || recovering || clears > 0 {
-		d.publish()
+	if news || admitted || recovering || clears > 0 {
+		d.publish(mail.Events)
 		if recovering {
 			// A Recover that this swallows came while the device was starting.
 			d.recovering.Store(false)
@@ -166,21 +194,29 @@ func (d *Device) serve() {
 	}
 }
 
+// result returns this turn's completion of an operation, or nil.
+func (d *Device) result(op backend.Op) *backend.Completion {
+	if d.results[op] == 0 {
+		return nil
+	}
+	return &d.loop.completions[d.results[op]-1]
+}
+
 // takeResults takes a write before a read, so that a link that is lost knows
 // what the kernel took.
 func (d *Device) takeResults(now core.Time) {
-	has := d.hasResult
-	clear(d.hasResult[:])
-	if has[backend.Open] {
-		d.link.Opened(d.results[backend.Open].Err, now)
+	if c := d.result(backend.Open); c != nil {
+		d.link.Opened(c.Err, now)
 	}
-	if r := &d.results[backend.Write]; has[backend.Write] {
-		d.link.Wrote(r.N, r.Err, now)
+	if c := d.result(backend.Write); c != nil {
+		d.link.Wrote(c.N, c.Err, now)
 	}
-	if r := &d.results[backend.Read]; has[backend.Read] {
-		d.link.Received(r.N, r.Err, now)
+	if c := d.result(backend.Read); c != nil {
+		d.loop.spin.heard(&d.pace, now)
+		d.link.Received(c.N, c.Err, now)
 	}
-	if has[backend.Close] {
+	if d.result(backend.Close) != nil {
 		d.link.Closed()
 	}
+	clear(d.results[:])
 }

@@ -18,15 +18,14 @@ func (d *Device) logs(level slog.Level) bool {
 	return d.hooks.Logger.Enabled(context.Background(), level)
 }
 
-func (d *Device) logMail(mail *link.Mail) {
-	defer d.survive()
-	debug := d.logs(slog.LevelDebug)
-	for i := 0; debug && i < len(mail.Events); i++ {
-		d.logEvent(&mail.Events[i].Event)
+func (d *Device) logMail(events core.Outbox, notices []link.Notice) {
+	defer func() { d.survive(recover()) }()
+	for i := 0; d.debugging && i < len(events); i++ {
+		d.logEvent(&events[i].Event)
 	}
 	log := d.hooks.Logger
-	for i := range mail.Notices {
-		switch n := &mail.Notices[i]; {
+	for i := range notices {
+		switch n := &notices[i]; {
 		case n.Kind == link.StateChanged:
 			d.logState(n)
 		case n.Kind == link.UnitDied:
@@ -41,7 +40,7 @@ func (d *Device) logMail(mail *link.Mail) {
 			log.Warn("the device refused a setup command", "cause", n.Err)
 		case n.Kind == link.ConnectionReset:
 			log.Warn("reset the connection, since a request was not acknowledged")
-		case !debug:
+		case !d.debugging:
 		case n.Kind == link.Stray:
 			log.Debug("reply dropped", "as", n.Name, "ticket", n.Ticket.String())
 		case n.Kind == link.WentUnanswered:
@@ -73,7 +72,7 @@ func (d *Device) logState(n *link.Notice) {
 		log.Debug("idle link was closed", "cause", cause)
 	case state == core.StateReady && !d.routine:
 		d.logged = ""
-		log.Info("link is up", "generation", d.link.Machine().Generation())
+		log.Info("link is up", "generation", d.machine.Generation())
 	case cause == nil:
 		log.Debug("state changed", "state", state.String())
 	case cause.Error() != d.logged:

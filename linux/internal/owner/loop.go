@@ -17,16 +17,27 @@ type Loop struct {
 	backend backend.Backend
 
 	// Yield, unless nil, is called in each turn at the one point where the owner
-	// can stand aside without delaying an operation that it has checked.
-	Yield func()
+	// can stand aside without delaying an operation that it has checked. It is given
+	// the latest reading of the clock.
+	Yield func(core.Time)
+
+	// OfferCPU, unless nil, lets the owner spin for a quick device, and is called
+	// after each look that has found nothing.
+	OfferCPU func()
 
 	// The owner's.
+	now         core.Time // the latest reading of the clock
+	stale       bool      // the user's code has run since
 	devices     []*Device // by port; nil where one has closed
 	vacant      []int
 	completions []backend.Completion
 	visited     []*Device // in this turn
+	serving     *Device   // whose mail is being delivered
 	timers      timers
+	spin        spin
 	mail        link.Mail
+
+	budget budget
 
 	// Shared.
 	posted   atomic.Pointer[Device] // newest first
@@ -35,87 +46,87 @@ type Loop struct {
 }
 
 // NewLoop returns a loop with no devices.
-func NewLoop(b backend.Backend) *Loop { return &Loop{backend: b} }
+func NewLoop(b backend.Backend) *Loop {
+	l := &Loop{backend: b}
+	l.budget.backend, _ = b.(backend.Gatherer)
+	return l
+}
 
 // InCallback reports whether the owner is running a callback just now.
 func (l *Loop) InCallback() bool { return l.calling.Load() }
 
-// Posted reports whether a device waits to be served because of a call from outside.
-func (l *Loop) Posted() bool { return l.posted.Load() != nil }
+func (l *Loop) beginCallbacks() {
+	l.stale = true
+	l.calling.Store(true)
+}
 
-// Turn waits for something to do and does it. The operations that it starts
-// are submitted at the very beginning of the next turn.
+func (l *Loop) endCallbacks() { l.calling.Store(false) }
+
+func (l *Loop) readClock() core.Time {
+	l.now, l.stale = l.backend.Now(), false
+	return l.now
+}
+
+// Turn waits for something to do and does it. The operations that it starts are
+// submitted before any further callback.
 func (l *Loop) Turn() {
 	l.wait()
-	for _, c := range l.completions {
+	now := l.readClock()
+	for i := range l.completions {
+		c := &l.completions[i]
 		d := l.devices[c.Port]
-		d.results[c.Op], d.hasResult[c.Op] = c, true
+		d.results[c.Op%(backend.Close+1)] = int32(i + 1)
 		l.visit(d)
 	}
-	l.completions = l.completions[:0]
-	l.visitDue()
+	for l.timers.next() <= now {
+		l.visit(l.timers[0].device)
+		heap.Pop(&l.timers)
+	}
 	for _, d := range l.visited {
 		d.serve()
 	}
+	l.completions = l.completions[:0]
 	if l.Yield != nil {
-		l.Yield()
+		l.Yield(l.now)
 	}
 	// Posts come after completions, so that the commands with which callbacks
 	// follow up their replies go out in this same turn.
-	l.servePosted()
-	l.transmit()
+	if l.Posted() {
+		l.servePosted()
+	}
+	if len(l.visited) > 0 {
+		l.transmit()
+	}
 }
 
 func (l *Loop) wait() {
-	var until core.Time
-	if len(l.completions) == 0 && l.posted.Load() == nil {
-		// A poster pushes and then looks at sleeping; this does the reverse. So
-		// either it wakes the owner, or the owner sees its post.
-		l.sleeping.Store(true)
-		if l.posted.Load() == nil {
-			until = l.timers.next()
+	switch {
+	case len(l.completions) > 0 || l.Posted():
+		l.completions = l.backend.Wait(l.completions, 0)
+	case l.spin.awaited != nil && l.spin.goesOn(l.now):
+		l.completions = l.backend.Wait(l.completions, 0)
+		if len(l.completions) == 0 {
+			l.OfferCPU()
 		}
+	default:
+		l.sleep()
+	}
+}
+
+func (l *Loop) sleep() {
+	if l.budget.inUse() {
+		l.budget.begin()
+		defer l.budget.end()
+	}
+	// A poster pushes and then looks at sleeping; this does the reverse. So
+	// either it wakes the owner, or the owner sees its post.
+	l.sleeping.Store(true)
+	var until core.Time
+	if !l.Posted() {
+		until = l.timers.next()
 	}
 	l.completions = l.backend.Wait(l.completions, until)
 	l.sleeping.Store(false)
-}
-
-// post makes the owner serve d soon. Any goroutine may call it.
-func (l *Loop) post(d *Device) {
-	// The owner clears the flag before it looks at d, so whatever was done
-	// before finding it set will be seen.
-	if d.posted.Load() || d.posted.Swap(true) {
-		return
-	}
-	for d.nextPosted = l.posted.Load(); !l.posted.CompareAndSwap(d.nextPosted, d); {
-		d.nextPosted = l.posted.Load()
-	}
-	if l.sleeping.Load() && l.sleeping.Swap(false) {
-		l.backend.Wake()
-	}
-}
-
-func (l *Loop) servePosted() {
-	if l.posted.Load() == nil {
-		return
-	}
-	var oldest *Device
-	for d := l.posted.Swap(nil); d != nil; {
-		d.nextPosted, oldest, d = oldest, d, d.nextPosted
-	}
-	for oldest != nil {
-		d := oldest
-		oldest, d.nextPosted = d.nextPosted, nil
-		d.posted.Store(false)
-		if d.closed() {
-			continue
-		}
-		if d.port < 0 {
-			l.attach(d)
-		}
-		l.visit(d)
-		d.serve()
-	}
 }
 
 func (l *Loop) visit(d *Device) {
@@ -125,41 +136,34 @@ func (l *Loop) visit(d *Device) {
 	}
 }
 
-func (l *Loop) visitDue() {
-	if len(l.timers) == 0 {
-		return
-	}
-	for now := l.backend.Now(); l.timers.next() <= now; {
-		l.visit(l.timers[0].device)
-		heap.Pop(&l.timers)
-	}
-}
-
 // transmit lets the devices start their operations. No callback runs from here
 // until they are submitted, so what was checked just before still holds.
 func (l *Loop) transmit() {
-	if len(l.visited) == 0 {
-		return
-	}
-	now, drain := l.backend.Now(), false
+	now, drain := l.readClock(), false
 	for _, d := range l.visited {
 		d.listening = d.link.Listen(now)
 		drain = drain || d.listening
 	}
 	if drain {
 		l.drain(now)
-		now = l.backend.Now()
+		now = l.readClock()
 	}
+	writing := false
 	for _, d := range l.visited {
-		d.visited = false
-		d.link.Transmit(now)
+		writing = d.link.Transmit(now) || writing
+	}
+	if writing {
+		l.submit()
+	}
+	for i, d := range l.visited {
+		d.visited, l.visited[i] = false, nil
+		l.budget.count(d)
 		if d.closed() {
 			l.detach(d)
 		} else {
 			l.timers.set(d, d.link.Next())
 		}
 	}
-	clear(l.visited)
 	l.visited = l.visited[:0]
 }
 
@@ -179,6 +183,24 @@ func (l *Loop) drain(now core.Time) {
 	}
 }
 
+// submit hands the writes to the kernel, which nearly always takes each one whole and at
+// once. That starts the reply timeouts and is news to nobody, so it costs no turn. The
+// other completions are for the next turn.
+func (l *Loop) submit() {
+	completions := l.backend.Submit(l.completions)
+	now := l.readClock()
+	l.completions = completions[:0]
+	for i := range completions {
+		c := &completions[i]
+		d := l.devices[c.Port]
+		if c.Op != backend.Write || c.Err != nil || !d.visited || d.showsTraffic() || !d.link.TakeWrite(c.N, now) {
+			l.completions = append(l.completions, *c)
+		} else if l.OfferCPU != nil && !l.budget.inUse() {
+			l.spin.asked(&d.pace, now)
+		}
+	}
+}
+
 func (l *Loop) attach(d *Device) {
 	if n := len(l.vacant); n > 0 {
 		d.port, l.vacant = l.vacant[n-1], l.vacant[:n-1]
@@ -186,15 +208,16 @@ func (l *Loop) attach(d *Device) {
 		d.port, l.devices = len(l.devices), append(l.devices, nil)
 	}
 	l.devices[d.port] = d
-	d.link.Attach(d.endpoint.NewPort(d.port))
+	d.link.Attach(d.newPort(d.port))
+	d.newPort = nil
 }
 
 func (l *Loop) detach(d *Device) {
 	l.timers.set(d, core.Never)
 	l.devices[d.port] = nil
 	l.vacant = append(l.vacant, d.port)
-	if d.endpoint.Release != nil {
-		d.endpoint.Release()
+	if d.release != nil {
+		d.release()
 	}
 	d.hooks.Closed()
 }

@@ -3,8 +3,6 @@ package owner
 import (
 	"math"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/ledger"
@@ -14,26 +12,14 @@ import (
 
 // Status is a device as the owner last left it.
 type Status struct {
-	Summary
-	Ledger ledger.Ledger
-}
-
-// Summary is the part of a Status that is not in the ledger.
-type Summary struct {
+	Ledger     ledger.Ledger
 	State      core.State
 	Generation uint32
 	LastError  error
 	Panics     uint64
 	Replies    replies.Counts
-	Owed       []byte // once it has closed
 	InDoubt    bool
 	Units      []link.UnitStatus
-}
-
-// page is a Status in less memory.
-type page struct {
-	Summary
-	ledger ledger.Packed
 }
 
 // Condition is what a caller that waits needs to know of a device's state.
@@ -48,80 +34,14 @@ const (
 	Stopped
 )
 
-// board passes statuses from the owner to readers without ever making the owner
-// wait. Of three pages the owner writes one and readers read one; each side
-// trades its page for the third with one atomic swap.
-type board struct {
-	state      atomic.Uint32
-	generation atomic.Uint32
-	condition  atomic.Uint32
-	retired    atomic.Uint64 // tickets that have had their last event
-	accepted   atomic.Uint64 // tickets, if more than the latest page has
-
-	writing uint32        // the owner's
-	spare   atomic.Uint32 // with newPage if the owner left it there
-
-	readers sync.Mutex
-	reading uint32
-
-	pages [3]page
-}
-
-const newPage = 1 << 2
-
-func (b *board) init() {
-	b.writing, b.reading = 0, 1
-	b.spare.Store(2)
-}
-
-func (d *Device) publish() {
-	b, machine := &d.board, d.link.Machine()
-	page := &b.pages[b.writing]
-	page.State, page.Generation = machine.State(), machine.Generation()
-	page.LastError, page.Panics = d.link.LastError(), d.panics
-	counts, overdue := d.link.Counts()
-	page.Replies, page.InDoubt = *counts, overdue
-	if page.State == core.StateClosed {
-		page.Owed = d.link.Owed()
-	}
-	page.Units = d.link.Units(page.Units)
-	books := machine.Ledger()
-	page.ledger.Pack(books)
-
-	condition, retired := d.conditionOf(&page.Summary), books.Rejected+books.Ended()
-	state := page.State
-	b.writing = b.spare.Swap(b.writing|newPage) &^ newPage
-	b.retired.Store(retired)
-	storeIfChanged(&b.generation, machine.Generation())
-	storeIfChanged(&b.state, uint32(state))
-	storeIfChanged(&b.condition, uint32(condition))
-}
-
-// publishAccepted reports whether the turn has ended no ticket, and if so publishes those
-// that it has accepted. That saves writing a page.
-func (d *Device) publishAccepted() bool {
-	books := d.link.Machine().Ledger()
-	if books.Rejected+books.Ended() != d.board.retired.Load() {
-		return false
-	}
-	d.board.accepted.Store(books.Accepted)
-	return true
-}
-
-// storeIfChanged saves a locked instruction for most replies.
-func storeIfChanged(v *atomic.Uint32, value uint32) {
-	if v.Load() != value {
-		v.Store(value)
-	}
-}
-
-func (d *Device) conditionOf(s *Summary) Condition {
-	switch {
-	case s.State == core.StateReady:
+// condition is for the owner.
+func (d *Device) condition() Condition {
+	switch state := d.machine.State(); {
+	case state == core.StateReady:
 		return Ready
-	case s.State >= core.StateStopping:
+	case state >= core.StateStopping:
 		return Stopped
-	case s.State == core.StateFailed && s.Generation == math.MaxUint32:
+	case state == core.StateFailed && d.machine.Generation() == math.MaxUint32:
 		return Exhausted
 	case d.link.Down():
 		return Down
@@ -131,29 +51,25 @@ func (d *Device) conditionOf(s *Summary) Condition {
 
 // Status returns the latest status.
 func (d *Device) Status() Status {
+	var s Status
 	b := &d.board
-	b.readers.Lock()
-	defer b.readers.Unlock()
-	// This is read first, so it either follows from the page or is older than that.
-	accepted := b.accepted.Load()
-	if b.spare.Load()&newPage != 0 {
-		b.reading = b.spare.Swap(b.reading) &^ newPage
-	}
-	page := &b.pages[b.reading]
-	s := Status{page.Summary, page.ledger.Unpack()}
-	s.Units = slices.Clone(s.Units)
-
-	// What was queued since the page was written is, to that page, in the ingress.
-	since := d.slots.Queued() - s.Ledger.Queued
-	s.Ledger.Queued += since
-	s.Ledger.Pending += since
-	if accepted > s.Ledger.Accepted {
-		since = accepted - s.Ledger.Accepted
-		s.Ledger.Accepted += since
-		s.Ledger.Live += since
-		s.Ledger.Pending -= since
-	}
+	b.read(func() {
+		b.ledger.Load(&s.Ledger, d.slots.Queued())
+		s.State, s.Generation, s.LastError = d.State(), d.Generation(), d.LastError()
+		s.Panics, s.Replies, s.InDoubt = b.panics.Load(), b.replies.load(), b.inDoubt.Load()
+		units := b.unitList()
+		s.Units = slices.Grow(s.Units[:0], len(units))
+		for i := range units {
+			s.Units = append(s.Units, units[i].load())
+		}
+	})
 	return s
+}
+
+// Replies returns the latest status's Replies.
+func (d *Device) Replies() (counts replies.Counts) {
+	d.board.read(func() { counts = d.board.replies.load() })
+	return counts
 }
 
 // State returns the latest state.
@@ -161,6 +77,17 @@ func (d *Device) State() core.State { return core.State(d.board.state.Load()) }
 
 // Generation returns the latest generation.
 func (d *Device) Generation() uint32 { return d.board.generation.Load() }
+
+// LastError returns why the link was last lost or could not be opened.
+func (d *Device) LastError() error { return d.board.lastError.load() }
+
+// Owed is linux.Device.Owed. The caller must not change it.
+func (d *Device) Owed() []byte {
+	if owed := d.board.owed.Load(); owed != nil {
+		return *owed
+	}
+	return nil
+}
 
 // Condition returns the latest condition, allowing for a stop, Recover or Clear that
 // the owner has yet to see.

@@ -3,33 +3,41 @@ package owner
 import (
 	"context"
 	"fmt"
+	"log/slog"
 
 	"github.com/devsdk/devsdk/linux/internal/backend"
 )
 
-// showTraffic passes this turn's completions to the tap and the trace, before the
-// link has looked at them: a codec may overwrite what it decodes.
-func (d *Device) showTraffic() {
-	d.loop.calling.Store(true)
-	defer d.loop.calling.Store(false)
-	defer d.survive()
-	tap := d.hooks.Tap
-	trace := d.hooks.Logger != nil && d.logs(LevelTrace)
-	show := func(op backend.Op, what string, data []byte) {
-		if tap != nil {
-			tap(op, data)
-		}
-		if trace {
-			d.hooks.Logger.Log(context.Background(), LevelTrace, what, "bytes", fmt.Sprintf("% x", data))
-		}
+// watch asks the logger what it wants to hear in this turn. It then passes the turn's
+// completions to the tap and the trace, before the link has looked at them: a codec may
+// overwrite what it decodes.
+func (d *Device) watch() {
+	d.loop.beginCallbacks()
+	defer d.loop.endCallbacks()
+	defer func() { d.survive(recover()) }()
+	d.debugging = d.hooks.Logger != nil && d.logs(slog.LevelDebug)
+	d.tracing = d.debugging && d.logs(LevelTrace)
+	if !d.showsTraffic() {
+		return
 	}
-	if d.hasResult[backend.Open] && d.results[backend.Open].Err == nil && tap != nil {
-		tap(backend.Open, nil)
+	if c := d.result(backend.Open); c != nil && c.Err == nil && d.hooks.Tap != nil {
+		d.hooks.Tap(backend.Open, nil)
 	}
-	if n := d.results[backend.Write].N; d.hasResult[backend.Write] && n > 0 {
-		show(backend.Write, "wrote", d.link.Departed(n))
+	if c := d.result(backend.Write); c != nil && c.N > 0 {
+		d.show(backend.Write, "wrote", d.link.Departed(c.N))
 	}
-	if n := d.results[backend.Read].N; d.hasResult[backend.Read] && n > 0 {
-		show(backend.Read, "read", d.link.Arrived(n))
+	if c := d.result(backend.Read); c != nil && c.N > 0 {
+		d.show(backend.Read, "read", d.link.Arrived(c.N))
+	}
+}
+
+func (d *Device) showsTraffic() bool { return d.hooks.Tap != nil || d.tracing }
+
+func (d *Device) show(op backend.Op, what string, data []byte) {
+	if d.hooks.Tap != nil {
+		d.hooks.Tap(op, data)
+	}
+	if d.tracing {
+		d.hooks.Logger.Log(context.Background(), LevelTrace, what, "bytes", fmt.Sprintf("% x", data))
 	}
 }

@@ -112,7 +112,11 @@ func (d *device) queue(c *command, budget time.Duration) bool {
 	}
 	err := d.rules.Prepare(&out)
 	if err == nil {
-		c.ticket, err = d.owned.Submit(&out, d.now, c.deadline)
+		submit := d.owned.Submit
+		if d.calling && !d.oneIn(4) {
+			submit = d.owned.SubmitFromCallback
+		}
+		c.ticket, err = submit(&out, d.now, c.deadline)
 	}
 	clear(out.Payload)
 	clear(out.Body)
@@ -140,7 +144,9 @@ func (d *device) inCallback() {
 	d.checkCallback()
 	d.maybeStall()
 	if d.oneIn(6) {
+		d.calling = true
 		pick(&d.dice, d.devices...).act()
+		d.calling = false
 	}
 	if d.strikes(callbackPanic) {
 		d.panics++

@@ -68,6 +68,7 @@ func (s *sim) attach(d *device) error {
 	s.logf(d.Name, "fences get %v, %+v", d.treats, d.habits)
 
 	var err error
+	d.NoShortPath = s.noShortPath
 	d.rules, err = link.NewRules(d.Config)
 	if err != nil {
 		return err

@@ -17,6 +17,7 @@ type kernel struct {
 
 	reading   core.Time // the owner's latest, of the clock
 	calledOn  *device   // whose callback has run since then
+	calling   bool      // a callback is acting, and not some other goroutine during it
 	writing   bool      // a write is started and not submitted
 	drainedAt core.Time
 	asleep    bool // with no timer, and nothing to come that could wake it
@@ -75,6 +76,12 @@ func (s *sim) Wait(dst []backend.Completion, until core.Time) []backend.Completi
 	if s.woken {
 		s.woken, s.idleTurns = false, 0
 	}
+	return s.reap(dst, s.visible)
+}
+
+// Submit implements [backend.Backend].
+func (s *sim) Submit(dst []backend.Completion) []backend.Completion {
+	s.submit()
 	return s.reap(dst, s.visible)
 }
 

@@ -182,6 +182,10 @@ func (d *device) count(k core.Kind) {
 func (d *device) checkBooks(exact bool) {
 	status := d.owned.Status()
 	got, own := status.Ledger.Books, d.books
+	if d.transcript != nil {
+		d.logf(d.Name, "status %v, %+v, %+v, %+v, %+v, in doubt %t", status.State, got, status.Ledger.Strays, status.Replies, status.Units, status.InDoubt)
+	}
+	d.expect(status.Ledger.Latency.Count() == got.Completed, nil, "a completed command has no latency")
 	d.expect(got.Check() == nil, nil, "the books do not balance")
 	d.expect(got.Queued == own.Queued && got.Accepted >= own.Accepted && got.Rejected >= own.Rejected && got.Ended() >= own.Ended(),
 		nil, "a callback ran before its event was in the books")

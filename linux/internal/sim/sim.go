@@ -54,16 +54,25 @@ type sim struct {
 	dice
 	kernel
 
-	loop       *owner.Loop
-	devices    []*device
-	transcript io.Writer
-	err        error // the first violation
+	noShortPath bool
+	loop        *owner.Loop
+	devices     []*device
+	transcript  io.Writer
+	err         error // the first violation
 }
 
 // Run runs one seed and returns the first broken promise. It writes what
 // happens to transcript, unless that is nil.
-func Run(seed uint64, transcript io.Writer) (Result, error) {
+func Run(seed uint64, transcript io.Writer) (Result, error) { return newSim(seed, transcript).run() }
+
+// RunWithoutShortPath is Run with links that consult all their parts for every command.
+func RunWithoutShortPath(seed uint64, transcript io.Writer) (Result, error) {
 	s := newSim(seed, transcript)
+	s.noShortPath = true
+	return s.run()
+}
+
+func (s *sim) run() (Result, error) {
 	s.weather = s.newWeather()
 	for i := range 1 + s.IntN(3) {
 		if err := s.attach(s.chooseDevice(fmt.Sprint("d", i))); err != nil {

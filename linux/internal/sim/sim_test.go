@@ -80,3 +80,14 @@ func TestASeedReplaysExactly(t *testing.T) {
 		require.Equal(t, quiet, loud, "a transcript changes seed %d", seed)
 	}
 }
+
+// The transcripts have every event, every byte written and read, and the status now and then.
+func TestShortPathChangesNothing(t *testing.T) {
+	for seed := range *seeds {
+		var general bytes.Buffer
+		_, _ = sim.RunWithoutShortPath(seed, &general) // a violation is its last line
+		if short := transcriptOf(seed); short != general.String() {
+			require.Equal(t, strings.Split(general.String(), "\n"), strings.Split(short, "\n"), "the short path changes seed %d", seed)
+		}
+	}
+}

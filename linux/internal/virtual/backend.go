@@ -60,6 +60,9 @@ func (b *Backend) Wait(dst []backend.Completion, until core.Time) []backend.Comp
 	return b.Drain(dst)
 }
 
+// Submit implements [backend.Backend].
+func (b *Backend) Submit(dst []backend.Completion) []backend.Completion { return b.collect(dst) }
+
 // Drain implements [backend.Backend].
 func (b *Backend) Drain(dst []backend.Completion) []backend.Completion {
 	b.tryPorts()

@@ -114,6 +114,24 @@ func (h *Table) Delivered(i Unit) {
 	h.units[i].slow = false
 }
 
+// DeliveredInStep is Delivered and Answered, while AllAnswer holds.
+func (h *Table) DeliveredInStep(i Unit) {
+	u := &h.units[i]
+	h.replies++
+	u.Replies++
+	u.answeredAt, u.slow = h.replies, false
+}
+
+// AllAnswer reports whether no unit is suspect or dead, and no timeout counts against the connection.
+func (h *Table) AllAnswer() bool {
+	for i := range h.units {
+		if h.units[i].streak.count > 0 {
+			return false
+		}
+	}
+	return h.connection.count == 0
+}
+
 // Failed records why a command's reply could not be used.
 func (h *Table) Failed(i Unit, cause error) { h.units[i].LastError = cause }
 
@@ -139,10 +157,13 @@ func (h *Table) Suspect(i Unit) bool {
 	return u.streak.count > 0 || u.answeredAt == 0 && h.connection.count > 0
 }
 
-// Admit records a command for a unit, and reports whether it may be sent.
+// Asked records a command for a unit.
+func (h *Table) Asked(i Unit, now core.Time) { h.units[i].askedAt = now - core.Time(h.stopped) }
+
+// Admit is Asked, and reports whether the command may be sent.
 func (h *Table) Admit(i Unit, urgent bool, now core.Time) bool {
+	h.Asked(i, now)
 	u := &h.units[i]
-	u.askedAt = now.Add(-h.stopped)
 	if !u.Dead || urgent || !h.Refuses(i, now) {
 		return true
 	}

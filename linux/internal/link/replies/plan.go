@@ -45,12 +45,15 @@ type blocked struct {
 // Plan says what to write for a command to an Idle unit. Unless it returns Rest, the
 // caller must then call Written.
 func (a *Account) Plan(c *Command, now core.Time) Step {
-	a.role = unblocked
+	a.PlanWithoutDoubt()
 	if !a.InDoubt() {
 		return Send
 	}
 	return a.planInDoubt(c, now)
 }
+
+// PlanWithoutDoubt is Plan for a unit that is known not to be in doubt. The step is Send.
+func (a *Account) PlanWithoutDoubt() { a.role = unblocked }
 
 func (a *Account) planInDoubt(c *Command, now core.Time) Step {
 	d := a.doubt

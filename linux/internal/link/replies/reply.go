@@ -30,6 +30,20 @@ func (a *Account) Reply(m *proto.Message, turn Turn, v Verifier, now core.Time) 
 	return Proved, nil
 }
 
+// ProveWithoutDoubt is Reply for a sound and final reply, in its turn, from a unit that is known
+// not to be in doubt. It reports whether that is Proved and leaves nothing else to see to.
+// If not, it has changed nothing.
+func (a *Account) ProveWithoutDoubt(m *proto.Message, v Verifier, now core.Time) bool {
+	if d := a.doubt; d != nil && (d.cutOff || d.late > 0 || a.trust == answersTwice) {
+		return false
+	}
+	if a.state != OnWire || a.role == fencing || v.Verify(a.Latest(), m) != nil {
+		return false
+	}
+	a.proved(m, now)
+	return true
+}
+
 // IsInterim reports whether the true reply may still come after m.
 func IsInterim(m *proto.Message) bool { return m.Interim || m.Kind == proto.Absent }
 

@@ -1,0 +1,132 @@
+package core
+
+// Admission is a command that was accepted and now waits to be written. It is
+// only for runtimes.
+type Admission struct {
+	Ticket   Ticket
+	Unit     uint8
+	Urgent   bool
+	Sequence uint64 // as given to [Slots.SubmitIn], or 0
+}
+
+// Reserve keeps one place of the quota for the commands of an exclusive sequence,
+// or gives it back. The commands that wait for the sequence could otherwise leave it
+// no room.
+func (m *Machine) Reserve(keep bool) {
+	m.ordinary = m.quota
+	if keep {
+		m.ordinary--
+	}
+}
+
+// Pending reports whether Admit may find anything.
+func (m *Machine) Pending() bool { return m.shared.Queued() != m.shared.head.Load() }
+
+// Admit accepts or rejects what is in the ingress, and appends to dst the
+// commands that are now live. One call takes at most [Config.Ingress] commands.
+func (m *Machine) Admit(dst []Admission, now Time) []Admission {
+	s := &m.shared
+	head := s.head.Load()
+	for {
+		// A cell that is reserved but not yet filled still has an older id.
+		cell := s.cellOf(head + 1)
+		id := s.cells[cell].Load()
+		if id>>s.shift != head+1 {
+			break
+		}
+		head++
+		if c := m.take(cell, id); m.admit(c, now) {
+			dst = append(dst, Admission{})
+			a := &dst[len(dst)-1] // filled in place, which saves a copy
+			a.Ticket, a.Unit, a.Urgent, a.Sequence = m.ticket(c), c.slot.unit, c.slot.urgent, c.slot.sequence
+		}
+	}
+	s.head.Store(head)
+	return dst
+}
+
+// take empties a cell of the ingress.
+func (m *Machine) take(cell int, id uint64) *Live {
+	s := &m.shared
+	c := m.entry(id, s.rooms.slot(s.index(id)))
+	c.receiver = s.receivers[cell]
+	s.receivers[cell] = nil
+	if size := int(c.slot.size + max(c.slot.bodySize, 0)); size <= s.rooms.payloadSize {
+		c.data = c.slot.room(size)
+	} else {
+		c.data = s.large[cell]
+		s.large[cell] = nil
+	}
+	return c
+}
+
+// entry starts the owner's record of a command.
+func (m *Machine) entry(id uint64, sl *slot) *Live {
+	i := m.shared.index(id)
+	for i >= len(m.live.bySlot) {
+		m.live.bySlot = append(m.live.bySlot, Live{})
+	}
+	c := &m.live.bySlot[i]
+	c.id, c.slot, c.sent = id, sl, false
+	return c
+}
+
+// admit decides on c and reports whether it is live.
+func (m *Machine) admit(c *Live, now Time) bool {
+	if err := m.reasonToReject(c.slot); err != nil {
+		m.end(c, Rejected, nil, err)
+		return false
+	}
+	m.accept(c)
+	return !c.over(now) || !m.endIfOver(c, now)
+}
+
+func (m *Machine) reasonToReject(sl *slot) error {
+	switch {
+	case m.shared.Closed():
+		return ErrClosed
+	case m.state != StateReady:
+		return m.cause
+	case sl.generation != m.Generation():
+		return errGeneration
+	case m.live.count == m.quota, sl.sequence == 0 && m.live.count >= m.ordinary:
+		return errQuotaFull
+	}
+	return nil
+}
+
+func (m *Machine) accept(c *Live) {
+	m.books.Accepted++
+	if c.slot.urgent {
+		m.urgent++
+	}
+	m.live.add(c, int32(m.shared.index(c.id)))
+	if last, ok := c.receiver.(*lastOnly); ok {
+		c.receiver = last.next // unwrap it, and skip the event that it would drop
+	} else {
+		m.emit(c, Accepted)
+	}
+}
+
+// Accept is [Slots.Submit] and Admit in one step, for a command of the owner's own. It
+// does nothing, and returns the zero Ticket, unless the ingress is empty and the command
+// would be accepted and stay live.
+func (m *Machine) Accept(command *Command, now, deadline Time) Ticket {
+	s := &m.shared
+	size := len(command.Payload) + len(command.Body)
+	head := s.head.Load()
+	if m.state != StateReady || m.live.count >= m.ordinary || now >= deadline || size > s.rooms.payloadSize || head == s.lastSerial {
+		return Ticket{}
+	}
+	// The command still takes its number from the ingress, which must be open and empty.
+	if !s.tail.CompareAndSwap(head, head+1) {
+		return Ticket{}
+	}
+	t, sl := s.claim(head + 1)
+	s.head.Store(head + 1)
+	c := m.entry(t.ID, sl)
+	c.receiver, c.data = command.Receiver, sl.room(size)
+	sl.fill(command, c.data, now, deadline)
+	m.accept(c)
+	return t
+}
