@@ -28,14 +28,13 @@ func (m *Machine) Admit(dst []Admission, now Time) []Admission {
 	s := &m.shared
 	head := s.head.Load()
 	for {
-		// A cell that is reserved but not yet filled still has an older id.
 		cell := s.cellOf(head + 1)
-		id := s.cells[cell].Load()
-		if id>>s.shift != head+1 {
+		filled := s.cells[cell].Load()
+		if filled == 0 { // it may be reserved, though
 			break
 		}
 		head++
-		if c := m.take(cell, id); m.admit(c, now) {
+		if c := m.take(cell, s.id(head, uint64(filled-1))); m.admit(c, now) {
 			dst = append(dst, Admission{})
 			a := &dst[len(dst)-1] // filled in place, which saves a copy
 			a.Ticket, a.Unit, a.Urgent, a.Sequence = m.ticket(c), c.slot.unit, c.slot.urgent, c.slot.sequence
@@ -51,11 +50,9 @@ func (m *Machine) take(cell int, id uint64) *Live {
 	c := m.entry(id, s.rooms.slot(s.index(id)))
 	c.receiver = s.receivers[cell]
 	s.receivers[cell] = nil
-	if size := int(c.slot.size + max(c.slot.bodySize, 0)); size <= s.rooms.payloadSize {
-		c.data = c.slot.room(size)
-	} else {
-		c.data = s.large[cell]
-		s.large[cell] = nil
+	s.cells[cell].Store(0)
+	if s.large != nil {
+		c.large, s.large[cell] = s.large[cell], nil
 	}
 	return c
 }
@@ -67,7 +64,7 @@ func (m *Machine) entry(id uint64, sl *slot) *Live {
 		m.live.bySlot = append(m.live.bySlot, Live{})
 	}
 	c := &m.live.bySlot[i]
-	c.id, c.slot, c.sent = id, sl, false
+	c.id, c.slot, c.sent, c.wireID = id, sl, false, 0
 	return c
 }
 
@@ -104,7 +101,9 @@ func (m *Machine) accept(c *Live) {
 	if last, ok := c.receiver.(*lastOnly); ok {
 		c.receiver = last.next // unwrap it, and skip the event that it would drop
 	} else {
-		m.emit(c, Accepted)
+		d := m.out.add()
+		d.Receiver, d.Event.Payload, d.Event.Err = c.receiver, nil, nil
+		d.Event.Ticket, d.Event.Tag, d.Event.Kind, d.Event.MaybeSent = m.ticket(c), c.slot.tag, Accepted, false
 	}
 }
 
@@ -125,8 +124,8 @@ func (m *Machine) Accept(command *Command, now, deadline Time) Ticket {
 	t, sl := s.claim(head + 1)
 	s.head.Store(head + 1)
 	c := m.entry(t.ID, sl)
-	c.receiver, c.data = command.Receiver, sl.room(size)
-	sl.fill(command, c.data, now, deadline)
+	c.receiver = command.Receiver
+	sl.fill(command, sl.room(size), now, deadline)
 	m.accept(c)
 	return t
 }

@@ -49,7 +49,7 @@ func TestEmptyBodyDiffersFromNoneAndCountsTowardsTheLimit(t *testing.T) {
 	for _, body := range [][]byte{nil, {}} {
 		ticket := b.queue(core.Command{Body: body}, 100)
 		b.Admit(nil, 0)
-		require.Equal(t, body, b.Wanted(ticket, 0).Body())
+		require.Equal(t, body, b.Wanted(ticket.ID, 0).Body())
 	}
 	_, err := b.Slots().Submit(&core.Command{Payload: []byte("12345"), Body: []byte("6789")}, 0, 100)
 	require.ErrorIs(t, err, core.ErrInvalid)
@@ -100,7 +100,7 @@ func TestLargePayloadIsHeldOnlyWhileItsTicketLives(t *testing.T) {
 	require.Equal(t, 1, pool.out)
 
 	m.Admit(nil, 0)
-	sent := m.Wanted(ticket, 0)
+	sent := m.Wanted(ticket.ID, 0)
 	require.Equal(t, [][]byte{large.Payload, large.Body}, [][]byte{sent.Payload(), sent.Body()})
 	m.Complete(ticket, nil, 0)
 	require.Zero(t, pool.out)

@@ -13,11 +13,11 @@ func (m *Machine) Stray(t Ticket) string {
 		m.strays.Stale++
 		return "stale"
 	}
-	switch completed, known := m.history.recall(t.ID); {
-	case !known:
+	switch e := m.history.latest(func(e *ending) bool { return e.id == t.ID }); {
+	case e == nil:
 		m.strays.Unknown++
 		return "unknown"
-	case completed:
+	case e.completed:
 		m.strays.Duplicate++
 		return "duplicate"
 	default:
@@ -26,30 +26,47 @@ func (m *Machine) Stray(t Ticket) string {
 	}
 }
 
-// history is a ring of the latest endings, each an id with completedBit.
+// Recall returns the latest of the remembered commands that was sent with a wire id, as
+// given to [Live.MarkSent], or else the zero Ticket.
+func (m *Machine) Recall(wireID uint16) Ticket {
+	e := m.history.latest(func(e *ending) bool { return e.wireID == wireID })
+	if e == nil || wireID == 0 {
+		return Ticket{}
+	}
+	return Ticket{m.shared.instance, e.generation, e.id}
+}
+
+// history is a ring of the latest endings.
 type history struct {
-	endings []uint64
+	endings []ending
 	next    int
 }
 
-const completedBit = 1 << 63
+type ending struct {
+	id         uint64 // zero until the ring has come this far
+	generation uint32
+	wireID     uint16
+	completed  bool
+}
 
-func (h *history) remember(id uint64, completed bool) {
-	if completed {
-		id |= completedBit
-	}
-	h.endings[h.next] = id
+func (h *history) remember(e ending) {
+	h.endings[h.next] = e
 	h.next++
 	if h.next == len(h.endings) {
 		h.next = 0
 	}
 }
 
-func (h *history) recall(id uint64) (completed, known bool) {
-	for _, e := range h.endings {
-		if e != 0 && e&^completedBit == id {
-			return e&completedBit != 0, true
+// latest returns the latest ending that matches, or nil.
+func (h *history) latest(matches func(*ending) bool) *ending {
+	for age := range h.endings {
+		i := h.next - 1 - age
+		if i < 0 {
+			i += len(h.endings)
+		}
+		if e := &h.endings[i]; e.id != 0 && matches(e) {
+			return e
 		}
 	}
-	return false, false
+	return nil
 }

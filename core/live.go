@@ -9,27 +9,34 @@ type Live struct {
 	id       uint64
 	slot     *slot // nil once it has ended
 	receiver Receiver
-	data     []byte // the payload, and then the body
+	large    []byte // the payload and then the body, unless they are in the slot's room
 
 	// Where it is among the deadlines.
 	place          int32
 	earlier, later int32 // its neighbours in the list, or noSlot
 
-	sent bool
+	wireID uint16
+	sent   bool
 }
 
 // Payload is the driver's copy of [Command.Payload].
-func (c *Live) Payload() []byte { return c.data[:c.slot.size] }
-
-// HasBody reports whether Body is not nil.
-func (c *Live) HasBody() bool { return c.slot.bodySize >= 0 }
+func (c *Live) Payload() []byte {
+	if c.large != nil {
+		return c.large[:c.slot.size]
+	}
+	return c.slot.room(int(c.slot.size))
+}
 
 // Body is the driver's copy of [Command.Body].
 func (c *Live) Body() []byte {
-	if !c.HasBody() {
+	switch sl := c.slot; {
+	case sl.bodySize < 0:
 		return nil
+	case c.large != nil:
+		return c.large[sl.size:]
+	default:
+		return sl.room(int(sl.size + sl.bodySize))[sl.size:]
 	}
-	return c.data[c.slot.size:]
 }
 
 // Deadline is the one that was given to Submit.
@@ -44,9 +51,12 @@ func (c *Live) NoReply() bool { return c.slot.noReply }
 // Urgent is [Command.Urgent].
 func (c *Live) Urgent() bool { return c.slot.urgent }
 
-// MarkSent records whether any byte of it has been handed to the kernel, which
-// decides [Event.MaybeSent].
-func (c *Live) MarkSent(sent bool) { c.sent = sent }
+// MarkSent records that bytes of it have been handed to the kernel, which decides
+// [Event.MaybeSent]. wireID is for [Machine.Recall], and is 0 if the request carries none.
+func (c *Live) MarkSent(wireID uint16) { c.sent, c.wireID = true, wireID }
+
+// MarkUnsent undoes MarkSent, since the kernel took none of those bytes.
+func (c *Live) MarkUnsent() { c.sent, c.wireID = false, 0 }
 
 func (c *Live) cancelled() bool { return c.slot.stamp.Load() != c.id }
 

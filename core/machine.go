@@ -43,7 +43,7 @@ func NewMachine(c Config, out *Outbox) (*Machine, error) {
 		quota:    c.Quota,
 		ordinary: c.Quota,
 		live:     newDeadlines(),
-		history:  history{endings: make([]uint64, c.History)},
+		history:  history{endings: make([]ending, c.History)},
 		cause:    errStarting,
 	}
 	m.shared.init(c, rooms)
@@ -74,11 +74,13 @@ func (m *Machine) Find(t Ticket) *Live {
 	return nil
 }
 
-// Wanted returns t's command if it may still be written or completed: it is live, not
-// cancelled and not past its deadline. Otherwise it returns nil.
-func (m *Machine) Wanted(t Ticket, now Time) *Live {
-	if c := m.Find(t); c != nil && !c.over(now) {
-		return c
+// Wanted returns the command with one of this machine's ticket ids if it may still be written or
+// completed: it is live, not cancelled and not past its deadline. Otherwise it returns nil.
+func (m *Machine) Wanted(id uint64, now Time) *Live {
+	if i := id & m.shared.indexMask; i < uint64(len(m.live.bySlot)) {
+		if c := &m.live.bySlot[i]; c.slot != nil && c.slot.stamp.Load() == id && !c.expired(now) {
+			return c
+		}
 	}
 	return nil
 }
@@ -158,9 +160,14 @@ func (m *Machine) endIfOver(c *Live, now Time) bool {
 
 // end gives c its last event. Nothing else counts one or frees a slot.
 func (m *Machine) end(c *Live, kind Kind, reply []byte, cause error) *Delivery {
+	d := m.out.add()
+	d.Receiver, d.Event.Payload, d.Event.Err = c.receiver, reply, cause
+	d.Event.Ticket, d.Event.Tag, d.Event.Kind, d.Event.MaybeSent = m.ticket(c), c.slot.tag, kind, c.sent
+
 	switch kind {
 	case Completed:
 		m.books.Completed++
+		d.Event.MaybeSent = false
 	case TimedOut:
 		m.books.TimedOut++
 	case Cancelled:
@@ -170,30 +177,22 @@ func (m *Machine) end(c *Live, kind Kind, reply []byte, cause error) *Delivery {
 	default:
 		m.books.Rejected++
 	}
-	d := m.emit(c, kind)
-	d.Event.Payload, d.Event.Err = reply, cause
-	d.Event.MaybeSent = c.sent && kind != Completed
 	if kind != Rejected {
 		if c.slot.urgent {
 			m.urgent--
 		}
-		m.history.remember(c.id, kind == Completed)
+		m.history.remember(ending{c.id, c.slot.generation, c.wireID, kind == Completed})
 		m.live.remove(c)
 	}
 
-	s, sl, data := &m.shared, c.slot, c.data
-	c.slot, c.receiver, c.data = nil, nil, nil
-	if len(data) > s.rooms.payloadSize {
-		s.pool.Put(data)
+	s := &m.shared
+	s.release(c.slot, uint16(s.index(c.id)))
+	c.slot, c.receiver = nil, nil
+	if c.large != nil {
+		large := c.large
+		c.large = nil
+		s.pool.Put(large)
 	}
-	s.release(sl, uint16(s.index(c.id)))
-	return d
-}
-
-func (m *Machine) emit(c *Live, kind Kind) *Delivery {
-	*m.out = append(*m.out, Delivery{})
-	d := &(*m.out)[len(*m.out)-1]
-	d.Receiver, d.Event.Ticket, d.Event.Tag, d.Event.Kind = c.receiver, m.ticket(c), c.slot.tag, kind
 	return d
 }
 

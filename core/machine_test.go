@@ -52,7 +52,7 @@ func TestStopWaitsForThePendingTickets(t *testing.T) {
 
 func TestTimeoutsSayWhetherTheCommandWasSent(t *testing.T) {
 	b := newBench(t, 2)
-	b.Find(b.start('A', 10)).MarkSent(true)
+	b.Find(b.start('A', 10)).MarkSent(0)
 	b.start('B', 20)
 	b.Sweep(20)
 	sent, unsent := b.out[2].Event, b.out[3].Event
@@ -137,7 +137,7 @@ func TestManyGoroutinesShareTheSlots(t *testing.T) {
 	var next [producers]uint64
 	for seen := 0; seen < producers*each; runtime.Gosched() {
 		for _, a := range b.Admit(nil, 0) {
-			b.Complete(a.Ticket, slices.Clone(b.Wanted(a.Ticket, 0).Payload()), 0)
+			b.Complete(a.Ticket, slices.Clone(b.Wanted(a.Ticket.ID, 0).Payload()), 0)
 		}
 		for _, d := range b.out {
 			p, n := d.Event.Tag>>32, d.Event.Tag%(1<<32)

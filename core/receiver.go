@@ -47,6 +47,16 @@ func Weak[T any, P interface {
 // oldest first. Machines with the same owner may share one. It is only for runtimes.
 type Outbox []Delivery
 
+// add appends a delivery that may still have the fields of an earlier one.
+func (o *Outbox) add() *Delivery {
+	n := len(*o)
+	if n == cap(*o) {
+		*o = append(*o, Delivery{})
+	}
+	*o = (*o)[:n+1]
+	return &(*o)[n]
+}
+
 // Delivery is an event and its receiver, which may be nil. It is only for runtimes.
 type Delivery struct {
 	Receiver Receiver

@@ -6,9 +6,9 @@ import (
 	"unsafe"
 )
 
-// heapRoom is how many bytes of the first slots' room are on the Go heap, so that a
-// device with one or two commands at a time never touches a page from [Config.Allocate].
-const heapRoom = 704
+// heapRoom is how many bytes of the first slots are on the Go heap, so that a Modbus
+// device with one command at a time never touches a page from [Config.Allocate].
+const heapRoom = 352
 
 // slot holds one command from Submit to its last event. Its payload follows it in memory.
 // It has no pointers, because the collector does not look into that memory. The zero
@@ -48,7 +48,7 @@ func (sl *slot) fill(c *Command, data []byte, now, deadline Time) {
 
 // room returns the first size bytes of the memory that follows the slot.
 func (sl *slot) room(size int) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(sl)), slotSize+size)[slotSize:]
+	return (*[maxPayloads]byte)(unsafe.Add(unsafe.Pointer(sl), slotSize))[:size:size]
 }
 
 // rooms is the memory of the slots, each with room for a payload.
@@ -61,7 +61,7 @@ type rooms struct {
 func newRooms(c Config) (r rooms, err error) {
 	const alignment = 8
 	r.payloadSize = c.slotRoom()
-	r.stride = (slotSize + r.payloadSize + alignment - 1) / alignment * alignment
+	r.stride = (slotSize + r.payloadSize + alignment) / alignment * alignment // so that even an empty room has an address
 	size := (c.Ingress + c.Quota) * r.stride
 	onHeap := size
 	if c.Allocate != nil && size > heapRoom {

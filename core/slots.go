@@ -39,9 +39,9 @@ type Slots struct {
 	generation atomic.Uint32
 	anyCancel  atomic.Bool
 
-	// The ingress: serial number n is in cells[n%len(cells)] as its id. The other two
-	// have what a slot cannot hold, at the same place.
-	cells     []atomic.Uint64
+	// The ingress: serial number n is in cells[n%len(cells)] as its slot plus one, and an
+	// empty cell is zero. The other two have what a slot cannot hold, at the same place.
+	cells     []atomic.Uint32
 	receivers []Receiver
 	large     [][]byte // from the pool; nil if every payload fits a room
 
@@ -67,7 +67,7 @@ func (s *Slots) init(c Config, r rooms) {
 	s.lastSerial = math.MaxInt64 >> s.shift
 	s.maxPayload = c.MaxPayload
 	s.rooms, s.pool = r, c.LargePayloads
-	s.cells = make([]atomic.Uint64, 1<<bits.Len(uint(c.Ingress-1)))
+	s.cells = make([]atomic.Uint32, 1<<bits.Len(uint(c.Ingress-1)))
 	s.receivers = make([]Receiver, len(s.cells))
 	if c.MaxPayload > r.payloadSize {
 		s.large = make([][]byte, len(s.cells))
@@ -113,7 +113,7 @@ func (s *Slots) SubmitIn(sequence uint64, c *Command, now, deadline Time) (Ticke
 	s.receivers[cell] = c.Receiver
 
 	// The owner reads all that only after it has seen this store.
-	s.cells[cell].Store(t.ID)
+	s.cells[cell].Store(uint32(s.index(t.ID) + 1))
 	return t, nil
 }
 
@@ -156,7 +156,7 @@ func (s *Slots) claim(serial uint64) (Ticket, *slot) {
 		i := top % maxSlots
 		sl := s.rooms.slot(int(i))
 		if s.free.CompareAndSwap(top, successor(top, uint16(i)+1+uint16(sl.skip.Load()))) {
-			id := serial<<(s.shift%64) | i
+			id := s.id(serial, i)
 			sl.generation = s.generation.Load()
 			sl.stamp.Store(id)
 			return Ticket{s.instance, sl.generation, id}, sl
@@ -212,6 +212,8 @@ func (s *Slots) Closed() bool { return s.tail.Load()&closedBit != 0 }
 
 // Queued is the number of tickets handed out so far.
 func (s *Slots) Queued() uint64 { return s.tail.Load() &^ closedBit }
+
+func (s *Slots) id(serial, slot uint64) uint64 { return serial<<(s.shift%64) | slot }
 
 func (s *Slots) index(id uint64) int { return int(id & s.indexMask) }
 

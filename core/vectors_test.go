@@ -91,10 +91,10 @@ func (p *player) perform(verb string, args []string) {
 	case "START":
 		p.startNamed(args[0], p.number(args[1]))
 	case "WRITE":
-		sent := p.Wanted(p.tickets[args[0]], 0)
+		sent := p.Wanted(p.tickets[args[0]].ID, 0)
 		require.NotNil(p, sent, p.source)
 		require.Equal(p, args[0]+" body", fmt.Sprintf("%s %s", sent.Payload(), sent.Body()), p.source)
-		sent.MarkSent(true)
+		sent.MarkSent(0)
 	case "REPLY":
 		p.replyTo(args[0], p.number(args[1]), args[2])
 	case "TIMER":

@@ -261,7 +261,7 @@ func (w *walker) compare() {
 	for i, t := range w.tickets {
 		w.check(len(w.owed[i]) == 0, "an event that is owed did not come")
 		wanted := w.live(i) && !t.cancelled && w.now < walkDeadlines[i]
-		w.check(w.machine.Wanted(w.real[i], w.now) != nil == wanted, "only a command that somebody waits for may be written")
+		w.check(w.machine.Wanted(w.real[i].ID, w.now) != nil == wanted, "only a command that somebody waits for may be written")
 		if w.live(i) {
 			next = min(next, walkDeadlines[i])
 		}

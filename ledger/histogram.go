@@ -23,10 +23,11 @@ type Histogram struct {
 	counts [buckets]uint64
 }
 
-func bucketOf(d time.Duration) int {
+// bucketOf needs a duration that is not negative.
+func bucketOf(d time.Duration) uint {
 	grains := uint64(d) >> grainBits
-	shift := max(bits.Len64(grains)-stepBits-1, 0)
-	return min(shift*steps+int(grains>>shift), buckets-1)
+	shift := uint(bits.Len64(grains|steps)-stepBits-1) % 64
+	return min(shift*steps+uint(grains>>shift), buckets-1)
 }
 
 // floorOf is the shortest duration that falls in bucket i.
@@ -38,7 +39,7 @@ func floorOf(i int) time.Duration {
 // Record counts one duration. A negative one counts as zero.
 func (h *Histogram) Record(d time.Duration) {
 	d = max(d, 0)
-	h.addToBucket(bucketOf(d), 1)
+	h.addToBucket(int(bucketOf(d)), 1)
 	h.sum += float64(d)
 }
 

@@ -29,7 +29,7 @@ type Shared struct {
 // at most seven times in the life of s.
 func (s *Shared) Record(d time.Duration) {
 	d = max(d, 0)
-	i := uint(bucketOf(d))
+	i := bucketOf(d)
 	group := s.groups[i/groupSize].Load()
 	if group == nil {
 		group = new([groupSize]atomic.Uint64)
@@ -41,15 +41,20 @@ func (s *Shared) Record(d time.Duration) {
 
 // SetBooks replaces the books.
 func (s *Shared) SetBooks(b *Books) {
-	set(&s.left, b.Queued-b.Pending)
-	set(&s.accepted, b.Accepted)
+	s.SetAdmitted(b)
 	set(&s.rejected, b.Rejected)
-	set(&s.live, b.Live)
 	set(&s.completed, b.Completed)
 	set(&s.timedOut, b.TimedOut)
 	set(&s.cancelled, b.Cancelled)
 	set(&s.failed, b.Failed)
 	set(&s.sum, math.Float64bits(s.latestSum))
+}
+
+// SetAdmitted is SetBooks where no command has had its last event since.
+func (s *Shared) SetAdmitted(b *Books) {
+	set(&s.left, b.Queued-b.Pending)
+	set(&s.accepted, b.Accepted)
+	set(&s.live, b.Live)
 }
 
 // SetStrays replaces the counts of stray replies.

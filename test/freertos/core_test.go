@@ -115,9 +115,9 @@ func (c *cores) actOn(it command) string {
 	switch n := c.dice.IntN(20); {
 	case n < 4:
 		var payloadInGo []byte
-		live := c.inGo.Wanted(it.inGo, c.now)
+		live := c.inGo.Wanted(it.inGo.ID, c.now)
 		if live != nil {
-			live.MarkSent(true)
+			live.MarkSent(0)
 			payloadInGo = live.Payload()
 		}
 		payload, wantedInC := c.inC.Write(it.inC, c.now)

@@ -151,9 +151,11 @@ func (h *Host) collect(dst []backend.Completion) []backend.Completion {
 			t.then()
 		}
 	}
-	for i := range h.done { // for one or two, a loop is quicker than a copy
-		dst = append(dst, h.done[i])
+	if len(dst) == 0 { // trading slices saves a copy
+		dst, h.done = h.done, dst
+		return dst
 	}
+	dst = append(dst, h.done...)
 	h.done = h.done[:0]
 	return dst
 }

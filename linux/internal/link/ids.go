@@ -8,92 +8,99 @@ import (
 	"github.com/devsdk/devsdk/core"
 )
 
-// wireIDs hands out 16-bit transaction ids. One is in use from its write until it
-// is freed, however long after its command ended that is.
+// wireIDs hands out 16-bit transaction ids, in laps from 1 to 65535. One is in use while its
+// request is in the window, and after that for as long as its reply is owed.
+//
+// An id that is in use and still lies ahead must be from an earlier lap. So those to pass
+// over are listed once, as each lap begins, and the usual id costs only a comparison.
 type wireIDs struct {
 	next  uint16
-	inUse []uint16 // in the order in which next will come to them, which is oldest first
-	store []uint16 // inUse slides along this
+	check uint16   // the next id that may not be free
+	skip  []uint16 // the rest of this lap's, the highest first
 	avoid string   // bytes that no id may have
 
-	// The latest ids to have left the window, to name replies that end nothing.
-	recent []retiredID
-	oldest int
+	owed []owedID // by id
 }
 
-type retiredID struct {
-	ticket     uint64
+type owedID struct {
+	ticket     uint64 // its ID, or zero for a request that is no caller's
 	generation uint32
 	id         uint16
 }
 
-func newWireIDs(first uint16, history int) wireIDs {
-	return wireIDs{next: first, recent: make([]retiredID, history)}
+func newWireIDs(first uint16, avoid string) wireIDs {
+	return wireIDs{next: first, check: first, avoid: avoid}
 }
 
 // take never returns 0, which is what devices that ignore ids answer with.
-func (w *wireIDs) take() uint16 {
-	for w.next == 0 || w.skipUsed() || w.avoid != "" && w.avoids(w.next) {
-		w.next++
+func (w *wireIDs) take(onWire *window) uint16 {
+	if w.next == w.check {
+		w.findFree(onWire)
 	}
-	id := w.next
-	if len(w.inUse) == cap(w.inUse) {
-		w.slideBack()
-	}
-	w.inUse = append(w.inUse, id)
 	w.next++
-	return id
+	return w.next - 1
 }
 
-// slideBack moves inUse to the start of a store that is at least twice its length.
-func (w *wireIDs) slideBack() {
-	if room := 2*len(w.inUse) + 16; cap(w.store) < room {
-		w.store = make([]uint16, 0, 2*room)
+// findFree moves next to an id that is free, and check beyond it.
+func (w *wireIDs) findFree(onWire *window) {
+	for ; ; w.next++ {
+		last := len(w.skip) - 1
+		switch {
+		case w.next == 0:
+			w.beginLap(onWire)
+		case last >= 0 && w.skip[last] == w.next:
+			w.skip = w.skip[:last]
+		case w.avoids(w.next):
+		case w.avoid != "":
+			w.check = w.next + 1
+			return
+		case last >= 0:
+			w.check = w.skip[last]
+			return
+		default:
+			w.check = 0
+			return
+		}
 	}
-	w.inUse = append(w.store, w.inUse...)
+}
+
+func (w *wireIDs) beginLap(onWire *window) {
+	for _, o := range w.owed {
+		w.skip = append(w.skip, o.id)
+	}
+	for _, f := range onWire.all() {
+		w.skip = append(w.skip, f.id)
+	}
+	slices.Sort(w.skip)
+	w.skip = slices.Compact(w.skip)
+	slices.Reverse(w.skip)
 }
 
 func (w *wireIDs) avoids(id uint16) bool {
 	return strings.IndexByte(w.avoid, byte(id)) >= 0 || strings.IndexByte(w.avoid, byte(id>>8)) >= 0
 }
 
-// skipUsed reports whether next is in use, and if so moves it to the end of inUse.
-func (w *wireIDs) skipUsed() bool {
-	if len(w.inUse) == 0 || w.inUse[0] != w.next {
-		return false
-	}
-	w.inUse = append(slices.Delete(w.inUse, 0, 1), w.next)
-	return true
-}
-
-func (w *wireIDs) free(id uint16) {
-	if len(w.inUse) > 0 && w.inUse[0] == id { // as when replies come in order
-		w.inUse = w.inUse[1:]
-		return
-	}
-	i, found := slices.BinarySearchFunc(w.inUse, id, func(a, b uint16) int { return cmp.Compare(a-w.next, b-w.next) })
-	if found {
-		w.inUse = append(w.inUse[:i], w.inUse[i+1:]...)
+// owe keeps an id in use after its request, with ticket t, has left the window.
+func (w *wireIDs) owe(id uint16, t core.Ticket) {
+	if i, found := w.find(id); !found {
+		w.owed = slices.Insert(w.owed, i, owedID{t.ID, t.Generation, id})
 	}
 }
 
-// freeAll frees every id, for a new connection. The numbering goes on.
-func (w *wireIDs) freeAll() { w.inUse = w.inUse[:0] }
-
-func (w *wireIDs) remember(id uint16, t *core.Ticket) {
-	w.recent[w.oldest] = retiredID{t.ID, t.Generation, id}
-	w.oldest++
-	if w.oldest == len(w.recent) {
-		w.oldest = 0
+// settle frees an id whose reply has come. If that was owed, it returns what owe was given,
+// but for the instance.
+func (w *wireIDs) settle(id uint16) (t core.Ticket, owed bool) {
+	i, owed := w.find(id)
+	if owed {
+		t = core.Ticket{Generation: w.owed[i].generation, ID: w.owed[i].ticket}
+		w.owed = slices.Delete(w.owed, i, i+1)
 	}
+	return t, owed
 }
 
-// recall returns the ticket that id was last sent with, or the zero Ticket.
-func (w *wireIDs) recall(id uint16, instance uint64) core.Ticket {
-	for _, r := range w.recent {
-		if r.id == id && r.ticket != 0 {
-			return core.Ticket{Instance: instance, Generation: r.generation, ID: r.ticket}
-		}
-	}
-	return core.Ticket{}
+// settleAll frees every id, for a new connection. The numbering goes on.
+func (w *wireIDs) settleAll() { w.owed = w.owed[:0] }
+
+func (w *wireIDs) find(id uint16) (i int, found bool) {
+	return slices.BinarySearchFunc(w.owed, id, func(o owedID, id uint16) int { return cmp.Compare(o.id, id) })
 }

@@ -154,7 +154,9 @@ func (l *Link) machineOf(t core.Ticket) *core.Machine {
 }
 
 // wanted returns t's command, if somebody waits for it.
-func (l *Link) wanted(t core.Ticket, now core.Time) *core.Live { return l.machineOf(t).Wanted(t, now) }
+func (l *Link) wanted(t core.Ticket, now core.Time) *core.Live {
+	return l.machineOf(t).Wanted(t.ID, now)
+}
 
 // ticket returns the whole ticket of a command in the send queue.
 func (l *Link) ticket(id uint64) core.Ticket {

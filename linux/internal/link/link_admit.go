@@ -43,6 +43,6 @@ func (l *Link) Accept(c *core.Command, now, deadline core.Time) core.Ticket {
 
 func (l *Link) makeRoomInQueue(now core.Time) {
 	if l.queue.full() {
-		l.queue.sweep(func(id uint64) bool { return l.machine.Wanted(l.ticket(id), now) != nil })
+		l.queue.sweep(func(id uint64) bool { return l.machine.Wanted(id, now) != nil })
 	}
 }

@@ -158,8 +158,8 @@ func (l *Link) hangUp(orderly bool, now core.Time) {
 	if l.conn.phase != phaseOpening && l.conn.phase != phaseUp {
 		return
 	}
-	for i := range l.window.flights {
-		l.noteChange(&l.window.flights[i])
+	for i := range l.window.all() {
+		l.noteChange(&l.window.all()[i])
 	}
 	if l.bodyUndelivered() {
 		l.body.lost()
@@ -177,7 +177,7 @@ func (l *Link) hangUp(orderly bool, now core.Time) {
 		l.rememberLatest(f, true)
 		return false
 	})
-	l.matcher.disconnected()
+	l.matcher.ids.settleAll()
 }
 
 // abandonReplies stops waiting on a connection that is closing. Its replies stay owed, since

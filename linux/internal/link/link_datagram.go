@@ -48,7 +48,8 @@ func (l *Link) discardDatagram(now core.Time) {
 // renewSourcePort moves to another source port if a request is waiting for one. What
 // the old one has received is drained before that is written, like any other input.
 func (l *Link) renewSourcePort(now core.Time) {
-	if l.source.spent(&l.matcher) && l.window.len() == 0 && l.body.state != bodyDue && now >= l.sendAt() {
-		l.source.renew(&l.matcher)
+	if l.source.spent(l.idsInUse()) && l.window.len() == 0 && l.body.state != bodyDue && now >= l.sendAt() {
+		l.source.renew()
+		l.matcher.ids.settleAll()
 	}
 }

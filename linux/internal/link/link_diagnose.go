@@ -139,7 +139,7 @@ func (l *Link) badReplyCause(u unitIndex, request *proto.Request, m *proto.Messa
 func (l *Link) fatalCause(why error, now core.Time) error {
 	var request *proto.Request
 	if l.window.len() > 0 {
-		request = l.requestOf(&l.window.flights[0], now)
+		request = l.requestOf(l.window.oldest(), now)
 	}
 	return l.diagnose(l.written, request, &core.Diagnosis{Err: why}, l.input.pending())
 }

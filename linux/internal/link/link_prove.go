@@ -208,7 +208,7 @@ func (l *Link) renewWait(a *account, now core.Time) {
 func (l *Link) countLate(a *account, m *proto.Message, late int, before replies.State) {
 	var t core.Ticket
 	if !l.rules.ordered && l.findFlight(m) < 0 { // it has its own id
-		t = l.matcher.stray(m, t)
+		t = l.meantFor(m, t)
 	}
 	for range late {
 		l.changes.addToAll() // it may be that of a write which has only now been done

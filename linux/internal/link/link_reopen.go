@@ -110,8 +110,8 @@ func (l *Link) checkDelivery(now core.Time) error {
 	if l.delivery.completedInKernel() || !l.setup.done() {
 		return errUnacknowledged
 	}
-	for i := range l.window.flights {
-		l.giveUp(l.window.flights[i].ticket, errReset)
+	for i := range l.window.all() {
+		l.giveUp(l.window.all()[i].ticket, errReset)
 	}
 	l.hangUp(false, now)
 	l.breakSequence()

@@ -26,7 +26,7 @@ func (l *Link) replyByName(m *proto.Message, now core.Time) {
 		l.strayReply(m, now)
 		return
 	}
-	f := &l.window.flights[i]
+	f := &l.window.all()[i]
 	u, t := f.lane.unit, f.ticket
 	mismatch := l.verify(f, m, now)
 	if mismatch == nil && m.Err == nil {
@@ -39,8 +39,8 @@ func (l *Link) replyByName(m *proto.Message, now core.Time) {
 
 // findFlight returns the index of the flight that m names, or -1.
 func (l *Link) findFlight(m *proto.Message) int {
-	for i := range l.window.flights {
-		if f := &l.window.flights[i]; f.awaitsReply() && l.matcher.names(m, &f.ticket, f.id) {
+	for i := range l.window.all() {
+		if f := &l.window.all()[i]; f.awaitsReply() && l.matcher.names(m, &f.ticket, f.id) {
 			return i
 		}
 	}
@@ -70,7 +70,7 @@ func (l *Link) isFrom(m *proto.Message, number uint8) bool {
 // answered takes flight i out of the window because a reply has come, and returns
 // when it had left.
 func (l *Link) answered(i int, replyMayCome bool, now core.Time) (leftAt core.Time) {
-	f := &l.window.flights[i]
+	f := &l.window.all()[i]
 	if f.stage != stageSent {
 		f.stage, f.leftAt = stageAnswered, now
 		l.retire(f, replyMayCome, now)
@@ -146,17 +146,50 @@ func (l *Link) retire(f *flight, replyMayCome bool, now core.Time) {
 // rememberLatest keeps what is needed to name a stray reply to f. An ordered link frees
 // the wire id at once, since it does not rely on ids to recognise a late reply.
 func (l *Link) rememberLatest(f *flight, replyMayCome bool) {
+	var command core.Ticket
 	if f.ticket.ID != 0 { // a fence is no command
 		l.units.entries[f.lane.unit].last = f.ticket
+		if f.ticket.Instance == l.rules.Instance { // and a setup command is no caller's
+			command = f.ticket
+		}
 	}
-	l.matcher.retire(&f.ticket, f.id, replyMayCome && !l.rules.ordered)
+	if replyMayCome && l.matcher.naming == byID && !l.rules.ordered {
+		l.matcher.ids.owe(f.id, command)
+	}
+}
+
+// idsInUse counts the wire ids that wait for a reply.
+func (l *Link) idsInUse() int {
+	if !l.matcher.hasIDs() {
+		return 0
+	}
+	return len(l.matcher.ids.owed) + l.window.len()
 }
 
 func (l *Link) checkIDs() error {
-	if l.matcher.idsInUse() > maxUnanswered+l.rules.Window {
+	if len(l.matcher.ids.owed)+l.window.len() > maxUnanswered+l.rules.Window {
 		return errTooManyOwed
 	}
 	return nil
+}
+
+// meantFor returns the ticket that a reply which ends nothing was meant for, or the zero
+// Ticket. latest is the latest ticket sent to the reply's unit.
+func (l *Link) meantFor(m *proto.Message, latest core.Ticket) core.Ticket {
+	if l.matcher.naming == byTicket {
+		return m.Ticket
+	}
+	if l.matcher.naming != byID {
+		return latest
+	}
+	t, owed := l.matcher.ids.settle(m.ID)
+	switch {
+	case !owed:
+		return l.machine.Recall(m.ID)
+	case t.ID != 0:
+		t.Instance = l.rules.Instance
+	}
+	return t
 }
 
 // strayReply drops a reply that nobody was expecting.
@@ -167,7 +200,7 @@ func (l *Link) strayReply(m *proto.Message, now core.Time) {
 	if known {
 		latest = l.units.entries[u].last
 	}
-	t := l.matcher.stray(m, latest)
+	t := l.meantFor(m, latest)
 	l.noteStray(m, t, now)
 	if l.stray(t) == "late" && known {
 		l.health.Late(u, false)

@@ -1,6 +1,8 @@
 package link
 
 import (
+	"math"
+
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/proto"
 )
@@ -36,18 +38,21 @@ func (l *Link) encodeShort(now core.Time) (more bool) {
 	if l.machine.Slots().Closed() {
 		return false
 	}
-	for l.window.len() < l.rules.Window {
-		from, ok := l.nextQueued()
-		if !ok {
-			break
+	for l.queue.waiting > 0 && l.window.len() < l.rules.Window {
+		from := lane{urgent: l.queue.urgent > 0}
+		if len(l.queue.units) > 1 {
+			var ok bool
+			if from, ok = l.queue.next(math.MaxUint64, l.standingOf); !ok {
+				break
+			}
 		}
-		t := l.ticket(l.queue.pop(from))
-		c := l.machine.Wanted(t, now)
+		id := l.queue.pop(from)
+		c := l.machine.Wanted(id, now)
 		if c == nil {
 			continue
 		}
 		if c.NoReply() {
-			l.queue.pushFront(from, t.ID)
+			l.queue.pushFront(from, id)
 			l.healthy = false
 			return true
 		}
@@ -55,9 +60,8 @@ func (l *Link) encodeShort(now core.Time) (more bool) {
 			l.accounts.of(from.unit).PlanWithoutDoubt()
 		}
 		l.queue.passTurn(from, false)
-		l.request.Ticket = t
-		l.loadCommand(c)
-		if !l.encode(c, from, now) {
+		l.loadCommand(l.ticket(id), c)
+		if !l.encode(c, from, outgoing{c.Deadline(), c.ReplyTimeout()}) || !l.batchGoesOn() {
 			break
 		}
 	}
@@ -71,7 +75,7 @@ func (l *Link) wroteShort(now core.Time) {
 	l.delivery.taken += offset(size)
 	l.output.taken, l.output.state = size, outputIdle
 
-	sent := l.window.flights[l.window.len()-l.output.requests:]
+	sent := l.window.all()[l.window.len()-l.output.requests:]
 	leftAt := l.pacer.Sent(size, l.window.bytes, now)
 	replyFrom := leftAt.Add(l.pacer.WireTime(int(sent[0].replySize)))
 	for i := range sent {
@@ -87,13 +91,13 @@ func (l *Link) replyShort(m *proto.Message, now core.Time) bool {
 	if m.Kind != proto.Reply || m.Err != nil || m.Interim || l.window.len() == 0 {
 		return false
 	}
-	f := &l.window.flights[0]
+	f := l.window.oldest()
 	u := f.lane.unit
 	unit := &l.units.entries[u]
 	if f.stage != stageSent || f.noReply || m.Unit != unit.number || !l.matcher.names(m, &f.ticket, f.id) {
 		return false
 	}
-	c := l.machine.Wanted(f.ticket, now)
+	c := l.machine.Wanted(f.ticket.ID, now)
 	if c == nil {
 		return false
 	}
@@ -118,7 +122,6 @@ func (l *Link) replyShort(m *proto.Message, now core.Time) bool {
 		l.noteChange(f)
 	}
 	unit.last = f.ticket
-	l.matcher.retire(&f.ticket, f.id, false)
 	l.delivery.confirm(f.sentTo)
 	l.timing.answered(f.leftAt, now)
 	l.window.removeOldest()

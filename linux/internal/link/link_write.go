@@ -38,7 +38,7 @@ func (l *Link) nextLane() (lane, bool) {
 	switch {
 	case l.window.len() >= l.rules.Window || l.conn.used:
 		return lane{}, false
-	case l.window.len() > 0 && l.source.spent(&l.matcher): // its replies must come first
+	case l.window.len() > 0 && l.source.spent(l.idsInUse()): // its replies must come first
 		return lane{}, false
 	case l.machine.Slots().Closed(): // even if the owner has yet to act on the stop
 		return lane{}, false
@@ -71,7 +71,7 @@ func (l *Link) write(now core.Time) {
 	case l.body.state == bodyDue:
 		l.writeBody(now)
 	case l.awaitsRecord():
-	case l.source.spent(&l.matcher): // until Listen has renewed it
+	case l.source.spent(l.idsInUse()): // until Listen has renewed it
 	case l.drained || !l.rules.ordered:
 		if l.input.len() > 0 {
 			l.discardUnfinishedGreeting(now)
@@ -86,16 +86,19 @@ func (l *Link) startWrite(now, deadline core.Time) {
 
 // writeBatch writes every command that is ready, to the earliest of their deadlines.
 func (l *Link) writeBatch(now core.Time) {
-	wasEmpty := l.window.len() == 0
+	before := l.window.len()
 	l.output.reset()
 	if !l.healthy || l.encodeShort(now) {
 		l.encodeAny(now)
 	}
 	l.forgetPayload()
-	if l.output.requests == 0 {
+	if l.window.len() == before {
 		return
 	}
-	if wasEmpty {
+	l.output.requests = l.window.len() - before
+	l.source.requests += uint64(l.output.requests)
+	l.written = l.window.newest().lane.unit
+	if before == 0 {
 		l.evidence.reset()
 		l.decoder.gathered = 0
 	}
@@ -113,11 +116,23 @@ func (l *Link) encodeAny(now core.Time) {
 			continue
 		}
 		l.queue.passTurn(from, l.health.Suspect(from.unit))
-		if !l.encode(c, from, now) {
+		a := l.accounts.of(from.unit)
+		l.request.InDoubt = a.OwesRequests()
+		if !l.encode(c, from, l.outgoing) {
+			return
+		}
+		l.output.mute = l.output.mute || l.request.NoReply
+		if l.request.NoReply && l.rules.proved {
+			a.WrittenWithoutReply(now)
+		}
+		if !l.batchGoesOn() || l.rules.Datagrams {
 			return
 		}
 	}
 }
+
+// batchGoesOn reports whether another request may follow in the same write.
+func (l *Link) batchGoesOn() bool { return !l.output.full() && l.pacer.Batches() }
 
 // load makes l.request what to write for a lane that nextLane returned: its next command,
 // which it returns, or a fence. It reports false if there is nothing to write for that command.
@@ -137,8 +152,8 @@ func (l *Link) load(from lane, now core.Time) (c *core.Live, loaded bool) {
 	if c == nil {
 		return nil, false // it has ended, or the next Tick ends it
 	}
-	l.request.Ticket = t
-	l.loadCommand(c)
+	l.loadCommand(t, c)
+	l.outgoing = outgoing{c.Deadline(), c.ReplyTimeout()}
 	if !l.setup.done() { // its ticket has no deadline
 		l.outgoing.deadline = now.Add(l.outgoing.timeout)
 	}
@@ -160,53 +175,46 @@ func (l *Link) putBack(t core.Ticket, from lane) {
 }
 
 // encode appends l.request, which is c or else a fence, to the output and puts it in the
-// window. It reports whether another may follow it in the same write. If the codec makes
-// nothing of it that can be sent, the next Tick fails it.
-func (l *Link) encode(c *core.Live, from lane, now core.Time) (more bool) {
+// window. It reports false if the codec made nothing of it that can be sent; the next Tick
+// then fails it.
+func (l *Link) encode(c *core.Live, from lane, times outgoing) bool {
 	r, o := &l.request, &l.output
-	r.ID, r.Unit = l.matcher.newID(), l.units.number(from.unit)
-	r.InDoubt = !l.healthy && l.accounts.of(from.unit).OwesRequests()
-	start := len(o.buf)
-	out, replySize := l.decoder.codec.Encode(o.buf, r)
-
+	r.ID, r.Unit = 0, l.units.number(from.unit)
+	if l.matcher.hasIDs() {
+		r.ID = l.matcher.ids.take(&l.window)
+	}
 	f := l.window.add()
-	f.ticket, f.lane, f.id = r.Ticket, from, r.ID
-	f.timeout, f.noReply, f.replySize = l.outgoing.timeout, r.NoReply, int32(replySize)
-	if l.checkEncoded(len(out)-start) != nil {
+	f.ticket, f.lane, f.id, f.noReply, f.timeout = r.Ticket, from, r.ID, r.NoReply, times.timeout
+
+	out, replySize := l.decoder.codec.Encode(o.buf, r)
+	if l.checkEncoded(len(out)-len(o.buf)) != nil {
 		l.unencodable, l.healthy = new(l.window.removeNewest()), false
-		l.matcher.free(r.ID)
 		return false
 	}
-	l.window.place(f, start, len(out))
-	o.buf, o.earliest, o.mute = out, min(o.earliest, l.outgoing.deadline), o.mute || f.noReply
-	o.requests++
-	l.source.requests++
-	l.written = from.unit
-	l.health.Written(from.unit, f.timeout)
+	f.replySize = int32(replySize)
+	l.window.placeNew(f, len(o.buf), len(out))
+	o.buf, o.earliest = out, min(o.earliest, times.deadline)
+	l.health.Written(f.lane.unit, f.timeout)
 	if c != nil {
-		c.MarkSent(true)
+		c.MarkSent(f.id)
 	}
 	if l.changes.watched() {
 		f.plainRead = replies.IsPlainRead(l.rules.Protocol, r.Payload)
 		l.noteChange(f)
 	}
-	switch {
-	case !l.rules.proved:
-	case f.noReply:
-		l.accounts.of(from.unit).WrittenWithoutReply(now)
-	default:
-		l.expectReply(f)
+	if l.rules.proved && !f.noReply {
+		l.expectReply(f, times.deadline)
 	}
-	return !o.full() && l.pacer.Batches() && !l.rules.Datagrams
+	return true
 }
 
 // expectReply tells its unit's account of f, which is in l.request.
-func (l *Link) expectReply(f *flight) {
+func (l *Link) expectReply(f *flight, deadline core.Time) {
 	a := l.accounts.of(f.lane.unit)
 	a.Written(&l.request, f.timeout)
 	a.unit = f.lane.unit
 	a.from = l.input.end()
-	a.deadline = l.outgoing.deadline
+	a.deadline = deadline
 	a.aborted = false
 	l.body.begin(a.unit)
 	if l.echo.state == echoUntested {
@@ -246,9 +254,9 @@ func (l *Link) describe(f *flight, now core.Time) bool {
 	if c == nil {
 		return false
 	}
-	l.loadCommand(c)
+	l.loadCommand(f.ticket, c)
 	r := &l.request
-	r.Ticket, r.ID, r.Unit = f.ticket, f.id, l.units.number(f.lane.unit)
+	r.ID, r.Unit = f.id, l.units.number(f.lane.unit)
 	r.InDoubt = l.accounts.of(f.lane.unit).OwesRequests()
 	return true
 }
@@ -278,8 +286,7 @@ func (l *Link) writeBody(now core.Time) {
 	}
 	l.body.startWrite()
 	if a.State() == replies.OnWire {
-		// A start before the buffer says that the flight cannot be taken back.
-		l.window.place(l.window.newest(), -1, len(o.buf))
+		l.window.placeBody(l.window.newest(), len(o.buf))
 	}
 	o.commit(now.Add(a.Timeout()))
 	l.startWrite(now, o.finishBy)

@@ -86,17 +86,16 @@ func (l *Link) requeueUntouched(now core.Time) {
 		f := l.window.removeNewest()
 		l.output.buf = l.output.buf[:f.start]
 		l.input.echo, l.echo.watched = nil, nil
-		l.matcher.free(f.id)
 		if a := l.accounts.of(f.lane.unit); a.State() == replies.OnWire {
 			a.Withdraw()
 			l.body.withdrawn(a.unit)
 			l.decoder.stale = true
 		}
 		if c := l.machineOf(f.ticket).Find(f.ticket); c != nil {
-			c.MarkSent(false)
+			c.MarkUnsent()
 		}
 		switch {
-		case l.machine.Wanted(f.ticket, now) == nil:
+		case f.ticket.Instance != l.rules.Instance || l.wanted(f.ticket, now) == nil:
 		case !f.lane.exclusive:
 			l.makeRoomInQueue(now)
 			l.queue.pushFront(f.lane, f.ticket.ID)

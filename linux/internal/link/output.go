@@ -17,7 +17,7 @@ type outputBuffer struct {
 	taken int    // by the kernel
 	batch int    // no frame is added to a buffer longer than this
 
-	requests int       // that have been added
+	requests int       // in the latest batch
 	earliest core.Time // of their deadlines
 	mute     bool      // one of them has no reply, and so ends once it has left
 
@@ -42,7 +42,7 @@ const (
 func (o *outputBuffer) reset() {
 	o.buf, o.taken = o.buf[:0], 0
 	o.state, o.committed = outputIdle, false
-	o.requests, o.earliest, o.mute = 0, core.Never, false
+	o.earliest, o.mute = core.Never, false
 }
 
 func (o *outputBuffer) full() bool { return len(o.buf) > o.batch }

@@ -47,12 +47,12 @@ func TestWindowSlidesWithoutGrowing(t *testing.T) {
 	for id := range uint16(100) {
 		f := w.add()
 		f.id = id
-		w.place(f, 0, 10)
+		w.placeNew(f, 0, 10)
 		if w.len() == 2 {
-			require.Equal(t, []any{id - 1, 20}, []any{w.flights[0].id, w.bytes})
+			require.Equal(t, []any{id - 1, 20}, []any{w.oldest().id, w.bytes})
 			w.remove(0)
 		}
-		require.LessOrEqual(t, cap(w.flights), 4)
+		require.LessOrEqual(t, len(w.store), 4)
 	}
 }
 

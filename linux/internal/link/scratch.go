@@ -28,10 +28,10 @@ type outgoing struct {
 	timeout  time.Duration
 }
 
-// loadCommand makes c the request, but for its ticket, wire id and unit.
-func (s *scratch) loadCommand(c *core.Live) {
-	s.request.Payload, s.request.Body, s.request.NoReply = c.Payload(), c.Body(), c.NoReply()
-	s.outgoing = outgoing{c.Deadline(), c.ReplyTimeout()}
+// loadCommand makes c, with ticket t, the request. That still needs its wire id and its unit.
+func (s *scratch) loadCommand(t core.Ticket, c *core.Live) {
+	s.request.Ticket, s.request.NoReply, s.request.InDoubt = t, c.NoReply(), false
+	s.request.Payload, s.request.Body = c.Payload(), c.Body()
 }
 
 // forgetPayload must follow each use of a command's payload, whose memory may be

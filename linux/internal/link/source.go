@@ -34,12 +34,11 @@ func newSourcePort(r *Rules, p backend.Port) sourcePort {
 
 // spent reports whether the next request needs another port: this one has served its
 // share, or too many ids wait for lost replies. A new port frees those ids.
-func (s *sourcePort) spent(ids *matcher) bool {
-	return s.port != nil && (s.requests >= s.serves || ids.idsInUse() >= maxUnanswered)
+func (s *sourcePort) spent(idsInUse int) bool {
+	return s.port != nil && (s.requests >= s.serves || idsInUse >= maxUnanswered)
 }
 
-func (s *sourcePort) renew(ids *matcher) {
+func (s *sourcePort) renew() {
 	s.port.Rebind()
 	s.requests = 0
-	ids.disconnected()
 }

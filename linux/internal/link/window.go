@@ -9,8 +9,8 @@ import (
 // window holds the commands that are on the wire. Each keeps its place until its
 // reply or its reply timeout, even if its ticket ends sooner.
 type window struct {
-	flights []flight // oldest first; the slice slides along store
-	store   []flight
+	store      []flight
+	first, end int // the flights, oldest first, slide along the store
 
 	earliest core.Time // no flight is due before this
 	bytes    int       // of all flights, which bounds what a serial port has yet to send
@@ -49,35 +49,48 @@ const (
 
 func (f *flight) awaitsReply() bool { return f.stage != stageAnswered && !f.noReply }
 
-func newWindow(size int) window {
-	return window{store: make([]flight, 0, 2*size), earliest: core.Never}
-}
+func newWindow(size int) window { return window{store: make([]flight, 2*size-1), earliest: core.Never} }
 
-func (w *window) len() int { return len(w.flights) }
+func (w *window) len() int { return w.end - w.first }
 
-// add appends a zero flight. The pointer is valid until the window next changes.
+// all returns the flights, oldest first. Pointers to them are valid until the window next changes.
+func (w *window) all() []flight { return w.store[w.first:w.end] }
+
+func (w *window) oldest() *flight { return &w.store[w.first] }
+
+func (w *window) newest() *flight { return &w.store[w.end-1] }
+
+// add appends a zero flight.
 func (w *window) add() *flight {
-	if len(w.flights) == cap(w.flights) {
-		w.flights = append(w.store, w.flights...)
+	if w.end == len(w.store) {
+		w.first, w.end = 0, copy(w.store, w.all())
 	}
-	w.flights = append(w.flights, flight{})
-	return w.newest()
+	f := &w.store[w.end]
+	w.end++
+	*f = flight{}
+	return f
 }
 
-func (w *window) newest() *flight { return &w.flights[len(w.flights)-1] }
+// placeNew records that f, which has just been added, is the bytes from start to end of
+// the output buffer.
+func (w *window) placeNew(f *flight, start, end int) {
+	f.start, f.end, f.size = int32(start), int32(end), int32(end-start)
+	w.bytes += end - start
+}
 
-// place records that f is the bytes from start to end of the output buffer.
-func (w *window) place(f *flight, start, end int) {
-	size := int32(end - max(start, 0))
-	w.bytes += int(size - f.size)
+// placeBody records that f goes on with a body, which is all of the output buffer.
+func (w *window) placeBody(f *flight, size int) {
+	w.bytes += size - int(f.size)
 	f.stage = stageWriting
-	f.start, f.end, f.size = int32(start), int32(end), size
+	f.start = -1 // before the buffer, since f cannot be taken back
+	f.end, f.size = int32(size), int32(size)
 }
 
 // firstUnsent returns the index that follows the last flight that has been sent.
 func (w *window) firstUnsent() int {
-	i := len(w.flights)
-	for i > 0 && w.flights[i-1].stage != stageSent {
+	flights := w.all()
+	i := len(flights)
+	for i > 0 && flights[i-1].stage != stageSent {
 		i--
 	}
 	return i
@@ -85,37 +98,42 @@ func (w *window) firstUnsent() int {
 
 // remove moves the older flights up, so removing the oldest moves none.
 func (w *window) remove(i int) {
-	w.bytes -= int(w.flights[i].size)
-	copy(w.flights[1:], w.flights[:i])
-	w.set(w.flights[1:])
+	flights := w.all()
+	removed := flights[i]
+	copy(flights[1:], flights[:i])
+	flights[0] = removed
+	w.removeOldest()
 }
 
 func (w *window) removeOldest() {
-	w.bytes -= int(w.flights[0].size)
-	w.set(w.flights[1:])
+	w.bytes -= int(w.oldest().size)
+	w.first++
+	w.restartIfEmpty()
 }
 
 func (w *window) removeNewest() flight {
 	f := *w.newest()
 	w.bytes -= int(f.size)
-	w.set(w.flights[:len(w.flights)-1])
+	w.end--
+	w.restartIfEmpty()
 	return f
 }
 
 // filter keeps, of the flights from the given index on, those for which keep is true.
 func (w *window) filter(from int, keep func(*flight) bool) {
-	n := from
-	for i := from; i < len(w.flights); i++ {
-		if f := &w.flights[i]; keep(f) {
+	flights, n := w.all(), from
+	for i := from; i < len(flights); i++ {
+		if f := &flights[i]; keep(f) {
 			if n != i {
-				w.flights[n] = *f
+				flights[n] = *f
 			}
 			n++
 		} else {
 			w.bytes -= int(f.size)
 		}
 	}
-	w.set(w.flights[:n])
+	w.end = w.first + n
+	w.restartIfEmpty()
 }
 
 // expire removes the flights that were due by the given time, and passes each to
@@ -140,9 +158,8 @@ func (w *window) setDue(f *flight, due core.Time) {
 	w.earliest = min(w.earliest, due)
 }
 
-func (w *window) set(flights []flight) {
-	w.flights = flights
-	if len(flights) == 0 {
-		w.flights, w.earliest = w.store, core.Never
+func (w *window) restartIfEmpty() {
+	if w.first == w.end {
+		w.first, w.end, w.earliest = 0, 0, core.Never
 	}
 }

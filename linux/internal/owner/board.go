@@ -135,6 +135,14 @@ func (d *Device) publish(events core.Outbox) {
 	}
 }
 
+// publishAccepted is publish where commands have only been accepted since.
+func (d *Device) publishAccepted() {
+	b := &d.board
+	b.edition.Add(1)
+	b.ledger.SetAdmitted(d.machine.Books())
+	b.edition.Add(1)
+}
+
 // publishRest is the part of publish that a healthy link does not need.
 func (d *Device) publishRest() {
 	b := &d.board

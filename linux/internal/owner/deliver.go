@@ -56,7 +56,7 @@ func (d *Device) deliverFrom(mail *link.Mail, p *progress) (done bool) {
 		d.accepted = false
 		accepted := mail.Events[p.published:]
 		p.published = len(mail.Events)
-		d.publish(nil)
+		d.publishAccepted()
 		if d.debugging {
 			d.logMail(accepted, nil)
 		}
@@ -69,8 +69,8 @@ func (p *progress) deliverEvents(mail *link.Mail, end int) {
 	for p.events < end {
 		e := &mail.Events[p.events]
 		p.events++
-		if e.Receiver != nil {
-			e.Receiver.Receive(e.Event)
+		if r := e.Receiver; r != nil {
+			r.Receive(e.Event)
 		}
 	}
 }
