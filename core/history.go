@@ -49,12 +49,14 @@ type ending struct {
 	completed  bool
 }
 
-func (h *history) remember(e ending) {
-	h.endings[h.next] = e
+// add returns the place for the next ending.
+func (h *history) add() *ending {
+	e := &h.endings[h.next]
 	h.next++
 	if h.next == len(h.endings) {
 		h.next = 0
 	}
+	return e
 }
 
 // latest returns the latest ending that matches, or nil.

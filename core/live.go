@@ -27,6 +27,9 @@ func (c *Live) Payload() []byte {
 	return c.slot.room(int(c.slot.size))
 }
 
+// Plain reports whether it has a reply and no body.
+func (c *Live) Plain() bool { return !c.slot.noReply && c.slot.bodySize < 0 }
+
 // Body is the driver's copy of [Command.Body].
 func (c *Live) Body() []byte {
 	switch sl := c.slot; {

@@ -181,7 +181,8 @@ func (m *Machine) end(c *Live, kind Kind, reply []byte, cause error) *Delivery {
 		if c.slot.urgent {
 			m.urgent--
 		}
-		m.history.remember(ending{c.id, c.slot.generation, c.wireID, kind == Completed})
+		e := m.history.add()
+		e.id, e.generation, e.wireID, e.completed = c.id, c.slot.generation, c.wireID, kind == Completed
 		m.live.remove(c)
 	}
 

@@ -27,10 +27,11 @@ const Never Time = math.MaxInt64
 
 // Add returns t+d, or [Never] if that is out of range.
 func (t Time) Add(d time.Duration) Time {
-	if d > 0 && t > Never-Time(d) {
+	sum := t + Time(d)
+	if sum < t && d > 0 {
 		return Never
 	}
-	return t + Time(d)
+	return sum
 }
 
 // State is the stage of its life that a device is in.

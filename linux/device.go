@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -192,11 +193,12 @@ func (d *Device) deadlineOf(c *core.Command) (now, deadline core.Time) {
 	if !c.Deadline.IsZero() {
 		return d.loop.clock.At(c.Deadline)
 	}
-	now = d.loop.clock.Now()
-	if d.deadline > 0 {
-		return now, now.Add(d.deadline)
+	allowed := d.deadline
+	if allowed == 0 {
+		allowed = queueAllowance + min(c.ReplyTimeout, math.MaxInt64-queueAllowance)
 	}
-	return now, now.Add(queueAllowance).Add(c.ReplyTimeout)
+	now = d.loop.clock.Now()
+	return now, now.Add(allowed)
 }
 
 // Cancel ends the wait for a command, unless its ending comes first. The device

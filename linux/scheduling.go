@@ -40,6 +40,10 @@ type yielder struct {
 // A caller that was spinning gets a moment to follow up. Its command then goes out in
 // this turn, and the owner need not sleep and be woken for it.
 func (y *yielder) yield(now core.Time) {
+	if now < y.nextYield && !y.wokeCaller {
+		y.lastTurn = now
+		return
+	}
 	due, busy := now >= y.nextYield, now < y.lastTurn.Add(yieldEvery)
 	if due {
 		y.nextYield, y.singleProc = now.Add(yieldEvery), runtime.GOMAXPROCS(0) == 1

@@ -2,6 +2,7 @@ package mbwire
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 
 	"github.com/devsdk/devsdk/core"
@@ -173,9 +174,9 @@ func (w Widths) RegisterRead(pdu []byte) int {
 	if len(pdu) != PairSize || pdu[0] != ReadHolding && pdu[0] != ReadInput || w.Size != 0 {
 		return 0
 	}
-	// The high byte of a valid count is zero.
-	count := int(pdu[4])
-	if pdu[3] != 0 || count > MaxReadRegisters || int(pdu[1])<<8+int(pdu[2])+count > MaxAddress+1 {
+	startAndCount := binary.BigEndian.Uint32(pdu[1:])
+	start, count := int(startAndCount>>16), int(uint16(startAndCount))
+	if count > MaxReadRegisters || start+count > MaxAddress+1 {
 		return 0
 	}
 	return StandardWidth * count

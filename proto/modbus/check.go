@@ -11,6 +11,9 @@ import (
 const broadcast = 0
 
 func checkOnBus(w mbwire.Widths, unit uint8, pdu []byte, noReply bool) (reply bool, err error) {
+	if unit != broadcast && !noReply && w.RegisterRead(pdu) > 0 {
+		return true, nil
+	}
 	if unit != broadcast {
 		return checkUnicast(w, pdu, noReply)
 	}
@@ -28,9 +31,6 @@ func checkOnBus(w mbwire.Widths, unit uint8, pdu []byte, noReply bool) (reply bo
 func checkUnicast(w mbwire.Widths, pdu []byte, noReply bool) (reply bool, err error) {
 	if noReply {
 		return false, invalid("every Modbus request has a reply, except a broadcast to unit 0 over RTU or ASCII")
-	}
-	if w.RegisterRead(pdu) > 0 {
-		return true, nil
 	}
 	err = checkRequest(w, pdu)
 	return err == nil, err

@@ -66,6 +66,9 @@ func (p TCP) Underlying() proto.Protocol { return p }
 
 // Check implements [proto.Protocol].
 func (p TCP) Check(c core.Command) (reply bool, err error) {
+	if !c.NoReply && (mbwire.Widths{Size: p.RegisterSize}).RegisterRead(c.Payload) > 0 {
+		return true, nil
+	}
 	return checkUnicast(p.rules().widths, c.Payload, c.NoReply)
 }
 

@@ -18,8 +18,9 @@ type Backend interface {
 
 	// Wait submits the operations started so far and appends completions to dst.
 	// If there are none it first sleeps until one comes, Wake is called or the
-	// time is reached; zero means not at all. It may return early.
-	Wait(dst []Completion, until core.Time) []Completion
+	// time is reached; zero means not at all. It may return early. now is a reading
+	// of the clock from a moment ago.
+	Wait(dst []Completion, now, until core.Time) []Completion
 
 	// Submit is Wait without sleeping. It need report only the operations that
 	// complete as they are submitted.

@@ -35,6 +35,6 @@ func TestInputThatWasWaitingForAReadIsNotGathered(t *testing.T) {
 
 	start := s.Now()
 	p.Read(make([]byte, 1))
-	require.Equal(t, []backend.Completion{{Port: 2, Op: backend.Read, N: 1}}, s.Wait(nil, start.Add(3*budget)))
+	require.Equal(t, []backend.Completion{{Port: 2, Op: backend.Read, N: 1}}, s.Wait(nil, host.Now(), start.Add(3*budget)))
 	require.Less(t, s.Now(), start.Add(budget))
 }

@@ -64,63 +64,69 @@ func (e *epoll) forget(p *port) { _ = unix.EpollCtl(e.fd, unix.EPOLL_CTL_DEL, p.
 
 func (e *epoll) close() { _ = unix.Close(e.fd) }
 
-func (e *epoll) cancel(p *port, op backend.Op) { e.finish(p, op, 0, unix.ECANCELED) }
-
-func (e *epoll) start(p *port, op backend.Op) {
-	if op != backend.Read || !p.ops[op].blocked {
-		e.try(p, op)
+func (e *epoll) cancel(p *port, op backend.Op) {
+	if op != backend.Read {
+		e.unblock(&p.ops[op])
 	}
+	p.finish(op, 0, unix.ECANCELED)
 }
 
-func (e *epoll) try(p *port, op backend.Op) {
+// start tries an operation, unless it is a read that is known to find nothing. The system
+// call cannot block, and a second connect returns the outcome of the first.
+func (e *epoll) start(p *port, op backend.Op) {
 	o := &p.ops[op]
-	n, errno := attempt(p, op)
-	for errno == unix.EINTR {
-		n, errno = attempt(p, op)
+	var call, flags uintptr
+	switch {
+	case op == backend.Read && o.blocked:
+		return
+	case op == backend.Read:
+		call = unix.SYS_READ
+	case op == backend.Open:
+		call = unix.SYS_CONNECT
+	case p.isSocket:
+		call, flags = unix.SYS_SENDTO, unix.MSG_NOSIGNAL
+	default:
+		call = unix.SYS_WRITE
 	}
-	if errno == unix.EAGAIN && op != backend.Open || errno == unix.EINPROGRESS || errno == unix.EALREADY {
+	n, _, errno := unix.Syscall6(call, uintptr(p.fd), uintptr(unsafe.Pointer(&o.buf[0])), uintptr(len(o.buf)), flags, 0, 0)
+	if errno != 0 && e.goesOn(p, op, errno) {
+		return
+	}
+	if op == backend.Read {
+		// A short read empties a stream socket, unless it stopped at a hang-up or an urgent byte.
+		o.blocked = errno == 0 && int(n) < len(o.buf) && p.isSocket && !p.isDatagram && !p.stopsShort
+	} else {
+		e.unblock(o)
+	}
+	p.finish(op, int(n), errno)
+}
+
+// goesOn reports whether an error leaves an operation to be tried again, and sees to that.
+func (e *epoll) goesOn(p *port, op backend.Op, errno unix.Errno) bool {
+	switch o := &p.ops[op]; {
+	case errno == unix.EINTR:
+		e.start(p, op)
+	case errno == unix.EAGAIN && op != backend.Open, errno == unix.EINPROGRESS, errno == unix.EALREADY:
 		if !o.blocked && op != backend.Read {
 			e.waiting++
 			e.expiry = min(e.expiry, o.deadline)
 		}
 		o.blocked = true
-		return
+	default:
+		return false
 	}
-	if op == backend.Read {
-		// A short read empties a stream socket, unless it stopped at a hang-up or an urgent byte.
-		o.blocked = errno == 0 && n < len(o.buf) && p.isSocket && !p.isDatagram && !p.stopsShort
-	}
-	e.finish(p, op, n, errno)
+	return true
 }
 
-func (e *epoll) finish(p *port, op backend.Op, n int, errno unix.Errno) {
-	if o := &p.ops[op]; o.blocked && op != backend.Read {
+// unblock is for a connect or a write that is over.
+func (e *epoll) unblock(o *operation) {
+	if o.blocked {
 		o.blocked = false
 		e.waiting--
 		if e.waiting == 0 {
 			e.expiry = core.Never
 		}
 	}
-	p.finish(op, n, errno)
-}
-
-// attempt makes the system call for an operation, which cannot block. A second
-// connect returns the outcome of the first.
-func attempt(p *port, op backend.Op) (int, unix.Errno) {
-	var call, flags uintptr
-	switch {
-	case op == backend.Open:
-		call = unix.SYS_CONNECT
-	case op == backend.Read:
-		call = unix.SYS_READ
-	case !p.isSocket:
-		call = unix.SYS_WRITE
-	default:
-		call, flags = unix.SYS_SENDTO, unix.MSG_NOSIGNAL
-	}
-	buf := p.ops[op].buf
-	n, _, errno := unix.Syscall6(call, uintptr(p.fd), uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)), flags, 0, 0)
-	return int(n), errno
 }
 
 // submit has nothing to do, since start has tried each operation.
@@ -143,8 +149,8 @@ func (e *epoll) wait(timeout time.Duration) bool {
 	if e.expiry != core.Never {
 		e.expire(Now())
 	}
-	for _, event := range e.events[:n] {
-		if event.Fd != wakeID {
+	for i := range n {
+		if event := &e.events[i]; event.Fd != wakeID {
 			e.ready(e.host.ports[event.Fd], event.Events)
 		}
 	}
@@ -156,10 +162,14 @@ func (e *epoll) ready(p *port, events uint32) {
 	if events&(unix.EPOLLIN|hungUp) != 0 {
 		p.ops[backend.Read].blocked = false
 	}
-	for op := range backend.Close {
-		if o := &p.ops[op]; o.running && (op != backend.Read || !o.blocked) {
-			e.try(p, op)
-		}
+	if p.ops[backend.Open].running {
+		e.start(p, backend.Open)
+	}
+	if p.ops[backend.Read].running {
+		e.start(p, backend.Read)
+	}
+	if p.ops[backend.Write].running {
+		e.start(p, backend.Write)
 	}
 }
 

@@ -108,10 +108,10 @@ func (h *Host) signal(eventfd int) {
 func (*Host) Now() core.Time { return Now() }
 
 // Wait implements [backend.Backend].
-func (h *Host) Wait(dst []backend.Completion, until core.Time) []backend.Completion {
+func (h *Host) Wait(dst []backend.Completion, now, until core.Time) []backend.Completion {
 	switch {
 	case until != 0 && len(h.done) == 0:
-		h.sleep(until)
+		h.sleep(now, until)
 	case !h.waited:
 		h.engine.wait(0)
 	}
@@ -125,9 +125,8 @@ func (h *Host) Submit(dst []backend.Completion) []backend.Completion {
 	return h.collect(dst)
 }
 
-func (h *Host) sleep(until core.Time) {
-	now := Now()
-	if until > now.Add(alarmAfter) {
+func (h *Host) sleep(now, until core.Time) {
+	if until-now > core.Time(alarmAfter) {
 		h.alarm.set(now)
 	}
 	if until == core.Never {

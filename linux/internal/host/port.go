@@ -118,18 +118,21 @@ func (p *port) start(op backend.Op, buf []byte, deadline core.Time) {
 func (p *port) finish(op backend.Op, n int, errno unix.Errno) {
 	p.ops[op].running = false
 	p.setAsked(op == backend.Write && p.ops[backend.Read].running)
-	switch {
+	switch moved := n > 0 && errno == 0; {
+	case moved && p.above == nil && !p.closing: // as nearly always
+		p.received = p.received || op == backend.Read
+		p.report(op, n, nil)
+	case moved:
+		p.received = p.received || op == backend.Read
+		p.complete(op, n, nil)
 	case op == backend.Open:
 		p.afterConnect(p.connectError(errno))
 	case errno == unix.ECANCELED:
 		p.complete(op, 0, backend.ErrInterrupted)
 	case errno != 0:
 		p.complete(op, 0, errno)
-	case n == 0:
-		p.complete(op, 0, p.whyEmpty())
 	default:
-		p.received = p.received || op == backend.Read
-		p.complete(op, n, nil)
+		p.complete(op, 0, p.whyEmpty())
 	}
 }
 
@@ -164,5 +167,8 @@ func (p *port) complete(op backend.Op, n int, err error) {
 
 // report passes a completion to the owner.
 func (p *port) report(op backend.Op, n int, err error) {
-	p.host.done = append(p.host.done, backend.Completion{Port: p.id, Op: op, N: n, Err: err})
+	h := p.host
+	h.done = append(h.done, backend.Completion{})
+	c := &h.done[len(h.done)-1] // filled in place, which saves a copy
+	c.Port, c.Op, c.N, c.Err = p.id, op, n, err
 }

@@ -75,7 +75,10 @@ func (b *inputBuffer) consume(n int) {
 // startRead returns the room for a read. It moves the bytes, so slices of them
 // that were handed out earlier are no longer valid.
 func (b *inputBuffer) startRead(now core.Time) []byte {
-	if b.start > 0 {
+	switch {
+	case b.len() == 0:
+		b.buf, b.start = b.buf[:0], 0
+	case b.start > 0:
 		b.buf, b.start = append(b.buf[:0], b.pending()...), 0
 	}
 	if size := cap(b.buf); size < b.limit && b.needsRoom() {

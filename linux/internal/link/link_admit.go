@@ -30,7 +30,7 @@ func (l *Link) enqueue(a *core.Admission, now core.Time) {
 // the zero Ticket, if it would have more to decide than that the command is accepted.
 func (l *Link) Accept(c *core.Command, now, deadline core.Time) core.Ticket {
 	u, known := l.units.find(c.Unit)
-	if !known || l.health.Record(u).Dead || l.queue.full() {
+	if !known || !l.healthy && l.health.Record(u).Dead || l.queue.full() {
 		return core.Ticket{}
 	}
 	t := l.machine.Accept(c, now, deadline)

@@ -114,13 +114,14 @@ func (l *Link) decode(now core.Time) error {
 		*m = proto.Message{}
 		l.decoder.fromOwing = false
 		n := l.decoder.codec.Decode(l.input.pending(), (*wire)(l), m)
+		if l.healthy {
+			n = l.takeRepliesShort(n, now)
+		}
 		if n == 0 || m.Kind == proto.Fatal && l.rules.Datagrams { // the next datagram is a boundary
 			l.heartbeat.shown = l.input.position
 			break
 		}
-		if l.healthy && l.replyShort(m, now) {
-			l.input.consume(n)
-		} else if err := l.takeMessage(m, n, now); err != nil {
+		if err := l.takeMessage(m, n, now); err != nil {
 			return err
 		}
 	}

@@ -32,35 +32,37 @@ func (l *Link) isHealthy() bool {
 	return up && onlyCommands && whole && nothingOwed && l.rules.canBeHealthy() && l.health.AllAnswer()
 }
 
-// encodeShort is encodeAny for a healthy link. It may leave the link unhealthy, for
-// encodeAny to go on.
-func (l *Link) encodeShort(now core.Time) (more bool) {
+// encodeShort is encodeAny for a healthy link. It reports whether it has come to a command
+// that is not plain, and has left the rest to encodeAny.
+func (l *Link) encodeShort(now core.Time) (declined bool) {
 	if l.machine.Slots().Closed() {
 		return false
 	}
-	for l.queue.waiting > 0 && l.window.len() < l.rules.Window {
-		from := lane{urgent: l.queue.urgent > 0}
-		if len(l.queue.units) > 1 {
+	q, r := &l.queue, &l.request
+	r.Ticket, r.NoReply, r.InDoubt = l.ticket(0), false, false
+	for q.waiting > 0 && l.window.len() < l.rules.Window {
+		from := lane{urgent: q.urgent > 0}
+		if len(q.units) > 1 {
 			var ok bool
-			if from, ok = l.queue.next(math.MaxUint64, l.standingOf); !ok {
+			if from, ok = q.next(math.MaxUint64, l.standingOf); !ok {
 				break
 			}
 		}
-		id := l.queue.pop(from)
+		id := q.pop(from)
 		c := l.machine.Wanted(id, now)
 		if c == nil {
 			continue
 		}
-		if c.NoReply() {
-			l.queue.pushFront(from, id)
+		if !c.Plain() {
+			q.pushFront(from, id)
 			l.healthy = false
 			return true
 		}
 		if l.rules.proved {
 			l.accounts.of(from.unit).PlanWithoutDoubt()
 		}
-		l.queue.passTurn(from, false)
-		l.loadCommand(l.ticket(id), c)
+		q.passTurn(from, false)
+		r.Ticket.ID, r.Payload = id, c.Payload()
 		if !l.encode(c, from, outgoing{c.Deadline(), c.ReplyTimeout()}) || !l.batchGoesOn() {
 			break
 		}
@@ -68,71 +70,92 @@ func (l *Link) encodeShort(now core.Time) (more bool) {
 	return false
 }
 
-// wroteShort is Wrote for a healthy link whose write the kernel has taken whole.
+// wroteShort is wroteAny for a healthy link whose write the kernel has taken whole.
 func (l *Link) wroteShort(now core.Time) {
-	size := len(l.output.buf)
-	start := l.delivery.taken
+	w, size, start := &l.window, len(l.output.buf), l.delivery.taken
 	l.delivery.taken += offset(size)
 	l.output.taken, l.output.state = size, outputIdle
 
-	sent := l.window.all()[l.window.len()-l.output.requests:]
-	leftAt := l.pacer.Sent(size, l.window.bytes, now)
-	replyFrom := leftAt.Add(l.pacer.WireTime(int(sent[0].replySize)))
-	for i := range sent {
-		f := &sent[i]
+	leftAt := l.pacer.Sent(size, w.bytes, now)
+	replyFrom := leftAt + core.Time(l.pacer.WireTime(int(w.newest().replySize)))
+	earliest := w.earliest
+	for i := w.end - l.output.requests; i < w.end; i++ {
+		f := &w.store[i]
 		f.stage, f.leftAt, f.sentTo = stageSent, leftAt, start+offset(f.end)
-		l.window.setDue(f, replyFrom.Add(f.timeout))
+		f.due = replyFrom.Add(f.timeout)
+		earliest = min(earliest, f.due)
 	}
+	w.earliest = earliest
 }
 
-// replyShort is takeMessage for a healthy link. It reports false, and changes nothing, unless
-// m is the good reply to the oldest request, and somebody waits for it.
-func (l *Link) replyShort(m *proto.Message, now core.Time) bool {
-	if m.Kind != proto.Reply || m.Err != nil || m.Interim || l.window.len() == 0 {
-		return false
-	}
-	f := l.window.oldest()
-	u := f.lane.unit
-	unit := &l.units.entries[u]
-	if f.stage != stageSent || f.noReply || m.Unit != unit.number || !l.matcher.names(m, &f.ticket, f.id) {
-		return false
-	}
-	c := l.machine.Wanted(f.ticket.ID, now)
-	if c == nil {
-		return false
-	}
-	if l.rules.proved {
-		a := l.accounts.of(u)
-		if a.aborted || !a.accepts(l.input.position) || !a.ProveWithoutDoubt(m, l.decoder.codec, now) {
-			return false
+// takeRepliesShort is takeMessage for a healthy link, which has just decoded a message of n
+// bytes. It goes on for as long as each is the good reply to the oldest request, and somebody
+// waits for it. It returns the size of the first that it leaves, or 0 if there is no whole one.
+func (l *Link) takeRepliesShort(n int, now core.Time) (left int) {
+	m := &l.message
+	var sentTo offset
+	for n > 0 && m.Kind == proto.Reply && m.Err == nil && !m.Interim && l.window.len() > 0 {
+		f := l.window.oldest()
+		u := f.lane.unit
+		if f.stage != stageSent || f.noReply || m.Unit != l.units.number(u) || !l.matcher.names(m, &f.ticket, f.id) {
+			break
 		}
-		l.body.end(u)
-	} else {
-		r := &l.request
-		r.Ticket, r.ID, r.Unit, r.NoReply, r.InDoubt = f.ticket, f.id, unit.number, false, false
-		r.Payload, r.Body = c.Payload(), nil
-		err := l.decoder.codec.Verify(r, m)
-		r.Payload = nil // as forgetPayload says
-		if err != nil {
-			return false
+		c := l.machine.Wanted(f.ticket.ID, now)
+		if c == nil {
+			break
+		}
+		if l.rules.proved {
+			if !l.proveShort(u, now) {
+				break
+			}
+		} else {
+			r := &l.request
+			r.Ticket, r.ID, r.Unit, r.NoReply, r.InDoubt = f.ticket, f.id, m.Unit, false, false
+			r.Payload = c.Payload()
+			if l.decoder.codec.Verify(r, m) != nil {
+				break
+			}
+		}
+
+		if l.changes.watched() {
+			l.noteChange(f)
+		}
+		sentTo = f.sentTo
+		l.timing.answered(f.leftAt, now)
+		l.window.removeOldest()
+		l.health.DeliveredInStep(u)
+		l.news.add(u)
+		l.machine.CompleteWanted(c, m.Payload, now)
+		if l.decoder.pauser != nil {
+			l.pacer.Pause(now, l.decoder.pause())
+		}
+
+		l.input.consume(n)
+		n = 0
+		if in := l.input.pending(); len(in) > 0 {
+			*m = proto.Message{}
+			l.decoder.fromOwing = false
+			n = l.decoder.codec.Decode(in, (*wire)(l), m)
 		}
 	}
-
-	if l.changes.watched() {
-		l.noteChange(f)
+	l.request.Payload = nil // as forgetPayload says
+	if sentTo > 0 {
+		l.delivery.confirm(sentTo)
+		l.decoder.gathered, l.echo.watched = 0, nil
+		l.evidence.reset()
+		l.pacer.ExchangeEnded(false, now)
 	}
-	unit.last = f.ticket
-	l.delivery.confirm(f.sentTo)
-	l.timing.answered(f.leftAt, now)
-	l.window.removeOldest()
-	l.health.DeliveredInStep(u)
-	l.news.add(u)
-	l.machine.CompleteWanted(c, m.Payload, now)
+	return n
+}
 
-	l.decoder.gathered = 0
-	l.echo.watched = nil
-	l.evidence.reset()
-	l.pacer.ExchangeEnded(false, now)
-	l.pacer.Pause(now, l.decoder.pause())
+// proveShort reports whether the decoded reply is that to u's latest request, and if so ends
+// the wait for it.
+func (l *Link) proveShort(u unitIndex, now core.Time) bool {
+	a := l.accounts.of(u)
+	if a.aborted || l.input.position < a.from || !a.ProveWithoutDoubt(&l.message, l.decoder.codec, now) {
+		return false
+	}
+	l.units.entries[u].last = a.Latest().Ticket
+	l.body.end(u)
 	return true
 }

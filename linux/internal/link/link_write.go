@@ -67,7 +67,10 @@ func (l *Link) write(now core.Time) {
 	case l.output.state == outputPartial:
 		l.startWrite(now, l.output.finishBy)
 	case now < l.pacer.NotBefore():
-	case l.healthy && l.queue.waiting == 0 && l.input.len() == 0:
+	case l.healthy && l.input.len() == 0:
+		if l.queue.waiting > 0 && (l.drained || !l.rules.ordered) {
+			l.writeBatch(now)
+		}
 	case l.body.state == bodyDue:
 		l.writeBody(now)
 	case l.awaitsRecord():

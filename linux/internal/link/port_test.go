@@ -69,7 +69,7 @@ func (f *fake) complete(op backend.Op, n int, err error) {
 	f.done = append(f.done, backend.Completion{Op: op, N: n, Err: err})
 }
 
-func (f *fake) Wait(dst []backend.Completion, until core.Time) []backend.Completion {
+func (f *fake) Wait(dst []backend.Completion, _, until core.Time) []backend.Completion {
 	if dst = f.Drain(dst); len(dst) > 0 {
 		return dst
 	}

@@ -132,8 +132,8 @@ func (q *sendQueue) passTurn(l lane, suspect bool) {
 func (q *sendQueue) full() bool { return q.waiting == q.limit }
 
 func (q *sendQueue) pushBack(l lane, id uint64) {
-	n := q.newNode(l, node{id: id})
 	to := q.list(l)
+	n := q.newNode(l, node{id: id})
 	if to.head == 0 {
 		to.head = n
 	} else {

@@ -18,7 +18,7 @@ type unitTable struct {
 
 type unitEntry struct {
 	number uint8
-	last   core.Ticket // the latest to have left the window, to name stray replies
+	last   core.Ticket // the latest to have left the window, to name stray replies that carry no id
 }
 
 func (t *unitTable) find(number uint8) (u unitIndex, ok bool) {

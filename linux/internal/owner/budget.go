@@ -32,13 +32,14 @@ func (b *budget) inUse() bool { return b.wanted.Load() > 0 || b.allowed > 0 }
 
 // begin comes before the owner's last look for posts. An urgent poster pushes and then looks
 // at gathering. So either it hurries the owner, or the owner sees its post.
-func (b *budget) begin() {
+func (b *budget) begin() (gathering bool) {
 	b.allowed = time.Duration(b.wanted.Load())
 	if b.urgent > 0 {
 		b.allowed = 0
 	}
 	b.backend.Gather(b.allowed)
 	b.gathering.Store(b.allowed > 0)
+	return b.allowed > 0
 }
 
 func (b *budget) end() { b.gathering.Store(false) }

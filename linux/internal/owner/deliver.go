@@ -54,11 +54,10 @@ func (d *Device) deliverFrom(mail *link.Mail, p *progress) (done bool) {
 	// What the callbacks have had accepted is in the books before it is told.
 	for d.accepted {
 		d.accepted = false
-		accepted := mail.Events[p.published:]
 		p.published = len(mail.Events)
 		d.publishAccepted()
 		if d.debugging {
-			d.logMail(accepted, nil)
+			d.logMail(mail.Events[p.events:], nil)
 		}
 		p.deliverEvents(mail, p.published)
 	}

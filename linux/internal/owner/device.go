@@ -35,9 +35,9 @@ type Device struct {
 	// The owner's.
 	link      *link.Link
 	machine   *core.Machine
-	results   [backend.Close + 1]int32 // by operation: its place in Loop.completions, counted from 1
-	port      int                      // negative until the owner first sees the device
-	timer     int                      // its place in the heap, counted from 1
+	results   [backend.Close + 1]*backend.Completion // in this turn, by operation
+	port      int                                    // negative until the owner first sees the device
+	timer     int                                    // its place in the heap, counted from 1
 	pace      pace
 	visited   bool
 	listening bool
@@ -194,28 +194,20 @@ func (d *Device) serve() {
 	}
 }
 
-// result returns this turn's completion of an operation, or nil.
-func (d *Device) result(op backend.Op) *backend.Completion {
-	if d.results[op] == 0 {
-		return nil
-	}
-	return &d.loop.completions[d.results[op]-1]
-}
-
 // takeResults takes a write before a read, so that a link that is lost knows
 // what the kernel took.
 func (d *Device) takeResults(now core.Time) {
-	if c := d.result(backend.Open); c != nil {
+	if c := d.results[backend.Open]; c != nil {
 		d.link.Opened(c.Err, now)
 	}
-	if c := d.result(backend.Write); c != nil {
+	if c := d.results[backend.Write]; c != nil {
 		d.link.Wrote(c.N, c.Err, now)
 	}
-	if c := d.result(backend.Read); c != nil {
+	if c := d.results[backend.Read]; c != nil {
 		d.loop.spin.heard(&d.pace, now)
 		d.link.Received(c.N, c.Err, now)
 	}
-	if d.result(backend.Close) != nil {
+	if d.results[backend.Close] != nil {
 		d.link.Closed()
 	}
 	clear(d.results[:])

@@ -27,7 +27,7 @@ type Loop struct {
 
 	// The owner's.
 	now         core.Time // the latest reading of the clock
-	stale       bool      // the user's code has run since
+	stale       bool      // any time may have passed since, as in a callback
 	devices     []*Device // by port; nil where one has closed
 	vacant      []int
 	completions []backend.Completion
@@ -47,7 +47,7 @@ type Loop struct {
 
 // NewLoop returns a loop with no devices.
 func NewLoop(b backend.Backend) *Loop {
-	l := &Loop{backend: b}
+	l := &Loop{backend: b, stale: true}
 	l.budget.backend, _ = b.(backend.Gatherer)
 	return l
 }
@@ -75,7 +75,7 @@ func (l *Loop) Turn() {
 	for i := range l.completions {
 		c := &l.completions[i]
 		d := l.devices[c.Port]
-		d.results[c.Op%(backend.Close+1)] = int32(i + 1)
+		d.results[c.Op] = c
 		l.visit(d)
 	}
 	for l.timers.next() <= now {
@@ -89,6 +89,7 @@ func (l *Loop) Turn() {
 	if l.Yield != nil {
 		l.Yield(l.now)
 	}
+	l.stale = true // even if only the scheduler has run
 	// Posts come after completions, so that the commands with which callbacks
 	// follow up their replies go out in this same turn.
 	if l.Posted() {
@@ -102,9 +103,9 @@ func (l *Loop) Turn() {
 func (l *Loop) wait() {
 	switch {
 	case len(l.completions) > 0 || l.Posted():
-		l.completions = l.backend.Wait(l.completions, 0)
+		l.completions = l.backend.Wait(l.completions, l.now, 0)
 	case l.spin.awaited != nil && l.spin.goesOn(l.now):
-		l.completions = l.backend.Wait(l.completions, 0)
+		l.completions = l.backend.Wait(l.completions, l.now, 0)
 		if len(l.completions) == 0 {
 			l.OfferCPU()
 		}
@@ -114,10 +115,10 @@ func (l *Loop) wait() {
 }
 
 func (l *Loop) sleep() {
-	if l.budget.inUse() {
-		l.budget.begin()
-		defer l.budget.end()
+	if l.stale {
+		l.readClock()
 	}
+	gathering := l.budget.inUse() && l.budget.begin()
 	// A poster pushes and then looks at sleeping; this does the reverse. So
 	// either it wakes the owner, or the owner sees its post.
 	l.sleeping.Store(true)
@@ -125,8 +126,11 @@ func (l *Loop) sleep() {
 	if !l.Posted() {
 		until = l.timers.next()
 	}
-	l.completions = l.backend.Wait(l.completions, until)
+	l.completions = l.backend.Wait(l.completions, l.now, until)
 	l.sleeping.Store(false)
+	if gathering {
+		l.budget.end()
+	}
 }
 
 func (l *Loop) visit(d *Device) {

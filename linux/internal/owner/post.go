@@ -27,7 +27,6 @@ func (l *Loop) servePosted() {
 	for d := l.posted.Swap(nil); d != nil; {
 		d.nextPosted, oldest, d = oldest, d, d.nextPosted
 	}
-	l.stale = true // the clock must not read earlier than it did in a Submit
 	for oldest != nil {
 		d := oldest
 		oldest, d.nextPosted = d.nextPosted, nil

@@ -20,13 +20,13 @@ func (d *Device) watch() {
 	if !d.showsTraffic() {
 		return
 	}
-	if c := d.result(backend.Open); c != nil && c.Err == nil && d.hooks.Tap != nil {
+	if c := d.results[backend.Open]; c != nil && c.Err == nil && d.hooks.Tap != nil {
 		d.hooks.Tap(backend.Open, nil)
 	}
-	if c := d.result(backend.Write); c != nil && c.N > 0 {
+	if c := d.results[backend.Write]; c != nil && c.N > 0 {
 		d.show(backend.Write, "wrote", d.link.Departed(c.N))
 	}
-	if c := d.result(backend.Read); c != nil && c.N > 0 {
+	if c := d.results[backend.Read]; c != nil && c.N > 0 {
 		d.show(backend.Read, "read", d.link.Arrived(c.N))
 	}
 }

@@ -47,7 +47,8 @@ func (d *device) newPort(id int) backend.Port {
 func (s *sim) Wake() { s.woken = true }
 
 // Wait implements [backend.Backend].
-func (s *sim) Wait(dst []backend.Completion, until core.Time) []backend.Completion {
+func (s *sim) Wait(dst []backend.Completion, now, until core.Time) []backend.Completion {
+	s.devices[0].expect(until == 0 || now == s.reading && s.calledOn == nil, nil, "a sleep was timed by a clock reading older than a callback")
 	if until > s.now && !s.woken {
 		for _, d := range s.devices {
 			d.checkSleep(until)

@@ -42,9 +42,8 @@ func (b *Backend) Wake() {
 }
 
 // Wait implements [backend.Backend].
-func (b *Backend) Wait(dst []backend.Completion, until core.Time) []backend.Completion {
+func (b *Backend) Wait(dst []backend.Completion, now, until core.Time) []backend.Completion {
 	until = min(until, b.tryPorts())
-	now := b.now()
 	if len(b.done) > 0 || until <= now {
 		return b.collect(dst)
 	}

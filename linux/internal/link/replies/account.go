@@ -91,12 +91,12 @@ type storedRequest struct {
 
 func (s *storedRequest) store(r *proto.Request) {
 	s.bytes = append(s.bytes[:0], r.Payload...)
-	s.Request = *r
+	s.Ticket, s.ID, s.Unit, s.NoReply, s.InDoubt = r.Ticket, r.ID, r.Unit, r.NoReply, r.InDoubt
+	s.Payload, s.Body = s.bytes, nil
 	if r.Body != nil {
 		s.bytes = append(s.bytes, r.Body...)
-		s.Body = s.bytes[len(r.Payload):]
+		s.Payload, s.Body = s.bytes[:len(r.Payload)], s.bytes[len(r.Payload):]
 	}
-	s.Payload = s.bytes[:len(r.Payload)]
 }
 
 // State returns what the unit is waited for.
@@ -106,7 +106,7 @@ func (a *Account) State() State { return a.state }
 func (a *Account) Until() core.Time { return a.until }
 
 // Latest returns the request that was last written. Its Payload is nil if there is none.
-func (a *Account) Latest() *proto.Request { return &a.requests[a.latest].Request }
+func (a *Account) Latest() *proto.Request { return &a.requests[a.latest%2].Request }
 
 func (a *Account) previous() *proto.Request { return &a.requests[a.latest^1].Request }
 
@@ -136,7 +136,7 @@ func (a *Account) OwesRequests() bool {
 // Written records the request that Plan called for. It must have a reply.
 func (a *Account) Written(r *proto.Request, timeout time.Duration) {
 	a.latest ^= 1
-	a.requests[a.latest].store(r)
+	a.requests[a.latest%2].store(r)
 	a.timeout = timeout
 	a.state = OnWire
 	if a.doubt != nil {
