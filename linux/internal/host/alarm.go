@@ -24,12 +24,11 @@ type alarm struct {
 
 func newAlarm() alarm { return alarm{timer: time.AfterFunc(alarmAfter, func() {})} }
 
-// set makes sure that the timer is due in between half of alarmAfter and all of it.
-func (a *alarm) set(now core.Time) {
-	if now >= a.renewAt {
-		a.timer.Reset(alarmAfter)
-		a.renewAt = now.Add(alarmAfter / 2)
-	}
+// renew must be called from renewAt on, to keep the timer due in between half of alarmAfter
+// and all of it.
+func (a *alarm) renew(now core.Time) {
+	a.timer.Reset(alarmAfter)
+	a.renewAt = now.Add(alarmAfter / 2)
 }
 
 func (a *alarm) stop() { a.timer.Stop() }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/uring"
 )
 
@@ -15,6 +16,7 @@ import (
 // completion among others, so Hurry has an eventfd of its own.
 type gathering struct {
 	budget  time.Duration
+	asked   int          // ports that have written, and have read nothing since
 	eventfd atomic.Int32 // shared; -1 until there is a budget
 	armed   bool         // a read of it is running
 	count   [8]byte
@@ -55,6 +57,18 @@ func (h *Host) Hurry() {
 	}
 }
 
+// finished counts the end of an operation.
+func (g *gathering) finished(p *port, op backend.Op) {
+	asked := op == backend.Write && p.ops[backend.Read].running
+	switch {
+	case asked && !p.asked:
+		g.asked++
+	case !asked && p.asked:
+		g.asked--
+	}
+	p.asked = asked
+}
+
 // expected returns how many completions a wait may gather. A write's is not kept
 // waiting, since the reply timeout starts with it. Nor is any when a timer is near: a
 // reply that came in time must not be judged after its deadline.
@@ -62,7 +76,7 @@ func (r *ring) expected(timeout time.Duration) int {
 	if budget := r.gathering.budget; budget == 0 || r.writing || timeout < 2*budget {
 		return 1
 	}
-	return r.host.asked
+	return r.gathering.asked
 }
 
 func (r *ring) closeGathering() {

@@ -44,7 +44,6 @@ type Host struct {
 	ports  []*port
 	done   []backend.Completion
 	alarm  alarm
-	asked  int  // ports that have written, and have read nothing since
 	waited bool // the latest Submit was as good as a Wait without sleep
 
 	// Shared.
@@ -111,7 +110,7 @@ func (*Host) Now() core.Time { return Now() }
 func (h *Host) Wait(dst []backend.Completion, now, until core.Time) []backend.Completion {
 	switch {
 	case until != 0 && len(h.done) == 0:
-		h.sleep(now, until)
+		h.engine.wait(h.prepareSleep(now, until))
 	case !h.waited:
 		h.engine.wait(0)
 	}
@@ -119,21 +118,25 @@ func (h *Host) Wait(dst []backend.Completion, now, until core.Time) []backend.Co
 	return h.collect(dst)
 }
 
+// prepareSleep returns the engine's timeout.
+func (h *Host) prepareSleep(now, until core.Time) time.Duration {
+	timeout := max(time.Duration(until-now), 0)
+	if timeout > alarmAfter && now >= h.alarm.renewAt {
+		h.alarm.renew(now)
+	}
+	if until == core.Never {
+		return -1
+	}
+	return timeout
+}
+
 // Submit implements [backend.Backend].
 func (h *Host) Submit(dst []backend.Completion) []backend.Completion {
 	h.waited = h.engine.submit()
+	if !h.waited {
+		return h.takeDone(dst)
+	}
 	return h.collect(dst)
-}
-
-func (h *Host) sleep(now, until core.Time) {
-	if until-now > core.Time(alarmAfter) {
-		h.alarm.set(now)
-	}
-	if until == core.Never {
-		h.engine.wait(-1)
-	} else {
-		h.engine.wait(max(time.Duration(until-now), 0))
-	}
 }
 
 // Drain implements [backend.Backend]. The loop ends, because each completion
@@ -150,6 +153,10 @@ func (h *Host) collect(dst []backend.Completion) []backend.Completion {
 			t.then()
 		}
 	}
+	return h.takeDone(dst)
+}
+
+func (h *Host) takeDone(dst []backend.Completion) []backend.Completion {
 	if len(dst) == 0 { // trading slices saves a copy
 		dst, h.done = h.done, dst
 		return dst

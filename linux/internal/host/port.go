@@ -28,7 +28,7 @@ type port struct {
 	isDatagram bool  // a read takes one datagram, however many have arrived
 	emptyRead  error // what a read of no bytes means: nil for an empty datagram
 	received   bool  // a read has had bytes
-	asked      bool  // it is counted in Host.asked
+	asked      bool  // io_uring: it is counted in gathering.asked
 
 	// While opening.
 	opening      bool
@@ -54,6 +54,10 @@ type operation struct {
 	attempt uint32 // io_uring: tells this submission from earlier ones
 	polling bool   // io_uring: it got EAGAIN, and a poll is waiting until it can be tried again
 	blocked bool   // epoll: trying is pointless until an event says otherwise
+}
+
+func (o *operation) begin(buf []byte, deadline core.Time) {
+	o.running, o.buf, o.deadline = true, buf, deadline
 }
 
 func (h *Host) newPort(id int, t transport) *port {
@@ -94,11 +98,17 @@ func (p *port) opened(err error) {
 	p.complete(backend.Open, 0, err)
 }
 
-func (p *port) Read(buf []byte) { p.start(backend.Read, buf, core.Never) }
+func (p *port) Read(buf []byte) {
+	p.ops[backend.Read].begin(buf, core.Never)
+	p.host.engine.start(p, backend.Read)
+}
 
 func (*port) Backlog() backend.Backlog { return backend.Backlog{} }
 
-func (p *port) Write(buf []byte, deadline core.Time) { p.start(backend.Write, buf, deadline) }
+func (p *port) Write(buf []byte, deadline core.Time) {
+	p.ops[backend.Write].begin(buf, deadline)
+	p.host.engine.start(p, backend.Write)
+}
 
 func (p *port) Unacknowledged() int {
 	if !p.isTCP {
@@ -107,24 +117,26 @@ func (p *port) Unacknowledged() int {
 	return unsent(p.fd) // the output queue keeps each byte until it is acknowledged
 }
 
-func (p *port) start(op backend.Op, buf []byte, deadline core.Time) {
-	o := &p.ops[op]
-	o.running, o.buf, o.deadline = true, buf, deadline
-	p.host.engine.start(p, op)
-}
-
 // finish takes the engine's result of an operation. ECANCELED stands for a
 // deadline or a cancel.
 func (p *port) finish(op backend.Op, n int, errno unix.Errno) {
 	p.ops[op].running = false
-	p.setAsked(op == backend.Write && p.ops[backend.Read].running)
-	switch moved := n > 0 && errno == 0; {
-	case moved && p.above == nil && !p.closing: // as nearly always
-		p.received = p.received || op == backend.Read
+	if n <= 0 || errno != 0 {
+		p.movedNothing(op, errno)
+		return
+	}
+	if op == backend.Read {
+		p.received = true
+	}
+	if p.above == nil && !p.closing { // so complete would have nothing else to do
 		p.report(op, n, nil)
-	case moved:
-		p.received = p.received || op == backend.Read
+	} else {
 		p.complete(op, n, nil)
+	}
+}
+
+func (p *port) movedNothing(op backend.Op, errno unix.Errno) {
+	switch {
 	case op == backend.Open:
 		p.afterConnect(p.connectError(errno))
 	case errno == unix.ECANCELED:
@@ -144,16 +156,6 @@ func (p *port) whyEmpty() error {
 	return p.emptyRead
 }
 
-func (p *port) setAsked(asked bool) {
-	switch {
-	case asked && !p.asked:
-		p.host.asked++
-	case !asked && p.asked:
-		p.host.asked--
-	}
-	p.asked = asked
-}
-
 func (p *port) complete(op backend.Op, n int, err error) {
 	if p.above != nil {
 		p.above.completed(op, n, err)
@@ -167,8 +169,11 @@ func (p *port) complete(op backend.Op, n int, err error) {
 
 // report passes a completion to the owner.
 func (p *port) report(op backend.Op, n int, err error) {
-	h := p.host
-	h.done = append(h.done, backend.Completion{})
-	c := &h.done[len(h.done)-1] // filled in place, which saves a copy
+	h, last := p.host, len(p.host.done)
+	if last == cap(h.done) {
+		h.done = append(h.done, backend.Completion{})
+	}
+	h.done = h.done[:last+1]
+	c := &h.done[last] // filled in place, which saves a copy
 	c.Port, c.Op, c.N, c.Err = p.id, op, n, err
 }

@@ -146,18 +146,23 @@ func (r *ring) completed(p *port, op backend.Op, c uring.Completion) {
 	o.polling = false
 	switch again := polled || c.Errno == unix.EINTR || c.Errno == unix.EAGAIN && op != backend.Open; {
 	case !again:
-		p.finish(op, c.N, c.Errno)
+		r.finish(p, op, c.N, c.Errno)
 	case p.closing || Now() >= o.deadline: // the kernel would run it even after its deadline
-		p.finish(op, 0, unix.ECANCELED)
+		r.finish(p, op, 0, unix.ECANCELED)
 	case polled && op == backend.Write && c.N&(unix.POLLOUT|unix.POLLERR|unix.POLLHUP) == 0:
 		// The kernel adds POLLRDHUP to every poll, so there is no waiting for room
 		// once the peer has stopped sending. The read is about to end the link.
-		p.finish(op, 0, unix.EPIPE)
+		r.finish(p, op, 0, unix.EPIPE)
 	default:
 		o.polling = c.Errno == unix.EAGAIN
 		r.writeRequeued = r.writeRequeued || op == backend.Write && !o.polling
 		r.start(p, op)
 	}
+}
+
+func (r *ring) finish(p *port, op backend.Op, n int, errno unix.Errno) {
+	r.gathering.finished(p, op)
+	p.finish(op, n, errno)
 }
 
 func (r *ring) close() {

@@ -19,20 +19,20 @@ func TestAWaitGathersOnlyRepliesThatCanWait(t *testing.T) {
 	ports := []*port{r.host.newPort(0, nil), r.host.newPort(1, nil), r.host.newPort(2, nil)}
 	for _, p := range ports {
 		p.ops[backend.Read].running = true
-		p.finish(backend.Write, 1, 0)
-		p.finish(backend.Write, 1, 0)
+		r.finish(p, backend.Write, 1, 0)
+		r.finish(p, backend.Write, 1, 0)
 	}
 	require.Equal(t, 3, r.expected(2*budget))
 	require.Equal(t, 1, r.expected(2*budget-1), "a timer is near")
 	require.Equal(t, 1, r.expected(uring.Forever), "no command is live")
 
-	ports[0].finish(backend.Read, 1, 0)
+	r.finish(ports[0], backend.Read, 1, 0)
 	require.Equal(t, 2, r.expected(time.Second))
 	r.writing = true
 	require.Equal(t, 1, r.expected(time.Second), "a write is about to complete")
 
-	ports[1].finish(backend.Read, 0, unix.ECANCELED)
-	ports[2].finish(backend.Read, 0, unix.ECANCELED)
-	ports[2].finish(backend.Write, 0, unix.ECANCELED)
-	require.Zero(t, r.host.asked, "closed ports are not counted")
+	r.finish(ports[1], backend.Read, 0, unix.ECANCELED)
+	r.finish(ports[2], backend.Read, 0, unix.ECANCELED)
+	r.finish(ports[2], backend.Write, 0, unix.ECANCELED)
+	require.Zero(t, r.gathering.asked, "closed ports are not counted")
 }

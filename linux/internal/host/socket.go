@@ -36,7 +36,8 @@ func (p *port) newSocket(family, socketType int) error {
 // connect starts to connect p's socket, and passes the result to then.
 func (p *port) connect(to sockaddr, deadline core.Time, then func(error)) {
 	p.afterConnect = then
-	p.start(backend.Open, to, deadline)
+	p.ops[backend.Open].begin(to, deadline)
+	p.host.engine.start(p, backend.Open)
 }
 
 func (p *port) connectError(errno unix.Errno) error {

@@ -233,7 +233,9 @@ func (l *Link) Listen(now core.Time) (drain bool) {
 		l.renewSourcePort(now)
 	}
 	if now >= l.silenceDue() || l.rules.ordered && now >= l.sendAt() {
-		l.read(now)
+		if !l.input.reading {
+			l.port.Read(l.input.startRead(now))
+		}
 		return true
 	}
 	return false
@@ -254,8 +256,14 @@ func (l *Link) Transmit(now core.Time) (writing bool) {
 	case phaseClosed:
 		l.open(now)
 	case phaseUp:
-		l.write(now)
-		l.read(now)
+		if l.healthy && l.input.len() == 0 {
+			l.writeShort(now)
+		} else {
+			l.write(now)
+		}
+		if !l.input.reading {
+			l.port.Read(l.input.startRead(now))
+		}
 	}
 	l.drained = false
 	return l.output.state == outputWriting

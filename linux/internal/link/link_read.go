@@ -53,42 +53,46 @@ func (d *decoder) pause() time.Duration {
 // midReply reports whether part of a message has come.
 func (l *Link) midReply() bool { return l.input.len() > 0 || l.decoder.gathered > 0 }
 
-func (l *Link) read(now core.Time) {
-	if !l.input.reading {
-		l.port.Read(l.input.startRead(now))
-	}
-}
-
 // Arrived returns the bytes of a read that Received has yet to be told of.
 func (l *Link) Arrived(n int) []byte { return l.input.arrived(n) }
 
 // Received takes the completion of a read.
 func (l *Link) Received(n int, err error, now core.Time) {
 	l.input.reading = false
+	if l.conn.phase != phaseUp || err != nil || l.rules.Datagrams {
+		l.receivedOther(n, err, now)
+		return
+	}
+	left := l.port.Backlog()
+	l.input.accept(n, left, now)
+	if left.Partial {
+		l.healthy = false
+	}
+	if n == 0 {
+		return
+	}
+	l.pacer.Heard(now)
+	if l.conn.firstLine == firstLineAwaited {
+		l.conn.noteFirstInput(now)
+	}
+	if err := l.decode(now); err != nil {
+		l.fail(err, now)
+	}
+}
+
+// receivedOther is Received for all but the bytes of a stream that is up.
+func (l *Link) receivedOther(n int, err error, now core.Time) {
 	switch {
 	case l.conn.phase != phaseUp:
 		if n > 0 {
 			l.accounts.inputLost(now)
 		}
-	case err != nil && errors.Is(err, io.EOF):
+	case errors.Is(err, io.EOF):
 		l.hungUp(now)
 	case err != nil:
 		l.lost(fmt.Errorf("read: %w", err), now)
-	case l.rules.Datagrams:
-		if err := l.receivedDatagram(n, now); err != nil {
-			l.fail(err, now)
-		}
 	default:
-		l.input.accept(n, l.port.Backlog(), now)
-		l.healthy = l.healthy && !l.input.partial
-		if n == 0 {
-			return
-		}
-		l.pacer.Heard(now)
-		if l.conn.firstLine == firstLineAwaited {
-			l.conn.noteFirstInput(now)
-		}
-		if err := l.decode(now); err != nil {
+		if err := l.receivedDatagram(n, now); err != nil {
 			l.fail(err, now)
 		}
 	}
@@ -126,6 +130,10 @@ func (l *Link) decode(now core.Time) error {
 		}
 	}
 	l.decoder.stale = false
+	if l.healthy && l.input.len() == 0 {
+		l.pacer.InMessage(false, 0)
+		return nil
+	}
 	// A lone byte on a bus is more often an idle line than the start of a frame.
 	inMessage := l.input.len() > 0 && l.decoder.fromOwing || l.input.len() > 1 && l.rules.Traits.Units
 	l.pacer.InMessage(inMessage && l.rules.ordered, l.input.lastAt)

@@ -32,13 +32,16 @@ func (l *Link) isHealthy() bool {
 	return up && onlyCommands && whole && nothingOwed && l.rules.canBeHealthy() && l.health.AllAnswer()
 }
 
-// encodeShort is encodeAny for a healthy link. It reports whether it has come to a command
-// that is not plain, and has left the rest to encodeAny.
-func (l *Link) encodeShort(now core.Time) (declined bool) {
-	if l.machine.Slots().Closed() {
-		return false
-	}
+// writeShort is write for a healthy link with no input pending. A command that is not plain
+// leaves the rest of the batch to encodeAny.
+func (l *Link) writeShort(now core.Time) {
 	q, r := &l.queue, &l.request
+	mayWrite := l.output.state == outputIdle && now >= l.pacer.NotBefore() && (l.drained || !l.rules.ordered)
+	if q.waiting == 0 || !mayWrite || l.machine.Slots().Closed() {
+		return
+	}
+	before := l.window.len()
+	l.output.reset()
 	r.Ticket, r.NoReply, r.InDoubt = l.ticket(0), false, false
 	for q.waiting > 0 && l.window.len() < l.rules.Window {
 		from := lane{urgent: q.urgent > 0}
@@ -55,8 +58,8 @@ func (l *Link) encodeShort(now core.Time) (declined bool) {
 		}
 		if !c.Plain() {
 			q.pushFront(from, id)
-			l.healthy = false
-			return true
+			l.encodeAny(now)
+			break
 		}
 		if l.rules.proved {
 			l.accounts.of(from.unit).PlanWithoutDoubt()
@@ -67,10 +70,10 @@ func (l *Link) encodeShort(now core.Time) (declined bool) {
 			break
 		}
 	}
-	return false
+	l.startBatch(before, now)
 }
 
-// wroteShort is wroteAny for a healthy link whose write the kernel has taken whole.
+// wroteShort is Wrote for a healthy link whose write the kernel has taken whole.
 func (l *Link) wroteShort(now core.Time) {
 	w, size, start := &l.window, len(l.output.buf), l.delivery.taken
 	l.delivery.taken += offset(size)
@@ -105,9 +108,12 @@ func (l *Link) takeRepliesShort(n int, now core.Time) (left int) {
 			break
 		}
 		if l.rules.proved {
-			if !l.proveShort(u, now) {
+			a := l.accounts.of(u)
+			if a.aborted || l.input.position < a.from || !a.ProveWithoutDoubt(m, l.decoder.codec, now) {
 				break
 			}
+			l.units.entries[u].last = f.ticket
+			l.body.end(u)
 		} else {
 			r := &l.request
 			r.Ticket, r.ID, r.Unit, r.NoReply, r.InDoubt = f.ticket, f.id, m.Unit, false, false
@@ -146,16 +152,4 @@ func (l *Link) takeRepliesShort(n int, now core.Time) (left int) {
 		l.pacer.ExchangeEnded(false, now)
 	}
 	return n
-}
-
-// proveShort reports whether the decoded reply is that to u's latest request, and if so ends
-// the wait for it.
-func (l *Link) proveShort(u unitIndex, now core.Time) bool {
-	a := l.accounts.of(u)
-	if a.aborted || l.input.position < a.from || !a.ProveWithoutDoubt(&l.message, l.decoder.codec, now) {
-		return false
-	}
-	l.units.entries[u].last = a.Latest().Ticket
-	l.body.end(u)
-	return true
 }

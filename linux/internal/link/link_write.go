@@ -67,10 +67,6 @@ func (l *Link) write(now core.Time) {
 	case l.output.state == outputPartial:
 		l.startWrite(now, l.output.finishBy)
 	case now < l.pacer.NotBefore():
-	case l.healthy && l.input.len() == 0:
-		if l.queue.waiting > 0 && (l.drained || !l.rules.ordered) {
-			l.writeBatch(now)
-		}
 	case l.body.state == bodyDue:
 		l.writeBody(now)
 	case l.awaitsRecord():
@@ -79,7 +75,10 @@ func (l *Link) write(now core.Time) {
 		if l.input.len() > 0 {
 			l.discardUnfinishedGreeting(now)
 		}
-		l.writeBatch(now)
+		before := l.window.len()
+		l.output.reset()
+		l.encodeAny(now)
+		l.startBatch(before, now)
 	}
 }
 
@@ -87,13 +86,9 @@ func (l *Link) startWrite(now, deadline core.Time) {
 	l.port.Write(l.output.startWrite(now, deadline), deadline)
 }
 
-// writeBatch writes every command that is ready, to the earliest of their deadlines.
-func (l *Link) writeBatch(now core.Time) {
-	before := l.window.len()
-	l.output.reset()
-	if !l.healthy || l.encodeShort(now) {
-		l.encodeAny(now)
-	}
+// startBatch writes the requests that have been added to a window of the given length, to
+// the earliest of their deadlines.
+func (l *Link) startBatch(before int, now core.Time) {
 	l.forgetPayload()
 	if l.window.len() == before {
 		return
@@ -108,12 +103,13 @@ func (l *Link) writeBatch(now core.Time) {
 	if l.echo.state != echoIgnored {
 		l.expectEcho()
 	}
-	l.startWrite(now, l.output.earliest)
+	l.port.Write(l.output.startWrite(now, l.output.earliest), l.output.earliest)
 }
 
 // encodeAny appends to the output whatever may be written now.
 func (l *Link) encodeAny(now core.Time) {
 	for from, ok := l.nextLane(); ok; from, ok = l.nextLane() {
+		l.healthy = false
 		c, loaded := l.load(from, now)
 		if !loaded {
 			continue

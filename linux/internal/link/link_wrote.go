@@ -17,23 +17,21 @@ func (l *Link) Departed(n int) []byte { return l.output.rest()[:n] }
 // TakeWrite is Wrote for a write that succeeded, if that makes no mail and so needs no Tick.
 // It reports whether it has taken the completion.
 func (l *Link) TakeWrite(n int, now core.Time) bool {
-	if n != len(l.output.rest()) || l.output.mute || l.conn.phase != phaseUp || l.setup.ended() {
+	switch o := &l.output; {
+	case n != len(o.buf)-o.taken:
 		return false
+	case l.healthy:
+		l.wroteShort(now)
+	case o.mute || l.conn.phase != phaseUp || l.setup.ended():
+		return false
+	default:
+		l.Wrote(n, nil, now)
 	}
-	l.Wrote(n, nil, now)
 	return true
 }
 
 // Wrote takes the completion of a write.
 func (l *Link) Wrote(n int, err error, now core.Time) {
-	if l.healthy && n == len(l.output.buf) && err == nil {
-		l.wroteShort(now)
-	} else {
-		l.wroteAny(n, err, now)
-	}
-}
-
-func (l *Link) wroteAny(n int, err error, now core.Time) {
 	l.healthy = false
 	l.output.taken += n
 	l.delivery.taken += offset(n)

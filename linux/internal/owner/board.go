@@ -130,9 +130,7 @@ func (d *Device) publish(events core.Outbox) {
 		}
 	}
 	b.edition.Add(1)
-	if retired := books.Rejected + books.Ended(); b.retired.Load() != retired {
-		b.retired.Store(retired)
-	}
+	b.retired.Store(books.Queued - books.Pending - books.Live)
 }
 
 // publishAccepted is publish where commands have only been accepted since.

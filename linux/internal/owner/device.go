@@ -210,5 +210,5 @@ func (d *Device) takeResults(now core.Time) {
 	if d.results[backend.Close] != nil {
 		d.link.Closed()
 	}
-	clear(d.results[:])
+	d.results = [len(d.results)]*backend.Completion{}
 }

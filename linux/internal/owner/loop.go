@@ -146,7 +146,9 @@ func (l *Loop) transmit() {
 	now, drain := l.readClock(), false
 	for _, d := range l.visited {
 		d.listening = d.link.Listen(now)
-		drain = drain || d.listening
+		if d.listening {
+			drain = true
+		}
 	}
 	if drain {
 		l.drain(now)

@@ -33,7 +33,7 @@ func (a *Account) Reply(m *proto.Message, turn Turn, v Verifier, now core.Time) 
 // ProveWithoutDoubt is Reply for a sound and final reply, in its turn, from a unit that is known
 // not to be in doubt. It reports whether that is Proved and leaves nothing else to see to.
 // If not, it has changed nothing.
-func (a *Account) ProveWithoutDoubt(m *proto.Message, v Verifier, now core.Time) bool {
+func (a *Account) ProveWithoutDoubt(m *proto.Message, v proto.Codec, now core.Time) bool {
 	if d := a.doubt; d != nil && (d.cutOff || d.late > 0 || a.trust == answersTwice) {
 		return false
 	}
