@@ -26,6 +26,7 @@ func (m *Machine) Pending() bool { return m.shared.Queued() != m.shared.head.Loa
 // commands that are now live. One call takes at most [Config.Ingress] commands.
 func (m *Machine) Admit(dst []Admission, now Time) []Admission {
 	s := &m.shared
+	m.ReleaseKept()
 	head := s.head.Load()
 	for {
 		cell := s.cellOf(head + 1)
@@ -47,8 +48,8 @@ func (m *Machine) Admit(dst []Admission, now Time) []Admission {
 // take empties a cell of the ingress.
 func (m *Machine) take(cell int, id uint64) *Live {
 	s := &m.shared
-	c := m.entry(id, s.rooms.slot(s.index(id)))
-	c.receiver = s.receivers[cell]
+	c := m.entry(s.index(id))
+	c.id, c.slot, c.receiver, c.direct = id, s.rooms.slot(int(s.index(id))), s.receivers[cell], false
 	s.receivers[cell] = nil
 	s.cells[cell].Store(0)
 	if s.large != nil {
@@ -57,14 +58,13 @@ func (m *Machine) take(cell int, id uint64) *Live {
 	return c
 }
 
-// entry starts the owner's record of a command.
-func (m *Machine) entry(id uint64, sl *slot) *Live {
-	i := m.shared.index(id)
-	for i >= len(m.live.bySlot) {
+// entry starts the owner's record of the command in slot i.
+func (m *Machine) entry(i int32) *Live {
+	for int(i) >= len(m.live.bySlot) {
 		m.live.bySlot = append(m.live.bySlot, Live{})
 	}
 	c := &m.live.bySlot[i]
-	c.id, c.slot, c.sent, c.wireID = id, sl, false, 0
+	c.sent, c.wireID = false, 0
 	return c
 }
 
@@ -97,7 +97,7 @@ func (m *Machine) accept(c *Live) {
 	if c.slot.urgent {
 		m.urgent++
 	}
-	m.live.add(c, int32(m.shared.index(c.id)))
+	m.live.add(c, m.shared.index(c.id))
 	if last, ok := c.receiver.(*lastOnly); ok {
 		c.receiver = last.next // unwrap it, and skip the event that it would drop
 	} else {
@@ -121,11 +121,35 @@ func (m *Machine) Accept(command *Command, now, deadline Time) Ticket {
 	if !s.tail.CompareAndSwap(head, head+1) {
 		return Ticket{}
 	}
-	t, sl := s.claim(head + 1)
+	var c *Live
+	i := m.kept
+	if i != noSlot {
+		c = &m.live.bySlot[i]
+		m.kept, c.sent, c.wireID = c.later, false, 0
+	} else {
+		i = s.claim()
+		c = m.entry(i)
+	}
 	s.head.Store(head + 1)
-	c := m.entry(t.ID, sl)
-	c.receiver = command.Receiver
+	sl := s.rooms.slot(int(i))
+	t := s.issue(sl, i, head+1)
+	c.id, c.slot, c.receiver, c.direct = t.ID, sl, command.Receiver, true
 	sl.fill(command, sl.room(size), now, deadline)
 	m.accept(c)
 	return t
+}
+
+// ReleaseKept frees the slots that were kept for Accept. A command that came by Accept is likely
+// to be followed by another, so at its ending the owner keeps its slot, which saves both a visit
+// to the shared free list. Call this once the callbacks have had their chance.
+func (m *Machine) ReleaseKept() {
+	for m.kept != noSlot {
+		m.releaseFirstKept()
+	}
+}
+
+func (m *Machine) releaseFirstKept() {
+	i := m.kept
+	m.kept = m.live.bySlot[i].later
+	m.shared.release(i)
 }

@@ -50,7 +50,7 @@ func (m *Machine) Stop() {
 // [Slots.Cancel] is under way.
 func (m *Machine) Finish() {
 	if m.state == StateStopping && !m.Pending() && m.shared.cancelling.CompareAndSwap(0, math.MinInt32) {
-		m.state = StateClosed
+		m.state, m.kept = StateClosed, noSlot
 		m.shared.rooms.rest = nil // only those two would look at it
 	}
 }

@@ -17,6 +17,7 @@ type Live struct {
 
 	wireID uint16
 	sent   bool
+	direct bool // it came by Accept
 }
 
 // Payload is the driver's copy of [Command.Payload].

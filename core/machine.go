@@ -16,8 +16,9 @@ type Machine struct {
 	out      *Outbox
 	state    State
 	quota    int
-	ordinary int // the part of it that commands outside an exclusive sequence may fill
-	urgent   int // live commands that are
+	ordinary int   // the part of it that commands outside an exclusive sequence may fill
+	urgent   int   // live commands that are
+	kept     int32 // the first of the slots kept for Accept, which are chained by Live.later
 	live     deadlines
 	history  history
 	books    ledger.Books
@@ -42,6 +43,7 @@ func NewMachine(c Config, out *Outbox) (*Machine, error) {
 		out:      out,
 		quota:    c.Quota,
 		ordinary: c.Quota,
+		kept:     noSlot,
 		live:     newDeadlines(),
 		history:  history{endings: make([]ending, c.History)},
 		cause:    errStarting,
@@ -186,15 +188,23 @@ func (m *Machine) end(c *Live, kind Kind, reply []byte, cause error) *Delivery {
 		m.live.remove(c)
 	}
 
-	s := &m.shared
-	s.release(c.slot, uint16(s.index(c.id)))
+	c.slot.stamp.Store(0)
 	c.slot, c.receiver = nil, nil
-	if c.large != nil {
-		large := c.large
-		c.large = nil
-		s.pool.Put(large)
+	if i := m.shared.index(c.id); c.direct {
+		c.later, m.kept = m.kept, i
+	} else {
+		m.free(c, i)
 	}
 	return d
+}
+
+// free gives up the memory of c, which has ended in slot i.
+func (m *Machine) free(c *Live, i int32) {
+	if large := c.large; large != nil {
+		c.large = nil
+		m.shared.pool.Put(large)
+	}
+	m.shared.release(i)
 }
 
 func (m *Machine) ticket(c *Live) Ticket { return Ticket{m.shared.instance, c.slot.generation, c.id} }

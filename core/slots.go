@@ -101,8 +101,9 @@ func (s *Slots) SubmitIn(sequence uint64, c *Command, now, deadline Time) (Ticke
 		}
 		return Ticket{}, err
 	}
-	t, sl := s.claim(serial)
-	cell := s.cellOf(serial)
+	i := s.claim()
+	sl, cell := s.rooms.slot(int(i)), s.cellOf(serial)
+	t := s.issue(sl, i, serial)
 	if data != nil {
 		s.large[cell] = data
 	} else {
@@ -113,7 +114,7 @@ func (s *Slots) SubmitIn(sequence uint64, c *Command, now, deadline Time) (Ticke
 	s.receivers[cell] = c.Receiver
 
 	// The owner reads all that only after it has seen this store.
-	s.cells[cell].Store(uint32(s.index(t.ID) + 1))
+	s.cells[cell].Store(uint32(i + 1))
 	return t, nil
 }
 
@@ -147,32 +148,35 @@ func (s *Slots) reserve() (serial uint64, err error) {
 	}
 }
 
-// claim pops a free slot, and stamps it with the ticket for a serial number. There is a slot
-// for every reservation: the owner moves the head only past commands that it has released
-// or counted in the quota.
-func (s *Slots) claim(serial uint64) (Ticket, *slot) {
+// claim pops a free slot. There is one for every reservation: the owner moves the head only
+// while it holds no more slots than the quota.
+func (s *Slots) claim() (i int32) {
 	for {
 		top := s.free.Load()
-		i := top % maxSlots
-		sl := s.rooms.slot(int(i))
-		if s.free.CompareAndSwap(top, successor(top, uint16(i)+1+uint16(sl.skip.Load()))) {
-			id := s.id(serial, i)
-			sl.generation = s.generation.Load()
-			sl.stamp.Store(id)
-			return Ticket{s.instance, sl.generation, id}, sl
+		i := uint16(top)
+		if s.free.CompareAndSwap(top, successor(top, i+1+uint16(s.rooms.slot(int(i)).skip.Load()))) {
+			return int32(i)
 		}
 	}
 }
 
-// release puts sl, which is slot i, on the free list.
-func (s *Slots) release(sl *slot, i uint16) {
-	sl.stamp.Store(0)
+// issue stamps the claimed slot i with the ticket for a serial number.
+func (s *Slots) issue(sl *slot, i int32, serial uint64) Ticket {
+	t := Ticket{s.instance, s.generation.Load(), s.id(serial, uint64(i))}
+	sl.generation = t.Generation
+	sl.stamp.Store(t.ID)
+	return t
+}
+
+// release puts slot i on the free list.
+func (s *Slots) release(i int32) {
+	sl := s.rooms.slot(int(i))
 	for {
 		top := s.free.Load()
-		if skip := uint32(uint16(top) - i - 1); sl.skip.Load() != skip {
+		if skip := uint32(uint16(top) - uint16(i) - 1); sl.skip.Load() != skip {
 			sl.skip.Store(skip)
 		}
-		if s.free.CompareAndSwap(top, successor(top, i)) {
+		if s.free.CompareAndSwap(top, successor(top, uint16(i))) {
 			return
 		}
 	}
@@ -187,7 +191,7 @@ func successor(top uint64, i uint16) uint64 {
 // marked it. The reply may still win. It needs no room in the ingress. Whatever it
 // reports, it may have kept [Machine.Finish] from closing the machine.
 func (s *Slots) Cancel(t Ticket) bool {
-	i := s.index(t.ID)
+	i := int(s.index(t.ID))
 	if t.Instance != s.instance || int64(t.ID) <= 0 || i >= s.count {
 		return false
 	}
@@ -215,6 +219,6 @@ func (s *Slots) Queued() uint64 { return s.tail.Load() &^ closedBit }
 
 func (s *Slots) id(serial, slot uint64) uint64 { return serial<<(s.shift%64) | slot }
 
-func (s *Slots) index(id uint64) int { return int(id & s.indexMask) }
+func (s *Slots) index(id uint64) int32 { return int32(id & s.indexMask) }
 
 func (s *Slots) cellOf(serial uint64) int { return int(serial) & (len(s.cells) - 1) }

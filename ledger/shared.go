@@ -18,14 +18,17 @@ type Shared struct {
 	completed, timedOut, cancelled, failed atomic.Uint64
 
 	// A group of buckets has memory only once a latency has fallen in it.
-	groups    [buckets / groupSize]atomic.Pointer[[groupSize]atomic.Uint64]
-	sum       atomic.Uint64 // the bits of a float64
-	latestSum float64       // the writer's
+	groups [buckets / groupSize]atomic.Pointer[[groupSize]atomic.Uint64]
+	sum    atomic.Uint64 // the bits of a float64
+
+	// The writer's.
+	latestSum float64
+	others    uint64 // last events that were not Completed
 
 	late, duplicate, stale, unknown atomic.Uint64
 }
 
-// Record counts a latency, which shows in full after the next SetBooks. It allocates
+// Record counts a latency, which shows in full once SetBooks has counted its command. It allocates
 // at most seven times in the life of s.
 func (s *Shared) Record(d time.Duration) {
 	d = max(d, 0)
@@ -42,12 +45,18 @@ func (s *Shared) Record(d time.Duration) {
 // SetBooks replaces the books.
 func (s *Shared) SetBooks(b *Books) {
 	s.SetAdmitted(b)
-	set(&s.rejected, b.Rejected)
-	set(&s.completed, b.Completed)
-	set(&s.timedOut, b.TimedOut)
-	set(&s.cancelled, b.Cancelled)
-	set(&s.failed, b.Failed)
-	set(&s.sum, math.Float64bits(s.latestSum))
+	if s.completed.Load() != b.Completed {
+		s.completed.Store(b.Completed)
+		s.sum.Store(math.Float64bits(s.latestSum))
+	}
+	// These only rise, so their total shows whether any has.
+	if others := b.Rejected + b.TimedOut + b.Cancelled + b.Failed; others != s.others {
+		s.others = others
+		s.rejected.Store(b.Rejected)
+		s.timedOut.Store(b.TimedOut)
+		s.cancelled.Store(b.Cancelled)
+		s.failed.Store(b.Failed)
+	}
 }
 
 // SetAdmitted is SetBooks where no command has had its last event since.

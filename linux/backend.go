@@ -59,8 +59,7 @@ func (l *Loop) useKernel(want Backend) error {
 	l.owner = owner.NewLoop(h)
 	l.wake = h.Wake
 	l.yielder.loop = l.owner
-	l.owner.Yield = l.yielder.yield
-	l.owner.OfferCPU = offerCPU
+	l.owner.Scheduler = &l.yielder
 	return nil
 }
 

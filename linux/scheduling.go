@@ -33,22 +33,25 @@ type yielder struct {
 	wokeSpinner         bool // and it was spinning, so it is running now
 }
 
-// yield calls the scheduler often enough that a busy owner is never preempted. With
+// Yield calls the scheduler often enough that a busy owner is never preempted. With
 // a single processor it also lets woken callers run, since the owner would
 // otherwise keep that processor while it waits in the kernel.
 //
 // A caller that was spinning gets a moment to follow up. Its command then goes out in
 // this turn, and the owner need not sleep and be woken for it.
-func (y *yielder) yield(now core.Time) {
-	if now < y.nextYield && !y.wokeCaller {
-		y.lastTurn = now
+func (y *yielder) Yield(now core.Time) {
+	busy := time.Duration(now-y.lastTurn) < yieldEvery
+	y.lastTurn = now
+	if now >= y.nextYield {
+		y.nextYield, y.singleProc = now+core.Time(yieldEvery), runtime.GOMAXPROCS(0) == 1
+		if busy {
+			runtime.Gosched()
+		}
+	}
+	if !y.wokeCaller {
 		return
 	}
-	due, busy := now >= y.nextYield, now < y.lastTurn.Add(yieldEvery)
-	if due {
-		y.nextYield, y.singleProc = now.Add(yieldEvery), runtime.GOMAXPROCS(0) == 1
-	}
-	if due && busy || y.wokeCaller && y.singleProc {
+	if y.singleProc {
 		runtime.Gosched()
 	}
 	if y.wokeSpinner {
@@ -56,8 +59,11 @@ func (y *yielder) yield(now core.Time) {
 			offerCPU()
 		}
 	}
-	y.lastTurn, y.wokeCaller, y.wokeSpinner = now, false, false
+	y.wokeCaller, y.wokeSpinner = false, false
 }
+
+// OfferCPU implements [owner.Scheduler].
+func (*yielder) OfferCPU() { offerCPU() }
 
 // spinner lets a lone caller of Do busy-wait for its reply, which is cheaper than
 // parking if the device answers within owner.LongestSpin, and gives three times the rate.

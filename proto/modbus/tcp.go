@@ -8,7 +8,12 @@ import (
 type tcpCodec struct{ verifier }
 
 func (c *tcpCodec) Encode(dst []byte, r *proto.Request) (out []byte, replySize int) {
-	return mbwire.AppendMBAP(dst, r.ID, r.Unit, r.Payload), c.expect(r, mbwire.MBAPSize, 1)
+	if size := c.widths.RegisterRead(r.Payload); size > 0 {
+		replySize = mbwire.MBAPSize + mbwire.ReadHead + size
+	} else {
+		replySize = c.expect(r, mbwire.MBAPSize, 1)
+	}
+	return mbwire.AppendMBAP(dst, r.ID, r.Unit, r.Payload), replySize
 }
 
 func (c *tcpCodec) Decode(in []byte, _ proto.Wire, m *proto.Message) int {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -88,7 +89,7 @@ func (e *epoll) start(p *port, op backend.Op) {
 	default:
 		call = unix.SYS_WRITE
 	}
-	n, _, errno := unix.Syscall6(call, uintptr(p.fd), uintptr(unsafe.Pointer(&o.buf[0])), uintptr(len(o.buf)), flags, 0, 0)
+	n, _, errno := syscall.Syscall6(call, uintptr(p.fd), uintptr(unsafe.Pointer(&o.buf[0])), uintptr(len(o.buf)), flags, 0, 0)
 	if errno != 0 && e.goesOn(p, op, errno) {
 		return
 	}

@@ -69,7 +69,9 @@ func (w *wireIDs) beginLap(onWire *window) {
 		w.skip = append(w.skip, o.id)
 	}
 	for _, f := range onWire.all() {
-		w.skip = append(w.skip, f.id)
+		if f.id != 0 { // which is the request that asks
+			w.skip = append(w.skip, f.id)
+		}
 	}
 	slices.Sort(w.skip)
 	w.skip = slices.Compact(w.skip)

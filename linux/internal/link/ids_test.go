@@ -16,12 +16,13 @@ func TestNoWireIDIsTakenWhileItIsInUse(t *testing.T) {
 		ids, onWire := newWireIDs(0xfff0, avoid), newWindow(16)
 		inUse, taken := map[uint16]bool{0: true}, map[uint16]bool{}
 		for range 300_000 {
+			f := onWire.add()
 			id := ids.take(&onWire)
 			if inUse[id] || avoid != "" && (id>>8 == 7 || id%256 == 7) {
 				t.Fatalf("id %#x was taken", id)
 			}
 			inUse[id], taken[id] = true, true
-			onWire.add().id = id
+			f.id = id
 
 			switch n := random.IntN(100); {
 			case n == 0:

@@ -75,16 +75,17 @@ func (b *inputBuffer) consume(n int) {
 // startRead returns the room for a read. It moves the bytes, so slices of them
 // that were handed out earlier are no longer valid.
 func (b *inputBuffer) startRead(now core.Time) []byte {
-	switch {
-	case b.len() == 0:
+	b.reading, b.readAt = true, now
+	if b.len() == 0 && !b.filled && b.readSize == cap(b.buf) { // the last read's room will do again
 		b.buf, b.start = b.buf[:0], 0
-	case b.start > 0:
+		return b.buf[:cap(b.buf)]
+	}
+	if b.start > 0 {
 		b.buf, b.start = append(b.buf[:0], b.pending()...), 0
 	}
 	if size := cap(b.buf); size < b.limit && b.needsRoom() {
 		b.buf = append(make([]byte, 0, size+min(max(size, minRead), b.limit-size)), b.buf...)
 	}
-	b.reading, b.readAt = true, now
 	b.readSize = min(cap(b.buf)-len(b.buf), maxTransfer)
 	return b.arrived(b.readSize)
 }

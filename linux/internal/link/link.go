@@ -140,7 +140,7 @@ func (l *Link) noteChange(f *flight) {
 	case l.rules.Quirks.AnyUnit:
 		l.changes.addToAll()
 	default:
-		l.changes.add(l.units.number(f.lane.unit))
+		l.changes.add(f.unit)
 	}
 }
 
@@ -218,7 +218,7 @@ func (l *Link) doWhatIsDue(now core.Time) {
 // TakeNews returns what has changed since it was last called, up to the latest Tick.
 func (l *Link) TakeNews() News {
 	news := l.news
-	l.news = News{}
+	l.news = noNews()
 	return news
 }
 

@@ -206,9 +206,9 @@ func (l *Link) noteStray(m *proto.Message, t core.Ticket, now core.Time) {
 	}
 	f := l.window.newest()
 	switch {
-	case !l.isFrom(m, l.units.number(f.lane.unit)) && !l.addressed(m.Unit):
+	case !l.isFrom(m, f.unit) && !l.addressed(m.Unit):
 		l.evidence.saw(sawStrangeUnit)
-	case !l.isFrom(m, l.units.number(f.lane.unit)):
+	case !l.isFrom(m, f.unit):
 		l.evidence.saw(sawOtherUnit)
 	case l.rules.ordered && !l.rules.Quirks.ZeroID, !l.rules.ordered && t != core.Ticket{}:
 	case l.rules.Traits.Match != proto.ByID || l.matcher.names(m, &f.ticket, f.id) || l.verify(f, m, now) != nil:

@@ -115,11 +115,11 @@ func (l *Link) hungUp(now core.Time) {
 func (l *Link) decode(now core.Time) error {
 	m := &l.message
 	for l.input.len() > 0 && (l.echo.state == echoIgnored && l.heartbeat.bytes == nil || l.pastFiller()) {
-		*m = proto.Message{}
-		l.decoder.fromOwing = false
-		n := l.decoder.codec.Decode(l.input.pending(), (*wire)(l), m)
+		var n int
 		if l.healthy {
-			n = l.takeRepliesShort(n, now)
+			n = l.takeRepliesShort(now)
+		} else {
+			n = l.decodeNext(l.input.pending())
 		}
 		if n == 0 || m.Kind == proto.Fatal && l.rules.Datagrams { // the next datagram is a boundary
 			l.heartbeat.shown = l.input.position
@@ -141,6 +141,13 @@ func (l *Link) decode(now core.Time) error {
 		return l.fatalCause(fmt.Errorf("%w: no message ended within %d bytes", core.ErrBadReply, limit), now)
 	}
 	return l.checkIDs()
+}
+
+// decodeNext decodes the start of the pending input to l.message, and returns its size, or 0
+// if it is not whole.
+func (l *Link) decodeNext(pending []byte) int {
+	l.message, l.decoder.fromOwing = proto.Message{}, false
+	return l.decoder.codec.Decode(pending, (*wire)(l), &l.message)
 }
 
 // takeMessage consumes a message of n bytes at the start of the pending input.

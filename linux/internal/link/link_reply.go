@@ -52,7 +52,7 @@ func (l *Link) verify(f *flight, m *proto.Message, now core.Time) error {
 	switch {
 	case m.Err != nil:
 		return nil //nolint:nilerr // the codec has already judged it, and the caller reports m.Err
-	case !l.isFrom(m, l.units.number(f.lane.unit)):
+	case !l.isFrom(m, f.unit):
 		return errWrongUnit
 	case !l.describe(f, now): // it has ended, so no caller gets m
 		return nil

@@ -36,8 +36,10 @@ func (l *Link) isHealthy() bool {
 // leaves the rest of the batch to encodeAny.
 func (l *Link) writeShort(now core.Time) {
 	q, r := &l.queue, &l.request
-	mayWrite := l.output.state == outputIdle && now >= l.pacer.NotBefore() && (l.drained || !l.rules.ordered)
-	if q.waiting == 0 || !mayWrite || l.machine.Slots().Closed() {
+	if q.waiting == 0 || l.output.state != outputIdle || l.machine.Slots().Closed() {
+		return
+	}
+	if now < l.pacer.NotBefore() || l.rules.ordered && !l.drained {
 		return
 	}
 	before := l.window.len()
@@ -66,7 +68,7 @@ func (l *Link) writeShort(now core.Time) {
 		}
 		q.passTurn(from, false)
 		r.Ticket.ID, r.Payload = id, c.Payload()
-		if !l.encode(c, from, outgoing{c.Deadline(), c.ReplyTimeout()}) || !l.batchGoesOn() {
+		if !l.encode(c, l.addFlight(from, c.ReplyTimeout()), c.Deadline()) || !l.batchGoesOn() {
 			break
 		}
 	}
@@ -79,8 +81,11 @@ func (l *Link) wroteShort(now core.Time) {
 	l.delivery.taken += offset(size)
 	l.output.taken, l.output.state = size, outputIdle
 
-	leftAt := l.pacer.Sent(size, w.bytes, now)
-	replyFrom := leftAt + core.Time(l.pacer.WireTime(int(w.newest().replySize)))
+	leftAt, replyFrom := now, now
+	if l.pacer.Paces() {
+		leftAt = l.pacer.Sent(size, w.bytes, now)
+		replyFrom = leftAt.Add(l.pacer.WireTime(int(w.newest().replySize)))
+	}
 	earliest := w.earliest
 	for i := w.end - l.output.requests; i < w.end; i++ {
 		f := &w.store[i]
@@ -91,16 +96,20 @@ func (l *Link) wroteShort(now core.Time) {
 	w.earliest = earliest
 }
 
-// takeRepliesShort is takeMessage for a healthy link, which has just decoded a message of n
-// bytes. It goes on for as long as each is the good reply to the oldest request, and somebody
-// waits for it. It returns the size of the first that it leaves, or 0 if there is no whole one.
-func (l *Link) takeRepliesShort(n int, now core.Time) (left int) {
+// takeRepliesShort decodes the input of a healthy link, and is takeMessage for as long as each
+// message is the good reply to the oldest request, and somebody waits for it. It returns what
+// decodeNext did for the first that it leaves, or 0 at the end of the input.
+func (l *Link) takeRepliesShort(now core.Time) (n int) {
 	m := &l.message
 	var sentTo offset
-	for n > 0 && m.Kind == proto.Reply && m.Err == nil && !m.Interim && l.window.len() > 0 {
+	for ; l.input.len() > 0; n = 0 {
+		n = l.decodeNext(l.input.pending())
+		if n == 0 || m.Kind != proto.Reply || m.Err != nil || m.Interim || l.window.len() == 0 {
+			break
+		}
 		f := l.window.oldest()
 		u := f.lane.unit
-		if f.stage != stageSent || f.noReply || m.Unit != l.units.number(u) || !l.matcher.names(m, &f.ticket, f.id) {
+		if f.stage != stageSent || f.noReply || m.Unit != f.unit || !l.matcher.names(m, &f.ticket, f.id) {
 			break
 		}
 		c := l.machine.Wanted(f.ticket.ID, now)
@@ -135,14 +144,7 @@ func (l *Link) takeRepliesShort(n int, now core.Time) (left int) {
 		if l.decoder.pauser != nil {
 			l.pacer.Pause(now, l.decoder.pause())
 		}
-
 		l.input.consume(n)
-		n = 0
-		if in := l.input.pending(); len(in) > 0 {
-			*m = proto.Message{}
-			l.decoder.fromOwing = false
-			n = l.decoder.codec.Decode(in, (*wire)(l), m)
-		}
 	}
 	l.request.Payload = nil // as forgetPayload says
 	if sentTo > 0 {

@@ -3,6 +3,7 @@ package link
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/link/replies"
@@ -117,7 +118,7 @@ func (l *Link) encodeAny(now core.Time) {
 		l.queue.passTurn(from, l.health.Suspect(from.unit))
 		a := l.accounts.of(from.unit)
 		l.request.InDoubt = a.OwesRequests()
-		if !l.encode(c, from, l.outgoing) {
+		if !l.encode(c, l.addFlight(from, l.outgoing.timeout), l.outgoing.deadline) {
 			return
 		}
 		l.output.mute = l.output.mute || l.request.NoReply
@@ -173,18 +174,21 @@ func (l *Link) putBack(t core.Ticket, from lane) {
 	}
 }
 
-// encode appends l.request, which is c or else a fence, to the output and puts it in the
-// window. It reports false if the codec made nothing of it that can be sent; the next Tick
-// then fails it.
-func (l *Link) encode(c *core.Live, from lane, times outgoing) bool {
-	r, o := &l.request, &l.output
-	r.ID, r.Unit = 0, l.units.number(from.unit)
-	if l.matcher.hasIDs() {
-		r.ID = l.matcher.ids.take(&l.window)
-	}
+func (l *Link) addFlight(from lane, timeout time.Duration) *flight {
 	f := l.window.add()
-	f.ticket, f.lane, f.id, f.noReply, f.timeout = r.Ticket, from, r.ID, r.NoReply, times.timeout
+	f.lane, f.timeout = from, timeout
+	return f
+}
 
+// encode appends l.request, which is c or else a fence, to the output, as the new flight f. It
+// reports false if the codec made nothing of it that can be sent; the next Tick then fails it.
+func (l *Link) encode(c *core.Live, f *flight, deadline core.Time) bool {
+	r, o := &l.request, &l.output
+	if l.matcher.hasIDs() {
+		f.id = l.matcher.ids.take(&l.window)
+	}
+	f.ticket, f.noReply, f.unit = r.Ticket, r.NoReply, l.units.number(f.lane.unit)
+	r.ID, r.Unit = f.id, f.unit
 	out, replySize := l.decoder.codec.Encode(o.buf, r)
 	if l.checkEncoded(len(out)-len(o.buf)) != nil {
 		l.unencodable, l.healthy = new(l.window.removeNewest()), false
@@ -192,7 +196,7 @@ func (l *Link) encode(c *core.Live, from lane, times outgoing) bool {
 	}
 	f.replySize = int32(replySize)
 	l.window.placeNew(f, len(o.buf), len(out))
-	o.buf, o.earliest = out, min(o.earliest, times.deadline)
+	o.buf, o.earliest = out, min(o.earliest, deadline)
 	l.health.Written(f.lane.unit, f.timeout)
 	if c != nil {
 		c.MarkSent(f.id)
@@ -202,7 +206,7 @@ func (l *Link) encode(c *core.Live, from lane, times outgoing) bool {
 		l.noteChange(f)
 	}
 	if l.rules.proved && !f.noReply {
-		l.expectReply(f, times.deadline)
+		l.expectReply(f, deadline)
 	}
 	return true
 }
@@ -255,7 +259,7 @@ func (l *Link) describe(f *flight, now core.Time) bool {
 	}
 	l.loadCommand(f.ticket, c)
 	r := &l.request
-	r.ID, r.Unit = f.id, l.units.number(f.lane.unit)
+	r.ID, r.Unit = f.id, f.unit
 	r.InDoubt = l.accounts.of(f.lane.unit).OwesRequests()
 	return true
 }

@@ -1,14 +1,13 @@
 package link
 
+import "math"
+
 // News says which parts of a link's status may have changed, beyond its books.
 type News struct {
-	All      bool // or else only the units' counts of replies
-	From, To int  // the indexes of those units, without To
+	All         bool // or else only some units' counts of replies
+	First, Last int  // the indexes of those units lie in this range, which may be empty
 }
 
-func (n *News) add(u unitIndex) {
-	if n.To == 0 || int(u) < n.From {
-		n.From = int(u)
-	}
-	n.To = max(n.To, int(u)+1)
-}
+func noNews() News { return News{First: math.MaxInt, Last: -1} }
+
+func (n *News) add(u unitIndex) { n.First, n.Last = min(n.First, int(u)), max(n.Last, int(u)) }

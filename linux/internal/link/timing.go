@@ -31,8 +31,8 @@ type timing struct {
 func (t *timing) connected(now core.Time) { t.connectedAt, t.replies = now, 0 }
 
 func (t *timing) answered(leftAt, now core.Time) {
-	if rest := time.Duration(max(leftAt-t.repliedAt, 0)); t.replies > 0 && (!t.rested || rest < t.shortestRest) {
-		t.shortestRest, t.rested = rest, true
+	if t.replies > 0 && (!t.rested || t.shortestRest > 0 && time.Duration(leftAt-t.repliedAt) < t.shortestRest) {
+		t.shortestRest, t.rested = time.Duration(max(leftAt-t.repliedAt, 0)), true
 	}
 	t.repliedAt = now
 	t.replies++

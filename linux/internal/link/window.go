@@ -23,8 +23,9 @@ type flight struct {
 	stage  stage
 
 	noReply   bool
-	plainRead bool // known only while changes are watched
-	showsEcho bool // it would not pass for its own reply; known only while that is in question
+	plainRead bool  // known only while changes are watched
+	showsEcho bool  // it would not pass for its own reply; known only while that is in question
+	unit      uint8 // its number
 	id        uint16
 
 	timeout time.Duration

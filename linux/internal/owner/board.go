@@ -123,9 +123,8 @@ func (d *Device) publish(events core.Outbox) {
 	b.ledger.SetBooks(books)
 	if news.All {
 		d.publishRest()
-	} else if news.To > 0 && d.rules.Traits.Units {
-		units := *b.units.Load()
-		for i := news.From; i < news.To; i++ {
+	} else if units := b.unitList(); len(units) > 0 {
+		for i := news.First; i <= news.Last; i++ {
 			units[i].replies.Store(d.link.Replies(i))
 		}
 	}

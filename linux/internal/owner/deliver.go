@@ -27,6 +27,7 @@ func (d *Device) deliver(mail *link.Mail) {
 	}
 	l.serving = nil
 	l.endCallbacks()
+	d.machine.ReleaseKept()
 
 	clear(mail.Events) // lets go of the receivers
 	mail.Events = mail.Events[:0]
@@ -43,33 +44,30 @@ func (d *Device) deliverFrom(mail *link.Mail, p *progress) (done bool) {
 			d.survive(recover())
 		}
 	}()
-	for p.notices < len(mail.Notices) {
-		n := &mail.Notices[p.notices]
-		p.deliverEvents(mail, n.After)
-		p.notices++
-		d.announce(n)
-	}
-	p.deliverEvents(mail, p.published)
-
-	// What the callbacks have had accepted is in the books before it is told.
-	for d.accepted {
-		d.accepted = false
-		p.published = len(mail.Events)
-		d.publishAccepted()
-		if d.debugging {
-			d.logMail(mail.Events[p.events:], nil)
+	for {
+		end := p.published
+		if p.notices < len(mail.Notices) {
+			end = mail.Notices[p.notices].After
 		}
-		p.deliverEvents(mail, p.published)
-	}
-	return true
-}
-
-func (p *progress) deliverEvents(mail *link.Mail, end int) {
-	for p.events < end {
-		e := &mail.Events[p.events]
-		p.events++
-		if r := e.Receiver; r != nil {
-			r.Receive(e.Event)
+		for i := p.events; i < end; i++ {
+			p.events = i + 1
+			if e := &mail.Events[i]; e.Receiver != nil {
+				e.Receiver.Receive(e.Event)
+			}
+		}
+		switch {
+		case p.notices < len(mail.Notices):
+			p.notices++
+			d.announce(&mail.Notices[p.notices-1])
+		case d.accepted:
+			// What the callbacks have had accepted is in the books before it is told.
+			d.accepted, p.published = false, len(mail.Events)
+			d.publishAccepted()
+			if d.debugging {
+				d.logMail(mail.Events[p.events:], nil)
+			}
+		default:
+			return true
 		}
 	}
 }

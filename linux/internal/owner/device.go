@@ -194,6 +194,18 @@ func (d *Device) serve() {
 	}
 }
 
+// takeWrite reports whether the link has taken a write of n bytes in this turn.
+func (d *Device) takeWrite(n int, now core.Time) bool {
+	if !d.visited || d.showsTraffic() || !d.link.TakeWrite(n, now) {
+		return false
+	}
+	d.pace.askedAt = now
+	if d.pace.quick && d.loop.Scheduler != nil && !d.loop.budget.inUse() {
+		d.loop.spin.begin(&d.pace)
+	}
+	return true
+}
+
 // takeResults takes a write before a read, so that a link that is lost knows
 // what the kernel took.
 func (d *Device) takeResults(now core.Time) {

@@ -12,18 +12,22 @@ import (
 	"github.com/devsdk/devsdk/linux/internal/link"
 )
 
+// Scheduler shares the owner's thread with the rest of the machine.
+type Scheduler interface {
+	// Yield is called in each turn at the one point where the owner can stand aside without
+	// delaying an operation that it has checked. It is given the latest reading of the clock.
+	Yield(now core.Time)
+
+	// OfferCPU is called while the owner spins, after each look that has found nothing.
+	OfferCPU()
+}
+
 // Loop serves any number of devices. Only the owner may call Turn.
 type Loop struct {
 	backend backend.Backend
 
-	// Yield, unless nil, is called in each turn at the one point where the owner
-	// can stand aside without delaying an operation that it has checked. It is given
-	// the latest reading of the clock.
-	Yield func(core.Time)
-
-	// OfferCPU, unless nil, lets the owner spin for a quick device, and is called
-	// after each look that has found nothing.
-	OfferCPU func()
+	// Scheduler is nil on a virtual clock. The owner then never spins.
+	Scheduler Scheduler
 
 	// The owner's.
 	now         core.Time // the latest reading of the clock
@@ -32,6 +36,7 @@ type Loop struct {
 	vacant      []int
 	completions []backend.Completion
 	visited     []*Device // in this turn
+	listeners   []*Device // those of them that wait for a drain
 	serving     *Device   // whose mail is being delivered
 	timers      timers
 	spin        spin
@@ -70,7 +75,11 @@ func (l *Loop) readClock() core.Time {
 // Turn waits for something to do and does it. The operations that it starts are
 // submitted before any further callback.
 func (l *Loop) Turn() {
-	l.wait()
+	if len(l.completions) > 0 || l.Posted() || l.spin.awaited != nil {
+		l.look()
+	} else {
+		l.sleep()
+	}
 	now := l.readClock()
 	for i := range l.completions {
 		c := &l.completions[i]
@@ -86,8 +95,8 @@ func (l *Loop) Turn() {
 		d.serve()
 	}
 	l.completions = l.completions[:0]
-	if l.Yield != nil {
-		l.Yield(l.now)
+	if l.Scheduler != nil {
+		l.Scheduler.Yield(l.now)
 	}
 	l.stale = true // even if only the scheduler has run
 	// Posts come after completions, so that the commands with which callbacks
@@ -100,17 +109,11 @@ func (l *Loop) Turn() {
 	}
 }
 
-func (l *Loop) wait() {
-	switch {
-	case len(l.completions) > 0 || l.Posted():
-		l.completions = l.backend.Wait(l.completions, l.now, 0)
-	case l.spin.awaited != nil && l.spin.goesOn(l.now):
-		l.completions = l.backend.Wait(l.completions, l.now, 0)
-		if len(l.completions) == 0 {
-			l.OfferCPU()
-		}
-	default:
-		l.sleep()
+// look is a wait that does not sleep.
+func (l *Loop) look() {
+	l.completions = l.backend.Wait(l.completions, l.now, 0)
+	if l.spin.awaited != nil && len(l.completions) == 0 && !l.Posted() && l.spin.goesOn(l.now) {
+		l.Scheduler.OfferCPU()
 	}
 }
 
@@ -143,20 +146,17 @@ func (l *Loop) visit(d *Device) {
 // transmit lets the devices start their operations. No callback runs from here
 // until they are submitted, so what was checked just before still holds.
 func (l *Loop) transmit() {
-	now, drain := l.readClock(), false
+	now, writing := l.readClock(), false
 	for _, d := range l.visited {
-		d.listening = d.link.Listen(now)
-		if d.listening {
-			drain = true
+		if d.link.Listen(now) {
+			d.listening = true
+			l.listeners = append(l.listeners, d)
+		} else if d.link.Transmit(now) {
+			writing = true
 		}
 	}
-	if drain {
-		l.drain(now)
-		now = l.readClock()
-	}
-	writing := false
-	for _, d := range l.visited {
-		writing = d.link.Transmit(now) || writing
+	if len(l.listeners) > 0 && l.transmitDrained(now) {
+		writing = true
 	}
 	if writing {
 		l.submit()
@@ -173,38 +173,41 @@ func (l *Loop) transmit() {
 	l.visited = l.visited[:0]
 }
 
-// drain tells the links that asked, and have no input waiting, that this is so.
-// The completions that it finds are for the next turn.
-func (l *Loop) drain(now core.Time) {
+// transmitDrained is transmit for the links that must first have seen all their input, and reports
+// whether any is writing. The completions that it finds are for the next turn.
+func (l *Loop) transmitDrained(since core.Time) (writing bool) {
 	l.completions = l.backend.Drain(l.completions)
 	for _, c := range l.completions {
 		if c.Op == backend.Read {
 			l.devices[c.Port].listening = false
 		}
 	}
-	for _, d := range l.visited {
+	now := l.readClock()
+	for _, d := range l.listeners {
 		if d.listening {
-			d.link.Drained(now)
+			d.link.Drained(since)
 		}
+		writing = d.link.Transmit(now) || writing
 	}
+	clear(l.listeners)
+	l.listeners = l.listeners[:0]
+	return writing
 }
 
 // submit hands the writes to the kernel, which nearly always takes each one whole and at
 // once. That starts the reply timeouts and is news to nobody, so it costs no turn. The
 // other completions are for the next turn.
 func (l *Loop) submit() {
-	completions := l.backend.Submit(l.completions)
-	now := l.readClock()
-	l.completions = completions[:0]
-	for i := range completions {
-		c := &completions[i]
-		d := l.devices[c.Port]
-		if c.Op != backend.Write || c.Err != nil || !d.visited || d.showsTraffic() || !d.link.TakeWrite(c.N, now) {
-			l.completions = append(l.completions, *c)
-		} else if l.OfferCPU != nil && !l.budget.inUse() {
-			l.spin.asked(&d.pace, now)
+	l.completions = l.backend.Submit(l.completions)
+	now, left := l.readClock(), 0
+	for i := range l.completions {
+		c := &l.completions[i]
+		if c.Op != backend.Write || c.Err != nil || !l.devices[c.Port].takeWrite(c.N, now) {
+			l.completions[left] = *c
+			left++
 		}
 	}
+	l.completions = l.completions[:left]
 }
 
 func (l *Loop) attach(d *Device) {

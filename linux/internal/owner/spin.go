@@ -31,14 +31,11 @@ type spin struct {
 	awaited *pace // that of the latest quick device to be asked, or nil
 }
 
-// asked records a write.
-func (s *spin) asked(p *pace, now core.Time) {
-	p.askedAt = now
-	switch {
-	case !p.quick:
-	case p.skips > 0:
+// begin follows a write to a quick device.
+func (s *spin) begin(p *pace) {
+	if p.skips > 0 {
 		p.skips--
-	default:
+	} else {
 		s.awaited = p
 	}
 }

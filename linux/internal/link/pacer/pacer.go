@@ -59,6 +59,10 @@ func (p *Pacer) WireTime(n int) time.Duration { return time.Duration(n) * p.conf
 // Batches reports whether a request may follow another with no pause.
 func (p *Pacer) Batches() bool { return p.config.CommandGap == 0 }
 
+// Paces reports whether a request takes time to leave, or needs a pause after it. If not, Sent
+// need not be called.
+func (p *Pacer) Paces() bool { return p.config.CharTime > 0 || p.config.CommandGap > 0 }
+
 // Pause puts off the next write until d after from.
 func (p *Pacer) Pause(from core.Time, d time.Duration) {
 	if d > 0 {
