@@ -14,7 +14,7 @@ const (
 // written out because container/heap would box each entry.
 type deadlines struct {
 	bySlot      []Live // it grows to the highest slot that has been used
-	count       int
+	count       int32
 	first, last int32 // of the list; noSlot if that is empty
 	heap        []due
 }

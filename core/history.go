@@ -13,11 +13,11 @@ func (m *Machine) Stray(t Ticket) string {
 		m.strays.Stale++
 		return "stale"
 	}
-	switch e := m.history.latest(func(e *ending) bool { return e.id == t.ID }); {
+	switch e := m.history.latest(func(e *ending) bool { return e.id() == t.ID }); {
 	case e == nil:
 		m.strays.Unknown++
 		return "unknown"
-	case e.completed:
+	case e.completed():
 		m.strays.Duplicate++
 		return "duplicate"
 	default:
@@ -33,7 +33,8 @@ func (m *Machine) Recall(wireID uint16) Ticket {
 	if e == nil || wireID == 0 {
 		return Ticket{}
 	}
-	return Ticket{m.shared.instance, e.generation, e.id}
+	age := uint16(m.Generation()) - e.generation
+	return Ticket{m.shared.instance, m.Generation() - uint32(age), e.id()}
 }
 
 // history is a ring of the latest endings.
@@ -42,11 +43,26 @@ type history struct {
 	next    int
 }
 
+// ending is cut to 12 bytes, since the history is much of a quiet device's memory.
 type ending struct {
-	id         uint64 // zero until the ring has come this far
-	generation uint32
-	wireID     uint16
-	completed  bool
+	idLow, idHigh uint32 // with completedBit; zero where there is no ending
+	generation    uint16 // its low half
+	wireID        uint16
+}
+
+const completedBit = 1 << 31 // in ending.idHigh
+
+func (e *ending) id() uint64 { return uint64(e.idHigh&^completedBit)<<32 | uint64(e.idLow) }
+
+func (e *ending) completed() bool { return e.idHigh&completedBit != 0 }
+
+// makeWayFor forgets the endings that are so old that they would pass for a new generation's.
+func (h *history) makeWayFor(generation uint32) {
+	for i := range h.endings {
+		if h.endings[i].generation == uint16(generation) {
+			h.endings[i] = ending{}
+		}
+	}
 }
 
 // add returns the place for the next ending.
@@ -66,7 +82,7 @@ func (h *history) latest(matches func(*ending) bool) *ending {
 		if i < 0 {
 			i += len(h.endings)
 		}
-		if e := &h.endings[i]; e.id != 0 && matches(e) {
+		if e := &h.endings[i]; e.id() != 0 && matches(e) {
 			return e
 		}
 	}

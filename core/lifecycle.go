@@ -32,7 +32,7 @@ func (m *Machine) Restart() error {
 		m.cause = ErrExhausted
 		return ErrExhausted
 	}
-	m.shared.generation.Add(1)
+	m.history.makeWayFor(m.shared.generation.Add(1))
 	m.state, m.cause = StateStarting, errStarting
 	return nil
 }

@@ -15,10 +15,10 @@ import (
 type Machine struct {
 	out      *Outbox
 	state    State
-	quota    int
-	ordinary int   // the part of it that commands outside an exclusive sequence may fill
-	urgent   int   // live commands that are
 	kept     int32 // the first of the slots kept for Accept, which are chained by Live.later
+	quota    int32
+	ordinary int32 // the part of it that commands outside an exclusive sequence may fill
+	urgent   int32 // live commands that are
 	live     deadlines
 	history  history
 	books    ledger.Books
@@ -41,8 +41,8 @@ func NewMachine(c Config, out *Outbox) (*Machine, error) {
 	}
 	m := &Machine{
 		out:      out,
-		quota:    c.Quota,
-		ordinary: c.Quota,
+		quota:    int32(c.Quota),
+		ordinary: int32(c.Quota),
 		kept:     noSlot,
 		live:     newDeadlines(),
 		history:  history{endings: make([]ending, c.History)},
@@ -184,7 +184,10 @@ func (m *Machine) end(c *Live, kind Kind, reply []byte, cause error) *Delivery {
 			m.urgent--
 		}
 		e := m.history.add()
-		e.id, e.generation, e.wireID, e.completed = c.id, c.slot.generation, c.wireID, kind == Completed
+		e.idLow, e.idHigh, e.generation, e.wireID = uint32(c.id), uint32(c.id>>32), uint16(c.slot.generation), c.wireID
+		if kind == Completed {
+			e.idHigh |= completedBit
+		}
 		m.live.remove(c)
 	}
 

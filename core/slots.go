@@ -22,7 +22,6 @@ const (
 type Slots struct {
 	// Fixed.
 	instance   uint64
-	shift      uint8 // an id is its serial number << shift | its slot
 	indexMask  uint64
 	lastSerial uint64 // the last whose id stays below cancelledBit
 	rooms      rooms  // dropped once the machine has closed
@@ -47,8 +46,8 @@ type Slots struct {
 
 	// Fixed.
 	ingress    uint64
-	count      int // of slots
-	maxPayload int
+	count      int32 // of slots
+	maxPayload int32
 	pool       PayloadPool // for payloads that do not fit a room
 
 	cancels []atomic.Uint32 // where the owner should look for cancellations: a bit for each slot
@@ -56,23 +55,26 @@ type Slots struct {
 	// cancelling counts the calls of Cancel that are under way, for which the slots'
 	// memory must stay. It is negative once the machine has closed.
 	cancelling atomic.Int32
+
+	shift uint8 // fixed: an id is its serial number << shift | its slot
 }
 
 func (s *Slots) init(c Config, r rooms) {
 	s.instance = c.Instance
 	s.ingress = uint64(c.Ingress)
-	s.count = c.Ingress + c.Quota
-	s.shift = uint8(bits.Len(uint(s.count - 1)))
+	count := c.Ingress + c.Quota
+	s.count = int32(count)
+	s.shift = uint8(bits.Len(uint(count - 1)))
 	s.indexMask = 1<<s.shift - 1
 	s.lastSerial = math.MaxInt64 >> s.shift
-	s.maxPayload = c.MaxPayload
+	s.maxPayload = int32(c.MaxPayload)
 	s.rooms, s.pool = r, c.LargePayloads
 	s.cells = make([]atomic.Uint32, 1<<bits.Len(uint(c.Ingress-1)))
 	s.receivers = make([]Receiver, len(s.cells))
 	if c.MaxPayload > r.payloadSize {
 		s.large = make([][]byte, len(s.cells))
 	}
-	s.cancels = make([]atomic.Uint32, (s.count+31)/32)
+	s.cancels = make([]atomic.Uint32, (count+31)/32)
 	s.generation.Store(1)
 }
 
@@ -121,7 +123,7 @@ func (s *Slots) SubmitIn(sequence uint64, c *Command, now, deadline Time) (Ticke
 // makeRoom returns a buffer from the pool, for a payload that does not fit a slot.
 func (s *Slots) makeRoom(size int) ([]byte, error) {
 	switch {
-	case size > s.maxPayload:
+	case size > int(s.maxPayload):
 		return nil, fmt.Errorf("%w: a payload of %d bytes is over the limit of %d", ErrInvalid, size, s.maxPayload)
 	case s.Closed():
 		return nil, ErrClosed
@@ -191,14 +193,14 @@ func successor(top uint64, i uint16) uint64 {
 // marked it. The reply may still win. It needs no room in the ingress. Whatever it
 // reports, it may have kept [Machine.Finish] from closing the machine.
 func (s *Slots) Cancel(t Ticket) bool {
-	i := int(s.index(t.ID))
+	i := s.index(t.ID)
 	if t.Instance != s.instance || int64(t.ID) <= 0 || i >= s.count {
 		return false
 	}
 	finished := s.cancelling.Add(1) < 0
 	defer s.cancelling.Add(-1)
 	// No id is used twice, so an old ticket cannot match a newer stamp.
-	if finished || !s.rooms.slot(i).stamp.CompareAndSwap(t.ID, t.ID|cancelledBit) {
+	if finished || !s.rooms.slot(int(i)).stamp.CompareAndSwap(t.ID, t.ID|cancelledBit) {
 		return false
 	}
 	// The owner clears these in the opposite order, so it cannot miss one.

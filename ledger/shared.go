@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// groupSize is the buckets for latencies of which the longest is 16 times the shortest.
-const groupSize = 4 * steps
+// groupSize is the buckets for latencies of which the longest is four times the shortest.
+const groupSize = 2 * steps
 
 // Shared is a [Ledger] that one goroutine writes while others read it, and is only for
 // runtimes. Each figure is atomic by itself: it is up to the runtime that a reader does
@@ -29,7 +29,7 @@ type Shared struct {
 }
 
 // Record counts a latency, which shows in full once SetBooks has counted its command. It allocates
-// at most seven times in the life of s.
+// at most 14 times in the life of s.
 func (s *Shared) Record(d time.Duration) {
 	d = max(d, 0)
 	i := bucketOf(d)

@@ -30,7 +30,7 @@ type Device struct {
 	failFast bool
 	done     chan struct{} // closed when it has closed
 
-	changed   atomic.Pointer[chan struct{}] // closed and replaced at each change of state
+	changed   broadcast // of state
 	reach     reach
 	waiting   waiting
 	sequences sequences
@@ -110,7 +110,6 @@ func newDevice(l *Loop, where string, mailbox *dialin.Mailbox, o *Options) (*Dev
 	}
 	d.payloads.keepSpares(d.rules.Traits.MaxPayload)
 	d.address = endpoint.Name
-	d.changed.Store(new(make(chan struct{})))
 	d.reach.reported = core.StateStarting
 	d.reach.begin()
 	d.owned, err = l.owner.NewDevice(endpoint, d.rules, d.hooks(o, logger))
@@ -124,7 +123,7 @@ func (d *Device) hooks(o *Options, logger *slog.Logger) owner.Hooks {
 		Published: d.waiting.nudge,
 		State: func(state core.State, cause error) {
 			d.reach.changed(state, d.State())
-			close(*d.changed.Swap(new(make(chan struct{}))))
+			d.changed.wake()
 			if onState != nil {
 				onState(d, state, cause)
 			}
@@ -259,14 +258,19 @@ func (d *Device) WaitReady(ctx context.Context) error {
 	if d.loop.onOwner() {
 		return core.ErrOwnerContext
 	}
+	var changed <-chan struct{}
 	for {
-		changed := *d.changed.Load() // before looking, so that no change is missed
 		c := d.owned.Condition()
 		if err := finalError(c); err != nil || c == owner.Ready {
 			return err
 		}
+		if changed == nil { // join, and then look again, so that no change is missed
+			changed = d.changed.join()
+			continue
+		}
 		select {
 		case <-changed:
+			changed = nil
 		case <-ctx.Done():
 			return fmt.Errorf("%w: %w", ctx.Err(), d.whyDown())
 		}

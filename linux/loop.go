@@ -65,9 +65,9 @@ type Loop struct {
 	devices  map[*Device]struct{}
 	stopping bool
 
-	finished atomic.Bool // stopping, and no device is left
-	maySpin  atomic.Bool // see devicesChanged
-	pings    pings
+	finished  atomic.Bool // stopping, and no device is left
+	maySpin   atomic.Bool // see devicesChanged
+	turnEnded broadcast
 
 	yielder yielder // the owner's
 }
@@ -134,7 +134,7 @@ func (l *Loop) run(want Backend, started chan<- error) {
 	}()
 	for !l.finished.Load() {
 		l.owner.Turn()
-		l.pings.answer()
+		l.turnEnded.wake()
 	}
 	if l.host != nil {
 		l.host.Close()

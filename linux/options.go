@@ -294,13 +294,16 @@ func failOnPanic(check func(int, []byte, error) error) func(int, []byte, error) 
 }
 
 func (o *Options) checkDurations() error {
-	for name, d := range map[string]time.Duration{
-		"ReplyTimeout": o.ReplyTimeout, "Deadline": o.Deadline, "Hold": o.Hold, "ProbeEvery": o.ProbeEvery,
-		"ConnectTimeout": o.ConnectTimeout, "MinBackoff": o.MinBackoff, "MaxBackoff": o.MaxBackoff,
-		"ConnectPause": o.Quirks.ConnectPause, "Gap": o.Quirks.Gap,
+	for _, option := range [...]struct {
+		name string
+		d    time.Duration
+	}{
+		{"ReplyTimeout", o.ReplyTimeout}, {"Deadline", o.Deadline}, {"Hold", o.Hold}, {"ProbeEvery", o.ProbeEvery},
+		{"ConnectTimeout", o.ConnectTimeout}, {"MinBackoff", o.MinBackoff}, {"MaxBackoff", o.MaxBackoff},
+		{"ConnectPause", o.Quirks.ConnectPause}, {"Gap", o.Quirks.Gap},
 	} {
-		if d < 0 {
-			return fmt.Errorf("%w: %s %v is negative", core.ErrInvalid, name, d)
+		if option.d < 0 {
+			return fmt.Errorf("%w: %s %v is negative", core.ErrInvalid, option.name, option.d)
 		}
 	}
 	return nil

@@ -5,7 +5,6 @@ package linux
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/devsdk/devsdk/core"
 )
@@ -21,7 +20,7 @@ func (l *Loop) Ping(ctx context.Context) error {
 	if err := l.bubble.CheckCaller("loop"); err != nil {
 		return err
 	}
-	answered := l.pings.join() // before the wake-up, so that the turn it causes answers
+	answered := l.turnEnded.join() // before the wake-up, so that the turn it causes answers
 	l.wake()
 	select {
 	case <-answered:
@@ -30,27 +29,5 @@ func (l *Loop) Ping(ctx context.Context) error {
 		return core.ErrClosed
 	case <-ctx.Done():
 		return fmt.Errorf("the owner does not respond: %w", ctx.Err())
-	}
-}
-
-// pings is the callers of Ping that wait. They share one channel, so a stuck owner
-// costs no more memory however often it is asked.
-type pings struct{ answered atomic.Pointer[chan struct{}] }
-
-func (p *pings) join() <-chan struct{} {
-	for {
-		if c := p.answered.Load(); c != nil {
-			return *c
-		}
-		if c := make(chan struct{}); p.answered.CompareAndSwap(nil, &c) {
-			return c
-		}
-	}
-}
-
-// answer is for the owner, after each turn.
-func (p *pings) answer() {
-	if p.answered.Load() != nil {
-		close(*p.answered.Swap(nil))
 	}
 }

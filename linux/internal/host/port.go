@@ -47,13 +47,13 @@ type port struct {
 
 // operation is a connect, read or write as the engine sees it.
 type operation struct {
-	running  bool
 	buf      []byte // for a connect, the sockaddr
 	deadline core.Time
+	running  bool
 
-	attempt uint32 // io_uring: tells this submission from earlier ones
 	polling bool   // io_uring: it got EAGAIN, and a poll is waiting until it can be tried again
 	blocked bool   // epoll: trying is pointless until an event says otherwise
+	attempt uint32 // io_uring: tells this submission from earlier ones
 }
 
 func (o *operation) begin(buf []byte, deadline core.Time) {

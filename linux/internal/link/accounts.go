@@ -28,13 +28,13 @@ type accounts struct {
 type account struct {
 	replies.Account
 
-	unit     unitIndex
 	from     position  // input that begins before this is not its reply
 	deadline core.Time // of its command
-	aborted  bool      // the device was told to drop it, in place of its body
+	unit     unitIndex
+	aborted  bool // the device was told to drop it, in place of its body
 
+	probing bool        // it is a fence that only looks for an echo, so it need not be answered
 	waiter  core.Ticket // for a fence, the command that fails if it gets no reply
-	probing bool        // the fence only looks for an echo, so it need not be answered
 	lost    core.Ticket // the latest command whose reply stayed owed, to name late replies
 }
 

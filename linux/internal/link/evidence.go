@@ -77,7 +77,7 @@ type silence struct {
 const maxSilences = 16
 
 func (e *evidence) reset() {
-	if e.seen == sawNothing { // nothing has been recorded, since that always raises seen
+	if e == nil || e.seen == sawNothing { // nothing has been recorded, since that always raises seen
 		return
 	}
 	e.seen, e.mismatch = sawNothing, nil

@@ -20,7 +20,7 @@ var errHeartbeat = fmt.Errorf("%w: it begins like the heartbeat, or one ran into
 // connection alive. It looks only where a message would begin, so the same bytes
 // inside one are data. The hard case is a reply that begins with the same bytes.
 type heartbeat struct {
-	bytes []byte // nil if there is none
+	bytes []byte
 	rule  heartbeatRule
 
 	shown   position // the codec has seen the input that begins here, and waits for more
@@ -42,11 +42,13 @@ const (
 	byText
 )
 
-func newHeartbeat(r *Rules) heartbeat {
-	h := heartbeat{shown: nowhere, lineAt: nowhere}
+// newHeartbeat returns nil for a link that has none.
+func newHeartbeat(r *Rules) *heartbeat {
+	if r.Heartbeat == "" {
+		return nil
+	}
+	h := &heartbeat{bytes: []byte(r.Heartbeat), shown: nowhere, lineAt: nowhere}
 	switch {
-	case r.Heartbeat == "":
-		return h
 	case r.Traits.Match == proto.ByID:
 		h.rule = idsDiffer
 	case r.Traits.Match == proto.ByTicket, r.Traits.Units, strings.Trim(r.Heartbeat, "\r\n") == "":
@@ -54,7 +56,6 @@ func newHeartbeat(r *Rules) heartbeat {
 	default:
 		h.rule = byText
 	}
-	h.bytes = []byte(r.Heartbeat)
 	return h
 }
 

@@ -37,18 +37,17 @@ type inputBuffer struct {
 	start    int
 	position position // of buf[start]
 
-	reading  bool
 	readAt   core.Time
 	readSize int
+	reading  bool
 	filled   bool // the latest read used all its room
+	silent   bool // the input has paused since lastAt
+	partial  bool // the port has the start of a record, which it cannot hand over yet
 
 	lastAt     core.Time // when the latest bytes came
 	caughtUpAt core.Time // all input that arrived before this has been read
 	flood      int64     // bytes read since then, or datagrams
-	silent     bool      // the input has paused since lastAt
-
-	partial   bool      // the port has the start of a record, which it cannot hand over yet
-	partialAt core.Time // when that last grew
+	partialAt  core.Time // when that record last grew
 
 	echo         []byte // what the adapter has yet to repeat, or nil
 	echoSearched int    // it does not begin in this many bytes after start

@@ -78,11 +78,11 @@ type Link struct {
 	exclusive exclusiveUse
 	body      bodyExchange
 	echo      echo
-	evidence  evidence
-	heartbeat heartbeat
+	noted     *evidence  // nil until there has been any
+	heartbeat *heartbeat // nil if there is none
 	source    sourcePort
 	redial    redial
-	setup     setup
+	setup     *setup // nil without commands
 
 	mending     unitIndex // the unit that needs a fence though no command waits, or noUnit
 	fences      uint32    // numbers their tickets
@@ -118,7 +118,8 @@ func New(r *Rules, mail *Mail) (*Link, error) {
 		mending:   noUnit,
 		redial:    newRedial(r),
 	}
-	return l, l.setup.init(r)
+	l.setup, err = newSetup(r)
+	return l, err
 }
 
 // Attach gives the link its port.

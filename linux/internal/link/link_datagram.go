@@ -34,7 +34,7 @@ func (l *Link) receivedDatagram(n int, now core.Time) error {
 
 // discardDatagram drops what is left of a datagram that does not end with a message.
 func (l *Link) discardDatagram(now core.Time) {
-	l.evidence.record(sawBadDatagram, l.input.pending())
+	l.evidence().record(sawBadDatagram, l.input.pending())
 	l.input.discard()
 	l.decoder.restart(l.rules.newCodec())
 	l.pacer.InMessage(false, 0)

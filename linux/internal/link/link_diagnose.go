@@ -16,15 +16,22 @@ import (
 
 var errInterim = errors.New("only an interim reply")
 
+func (l *Link) evidence() *evidence {
+	if l.noted == nil {
+		l.noted = &evidence{}
+	}
+	return l.noted
+}
+
 // timeoutCause explains the reply timeout of a request to u that left at leftAt.
 func (l *Link) timeoutCause(u unitIndex, request *proto.Request, leftAt core.Time) error {
 	h := l.health.Record(u)
 	slow := l.health.TakeSlow(u)
 
-	seen := l.evidence.seen
+	seen := l.evidence().seen
 	switch {
-	case l.evidence.mismatch != nil:
-		return l.diagnose(u, request, &core.Diagnosis{Err: l.evidence.mismatch, Reply: slices.Clone(l.evidence.reply)}, l.input.pending())
+	case l.evidence().mismatch != nil:
+		return l.diagnose(u, request, &core.Diagnosis{Err: l.evidence().mismatch, Reply: slices.Clone(l.evidence().reply)}, l.input.pending())
 	case l.input.echo != nil:
 		seen = sawNoEcho
 	case l.input.len() > 0:
@@ -73,7 +80,7 @@ func (l *Link) silenceCause(u unitIndex, slow bool, leftAt core.Time) error {
 	if s.answered || s.slow || l.timing.replies == 0 {
 		s.replyTimeout = longerTimeout(h.Timeout)
 	}
-	return l.evidence.silence(s, func() *core.Diagnosis {
+	return l.evidence().silence(s, func() *core.Diagnosis {
 		what, hint := observed[sawNothing], cmp.Or(l.rules.Traits.Hint, "check that the device is on, and speaks this protocol")
 		switch {
 		case s.slow:
@@ -161,7 +168,7 @@ func (l *Link) diagnose(u unitIndex, request *proto.Request, d *core.Diagnosis, 
 	defer l.forgetPayload()
 	answered := len(l.units.entries) > 0 && l.health.Record(u).Replies > 0 // a greeting may precede every unit
 	f := proto.Failure{Medium: l.rules.Medium, Request: request, Answered: answered, Addressed: l.addressed}
-	d.Seen, f.Last = l.evidence.bytes(more)
+	d.Seen, f.Last = l.evidence().bytes(more)
 	p, ok := l.rules.Protocol.(proto.Diagnoser)
 	if !ok {
 		return d
@@ -200,22 +207,22 @@ func (l *Link) requestOf(f *flight, now core.Time) *proto.Request {
 // noteStray records what a reply that ends nothing says about the device. t is the
 // ticket that it was traced to.
 func (l *Link) noteStray(m *proto.Message, t core.Ticket, now core.Time) {
-	l.evidence.record(sawOtherReply, l.decoder.raw)
+	l.evidence().record(sawOtherReply, l.decoder.raw)
 	if l.window.len() != 1 {
 		return
 	}
 	f := l.window.newest()
 	switch {
 	case !l.isFrom(m, f.unit) && !l.addressed(m.Unit):
-		l.evidence.saw(sawStrangeUnit)
+		l.evidence().saw(sawStrangeUnit)
 	case !l.isFrom(m, f.unit):
-		l.evidence.saw(sawOtherUnit)
+		l.evidence().saw(sawOtherUnit)
 	case l.rules.ordered && !l.rules.Quirks.ZeroID, !l.rules.ordered && t != core.Ticket{}:
 	case l.rules.Traits.Match != proto.ByID || l.matcher.names(m, &f.ticket, f.id) || l.verify(f, m, now) != nil:
 	case m.ID == 0:
-		l.evidence.saw(sawZeroID)
+		l.evidence().saw(sawZeroID)
 	default:
-		l.evidence.saw(sawChangedID)
+		l.evidence().saw(sawChangedID)
 	}
 }
 

@@ -71,7 +71,7 @@ func (e *echo) judge(showsEcho, replied, clean bool) {
 // heardNothing reports whether this exchange has brought at most an idle line's noise,
 // not counting a reply that is being handled.
 func (l *Link) heardNothing(replied bool) bool {
-	unexplained := len(l.evidence.first)
+	unexplained := len(l.evidence().first)
 	if !replied {
 		unexplained += l.input.len()
 	}
@@ -108,7 +108,7 @@ func (l *Link) pastEcho() bool {
 	after, found := l.input.removeEcho()
 	if found {
 		l.accounts.of(l.written).from = after
-		l.evidence.saw(sawOnlyEcho)
+		l.evidence().saw(sawOnlyEcho)
 	}
 	return found
 }
@@ -121,7 +121,7 @@ func (l *Link) pastLateProbe() bool {
 	}
 	l.echo.state = echoFound
 	l.input.consume(len(probe))
-	l.evidence.saw(sawOnlyEcho)
+	l.evidence().saw(sawOnlyEcho)
 	if request := l.echo.watched; request != nil && !bytes.Equal(request, probe) {
 		l.expectEcho()
 		l.input.echoSearched = 0 // it may have come already
@@ -144,7 +144,7 @@ func (l *Link) pastUnexpectedEcho() bool {
 	if r := a.Latest(); !l.mirrors(r.Payload, r.Unit) {
 		l.echo.state, l.healthy = echoFound, false
 		l.input.consume(len(request))
-		l.evidence.saw(sawOnlyEcho)
+		l.evidence().saw(sawOnlyEcho)
 	}
 	return true
 }

@@ -65,7 +65,7 @@ func (l *Link) loadFence(u unitIndex) {
 func (l *Link) fenceAnswered(a *account, verdict replies.Verdict, m *proto.Message, leftAt, now core.Time) {
 	l.notify(Notice{Kind: FenceAnswered, Unit: l.units.number(a.unit), InDoubt: a.OwesRequests()})
 	if verdict == replies.Reported && !a.probing {
-		l.failWith(a.unit, a.waiter, l.evidence.refusal(m.Payload, l.refusedFenceCause))
+		l.failWith(a.unit, a.waiter, l.evidence().refusal(m.Payload, l.refusedFenceCause))
 	}
 	l.heardFrom(a.unit, m, leftAt, now)
 	first := !l.rules.LocalPort && !l.rules.Datagrams && l.timing.replies == 1 && l.source.requests == 1

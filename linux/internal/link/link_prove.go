@@ -80,8 +80,8 @@ func (l *Link) unclaimed(m *proto.Message, mismatch error, now core.Time) {
 		}
 	}
 	if mismatch != nil {
-		l.evidence.mismatch = mismatch
-		l.evidence.reply = append(l.evidence.reply[:0], m.Payload...)
+		l.evidence().mismatch = mismatch
+		l.evidence().reply = append(l.evidence().reply[:0], m.Payload...)
 	}
 	l.strayReply(m, now)
 }

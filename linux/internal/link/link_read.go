@@ -114,7 +114,7 @@ func (l *Link) hungUp(now core.Time) {
 // cannot go on.
 func (l *Link) decode(now core.Time) error {
 	m := &l.message
-	for l.input.len() > 0 && (l.echo.state == echoIgnored && l.heartbeat.bytes == nil || l.pastFiller()) {
+	for l.input.len() > 0 && (l.echo.state == echoIgnored && l.heartbeat == nil || l.pastFiller()) {
 		var n int
 		if l.healthy {
 			n = l.takeRepliesShort(now)
@@ -122,7 +122,9 @@ func (l *Link) decode(now core.Time) error {
 			n = l.decodeNext(l.input.pending())
 		}
 		if n == 0 || m.Kind == proto.Fatal && l.rules.Datagrams { // the next datagram is a boundary
-			l.heartbeat.shown = l.input.position
+			if l.heartbeat != nil {
+				l.heartbeat.shown = l.input.position
+			}
 			break
 		}
 		if err := l.takeMessage(m, n, now); err != nil {
@@ -153,7 +155,7 @@ func (l *Link) decodeNext(pending []byte) int {
 // takeMessage consumes a message of n bytes at the start of the pending input.
 func (l *Link) takeMessage(m *proto.Message, n int, now core.Time) error {
 	l.healthy = false
-	if l.heartbeat.suspect {
+	if l.heartbeat != nil && l.heartbeat.suspect {
 		l.heartbeat.screen(m)
 	}
 	l.decoder.raw = l.input.pending()[:n]
@@ -161,7 +163,7 @@ func (l *Link) takeMessage(m *proto.Message, n int, now core.Time) error {
 		l.conn.screenFirstLine(m, l.decoder.raw)
 	}
 	err := l.handle(m, n, now)
-	if l.heartbeat.rule == byText && isLineBreak(l.decoder.raw[n-1]) && l.awaiting(0) != nil {
+	if l.heartbeat != nil && l.heartbeat.rule == byText && isLineBreak(l.decoder.raw[n-1]) && l.awaiting(0) != nil {
 		l.heartbeat.lineAt = l.input.position + position(n)
 	}
 	l.decoder.raw = nil
@@ -175,7 +177,7 @@ func (l *Link) pastFiller() bool { return l.pastEcho() && l.pastHeartbeats() && 
 
 // pastHeartbeats is the part of pastFiller that drops heartbeats.
 func (l *Link) pastHeartbeats() bool {
-	for l.heartbeat.bytes != nil && l.input.len() > 0 {
+	for l.heartbeat != nil && l.input.len() > 0 {
 		a := l.accountOf(0)
 		drop, wait := l.heartbeat.find(l.input.pending(), surroundings{
 			at: l.input.position, owed: a != nil && a.owes(), awaited: l.awaiting(0) != nil,
@@ -208,22 +210,22 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 		l.brokenReply(m, now)
 		return l.continueSetup(now)
 	case proto.Noise:
-		if l.input.position+position(n) > l.heartbeat.until { // otherwise it is a heartbeat
-			l.evidence.record(sawNoise, l.decoder.raw)
+		if l.heartbeat == nil || l.input.position+position(n) > l.heartbeat.until { // otherwise it is a heartbeat
+			l.evidence().record(sawNoise, l.decoder.raw)
 		}
 	case proto.Part:
 		l.decoder.pieces = l.decoder.inReply() || m.Gathered
 		if l.awaiting(m.Unit) != nil {
 			l.decoder.gathered = min(l.decoder.gathered+n, 2*(maxMessage+1))
 		}
-		l.evidence.record(sawText, l.decoder.raw)
+		l.evidence().record(sawText, l.decoder.raw)
 		if m.Gathered {
-			l.evidence.saw(sawPart)
+			l.evidence().saw(sawPart)
 			l.decoder.gatheredAt = now
 		}
 	case proto.Unsolicited:
 		if l.window.len() > 0 || l.awaiting(m.Unit) != nil { // it may be the reply, under a wrong setting or after a prompt
-			l.evidence.record(sawText, l.decoder.raw)
+			l.evidence().record(sawText, l.decoder.raw)
 		}
 		l.notify(Notice{Kind: Unsolicited, Payload: m.Payload})
 	case proto.Prompt:

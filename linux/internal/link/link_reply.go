@@ -103,7 +103,7 @@ func (l *Link) deliver(u unitIndex, t core.Ticket, m *proto.Message, leftAt, now
 // heardFrom records what m, which has ended a request that left at leftAt, shows of
 // the unit and of the connection.
 func (l *Link) heardFrom(u unitIndex, m *proto.Message, leftAt, now core.Time) {
-	l.evidence.reset()
+	l.noted.reset()
 	if l.setup.done() {
 		l.timing.answered(leftAt, now)
 	}

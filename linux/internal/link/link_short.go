@@ -150,7 +150,7 @@ func (l *Link) takeRepliesShort(now core.Time) (n int) {
 	if sentTo > 0 {
 		l.delivery.confirm(sentTo)
 		l.decoder.gathered, l.echo.watched = 0, nil
-		l.evidence.reset()
+		l.noted.reset()
 		l.pacer.ExchangeEnded(false, now)
 	}
 	return n

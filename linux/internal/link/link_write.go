@@ -98,7 +98,7 @@ func (l *Link) startBatch(before int, now core.Time) {
 	l.source.requests += uint64(l.output.requests)
 	l.written = l.window.newest().lane.unit
 	if before == 0 {
-		l.evidence.reset()
+		l.noted.reset()
 		l.decoder.gathered = 0
 	}
 	if l.echo.state != echoIgnored {

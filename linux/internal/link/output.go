@@ -19,11 +19,11 @@ type outputBuffer struct {
 
 	requests int       // in the latest batch
 	earliest core.Time // of their deadlines
-	mute     bool      // one of them has no reply, and so ends once it has left
 
-	state     outputState
 	startedAt core.Time // of the latest write
 	deadline  core.Time // of the latest write
+	state     outputState
+	mute      bool // one of its requests has no reply, and so ends once it has left
 
 	// A frame that cannot be taken back, because it is half written or is a body,
 	// must be finished by a fixed time.

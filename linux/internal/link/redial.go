@@ -12,28 +12,24 @@ const shortestIdle = time.Second
 
 // redial decides when a failed link is tried again.
 type redial struct {
-	least, most time.Duration
-	manual      bool // only Recover tries again
-	random      *rand.Rand
+	rules *Rules
 
 	backoff time.Duration // after the next failure
 	at      core.Time     // while the link is failed
+	jitter  rand.PCG
 }
 
 func newRedial(r *Rules) redial {
-	return redial{
-		least: r.MinBackoff, most: r.MaxBackoff, manual: r.NoReconnect,
-		random: rand.New(rand.NewPCG(r.Instance, 0)), backoff: r.MinBackoff,
-	}
+	return redial{rules: r, backoff: r.MinBackoff, jitter: *rand.NewPCG(r.Instance, 0)}
 }
 
 // failed schedules the next attempt. The back-off runs from the start of the one
 // that failed, so a connection that outlasted it is replaced at once.
 func (r *redial) failed(startedAt core.Time) {
-	jitter := time.Duration(r.random.Int64N(int64(r.backoff/2) + 1))
+	jitter := time.Duration(rand.New(&r.jitter).Int64N(int64(r.backoff/2) + 1))
 	r.at = startedAt.Add(r.backoff - jitter)
-	r.backoff = max(min(r.backoff, r.most/2)*2, r.least)
-	if r.manual {
+	r.backoff = max(min(r.backoff, r.rules.MaxBackoff/2)*2, r.rules.MinBackoff)
+	if r.rules.NoReconnect {
 		r.giveUp()
 	}
 }
@@ -42,7 +38,7 @@ func (r *redial) failed(startedAt core.Time) {
 // as many devices close one that is not in use. A peer that closes each connection
 // soon after accepting it is refusing service.
 func (r *redial) routine(replied bool, startedAt, now core.Time) bool {
-	return !r.manual && now >= startedAt.Add(r.least) && (replied || now >= startedAt.Add(shortestIdle))
+	return !r.rules.NoReconnect && now >= startedAt.Add(r.rules.MinBackoff) && (replied || now >= startedAt.Add(shortestIdle))
 }
 
 // worked records that the connection has proved itself.

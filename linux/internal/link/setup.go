@@ -10,22 +10,21 @@ var errSetupAbandoned = errors.New("the connection closed during setup")
 
 // setup runs the commands that follow every connect, one at a time. They are
 // ordinary tickets of a machine of their own, so the wire treats them like any
-// other, and they stay out of the device's books.
+// other, and they stay out of the device's books. A nil setup has no commands.
 type setup struct {
 	commands []core.Command
 	next     int // the command that is running; len(commands) once all have completed
 
-	machine *core.Machine // nil without commands
+	machine *core.Machine
 	events  core.Outbox
 	running core.Admission
 }
 
-// init must be called in place, since the machine keeps a pointer to the events.
-func (s *setup) init(r *Rules) (err error) {
-	s.commands = r.Setup
-	if len(s.commands) == 0 {
-		return nil
+func newSetup(r *Rules) (s *setup, err error) {
+	if len(r.Setup) == 0 {
+		return nil, nil //nolint:nilnil // that is a setup without commands
 	}
+	s = &setup{commands: r.Setup}
 	c := core.Config{Instance: ^r.Instance, Ingress: 1, Quota: 1, History: 1}
 	for _, command := range s.commands {
 		c.MaxPayload = max(c.MaxPayload, len(command.Payload)+len(command.Body))
@@ -34,18 +33,20 @@ func (s *setup) init(r *Rules) (err error) {
 	if err == nil {
 		s.machine.Up()
 	}
-	return err
+	return s, err
 }
 
 func (s *setup) issued(t core.Ticket) bool {
-	return s.machine != nil && t.Instance == s.running.Ticket.Instance
+	return s != nil && t.Instance == s.running.Ticket.Instance
 }
 
-func (s *setup) done() bool { return s.next == len(s.commands) }
+func (s *setup) done() bool { return s == nil || s.next == len(s.commands) }
 
 // start submits the command with the given index. After the last, the setup is done.
 func (s *setup) start(index int, now core.Time) error {
-	s.next = index
+	if s != nil {
+		s.next = index
+	}
 	if s.done() {
 		return nil
 	}
@@ -58,7 +59,7 @@ func (s *setup) start(index int, now core.Time) error {
 }
 
 // ended reports whether the running command has had its ending.
-func (s *setup) ended() bool { return len(s.events) > 0 }
+func (s *setup) ended() bool { return s != nil && len(s.events) > 0 }
 
 // take returns the running command's ending. Its reply is valid until the next read.
 func (s *setup) take() core.Event {

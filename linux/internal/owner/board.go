@@ -124,7 +124,7 @@ func (d *Device) publish(events core.Outbox) {
 	if news.All {
 		d.publishRest()
 	} else if units := b.unitList(); len(units) > 0 {
-		for i := news.First; i <= news.Last; i++ {
+		for i := int(news.First); i <= int(news.Last); i++ {
 			units[i].replies.Store(d.link.Replies(i))
 		}
 	}

@@ -27,14 +27,13 @@ type Hooks struct {
 // never wait for the owner.
 type Device struct {
 	// Fixed.
-	loop  *Loop
-	rules *link.Rules
-	slots *core.Slots
-	hooks Hooks
+	loop    *Loop
+	rules   *link.Rules
+	machine *core.Machine // only its Slots are for any goroutine
+	hooks   Hooks
 
 	// The owner's.
 	link      *link.Link
-	machine   *core.Machine
 	results   [backend.Close + 1]*backend.Completion // in this turn, by operation
 	port      int                                    // negative until the owner first sees the device
 	timer     int                                    // its place in the heap, counted from 1
@@ -70,7 +69,7 @@ func (l *Loop) NewDevice(e backend.Endpoint, r *link.Rules, h Hooks) (*Device, e
 		return nil, err
 	}
 	d := &Device{
-		loop: l, rules: r, slots: wire.Machine().Slots(), hooks: h,
+		loop: l, rules: r, hooks: h,
 		link: wire, machine: wire.Machine(), port: -1, newPort: e.NewPort, release: e.Release,
 	}
 	d.publish(nil)
@@ -88,7 +87,7 @@ func (d *Device) Submit(c *core.Command, now, deadline core.Time) (core.Ticket, 
 // SubmitIn is Submit for a command of an exclusive sequence. The sequences are
 // numbered from 1, and must not overlap.
 func (d *Device) SubmitIn(sequence uint64, c *core.Command, now, deadline core.Time) (core.Ticket, error) {
-	t, err := d.slots.SubmitIn(sequence, c, now, deadline)
+	t, err := d.machine.Slots().SubmitIn(sequence, c, now, deadline)
 	if err != nil {
 		return t, err
 	}
@@ -119,7 +118,7 @@ func (d *Device) EndSequence(sequence uint64) {
 
 // Cancel asks for t to end as cancelled.
 func (d *Device) Cancel(t core.Ticket) {
-	if d.slots.Cancel(t) || d.Stopping() { // the call may have held up the stop
+	if d.machine.Slots().Cancel(t) || d.Stopping() { // the call may have held up the stop
 		d.loop.post(d)
 	}
 }
@@ -139,7 +138,7 @@ func (d *Device) Clear() {
 
 // Stop closes the ingress and asks the owner to do the rest.
 func (d *Device) Stop() {
-	d.slots.Close()
+	d.machine.Slots().Close()
 	d.loop.post(d)
 }
 
@@ -147,7 +146,7 @@ func (d *Device) Stop() {
 func (d *Device) Changes(unit uint8) uint64 { return d.link.Changes(unit) }
 
 // Stopping reports whether Stop has been called.
-func (d *Device) Stopping() bool { return d.slots.Closed() }
+func (d *Device) Stopping() bool { return d.machine.Slots().Closed() }
 
 func (d *Device) closed() bool { return d.machine.State() == core.StateClosed }
 

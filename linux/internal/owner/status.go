@@ -54,7 +54,7 @@ func (d *Device) Status() Status {
 	var s Status
 	b := &d.board
 	b.read(func() {
-		b.ledger.Load(&s.Ledger, d.slots.Queued())
+		b.ledger.Load(&s.Ledger, d.machine.Slots().Queued())
 		s.State, s.Generation, s.LastError = d.State(), d.Generation(), d.LastError()
 		s.Panics, s.Replies, s.InDoubt = b.panics.Load(), b.replies.load(), b.inDoubt.Load()
 		units := b.unitList()
@@ -107,5 +107,5 @@ func (d *Device) Condition() Condition {
 // Room reports whether a command submitted now would find a place of the quota.
 func (d *Device) Room() bool {
 	retired := d.board.retired.Load()
-	return d.slots.Queued()-retired < uint64(d.rules.Quota)
+	return d.machine.Slots().Queued()-retired < uint64(d.rules.Quota)
 }
