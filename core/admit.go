@@ -48,9 +48,10 @@ func (m *Machine) Admit(dst []Admission, now Time) []Admission {
 // take empties a cell of the ingress.
 func (m *Machine) take(cell int, id uint64) *Live {
 	s := &m.shared
-	c := m.entry(s.index(id))
-	c.id, c.slot, c.receiver, c.direct = id, s.rooms.slot(int(s.index(id))), s.receivers[cell], false
-	s.receivers[cell] = nil
+	i := s.index(id)
+	c, receiver := m.entry(i), s.receiverOf(i, cell)
+	c.id, c.slot, c.receiver, c.direct = id, s.rooms.slot(int(i)), *receiver, false
+	*receiver = nil
 	s.cells[cell].Store(0)
 	if s.large != nil {
 		c.large, s.large[cell] = s.large[cell], nil

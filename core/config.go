@@ -17,6 +17,10 @@ type Config struct {
 	// into that memory.
 	Allocate func(size int) ([]byte, error)
 
+	// AllocateReceivers, unless nil, provides the room for the receivers in the ingress. It is
+	// called once. A machine with one command at a time never touches that room.
+	AllocateReceivers func(count int) []Receiver
+
 	// LargePayloads, unless nil, provides the memory for each payload over 4 KiB.
 	// Without it, each of the Ingress + Quota slots has room for MaxPayload.
 	LargePayloads PayloadPool

@@ -22,7 +22,7 @@ const (
 type Slots struct {
 	// Fixed.
 	instance   uint64
-	indexMask  uint64
+	indexMask  uint64 // an id is its serial number above its slot
 	lastSerial uint64 // the last whose id stays below cancelledBit
 	rooms      rooms  // dropped once the machine has closed
 
@@ -38,39 +38,43 @@ type Slots struct {
 	generation atomic.Uint32
 	anyCancel  atomic.Bool
 
+	// cancelling counts the calls of Cancel that are under way, for which the slots'
+	// memory must stay. It is negative once the machine has closed.
+	cancelling atomic.Int32
+
+	// Fixed.
+	ingress    int32
+	count      int32 // of slots
+	maxPayload int32
+	pool       PayloadPool // for payloads that do not fit a room
+
 	// The ingress: serial number n is in cells[n%len(cells)] as its slot plus one, and an
 	// empty cell is zero. The other two have what a slot cannot hold, at the same place.
 	cells     []atomic.Uint32
 	receivers []Receiver
 	large     [][]byte // from the pool; nil if every payload fits a room
 
-	// Fixed.
-	ingress    uint64
-	count      int32 // of slots
-	maxPayload int32
-	pool       PayloadPool // for payloads that do not fit a room
+	firstReceiver Receiver // that of slot 0, in whichever cell it is
 
 	cancels []atomic.Uint32 // where the owner should look for cancellations: a bit for each slot
-
-	// cancelling counts the calls of Cancel that are under way, for which the slots'
-	// memory must stay. It is negative once the machine has closed.
-	cancelling atomic.Int32
-
-	shift uint8 // fixed: an id is its serial number << shift | its slot
 }
 
 func (s *Slots) init(c Config, r rooms) {
 	s.instance = c.Instance
-	s.ingress = uint64(c.Ingress)
+	s.ingress = int32(c.Ingress)
 	count := c.Ingress + c.Quota
 	s.count = int32(count)
-	s.shift = uint8(bits.Len(uint(count - 1)))
-	s.indexMask = 1<<s.shift - 1
-	s.lastSerial = math.MaxInt64 >> s.shift
+	shift := bits.Len(uint(count - 1))
+	s.indexMask = 1<<shift - 1
+	s.lastSerial = math.MaxInt64 >> shift
 	s.maxPayload = int32(c.MaxPayload)
 	s.rooms, s.pool = r, c.LargePayloads
 	s.cells = make([]atomic.Uint32, 1<<bits.Len(uint(c.Ingress-1)))
-	s.receivers = make([]Receiver, len(s.cells))
+	if c.AllocateReceivers != nil {
+		s.receivers = c.AllocateReceivers(len(s.cells))
+	} else {
+		s.receivers = make([]Receiver, len(s.cells))
+	}
 	if c.MaxPayload > r.payloadSize {
 		s.large = make([][]byte, len(s.cells))
 	}
@@ -113,7 +117,7 @@ func (s *Slots) SubmitIn(sequence uint64, c *Command, now, deadline Time) (Ticke
 	}
 	sl.sequence = sequence
 	sl.fill(c, data, now, deadline)
-	s.receivers[cell] = c.Receiver
+	*s.receiverOf(i, cell) = c.Receiver
 
 	// The owner reads all that only after it has seen this store.
 	s.cells[cell].Store(uint32(i + 1))
@@ -142,7 +146,7 @@ func (s *Slots) reserve() (serial uint64, err error) {
 			return 0, ErrClosed
 		case tail == s.lastSerial:
 			return 0, ErrExhausted
-		case tail >= s.head.Load()+s.ingress:
+		case tail >= s.head.Load()+uint64(s.ingress):
 			return 0, errIngressFull
 		case s.tail.CompareAndSwap(tail, tail+1):
 			return tail + 1, nil
@@ -219,8 +223,16 @@ func (s *Slots) Closed() bool { return s.tail.Load()&closedBit != 0 }
 // Queued is the number of tickets handed out so far.
 func (s *Slots) Queued() uint64 { return s.tail.Load() &^ closedBit }
 
-func (s *Slots) id(serial, slot uint64) uint64 { return serial<<(s.shift%64) | slot }
+func (s *Slots) id(serial, slot uint64) uint64 { return serial*(s.indexMask+1) + slot }
 
 func (s *Slots) index(id uint64) int32 { return int32(id & s.indexMask) }
+
+// receiverOf returns where the receiver is kept while slot i is in a cell.
+func (s *Slots) receiverOf(i int32, cell int) *Receiver {
+	if i == 0 {
+		return &s.firstReceiver
+	}
+	return &s.receivers[cell]
+}
 
 func (s *Slots) cellOf(serial uint64) int { return int(serial) & (len(s.cells) - 1) }

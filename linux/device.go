@@ -104,7 +104,7 @@ func newDevice(l *Loop, where string, mailbox *dialin.Mailbox, o *Options) (*Dev
 			return nil, err
 		}
 	}
-	d.rules, err = o.rules(endpoint, &d.payloads)
+	d.rules, err = o.rules(endpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +112,8 @@ func newDevice(l *Loop, where string, mailbox *dialin.Mailbox, o *Options) (*Dev
 	d.address = endpoint.Name
 	d.reach.reported = core.StateStarting
 	d.reach.begin()
-	d.owned, err = l.owner.NewDevice(endpoint, d.rules, d.hooks(o, logger))
+	memory := link.Memory{Allocate: d.payloads.allocate, AllocateReceivers: l.receivers.take, LargePayloads: &d.payloads}
+	d.owned, err = l.owner.NewDevice(endpoint, d.rules, memory, d.hooks(o, logger))
 	return d, err
 }
 

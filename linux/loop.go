@@ -60,6 +60,8 @@ type Loop struct {
 	logger   *slog.Logger
 	done     chan struct{}
 
+	receivers arena
+
 	// Taken only to open, stop or retire a device.
 	mu       sync.Mutex
 	devices  map[*Device]struct{}

@@ -221,11 +221,11 @@ func Check(where string, o Options, commands ...core.Command) error {
 	var payloads mapping
 	defer payloads.free()
 	var none *host.Host // no port is made
-	rules, err := o.rules(none.Endpoint(a, o.hostSettings()), &payloads)
+	rules, err := o.rules(none.Endpoint(a, o.hostSettings()))
 	if err != nil {
 		return err
 	}
-	if _, err := link.New(rules, new(link.Mail)); err != nil {
+	if _, err := link.New(rules, link.Memory{Allocate: payloads.allocate, LargePayloads: &payloads}, new(link.Mail)); err != nil {
 		return err
 	}
 	for _, c := range commands {
@@ -236,7 +236,7 @@ func Check(where string, o Options, commands ...core.Command) error {
 	return nil
 }
 
-func (o *Options) rules(e backend.Endpoint, payloads *mapping) (*link.Rules, error) {
+func (o *Options) rules(e backend.Endpoint) (*link.Rules, error) {
 	if err := o.checkDurations(); err != nil {
 		return nil, err
 	}
@@ -251,8 +251,6 @@ func (o *Options) rules(e backend.Endpoint, payloads *mapping) (*link.Rules, err
 		Ingress:        o.Ingress,
 		Quota:          o.Quota,
 		History:        cmp.Or(o.History, 64),
-		Allocate:       payloads.allocate,
-		LargePayloads:  payloads,
 		Window:         o.Window,
 		ReplyTimeout:   cmp.Or(o.ReplyTimeout, time.Second),
 		Hold:           o.Hold,

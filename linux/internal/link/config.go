@@ -43,8 +43,6 @@ type Config struct {
 	Instance       uint64
 	Ingress, Quota int // zero: 64, or the window if that is wider
 	History        int
-	Allocate       func(size int) ([]byte, error)
-	LargePayloads  core.PayloadPool
 
 	Window         int // zero: the protocol's
 	ReplyTimeout   time.Duration
@@ -63,6 +61,13 @@ type Config struct {
 	Quirks         Quirks
 
 	NoShortPath bool // for the simulator, which checks that it changes nothing
+}
+
+// Memory is where a link's commands are kept, as in [core.Config]. The zero value is the Go heap.
+type Memory struct {
+	Allocate          func(size int) ([]byte, error)
+	AllocateReceivers func(count int) []core.Receiver
+	LargePayloads     core.PayloadPool
 }
 
 // Quirks mirrors linux.Quirks.

@@ -10,9 +10,10 @@ type exclusiveUse struct {
 	over    uint64 // every sequence up to this one has ended
 	firstID uint64 // of its first command
 
-	queued bool // its next command waits to be written
+	// Its next command, while that waits to be written.
 	id     uint64
 	unit   unitIndex
+	queued bool
 }
 
 // before returns the id limit for ordinary commands: only those below it may be written.

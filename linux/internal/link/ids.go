@@ -3,7 +3,6 @@ package link
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/devsdk/devsdk/core"
 )
@@ -16,11 +15,13 @@ import (
 type wireIDs struct {
 	next  uint16
 	check uint16   // the next id that may not be free
+	avoid int16    // a byte that no id may have, or noByte
 	skip  []uint16 // the rest of this lap's, the highest first
-	avoid string   // bytes that no id may have
 
 	owed []owedID // by id
 }
+
+const noByte = -1
 
 type owedID struct {
 	ticket     uint64 // its ID, or zero for a request that is no caller's
@@ -28,8 +29,13 @@ type owedID struct {
 	id         uint16
 }
 
-func newWireIDs(first uint16, avoid string) wireIDs {
-	return wireIDs{next: first, check: first, avoid: avoid}
+// newWireIDs returns ids with which no reply begins like the heartbeat, if there is one.
+func newWireIDs(first uint16, heartbeat string) wireIDs {
+	w := wireIDs{next: first, check: first, avoid: noByte}
+	if heartbeat != "" {
+		w.avoid = int16(heartbeat[0])
+	}
+	return w
 }
 
 // take never returns 0, which is what devices that ignore ids answer with.
@@ -51,7 +57,7 @@ func (w *wireIDs) findFree(onWire *window) {
 		case last >= 0 && w.skip[last] == w.next:
 			w.skip = w.skip[:last]
 		case w.avoids(w.next):
-		case w.avoid != "":
+		case w.avoid != noByte:
 			w.check = w.next + 1
 			return
 		case last >= 0:
@@ -78,9 +84,7 @@ func (w *wireIDs) beginLap(onWire *window) {
 	slices.Reverse(w.skip)
 }
 
-func (w *wireIDs) avoids(id uint16) bool {
-	return strings.IndexByte(w.avoid, byte(id)) >= 0 || strings.IndexByte(w.avoid, byte(id>>8)) >= 0
-}
+func (w *wireIDs) avoids(id uint16) bool { return int16(id%256) == w.avoid || int16(id/256) == w.avoid }
 
 // owe keeps an id in use after its request, with ticket t, has left the window.
 func (w *wireIDs) owe(id uint16, t core.Ticket) {

@@ -76,14 +76,14 @@ type Link struct {
 	// These are cold.
 	conn      connection
 	exclusive exclusiveUse
-	body      bodyExchange
 	echo      echo
-	noted     *evidence  // nil until there has been any
-	heartbeat *heartbeat // nil if there is none
-	source    sourcePort
+	noted     *evidence   // nil until there has been any
+	heartbeat *heartbeat  // nil if there is none
+	source    *sourcePort // nil on a stream
 	redial    redial
 	setup     *setup // nil without commands
 
+	body        bodyExchange
 	mending     unitIndex // the unit that needs a fence though no command waits, or noUnit
 	fences      uint32    // numbers their tickets
 	unencodable *flight   // what Transmit could not encode, for Tick to fail
@@ -91,10 +91,10 @@ type Link struct {
 
 // New returns a link that starts connecting once it has a port. Its events and
 // notices go to mail.
-func New(r *Rules, mail *Mail) (*Link, error) {
+func New(r *Rules, m Memory, mail *Mail) (*Link, error) {
 	machine, err := core.NewMachine(core.Config{
 		Instance: r.Instance, Ingress: r.Ingress, Quota: r.Quota, History: r.History,
-		MaxPayload: r.Traits.MaxPayload, Allocate: r.Allocate, LargePayloads: r.LargePayloads,
+		MaxPayload: r.Traits.MaxPayload, Allocate: m.Allocate, AllocateReceivers: m.AllocateReceivers, LargePayloads: m.LargePayloads,
 	}, &mail.Events)
 	if err != nil {
 		return nil, err

@@ -25,19 +25,20 @@ const (
 
 // connection is what the link knows of its present or latest connection.
 type connection struct {
-	phase    phase
 	openedAt core.Time // when the attempt began
+	quietBy  core.Time // input before this time came with no silence before it
 	lingerTo core.Time // while stopping
+	requests uint64    // written to it, or from the present source port
+	lastErr  error     // why the link last failed
 
-	lastErr error // why the link last failed
-	refused bool  // that failure came before the device was ready
+	phase   phase
+	refused bool // the last failure came before the device was ready
 
 	// used says that the device serves one request on a connection, and this one has had it.
 	used bool
 
 	greeting  greeting
 	firstLine firstLine
-	quietBy   core.Time // input before this time came with no silence before it
 
 	onlyFenced bool // it has carried one fence, and nothing else
 	oneShot    bool // the device closed the previous connection after one reply
@@ -95,7 +96,7 @@ func (l *Link) connected(now core.Time) error {
 		l.echo.forget()
 	}
 	l.delivery.disconnected()
-	l.source.requests = 0
+	l.conn.requests = 0
 	if err := l.setup.start(0, now); err != nil {
 		return err
 	}
@@ -139,7 +140,7 @@ func (l *Link) lost(cause error, now core.Time) {
 	switch {
 	case idle && l.rules.Quirks.ConnectionPerCommand && !l.body.busy() && (l.conn.used || !l.hasWork()):
 		l.hangUp(false, now) // no command needed it
-	case idle && l.conn.onlyFenced && l.source.requests == 1:
+	case idle && l.conn.onlyFenced && l.conn.requests == 1:
 		l.hangUp(false, now) // the command that waits has yet to have its turn
 		l.conn.wanted = true
 	case idle && l.redial.routine(l.conn.replied, l.conn.openedAt, now):

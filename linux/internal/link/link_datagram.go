@@ -45,11 +45,14 @@ func (l *Link) discardDatagram(now core.Time) {
 	}
 }
 
+func (l *Link) sourceSpent() bool { return l.source.spent(l.conn.requests, l.idsInUse()) }
+
 // renewSourcePort moves to another source port if a request is waiting for one. What
 // the old one has received is drained before that is written, like any other input.
 func (l *Link) renewSourcePort(now core.Time) {
-	if l.source.spent(l.idsInUse()) && l.window.len() == 0 && l.body.state != bodyDue && now >= l.sendAt() {
-		l.source.renew()
+	if l.sourceSpent() && l.window.len() == 0 && l.body.state != bodyDue && now >= l.sendAt() {
+		l.source.port.Rebind()
+		l.conn.requests = 0
 		l.matcher.ids.settleAll()
 	}
 }

@@ -16,13 +16,13 @@ const idleNoise = 2
 
 // echo is what is known of an adapter that sends back all that is written to it.
 type echo struct {
-	state echoState
-
 	watched []byte // the request on the wire, while it may yet come back unexpectedly
 
 	// While it is untested.
 	probe []byte // the latest request that would show an echo, which may come however late
-	hints int    // how many such requests in a row were inconclusive
+	hints int32  // how many such requests in a row were inconclusive
+
+	state echoState
 }
 
 type echoState uint8

@@ -68,7 +68,7 @@ func (l *Link) fenceAnswered(a *account, verdict replies.Verdict, m *proto.Messa
 		l.failWith(a.unit, a.waiter, l.evidence().refusal(m.Payload, l.refusedFenceCause))
 	}
 	l.heardFrom(a.unit, m, leftAt, now)
-	first := !l.rules.LocalPort && !l.rules.Datagrams && l.timing.replies == 1 && l.source.requests == 1
+	first := !l.rules.LocalPort && !l.rules.Datagrams && l.timing.replies == 1 && l.conn.requests == 1
 	learning := verdict == replies.Inconclusive && !isShaped(l.rules) // so another fence follows
 	if first && !learning && !l.timing.rested {
 		// Some devices hang up after one request, so pause. A command written during the

@@ -39,7 +39,7 @@ func (l *Link) nextLane() (lane, bool) {
 	switch {
 	case l.window.len() >= l.rules.Window || l.conn.used:
 		return lane{}, false
-	case l.window.len() > 0 && l.source.spent(l.idsInUse()): // its replies must come first
+	case l.window.len() > 0 && l.sourceSpent(): // its replies must come first
 		return lane{}, false
 	case l.machine.Slots().Closed(): // even if the owner has yet to act on the stop
 		return lane{}, false
@@ -71,7 +71,7 @@ func (l *Link) write(now core.Time) {
 	case l.body.state == bodyDue:
 		l.writeBody(now)
 	case l.awaitsRecord():
-	case l.source.spent(l.idsInUse()): // until Listen has renewed it
+	case l.sourceSpent(): // until Listen has renewed it
 	case l.drained || !l.rules.ordered:
 		if l.input.len() > 0 {
 			l.discardUnfinishedGreeting(now)
@@ -95,7 +95,7 @@ func (l *Link) startBatch(before int, now core.Time) {
 		return
 	}
 	l.output.requests = l.window.len() - before
-	l.source.requests += uint64(l.output.requests)
+	l.conn.requests += uint64(l.output.requests)
 	l.written = l.window.newest().lane.unit
 	if before == 0 {
 		l.noted.reset()

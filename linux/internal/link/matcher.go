@@ -39,7 +39,7 @@ func newMatcher(r *Rules) matcher {
 		m.naming = byID
 	}
 	if m.hasIDs() {
-		m.ids = newWireIDs(uint16(r.Instance), r.Heartbeat[:min(len(r.Heartbeat), 1)]) // so that no reply begins like that
+		m.ids = newWireIDs(uint16(r.Instance), r.Heartbeat)
 	}
 	return m
 }

@@ -13,7 +13,7 @@ import (
 // many nodes as the quota, so a sweep frees at least half.
 type sendQueue struct {
 	nodes []node // node 0 stands for none
-	limit int    // of nodes in use
+	limit int32  // of nodes in use
 	spare int32  // the first of the free nodes
 
 	units       []unitLists
@@ -41,7 +41,9 @@ type lane struct {
 	mend      bool // it stands for a fence that no command waits for, likewise
 }
 
-func newSendQueue(quota int) sendQueue { return sendQueue{nodes: make([]node, 1, 2), limit: 2 * quota} }
+func newSendQueue(quota int) sendQueue {
+	return sendQueue{nodes: make([]node, 1, 2), limit: 2 * int32(quota)}
+}
 
 func (q *sendQueue) addUnit() { q.units = append(q.units, unitLists{}) }
 
@@ -129,7 +131,7 @@ func (q *sendQueue) passTurn(l lane, suspect bool) {
 }
 
 // full reports whether a sweep must come before the next push.
-func (q *sendQueue) full() bool { return q.waiting == q.limit }
+func (q *sendQueue) full() bool { return q.waiting == int(q.limit) }
 
 func (q *sendQueue) pushBack(l lane, id uint64) {
 	to := q.list(l)

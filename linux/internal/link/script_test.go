@@ -59,7 +59,7 @@ func newBench(t *testing.T, c link.Config) *bench {
 	var err error
 	b.rules, err = link.NewRules(c)
 	require.NoError(t, err)
-	b.device, err = b.loop.NewDevice(backend.Endpoint{NewPort: b.newPort}, b.rules, owner.Hooks{
+	b.device, err = b.loop.NewDevice(backend.Endpoint{NewPort: b.newPort}, b.rules, link.Memory{}, owner.Hooks{
 		Published: func() {}, Closed: func() {},
 		State:       func(s core.State, _ error) { b.note("%v", s) },
 		Unsolicited: func(p []byte) { b.note("heard %s", p) },

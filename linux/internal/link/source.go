@@ -11,18 +11,17 @@ import (
 // may deliver a reply twice, or after a later one, but only to the port that asked.
 // So a port serves no two requests whose replies could pass for each other.
 //
-// On a stream it is zero, and never spent.
+// On a stream it is nil, and never spent.
 type sourcePort struct {
-	port     backend.DatagramPort
-	serves   uint64 // requests
-	requests uint64 // since it was bound
+	port   backend.DatagramPort
+	serves uint64 // requests
 }
 
-func newSourcePort(r *Rules, p backend.Port) sourcePort {
+func newSourcePort(r *Rules, p backend.Port) *sourcePort {
 	if !r.Datagrams {
-		return sourcePort{}
+		return nil
 	}
-	s := sourcePort{port: p.(backend.DatagramPort), serves: math.MaxUint64}
+	s := &sourcePort{port: p.(backend.DatagramPort), serves: math.MaxUint64}
 	switch {
 	case r.ordered:
 		s.serves = 1
@@ -34,11 +33,6 @@ func newSourcePort(r *Rules, p backend.Port) sourcePort {
 
 // spent reports whether the next request needs another port: this one has served its
 // share, or too many ids wait for lost replies. A new port frees those ids.
-func (s *sourcePort) spent(idsInUse int) bool {
-	return s.port != nil && (s.requests >= s.serves || idsInUse >= maxUnanswered)
-}
-
-func (s *sourcePort) renew() {
-	s.port.Rebind()
-	s.requests = 0
+func (s *sourcePort) spent(served uint64, idsInUse int) bool {
+	return s != nil && (served >= s.serves || idsInUse >= maxUnanswered)
 }

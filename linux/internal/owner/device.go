@@ -63,8 +63,8 @@ type Device struct {
 
 // NewDevice returns a device that does nothing until Start. Any goroutine may
 // call it.
-func (l *Loop) NewDevice(e backend.Endpoint, r *link.Rules, h Hooks) (*Device, error) {
-	wire, err := link.New(r, &l.mail)
+func (l *Loop) NewDevice(e backend.Endpoint, r *link.Rules, m link.Memory, h Hooks) (*Device, error) {
+	wire, err := link.New(r, m, &l.mail)
 	if err != nil {
 		return nil, err
 	}

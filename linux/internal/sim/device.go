@@ -82,7 +82,7 @@ func (s *sim) attach(d *device) error {
 	if s.oneIn(50) {
 		hooks.Logger = slog.New(slog.NewTextHandler(io.Discard, &slog.HandlerOptions{Level: owner.LevelTrace}))
 	}
-	d.owned, err = s.loop.NewDevice(backend.Endpoint{NewPort: d.newPort}, d.rules, hooks)
+	d.owned, err = s.loop.NewDevice(backend.Endpoint{NewPort: d.newPort}, d.rules, link.Memory{}, hooks)
 	return err
 }
 

@@ -42,15 +42,15 @@ type Account struct {
 	state      State
 	role       role // of the latest request
 	trust      trust
-	muted      bool // a command without a reply has been written since one was last proved
-	answersAll bool // the unit has answered such a command anyway
+	muted      bool  // a command without a reply has been written since one was last proved
+	answersAll bool  // the unit has answered such a command anyway
+	latest     uint8 // index into requests
+	habits     habits
 
 	timeout time.Duration // of the latest request
 	until   core.Time     // when a hold or a rest ends
 
 	requests [2]storedRequest // the latest two
-	latest   uint8            // index into requests
-	habits   habits
 
 	// doubt is nil until the first incident, so a healthy unit pays nothing for it.
 	doubt *doubt
