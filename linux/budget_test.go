@@ -42,3 +42,25 @@ func TestEveryCommandEndsUnderALatencyBudget(t *testing.T) {
 		require.Equal(t, core.Cancelled, in.last(t).Kind)
 	})
 }
+
+// Under the budget each command would wait twice: to be seen, and for its reply to be.
+func TestUrgentCommandsWaitForNoBudget(t *testing.T) {
+	const budget, commands = 100 * time.Millisecond, 50
+	loop := newLoop(t, linux.Uring)
+	require.ErrorIs(t, loop.SetLatencyBudget(budget+1), core.ErrInvalid)
+	require.NoError(t, loop.SetLatencyBudget(budget))
+	sim, seen := witness(t, loopback.TCP)
+	open := func() *linux.Device { return openReady(t, loop, sim.Address(), linux.Options{ReplyTimeout: long}) }
+	dev := open()
+	for _, silent := range []*linux.Device{open(), open(), open(), open()} {
+		submit(t, silent, say("mute"))
+		testrig.Next(t, seen)
+	}
+	start := time.Now()
+	for range commands {
+		time.Sleep(time.Millisecond) // for the owner to fall asleep; if it has not, this proves less
+		_, err := dev.Do(testrig.Context(t), core.Command{Payload: []byte("now"), Urgent: true}, nil)
+		require.NoError(t, err)
+	}
+	require.Less(t, time.Since(start), commands*budget/2)
+}

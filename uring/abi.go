@@ -25,8 +25,8 @@ const (
 	offsetRings = 0
 	offsetSQEs  = 0x10000000
 
+	opNop         = 0
 	opPollAdd     = 6
-	opTimeout     = 11
 	opAsyncCancel = 14
 	opLinkTimeout = 15
 	opConnect     = 16

@@ -53,14 +53,20 @@ func (r *Ring) Read(op Op, buf []byte) {
 }
 
 // ReadAndInterrupt is [Ring.Read] without a deadline, for an eventfd. A read that fills buf
-// ends a [Ring.Gather] at once. The kernel does that for a timeout that expires, so one of no
-// length is linked to the read.
+// ends a [Ring.Gather] at once, even one that has yet to begin: as many empty operations are
+// linked to it as a Gather may wait for.
 func (r *Ring) ReadAndInterrupt(op Op, buf []byte) {
-	if !r.makeRoom() {
+	count := r.mostGathered()
+	if !r.makeRoom(count) {
 		return
 	}
-	read := sqe{opcode: opRead, flags: sqeIOLink, tag: op.Tag, fd: int32(op.FD), offset: filePosition, address: r.address(buf), length: uint32(len(buf))}
-	r.pushTimeout(opTimeout, r.push(read), 0, 0)
+	e := sqe{opcode: opRead, tag: op.Tag, fd: int32(op.FD), offset: filePosition, address: r.address(buf), length: uint32(len(buf))}
+	for range count - 1 {
+		e.flags = sqeIOLink
+		r.push(e)
+		e = sqe{opcode: opNop}
+	}
+	r.push(e)
 }
 
 // Write queues a write to a stream that is not a socket. It may be partial.
@@ -89,7 +95,7 @@ func (r *Ring) Cancel(tag uint64) {
 }
 
 func (r *Ring) queue(op Op, e sqe) {
-	if !r.makeRoom() {
+	if !r.makeRoom(2) {
 		return
 	}
 	e.tag, e.fd = op.Tag, int32(op.FD)
@@ -98,26 +104,21 @@ func (r *Ring) queue(op Op, e sqe) {
 		return
 	}
 	e.flags |= sqeIOLink
-	r.pushTimeout(opLinkTimeout, r.push(e), op.Deadline, timeoutAbs)
+	deadline := &r.deadlines[r.push(e)]
+	*deadline = timespec(op.Deadline)
+	r.push(sqe{opcode: opLinkTimeout, fd: -1, address: uint64(uintptr(unsafe.Pointer(deadline))), length: 1, opFlags: timeoutAbs})
 }
 
-// makeRoom makes room for an operation and its timeout, which must go in the same submission.
+// makeRoom makes room for entries that are linked, and so must go in the same submission.
 // It reports false if the ring is broken.
-func (r *Ring) makeRoom() bool {
-	for r.queued-r.sqHead.Load()+2 > uint32(len(r.sqes)) {
+func (r *Ring) makeRoom(entries int) bool {
+	for r.queued-r.sqHead.Load()+uint32(entries) > uint32(len(r.sqes)) {
 		r.broken = r.enter(0, 0)
 		if r.broken != nil {
 			return false
 		}
 	}
 	return true
-}
-
-// pushTimeout follows the operation at an index with a timeout.
-func (r *Ring) pushTimeout(opcode uint8, index uint32, d time.Duration, flags uint32) {
-	at := &r.deadlines[index]
-	*at = timespec(d)
-	r.push(sqe{opcode: opcode, fd: -1, address: uint64(uintptr(unsafe.Pointer(at))), length: 1, opFlags: flags})
 }
 
 func (r *Ring) push(e sqe) (index uint32) {

@@ -35,6 +35,9 @@ const (
 	// Standing reads make completions outnumber the entries of one submission.
 	// Beyond this the kernel keeps them on a slower list; none is lost.
 	completionsPerEntry = 8
+
+	// maxGathered is enough completions for a wake-up to cost next to nothing for each.
+	maxGathered = 64
 )
 
 // Ring is a submission queue and its completion queue.
@@ -161,7 +164,7 @@ func (r *Ring) Enter(timeout time.Duration) (delivered bool, err error) {
 }
 
 // Gather is [Ring.Enter], except that for the length of the budget it waits for count
-// completions, so that one wake-up serves several. After that one is enough. The budget
+// completions, or at most 64, so that one wake-up serves several. After that one is enough. The budget
 // is ignored unless it is shorter than a timeout that is not [Forever], and before
 // Linux 6.12.
 func (r *Ring) Gather(count int, budget, timeout time.Duration) (delivered bool, err error) {
@@ -174,7 +177,7 @@ func (r *Ring) Gather(count int, budget, timeout time.Duration) (delivered bool,
 		want = 1
 	}
 	if count > 1 && r.gathers && budget >= time.Microsecond && budget < timeout {
-		want, r.arg.minWait = uintptr(min(count, len(r.cqes))), uint32(min(budget/time.Microsecond, math.MaxUint32))
+		want, r.arg.minWait = uintptr(min(count, r.mostGathered())), uint32(min(budget/time.Microsecond, math.MaxUint32))
 	}
 	if timeout > 0 {
 		r.wait = timespec(timeout)
@@ -185,6 +188,8 @@ func (r *Ring) Gather(count int, budget, timeout time.Duration) (delivered bool,
 	r.ready = r.cqTail.Load()
 	return r.ready != r.reaped, err
 }
+
+func (r *Ring) mostGathered() int { return min(maxGathered, len(r.sqes)) }
 
 func (r *Ring) enter(want, flags uintptr) error {
 	r.sqTail.Store(r.queued)
@@ -211,7 +216,7 @@ func (r *Ring) Reap() (c Completion, ok bool) {
 		e := r.cqes[r.reaped&uint32(len(r.cqes)-1)]
 		r.reaped++
 		switch {
-		case e.tag == 0: // of a linked timeout or a cancel; the operation's own completion has the result
+		case e.tag == 0: // of a linked timeout, an empty operation or a cancel; the operation's own completion has the result
 		case e.result < 0:
 			return Completion{Tag: e.tag, Errno: unix.Errno(-e.result)}, true
 		default:

@@ -224,3 +224,35 @@ func TestGatherWaitsForTheCountOnlyWithinTheBudget(t *testing.T) {
 		require.GreaterOrEqual(t, max(gather(2, budget, 0), gather(2, budget, 0), gather(2, budget, 0)), budget)
 	})
 }
+
+func TestReadAndInterruptEndsAGatherAtOnce(t *testing.T) {
+	const never = time.Hour
+	eachRing(t, 256, func(t *testing.T, r *uring.Ring) {
+		fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+		require.NoError(t, err)
+		defer unix.Close(fd)
+		count := make([]byte, 8)
+		signal := func() { _, _ = unix.Write(fd, []byte{1, 0, 0, 0, 0, 0, 0, 1}) }
+		beforeTheWait := func() { drain(t, r); signal() }
+		for _, ask := range []func(){signal, beforeTheWait, func() { time.AfterFunc(5*time.Millisecond, signal) }} {
+			r.ReadAndInterrupt(uring.Op{Tag: 1, FD: fd}, count)
+			ask()
+			for reaped := false; !reaped; { // this would hang if the kernel went on gathering
+				_, err := r.Gather(1000, never, 2*never)
+				require.NoError(t, err)
+				_, reaped = r.Reap()
+			}
+			require.Empty(t, drain(t, r))
+		}
+	})
+}
+
+func TestRecvLaterStillFindsInputThatHasArrived(t *testing.T) {
+	eachRing(t, 8, func(t *testing.T, r *uring.Ring) {
+		near, far := socketPair(t)
+		_, err := unix.Write(far, []byte("ab"))
+		require.NoError(t, err)
+		r.RecvLater(uring.Op{Tag: 1, FD: near}, make([]byte, 8))
+		require.Equal(t, []uring.Completion{{Tag: 1, N: 2}}, drain(t, r))
+	})
+}

@@ -142,7 +142,7 @@ func (s *subject) first() backend.Completion {
 	s.Helper()
 	for end := s.Now().Add(patience); len(s.pending) == 0; {
 		require.Less(s, s.Now(), end, "no completion came")
-		s.pending = s.Wait(s.pending, host.Now(), end)
+		s.pending = s.Wait(s.pending, s.Now(), end)
 	}
 	c := s.pending[0]
 	s.pending = s.pending[1:]
@@ -303,7 +303,7 @@ func TestDrainFindsInputBehindAnUrgentByte(t *testing.T) {
 		require.NoError(s, err)
 		_, err = peer.Write([]byte("bc"))
 		require.NoError(s, err)
-		s.Wait(nil, host.Now(), s.Now().Add(10*time.Millisecond)) // takes the event that all of it raised
+		s.Wait(nil, s.Now(), s.Now().Add(10*time.Millisecond)) // takes the event that all of it raised
 
 		for _, want := range []int{1, 2} {
 			p.Read(make([]byte, 8))
@@ -322,7 +322,16 @@ func TestWriteThatFindsRoomLeavesBeforeTheWaitReturns(t *testing.T) {
 		require.Empty(s, s.Drain(nil))
 		_, err := io.CopyN(io.Discard, peer, int64(jammed))
 		require.NoError(s, err)
-		require.Len(s, s.Wait(nil, host.Now(), 0), 1)
+		require.Len(s, s.Wait(nil, s.Now(), 0), 1)
+		s.close(p)
+	})
+}
+
+func TestSubmitReportsAWriteThatFits(t *testing.T) {
+	eachBackend(t, func(s *subject) {
+		p, _ := s.connect(0, "unix")
+		p.Write([]byte("xy"), s.Now().Add(patience))
+		require.Equal(s, []backend.Completion{{Op: backend.Write, N: 2}}, s.Submit(nil))
 		s.close(p)
 	})
 }
@@ -350,14 +359,14 @@ func TestWaitEndsAtItsTimeOrOnWake(t *testing.T) {
 	eachBackend(t, func(s *subject) {
 		waits := 0
 		for until := s.Now().Add(20 * time.Millisecond); s.Now() < until; waits++ {
-			require.Empty(s, s.Wait(nil, host.Now(), until))
+			require.Empty(s, s.Wait(nil, s.Now(), until))
 		}
 		require.Less(s, waits, 10, "it sleeps, and does not spin")
 		for range 3 {
 			s.Wake()
-			s.Wait(nil, host.Now(), core.Never)
+			s.Wait(nil, s.Now(), core.Never)
 			go s.Wake()
-			s.Wait(nil, host.Now(), core.Never)
+			s.Wait(nil, s.Now(), core.Never)
 		}
 	})
 }

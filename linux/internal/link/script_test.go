@@ -73,8 +73,16 @@ func newBench(t *testing.T, c link.Config) *bench {
 // play checks a transcript. Each line is a time in milliseconds and what happens
 // then. The steps that [bench.do] knows are performed, and all others expected:
 // "> a." is a write, "a=A" a reply, and "a no-reply?" another ending, with a
-// question mark for MaybeSent.
+// question mark for MaybeSent. It must be the same with and without the short path.
 func play(t *testing.T, c link.Config, script string) *bench {
+	t.Helper()
+	general := c
+	general.NoShortPath = true
+	playOnce(t, general, script)
+	return playOnce(t, c, script)
+}
+
+func playOnce(t *testing.T, c link.Config, script string) *bench {
 	t.Helper()
 	b := newBench(t, c)
 	var want strings.Builder

@@ -21,7 +21,8 @@ type caller struct {
 	probes    int      // that have failed in a row, with the device well
 	panics    uint64
 
-	onlyUrgent bool // in the revival, so that no command waits for a fence
+	watchesChanges bool
+	onlyUrgent     bool // in the revival, so that no command waits for a fence
 }
 
 // How many commands in a row may fail for a unit that is well again. One that ignores

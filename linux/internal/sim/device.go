@@ -113,6 +113,9 @@ func (d *device) chooseQuirks() {
 	q.ConnectionPerCommand, q.Echo = r.oneIn(10), r.oneIn(10)
 	q.AnyUnit = d.dialect.units && r.oneIn(8)
 	q.ZeroID, q.HoldUnits = tcp && r.oneIn(8), tcp && r.oneIn(8)
+	if d.fair {
+		*q = link.Quirks{}
+	}
 	if !d.holds() && !q.ConnectionPerCommand && !q.Echo {
 		d.Window = pick(r, 1, 1, 2, 4, 16)
 	}
@@ -135,7 +138,7 @@ func (d *device) chooseHabits() {
 		d.greets = d.dialect.greeting[:r.IntN(len(d.dialect.greeting)+1)]
 		d.greetsFirst = r.oneIn(3)
 	}
-	d.onlyUrgent = r.oneIn(8)
+	d.onlyUrgent, d.watchesChanges = r.oneIn(8), r.oneIn(3)
 }
 
 // holds reports whether the settings hold a unit after a timeout.

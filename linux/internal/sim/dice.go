@@ -48,12 +48,18 @@ type dice struct {
 	*rand.Rand
 	weather [faults]float64 // the odds of each
 	calm    bool
+
+	// fair makes faults and quirks rare, so that a link is mostly healthy when one strikes.
+	fair bool
 }
 
 // newWeather leaves half of the faults out of each run, since some hide others.
 func (d *dice) newWeather() (odds [faults]float64) {
 	for f := range odds {
 		odds[f] = pick(d, 0, 0, 0, 0.01, 0.05, 0.3)
+		if d.fair {
+			odds[f] = pick(d, 0, 0.02)
+		}
 	}
 	odds[slowSpell] /= 4
 	odds[stall] /= 4

@@ -185,6 +185,9 @@ func (d *device) checkBooks(exact bool) {
 	if d.transcript != nil {
 		d.logf(d.Name, "status %v, %+v, %+v, %+v, %+v, in doubt %t", status.State, got, status.Ledger.Strays, status.Replies, status.Units, status.InDoubt)
 	}
+	if d.watchesChanges {
+		d.logf(d.Name, "changes %d, %d", d.owned.Changes(0), d.owned.Changes(1))
+	}
 	d.expect(status.Ledger.Latency.Count() == got.Completed, nil, "a completed command has no latency")
 	d.expect(got.Check() == nil, nil, "the books do not balance")
 	d.expect(got.Queued == own.Queued && got.Accepted >= own.Accepted && got.Rejected >= own.Rejected && got.Ended() >= own.Ended(),

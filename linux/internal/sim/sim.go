@@ -73,6 +73,7 @@ func RunWithoutShortPath(seed uint64, transcript io.Writer) (Result, error) {
 }
 
 func (s *sim) run() (Result, error) {
+	s.fair = s.oneIn(4)
 	s.weather = s.newWeather()
 	for i := range 1 + s.IntN(3) {
 		if err := s.attach(s.chooseDevice(fmt.Sprint("d", i))); err != nil {

@@ -17,7 +17,7 @@ import (
 
 var (
 	oneSeed  = flag.Uint64("seed", 0, "run only this seed, and print its transcript")
-	seeds    = flag.Uint64("seeds", 600, "run at least this many seeds")
+	seeds    = flag.Uint64("seeds", 1000, "run at least this many seeds")
 	commands = flag.Uint64("commands", 0, "run seeds until this many commands have been queued")
 	seek     = flag.String("seek", "", "pass over the violations that lack this text")
 )
