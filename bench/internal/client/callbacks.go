@@ -104,9 +104,11 @@ func (c *chain) Receive(e core.Event) {
 	if c.err == nil && string(e.Payload) != work.Reply {
 		c.err = work.ErrWrongReply
 	}
-	for c.outstanding--; c.outstanding < c.depth && c.unsent > 0 && c.err == nil; c.outstanding++ {
+	c.outstanding--
+	for c.outstanding < c.depth && c.unsent > 0 && c.err == nil {
 		c.unsent--
-		_, c.err = c.device.Submit(c.command)
+		c.outstanding++
+		_, c.err = c.device.SubmitFromCallback(c.command)
 	}
 	c.replies++
 	if c.replies == c.depth {
