@@ -14,7 +14,12 @@ func onResponder(l *launcher, r row) (results, error) {
 	if err != nil {
 		return nil, err
 	}
-	return interleave(r, func(c contender) (turnFunc, error) { return prepareClient(l, r, c, devices) })
+	return interleave(r, func(c contender) (turnFunc, error) {
+		if c.daemon {
+			return prepareDaemon(l, r, c, devices)
+		}
+		return prepareClient(l, r, c, devices)
+	})
 }
 
 // onLine gives each client a paced line of its own, since a port has only one user.

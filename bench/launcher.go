@@ -75,12 +75,17 @@ func (l *launcher) responderCPUs() []string { return l.cpus[len(l.cpus)-1:] }
 // A command is a program with its arguments, and additions to its environment.
 type command struct{ args, env []string }
 
-// start runs a command and waits until it is ready. It is pinned before its program
-// begins, so every thread is, and Go's runtime sets GOMAXPROCS to match.
-func (l *launcher) start(name string, c command, cpus []string) (*process, error) {
+// pinnedTo pins the command before its program begins. So every thread is pinned, and
+// Go's runtime sets GOMAXPROCS to match.
+func (c command) pinnedTo(cpus []string) *exec.Cmd {
 	cmd := exec.Command("taskset", append([]string{"--cpu-list", strings.Join(cpus, ",")}, c.args...)...)
 	cmd.Env = append(os.Environ(), c.env...)
-	p, err := startProcess(name, cmd)
+	return cmd
+}
+
+// start runs a command and waits until it is ready.
+func (l *launcher) start(name string, c command, cpus []string) (*process, error) {
+	p, err := startProcess(name, c.pinnedTo(cpus))
 	if err != nil {
 		return nil, err
 	}

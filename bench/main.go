@@ -38,7 +38,7 @@ func parseFlags(args []string) (o options, err error) {
 	flags.Func("clients", "run only these clients, as in devsdk*,c-ring; the `names` are below", o.clients.add)
 	flags.IntVar(&o.rounds, "rounds", 0, "the `number` of rounds, of which an interval needs 6; by default each row has its own")
 	flags.StringVar(&o.profiles, "cpuprofile", "", "write ROW.CLIENT.pprof to this `directory`, for each of devsdk's clients, or .txt for instructions")
-	flags.StringVar(&o.baseline, "baseline", "", "pair each of devsdk's clients with the same from this other `build` of the benchmark")
+	flags.StringVar(&o.baseline, "baseline", "", "pair each of devsdk's clients with the same from this other `build` of the benchmark, or for devsdk-serve with the devsdk beside it")
 	flags.StringVar(&o.page, "renew", "", "renew the tables in this `page`, and the chart beside it")
 	flags.Usage = func() {
 		fmt.Fprintln(flags.Output(), "Usage: go run ./bench [flags]")

@@ -64,6 +64,17 @@ func (p *process) cpuTime() (time.Duration, error) {
 	return time.Duration(t.Nano()), err
 }
 
+// bytesWritten returns how many the process has written, to sockets too.
+func (p *process) bytesWritten() (n int, err error) {
+	counts, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", p.cmd.Process.Pid))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(counts), "wchar:")
+	_, err = fmt.Sscan(rest, &n)
+	return n, err
+}
+
 func (p *process) stop() error {
 	if err := errors.Join(p.in.Close(), p.cmd.Wait()); err != nil {
 		return fmt.Errorf("%s: %w", p.name, err)

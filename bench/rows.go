@@ -22,6 +22,7 @@ var (
 	oneByOne    = devsdk("one-by-one", client.Do, onRing)
 	twin        = devsdk("twin", client.Callbacks, onRing)
 	depthOne    = contender{name: "devsdk-depth1", Client: client.Client{Kind: client.Callbacks, Loop: onRing, Queues: 1}}
+	serve       = contender{name: "devsdk-serve", daemon: true}
 	stdlib      = contender{name: "stdlib", Client: client.Client{Kind: client.Stdlib}}
 	simonvetter = contender{name: "simonvetter", Client: client.Client{Kind: client.Simonvetter}}
 	libmodbus   = contender{name: "libmodbus", source: "libmodbus.c"}
@@ -41,7 +42,7 @@ func devsdk(name string, kind client.Kind, loop linux.LoopOptions) contender {
 	return contender{name: name, Client: client.Client{Kind: kind, Loop: loop}}
 }
 
-var sections = []section{throughput, blocking, polling, burst, noise, memory, instructions, bus, gateway, servers}
+var sections = []section{throughput, blocking, polling, daemon, burst, noise, memory, instructions, bus, gateway, servers}
 
 var throughput = section{
 	title:   "Throughput",
@@ -69,9 +70,9 @@ func shape(devices, depth int, clients ...contender) row {
 }
 
 var blocking = section{
-	title:    "`Do` at 1x1",
+	title:    "One command at a time",
 	measure:  onResponder,
-	rows:     inBothPlacements(shape(1, 1, do, simonvetter).named("do")),
+	rows:     append(inBothPlacements(shape(1, 1, do, simonvetter).named("do")), shape(1, 1, callbacks, simonvetter).onTwoCPUs()),
 	columns:  []column{figure(rate), figure(cpu), ratioTo(rate, simonvetter), ratioTo(cpu, simonvetter)},
 	compared: []metric{rate, cpu},
 }
@@ -81,6 +82,17 @@ var polling = section{
 	measure:  onResponder,
 	rows:     inBothPlacements(polls("poll-200", 200, client.Spread, pollers...), polls("poll-2000", 2000, client.Spread, pollers...)),
 	columns:  []column{figure(rate), figure(p50), figure(p99), figure(cpu), ratioTo(cpu, simonvetter)},
+	compared: []metric{cpu},
+}
+
+// Serve times a device's polls from when it added the device, so they fall due in bunches.
+// That is between the two paces of simonvetter, and so it is compared with both.
+var daemon = section{
+	title:   "`devsdk serve`",
+	measure: onResponder,
+	rows: append(inBothPlacements(polls("serve-2000", 2000, client.Spread, serve, simonvetter)),
+		polls("serve-burst", 2000, client.Together, serve, simonvetter).onTwoCPUs()),
+	columns:  []column{figure(rate), figure(cpu), ratioTo(cpu, simonvetter)},
 	compared: []metric{cpu},
 }
 
@@ -191,11 +203,14 @@ func (r row) named(name string) row {
 	return r
 }
 
+func (r row) onTwoCPUs() row {
+	r.twoCPUs = true
+	return r.named(r.name + "-2cpu")
+}
+
 func inBothPlacements(rows ...row) (both []row) {
 	for _, r := range rows {
-		two := r.named(r.name + "-2cpu")
-		two.twoCPUs = true
-		both = append(both, r.named(r.name+"-1cpu"), two)
+		both = append(both, r.named(r.name+"-1cpu"), r.onTwoCPUs())
 	}
 	return both
 }

@@ -37,6 +37,7 @@ type contender struct {
 	client.Client
 	server  responder.Server // in a row that measures servers
 	gateway bool             // it is the gateway, with clients behind it
+	daemon  bool             // it is the program devsdk, serving a site
 	source  string           // its program in the folder c, unless it is in Go
 	build   string           // the build of the benchmark that has it, unless it is this one
 }

@@ -50,7 +50,7 @@ func small(t *testing.T, o options) []section {
 var withoutLibmodbus = patterns{"[^l]*"}
 
 func TestEachKindOfRowRunsAndIsPublished(t *testing.T) {
-	rows := patterns{"16x16", "do-1cpu", "poll-200-2cpu", "burst-1cpu", "noise-1x1", "memory", "bus", "gateway-115200", "server-1x16"}
+	rows := patterns{"16x16", "do-1cpu", "poll-200-2cpu", "serve-2000-2cpu", "burst-1cpu", "noise-1x1", "memory", "bus", "gateway-115200", "server-1x16"}
 	var printed strings.Builder
 	tables, err := measure(small(t, options{rows: rows, clients: withoutLibmodbus}), "", &printed)
 	require.NoError(t, err)
@@ -84,7 +84,7 @@ func TestABaselineIsPairedAndOnlyThisBuildIsProfiled(t *testing.T) {
 }
 
 func TestEveryClientRefusesAWrongReply(t *testing.T) {
-	refuseWrongReplies(t, options{rows: patterns{"1x1", "1x64", "poll-200-1cpu"}, clients: withoutLibmodbus})
+	refuseWrongReplies(t, options{rows: patterns{"1x1", "1x64", "poll-200-1cpu", "serve-2000-1cpu"}, clients: withoutLibmodbus})
 }
 
 // refuseWrongReplies gives each client the replies that are meant for another row.

@@ -1,0 +1,176 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/devsdk/devsdk/bench/internal/client"
+	"github.com/devsdk/devsdk/bench/internal/work"
+	"github.com/devsdk/devsdk/points/mapfile"
+)
+
+// This file measures the real devsdk serve, from outside.
+
+// fullRate is the least share of its polls that serve must make in a turn. It is under 1
+// because a turn's two ends cut through the polls.
+const fullRate = 0.97
+
+// prepareDaemon returns a turn that starts serve, measures it and stops it, since serve
+// cannot be told to rest while another client has its turn.
+func prepareDaemon(l *launcher, r row, c contender, devices *process) (turnFunc, error) {
+	program, err := l.daemonProgram(c)
+	if err != nil {
+		return nil, err
+	}
+	site, err := writeSite(l.scratch, r.load.Devices, devices.greeting)
+	if err != nil {
+		return nil, err
+	}
+	// Its notes of owed replies go to the scratch directory, and not among the user's.
+	serve := command{args: []string{program, "serve", "--json", site}, env: []string{"XDG_RUNTIME_DIR=" + l.scratch}}
+	return func() (sample, error) {
+		s, err := daemonTurn(serve.pinnedTo(l.clientCPUs(r)), r, devices)
+		if err != nil {
+			return nil, fmt.Errorf("%s did not finish its turn: %w", c.name, err)
+		}
+		return s, nil
+	}, nil
+}
+
+// daemonProgram builds devsdk. That of a baseline lies beside its build of the benchmark.
+func (l *launcher) daemonProgram(c contender) (string, error) {
+	if c.build != "" {
+		return filepath.Join(filepath.Dir(c.build), "devsdk"), nil
+	}
+	program := filepath.Join(l.scratch, "devsdk")
+	return program, buildOnce(program, exec.Command("go", "build", "-o", program, "github.com/devsdk/devsdk/cmd/devsdk"))
+}
+
+// writeSite writes a site file and its map. Each meter has a link of its own.
+func writeSite(folder string, meters int, address string) (path string, err error) {
+	m, err := work.MeterMap()
+	if err != nil {
+		return "", err
+	}
+	var list, links, devices bytes.Buffer
+	for i := range meters {
+		fmt.Fprintf(&links, "  l%d: {address: %q}\n", i, address)
+		fmt.Fprintf(&devices, "  d%d: {link: l%d, map: meter.csv, every: %v}\n", i, i, client.Period)
+	}
+	site := fmt.Appendf(nil, "version: 1\nhttp: 127.0.0.1:0\nlinks:\n%sdevices:\n%s", &links, &devices)
+	path = filepath.Join(folder, "site.yaml")
+	return path, errors.Join(
+		mapfile.Write(&list, m),
+		os.WriteFile(filepath.Join(folder, "meter.csv"), list.Bytes(), 0o600),
+		os.WriteFile(path, site, 0o600))
+}
+
+func daemonTurn(cmd *exec.Cmd, r row, devices *process) (s sample, err error) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // it would outlive a benchmark that is killed
+	log, err := cmd.StderrPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, cmd.Process.Signal(syscall.SIGTERM), cmd.Wait()) }()
+	url, err := awaitListening(log)
+	if err != nil {
+		return nil, err
+	}
+	go io.Copy(io.Discard, log) //nolint:errcheck // it ends when serve does
+	s, err = measureAtFullRate(&process{cmd: cmd}, devices, r)
+	if err != nil {
+		return nil, err
+	}
+	return s, checkReadings(url, r.load.Devices)
+}
+
+// awaitListening reads serve's log until it has the URL of the HTTP server.
+func awaitListening(log io.Reader) (url string, err error) {
+	var seen bytes.Buffer
+	lines := json.NewDecoder(io.TeeReader(log, &seen))
+	var line struct{ HTTP string }
+	for line.HTTP == "" {
+		if err := lines.Decode(&line); err != nil {
+			return "", fmt.Errorf("its log has no URL: %w\n%s", err, &seen)
+		}
+	}
+	return line.HTTP, nil
+}
+
+// measureAtFullRate watches serve for a turn at a time, until it has made all its polls in
+// two. The first of them is the warm-up.
+func measureAtFullRate(serve, devices *process, r row) (s sample, err error) {
+	wanted := float64(r.load.Devices) / client.Period.Seconds()
+	warm := false
+	for start := time.Now(); time.Since(start) < work.Timeout; {
+		s, err = watch(serve, devices, r.turn)
+		if err != nil {
+			return nil, err
+		}
+		full := s[rate] >= fullRate*wanted
+		if full && warm {
+			return s, nil
+		}
+		warm = warm || full
+	}
+	return nil, fmt.Errorf("it made %.0f polls a second, and not %.0f", s[rate], wanted)
+}
+
+// watch divides serve's CPU time by the replies that the responder wrote meanwhile.
+func watch(serve, devices *process, turn time.Duration) (sample, error) {
+	start := time.Now()
+	cpuBefore, cpuBeforeErr := serve.cpuTime()
+	before, beforeErr := devices.bytesWritten()
+	time.Sleep(turn)
+	cpuAfter, cpuAfterErr := serve.cpuTime()
+	after, afterErr := devices.bytesWritten()
+	polls := float64((after - before) / work.ReplySize)
+	return sample{
+		rate: polls / time.Since(start).Seconds(),
+		cpu:  (cpuAfter - cpuBefore).Seconds() / polls,
+	}, errors.Join(cpuBeforeErr, beforeErr, cpuAfterErr, afterErr)
+}
+
+// checkReadings checks that serve has good values of every meter.
+func checkReadings(url string, meters int) error {
+	reply, err := (&http.Client{Timeout: work.Timeout}).Get(url + "/readings")
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	var readings []struct {
+		Quality string
+		Value   float64
+	}
+	if err := json.NewDecoder(reply.Body).Decode(&readings); err != nil {
+		return err
+	}
+	var m work.Meter
+	if len(readings) != meters*len(m) {
+		return fmt.Errorf("it has %d readings, and not %d", len(readings), meters*len(m))
+	}
+	for i, r := range readings {
+		if r.Quality != "good" {
+			return fmt.Errorf("it has a reading that is %s", r.Quality)
+		}
+		m[i%len(m)] = r.Value
+		if whole := (i+1)%len(m) == 0; whole && m.Check(0) != nil {
+			return work.ErrWrongReply
+		}
+	}
+	return nil
+}
