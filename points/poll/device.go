@@ -50,7 +50,7 @@ type reader interface {
 
 	// heldBack reports whether the next read must wait, and until when if that is known.
 	heldBack(now time.Time) (held bool, until time.Time)
-	send(j *job, now time.Time) // it is the job's turn on the link
+	send(j *job, submit submitFunc, now time.Time) // it is the job's turn on the link
 
 	distrust(outage bool, now time.Time) // there was a break, so it may be another device now
 	cancel()                             // the device has been removed

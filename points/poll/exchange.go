@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
@@ -100,7 +101,7 @@ func classifyFailure(e *core.Event) outcome {
 }
 
 // send submits the next request for j's step.
-func (d *modbusDevice) send(next *job, now time.Time) {
+func (d *modbusDevice) send(next *job, submit submitFunc, now time.Time) {
 	s, x, j := d.scheduler, &d.exchange, &d.cycles[next.number]
 	r := j.step.asked()
 	switch {
@@ -112,7 +113,7 @@ func (d *modbusDevice) send(next *job, now time.Time) {
 	var err error
 	x.request, err = modbus.AppendRead(x.request[:0], r.Start, r.Count)
 	if err == nil {
-		x.ticket, err = s.link.Submit(core.Command{Payload: x.request, Unit: d.config.Unit, Receiver: d})
+		x.ticket, err = submit(s.link, core.Command{Payload: x.request, Unit: d.config.Unit, Receiver: d})
 	}
 	if err != nil {
 		d.giveUp(err, now)
@@ -135,7 +136,7 @@ func (d *modbusDevice) checkRange() points.Range {
 	return d.config.Map.Span(d.polled[int(place*float64(len(d.polled)))])
 }
 
-// Receive runs on the loop's owner.
+// Receive runs on the loop's owner. It is the poller's only callback that submits.
 func (d *modbusDevice) Receive(e core.Event) {
 	if !e.Last() {
 		return
@@ -149,7 +150,7 @@ func (d *modbusDevice) Receive(e core.Event) {
 	if d.stage != deviceRemoved {
 		d.receive(&e, now)
 	}
-	s.serve(now)
+	s.serveWith((*linux.Device).SubmitFromCallback, now)
 }
 
 func (d *modbusDevice) receive(e *core.Event, now time.Time) {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux"
 )
 
@@ -115,8 +116,16 @@ func (s *scheduler) enter(j *job, reads int) {
 	j.stride, j.nextTag, j.sequence = min(j.period/time.Duration(max(reads, 1)), s.shortest), j.tag+j.period, s.entered
 }
 
+// submitFunc is one of the two ways to submit a command to a link.
+type submitFunc func(*linux.Device, core.Command) (core.Ticket, error)
+
 // serve starts the cycles that are due, sends what there is room for, and sets the alarm.
-func (s *scheduler) serve(now time.Time) {
+// Any goroutine may call it.
+func (s *scheduler) serve(now time.Time) { s.serveWith((*linux.Device).Submit, now) }
+
+// serveWith is serve with a choice of how to submit. The choice is passed down and never
+// stored, so that a callback's way cannot reach another goroutine.
+func (s *scheduler) serveWith(submit submitFunc, now time.Time) {
 	if s.connecting(now) {
 		s.alarms.set(&s.alarm, now.Add(connectPoll))
 		return
@@ -137,7 +146,7 @@ func (s *scheduler) serve(now time.Time) {
 		}
 		s.clock = max(s.clock, j.tag)
 		j.tag += j.stride
-		j.device.reader.send(j, now)
+		j.device.reader.send(j, submit, now)
 	}
 }
 

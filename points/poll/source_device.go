@@ -58,7 +58,7 @@ func (d *sourceDevice) heldBack(now time.Time) (held bool, until time.Time) {
 }
 
 // send starts one Read for all the jobs that wait, or else asks for the points.
-func (d *sourceDevice) send(_ *job, now time.Time) {
+func (d *sourceDevice) send(_ *job, _ submitFunc, now time.Time) {
 	s := d.scheduler
 	if s.link != nil && s.link.Up() {
 		s.generation = cmp.Or(s.generation, s.link.Generation())

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux"
 )
 
 // maxCatchUp is the backlog, in time, that the pacer still makes up for. More
@@ -31,8 +32,14 @@ func (l *lane) init(r *run, d *device, index uint64) {
 	l.command.Tag, l.command.Receiver = index, core.LastOnly(l)
 }
 
-// submit sends the command that the lane was granted, once its device is ready.
-func (l *lane) submit() {
+// submit sends the command that the lane was granted, once its device is ready. Any
+// goroutine may call it.
+func (l *lane) submit() { l.submitWith((*linux.Device).Submit) }
+
+// submitFromCallback is submit for the lane's own callback.
+func (l *lane) submitFromCallback() { l.submitWith((*linux.Device).SubmitFromCallback) }
+
+func (l *lane) submitWith(submit func(*linux.Device, core.Command) (core.Ticket, error)) {
 	r := l.run
 	if r.stopping.Load() || l.device.down.Load() && l.device.park(l) {
 		return
@@ -44,7 +51,7 @@ func (l *lane) submit() {
 	// The event may come before Submit returns, so the ticket is counted first.
 	l.owed = true
 	l.tickets++
-	if _, err := l.device.Submit(l.command); err != nil {
+	if _, err := submit(l.device.Device, l.command); err != nil {
 		l.owed = false
 		l.tickets--
 		r.finish(err)
@@ -66,7 +73,7 @@ func (l *lane) Receive(e core.Event) {
 		l.mishap(&e)
 	}
 	if e.Kind == core.Rejected {
-		l.submit() // it has spent none of the count
+		l.submitFromCallback() // it has spent none of the count
 	} else {
 		l.next()
 	}
@@ -81,7 +88,7 @@ func (l *lane) mishap(e *core.Event) {
 	}
 }
 
-// next follows an ending.
+// next follows an ending, in its callback.
 func (l *lane) next() {
 	r := l.run
 	r.ended++
@@ -95,7 +102,7 @@ func (l *lane) next() {
 		r.free <- l // which has room for every lane
 	case r.left > 0:
 		r.left--
-		l.submit()
+		l.submitFromCallback()
 	}
 }
 
