@@ -26,7 +26,9 @@ type alarm struct {
 
 // gridSteps are the spacings of the times at which alarms ring. A wake-up costs more than
 // a poll, so links that are due at about the same time share one.
-var gridSteps = [...]time.Duration{10 * time.Millisecond, 5 * time.Millisecond, time.Millisecond}
+var gridSteps = [...]time.Duration{coarsestStep, 5 * time.Millisecond, time.Millisecond}
+
+const coarsestStep = 10 * time.Millisecond
 
 // onGrid puts off a time to the coarsest grid that has ten steps in a period.
 func (a *alarms) onGrid(at time.Time, period time.Duration) time.Time {

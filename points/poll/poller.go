@@ -41,6 +41,7 @@ func New(o Options) *Poller {
 	p := &Poller{options: o, links: map[any]*scheduler{}, closed: make(chan struct{})}
 	p.alarms.timer, p.alarms.epoch = time.NewTimer(0), time.Now()
 	p.updates.changed = make(chan struct{}, 1)
+	p.updates.stepEnded = time.NewTimer(0)
 	p.running.Go(p.run)
 	return p
 }
