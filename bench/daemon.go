@@ -37,9 +37,13 @@ func prepareDaemon(l *launcher, r row, c contender, devices *process) (turnFunc,
 	if err != nil {
 		return nil, err
 	}
-	// Its notes of owed replies go to the scratch directory, and not among the user's.
-	serve := command{args: []string{program, "serve", "--json", site}, env: []string{"XDG_RUNTIME_DIR=" + l.scratch}}
 	return func() (sample, error) {
+		// Serve leaves notes of owed replies. If the next found them, it would send fences.
+		notes, err := os.MkdirTemp(l.scratch, "notes")
+		if err != nil {
+			return nil, err
+		}
+		serve := command{args: []string{program, "serve", "--json", site}, env: []string{"XDG_RUNTIME_DIR=" + notes}}
 		s, err := daemonTurn(serve.pinnedTo(l.clientCPUs(r)), r, devices)
 		if err != nil {
 			return nil, fmt.Errorf("%s did not finish its turn: %w", c.name, err)
