@@ -128,6 +128,7 @@ func (c *serveCommand) logFormat(w io.Writer) slog.Handler {
 	}}
 	if c.trace {
 		o.Level = linux.LevelTrace
+		return cli.LogHandler(w, c.json, o)
 	}
-	return cli.LogHandler(w, c.json, o)
+	return &fromInfo{cli.LogHandler(w, c.json, o)}
 }

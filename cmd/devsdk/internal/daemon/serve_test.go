@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"log/slog"
 	"os"
 	"strings"
 	"testing"
@@ -19,4 +20,15 @@ func TestTheSiteFileInTheHelpHasNoMistakes(t *testing.T) {
 	f, err := sitefile.Load("site.yaml")
 	require.NoError(t, err)
 	require.Equal(t, "1 link, 1 device, 1 gateway", summary(f))
+}
+
+func TestALinksLogHasDebugLinesOnlyWithTrace(t *testing.T) {
+	for trace, lines := range map[bool]int{false: 1, true: 2} {
+		var out strings.Builder
+		c := serveCommand{trace: trace}
+		log := slog.New(c.logFormat(&out)).With("link", "bus").WithGroup("reply")
+		log.Debug("detail", "unit", 1)
+		log.Info("news", "unit", 1)
+		require.Equal(t, lines, strings.Count(out.String(), "link=bus reply.unit=1\n"))
+	}
 }
