@@ -35,7 +35,8 @@ type Site struct {
 	updates sync.WaitGroup // the goroutine that takes the poller's updates
 	polled  sync.Map       // *poll.Device to *Device
 
-	ownDescriptors int // those that the process had with an empty site
+	ownDescriptors int                       // those that the process had with an empty site
+	setBudget      func(time.Duration) error // the loop's, or nil if the caller chose its latency budget
 
 	changing sync.Mutex // held for Apply and Close, and guards these:
 	config   Config     // the latest that was applied
@@ -44,8 +45,9 @@ type Site struct {
 }
 
 // Start runs a site until Close. Devices and brokers need not be there yet. All links share
-// one loop, whose Logger is also the site's, and must not block. The context bounds only
-// the call.
+// one loop, whose Logger is also the site's, and must not block. Unless o has a
+// LatencyBudget, the site gives the loop one while it is large and its links have time to
+// spare. The context bounds only the call.
 func Start(ctx context.Context, c Config, o linux.LoopOptions) (*Site, error) {
 	loop, err := linux.NewLoop(o)
 	if err != nil {
@@ -54,6 +56,9 @@ func Start(ctx context.Context, c Config, o linux.LoopOptions) (*Site, error) {
 	s := &Site{loop: loop, poller: poll.New(poll.Options{}), log: o.Logger, ownDescriptors: openDescriptors()}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
+	}
+	if o.LatencyBudget == 0 {
+		s.setBudget = loop.SetLatencyBudget
 	}
 	s.state.Store(&State{Loop: loop})
 	s.updates.Go(s.passUpdates)
@@ -115,6 +120,9 @@ func (s *Site) recordFailure(err error) {
 // a configuration that is then taken back, and drops what it has of a device that returns.
 func (s *Site) publish(outputs []*View, loaded time.Time, reloadErr error) {
 	r := &s.running
+	if s.setBudget != nil {
+		_ = s.setBudget(r.latencyBudget()) // which refuses only a budget that is out of range
+	}
 	stopOutputs(slices.DeleteFunc(r.outputs, func(v *View) bool { return slices.Contains(outputs, v) }))
 	r.outputs = outputs
 	s.state.Store(&State{
