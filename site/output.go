@@ -89,6 +89,7 @@ func (v *View) Changes(ctx context.Context) iter.Seq[[]*Device] {
 		v.mu.Lock()
 		v.pending = map[*Device]struct{}{}
 		v.mu.Unlock()
+		v.site.followUpdates()
 		v.markAll()
 		for {
 			select {

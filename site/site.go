@@ -33,6 +33,7 @@ type Site struct {
 	log     *slog.Logger
 	state   atomic.Pointer[State]
 	updates sync.WaitGroup // the goroutine that takes the poller's updates
+	passing sync.Once      // starts that goroutine
 	polled  sync.Map       // *poll.Device to *Device
 
 	ownDescriptors int                       // those that the process had with an empty site
@@ -61,7 +62,6 @@ func Start(ctx context.Context, c Config, o linux.LoopOptions) (*Site, error) {
 		s.setBudget = loop.SetLatencyBudget
 	}
 	s.state.Store(&State{Loop: loop})
-	s.updates.Go(s.passUpdates)
 	if err := s.Apply(ctx, c); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -149,6 +149,7 @@ func (s *Site) Close() error {
 	s.closed = true
 	s.stop(&s.running)
 	s.poller.Close()
+	s.passing.Do(func() {}) // so that nothing starts during the wait, or after it
 	s.updates.Wait()
 	err := s.loop.Close()
 	for _, l := range s.running.links {
@@ -157,6 +158,12 @@ func (s *Site) Close() error {
 		}
 	}
 	return err
+}
+
+// followUpdates starts to take the poller's updates. That is left until an output asks for
+// changes, since a site that serves only HTTP and gateways has no use for them.
+func (s *Site) followUpdates() {
+	s.passing.Do(func() { s.updates.Go(s.passUpdates) })
 }
 
 // passUpdates runs until the poller is closed.
