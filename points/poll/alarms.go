@@ -16,12 +16,14 @@ type alarms struct {
 
 	mu      sync.Mutex
 	pending alarmHeap
+	made    uint64
 }
 
 // alarm is a scheduler's place in the heap, and is guarded by the lock of the alarms.
 type alarm struct {
 	scheduler *scheduler
-	place     int // counted from 1; zero while it is not in the heap
+	number    uint64 // rises with each alarm that is made
+	place     int    // counted from 1; zero while it is not in the heap
 }
 
 // gridSteps are the spacings of the times at which alarms ring. A wake-up costs more than
@@ -29,6 +31,14 @@ type alarm struct {
 var gridSteps = [...]time.Duration{coarsestStep, 5 * time.Millisecond, time.Millisecond}
 
 const coarsestStep = 10 * time.Millisecond
+
+// newAlarm returns an alarm that is not set.
+func (a *alarms) newAlarm(s *scheduler) alarm {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.made++
+	return alarm{scheduler: s, number: a.made}
+}
 
 // onGrid puts off a time to the coarsest grid that has ten steps in a period.
 func (a *alarms) onGrid(at time.Time, period time.Duration) time.Time {
@@ -51,7 +61,7 @@ func (a *alarms) set(one *alarm, at time.Time) {
 		return
 	}
 	if one.place == 0 {
-		a.pending = append(a.pending, pendingAlarm{math.MaxInt64, one}) // heap.Push would box it
+		a.pending = append(a.pending, pendingAlarm{math.MaxInt64, one.number, one}) // heap.Push would box it
 		one.place = len(a.pending)
 	}
 	if entry, since := &a.pending[one.place-1], at.Sub(a.epoch); entry.at != since {
@@ -79,16 +89,22 @@ func (a *alarms) pop(now time.Time) *scheduler {
 	return first.alarm.scheduler
 }
 
-// pendingAlarm has its time in the heap itself, so that a comparison touches no scheduler.
+// pendingAlarm has its time and number in the heap itself, so that a comparison touches no scheduler.
 type pendingAlarm struct {
-	at    time.Duration // since the epoch
-	alarm *alarm
+	at     time.Duration // since the epoch
+	number uint64
+	alarm  *alarm
 }
 
 type alarmHeap []pendingAlarm
 
-func (h alarmHeap) Len() int           { return len(h) }
-func (h alarmHeap) Less(i, j int) bool { return h[i].at < h[j].at }
+func (h alarmHeap) Len() int { return len(h) }
+
+// Less has alarms that are due together ring in the order in which they were made. Their
+// links' memory was allocated in that order, and is much quicker to go through in it.
+func (h alarmHeap) Less(i, j int) bool {
+	return h[i].at < h[j].at || h[i].at == h[j].at && h[i].number < h[j].number
+}
 
 func (h alarmHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]

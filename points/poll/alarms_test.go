@@ -27,3 +27,17 @@ func TestAnAlarmIsPutOffByAtMostATenthOfThePeriod(t *testing.T) {
 	}
 	require.Zero(t, a.onGrid(time.Time{}, time.Hour))
 }
+
+func TestAlarmsThatAreDueTogetherRingInTheOrderOfTheirMaking(t *testing.T) {
+	a := alarms{epoch: time.Now(), timer: time.NewTimer(time.Hour)}
+	var made []*scheduler
+	for range 5 {
+		made = append(made, newScheduler(nil, &a))
+	}
+	for _, i := range []int{3, 0, 4, 1, 2} {
+		a.set(&made[i].alarm, a.epoch)
+	}
+	for _, s := range made {
+		require.Same(t, s, a.pop(a.epoch))
+	}
+}

@@ -62,7 +62,7 @@ func newScheduler(link *linux.Device, a *alarms) *scheduler {
 	if link != nil {
 		s.window = link.Capabilities().Window
 	}
-	s.alarm.scheduler = s
+	s.alarm = a.newAlarm(s)
 	return s
 }
 
