@@ -33,7 +33,7 @@ func prepareDaemon(l *launcher, r row, c contender, devices *process) (turnFunc,
 	if err != nil {
 		return nil, err
 	}
-	site, err := writeSite(l.scratch, r.load.Devices, devices.greeting)
+	file, err := writeSite(l.scratch, r.load.Devices, devices.greeting)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func prepareDaemon(l *launcher, r row, c contender, devices *process) (turnFunc,
 		if err != nil {
 			return nil, err
 		}
-		serve := command{args: []string{program, "serve", "--json", site}, env: []string{"XDG_RUNTIME_DIR=" + notes}}
+		serve := command{args: []string{program, "serve", "--json", file}, env: []string{"XDG_RUNTIME_DIR=" + notes}}
 		s, err := daemonTurn(serve.pinnedTo(l.clientCPUs(r)), r, devices)
 		if err != nil {
 			return nil, fmt.Errorf("%s did not finish its turn: %w", c.name, err)
@@ -72,12 +72,12 @@ func writeSite(folder string, meters int, address string) (path string, err erro
 		fmt.Fprintf(&links, "  l%d: {address: %q}\n", i, address)
 		fmt.Fprintf(&devices, "  d%d: {link: l%d, map: meter.csv, every: %v}\n", i, i, client.Period)
 	}
-	site := fmt.Appendf(nil, "version: 1\nhttp: 127.0.0.1:0\nlinks:\n%sdevices:\n%s", &links, &devices)
+	text := fmt.Appendf(nil, "version: 1\nhttp: 127.0.0.1:0\nlinks:\n%sdevices:\n%s", &links, &devices)
 	path = filepath.Join(folder, "site.yaml")
 	return path, errors.Join(
 		mapfile.Write(&list, m),
 		os.WriteFile(filepath.Join(folder, "meter.csv"), list.Bytes(), 0o600),
-		os.WriteFile(path, site, 0o600))
+		os.WriteFile(path, text, 0o600))
 }
 
 func daemonTurn(cmd *exec.Cmd, r row, devices *process) (s sample, err error) {
@@ -116,7 +116,7 @@ func awaitListening(log io.Reader) (url string, err error) {
 }
 
 // measureAtFullRate watches serve for a turn at a time, until it has made all its polls in
-// two. The first of them is the warm-up.
+// two running. The first of them is the warm-up.
 func measureAtFullRate(serve, devices *process, r row) (s sample, err error) {
 	wanted := float64(r.load.Devices) / client.Period.Seconds()
 	warm := false
@@ -129,7 +129,7 @@ func measureAtFullRate(serve, devices *process, r row) (s sample, err error) {
 		if full && warm {
 			return s, nil
 		}
-		warm = warm || full
+		warm = full
 	}
 	return nil, fmt.Errorf("it made %.0f polls a second, and not %.0f", s[rate], wanted)
 }

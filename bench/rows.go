@@ -88,12 +88,20 @@ var polling = section{
 // Serve times a device's polls from when it added the device, so they fall due in bunches.
 // That is between the two paces of simonvetter, and so it is compared with both.
 var daemon = section{
-	title:   "`devsdk serve`",
-	measure: onResponder,
-	rows: append(inBothPlacements(polls("serve-2000", 2000, client.Spread, serve, simonvetter)),
-		polls("serve-burst", 2000, client.Together, serve, simonvetter).onTwoCPUs()),
+	title:    "`devsdk serve`",
+	measure:  onResponder,
+	rows:     append(inBothPlacements(site("serve-2000", client.Spread)), site("serve-burst", client.Together).onTwoCPUs()),
 	columns:  []column{figure(rate), figure(cpu), ratioTo(cpu, simonvetter)},
 	compared: []metric{cpu},
+}
+
+// site has long turns, since a short one can hold as many bunches of polls from a serve
+// whose period is too long.
+func site(name string, pace client.Pace) row {
+	r := polls(name, 2000, pace, serve, simonvetter)
+	r.rounds = 6
+	r.turn = 10 * client.Period
+	return r
 }
 
 var burst = section{
