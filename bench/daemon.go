@@ -116,22 +116,27 @@ func awaitListening(log io.Reader) (url string, err error) {
 }
 
 // measureAtFullRate watches serve for a turn at a time, until it has made all its polls in
-// two running. The first of them is the warm-up.
+// three running, and returns the last. The others are the warm-up: on a new connection TCP
+// acknowledges the first 16 replies at once, which on loopback the responder pays for.
 func measureAtFullRate(serve, devices *process, r row) (s sample, err error) {
 	wanted := float64(r.load.Devices) / client.Period.Seconds()
-	warm := false
-	for start := time.Now(); time.Since(start) < work.Timeout; {
+	running := 0      // full turns
+	var short float64 // the rate of the latest that was not full
+	for start := time.Now(); time.Since(start) < 2*work.Timeout; {
 		s, err = watch(serve, devices, r.turn)
 		if err != nil {
 			return nil, err
 		}
-		full := s[rate] >= fullRate*wanted
-		if full && warm {
+		running++
+		if s[rate] < fullRate*wanted {
+			running = 0
+			short = s[rate]
+		}
+		if running == 3 {
 			return s, nil
 		}
-		warm = full
 	}
-	return nil, fmt.Errorf("it made %.0f polls a second, and not %.0f", s[rate], wanted)
+	return nil, fmt.Errorf("it made %.0f polls a second, and not %.0f", short, wanted)
 }
 
 // watch divides serve's CPU time by the replies that the responder wrote meanwhile.
