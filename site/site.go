@@ -33,9 +33,11 @@ type Site struct {
 	log     *slog.Logger
 	state   atomic.Pointer[State]
 	updates sync.WaitGroup // the goroutine that takes the poller's updates
+	passing sync.Once      // starts that goroutine
 	polled  sync.Map       // *poll.Device to *Device
 
-	ownDescriptors int // those that the process had with an empty site
+	ownDescriptors int                       // those that the process had with an empty site
+	setBudget      func(time.Duration) error // the loop's, or nil if the caller chose its latency budget
 
 	changing sync.Mutex // held for Apply and Close, and guards these:
 	config   Config     // the latest that was applied
@@ -44,8 +46,9 @@ type Site struct {
 }
 
 // Start runs a site until Close. Devices and brokers need not be there yet. All links share
-// one loop, whose Logger is also the site's, and must not block. The context bounds only
-// the call.
+// one loop, whose Logger is also the site's, and must not block. Unless o has a
+// LatencyBudget, the site gives the loop one while it is large and its links have time to
+// spare. The context bounds only the call.
 func Start(ctx context.Context, c Config, o linux.LoopOptions) (*Site, error) {
 	loop, err := linux.NewLoop(o)
 	if err != nil {
@@ -55,8 +58,10 @@ func Start(ctx context.Context, c Config, o linux.LoopOptions) (*Site, error) {
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}
+	if o.LatencyBudget == 0 {
+		s.setBudget = loop.SetLatencyBudget
+	}
 	s.state.Store(&State{Loop: loop})
-	s.updates.Go(s.passUpdates)
 	if err := s.Apply(ctx, c); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -115,6 +120,9 @@ func (s *Site) recordFailure(err error) {
 // a configuration that is then taken back, and drops what it has of a device that returns.
 func (s *Site) publish(outputs []*View, loaded time.Time, reloadErr error) {
 	r := &s.running
+	if s.setBudget != nil {
+		_ = s.setBudget(r.latencyBudget()) // which refuses only a budget that is out of range
+	}
 	stopOutputs(slices.DeleteFunc(r.outputs, func(v *View) bool { return slices.Contains(outputs, v) }))
 	r.outputs = outputs
 	s.state.Store(&State{
@@ -141,6 +149,7 @@ func (s *Site) Close() error {
 	s.closed = true
 	s.stop(&s.running)
 	s.poller.Close()
+	s.passing.Do(func() {}) // so that nothing starts during the wait, or after it
 	s.updates.Wait()
 	err := s.loop.Close()
 	for _, l := range s.running.links {
@@ -149,6 +158,12 @@ func (s *Site) Close() error {
 		}
 	}
 	return err
+}
+
+// followUpdates starts to take the poller's updates. That is left until an output asks for
+// changes, since a site that serves only HTTP and gateways has no use for them.
+func (s *Site) followUpdates() {
+	s.passing.Do(func() { s.updates.Go(s.passUpdates) })
 }
 
 // passUpdates runs until the poller is closed.

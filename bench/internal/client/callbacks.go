@@ -104,8 +104,10 @@ func (c *chain) Receive(e core.Event) {
 	if c.err == nil && string(e.Payload) != work.Reply {
 		c.err = work.ErrWrongReply
 	}
-	for c.outstanding--; c.outstanding < c.depth && c.unsent > 0 && c.err == nil; c.outstanding++ {
+	c.outstanding--
+	for c.outstanding < c.depth && c.unsent > 0 && c.err == nil {
 		c.unsent--
+		c.outstanding++
 		_, c.err = c.device.SubmitFromCallback(c.command)
 	}
 	c.replies++
