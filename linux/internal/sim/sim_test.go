@@ -17,7 +17,7 @@ import (
 
 var (
 	oneSeed  = flag.Uint64("seed", 0, "run only this seed, and print its transcript")
-	seeds    = flag.Uint64("seeds", 1000, "run at least this many seeds")
+	seeds    = flag.Uint64("seeds", 3000, "run at least this many seeds")
 	commands = flag.Uint64("commands", 0, "run seeds until this many commands have been queued")
 	seek     = flag.String("seek", "", "pass over the violations that lack this text")
 )
@@ -83,7 +83,7 @@ func TestASeedReplaysExactly(t *testing.T) {
 
 // The transcripts have every event, every byte written and read, and the status now and then.
 func TestShortPathChangesNothing(t *testing.T) {
-	for seed := range *seeds {
+	for seed := range *seeds / 3 {
 		var general bytes.Buffer
 		_, _ = sim.RunWithoutShortPath(seed, &general) // a violation is its last line
 		if short := transcriptOf(seed); short != general.String() {
