@@ -47,6 +47,15 @@ func Weak[T any, P interface {
 // oldest first. Machines with the same owner may share one. It is only for runtimes.
 type Outbox []Delivery
 
+// Reset empties the outbox, and lets go of its receivers, replies and causes.
+func (o *Outbox) Reset() {
+	for i := range *o {
+		d := &(*o)[i]
+		d.Receiver, d.Event.Payload, d.Event.Err = nil, nil, nil
+	}
+	*o = (*o)[:0]
+}
+
 // add appends a delivery that may still have the fields of an earlier one.
 func (o *Outbox) add() *Delivery {
 	n := len(*o)

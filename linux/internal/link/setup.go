@@ -54,7 +54,7 @@ func (s *setup) start(index int, now core.Time) error {
 		return err
 	}
 	s.running = s.machine.Admit(nil, now)[0]
-	s.events = s.events[:0]
+	s.events.Reset()
 	return nil
 }
 
@@ -64,7 +64,7 @@ func (s *setup) ended() bool { return s != nil && len(s.events) > 0 }
 // take returns the running command's ending. Its reply is valid until the next read.
 func (s *setup) take() core.Event {
 	ending := s.events[0].Event
-	s.events = s.events[:0]
+	s.events.Reset()
 	return ending
 }
 
@@ -72,6 +72,6 @@ func (s *setup) take() core.Event {
 func (s *setup) abandon() {
 	if !s.done() {
 		s.machine.Fail(s.running.Ticket, errSetupAbandoned)
-		s.events = s.events[:0]
+		s.events.Reset()
 	}
 }

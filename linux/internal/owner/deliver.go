@@ -29,8 +29,7 @@ func (d *Device) deliver(mail *link.Mail) {
 	l.endCallbacks()
 	d.machine.ReleaseKept()
 
-	clear(mail.Events) // lets go of the receivers
-	mail.Events = mail.Events[:0]
+	mail.Events.Reset()
 	if len(mail.Notices) > 0 {
 		clear(mail.Notices)
 		mail.Notices = mail.Notices[:0]
