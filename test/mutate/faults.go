@@ -39,32 +39,32 @@ func walk(devices string) test { return test{replies, "TestWalk", devices} }
 var faults = []fault{
 	{
 		"the deadline's >= made >",
-		"core/machine.go", "now >= sl.deadline", "now > sl.deadline",
+		"core/live.go", "now >= c.slot.deadline", "now > c.slot.deadline",
 		vectors, "a reply at the deadline is late",
 	},
 	{
 		"the generation check dropped",
-		"core/machine.go", " && sl.generation == t.Generation", "",
+		"core/machine.go", " && c.slot.generation == t.Generation", "",
 		vectors, "a reply of the old generation is stale",
 	},
 	{
 		"the callback run before the ending is recorded",
-		"linux/internal/owner/device.go", "d.publish()\n\t\tif recovering", "defer d.publish()\n\t\tif recovering",
+		"linux/internal/owner/device.go", "d.publish(mail.Events)", "defer d.publish(nil)",
 		simulator, "a callback ran before its event was in the books",
 	},
 	{
 		"the payload not copied",
-		"core/slots.go", "int32(copy(buf, c.Payload))", "int32(len(c.Payload))",
+		"core/room.go", "int32(copy(data, c.Payload))", "int32(len(c.Payload))",
 		vectors, "the device gets the original bytes",
 	},
 	{
 		"an early timer not armed again",
-		"linux/internal/owner/loop.go", "l.timers.next() <= now;", "l.timers.next() <= now || len(l.timers) > 0 && len(l.visited) == 0 && heap.Pop(&l.timers) != nil;",
+		"linux/internal/owner/loop.go", "l.timers.next() <= now {", "l.timers.next() <= now || len(l.timers) > 0 && len(l.visited) == 0 && heap.Pop(&l.timers) != nil {",
 		simulator, "the owner sleeps past its deadline",
 	},
 	{
 		"stop not draining the ingress",
-		"core/lifecycle.go", " && m.Ledger().Pending == 0", "",
+		"core/lifecycle.go", " && !m.Pending()", "",
 		in("core", "TestStopWaitsForThePendingTickets"), "a stop drains the ingress",
 	},
 	{
@@ -74,22 +74,22 @@ var faults = []fault{
 	},
 	{
 		"a wire id reused while owed",
-		link + "ids.go", " || w.skipUsed()", "",
+		link + "ids.go", "w.skip = append(w.skip, o.id)", "_ = o",
 		transcript("TestOwedIDIsSkippedWhenTheIDsComeRound"), "neither 0 nor an id that is owed is used",
 	},
 	{
 		"the quota one too wide",
-		"core/machine.go", "m.live.count == m.quota,", "m.live.count > m.quota,",
+		"core/admit.go", "m.live.count == m.quota, sl.sequence == 0 && m.live.count >= m.ordinary", "m.live.count > m.quota",
 		in("core", "TestWalkEveryOrder"), "an event that is not owed",
 	},
 	{
 		"a written command not marked as sent",
-		link + "link_write.go", "MarkSent(t, true)", "MarkSent(t, false)",
+		link + "link_write.go", "c.MarkSent(f.id)", "c.MarkUnsent()",
 		simulator, "MaybeSent is wrongly false",
 	},
 	{
 		"an untouched command left marked as sent",
-		link + "link_wrote.go", "MarkSent(f.ticket, false)", "MarkSent(f.ticket, true)",
+		link + "link_wrote.go", "c.MarkUnsent()", "c.MarkSent(0)",
 		simulator, "MaybeSent is wrongly true",
 	},
 	{
@@ -119,7 +119,7 @@ var faults = []fault{
 	},
 	{
 		"a wake-up lost",
-		"linux/internal/owner/loop.go", "l.backend.Wake()", "",
+		"linux/internal/owner/post.go", "l.backend.Wake()", "",
 		simulator, "queued without waking the owner",
 	},
 	{
@@ -194,7 +194,7 @@ var faults = []fault{
 	},
 	{
 		"a command marked as sent for its fence",
-		link + "link_fence.go", "case replies.SendFence:", "case replies.SendFence:\n\t\tl.machineOf(t).MarkSent(t, true)",
+		link + "link_fence.go", "case replies.SendFence:", "case replies.SendFence:\n\t\tcommand.MarkSent(0)",
 		simulator, "MaybeSent is wrongly true",
 	},
 	{
@@ -241,6 +241,31 @@ var faults = []fault{
 		"the link reopened while a live unit is untried",
 		link + "health/health.go", " && !untried", "",
 		transcript("TestLinkIsNotReopenedWhileAUnitInUseIsUntried"), "the transcript",
+	},
+	{
+		"the short path taken with a unit in doubt",
+		link + "link_short.go", "book.Counts.InDoubt == 0 && ", "",
+		scene("TestShortPathChangesNothing"), "the short path changes seed",
+	},
+	{
+		"a reply that began before its request taken on the short path",
+		link + "link_short.go", "l.rules.ordered && !l.drained", "false",
+		simulator, "completed with another's reply",
+	},
+	{
+		"a reply with another id taken on the short path",
+		link + "link_short.go", " || !l.matcher.names(m, &f.ticket, f.id)", "",
+		simulator, "completed with another's reply",
+	},
+	{
+		"a callback told of an acceptance that is not in the books",
+		"linux/internal/owner/deliver.go", "d.publishAccepted()", "",
+		simulator, "a callback ran before its event was in the books",
+	},
+	{
+		"an urgent command's reply left to the latency budget",
+		"linux/internal/owner/budget.go", "b.urgent > 0", "false",
+		in("linux/internal/owner", "TestBudgetIsSuspendedWhileAnUrgentCommandLives"), "nor its own is gathered",
 	},
 	// The C files are named by the links through which the Go tests compile them.
 	{
