@@ -111,6 +111,23 @@ func TestConnectionPerCommand(t *testing.T) {
 		7 hangup; close; c down?; FAILED; STARTING; open; READY`)
 }
 
+func TestUsedConnectionClosesOnceItsLastWriteIsReaped(t *testing.T) {
+	t.Run("the reply overtakes the completion", func(t *testing.T) {
+		c := config(ids)
+		c.Quirks.ConnectionPerCommand = true
+		play(t, c, `
+			0 lag; submit a, b; > a#1.
+			5 < A#1.; a=A; close; open; > b#2.`)
+	})
+	t.Run("an abort follows the timeout", func(t *testing.T) {
+		c := config(lines)
+		c.Quirks.ConnectionPerCommand = true
+		play(t, c, `
+			0 submit a body=x; > a.
+			100 a no-reply?; > ESC; close`)
+	})
+}
+
 func TestStopLingersForAReplyThatIsOwed(t *testing.T) {
 	const stopped = "0 submit a timeout=%s; > a.; stop; a cancelled?; STOPPING\n"
 	for timeout, rest := range map[string]string{

@@ -14,15 +14,15 @@ var errHalfWritten = errors.New("the device stopped taking bytes in the middle o
 // Departed returns the bytes of a write that Wrote has yet to be told of.
 func (l *Link) Departed(n int) []byte { return l.output.rest()[:n] }
 
-// TakeWrite is Wrote for a write that succeeded, if that makes no mail and so needs no Tick.
-// It reports whether it has taken the completion.
+// TakeWrite is Wrote for a write that succeeded, if no Tick need follow: it makes no mail, and
+// leaves no used connection to close. It reports whether it has taken the completion.
 func (l *Link) TakeWrite(n int, now core.Time) bool {
 	switch o := &l.output; {
 	case n != len(o.buf)-o.taken:
 		return false
 	case l.healthy:
 		l.wroteShort(now)
-	case o.mute || l.conn.phase != phaseUp || l.setup.ended():
+	case o.mute || l.conn.phase != phaseUp || l.conn.used || l.setup.ended():
 		return false
 	default:
 		l.Wrote(n, nil, now)

@@ -24,6 +24,10 @@ type fake struct {
 	room                  int           // bytes that the kernel will still take
 	tardy                 time.Duration // how long after its deadline a write is interrupted
 
+	// If lagging, a write's completion comes only with the Submit that follows the next input.
+	lagging           bool
+	withheld, overdue []backend.Completion
+
 	input, reading, writing []byte
 	writeBy                 core.Time
 }
@@ -83,7 +87,11 @@ func (f *fake) Wait(dst []backend.Completion, _, until core.Time) []backend.Comp
 	return f.Drain(dst)
 }
 
-func (f *fake) Submit(dst []backend.Completion) []backend.Completion { return f.Drain(dst) }
+func (f *fake) Submit(dst []backend.Completion) []backend.Completion {
+	dst = append(dst, f.overdue...)
+	f.overdue = nil
+	return f.Drain(dst)
+}
 
 func (f *fake) Drain(dst []backend.Completion) []backend.Completion {
 	f.write()
@@ -100,7 +108,11 @@ func (f *fake) write() {
 		if f.outage {
 			f.unacknowledged += n
 		}
-		f.complete(backend.Write, n, nil)
+		if f.lagging {
+			f.withheld = []backend.Completion{{Op: backend.Write, N: n}}
+		} else {
+			f.complete(backend.Write, n, nil)
+		}
 	case f.writing != nil && f.now >= f.writeBy:
 		f.complete(backend.Write, 0, backend.ErrInterrupted)
 	default:
@@ -120,6 +132,7 @@ func (f *fake) read() {
 	case len(f.input) > 0:
 		n := copy(f.reading, f.input)
 		f.input = f.input[n:]
+		f.overdue, f.withheld = f.withheld, nil
 		f.complete(backend.Read, n, nil)
 	case f.hungUp:
 		f.complete(backend.Read, 0, io.EOF)

@@ -162,6 +162,8 @@ func (b *bench) do(step string) {
 		b.refuse = verb == "refuse"
 	case "room":
 		b.room, _ = strconv.Atoi(rest)
+	case "lag":
+		b.lagging = true
 	case "tardy":
 		b.tardy = b.millis(rest)
 	default:
