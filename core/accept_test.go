@@ -107,6 +107,20 @@ func TestCancelMayRaceWithTheClose(t *testing.T) {
 	}
 }
 
+func TestOverlappingCancelsCannotHoldUpTheClose(t *testing.T) {
+	b := newBench(t, 1)
+	b.Stop()
+	endEarlier := b.BeginCancel()
+	b.Finish()
+	require.Equal(t, core.StateStopping, b.State(), "that call may be looking at a slot")
+
+	endLater := b.BeginCancel()
+	defer endLater()
+	endEarlier()
+	b.Finish()
+	require.Equal(t, core.StateClosed, b.State())
+}
+
 func TestWireIDRecallsItsTicketThroughAnyNumberOfGenerations(t *testing.T) {
 	b := newBench(t, 2)
 	restart := func() {

@@ -9,3 +9,11 @@ func (m *Machine) SkipToLastID() {
 
 // SetGeneration stands in for that many recoveries.
 func (m *Machine) SetGeneration(g uint32) { m.shared.generation.Store(g) }
+
+// BeginCancel starts a call of Cancel, which is under way until end is called.
+func (m *Machine) BeginCancel() (end func()) {
+	if !m.shared.beginCancel() {
+		return func() {}
+	}
+	return m.shared.endCancel
+}

@@ -49,9 +49,9 @@ func (m *Machine) Stop() {
 // Finish closes a stopping device, unless a ticket is still pending or a call of
 // [Slots.Cancel] is under way.
 func (m *Machine) Finish() {
-	if m.state == StateStopping && !m.Pending() && m.shared.cancelling.CompareAndSwap(0, math.MinInt32) {
+	if m.state == StateStopping && !m.Pending() && m.shared.barCancels() {
 		m.state, m.kept = StateClosed, noSlot
-		m.shared.rooms.rest = nil // only those two would look at it
+		m.shared.rooms.rest = nil // only a pending Submit or a Cancel would look at it
 	}
 }
 

@@ -39,7 +39,7 @@ type Slots struct {
 	anyCancel  atomic.Bool
 
 	// cancelling counts the calls of Cancel that are under way, for which the slots'
-	// memory must stay. It is negative once the machine has closed.
+	// memory must stay. Its sign bit is set once a stop has left nothing to cancel.
 	cancelling atomic.Int32
 
 	// Fixed.
@@ -198,13 +198,12 @@ func successor(top uint64, i uint16) uint64 {
 // reports, it may have kept [Machine.Finish] from closing the machine.
 func (s *Slots) Cancel(t Ticket) bool {
 	i := s.index(t.ID)
-	if t.Instance != s.instance || int64(t.ID) <= 0 || i >= s.count {
+	if t.Instance != s.instance || int64(t.ID) <= 0 || i >= s.count || !s.beginCancel() {
 		return false
 	}
-	finished := s.cancelling.Add(1) < 0
-	defer s.cancelling.Add(-1)
+	defer s.endCancel()
 	// No id is used twice, so an old ticket cannot match a newer stamp.
-	if finished || !s.rooms.slot(int(i)).stamp.CompareAndSwap(t.ID, t.ID|cancelledBit) {
+	if !s.rooms.slot(int(i)).stamp.CompareAndSwap(t.ID, t.ID|cancelledBit) {
 		return false
 	}
 	// The owner clears these in the opposite order, so it cannot miss one.
@@ -212,6 +211,24 @@ func (s *Slots) Cancel(t Ticket) bool {
 	s.anyCancel.Store(true)
 	return true
 }
+
+// beginCancel reports whether the slots' memory may be used until endCancel.
+func (s *Slots) beginCancel() bool {
+	if s.cancelling.Load() < 0 { // a call that comes too late is not even counted
+		return false
+	}
+	if s.cancelling.Add(1) < 0 {
+		s.endCancel()
+		return false
+	}
+	return true
+}
+
+func (s *Slots) endCancel() { s.cancelling.Add(-1) }
+
+// barCancels turns away every later Cancel, and reports whether none is under way. Calls that
+// kept overlapping could otherwise hold up a stop for ever.
+func (s *Slots) barCancels() bool { return s.cancelling.Or(math.MinInt32)&math.MaxInt32 == 0 }
 
 // Close closes the ingress for good. A command that was queued just before still
 // gets its Rejected event.
