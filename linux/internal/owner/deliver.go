@@ -62,6 +62,7 @@ func (d *Device) deliverFrom(mail *link.Mail, p *progress) (done bool) {
 			// What the callbacks have had accepted is in the books before it is told.
 			d.accepted, p.published = false, len(mail.Events)
 			d.publishAccepted()
+			d.hooks.Published() // each held a place of the ingress, for which a caller may now wait
 			if d.debugging {
 				d.logMail(mail.Events[p.events:], nil)
 			}
