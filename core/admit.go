@@ -31,7 +31,7 @@ func (m *Machine) Admit(dst []Admission, now Time) []Admission {
 	for {
 		cell := s.cellOf(head + 1)
 		filled := s.cells[cell].Load()
-		if filled == 0 { // it may be reserved, though
+		if filled == 0 { // a Submit may have reserved it, and not yet filled it
 			break
 		}
 		head++
@@ -45,7 +45,7 @@ func (m *Machine) Admit(dst []Admission, now Time) []Admission {
 	return dst
 }
 
-// take empties a cell of the ingress.
+// take empties a cell of the ingress, and returns the command that was in it.
 func (m *Machine) take(cell int, id uint64) *Live {
 	s := &m.shared
 	i := s.index(id)
@@ -141,8 +141,8 @@ func (m *Machine) Accept(command *Command, now, deadline Time) Ticket {
 }
 
 // ReleaseKept frees the slots that were kept for Accept. A command that came by Accept is likely
-// to be followed by another, so at its ending the owner keeps its slot, which saves both a visit
-// to the shared free list. Call this once the callbacks have had their chance.
+// to be followed by another, so at its ending the owner keeps its slot, which spares each of the two
+// a visit to the shared free list. Call this once the callbacks have had their chance.
 func (m *Machine) ReleaseKept() {
 	for m.kept != noSlot {
 		m.releaseFirstKept()

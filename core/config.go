@@ -13,8 +13,8 @@ type Config struct {
 
 	// Allocate, unless nil, provides the slots' room for commands in place of the
 	// Go heap, aligned to 8 bytes. It is called at most once, for up to 1 GiB of
-	// payloads and 80 bytes for each slot, and must return zeros. A machine that has closed keeps no pointer
-	// into that memory.
+	// payloads and 80 bytes for each slot, and must return zeros. A machine that has
+	// closed keeps no pointer into that memory.
 	Allocate func(size int) ([]byte, error)
 
 	// AllocateReceivers, unless nil, provides the room for the receivers in the ingress. It is

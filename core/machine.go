@@ -18,7 +18,7 @@ type Machine struct {
 	kept     int32 // the first of the slots kept for Accept, which are chained by Live.later
 	quota    int32
 	ordinary int32 // the part of it that commands outside an exclusive sequence may fill
-	urgent   int32 // live commands that are
+	urgent   int32 // how many live commands are urgent
 	live     deadlines
 	history  history
 	books    ledger.Books

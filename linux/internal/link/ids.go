@@ -75,7 +75,7 @@ func (w *wireIDs) beginLap(onWire *window) {
 		w.skip = append(w.skip, o.id)
 	}
 	for _, f := range onWire.all() {
-		if f.id != 0 { // which is the request that asks
+		if f.id != 0 { // the request that is being given an id has none yet
 			w.skip = append(w.skip, f.id)
 		}
 	}

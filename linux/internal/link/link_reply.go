@@ -167,7 +167,7 @@ func (l *Link) idsInUse() int {
 }
 
 func (l *Link) checkIDs() error {
-	if len(l.matcher.ids.owed)+l.window.len() > maxUnanswered+l.rules.Window {
+	if l.idsInUse() > maxUnanswered+l.rules.Window {
 		return errTooManyOwed
 	}
 	return nil

@@ -75,7 +75,9 @@ func (l *Link) writeShort(now core.Time) {
 	l.startBatch(before, now)
 }
 
-// wroteShort is Wrote for a healthy link whose write the kernel has taken whole.
+// wroteShort is Wrote for a healthy link whose write the kernel has taken whole. That write's
+// requests are the newest in the window: a reply to one of them would have cleared healthy,
+// and Tick does not set it during a write.
 func (l *Link) wroteShort(now core.Time) {
 	w, size, start := &l.window, len(l.output.buf), l.delivery.taken
 	l.delivery.taken += offset(size)
@@ -98,7 +100,7 @@ func (l *Link) wroteShort(now core.Time) {
 
 // takeRepliesShort decodes the input of a healthy link, and is takeMessage for as long as each
 // message is the good reply to the oldest request, and somebody waits for it. It returns what
-// decodeNext did for the first that it leaves, or 0 at the end of the input.
+// decodeNext did for the first that it leaves, which is then in l.message, or 0 at the end of the input.
 func (l *Link) takeRepliesShort(now core.Time) (n int) {
 	m := &l.message
 	var sentTo offset

@@ -23,8 +23,9 @@ type Hooks struct {
 	Logger      *slog.Logger
 }
 
-// Device is one link on a loop. Its exported methods are for any goroutine, and
-// never wait for the owner.
+// Device is one link on a loop. Its exported methods, but for SubmitFromCallback, are for any
+// goroutine. None waits for a turn or a callback: Status and Replies wait only while the
+// owner is storing to the board.
 type Device struct {
 	// Fixed.
 	loop    *Loop
@@ -98,8 +99,8 @@ func (d *Device) SubmitIn(sequence uint64, c *core.Command, now, deadline core.T
 	return t, nil
 }
 
-// SubmitFromCallback is Submit for the owner, in a callback. One of this device's own may skip
-// the ingress, unless it would overtake something that is posted, such as a Recover.
+// SubmitFromCallback is Submit for the owner, in a callback. In one of this device's own callbacks
+// the command may skip the ingress, unless it would overtake something posted, such as a Recover.
 func (d *Device) SubmitFromCallback(c *core.Command, now, deadline core.Time) (core.Ticket, error) {
 	if d.loop.serving == d && !d.posted.Load() {
 		if t := d.link.Accept(c, now, deadline); t.ID != 0 {
