@@ -22,6 +22,9 @@ const (
 
 	// followUp is time enough for a caller that spins to submit its next command.
 	followUp = 5 * time.Microsecond
+
+	// offerTaken is longer than an offer of the CPU lasts if no other thread runs.
+	offerTaken = 5 * time.Microsecond
 )
 
 // yielder decides when the owner gives its processor to other goroutines.
@@ -63,7 +66,11 @@ func (y *yielder) Yield(now core.Time) {
 }
 
 // OfferCPU implements [owner.Scheduler].
-func (*yielder) OfferCPU() { offerCPU() }
+func (y *yielder) OfferCPU() (needed bool) {
+	start := host.Now()
+	offerCPU()
+	return y.singleProc && host.Now() > start.Add(offerTaken)
+}
 
 // spinner lets a lone caller of Do busy-wait for its reply, which is cheaper than
 // parking if the device answers within owner.LongestSpin, and gives three times the rate.

@@ -18,8 +18,9 @@ type Scheduler interface {
 	// delaying an operation that it has checked. It is given the latest reading of the clock.
 	Yield(now core.Time)
 
-	// OfferCPU is called while the owner spins, after each look that has found nothing.
-	OfferCPU()
+	// OfferCPU is called while the owner spins, after each look that has found nothing. It
+	// reports whether another thread needs the owner's only CPU, which ends the spin.
+	OfferCPU() (needed bool)
 }
 
 // Loop serves any number of devices. Only the owner may call Turn.
@@ -113,7 +114,7 @@ func (l *Loop) Turn() {
 func (l *Loop) look() {
 	l.completions = l.backend.Wait(l.completions, l.now, 0)
 	if l.spin.awaited != nil && len(l.completions) == 0 && !l.Posted() && l.spin.goesOn(l.now) {
-		l.Scheduler.OfferCPU()
+		l.spin.offered(l.Scheduler.OfferCPU())
 	}
 }
 

@@ -29,6 +29,7 @@ type world struct {
 	budget   time.Duration
 	asleep   func()          // unless nil, it is called in the next sleep
 	sleeps   []time.Duration // the budget of each
+	crowded  bool            // another thread needs the CPU
 	offers   int
 	hurries  int
 	answered int
@@ -103,9 +104,10 @@ func (w *world) Write(buf []byte, _ core.Time) {
 	w.done = append(w.done, backend.Completion{Op: backend.Write, N: len(buf)})
 }
 
-func (w *world) OfferCPU() {
+func (w *world) OfferCPU() bool {
 	w.offers++
 	w.now = w.now.Add(10 * time.Microsecond)
+	return w.crowded
 }
 
 func (w *world) Submit(dst []backend.Completion) []backend.Completion { return w.Drain(dst) }
@@ -140,12 +142,25 @@ func TestOwnerSpinsOnlyForADeviceThatHasAnsweredQuickly(t *testing.T) {
 	require.False(t, w.ask())
 }
 
-// That is what happens if the device needs the very CPU that the owner spins on.
 func TestSpinsThatKeepFailingBecomeRare(t *testing.T) {
 	w := newWorld(t, 0)
 	spins := 0
 	for i := range 1000 {
 		w.delay = []time.Duration{owner.LongestSpin / 2, 2 * owner.LongestSpin}[i%2]
+		if w.ask() {
+			spins++
+		}
+	}
+	require.InDelta(t, 9, spins, 1)
+}
+
+// A device on the owner's own CPU answers in time: during an offer, or before the write returns.
+func TestSpinsOnACPUThatIsNeededBecomeRare(t *testing.T) {
+	w := newWorld(t, 0)
+	w.crowded = true
+	spins := 0
+	for i := range 1000 {
+		w.delay = []time.Duration{time.Microsecond, 0, 0}[i%3]
 		if w.ask() {
 			spins++
 		}

@@ -29,6 +29,7 @@ type pace struct {
 // a sleep had paid for itself.
 type spin struct {
 	awaited *pace // that of the latest quick device to be asked, or nil
+	begun   bool  // a look for its answer has found nothing
 }
 
 // begin follows a write to a quick device.
@@ -37,6 +38,7 @@ func (s *spin) begin(p *pace) {
 		p.skips--
 	} else {
 		s.awaited = p
+		s.begun = false
 	}
 }
 
@@ -48,9 +50,19 @@ func (s *spin) heard(p *pace, now core.Time) {
 	p.quick, p.askedAt = now < p.askedAt+core.Time(LongestSpin), 0
 	switch {
 	case s.awaited != p:
-	case p.quick:
+	case !p.quick:
+		s.fail()
+	case s.begun:
 		s.awaited, p.backoff = nil, p.backoff/2
-	default:
+	default: // the answer was there at once, which says nothing for spinning
+		s.awaited = nil
+	}
+}
+
+// offered takes the result of [Scheduler.OfferCPU].
+func (s *spin) offered(needed bool) {
+	s.begun = true
+	if needed {
 		s.fail()
 	}
 }
