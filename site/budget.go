@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 )
 
@@ -16,7 +17,7 @@ const (
 	largeSiteBudget = 2 * time.Millisecond
 	largeSite       = 2000
 
-	// busyLink is the most polls a second on a link that can afford the budget. A link is
+	// busyLink is the most reads a second on a link that can afford the budget. A link is
 	// idle while its reply waits, and at this rate for up to a twentieth of the time.
 	busyLink = 25
 )
@@ -34,9 +35,8 @@ func (p *parts) latencyBudget() time.Duration {
 		if d.Link == nil { // the loop has no part in its polls
 			continue
 		}
-		rate := pollsPerSecond(&d.config.Poll)
-		total += rate
-		onLink[d.Link] += rate
+		total += pollsPerSecond(&d.config.Poll)
+		onLink[d.Link] += readsPerSecond(&d.config.Poll)
 		if onLink[d.Link] > busyLink || d.Link.Device.Medium().Baud > 0 {
 			return 0
 		}
@@ -61,4 +61,25 @@ func pollsPerSecond(c *poll.Config) float64 {
 		}
 	}
 	return float64(time.Second) / float64(shortest)
+}
+
+// readsPerSecond goes by the plan for a device that has only its stated limits. Without a
+// map, a poll counts as one read.
+func readsPerSecond(c *poll.Config) (rate float64) {
+	if c.Map == nil || c.Every == poll.BackToBack {
+		return pollsPerSecond(c)
+	}
+	all := make([]int, c.Map.Len())
+	for i := range all {
+		all[i] = i
+	}
+	limits := cmp.Or(c.Limits, &points.Limits{MaxGap: points.AnyGap})
+	for _, read := range points.NewPlanner(c.Map, points.NetworkCost(time.Millisecond), *limits).Plan(all) {
+		shortest := time.Duration(math.MaxInt64)
+		for _, i := range read.Points {
+			shortest = min(shortest, cmp.Or(c.Map.Point(i).Every, c.Every, time.Second))
+		}
+		rate += float64(time.Second) / float64(shortest)
+	}
+	return rate
 }

@@ -24,7 +24,15 @@ func TestTheLatencyBudgetFollowsTheSite(t *testing.T) {
 		require.NoError(t, err)
 		return m
 	}
-	plain := mapWith(0)
+	pair := func(offset uint16) *points.Map {
+		m, err := points.NewMap([]points.Point{
+			{Name: "one", Address: modbus.Address{Table: modbus.Holding}},
+			{Name: "two", Address: modbus.Address{Table: modbus.Holding, Offset: offset}},
+		})
+		require.NoError(t, err)
+		return m
+	}
+	plain := pair(2) // which is one read
 	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}})
 	line := testrig.Serve(t, loopback.Options{Protocol: modbus.RTU{}, Link: loopback.PTY})
 	// large returns a site that is just large enough, on links that are just idle enough.
@@ -50,10 +58,12 @@ func TestTheLatencyBudgetFollowsTheSite(t *testing.T) {
 		"one with no link": func(c *Config) {
 			c.Devices[0] = DeviceConfig{Name: "0", Poll: poll.Config{Source: &counting{}, Every: time.Second / busyLink}}
 		},
-		"two on one link":   func(c *Config) { c.Devices[0].Link = "1" },
-		"one back to back":  func(c *Config) { c.Devices[0].Poll.Every = poll.BackToBack },
-		"one quicker point": func(c *Config) { c.Devices[0].Poll.Map = mapWith(10 * time.Millisecond) },
-		"a gateway":         func(c *Config) { c.Gateways = []GatewayConfig{{Link: "0", Listen: "127.0.0.1:0"}} },
+		"two on one link":    func(c *Config) { c.Devices[0].Link = "1" },
+		"one back to back":   func(c *Config) { c.Devices[0].Poll.Every = poll.BackToBack },
+		"one quicker point":  func(c *Config) { c.Devices[0].Poll.Map = mapWith(10 * time.Millisecond) },
+		"one with two reads": func(c *Config) { c.Devices[0].Poll.Map = pair(1000) },
+		"one with limits":    func(c *Config) { c.Devices[0].Poll.Limits = &points.Limits{MaxRead: 1} },
+		"a gateway":          func(c *Config) { c.Gateways = []GatewayConfig{{Link: "0", Listen: "127.0.0.1:0"}} },
 		"a serial line": func(c *Config) {
 			c.Links[0].Address = line.Address()
 			c.Links[0].Options.Protocol = modbus.RTU{}
