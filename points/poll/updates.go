@@ -18,7 +18,7 @@ import (
 //
 // Readings come at once, except that a busy poller wakes its consumer less often: after ten
 // updates within 10 ms, those of Modbus units may wait for up to 10 ms. They never wait
-// with EveryReading, or if the unit has a period under 100 ms.
+// after a write, with EveryReading, or if the unit has a period under 100 ms.
 //
 // It ends with ctx, with the poller, or once every device has had its [Options.Cycles].
 // It is meant for one consumer: several would each get a part of the readings.

@@ -73,3 +73,27 @@ func TestOnlyABusyPollerLetsUpdatesGather(t *testing.T) {
 		})
 	}
 }
+
+func TestTheUpdateOfAWriteDoesNotGather(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{}, nil)
+		p := newPoller(t, poll.Options{})
+		for range 10 {
+			add(t, p, newMeter(t, linux.Options{}, nil).link, poll.Config{Map: mapOf(t, at(1))})
+		}
+		writable := []points.Point{{Name: "limit", Address: holding(0), Access: points.ReadWrite}}
+		d := add(t, p, m.link, poll.Config{Map: mapOf(t, writable)})
+		value := points.UintValue(7)
+		time.AfterFunc(3*time.Millisecond, func() { // once the first polls have made the poller busy
+			_, err := d.Write(t.Context(), "limit", value)
+			assert.NoError(t, err)
+		})
+		for _, readings := range p.Updates(t.Context()) {
+			if readings[0].Value == value {
+				assert.Zero(t, time.Since(readings[0].Time))
+				break
+			}
+		}
+		synctest.Wait()
+	})
+}

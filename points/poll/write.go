@@ -178,6 +178,7 @@ func (d *modbusDevice) write(ctx context.Context, c Config, name string, v point
 			d.moved(w.changed, now)
 		}
 		d.announce()
+		d.poller.updates.signal() // a write's update does not gather
 		s.serve(now)
 	})
 	return result, err
