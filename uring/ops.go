@@ -54,7 +54,7 @@ func (r *Ring) Read(op Op, buf []byte) {
 
 // ReadAndInterrupt is [Ring.Read] without a deadline, for an eventfd. A read that fills buf
 // ends a [Ring.Gather] at once, even one that has yet to begin: as many empty operations are
-// linked to it as a Gather may wait for.
+// linked to it as a Gather may wait for. Call [Ring.FinishInterrupt] on reaping it.
 func (r *Ring) ReadAndInterrupt(op Op, buf []byte) {
 	count := r.mostGathered()
 	if !r.makeRoom(count) {

@@ -189,6 +189,23 @@ func (r *Ring) Gather(count int, budget, timeout time.Duration) (delivered bool,
 	return r.ready != r.reaped, err
 }
 
+// FinishInterrupt runs the empty operations of the [Ring.ReadAndInterrupt] that has just been
+// reaped. Each would otherwise end a later Enter. Like Enter, it submits and delivers.
+func (r *Ring) FinishInterrupt() error {
+	want := r.mostGathered() - 1
+	for i := r.reaped; i != r.ready; i++ {
+		if r.cqes[i&uint32(len(r.cqes)-1)].tag != 0 {
+			want++
+		}
+	}
+	r.wait = timespec(time.Millisecond) // in case the kernel ran out of memory, and broke the chain
+	r.arg.timeout, r.arg.minWait = uint64(uintptr(unsafe.Pointer(&r.wait))), 0
+	r.cqHead.Store(r.reaped)
+	err := r.enter(uintptr(want), enterGetEvents)
+	r.ready = r.cqTail.Load()
+	return err
+}
+
 func (r *Ring) mostGathered() int { return min(maxGathered, len(r.sqes)) }
 
 func (r *Ring) enter(want, flags uintptr) error {

@@ -5,6 +5,7 @@ package host_test
 import (
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -37,4 +38,21 @@ func TestInputThatWasWaitingForAReadIsNotGathered(t *testing.T) {
 	p.Read(make([]byte, 1))
 	require.Equal(t, []backend.Completion{{Port: 2, Op: backend.Read, N: 1}}, s.Wait(nil, host.Now(), start.Add(3*budget)))
 	require.Less(t, s.Now(), start.Add(budget))
+}
+
+func TestAHurryEndsOnlyOneWait(t *testing.T) {
+	runtime.LockOSThread() // the thread ends with the test
+	h, err := host.NewUring()
+	require.NoError(t, err)
+	defer h.Close()
+	if !h.CanGather() {
+		t.Skip("this kernel keeps to no budget")
+	}
+	h.Gather(time.Millisecond)
+	h.Hurry()
+	waits := 0
+	for until := h.Now().Add(50 * time.Millisecond); h.Now() < until; waits++ {
+		h.Wait(nil, h.Now(), until)
+	}
+	require.Less(t, waits, 10) // a signal may end one too
 }

@@ -57,6 +57,12 @@ func (h *Host) Hurry() {
 	}
 }
 
+// hurried follows the read of the eventfd.
+func (r *ring) hurried() {
+	r.gathering.armed = false
+	_ = r.ring.FinishInterrupt() // a ring that is broken fails the next enter too
+}
+
 // finished counts the end of an operation.
 func (g *gathering) finished(p *port, op backend.Op) {
 	asked := op == backend.Write && p.ops[backend.Read].running

@@ -128,7 +128,7 @@ func (r *ring) enter(timeout time.Duration) bool {
 			continue
 		}
 		if c.Tag == hurryTag {
-			r.gathering.armed = false
+			r.hurried()
 			continue
 		}
 		p, op := r.host.ports[uint32(c.Tag)>>opBits-1], backend.Op(c.Tag%(1<<opBits))
