@@ -1,8 +1,9 @@
 //go:build linux
 
 // Package uring is a small io_uring for streams: connect, read and write with
-// absolute deadlines, submitted in batches and reaped by the same thread. It
-// starts no goroutine and does not allocate after [New].
+// absolute deadlines, submitted in batches and reaped by the same thread. A wait
+// can let completions gather, and another thread can cut that short. It starts no
+// goroutine and does not allocate after [New].
 //
 // A [Ring] belongs to the goroutine that made it, which must be locked to its
 // thread from before New until after Close. A buffer belongs to the kernel
@@ -10,8 +11,8 @@
 // Closing a descriptor cancels nothing: cancel, reap, and then close.
 //
 // It has no registered descriptors, multishot receives or provided buffers, and
-// reports every completion. For short requests and replies, none of those options
-// makes a difference that can be measured.
+// has the kernel post every completion. For short requests and replies, none of those
+// options makes a difference that can be measured.
 package uring
 
 import (
@@ -164,9 +165,9 @@ func (r *Ring) Enter(timeout time.Duration) (delivered bool, err error) {
 }
 
 // Gather is [Ring.Enter], except that for the length of the budget it waits for count
-// completions, or at most 64, so that one wake-up serves several. After that one is enough. The budget
-// is ignored unless it is shorter than a timeout that is not [Forever], and before
-// Linux 6.12.
+// completions, or at most 64, so that one wake-up serves several. After that one is enough.
+// The budget is ignored unless it is shorter than a timeout that is not [Forever], and
+// before Linux 6.12.
 func (r *Ring) Gather(count int, budget, timeout time.Duration) (delivered bool, err error) {
 	if r.broken != nil {
 		return false, r.broken

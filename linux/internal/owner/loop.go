@@ -1,6 +1,7 @@
 // Package owner is the loop that serves devices. It hands each link its
-// completions, posts and timers, and delivers what the link decides. It holds
-// no policy, starts no goroutine, and sees the outside only through a backend.
+// completions, posts and timers, and delivers what the link decides. Its only
+// choice is how to wait: it may spin for a quick device, or let replies gather. It
+// starts no goroutine, and sees the outside only through a backend and a Scheduler.
 package owner
 
 import (
@@ -73,8 +74,8 @@ func (l *Loop) readClock() core.Time {
 	return l.now
 }
 
-// Turn waits for something to do and does it. The operations that it starts are
-// submitted before any further callback.
+// Turn waits for something to do and does it. The writes that it starts are
+// submitted within the turn, and the other operations before any further callback.
 func (l *Loop) Turn() {
 	if len(l.completions) > 0 || l.Posted() || l.spin.awaited != nil {
 		l.look()
