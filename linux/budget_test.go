@@ -64,3 +64,23 @@ func TestUrgentCommandsWaitForNoBudget(t *testing.T) {
 	}
 	require.Less(t, time.Since(start), commands*budget/2)
 }
+
+// The place that it needs is freed by the reply to an ordinary command.
+func TestAnUrgentDoWaitsForNoBudgetToGetItsPlace(t *testing.T) {
+	const budget, commands = 100 * time.Millisecond, 50
+	loop := newLoop(t, linux.Uring)
+	require.NoError(t, loop.SetLatencyBudget(budget))
+	sim, seen := witness(t, loopback.TCP)
+	for range 4 {
+		submit(t, openReady(t, loop, sim.Address(), linux.Options{ReplyTimeout: long}), say("mute"))
+		testrig.Next(t, seen)
+	}
+	dev := openReady(t, loop, sim.Address(), linux.Options{Quota: 1, Window: 1, ReplyTimeout: long})
+	start := time.Now()
+	for range commands {
+		submit(t, dev, say("first"))
+		_, err := dev.Do(testrig.Context(t), core.Command{Payload: []byte("now"), Urgent: true}, nil)
+		require.NoError(t, err)
+	}
+	require.Less(t, time.Since(start), commands*budget/2)
+}

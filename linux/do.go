@@ -164,6 +164,10 @@ func (d *Device) submitInTurn(ctx context.Context, w *call) (core.Ticket, error)
 			return t, err
 		}
 	}
+	if w.command.Urgent { // its place may be freed by an ordinary command's reply
+		d.loop.owner.SuspendBudget()
+		defer d.loop.owner.ResumeBudget()
+	}
 	d.waiting.join(w)
 	defer d.waiting.leave(w)
 	w.timer.Reset(time.Duration(w.deadline - d.loop.clock.Now()))

@@ -33,10 +33,10 @@ type LoopOptions struct {
 	// LatencyBudget saves CPU on a loop that polls many devices. While two or more have
 	// sent nothing since their latest request, the owner may leave a reply, a Submit or a
 	// Cancel waiting for this long, so that one wake-up serves several. Nothing on the loop
-	// waits from the Submit of an urgent command until its ending. No deadline or timeout
-	// of an accepted command is put off, but an ordinary command whose deadline is nearer
-	// than the budget may expire unsent, and end that much late. It is at most 100 ms, and
-	// needs io_uring on Linux 6.12; elsewhere, as by default, nothing waits.
+	// waits from the Submit or Do of an urgent command until its ending. No deadline or
+	// timeout of an accepted command is put off, but an ordinary command whose deadline is
+	// nearer than the budget may expire unsent, and end that much late. It is at most 100 ms,
+	// and needs io_uring on Linux 6.12; elsewhere, as by default, nothing waits.
 	// [Loop.SetLatencyBudget] changes it.
 	LatencyBudget time.Duration
 

@@ -8,7 +8,7 @@ import (
 )
 
 // budget is how long a sleep may let completions gather. It is suspended from the moment
-// that an urgent command is submitted until it has ended.
+// that an urgent command is submitted until it has ended, and by [Loop.SuspendBudget].
 type budget struct {
 	backend backend.Gatherer // nil if it cannot gather
 
@@ -18,6 +18,7 @@ type budget struct {
 
 	// Shared.
 	wanted    atomic.Int64
+	suspended atomic.Int32
 	gathering atomic.Bool
 }
 
@@ -28,17 +29,30 @@ func (l *Loop) SetBudget(d time.Duration) {
 	}
 }
 
+// SuspendBudget lets nothing gather until a matching ResumeBudget. It is for an urgent command
+// that cannot be submitted yet. Any goroutine may call it.
+func (l *Loop) SuspendBudget() {
+	l.budget.suspended.Add(1)
+	l.budget.hurry()
+}
+
+// ResumeBudget undoes one SuspendBudget.
+func (l *Loop) ResumeBudget() { l.budget.suspended.Add(-1) }
+
 func (b *budget) inUse() bool { return b.wanted.Load() > 0 || b.allowed > 0 }
 
 // begin comes before the owner's last look for posts. An urgent poster pushes and then looks
 // at gathering. So either it hurries the owner, or the owner sees its post.
 func (b *budget) begin() (gathering bool) {
 	b.allowed = time.Duration(b.wanted.Load())
-	if b.urgent > 0 {
+	if b.urgent > 0 || b.suspended.Load() > 0 {
 		b.allowed = 0
 	}
 	b.backend.Gather(b.allowed)
 	b.gathering.Store(b.allowed > 0)
+	if b.suspended.Load() > 0 { // it may have begun too early to see gathering
+		b.hurry()
+	}
 	return b.allowed > 0
 }
 
