@@ -125,9 +125,13 @@ func TestCloseReportsAWriteThatFailed(t *testing.T) {
 	require.ErrorIs(t, file.Close(), syscall.ENOSPC)
 }
 
-type stalled struct{ release chan struct{} }
+type stalled struct{ reached, release chan struct{} }
 
 func (s stalled) Write(p []byte) (int, error) {
+	select {
+	case s.reached <- struct{}{}:
+	case <-s.release:
+	}
 	<-s.release
 	return len(p), nil
 }
@@ -135,8 +139,9 @@ func (s stalled) Write(p []byte) (int, error) {
 func (stalled) Close() error { return nil }
 
 func TestSlowFileBlocksNobodyAndSaysWhatIsMissing(t *testing.T) {
-	out := stalled{make(chan struct{})}
+	out := stalled{make(chan struct{}), make(chan struct{})}
 	file := capture.New(out)
+	<-out.reached // or the file might take one piece off the queue before it stalls
 	s := file.Stream("scope", capture.Other, mbwire.Widths{})
 	for range 20 {
 		s.FromDevice(make([]byte, 1<<20))
