@@ -1,6 +1,7 @@
 // Package owner is the loop that serves devices. It hands each link its
-// completions, posts and timers, and delivers what the link decides. It holds
-// no policy, starts no goroutine, and sees the outside only through a backend.
+// completions, posts and timers, and delivers what the link decides. Its only
+// choice is how to wait: it may spin for a quick device, or let replies gather. It
+// starts no goroutine, and sees the outside only through a backend and a Scheduler.
 package owner
 
 import (
@@ -18,8 +19,9 @@ type Scheduler interface {
 	// delaying an operation that it has checked. It is given the latest reading of the clock.
 	Yield(now core.Time)
 
-	// OfferCPU is called while the owner spins, after each look that has found nothing.
-	OfferCPU()
+	// OfferCPU is called while the owner spins, after each look that has found nothing. It
+	// reports whether another thread needs the owner's only CPU, which ends the spin.
+	OfferCPU() (needed bool)
 }
 
 // Loop serves any number of devices. Only the owner may call Turn.
@@ -72,8 +74,8 @@ func (l *Loop) readClock() core.Time {
 	return l.now
 }
 
-// Turn waits for something to do and does it. The operations that it starts are
-// submitted before any further callback.
+// Turn waits for something to do and does it. The writes that it starts are
+// submitted within the turn, and the other operations before any further callback.
 func (l *Loop) Turn() {
 	if len(l.completions) > 0 || l.Posted() || l.spin.awaited != nil {
 		l.look()
@@ -113,7 +115,7 @@ func (l *Loop) Turn() {
 func (l *Loop) look() {
 	l.completions = l.backend.Wait(l.completions, l.now, 0)
 	if l.spin.awaited != nil && len(l.completions) == 0 && !l.Posted() && l.spin.goesOn(l.now) {
-		l.Scheduler.OfferCPU()
+		l.spin.offered(l.Scheduler.OfferCPU())
 	}
 }
 
