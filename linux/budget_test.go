@@ -50,12 +50,14 @@ func TestUrgentCommandsWaitForNoBudget(t *testing.T) {
 	require.ErrorIs(t, loop.SetLatencyBudget(budget+1), core.ErrInvalid)
 	require.NoError(t, loop.SetLatencyBudget(budget))
 	sim, seen := witness(t, loopback.TCP)
-	open := func() *linux.Device { return openReady(t, loop, sim.Address(), linux.Options{ReplyTimeout: long}) }
-	dev := open()
-	for _, silent := range []*linux.Device{open(), open(), open(), open()} {
-		submit(t, silent, say("mute"))
+	for range 4 {
+		submit(t, openReady(t, loop, sim.Address(), linux.Options{ReplyTimeout: long}), say("mute"))
 		testrig.Next(t, seen)
 	}
+	slow := testrig.Serve(t, loopback.Options{Handler: func(loopback.Request) loopback.Response {
+		return loopback.Response{Delay: 2 * time.Millisecond} // so that the owner sleeps for the reply
+	}})
+	dev := openReady(t, loop, slow.Address(), linux.Options{ReplyTimeout: long})
 	start := time.Now()
 	for range commands {
 		time.Sleep(time.Millisecond) // for the owner to fall asleep; if it has not, this proves less

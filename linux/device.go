@@ -173,9 +173,12 @@ func (d *Device) Submit(c core.Command) (core.Ticket, error) {
 	return d.owned.Submit(&c, now, deadline)
 }
 
-// SubmitFromCallback is [Device.Submit] for a callback of the device's own loop, and must be
-// called from nowhere else. A command that follows up one of the same device then skips
-// the ingress, which saves the owner a visit. The events are the same.
+// SubmitFromCallback is [Device.Submit] for a callback of the device's own loop. A command
+// that follows up one of the same device then skips the ingress, which saves the owner a
+// visit. The events are the same.
+//
+// A call from any other goroutine is a data race, even while a callback waits for that
+// goroutine. It is refused with [core.ErrInvalid] if no callback is running just then.
 func (d *Device) SubmitFromCallback(c core.Command) (core.Ticket, error) {
 	if !d.loop.owner.InCallback() {
 		return core.Ticket{}, errNoCallback

@@ -62,8 +62,8 @@ type UnitSnapshot struct {
 	LastError error
 }
 
-// Snapshot returns the books and the state. It never waits for the owner, and
-// still works once the device is closed.
+// Snapshot returns the books and the state. It never delays the owner or waits for a
+// callback, and still works once the device is closed.
 func (d *Device) Snapshot() Snapshot {
 	status := d.owned.Status()
 	s := Snapshot{

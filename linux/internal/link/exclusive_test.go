@@ -9,6 +9,12 @@ func TestSequenceFollowsEarlierCommandsAndKeepsOutLaterOnes(t *testing.T) {
 		60 end 1; > 3c.`)
 }
 
+func TestSequenceOnAHealthyLinkKeepsOutLaterCommands(t *testing.T) {
+	play(t, config(ids), `
+		0 submit a; > a#1.; < A#1.; a=A; submit x in=1, b; > x#2.; < X#2.; x=X
+		50 end 1; > b#3.`)
+}
+
 func TestCommandsThatWaitedGoBetweenTwoSequences(t *testing.T) {
 	play(t, window(ids, 4), `
 		0 submit x in=1, a; > x#1.; < X#1.; x=X; submit y in=2, b; > a#2.y#3.; end 1; end 2; > b#4.`)
