@@ -35,7 +35,8 @@ func (d *device) written(c *command) {
 	d.recent = slices.DeleteFunc(d.recent, func(o *command) bool {
 		return o == c || !o.touched || o.finished && o.finishedAt < d.drainedAt
 	})
-	c.contested = false
+	// A converter's report that came after the driver last looked may pass for one on c.
+	c.contested = d.holds() && d.record(c).reportedAt >= d.drainedAt
 	for _, o := range d.recent {
 		if d.sameOrder(o, c) && !o.dropped {
 			c.contested = true

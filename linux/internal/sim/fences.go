@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/linux/internal/link"
 )
@@ -39,11 +40,12 @@ type fencing struct {
 
 // unitRecord is kept for each order of replies.
 type unitRecord struct {
-	newest   *command // the request that was last written
-	fence    *command // the latest that left whole
-	answered int      // the position of the latest that the device has answered
-	inStep   bool     // the driver has no reason to think that a reply is owed
-	pardons  uint64   // those that can no longer excuse a wrong reply
+	newest     *command  // the request that was last written
+	fence      *command  // the latest that left whole
+	answered   int       // the position of the latest that the device has answered
+	reportedAt core.Time // when a converter last gave up on it
+	inStep     bool      // the driver has no reason to think that a reply is owed
+	pardons    uint64    // those that can no longer excuse a wrong reply
 }
 
 func (d *device) chooseFences() {

@@ -86,6 +86,7 @@ func (d *device) giveUp(c *command) {
 	}
 	d.logf(d.Name, "the converter gives up on %v", c)
 	c.heard, c.reported = true, true
+	d.record(c).reportedAt = d.now
 	d.limit(c, d.now.Add(d.holdOf(c)))
 	d.send(d.wrap(c, absent(c.payload)))
 	for _, o := range d.recent { // the driver may take it for a report on any of these
