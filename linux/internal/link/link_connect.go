@@ -7,6 +7,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux/internal/link/replies"
+	"github.com/devsdk/devsdk/proto"
 )
 
 // maxLinger is how long a stop keeps the link to catch a reply that is owed,
@@ -109,6 +110,7 @@ func (l *Link) Closed() {
 	l.conn.phase = phaseClosed
 	l.body.interrupted()
 	l.output.reset()
+	l.message = proto.Message{} // the loop's scratch must not keep this link's input alive
 	l.applyCloseEffect()
 }
 
