@@ -36,7 +36,7 @@ type Backend interface {
 
 // Gatherer is a Backend that can let several completions share one wake-up.
 type Gatherer interface {
-	// CanGather reports whether Gather has any effect. Any goroutine may call it.
+	// CanGather reports whether Gather has any effect.
 	CanGather() bool
 
 	// Gather lets each later Wait leave completions, and a Wake, unreported for as long as

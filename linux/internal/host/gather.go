@@ -25,7 +25,7 @@ type gathering struct {
 // CanGather implements [backend.Gatherer].
 func (h *Host) CanGather() bool {
 	r, ok := h.engine.(*ring)
-	return ok && r.gathers
+	return ok && r.ring.Gathers()
 }
 
 // Gather implements [backend.Gatherer].

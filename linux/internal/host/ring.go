@@ -27,7 +27,6 @@ const (
 type ring struct {
 	host          *Host
 	ring          *uring.Ring
-	gathers       bool // fixed: the kernel can
 	gathering     gathering
 	writing       bool // a write has been queued since the last enter
 	reading       bool // and so has a read
@@ -46,7 +45,7 @@ func newRing(h *Host) (engine, error) {
 		_ = r.Close()
 		return nil, err
 	}
-	e := &ring{host: h, ring: r, gathers: r.Gathers()}
+	e := &ring{host: h, ring: r}
 	e.gathering.eventfd.Store(-1)
 	return e, nil
 }

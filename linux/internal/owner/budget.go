@@ -24,7 +24,7 @@ type budget struct {
 
 // SetBudget is linux.Loop.SetLatencyBudget. It applies from the next sleep.
 func (l *Loop) SetBudget(d time.Duration) {
-	if l.budget.backend != nil && l.budget.backend.CanGather() {
+	if l.budget.backend != nil {
 		l.budget.wanted.Store(int64(d))
 	}
 }

@@ -55,7 +55,9 @@ type Loop struct {
 // NewLoop returns a loop with no devices.
 func NewLoop(b backend.Backend) *Loop {
 	l := &Loop{backend: b, stale: true}
-	l.budget.backend, _ = b.(backend.Gatherer)
+	if g, ok := b.(backend.Gatherer); ok && g.CanGather() {
+		l.budget.backend = g
+	}
 	return l
 }
 
