@@ -196,26 +196,9 @@ func (r *Rules) setWindow() error {
 // Prepare checks c, and fills in its reply timeout and whether it has a reply.
 func (r *Rules) Prepare(c *core.Command) error {
 	reply, err := r.Protocol.Check(*c)
-	if err != nil {
-		return err
-	}
-	plain := c.Body == nil && len(c.Payload) <= r.Traits.MaxPayload && c.ReplyTimeout >= 0 && (r.Traits.Units || c.Unit == 0)
-	if !plain {
-		if err := r.checkCommand(c, reply); err != nil {
-			return err
-		}
-	}
-	if !reply {
-		c.NoReply = true
-	}
-	if c.ReplyTimeout == 0 {
-		c.ReplyTimeout = r.ReplyTimeout
-	}
-	return nil
-}
-
-func (r *Rules) checkCommand(c *core.Command, reply bool) error {
 	switch size := len(c.Payload) + len(c.Body); {
+	case err != nil:
+		return err
 	case size > r.Traits.MaxPayload:
 		return fmt.Errorf("%w: a payload of %d bytes is over the limit of %d", core.ErrInvalid, size, r.Traits.MaxPayload)
 	case c.ReplyTimeout < 0:
@@ -224,6 +207,12 @@ func (r *Rules) checkCommand(c *core.Command, reply bool) error {
 		return setting.Errorf("%w: unit %d, but the device's %s has no units: set it to one of Modbus", core.ErrInvalid, c.Unit, setting.Name("Protocol"))
 	case c.Body != nil && (r.Traits.BodyEnd == "" || r.Match != proto.ByOrder || c.NoReply || !reply):
 		return fmt.Errorf("%w: a body needs a protocol that prompts for it, and a reply", core.ErrInvalid)
+	}
+	if !reply {
+		c.NoReply = true
+	}
+	if c.ReplyTimeout == 0 {
+		c.ReplyTimeout = r.ReplyTimeout
 	}
 	return nil
 }
