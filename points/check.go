@@ -21,7 +21,8 @@ type PointError struct {
 	Name  string
 
 	// Field is where the fault is: name, address, type, order, multiplier, offset,
-	// scalefactor, access, every, values, invalid, min, max, counter, group or landmarks.
+	// scalefactor, access, writeaddress, every, values, invalid, min, max, counter, group or
+	// landmarks.
 	Field string
 
 	Err error
@@ -46,6 +47,7 @@ var checks = []struct {
 	{"offset", func(p *Point) error { return p.checkScaling(p.Offset, zero) }},
 	{"scalefactor", (*Point).checkScaleFactor},
 	{"access", (*Point).checkAccess},
+	{"writeaddress", (*Point).checkWriteAddress},
 	{"every", func(p *Point) error { return refuseIf(p.Every < 0, "a period cannot be negative") }},
 	{"values", (*Point).checkLabels},
 	{"invalid", (*Point).checkInvalid},
@@ -169,10 +171,25 @@ func (p *Point) checkScaleFactor() error {
 }
 
 func (p *Point) checkAccess() error {
-	if p.Access.Writable() && !p.Address.Table.Writable() {
-		return fmt.Errorf("the %v table cannot be written", p.Address.Table)
+	if table := p.WriteRange().Start.Table; p.Access.Writable() && !table.Writable() {
+		return fmt.Errorf("the %v table cannot be written", table)
 	}
 	return refuseIf(p.Access > Reserved, "there is no such access")
+}
+
+func (p *Point) checkWriteAddress() error {
+	switch {
+	case p.WriteAddress == nil:
+	case p.Access != ReadWrite:
+		return fmt.Errorf("only a point whose access is rw has one, and this one's is %v", p.Access)
+	case p.WriteAddress.Table.HasBits() != p.Address.Table.HasBits():
+		return fmt.Errorf("%v and %v must both be registers, or both be single bits", p.Address, *p.WriteAddress)
+	case p.WriteRange().End() > tableSize:
+		return errors.New("it runs past address 65535")
+	case p.Group != Range{}:
+		return errors.New("a point in a group is written where it is read")
+	}
+	return nil
 }
 
 func (p *Point) checkLabels() error {

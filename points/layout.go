@@ -20,10 +20,12 @@ type layout struct {
 func layOut(list []Point) (tables [tableCount]layout) {
 	var readable, others [tableCount][]interval
 	for i := range list {
-		if p := &list[i]; p.Access.Readable() {
+		p := &list[i]
+		if p.Access.Readable() {
 			readable[p.Address.Table] = append(readable[p.Address.Table], intervalOf(p.Range()))
-		} else {
-			others[p.Address.Table] = append(others[p.Address.Table], intervalOf(p.Range()))
+		}
+		if r := p.WriteRange(); !p.Access.Readable() || p.WriteAddress != nil {
+			others[r.Start.Table] = append(others[r.Start.Table], intervalOf(r))
 		}
 	}
 	for t := range tables {

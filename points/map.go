@@ -64,6 +64,9 @@ func (m *Map) admit(i int) *PointError {
 		return fault
 	}
 	p.OrderStated = p.OrderStated || p.Order != modbus.ABCD
+	if p.WriteAddress != nil {
+		p.WriteAddress = new(*p.WriteAddress)
+	}
 	p.Labels = slices.Clone(p.Labels)
 	p.Invalid = slices.DeleteFunc(slices.Clone(p.Invalid), Value.IsNone)
 	p.InvalidRanges = slices.Clone(p.InvalidRanges)

@@ -20,6 +20,7 @@ func NewPlainMap(list []Point) (*Map, error) {
 			return nil, &PointError{i, p.Name, "multiplier", errors.New("its values come in engineering units, and cannot be scaled")}
 		}
 		p.Address, p.Bits, p.Group, p.Landmarks = modbus.Address{Table: modbus.Holding}, Bits{}, Range{}, nil
+		p.WriteAddress = nil
 		if p.Type == Uint16 {
 			p.Type = Float64
 		}

@@ -15,6 +15,10 @@ type Point struct {
 	Name    string
 	Address modbus.Address
 
+	// WriteAddress, unless nil, is where the point is written, for a device that shows a
+	// setting at one address and takes it at another.
+	WriteAddress *modbus.Address
+
 	// Type is Bool in a table of bits, where [NewMap] takes the zero Type to mean that.
 	Type Type
 
@@ -116,6 +120,15 @@ func (p *Point) Range() Range {
 		return Range{p.Address, p.Length}
 	}
 	return Range{p.Address, p.Type.Registers()}
+}
+
+// WriteRange returns the registers or the bit that a write to the point sets.
+func (p *Point) WriteRange() Range {
+	r := p.Range()
+	if p.WriteAddress != nil {
+		r.Start = *p.WriteAddress
+	}
+	return r
 }
 
 // Partial reports whether the point takes only some of the bits in its registers.
