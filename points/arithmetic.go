@@ -56,34 +56,14 @@ const maxExponent = 400
 
 // fromRat returns r exactly, if a Value can hold it.
 func fromRat(r *big.Rat) (v Value, ok bool) {
-	if r.Sign() == 0 {
-		return zero, true
-	}
-	num, den, exponent := new(big.Int).Abs(r.Num()), new(big.Int).Set(r.Denom()), 0
-	for ; divideOut(den, 2); exponent-- {
-		num.Mul(num, big.NewInt(5))
-	}
-	for ; divideOut(den, 5); exponent-- {
-		num.Mul(num, big.NewInt(2))
-	}
-	for divideOut(num, 10) {
-		exponent++
-	}
-	if num.BitLen() > 128 || den.BitLen() > 32 || max(exponent, -exponent) > maxExponent {
+	var f fraction
+	f.num.Set(r.Num())
+	f.den.Set(r.Denom())
+	v, ok = new(calculator).exactly(&f)
+	if !ok || max(v.exponent, -v.exponent) > maxExponent {
 		return Value{}, false
 	}
-	lo := new(big.Int).And(num, new(big.Int).SetUint64(math.MaxUint64)).Uint64()
-	return number(r.Sign() < 0, uint128{num.Rsh(num, 64).Uint64(), lo}, exponent, uint32(den.Uint64())), true
-}
-
-// divideOut divides n by a factor, if it has that factor.
-func divideOut(n *big.Int, factor int64) bool {
-	quotient, remainder := new(big.Int).QuoRem(n, big.NewInt(factor), new(big.Int))
-	if remainder.Sign() != 0 {
-		return false
-	}
-	n.Set(quotient)
-	return true
+	return v, true
 }
 
 // times returns v × w. A product with too many digits has a float64's precision.

@@ -1,8 +1,10 @@
 package points
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/proto/modbus"
@@ -21,8 +23,8 @@ type PointError struct {
 	Name  string
 
 	// Field is where the fault is: name, address, type, order, multiplier, offset,
-	// scalefactor, access, writeaddress, every, values, invalid, min, max, counter, group or
-	// landmarks.
+	// scalefactor, formula, access, writeaddress, every, values, invalid, min, max, counter,
+	// group or landmarks.
 	Field string
 
 	Err error
@@ -46,6 +48,7 @@ var checks = []struct {
 	{"multiplier", (*Point).checkMultiplier},
 	{"offset", func(p *Point) error { return p.checkScaling(p.Offset, zero) }},
 	{"scalefactor", (*Point).checkScaleFactor},
+	{"formula", (*Point).checkFormula},
 	{"access", (*Point).checkAccess},
 	{"writeaddress", (*Point).checkWriteAddress},
 	{"every", func(p *Point) error { return refuseIf(p.Every < 0, "a period cannot be negative") }},
@@ -170,11 +173,29 @@ func (p *Point) checkScaleFactor() error {
 	return refuseIf(len(p.Labels) > 0, "a point with labels cannot have a scale factor")
 }
 
+func (p *Point) checkFormula() error {
+	switch {
+	case p.Formula == nil:
+		return refuseIf(p.NoAddress, "a point needs an address or a formula")
+	case p.Access != ReadOnly && p.Access != Hidden:
+		return fmt.Errorf("a point with a formula is only read, so its access cannot be %v", p.Access)
+	case !p.isScalable() && !p.isBool():
+		return fmt.Errorf("a formula gives a number, and no %v", p.Type)
+	case !p.NoAddress:
+		return nil
+	case slices.Contains(p.Formula.names, ""):
+		return errors.New("x is the value at the point's address, and it has none")
+	case p.ScaleFactor != "" || cmp.Or(p.Multiplier, one) != one || cmp.Or(p.Offset, zero) != zero:
+		return errors.New("a multiplier and an offset apply to the value at the point's address, and it has none; put them in the formula")
+	}
+	return refuseIf(p.Address != modbus.Address{} || p.Bits != Bits{} || p.Landmarks != nil, "it has both an address and NoAddress")
+}
+
 func (p *Point) checkAccess() error {
 	if table := p.WriteRange().Start.Table; p.Access.Writable() && !table.Writable() {
 		return fmt.Errorf("the %v table cannot be written", table)
 	}
-	return refuseIf(p.Access > Reserved, "there is no such access")
+	return refuseIf(p.Access > Hidden, "there is no such access")
 }
 
 func (p *Point) checkWriteAddress() error {

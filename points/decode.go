@@ -36,7 +36,7 @@ func (b Block) registersOf(r Range) []uint16 {
 func (b Block) bitAt(a modbus.Address) *bool { return &b.Bits[a.Offset-b.Start.Offset] }
 
 // Decode returns the value of point i and its label, if it has one, from a block that
-// contains its [Map.Span].
+// contains its [Map.Span]. For a point with a formula, that is the x in it.
 //
 // It returns no value if the device has no reading: the raw value is listed as invalid,
 // is NaN or infinite, is not BCD, or is a text of only ff bytes; or the same goes for the
@@ -46,7 +46,7 @@ func (b Block) bitAt(a modbus.Address) *bool { return &b.Bits[a.Offset-b.Start.O
 // text that differs from it.
 func (m *Map) Decode(i int, b Block, previous Value) (v Value, label string) {
 	p := &m.points[i]
-	if p.Access == Reserved || !b.Range().Contains(p.Range()) {
+	if p.Access == Reserved || p.NoAddress || !b.Range().Contains(p.Range()) {
 		return Value{}, ""
 	}
 	raw := p.decodeRaw(b, previous)

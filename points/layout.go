@@ -21,7 +21,7 @@ func layOut(list []Point) (tables [tableCount]layout) {
 	var readable, others [tableCount][]interval
 	for i := range list {
 		p := &list[i]
-		if p.Access.Readable() {
+		if p.Access.Readable() && !p.NoAddress {
 			readable[p.Address.Table] = append(readable[p.Address.Table], intervalOf(p.Range()))
 		}
 		if r := p.WriteRange(); !p.Access.Readable() || p.WriteAddress != nil {

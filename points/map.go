@@ -20,6 +20,7 @@ type Map struct {
 	spans   []Range // for each point, what Span returns
 	tables  [tableCount]layout
 
+	formulas   formulas
 	incomplete string
 }
 
@@ -38,6 +39,9 @@ func NewMap(list []Point) (*Map, error) {
 	m.tables = layOut(m.points)
 	m.factors, m.spans = make([]int, len(list)), make([]Range, len(list))
 	if err := m.each(m.findSpan); err != nil {
+		return nil, err
+	}
+	if err := m.linkFormulas(); err != nil {
 		return nil, err
 	}
 	return m, nil
@@ -59,6 +63,9 @@ func (m *Map) admit(i int) *PointError {
 	p := &m.points[i]
 	if p.Address.Table.HasBits() && p.Type == Uint16 {
 		p.Type = Bool
+	}
+	if p.NoAddress && p.isScalable() {
+		p.Type, p.Length = Float64, 0
 	}
 	if fault := p.fault(i); fault != nil {
 		return fault
@@ -97,8 +104,8 @@ func (m *Map) findSpan(i int) *PointError {
 	factor, table := &m.points[at], p.Address.Table
 	span := rangeOf(table, int(min(p.Address.Offset, factor.Address.Offset)), max(p.Range().End(), factor.Range().End()))
 	switch class := factor.Type.class(); {
-	case class != signed && class != unsigned || factor.ScaleFactor != "" || !factor.Access.Readable():
-		return refuse("must be a readable integer with no scale factor of its own")
+	case class != signed && class != unsigned || factor.ScaleFactor != "" || factor.Formula != nil || !factor.Access.Readable():
+		return refuse("must be a readable integer with no scale factor or formula of its own")
 	case !p.Access.Readable():
 		span = factor.Range()
 	case factor.Address.Table != table || span.Count > table.MaxRead():
@@ -161,6 +168,7 @@ func (m *Map) Index(name string) (int, error) {
 
 // Span returns what one read must cover for point i: the point, its scale factor and all
 // between them. For a write-only point with a scale factor, it is the scale factor alone.
+// It is empty for a point with no address.
 func (m *Map) Span(i int) Range { return m.spans[i] }
 
 // Unlisted returns the parts of r that are in no point: what a read of r takes in
@@ -178,7 +186,7 @@ func (m *Map) Unlisted(r Range) []Range {
 func (m *Map) CheckRegisterSize(c modbus.Client) error {
 	for _, p := range m.All() {
 		size := c.RegisterSize(uint16(p.Range().End() - 1))
-		if size != 2 && p.Access != Reserved && !p.Address.Table.HasBits() {
+		if size != 2 && p.Access != Reserved && !p.NoAddress && !p.Address.Table.HasBits() {
 			return fmt.Errorf("point %.80q at %v is in registers of %d bytes, and a map needs registers of 2", p.Name, p.Address, size)
 		}
 	}

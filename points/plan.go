@@ -20,6 +20,7 @@ type Planner struct {
 	m      *Map
 	cost   Cost
 	bounds [tableCount]bounds
+	ties   [tableCount][]interval // where a read that starts would part the inputs of a formula
 
 	reads   []Read
 	due     []int  // sorted by span; the reads' Points are slices of it
@@ -33,7 +34,7 @@ type Planner struct {
 type step struct {
 	interval
 	first  int           // its first point, in the table's sorted points
-	before time.Duration // the least cost of all earlier steps
+	before time.Duration // the least cost of all earlier steps, and of parting it from them
 	from   int           // the step at which the read starts, in the best plan that ends here
 }
 
@@ -43,7 +44,21 @@ func NewPlanner(m *Map, cost Cost, limits Limits) *Planner {
 	for t := range p.bounds {
 		p.bounds[t].set(modbus.Table(t), &m.tables[t], &limits)
 	}
+	p.findTies()
 	return p
+}
+
+// findTies leaves out the formulas whose inputs no read could hold.
+func (p *Planner) findTies() {
+	for _, f := range p.m.formulas.linked {
+		t, hull := f.hull.Start.Table, intervalOf(f.hull)
+		if !f.scattered && f.hull.Count > 1 && hull.start >= p.bounds[t].lowestStart(hull.end) {
+			p.ties[t] = append(p.ties[t], interval{hull.start + 1, hull.end})
+		}
+	}
+	for t := range p.ties {
+		p.ties[t] = merge(p.ties[t])
+	}
 }
 
 // Plan returns the reads that fetch the due points in the least time, by table and
@@ -51,11 +66,12 @@ func NewPlanner(m *Map, cost Cost, limits Limits) *Planner {
 // points that cannot be read, are left out. It takes time in O(n log n).
 //
 // Each point is in one read, which contains its [Map.Span]. A span is never divided, so
-// one that itself breaks the limits gets a read of just that span.
+// one that itself breaks the limits gets a read of just that span. The inputs of a formula
+// share a read if the limits allow it, even where that takes longer.
 func (p *Planner) Plan(due []int) []Read {
 	p.reads, p.due = p.reads[:0], p.due[:0]
 	for _, i := range due {
-		if p.m.points[i].Access.Readable() {
+		if point := &p.m.points[i]; point.Access.Readable() && !point.NoAddress {
 			p.due = append(p.due, i)
 		}
 	}
@@ -148,6 +164,9 @@ func (p *Planner) findCheapest(t modbus.Table) {
 	for j := range p.steps {
 		s := &p.steps[j]
 		s.before = total
+		if j > 0 && len(overlapping(interval{s.start, s.start + 1}, p.ties[t])) > 0 {
+			s.before += p.cost.Request + each*time.Duration(t.MaxRead()) // more than parting can save
+		}
 		for len(queue) > head && startCost(queue[len(queue)-1]) > startCost(j) {
 			queue = queue[:len(queue)-1]
 		}

@@ -10,7 +10,7 @@ import (
 // Point is a named value in a device. Only Name and Address are needed.
 //
 // Its raw value is the number that its type gives. Its value, in engineering units, is
-// raw × Multiplier × 10^ScaleFactor + Offset.
+// raw × Multiplier × 10^ScaleFactor + Offset, or what its Formula gives.
 type Point struct {
 	Name    string
 	Address modbus.Address
@@ -44,6 +44,14 @@ type Point struct {
 	// ScaleFactor names a point that holds a power of ten, as in SunSpec. The two are
 	// read in one request. If it is not from -10 to 10, this point has no value.
 	ScaleFactor string
+
+	// Formula, unless nil, gives the point's value. Min, Max and Counter are then about the
+	// result, and the point cannot be written.
+	Formula *Formula
+
+	// NoAddress says that the point has only a formula. Its raw value is the result, and its
+	// Type is Bool or else stands for any number.
+	NoAddress bool
 
 	Unit   string
 	Access Access
@@ -98,25 +106,29 @@ const (
 	ReadWrite
 	WriteOnly
 	Reserved // not a value, but addresses to keep away from; it needs no name
+	Hidden   // read-only, and for formulas alone: a poller gives no reading of it
 )
 
-// String returns "r", "rw", "w" or "reserved".
+// String returns "r", "rw", "w", "reserved" or "hidden".
 func (a Access) String() string {
-	if a > Reserved {
+	if a > Hidden {
 		return fmt.Sprintf("Access(%d)", uint8(a))
 	}
-	return [...]string{"r", "rw", "w", "reserved"}[a]
+	return [...]string{"r", "rw", "w", "reserved", "hidden"}[a]
 }
 
-// Readable reports whether a is ReadOnly or ReadWrite.
-func (a Access) Readable() bool { return a == ReadOnly || a == ReadWrite }
+// Readable reports whether a is ReadOnly, ReadWrite or Hidden.
+func (a Access) Readable() bool { return a == ReadOnly || a == ReadWrite || a == Hidden }
 
 // Writable reports whether a is ReadWrite or WriteOnly.
 func (a Access) Writable() bool { return a == ReadWrite || a == WriteOnly }
 
-// Range returns the registers or the bit that hold the point.
+// Range returns the registers or the bit that hold the point. It is empty if there is no address.
 func (p *Point) Range() Range {
-	if p.Length > 0 {
+	switch {
+	case p.NoAddress:
+		return Range{}
+	case p.Length > 0:
 		return Range{p.Address, p.Length}
 	}
 	return Range{p.Address, p.Type.Registers()}

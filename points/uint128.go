@@ -1,6 +1,7 @@
 package points
 
 import (
+	"encoding/binary"
 	"math/big"
 	"math/bits"
 	"strconv"
@@ -73,6 +74,13 @@ func (a uint128) digits(buffer *[maxDigits]byte) []byte {
 func (a uint128) countDigits() int {
 	var buffer [maxDigits]byte
 	return len(a.digits(&buffer))
+}
+
+// uint128Of returns the magnitude of n, which must fit.
+func uint128Of(n *big.Int) uint128 {
+	var b [16]byte
+	n.FillBytes(b[:])
+	return uint128{binary.BigEndian.Uint64(b[:8]), binary.BigEndian.Uint64(b[8:])}
 }
 
 func (a uint128) big() *big.Int {

@@ -1,0 +1,200 @@
+package points
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Input is a value that a formula needs.
+type Input struct {
+	// Point is an index in the map, which for x is that of the formula's own point. It is -1
+	// for a point of another device.
+	Point int
+
+	// Name is as the formula has it, such as "grid/power". It is empty for x.
+	Name string
+}
+
+// formulas is what a map knows of its formulas. It is empty if there are none.
+type formulas struct {
+	order  []int
+	linked map[int]*linkedFormula // by the index of the point
+}
+
+type linkedFormula struct {
+	inputs     []Input
+	joinsParts bool
+	weight     weight // of its result
+
+	// hull is the least range that has all the registers which the formula needs, also by way
+	// of other formulas. It is empty if there are none, and means nothing if they are scattered.
+	hull      Range
+	scattered bool // over several tables
+}
+
+// Formulas returns the indexes of the points that have one, each after those that it needs.
+// They must not be changed.
+func (m *Map) Formulas() []int { return m.formulas.order }
+
+// Inputs returns what the formula of point i needs, in the order that [Evaluator.Evaluate]
+// takes. They must not be changed.
+func (m *Map) Inputs(i int) []Input { return m.formulas.linked[i].inputs }
+
+// JoinsParts reports whether the formula of point i may put one number together from parts, as
+// hi * 65536 + lo and if(negative, -x, x) do. Inputs from different moments could then give a
+// result that is far from any true one. A product or a plain sum is only slightly off.
+func (m *Map) JoinsParts(i int) bool { return m.formulas.linked[i].joinsParts }
+
+// linker finds the points that formulas name, and puts the formulas in order.
+type linker struct {
+	*Map
+	byFoldedName map[string][]int
+	visits       map[int]visit
+}
+
+type visit uint8
+
+const (
+	notVisited visit = iota
+	beingVisited
+	visited
+)
+
+func (m *Map) linkFormulas() error {
+	l := linker{Map: m}
+	if err := m.each(l.findInputs); err != nil || m.formulas.linked == nil {
+		return err
+	}
+	l.visits = make(map[int]visit, len(m.formulas.linked))
+	return m.each(l.place)
+}
+
+func (l *linker) findInputs(i int) *PointError {
+	p := &l.points[i]
+	if p.Formula == nil {
+		return nil
+	}
+	if l.byFoldedName == nil {
+		l.foldNames()
+		l.formulas.linked = map[int]*linkedFormula{}
+	}
+	for _, name := range p.Formula.params {
+		if l.byFoldedName[strings.ToLower(name)] != nil {
+			return &PointError{i, p.Name, "formula", fmt.Errorf("%.80q is both a parameter and a point", name)}
+		}
+	}
+	f := &linkedFormula{}
+	for _, name := range p.Formula.names {
+		at, err := l.find(name, i)
+		if err != nil {
+			return &PointError{i, p.Name, "formula", err}
+		}
+		f.inputs = append(f.inputs, Input{at, name})
+	}
+	l.formulas.linked[i] = f
+	return nil
+}
+
+// foldNames makes an index, since [Map.Index] searches the whole map for a name in another case.
+func (l *linker) foldNames() {
+	l.byFoldedName = make(map[string][]int, len(l.byName))
+	for i, p := range l.All() {
+		if folded := strings.ToLower(p.Name); p.Access != Reserved {
+			l.byFoldedName[folded] = append(l.byFoldedName[folded], i)
+		}
+	}
+}
+
+// ErrUnknownName is wrapped by the error for a name in a formula that is no point and no parameter.
+var ErrUnknownName = errors.New("no point or parameter has the name")
+
+// find returns the point that a name in the formula of point own stands for, as in [Input].
+func (l *linker) find(name string, own int) (int, error) {
+	if name == "" {
+		return own, nil
+	}
+	at, exact := l.byName[name]
+	device, point, _ := strings.Cut(name, "/")
+	switch like := l.byFoldedName[strings.ToLower(name)]; {
+	case exact:
+	case len(like) == 1:
+		at = like[0]
+	case len(like) > 1:
+		return 0, fmt.Errorf("%.80q is ambiguous: the map has %.80q and %.80q", name, l.points[like[0]].Name, l.points[like[1]].Name)
+	case device != "" && point != "":
+		return -1, nil
+	default:
+		return 0, fmt.Errorf("%w %.80q", ErrUnknownName, name)
+	}
+	if at == own {
+		return 0, errors.New("it depends on itself; write x for the value in its own registers")
+	}
+	return at, l.points[at].CheckInput()
+}
+
+// CheckInput returns why no formula can use the point, or nil.
+func (p *Point) CheckInput() error {
+	switch {
+	case !p.Access.Readable():
+		return fmt.Errorf("point %.80q cannot be read", p.Name)
+	case p.Type == String || p.Type == MAC:
+		return fmt.Errorf("point %.80q is a %v, and no number", p.Name, p.Type)
+	}
+	return nil
+}
+
+// place puts the formula of point i in the order, after all that it needs.
+func (l *linker) place(i int) *PointError {
+	f := l.formulas.linked[i]
+	if f == nil || l.visits[i] == visited {
+		return nil
+	}
+	l.visits[i] = beingVisited
+	defer func() { l.visits[i] = visited }()
+	for _, in := range f.inputs {
+		if in.Point == i {
+			continue
+		}
+		if l.visits[in.Point] == beingVisited {
+			return &PointError{i, l.points[i].Name, "formula", fmt.Errorf("it depends on itself, by way of %.80q", in.Name)}
+		}
+		if fault := l.place(in.Point); fault != nil {
+			return fault
+		}
+	}
+	l.describe(i, f)
+	l.formulas.order = append(l.formulas.order, i)
+	return nil
+}
+
+// describe completes the formula of point i from its inputs.
+func (l *linker) describe(i int, f *linkedFormula) {
+	weights := make([]weight, len(f.inputs))
+	for k, in := range f.inputs {
+		switch other := l.formulas.linked[in.Point]; {
+		case in.Point < 0:
+			weights[k] = unknownWeight
+		case other == nil || in.Point == i:
+			weights[k] = l.points[in.Point].weight()
+			f.takeIn(l.spans[in.Point])
+		default:
+			weights[k] = other.weight
+			f.takeIn(other.hull)
+			f.scattered = f.scattered || other.scattered
+		}
+	}
+	f.weight, f.joinsParts = l.points[i].Formula.weigh(weights)
+}
+
+func (f *linkedFormula) takeIn(r Range) {
+	switch {
+	case r.Count == 0:
+	case f.hull.Count == 0:
+		f.hull = r
+	case f.hull.Start.Table != r.Start.Table:
+		f.scattered = true
+	default:
+		f.hull = rangeOf(r.Start.Table, int(min(f.hull.Start.Offset, r.Start.Offset)), max(f.hull.End(), r.End()))
+	}
+}
