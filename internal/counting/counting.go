@@ -24,6 +24,9 @@ func Resolution(p *points.Point) float64 {
 	if !p.Multiplier.IsNone() {
 		digit = math.Abs(p.Multiplier.Float64())
 	}
+	if p.Formula != nil { // which may multiply by anything
+		return max(digit, 1)
+	}
 	if p.Type == points.Float32 || p.Type == points.Float64 {
 		digit /= 100
 	}

@@ -52,8 +52,22 @@ func (s *scheduler) followClock(now time.Time) {
 }
 
 // Due reports whether some cycle that was due by a time has not yet ended. Polls that run back
-// to back, and a source that talks by itself, are never due.
-func (d *Device) Due(by time.Time) bool {
+// to back, and a source that talks by itself, are never due. The cycles of the devices that its
+// formulas name count too, until their readings have reached those formulas.
+func (d *Device) Due(by time.Time) bool { return d.awaits(by, map[*Device]bool{}) }
+
+// awaits asks in the order in which readings travel, so that it misses none on their way.
+func (d *Device) awaits(by time.Time, asked map[*Device]bool) bool {
+	asked[d] = true
+	for _, sender := range d.poller.switchboard.sendersOf(d) {
+		if !asked[sender] && sender.awaits(by, asked) {
+			return true
+		}
+	}
+	return d.poller.switchboard.hasMail(d) || d.hasCycleDue(by)
+}
+
+func (d *Device) hasCycleDue(by time.Time) bool {
 	d.scheduler.mu.Lock()
 	defer d.scheduler.mu.Unlock()
 	if source, is := d.reader.(*sourceDevice); is && source.talks || d.stage != devicePolling {

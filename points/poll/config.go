@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
@@ -42,8 +41,10 @@ type Options struct {
 }
 
 // Config describes one device. A Modbus unit needs only Unit and Map, and any other only Source.
+// One whose Map has only formulas, with no addresses, needs no link.
 type Config struct {
-	// Name is what the device is called in its readings. The poller has no other use for it.
+	// Name is what the device is called in its readings, and in the formulas of other devices,
+	// where its case does not matter.
 	Name string
 
 	Unit uint8
@@ -60,7 +61,7 @@ type Config struct {
 	Remap func(ctx context.Context, old *points.Map) (*points.Map, error)
 
 	// Only, unless nil, chooses the points to poll. The others can still be written, and a
-	// read may cross them.
+	// read may cross them. What a chosen formula needs is read too, but has no readings.
 	Only func(*points.Point) bool
 
 	// Every is the period of the points that have none of their own. The default is 1 s.
@@ -90,12 +91,12 @@ type Config struct {
 }
 
 // Check returns the error that [Poller.Add] would give for c on a link with this protocol.
-// It needs no open link, and for a [Source] p may be nil.
+// It needs no open link, and p is nil for a device that has none.
 func Check(p proto.Protocol, c Config) error {
 	if err := c.check(p); err != nil {
 		return err
 	}
-	_, _, err := c.choose()
+	_, err := c.choose()
 	return invalid(err)
 }
 
@@ -113,10 +114,21 @@ func (c *Config) check(p proto.Protocol) error {
 		err = errors.New("a source takes no Map, Remap, Limits, Cost or WriteMultiple, which are for Modbus")
 	case c.Source != nil:
 		err = c.mapSource()
+	case p == nil:
+		err = c.checkFormulasOnly()
 	default:
 		err = c.checkUnit(p)
 	}
 	return invalid(err)
+}
+
+func (c *Config) checkFormulasOnly() error {
+	for _, p := range c.Map.All() {
+		if !p.NoAddress {
+			return fmt.Errorf("point %.80q has an address, so the device needs a link", p.Name)
+		}
+	}
+	return nil
 }
 
 func (c *Config) checkUnit(p proto.Protocol) error {
@@ -136,7 +148,7 @@ func (c *Config) checkUnit(p proto.Protocol) error {
 func (c *Config) mapSource() (err error) {
 	c.Map, err = points.NewPlainMap(c.Source.Points())
 	if err == nil {
-		_, _, err = c.choose()
+		_, err = c.choose()
 	}
 	return err
 }
@@ -148,37 +160,6 @@ type unopened struct {
 }
 
 func (u unopened) Protocol() proto.Protocol { return u.protocol }
-
-// choose returns the indexes of the points to poll, and their periods, shortest first.
-func (c *Config) choose() (polled []int, periods []time.Duration, err error) {
-	for i, point := range c.Map.All() {
-		if point.Access.Readable() && (c.Only == nil || c.Only(point)) {
-			polled, periods = append(polled, i), append(periods, c.periodOf(point))
-		}
-	}
-	slices.Sort(periods)
-	periods = slices.Compact(periods)
-	switch {
-	case c.Source != nil && c.Map.Len() == 0: // it is read, so that it can find some
-		periods = append(periods, c.periodOf(&points.Point{}))
-	case len(periods) == 0:
-		err = errors.New("there is no readable point to poll")
-	case len(periods) > maxPeriods:
-		err = fmt.Errorf("the points have %d different periods, over the limit of %d", len(periods), maxPeriods)
-	}
-	return polled, periods, err
-}
-
-// periodOf returns how often p is read, which is zero for back to back.
-func (c *Config) periodOf(p *points.Point) time.Duration {
-	switch {
-	case p.Every > 0:
-		return p.Every
-	case c.Every == 0:
-		return time.Second
-	}
-	return max(c.Every, 0)
-}
 
 // invalid marks an error, unless it is nil, as the caller's mistake.
 func invalid(err error) error {

@@ -20,13 +20,17 @@ type Device struct {
 	scheduler *scheduler
 	reader    reader
 	grace     time.Duration // how late a reading may be, beyond twice its period
+	serial    uint32        // among the poller's devices
 
 	// Guarded by the scheduler's lock, and replaced when the map is.
 	config  Config       // of which only the Map changes
-	polled  []int        // the indexes of the points that are polled
+	polled  []int        // the indexes of the points that are read from the device
+	shown   []int        // and of those that have readings
 	jobs    []job        // by period, shortest first
 	points  []pointState // by index in the map
 	updated []int32      // the points that the consumer has yet to take
+
+	formulas *formulas // nil unless it has some, or another device's name it
 
 	// Guarded by the scheduler's lock.
 	stage      deviceStage
@@ -40,11 +44,12 @@ type Device struct {
 	queued ring.Ring // its place in the update queue, whose lock guards it
 }
 
-// reader is a way to read and write a device: a [modbusDevice] or a [sourceDevice]. The
-// device says when its points are due, and the reader stores their readings and ends the
-// cycles. All but write are called under the scheduler's lock, and do not block.
+// reader is a way to read and write a device: a [modbusDevice], a [sourceDevice] or a
+// [formulaDevice]. The device says when its points are due, and the reader stores their readings
+// and ends the cycles. All but write are called under the scheduler's lock, and do not block.
 type reader interface {
 	plan()                                  // the map and the jobs are new
+	replan()                                // formulas need other points than they did
 	tendMap(now time.Time) (next time.Time) // cycles are about to start; next is when to come again
 	begin(due jobSet, now time.Time)        // starts a cycle of these jobs
 
@@ -74,9 +79,12 @@ func newDevice(p *Poller, link *linux.Device, c Config, now time.Time) (*Device,
 	if link != nil { // one lost reply can cost a timeout, a hold, and the wait for a fence
 		d.grace = max(d.grace, 4*link.ReplyTimeout())
 	}
-	if c.Source != nil {
+	switch {
+	case c.Source != nil:
 		d.reader = &sourceDevice{Device: d}
-	} else {
+	case link == nil:
+		d.reader = formulaDevice{d}
+	default:
 		d.reader = newModbusDevice(d, link, now)
 	}
 	return d, d.layOut(now)
@@ -85,23 +93,29 @@ func newDevice(p *Poller, link *linux.Device, c Config, now time.Time) (*Device,
 // layOut makes the jobs for the map. No point has a reading, and all are due.
 func (d *Device) layOut(now time.Time) error {
 	c := &d.config
-	polled, periods, err := c.choose()
+	chosen, err := c.choose()
 	if err != nil {
 		return err
 	}
-	d.polled, d.jobs = polled, make([]job, len(periods))
-	for n, period := range periods {
+	d.polled, d.shown, d.jobs = chosen.polled, chosen.shown, make([]job, len(chosen.periods))
+	for n, period := range chosen.periods {
 		d.jobs[n] = job{device: d, number: n, period: period, due: now}
 	}
 	d.points = make([]pointState, c.Map.Len())
-	for i := range d.points {
+	for i, period := range chosen.periodOf {
 		d.points[i].job = notPolled
+		if n, used := slices.BinarySearch(chosen.periods, period); used {
+			d.points[i] = pointState{job: int8(n), err: errNotYet}
+		}
 	}
-	for _, i := range d.polled {
-		n, _ := slices.BinarySearch(periods, c.periodOf(c.Map.Point(i)))
-		d.points[i] = pointState{job: int8(n), err: errNotYet}
+	for _, i := range d.shown {
+		d.points[i].direct = c.Map.Point(i).Formula == nil
 	}
-	d.updated, d.nextExpiry = make([]int32, 0, len(d.polled)), now
+	d.formulas = nil
+	if len(c.Map.Formulas()) > 0 {
+		d.formulas = newFormulas(d)
+	}
+	d.updated, d.nextExpiry = make([]int32, 0, len(d.shown)), now
 	d.reader.plan()
 	return nil
 }
@@ -120,19 +134,20 @@ func (d *Device) Name() string { return d.config.Name }
 // Unit returns the device's unit.
 func (d *Device) Unit() uint8 { return d.config.Unit }
 
-// Readings appends the latest reading of each point that is polled, in the order of the map.
+// Readings appends the latest reading of each point that is polled and not hidden, in the
+// order of the map.
 func (d *Device) Readings(dst []Reading) []Reading {
 	d.scheduler.mu.Lock()
 	defer d.scheduler.mu.Unlock()
-	dst = slices.Grow(dst, len(d.polled))
+	dst = slices.Grow(dst, len(d.shown))
 	now := time.Now()
-	for _, i := range d.polled {
+	for _, i := range d.shown {
 		dst = append(dst, d.current(i, now))
 	}
 	return dst
 }
 
-// Reading returns the latest reading of one point. It fails only for a name that is not polled.
+// Reading returns the latest reading of one point. It fails only for a name that has none.
 func (d *Device) Reading(name string) (Reading, error) {
 	d.scheduler.mu.Lock()
 	defer d.scheduler.mu.Unlock()
@@ -140,10 +155,15 @@ func (d *Device) Reading(name string) (Reading, error) {
 	if err != nil {
 		return Reading{}, invalid(err)
 	}
-	if d.points[i].job == notPolled {
-		return Reading{}, invalid(fmt.Errorf("point %.80q is not polled", name))
+	if !d.shows(i) {
+		return Reading{}, invalid(fmt.Errorf("point %.80q is not polled, or is hidden", name))
 	}
 	return d.current(i, time.Now()), nil
+}
+
+func (d *Device) shows(i int) bool {
+	_, found := slices.BinarySearch(d.shown, i)
+	return found
 }
 
 // startDue starts a cycle of each job that is due, and returns when the next one is.
@@ -160,6 +180,7 @@ func (d *Device) startDue(now time.Time) (next time.Time) {
 		}
 	}
 	if due != 0 {
+		d.formulas.begin(due)
 		d.reader.begin(due, now)
 	}
 	for n := range d.jobs {
@@ -183,14 +204,31 @@ func (d *Device) nextJob() (next *job) {
 	return next
 }
 
+// jobsOf returns the jobs in whose cycles point i, which is polled, is read.
+func (d *Device) jobsOf(i int) jobSet {
+	jobs := jobSet(1) << d.points[i].job
+	if d.formulas != nil {
+		jobs |= d.formulas.needs[i]
+	}
+	return jobs
+}
+
+// pointsOf returns those that are read in the cycles of some jobs.
+func (d *Device) pointsOf(jobs jobSet) []int {
+	return slices.DeleteFunc(slices.Clone(d.polled), func(i int) bool { return d.jobsOf(i)&jobs == 0 })
+}
+
 // readSoon has point i read in the device's next cycle, whatever its own period, and keeps
 // that cycle from being far off.
 func (d *Device) readSoon(i int, now time.Time) {
 	const longestWait = 30 * time.Second
-	if n := d.points[i].job; n != notPolled {
-		d.jobs[n].missed = true
-		d.cycleBy(now.Add(longestWait))
+	if d.points[i].job == notPolled {
+		return
 	}
+	for n := range d.jobsOf(i).all {
+		d.jobs[n].missed = true
+	}
+	d.cycleBy(now.Add(longestWait))
 }
 
 // cycleBy has the device's next cycle start no later than at.
@@ -228,4 +266,6 @@ func (d *Device) stop(now time.Time) {
 	for _, i := range d.polled {
 		d.discard(i, Unreachable, errRemoved, now)
 	}
+	d.formulas.stop(now)
+	d.poller.switchboard.remove(d)
 }

@@ -81,6 +81,7 @@ func (j *job) endReading(now time.Time) {
 	if limit := d.poller.options.Cycles; j.number == 0 && limit > 0 && j.cycles >= uint64(limit) {
 		d.stage = deviceFinishing
 	}
+	d.formulas.finish(j, now)
 	d.announce()
 	if d.config.CycleEnded != nil {
 		d.config.CycleEnded()

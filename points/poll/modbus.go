@@ -34,8 +34,10 @@ func (d *modbusDevice) plan() {
 	d.plans, d.cycles = newPlans(&d.config, d.plans.cost), make([]modbusJob, len(d.jobs))
 }
 
+func (d *modbusDevice) replan() { d.plans.outdate() }
+
 func (d *modbusDevice) begin(due jobSet, now time.Time) {
-	plan := d.plans.forJobs(due, d.points, now)
+	plan := d.plans.forJobs(due, d.Device, now)
 	for n := range due.all {
 		d.cycles[n] = modbusJob{job: &d.jobs[n], unit: d, planned: plan[n]}
 		d.jobs[n].start(len(plan[n]), now)

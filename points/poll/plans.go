@@ -36,6 +36,7 @@ type plans struct {
 	version uint32 // rises when earlier plans may no longer do
 	cache   []cachedPlan
 	planner *points.Planner // for this version, or nil
+	rereads rereads         // likewise
 }
 
 type cachedPlan struct {
@@ -79,35 +80,35 @@ func cloneLimits(l points.Limits) points.Limits {
 
 // forJobs returns the best reads for all the points of some jobs. Each read is given to
 // the quickest job that has a point in it.
-func (p *plans) forJobs(jobs jobSet, states []pointState, now time.Time) [][]plannedRead {
+func (p *plans) forJobs(jobs jobSet, d *Device, now time.Time) [][]plannedRead {
 	p.review(now)
 	for i := range p.cache {
 		if p.cache[i].jobs == jobs {
 			return p.cache[i].reads
 		}
 	}
-	due := make([]int, 0, len(states))
-	for i := range states {
-		if n := states[i].job; n != notPolled && jobs.has(int(n)) {
-			due = append(due, i)
-		}
-	}
+	due := d.pointsOf(jobs)
 	for _, r := range p.newPlanner(true).Plan(p.unrefused(due)) {
 		p.gaps.want(p.m, r)
 	}
 	reads := make([][]plannedRead, bits.Len64(uint64(jobs)))
 	for _, r := range p.forPoints(due) {
-		quickest := int8(maxPeriods)
+		quickest := maxPeriods
 		for _, i := range r.Points {
-			quickest = min(quickest, states[i].job)
+			quickest = min(quickest, (d.jobsOf(i) & jobs).first())
 		}
-		reads[quickest] = append(reads[quickest], plannedRead{Read: r, version: p.version, far: p.findFarSide(r), widened: p.planner.Widen(r), widenings: fullTrust})
+		reads[quickest] = append(reads[quickest], p.prepare(r))
 	}
 	if len(p.cache) == maxCachedPlans {
 		p.cache = slices.Delete(p.cache, 0, 1)
 	}
 	p.cache, p.planner = append(p.cache, cachedPlan{jobs, reads}), nil // a steady poll needs no planner
 	return reads
+}
+
+// prepare takes a read that forPoints has just given.
+func (p *plans) prepare(r points.Read) plannedRead {
+	return plannedRead{Read: r, version: p.version, far: p.findFarSide(r), widened: p.planner.Widen(r), widenings: fullTrust}
 }
 
 // review drops the plans if what they rest on has changed with time.
@@ -168,7 +169,10 @@ func (p *plans) newPlanner(hopeful bool) *points.Planner {
 	return points.NewPlanner(p.m, p.cost.Cost, limits)
 }
 
-func (p *plans) outdate() { p.version, p.cache, p.planner = p.version+1, nil, nil }
+func (p *plans) outdate() {
+	p.version++
+	p.cache, p.planner, p.rereads = nil, nil, nil
+}
 
 func (p *plans) wasRead(r points.Range) {
 	p.longest[r.Start.Table] = max(p.longest[r.Start.Table], r.Count)

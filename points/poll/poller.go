@@ -24,13 +24,14 @@ var (
 // Poller polls devices on any number of links.
 //
 // Locks are taken in this order: the poller's, a scheduler's, and then that of the alarms
-// or the update queue.
+// or the update queue or the switchboard.
 type Poller struct {
-	options Options
-	alarms  alarms
-	updates updateQueue
-	closed  chan struct{}
-	running sync.WaitGroup // its goroutine, and calls of Remap and of sources
+	options     Options
+	alarms      alarms
+	updates     updateQueue
+	switchboard switchboard
+	closed      chan struct{}
+	running     sync.WaitGroup // its goroutine, and calls of Remap and of sources
 
 	mu    sync.Mutex
 	links map[any]*scheduler // by link, or by device if it has none; nil once closed
@@ -44,13 +45,16 @@ func New(o Options) *Poller {
 	p.clock = clockWatch{p.alarms.epoch, timeOfDay(p.alarms.epoch)}
 	p.updates.changed = make(chan struct{}, 1)
 	p.updates.stepEnded = time.NewTimer(0)
+	p.switchboard.timer = time.NewTimer(0)
+	p.switchboard.stations, p.switchboard.mail = map[string]*station{}, map[*Device]*mail{}
 	p.running.Go(p.run)
 	return p
 }
 
 // Add starts polling a device on a link, which need not be up. It must have been opened with
-// a Modbus protocol, except for a [Config.Source], which may also have a nil link. Devices on
-// one link share its time fairly. The error wraps [core.ErrInvalid] or [core.ErrClosed].
+// a Modbus protocol, except for a [Config.Source]. The link is nil for a source that needs none,
+// and for a map of formulas alone. Devices on one link share its time fairly, and may be added
+// in any order, whichever of them a formula names: see [CheckFormulas]. The error wraps [core.ErrInvalid] or [core.ErrClosed].
 func (p *Poller) Add(link *linux.Device, c Config) (*Device, error) {
 	var protocol proto.Protocol
 	if link != nil {
@@ -118,12 +122,19 @@ func (p *Poller) Close() {
 func (p *Poller) run() {
 	sweep := time.NewTicker(sweepEvery)
 	defer sweep.Stop()
+	var waiting []*Device
 	for {
 		select {
 		case <-p.closed:
 			return
 		case <-sweep.C:
 			p.sweep()
+		case <-p.switchboard.timer.C:
+			waiting = p.switchboard.takeWaiting(waiting[:0])
+			for _, d := range waiting {
+				d.scheduler.locked(func() { d.catchUp(time.Now()) })
+			}
+			clear(waiting)
 		case <-p.alarms.timer.C:
 			now := time.Now()
 			for s := p.alarms.pop(now); s != nil; s = p.alarms.pop(now) {

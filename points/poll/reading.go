@@ -45,7 +45,7 @@ type Reading struct {
 	Point *points.Point
 
 	// Time is when the reply came or the value was put, or the failure was seen. It is zero
-	// until the first read.
+	// until the first read. The result of a formula has that of its oldest input.
 	Time time.Time
 
 	// Period is how often the point is meant to be read, which is zero for back to back.
@@ -68,8 +68,8 @@ type Reading struct {
 }
 
 var (
-	errNotYet  = errors.New("not read yet")
-	errOverdue = errors.New("its read is overdue")
+	errNotYet  error = &undecidedError{errors.New("not read yet")}
+	errOverdue       = errors.New("its read is overdue")
 )
 
 // pointState is a point's latest reading.
@@ -82,20 +82,46 @@ type pointState struct {
 	quality Quality
 	job     int8 // that polls it, or notPolled
 	updated bool // it is in the device's list of updates
+	direct  bool // it is shown as it was read: neither hidden, nor the x of a formula
 }
 
 const notPolled = -1
 
-func (d *Device) reading(i int) Reading {
-	p := &d.points[i]
-	return Reading{
-		Device: d.config.Name, Unit: d.config.Unit, Point: d.config.Map.Point(i),
-		Time: p.time, Period: d.jobs[p.job].period, Quality: p.quality, Resets: p.resets, Value: p.value, Label: p.label, Err: p.err,
+// set records a value, which may be none or be doubted, and reports whether that is news.
+func (p *pointState) set(value points.Value, label string, doubt error, at time.Time) (changed bool) {
+	quality := Good
+	if value.IsNone() || doubt != nil {
+		quality, value = Invalid, points.Value{}
 	}
+	changed = quality != p.quality || value != p.value || (doubt == nil) != (p.err == nil)
+	p.value, p.label, p.time, p.err, p.quality = value, label, at, doubt, quality
+	return changed
 }
 
-func (d *Device) unreachable(p *points.Point, err error, at time.Time) Reading {
-	return Reading{Device: d.config.Name, Unit: d.config.Unit, Point: p, Time: at, Period: d.config.periodOf(p), Quality: Unreachable, Err: err}
+// clear drops the value, and reports whether that is news.
+func (p *pointState) clear(q Quality, err error, at time.Time) (changed bool) {
+	changed = q != p.quality || p.time.IsZero()
+	p.value, p.label, p.time, p.err, p.quality = points.Value{}, "", at, err, q
+	return changed
+}
+
+// ages reports whether the reading came from the device, and so can grow too old.
+func (p *pointState) ages() bool { return p.quality == Good || p.quality == Invalid }
+
+// shownState returns the reading of point i that consumers see.
+func (d *Device) shownState(i int) *pointState {
+	if f := d.formulas.of(i); f != nil {
+		return &f.result
+	}
+	return &d.points[i]
+}
+
+func (d *Device) reading(i int) Reading {
+	p := d.shownState(i)
+	return Reading{
+		Device: d.config.Name, Unit: d.config.Unit, Point: d.config.Map.Point(i), Period: d.jobs[d.points[i].job].period,
+		Time: p.time, Quality: p.quality, Resets: p.resets, Value: p.value, Label: p.label, Err: p.err,
+	}
 }
 
 // store records a value of point i that was just read, which may be none.
@@ -105,24 +131,25 @@ func (d *Device) store(i int, value points.Value, label string, now time.Time) {
 		d.miss(i, d.remap.outdated, now)
 		return
 	}
-	var err error
-	if !value.IsNone() && label == "" {
-		err = d.doubt(i, value, now)
+	var doubt error
+	if point := d.config.Map.Point(i); point.Formula == nil { // or else its bounds are for the result
+		doubt = d.doubt(point, p, value, label, now)
 	}
-	quality := Good
-	if value.IsNone() || err != nil {
-		quality, value = Invalid, points.Value{}
+	was := p.quality
+	changed := p.set(value, label, doubt, now)
+	if changed {
+		d.formulas.changed(i, p.quality != was)
 	}
-	if quality != p.quality || value != p.value || (err == nil) != (p.err == nil) || d.poller.options.EveryReading {
+	if changed || d.poller.options.EveryReading {
 		d.markUpdated(i)
 	}
-	p.value, p.label, p.time, p.err, p.quality = value, label, now, err, quality
 }
 
-// doubt returns why a value of point i cannot be true, or nil.
-func (d *Device) doubt(i int, v points.Value, now time.Time) error {
-	point, last := d.config.Map.Point(i), &d.points[i]
+// doubt returns why a point's new value cannot be true, or nil.
+func (d *Device) doubt(point *points.Point, last *pointState, v points.Value, label string, now time.Time) error {
 	switch {
+	case v.IsNone() || label != "":
+		return nil
 	case !point.Plausible(v):
 		if lasting, ok := errors.AsType[*boundsError](last.err); ok {
 			return lasting // so that a steady poll allocates nothing
@@ -136,7 +163,7 @@ func (d *Device) doubt(i int, v points.Value, now time.Time) error {
 		c = newCounter(point)
 		d.counters[point.Name] = c
 	}
-	err := c.judge(v.Float64(), last.quality != Good && last.quality != Invalid, now)
+	err := c.judge(v.Float64(), !last.ages(), now)
 	last.resets = c.resets
 	return err
 }
@@ -166,14 +193,20 @@ func (d *Device) miss(i int, err error, now time.Time) {
 
 // discard drops the value of point i, and reports whether that is news.
 func (d *Device) discard(i int, q Quality, err error, now time.Time) (changed bool) {
-	p := &d.points[i]
-	changed = q != p.quality || p.time.IsZero()
-	p.value, p.label, p.time, p.err, p.quality = points.Value{}, "", now, err, q
+	changed = d.points[i].clear(q, err, now)
+	d.formulas.changed(i, changed)
 	return changed
 }
 
+// markUpdated is for news of what was read of point i.
 func (d *Device) markUpdated(i int) {
-	if p := &d.points[i]; !p.updated && p.job != notPolled {
+	if d.points[i].direct {
+		d.listUpdate(i)
+	}
+}
+
+func (d *Device) listUpdate(i int) {
+	if p := &d.points[i]; !p.updated {
 		p.updated = true
 		d.updated = append(d.updated, int32(i))
 	}
@@ -184,20 +217,29 @@ func (d *Device) markUpdated(i int) {
 // user holds.
 func (d *Device) expiry(i int) time.Time {
 	p := &d.points[i]
-	if p.quality != Good && p.quality != Invalid {
+	if !p.ages() {
 		return time.Time{}
 	}
-	j := &d.jobs[p.job]
+	return d.expiryFrom(p.time, p.job)
+}
+
+func (d *Device) expiryFrom(readAt time.Time, job int8) time.Time {
+	j := &d.jobs[job]
 	period := max(j.period, j.stretched)
-	return p.time.Add(period).Add(period).Add(d.grace) // their sum may overflow
+	return readAt.Add(period).Add(period).Add(d.grace) // their sum may overflow
 }
 
 // current returns the reading of point i, unless it is too old.
 func (d *Device) current(i int, now time.Time) Reading {
-	if at := d.expiry(i); !at.IsZero() && !at.After(now) {
-		return d.unreachable(d.config.Map.Point(i), errOverdue, at)
+	at := d.expiry(i)
+	if f := d.formulas.of(i); f != nil {
+		at = d.formulas.expiry(f)
 	}
-	return d.reading(i)
+	r := d.reading(i)
+	if !at.IsZero() && !at.After(now) && d.shownState(i).ages() {
+		r.Time, r.Quality, r.Value, r.Label, r.Err = at, Unreachable, points.Value{}, "", errOverdue
+	}
+	return r
 }
 
 // expire makes an update of each reading that has grown too old. A consumer of every reading
@@ -215,6 +257,7 @@ func (d *Device) expire(now time.Time) {
 			d.fail(i, Unreachable, errOverdue, at)
 		}
 	}
+	d.nextExpiry = earlier(d.nextExpiry, d.formulas.expire(now))
 	d.announce()
 }
 

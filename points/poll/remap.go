@@ -132,47 +132,67 @@ func (d *modbusDevice) callRemap(ctx context.Context, old *points.Map, wasOutdat
 // it was keeps its reading until the next, which is due at once.
 func (d *Device) change(m *points.Map, now time.Time) {
 	old, states, cycles := d.config.Map, d.points, d.jobs[0].cycles
+	var shown []Reading
+	for _, i := range d.shown {
+		shown = append(shown, d.reading(i))
+	}
 	d.config.Map, d.remap.outdated = m, nil
 	_ = d.layOut(now) // the map has been checked
 	d.jobs[0].cycles = cycles
 
+	d.poller.switchboard.remapped(d)
+
 	byName := make(map[string]int, len(d.polled))
-	for _, i := range d.polled {
-		byName[m.Point(i).Name] = i
-	}
-	d.remap.gone = slices.DeleteFunc(d.remap.gone, func(r Reading) bool {
-		i, back := byName[r.Point.Name]
-		if back {
-			d.fail(i, Unreachable, errNotYet, now)
+	for i, p := range m.All() {
+		if d.points[i].job != notPolled {
+			byName[p.Name] = i
 		}
-		return back
-	})
-	d.remap.gone = slices.Delete(d.remap.gone, 0, max(len(d.remap.gone)-maxGone, 0))
+	}
 	for name := range d.counters {
 		if _, stays := byName[name]; !stays && len(d.counters) > len(byName)+maxGone {
 			delete(d.counters, name)
 		}
 	}
 	for o, was := range states {
-		i, stays := byName[old.Point(o).Name]
-		switch {
-		case was.job == notPolled || was.time.IsZero():
-		case !stays:
-			d.remap.gone = append(d.remap.gone, d.unreachable(old.Point(o), errGone, now))
+		switch i, stays := byName[old.Point(o).Name]; {
+		case was.job == notPolled || was.time.IsZero() || !stays:
 		case reflect.DeepEqual(old.Point(o), m.Point(i)):
 			d.carry(i, was)
 		case !d.poller.options.EveryReading:
 			d.fail(i, Unreachable, ErrMoved, now)
 		}
 	}
+	d.reportGone(shown, byName, now)
 	d.announce()
 	d.scheduler.devicesChanged()
+}
+
+// reportGone ends the readings of an earlier map that nothing has taken over. byName has the
+// points that are polled now.
+func (d *Device) reportGone(earlier []Reading, byName map[string]int, now time.Time) {
+	d.remap.gone = slices.DeleteFunc(d.remap.gone, func(r Reading) bool {
+		i, back := byName[r.Point.Name]
+		if back {
+			d.fail(i, Unreachable, errNotYet, now)
+		}
+		return back && d.shows(i)
+	})
+	d.remap.gone = slices.Delete(d.remap.gone, 0, max(len(d.remap.gone)-maxGone, 0))
+	for _, r := range earlier {
+		switch i, stays := byName[r.Point.Name]; {
+		case r.Time.IsZero():
+		case !stays || !d.shows(i):
+			d.remap.gone = append(d.remap.gone, Reading{Device: r.Device, Unit: r.Unit, Point: r.Point, Time: now, Period: r.Period, Err: errGone})
+		case d.formulas.of(i) != nil && !d.poller.options.EveryReading:
+			d.formulas.fail(d.formulas.of(i), Unreachable, errNotYet, now)
+		}
+	}
 }
 
 // carry gives point i the state that it had in an earlier map.
 func (d *Device) carry(i int, was pointState) {
 	pending := was.updated
-	was.job, was.updated = d.points[i].job, false
+	was.job, was.direct, was.updated = d.points[i].job, d.points[i].direct, false
 	d.points[i] = was
 	if pending {
 		d.markUpdated(i)

@@ -70,6 +70,7 @@ func (s *scheduler) add(d *Device) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.devices = append(s.devices, d)
+	d.poller.switchboard.add(d)
 	s.devicesChanged()
 }
 

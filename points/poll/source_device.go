@@ -35,6 +35,7 @@ func (d *sourceDevice) plan() { d.written = map[int]uint64{} }
 // A source itself says when its points change, and the poller learns nothing else of it.
 func (d *sourceDevice) tendMap(time.Time) time.Time { return time.Time{} }
 func (d *sourceDevice) distrust(bool, time.Time)    {}
+func (d *sourceDevice) replan()                     {}
 
 func (d *sourceDevice) cancel() {
 	if call := &d.scheduler.call; call.device == d {
@@ -121,10 +122,8 @@ func (d *sourceDevice) poll(ctx context.Context, jobs jobSet) {
 	d.scheduler.mu.Lock()
 	defer d.scheduler.mu.Unlock()
 	var due []int
-	for _, i := range d.polled {
-		if jobs.has(int(d.points[i].job)) && d.remap.outdated == nil {
-			due = append(due, i)
-		}
+	if d.remap.outdated == nil {
+		due = d.pointsOf(jobs)
 	}
 	var err error
 	var gave, put bool
@@ -163,6 +162,7 @@ func (d *sourceDevice) endCycles(jobs jobSet, now time.Time) {
 	if !d.talks {
 		d.jobs[jobs.first()].busy = took
 	}
+	d.formulas.replied(d.polled) // since a source cannot say which values came together
 	for n := range jobs.all {
 		j := &d.jobs[n]
 		j.reached = true // a source's pause after a failure is in readyAt

@@ -53,6 +53,8 @@ func (j *modbusJob) advance(now time.Time) {
 			j.step, j.extra = j.extra[len(j.extra)-1], j.extra[:len(j.extra)-1]
 		case len(j.planned) > 0:
 			j.step, j.planned = step{Read: j.planned[0].Read, planned: &j.planned[0]}, j.planned[1:]
+		case j.state == jobReading && j.settleFormulas(now):
+			continue
 		case j.state == jobReading:
 			j.reportRefused(now)
 			j.endReading(now)
@@ -128,6 +130,7 @@ func (j *modbusJob) succeeded(b points.Block, readAt, now time.Time) {
 		for _, i := range s.Points {
 			d.decode(i, b, readAt)
 		}
+		d.formulas.replied(s.Points)
 		d.announceChanges()
 	}
 	j.advance(now)

@@ -138,6 +138,7 @@ func (q *updateQueue) signal() {
 
 // announce offers the device's new readings to the consumer.
 func (d *Device) announce() {
+	d.formulas.spread()
 	if !d.announced && len(d.updated)+len(d.remap.gone) > 0 && d.stage != deviceRemoved {
 		d.announced = true
 		d.poller.updates.push(d)

@@ -19,9 +19,17 @@ type track struct {
 type trackedPoint struct {
 	point    *points.Point
 	recorded time.Time // when its latest reading that is in a record was made
+	result   *result   // nil unless it has a formula
 
 	// A counter's level changes whenever its total starts afresh.
 	level int64
+}
+
+// result is what a formula gave in its latest record. Its time is that of its oldest input, so
+// it can change while that stays, and its time can go back.
+type result struct {
+	time  time.Time
+	value points.Value
 }
 
 // The levels other than [poll.Reading.Resets].
@@ -35,6 +43,9 @@ func newTrack(device string, readings []poll.Reading, since time.Time) *track {
 	t := &track{layout: layoutOf(device, readings), points: make([]trackedPoint, len(readings))}
 	for i, r := range readings {
 		t.points[i] = trackedPoint{point: r.Point, recorded: since, level: noLevel}
+		if r.Point.Formula != nil {
+			t.points[i].result = &result{}
+		}
 	}
 	return t
 }
@@ -58,6 +69,9 @@ func (t *track) goOnFrom(old *track) {
 func (t *track) leaveOutBefore(now time.Time) {
 	for i := range t.points {
 		t.points[i].recorded = now
+		if last := t.points[i].result; last != nil {
+			*last = result{}
+		}
 	}
 }
 
@@ -74,15 +88,28 @@ func (t *track) appendData(dst []byte, readings []poll.Reading, moment time.Time
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if !r.Time.After(p.recorded) {
+		if !p.takes(r) {
 			dst = append(dst, "null"...)
 			continue
 		}
 		news = true
-		p.recorded = r.Time
 		dst = appendEntry(dst, r, r.Time.Sub(moment), p.mark(r))
 	}
 	return append(dst, ']'), news
+}
+
+// takes reports whether a reading is new, and then counts it as recorded.
+func (p *trackedPoint) takes(r *poll.Reading) bool {
+	switch last := p.result; {
+	case r.Time.After(p.recorded):
+		p.recorded = r.Time
+	case last == nil || last.time.IsZero() || last.time.Equal(r.Time) && last.value == r.Value:
+		return false
+	}
+	if p.result != nil {
+		*p.result = result{r.Time, r.Value}
+	}
+	return true
 }
 
 // mark returns that of a reading which is about to be recorded.
