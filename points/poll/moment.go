@@ -19,7 +19,7 @@ import (
 //
 // Inputs that change with every read never get there. After some rounds a product or a plain
 // sum takes them as they are, and a formula that joins parts is invalid.
-const mostRounds = 3
+const mostRounds = 4
 
 var errRestless error = &undecidedError{errors.New("it is in another request than other parts of the value, and they changed each time that they were read")}
 

@@ -11,22 +11,23 @@ import (
 // in only the inputs, and so are shorter than the cycle's own.
 type rereads map[int]*plannedRead // by the index of each point in them
 
-// settleFormulas reports whether it has added a read to the cycle, which must come first.
+// settleFormulas reports whether they need another read first, which is then the job's step.
 func (j *modbusJob) settleFormulas(now time.Time) bool {
 	d := j.unit
-	point, again := d.formulas.settle(j.job, now)
-	if !again {
-		return false
+	for {
+		point, again := d.formulas.settle(j.job, now)
+		if !again {
+			return false
+		}
+		if d.plans.rereads == nil {
+			d.plans.rereads = d.plans.planRereads(d.formulas.neededPoints())
+		}
+		if r := d.plans.rereads[point]; r != nil {
+			j.step = step{Read: r.Read, planned: r}
+			return true
+		}
+		d.formulas.stopReading(j.job) // since the unit refuses it
 	}
-	if d.plans.rereads == nil {
-		d.plans.rereads = d.plans.planRereads(d.formulas.neededPoints())
-	}
-	if r := d.plans.rereads[point]; r != nil {
-		j.extra = append(j.extra, step{Read: r.Read, planned: r})
-	} else { // the unit refuses it
-		d.formulas.stopReading(j.job)
-	}
-	return true
 }
 
 func (p *plans) planRereads(inputs []int) rereads {

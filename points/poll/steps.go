@@ -54,7 +54,7 @@ func (j *modbusJob) advance(now time.Time) {
 		case len(j.planned) > 0:
 			j.step, j.planned = step{Read: j.planned[0].Read, planned: &j.planned[0]}, j.planned[1:]
 		case j.state == jobReading && j.settleFormulas(now):
-			continue
+			return
 		case j.state == jobReading:
 			j.reportRefused(now)
 			j.endReading(now)

@@ -4,6 +4,8 @@ package history
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -224,4 +226,24 @@ func TestANewMapRepeatsNoReadingAndHidesNoReset(t *testing.T) {
 	renewed.goOnFrom(old)
 	data, _ := renewed.appendData(nil, readings, start.Add(time.Hour))
 	assert.JSONEq(t, `[null,{"value":2,"mark":"reset"}]`, string(data))
+}
+
+func TestAFormulaIsRecordedFromTheReadingsOfItsTick(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		f, err := points.ParseFormula("{a/s} + {rare/s}", nil)
+		require.NoError(t, err)
+		m, err := points.NewMap([]points.Point{{Name: "sum", NoAddress: true, Formula: f}})
+		require.NoError(t, err)
+		slow := stopwatch(points.Point{Name: "s"})
+		slow.takes = 2 * time.Second
+		r := newRig(t, Config{Every: time.Minute})
+		r.devices = []site.DeviceConfig{
+			{Name: "house", Poll: poll.Config{Map: m}},
+			device("a", slow, time.Minute),
+			device("rare", stopwatch(points.Point{Name: "s"}), time.Hour), // so the sum's time stays
+		}
+		r.runFor(2*time.Minute + 5*time.Second)
+		lines := slices.DeleteFunc(transcript(r.records()), func(line string) bool { return !strings.Contains(line, "house") })
+		assert.Equal(t, []string{"00:01:00 house sum=62", "00:02:00 house sum=122"}, lines)
+	})
 }
