@@ -43,7 +43,7 @@ type LinkConfig struct {
 // DeviceConfig describes a device.
 type DeviceConfig struct {
 	Name string
-	Link string // its name, which is empty for a source that needs none
+	Link string // its name, which is empty for a map of formulas alone, or a source that needs none
 
 	// Poll says what to read: a Unit and its Map, or a Source. Its Name and CycleEnded
 	// are set by the site.
@@ -111,7 +111,7 @@ func (c *Config) check() error {
 			errs = append(errs, fmt.Errorf("device %q needs a name of its own", d.Name))
 		}
 		devices[d.Name] = true
-		if !links[d.Link] && (d.Link != "" || d.Poll.Source == nil && d.Discover == nil) {
+		if !links[d.Link] && (d.Link != "" || d.Poll.Source == nil && d.Discover == nil && d.Poll.Map == nil) {
 			errs = append(errs, fmt.Errorf("device %q: there is no link %q", d.Name, d.Link))
 		}
 	}
@@ -119,6 +119,9 @@ func (c *Config) check() error {
 		if !links[g.Link] {
 			errs = append(errs, fmt.Errorf("a gateway: there is no link %q", g.Link))
 		}
+	}
+	for _, fault := range c.CheckFormulas() {
+		errs = append(errs, fault)
 	}
 	for _, o := range c.Outputs {
 		switch o := o.(type) {
