@@ -31,6 +31,9 @@ func parseAccess(cell string, c column) (points.Access, bool) {
 
 func (r *row) access() (points.Access, bool) {
 	access, ok := parseAccess(r.get(accessField), r.column(accessField))
+	if word(r.get(accessField)) == points.Hidden.String() { // which in any other column says nothing of access
+		access, ok = points.Hidden, true
+	}
 	switch {
 	case !ok || !r.isUnreadable():
 		return access, ok
@@ -48,7 +51,7 @@ func (r *row) readAccess() error {
 		return nil
 	}
 	cell := r.get(accessField)
-	err := fmt.Errorf("%s is not r, rw, w or reserved", quote(cell))
+	err := fmt.Errorf("%s is not r, rw, w, hidden or reserved", quote(cell))
 	first, _, _ := strings.Cut(cell, " ")
 	likely, known := accessWords[word(first)]
 	if r.place.isCanonical || !known && len(cell) > longestCode {

@@ -115,8 +115,11 @@ type place struct {
 
 var tablePrefixes = map[string]modbus.Table{"0x": modbus.Coil, "1x": modbus.Discrete, "3x": modbus.Input, "4x": modbus.Holding}
 
-func (r *row) readAddress() error {
-	cell := r.get(addressField)
+func (r *row) readAddress() error { return r.readAddressIn(addressField, r.conventions) }
+
+// readAddressIn takes the point's address from a field, in which a bare number has a style.
+func (r *row) readAddressIn(f field, style conventions) error {
+	cell := r.get(f)
 	if cell == "" {
 		return errors.New("there is no address")
 	}
@@ -124,10 +127,10 @@ func (r *row) readAddress() error {
 	if err != nil {
 		return err
 	}
-	if shown, ok := r.cells.Shown[r.column(addressField).index]; ok && !showsAddress(shown, parts) {
+	if shown, ok := r.cells.Shown[r.column(f).index]; ok && !showsAddress(shown, parts) {
 		return fmt.Errorf("the cell holds %s but shows %s; type the address as text", cell, quote(shown))
 	}
-	style, address := r.conventions, &r.point.Address
+	address := &r.point.Address
 	if style.addresses == Reference && parts.table == "" {
 		if r.shortReferences && len(parts.first) == 6 && parts.first[0] < '3' {
 			return fmt.Errorf("among references of five digits, %s may be a bit's reference or a register that is counted on from 40001", quote(cell))

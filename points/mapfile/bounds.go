@@ -40,8 +40,11 @@ func (b limits) runsBackwards() bool {
 func (b limits) hasFraction() bool { return !ratOr(b.least, 0).IsInt() || !ratOr(b.most, 0).IsInt() }
 
 func (r *row) isScaled() bool {
-	return !r.point.Multiplier.IsNone() || !r.point.Offset.IsNone() || r.factorRow != 0
+	return !r.point.Multiplier.IsNone() || !r.point.Offset.IsNone() || r.scaleVaries()
 }
+
+// scaleVaries reports whether more than a fixed factor and offset lie between a raw value and the point's.
+func (r *row) scaleVaries() bool { return r.factor.row != 0 || r.formula != nil }
 
 func (r *row) leaveLimits() {
 	r.describe(r.limits.text)
@@ -64,9 +67,9 @@ func (r *row) scaleLimits() error {
 	case b.unit != "" || b.hasFraction() && !isFloat(p.Type):
 		r.poll.forScaled++
 		p.Min, p.Max = b.least, b.most
-	case given == ScaledBounds, least == b.least && most == b.most && r.factorRow == 0:
+	case given == ScaledBounds, least == b.least && most == b.most && !r.scaleVaries():
 		p.Min, p.Max = b.least, b.most
-	case err != nil || err2 != nil || r.factorRow != 0: // with a scale factor, raw bounds are not fixed
+	case err != nil || err2 != nil || r.scaleVaries(): // and then raw bounds are not fixed
 		r.leaveLimits()
 	case given == RawBounds:
 		p.Min, p.Max = least, most

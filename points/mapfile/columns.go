@@ -16,7 +16,7 @@ import (
 func (l *list) requireColumns() {
 	for _, f := range slices.Sorted(maps.Keys(headers)) {
 		switch columns := l.columns[f]; {
-		case len(columns) == 0 && (l.chosen[f] != "" || f == nameField || f == addressField):
+		case len(columns) == 0 && (l.chosen[f] != "" || f == nameField || f == addressField && !l.hasOnlyFormulas()):
 			l.askForColumn(f)
 		case len(columns) > 1 && f != nameField && f != descriptionField:
 			ranked := l.ranked(columns, f)
@@ -26,6 +26,12 @@ func (l *list) requireColumns() {
 			})
 		}
 	}
+}
+
+// hasOnlyFormulas reports whether a list with no column of addresses needs none.
+func (l *list) hasOnlyFormulas() bool {
+	mayHoldAddresses := func(c column) bool { return c.header != "" && l.suitability(c, addressField) > 0 }
+	return l.has(formulaField) && (l.rulesOut(addressField) || !slices.ContainsFunc(l.ignored, mayHoldAddresses))
 }
 
 func (l *list) askForColumn(f field) {
@@ -124,12 +130,12 @@ func sampleOf(rows []sheet.Row, c column) (cells []string) {
 }
 
 // hasCanonicalColumns reports whether the list scales its values as the canonical form does.
-func (h header) hasCanonicalColumns() bool {
-	return !h.has(divisorField) && !h.has(formulaField) && !h.has(decimalsField) &&
-		(!h.has(multiplierField) || word(h.column(multiplierField).header) == string(multiplierField))
+func (l *list) hasCanonicalColumns() bool {
+	isOwn := func(f field) bool { return !l.has(f) || word(l.column(f).header) == string(f) }
+	return !l.has(divisorField) && !l.has(decimalsField) && !l.export.formulaReplaces && isOwn(multiplierField) && isOwn(formulaField)
 }
 
 // isCanonical reports whether the list begins as one in the canonical form does.
 func (l *list) isCanonical() bool {
-	return len(l.rows) > 0 && l.hasCanonicalColumns() && strings.Contains(l.text(l.rows[0], addressField), ":")
+	return l.hasCanonicalColumns() && (len(l.rows) == 0 || strings.Contains(l.text(l.rows[0], addressField), ":"))
 }

@@ -1,148 +1,24 @@
 package mapfile
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"math/big"
+	"slices"
 	"strings"
+
+	"github.com/devsdk/devsdk/points"
 )
 
-// formula is raw × times × 10^(the value at factorAddress) + plus, which is all that a point can do.
-// While it is being worked out, one with no times is a constant.
-type formula struct {
-	times, plus   *big.Rat
-	factorAddress string // as the list writes it; may be empty
-}
+// This file reads the column of formulas. In a canonical row a formula stays one. In a maker's
+// row it becomes a multiplier and an offset if it can, since the point can then be written.
 
-var (
-	// rawNames stand for the raw value in a formula.
-	rawNames = vocabularyOf("x raw reg register")
-
-	formulaSigns = strings.NewReplacer("'", `"`, "×", "*", "÷", "/", "−", "-")
-
-	errNotLinear = errors.New("it is not a factor and an offset, as in x * 0.1 - 40")
-)
-
-// parseFormula reads "x / 10 - 40", "scale(0.1)" or "x * Math.pow(10, sf['40075'])".
-func parseFormula(cell string) (formula, error) {
-	const longest = 200
-	if len(cell) > longest {
-		return formula{}, errNotLinear
+// formulaCell returns a row's formula. Its wide signs stay wide, as they do in the names that it uses.
+func (r *row) formulaCell() string {
+	if _, explained := r.meaning(r.cells, formulaField); explained || r.get(formulaField) == "" {
+		return r.get(formulaField)
 	}
-	// The arithmetic of these formulas has the syntax of Go's.
-	text := formulaSigns.Replace(strings.ToLower(cell))
-	tree, err := parser.ParseExpr(text)
-	if err != nil || strings.Contains(text, "//") {
-		return formula{}, errNotLinear
-	}
-	f, ok := evaluate(tree)
-	if !ok || f.times.Sign() == 0 {
-		return formula{}, errNotLinear
-	}
-	return f, nil
-}
-
-func constant(n *big.Rat) formula { return formula{times: new(big.Rat), plus: n} }
-
-func (f formula) isConstant() bool { return f.times.Sign() == 0 }
-
-func evaluate(e ast.Expr) (formula, bool) {
-	switch e := e.(type) {
-	case *ast.ParenExpr:
-		return evaluate(e.X)
-	case *ast.Ident:
-		return formula{times: big.NewRat(1, 1), plus: new(big.Rat)}, rawNames[e.Name]
-	case *ast.BasicLit:
-		v, err := likelyPoint.parse(e.Value)
-		return constant(ratOr(v, 0)), err == nil
-	case *ast.UnaryExpr:
-		return evaluate(&ast.BinaryExpr{X: &ast.BasicLit{Value: "0"}, Op: e.Op, Y: e.X})
-	case *ast.BinaryExpr:
-		a, okA := evaluate(e.X)
-		b, okB := evaluate(e.Y)
-		if okA && okB {
-			return combine(a, e.Op, b)
-		}
-	case *ast.CallExpr:
-		return evaluateCall(e)
-	}
-	return formula{}, false
-}
-
-func combine(a formula, op token.Token, b formula) (formula, bool) {
-	if op == token.MUL && a.isConstant() {
-		a, b = b, a
-	}
-	switch {
-	case a.factorAddress != "" && b.factorAddress != "":
-	case op == token.SUB:
-		minusB, _ := combine(b, token.MUL, constant(big.NewRat(-1, 1)))
-		return combine(a, token.ADD, minusB)
-	case op == token.ADD:
-		// A scale factor applies to the raw value alone, so only a plain number can be added to it.
-		scaled, plain := a, b
-		if b.factorAddress != "" {
-			scaled, plain = b, a
-		}
-		sum := formula{new(big.Rat).Add(a.times, b.times), new(big.Rat).Add(a.plus, b.plus), scaled.factorAddress}
-		return sum, scaled.factorAddress == "" || !scaled.isConstant() && plain.isConstant()
-	case op == token.QUO && b.isConstant() && b.plus.Sign() != 0 && b.factorAddress == "":
-		return combine(a, token.MUL, constant(new(big.Rat).Inv(b.plus)))
-	case op == token.MUL && b.isConstant():
-		product := formula{new(big.Rat).Mul(a.times, b.plus), new(big.Rat).Mul(a.plus, b.plus), a.factorAddress + b.factorAddress}
-		// For the same reason it cannot multiply a sum, or be on a constant that multiplies one.
-		return product, b.factorAddress == "" || a.isConstant() || a.plus.Sign() == 0
-	}
-	return formula{}, false
-}
-
-// evaluateCall knows scale(n), and pow(10, n) with a number or a scale factor for n.
-func evaluateCall(call *ast.CallExpr) (formula, bool) {
-	name, _ := call.Fun.(*ast.Ident)
-	if selector, ok := call.Fun.(*ast.SelectorExpr); ok {
-		name = selector.Sel
-	}
-	switch {
-	case name == nil:
-	case name.Name == "scale" && len(call.Args) == 1:
-		return evaluate(&ast.BinaryExpr{X: ast.NewIdent("x"), Op: token.MUL, Y: call.Args[0]})
-	case name.Name == "pow" && len(call.Args) == 2 && literalOf(call.Args[0]) == "10":
-		return evaluatePower(call.Args[1])
-	}
-	return formula{}, false
-}
-
-// evaluatePower returns 10 to the power of "-3", "sf['40075']" or "sf['40075'] - 3".
-func evaluatePower(exponent ast.Expr) (formula, bool) {
-	first, rest := exponent, ast.Expr(&ast.BasicLit{Value: "0"})
-	if sum, ok := exponent.(*ast.BinaryExpr); ok && (sum.Op == token.ADD || sum.Op == token.SUB) {
-		first, rest = sum.X, &ast.UnaryExpr{Op: sum.Op, X: sum.Y}
-	}
-	address := ""
-	if index, ok := first.(*ast.IndexExpr); ok {
-		address = literalOf(index.Index)
-	}
-	if address == "" {
-		rest = exponent
-	}
-	n, ok := evaluate(rest)
-	if !ok || !n.isConstant() || n.factorAddress != "" {
-		return formula{}, false
-	}
-	power, err := tenToThe(n.plus.RatString())
-	return formula{new(big.Rat), ratOr(power, 1), address}, err == nil
-}
-
-// literalOf returns a number, or a text without its quotes, or "".
-func literalOf(e ast.Expr) string {
-	if literal, ok := e.(*ast.BasicLit); ok {
-		return strings.Trim(literal.Value, `"`)
-	}
-	return ""
+	return r.texts(formulaField)[0]
 }
 
 func (r *row) readFormula() error {
@@ -150,38 +26,186 @@ func (r *row) readFormula() error {
 	switch {
 	case cell == "":
 		return nil
-	case r.isScaled():
+	case r.place.isCanonical && r.isOwnFormula():
+		return r.keepFormula(draftOf(r.formulaCell()))
+	case !r.isScaled():
+		found, err := r.readFormulaAsFactor(cell)
+		if found {
+			return err
+		}
+	case !r.place.isCanonical, r.isBareFactor(cell):
 		return errors.New("the row has a formula and a factor or offset, and one or both may apply; keep one")
 	}
-	if f, err := parseFormula(cell); err == nil {
-		return r.applyFormula(f)
-	}
+	return r.readOtherFormula()
+}
+
+// isOwnFormula reports whether the row's formula is right as it stands in the language of maps.
+func (r *row) isOwnFormula() bool {
+	cell := r.formulaCell()
+	_, err := points.ParseFormula(cell, r.options.Params)
+	_, unclearNumber := translate(cell, r.knows)
+	d := draftOf(cell)
+	return err == nil && unclearNumber == nil && r.knowsAll(d) && (d.has(namePiece) || !r.isBareFactor(cell))
+}
+
+// isBareFactor reports whether a cell is just a number such as 10 or x10, which beside an address
+// is no constant.
+func (r *row) isBareFactor(cell string) bool {
 	v, err := r.mark.parseFactor(cell)
-	if err != nil || v.IsNone() {
-		return r.readWordedFactor(formulaField, fmt.Errorf("%s: %w", quote(cell), errNotLinear))
+	if err != nil || v.IsNone() || r.place.isCanonical && strings.HasPrefix(squeeze(cell), "x*") {
+		return false
 	}
+	_, isFormula := parseLinear(cell)
+	return !isFormula
+}
+
+// readFormulaAsFactor reports whether the cell is no more than a factor and an offset.
+func (r *row) readFormulaAsFactor(cell string) (found bool, err error) {
+	if likely := likelyFactors[word(cell)]; likely != "" && !r.knows(cell) && strings.EqualFold(cell, word(cell)) && !rawNames[word(cell)] {
+		return true, unclear(fmt.Errorf("%s is not a formula", quote(cell)), formulaField, cell, likely)
+	}
+	if !r.isBareFactor(cell) {
+		return r.readWordedScaling(formulaField)
+	}
+	v, _ := r.mark.parseFactor(cell)
 	if _, explained := r.meaning(r.cells, formulaField); explained || v == one || v == zero {
-		return r.multiplyBy(v)
+		return true, r.multiplyBy(v)
 	}
 	times, over := v.Rat().RatString(), new(big.Rat).Inv(v.Rat()).RatString()
 	err = fmt.Errorf("%s may mean raw × %s or raw × %s", quote(cell), times, over)
 	if v.Rat().IsInt() {
-		return unclear(err, formulaField, cell, over, times)
+		return true, unclear(err, formulaField, cell, over, times)
 	}
-	return unclear(err, formulaField, cell, times, over)
+	return true, unclear(err, formulaField, cell, times, over)
 }
 
-func (r *row) applyFormula(f formula) error {
-	times, err := valueOf(f.times)
-	plus, err2 := valueOf(f.plus)
-	if err != nil || err2 != nil {
-		return cmp.Or(err, err2)
+// readOtherFormula reads a formula that may have a maker's spellings.
+func (r *row) readOtherFormula() error {
+	cell := r.formulaCell()
+	if rest, assigns := cutAssignment(cell); assigns && r.export.formulaReplaces { // in JavaScript it has the value of its right side
+		cell = rest
 	}
-	if f.factorAddress != "" {
-		r.factorRow = r.targets[addressTarget+f.factorAddress]
-		if r.factorRow <= 0 {
-			return fmt.Errorf("its scale factor is at %s, which is not the address of one row", quote(f.factorAddress))
+	d, err := translate(cell, r.knows)
+	if err != nil {
+		return err
+	}
+	for i, p := range d {
+		if p.kind == rowPiece {
+			d[i].row, err = r.rowAt(p.target)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return cmp.Or(r.multiplyBy(times), r.add(plus))
+	if err := r.keepFormula(d); err != nil || r.place.isCanonical {
+		return err
+	}
+	switch {
+	case slices.ContainsFunc(d, func(p piece) bool { return p.text == "=" }):
+		return fmt.Errorf("%s may be an equation or a comparison; keep only its right side, or write ==", quote(cell))
+	case !d.has(ownPiece):
+		return fmt.Errorf("%s has no x, so it may only tell how the device works the value out", quote(cell))
+	}
+	return nil
+}
+
+// keepFormula gives the point a formula. The names in it are checked once all rows are read.
+func (r *row) keepFormula(d draft) (err error) {
+	text := d.String()
+	r.point.Formula, err = points.ParseFormula(text, r.options.Params)
+	rest, assigns := cutAssignment(text)
+	switch {
+	case assigns && draftOf(rest).has(ownPiece):
+		return fmt.Errorf("%s would compare its two sides; keep only the right one, or write ==", quote(r.formulaCell()))
+	case err == nil:
+		r.formula = d
+		r.hasFactor = true
+		return nil
+	case r.isText && strings.Count(text, "(")+strings.Count(text, "{") > strings.Count(text, ")")+strings.Count(text, "}"):
+		return fmt.Errorf("%s: %w; a cell with the separator in it needs quotes", quote(r.formulaCell()), err)
+	}
+	return fmt.Errorf("%s: %w", quote(r.formulaCell()), err)
+}
+
+// cutAssignment returns what follows "x =", and whether a formula begins so.
+func cutAssignment(text string) (rest string, assigns bool) {
+	left, rest, found := strings.Cut(text, "=")
+	return rest, found && squeeze(left) == "x" && !strings.HasPrefix(rest, "=")
+}
+
+// checkFormulaIsText refuses what a spreadsheet made of a formula that it took for its own.
+// To a spreadsheet, =V1+V2 is the sum of two empty cells.
+func (r *row) checkFormulaIsText() error {
+	if r.get(formulaField) == "" || !r.place.isCanonical || !r.isEvaluated() {
+		return nil
+	}
+	return errEvaluated
+}
+
+var errEvaluated = errors.New("a spreadsheet has taken the formula for one of its own; type it without the =, or with an apostrophe first")
+
+func (r *row) isEvaluated() bool {
+	return slices.Contains(r.cells.Evaluated, r.column(formulaField).index) || slices.Contains(failedFormulas, r.get(formulaField))
+}
+
+// checkFormulaIsWhole refuses a formula that an unquoted comma may have cut short. Within brackets
+// that is a mistake of syntax, so only a decimal comma, as in x*0,1, would pass unseen.
+func (r *row) checkFormulaIsWhole() error {
+	cell := r.get(formulaField)
+	if cell == "" || !r.isText || r.row.Number == 0 {
+		return nil
+	}
+	at := r.column(formulaField).index + 1
+	next, pastHeader := clean(r.cells.Cell(at)), at >= len(r.row.Cells)
+	if next == "" {
+		return nil
+	}
+	if pastHeader && r.place.isCanonical && at >= r.picked {
+		return fmt.Errorf("%s follows the formula under no header; put quotes around a formula with the separator in it, and write a decimal point", quote(next))
+	}
+	d := draftOf(cell)
+	if r.localNumbers || len(d) == 0 || !isDigits(d[len(d)-1].text) || !isDigits(next[:1]) || !parses(cell+"."+next) {
+		return nil
+	}
+	isProse := !slices.ContainsFunc(numberFields, func(f field) bool { return r.has(f) && r.column(f).index == at })
+	switch {
+	case d[len(d)-1].text == "0" && !strings.ContainsAny(cell, "<>=?"), pastHeader && at >= r.picked:
+	case r.cells.Width > max(r.row.Width, r.picked):
+	case r.place.isCanonical && (isProse && (!isPlainUnit(next) || r.column(unitField).index != at) || r.cells.Width < r.row.Width):
+	default:
+		return nil
+	}
+	return fmt.Errorf("the formula may be %s, cut at a decimal comma; write a decimal point, or else put brackets around it", quote(cell+","+next))
+}
+
+// parses reports whether a text has the syntax of a maker's formula, or of the language of maps.
+func parses(text string) bool {
+	d, _ := translate(text, func(string) bool { return false })
+	_, asTyped := points.ParseFormula(text, nil)
+	_, translated := points.ParseFormula(d.String(), nil)
+	return asTyped == nil || translated == nil
+}
+
+// numberFields are those whose cells may begin with a digit in any row.
+var numberFields = []field{addressField, multiplierField, offsetField, minField, maxField, invalidField, valuesField, everyField, counterField}
+
+// checkFormulaAccess makes a row with a formula read-only.
+func (r *row) checkFormulaAccess() error {
+	if r.formula == nil {
+		return nil
+	}
+	return r.makeReadOnly(&r.point, r.cells.Number, r.place.isCanonical)
+}
+
+// makeReadOnly is for a point that gets a formula. A read of what a maker calls write-only may have effects.
+func (l *list) makeReadOnly(p *points.Point, row int, isCanonical bool) error {
+	switch {
+	case p.Access == points.WriteOnly && !isCanonical:
+		return errors.New("it is write-only, and its value needs a formula, which cannot be written")
+	case p.Access.Writable():
+		p.Access = points.ReadOnly
+		p.WriteAddress = nil
+		l.remarks.add(madeReadOnly, fmt.Sprint(row))
+	}
+	return nil
 }

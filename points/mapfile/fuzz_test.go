@@ -72,6 +72,7 @@ func FuzzRead(f *testing.F) {
 		f.Add(text(';', "\r\n", charmap.Windows1252)(f, grid(list.cells)), true)
 		f.Add(workbook(f, grid(list.cells)), true)
 	}
+	f.Add("name,address,sf,formula\na,1,*b\nb,hr:2,,x>0?-x:sf['1']\nc,,,\"max(a, {b})\"", true)
 	for _, c := range traits {
 		f.Add(c.list, false)
 	}
@@ -90,13 +91,13 @@ func FuzzSheet(f *testing.F) {
 // Mutated bytes seldom make a good row, so this draws each cell from those that might be.
 func TestAnyMixOfCellsReadsBackFromItsCanonicalForm(t *testing.T) {
 	columns := grid(`name|a|a H|a L|a_1|Reserved|'|'=x||＝x
-address|1|1.0|1.b8|1.3-3|1.high|1~2|coil:1|ir:65535|1.0-7|2
+address||1|1.0|1.b8|1.3-3|1.high|1~2|coil:1|ir:65535|1.0-7|2
 type||u8|1bit|4bit|float16|uint|i64|string[2]|hex|bcd32|bool|REAL
 order|||cdab|ab
 gain|||3|-0,5|1e-3|7/9|a|10^a_1|x/8|*10
 offset||||-1/3
 unit||V|1/s|2/s|0.1 5x|0=a|'5 m|x|1 -|1 ％
-access||rw|w|reserved
+access||rw|w|reserved|hidden
 every||1.5s|0
 values|||0=a;1=-b|0: x, 1: y=z|{"1": "a;b=c"}|1~5|b0=x|0x1=";0=|{"nan": "x"}
 invalid|||1|0x1;0|nan|["a;=b"]|-|1..0xf
@@ -104,6 +105,9 @@ min|||-1|0|x
 max|||0|9
 counter|||yes
 group||||holding:0-3
+formula||||x*x|-a_1|raw/2|x*a|a?1:sf[2]|max(x;-1)|3
+scale register|||||*2|a
+write address|||||7
 note||-|;=|' @`)
 	rapid.Check(t, func(rt *rapid.T) {
 		list := make([][]string, 7)

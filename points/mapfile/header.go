@@ -15,34 +15,36 @@ import (
 type field string
 
 const (
-	nameField        field = "name"
-	addressField     field = "address"
-	typeField        field = "type"
-	orderField       field = "order"
-	multiplierField  field = "multiplier"
-	offsetField      field = "offset"
-	unitField        field = "unit"
-	accessField      field = "access"
-	everyField       field = "every"
-	valuesField      field = "values"
-	invalidField     field = "invalid"
-	minField         field = "min"
-	maxField         field = "max"
-	descriptionField field = "description"
-	counterField     field = "counter"
-	groupField       field = "group"
+	nameField         field = "name"
+	addressField      field = "address"
+	typeField         field = "type"
+	orderField        field = "order"
+	multiplierField   field = "multiplier"
+	offsetField       field = "offset"
+	unitField         field = "unit"
+	accessField       field = "access"
+	everyField        field = "every"
+	valuesField       field = "values"
+	invalidField      field = "invalid"
+	minField          field = "min"
+	maxField          field = "max"
+	descriptionField  field = "description"
+	counterField      field = "counter"
+	groupField        field = "group"
+	formulaField      field = "formula"
+	writeAddressField field = "writeaddress"
 
 	// The canonical form has no need of these.
-	tableField    field = "table"
-	bitField      field = "bit"
-	lengthField   field = "length"
-	divisorField  field = "divisor"
-	rangeField    field = "range"
-	formulaField  field = "formula"
-	decimalsField field = "decimals"
-	signField     field = "sign"
-	deviceField   field = "device"
-	readableField field = "readable"
+	tableField         field = "table"
+	bitField           field = "bit"
+	lengthField        field = "length"
+	divisorField       field = "divisor"
+	rangeField         field = "range"
+	scaleRegisterField field = "scaleregister"
+	decimalsField      field = "decimals"
+	signField          field = "sign"
+	deviceField        field = "device"
+	readableField      field = "readable"
 )
 
 // headers holds the headers that each field goes by, as word leaves them.
@@ -55,27 +57,30 @@ var headers = map[field]string{
 	orderField: "order byteorder wordorder endianness endian",
 	multiplierField: "multiplier multiply multiplicationfactor scale scaling resolution gain factor scalefactor scalingfactor sf " +
 		"coefficient ratio exponent poweroften",
-	offsetField:      "offset",
-	unitField:        "unit units uom engineeringunit engineeringunits unitofmeasure unitofmeasurement einheit unité unidad unità unidade eenheid enhet jednostka 单位",
-	accessField:      "access rw readwrite accesstype accessmode permission permissions writable writeable 读写",
-	everyField:       "every period interval pollinterval",
-	valuesField:      "values states enum enumeration",
-	invalidField:     "invalid invalidvalue nan nanvalue",
-	minField:         "min minimum minvalue minimumvalue lowerlimit lowlimit lowerbound minwert minimo mínimo 最小值",
-	maxField:         "max maximum maxvalue maximumvalue upperlimit highlimit upperbound maxwert massimo máximo 最大值",
-	descriptionField: "description desc comment comments note notes remark remarks meaning info information",
-	tableField:       "table registertype regtype objecttype area function functioncode functioncodes fc",
-	bitField:         "bit bits bitnumber bitposition",
-	lengthField:      "length len size registers words quantity numberofregisters noofregisters registercount bytes",
-	divisorField:     "divisor divider divide divisionfactor divideby",
-	rangeField:       "range valuerange settingrange datarange limits wertebereich plage rango 范围",
-	counterField:     "counter",
-	groupField:       "group",
-	formulaField:     "formula transform expression",
-	decimalsField:    "", // which may only say how to display a value, so it is always asked about
-	signField:        "sign signed signedness signedunsigned",
-	deviceField:      "deviceid slaveid unitid slave slaveaddress slaveaddr",
-	readableField:    "readable canread canberead lesbar 可读 writeonly",
+	offsetField:       "offset",
+	unitField:         "unit units uom engineeringunit engineeringunits unitofmeasure unitofmeasurement einheit unité unidad unità unidade eenheid enhet jednostka 单位",
+	accessField:       "access rw readwrite accesstype accessmode permission permissions writable writeable 读写",
+	everyField:        "every period interval pollinterval",
+	valuesField:       "values states enum enumeration",
+	invalidField:      "invalid invalidvalue nan nanvalue",
+	minField:          "min minimum minvalue minimumvalue lowerlimit lowlimit lowerbound minwert minimo mínimo 最小值",
+	maxField:          "max maximum maxvalue maximumvalue upperlimit highlimit upperbound maxwert massimo máximo 最大值",
+	descriptionField:  "description desc comment comments note notes remark remarks meaning info information",
+	tableField:        "table registertype regtype objecttype area function functioncode functioncodes fc",
+	bitField:          "bit bits bitnumber bitposition",
+	lengthField:       "length len size registers words quantity numberofregisters noofregisters registercount bytes",
+	divisorField:      "divisor divider divide divisionfactor divideby",
+	rangeField:        "range valuerange settingrange datarange limits wertebereich plage rango 范围",
+	counterField:      "counter",
+	groupField:        "group",
+	formulaField:      "formula transform expression",
+	writeAddressField: "writeaddress writeaddr writeregister writeregisteraddress",
+	scaleRegisterField: "scaleregister scalereg scalingregister scalefactorregister sfregister exponentregister " +
+		"scaleaddress scalefactoraddress sfaddress",
+	decimalsField: "", // which may only say how to display a value, so it is always asked about
+	signField:     "sign signed signedness signedunsigned",
+	deviceField:   "deviceid slaveid unitid slave slaveaddress slaveaddr",
+	readableField: "readable canread canberead lesbar 可读 writeonly",
 }
 
 var (

@@ -139,9 +139,7 @@ func (r *row) isHeading() bool {
 	case len(filled) == 1 && r.name() == "" && address != "" && !strings.ContainsAny(address[:1], "0123456789") && !strings.Contains(address, ":"):
 	case address != "":
 		return false
-	case slices.ContainsFunc([]field{typeField, multiplierField, divisorField, unitField, accessField, bitField}, func(f field) bool {
-		return len(filled) > 1 && r.get(f) != ""
-	}):
+	case len(filled) > 1 && r.describesValue():
 		return false
 	}
 	// The heading may follow a number. Later cells are remarks, which may mention any table.
@@ -150,6 +148,13 @@ func (r *row) isHeading() bool {
 	}
 	r.note(heading)
 	return true
+}
+
+// describesValue reports whether the row has a cell that no heading would.
+func (r *row) describesValue() bool {
+	return slices.ContainsFunc([]field{typeField, multiplierField, divisorField, unitField, accessField, bitField}, func(f field) bool {
+		return r.get(f) != ""
+	})
 }
 
 // isLaterHeader reports whether a row heads a further part of the list. If that part has

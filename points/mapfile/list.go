@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/mapfile/internal/sheet"
 )
 
 // list turns the rows of a table into points.
@@ -20,6 +21,9 @@ type list struct {
 	shape   shape
 	targets map[string]int // what a scale factor can refer to, and the number of its row
 	poll    boundsPoll
+
+	computed []sheet.Row // which are not among the table's rows
+	known    vocabulary  // the names of all rows, if the list has formulas
 
 	lastHeading string // above the row that is being read
 
@@ -40,15 +44,16 @@ func newList(t *table, fileName string, o Options) *list {
 // entry is a point and the row that it came from.
 type entry struct {
 	points.Point
-	row       int
-	factorRow int // the row of its scale factor, or 0
+	row     int
+	factor  scaleRegister
+	formula draft // nil if it has none
 }
 
 func (e entry) isValue() bool { return e.Access != points.Reserved }
 
 func (l *list) read() (*points.Map, []Problem, error) {
 	// Each stage relies on the answers to those before it.
-	for _, stage := range []func(){l.requireColumns, l.surveyColumns, l.survey, l.readRows} {
+	for _, stage := range []func(){l.requireColumns, l.surveyColumns, l.survey, l.readRows, l.readComputed} {
 		stage()
 		if l.doubts != nil {
 			return nil, nil, &Error{Problems: l.doubts}
@@ -56,6 +61,7 @@ func (l *list) read() (*points.Map, []Problem, error) {
 	}
 	m, err := l.link()
 	slices.SortStableFunc(l.badRows, func(a, b Problem) int { return a.Row - b.Row })
+	l.offerNames()
 	switch {
 	case l.badRows != nil && (!l.options.SkipBadRows || !slices.ContainsFunc(l.entries, entry.isValue)):
 		return nil, nil, &Error{Problems: l.badRows}
@@ -107,7 +113,7 @@ func (l *list) warnings() (all []Problem) {
 func (l *list) noteOverlaps() {
 	var whole []*entry
 	for i := range l.entries {
-		if e := &l.entries[i]; !e.Partial() && e.Access.Readable() {
+		if e := &l.entries[i]; !e.NoAddress && !e.Partial() && e.Access.Readable() {
 			whole = append(whole, e)
 		}
 	}

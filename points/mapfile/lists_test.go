@@ -118,7 +118,7 @@ func TestAScaleFactorIsReadFromTheRegisterThatARowNames(t *testing.T) {
 
 	const list = "name,address,type,sf,access\nfar,0,u16,F,r\norphan,300,u16,broken,w\nbroken,301,s17\nF,302,s16\nnear,303,u16,F"
 	assert.Equal(t, []string{",holding:300,,,,,,reserved", "F,holding:302,int16,,,,,r", "near,holding:303,uint16,,10^F,,,r"}, rows(t, list, lenient))
-	assert.Contains(t, refused(t, list, holding)[0].Text, "too far away")
+	assert.Contains(t, refused(t, list, holding)[0].Text, "may hold a power of ten, a factor")
 }
 
 // traits are lists of our own that are written as real ones are. Each is given no settings.

@@ -13,7 +13,7 @@ import (
 // valueFields are those without which a value is wrong, or a write-only register is read.
 var valueFields = []field{
 	typeField, multiplierField, divisorField, formulaField, decimalsField, offsetField,
-	signField, orderField, tableField, accessField, bitField, lengthField,
+	signField, orderField, tableField, accessField, bitField, lengthField, scaleRegisterField,
 }
 
 // lookalike tells the column of a field by its header or by its cells.
@@ -106,8 +106,8 @@ func isFactor(cell string, _ column) bool {
 }
 
 func isFormula(cell string, _ column) bool {
-	_, err := parseFormula(cell)
-	return err == nil && strings.ContainsAny(cell, digits)
+	_, ok := parseLinear(cell)
+	return ok && strings.ContainsAny(cell, digits)
 }
 
 func isNumber(cell string, _ column) bool { return plainNumber.MatchString(cell) }

@@ -12,21 +12,28 @@ import (
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
-// names counts the uses of each name.
-type names map[string]int
+// names has the names that are in use, also by bad rows.
+type names map[string]*nameUse
+
+type nameUse struct {
+	row      int  // that has it
+	repeated bool // another row would have had it, so a formula may mean either
+	suffixes int  // that have been tried after it
+}
 
 // take returns a name that is not yet in use. The suffix is the address rather than a count,
 // so that it survives the addition of a row.
-func (n names) take(name string, at modbus.Address) string {
-	if n[name] > 0 {
+func (n names) take(name string, at modbus.Address, row int) string {
+	if n[name] != nil {
+		n[name].repeated = true
 		name = fmt.Sprintf("%s_%d", name, at.Offset)
 	}
 	free := name
-	for n[free] > 0 {
-		n[name]++
-		free = fmt.Sprintf("%s_%d", name, n[name])
+	for n[free] != nil {
+		n[name].suffixes++
+		free = fmt.Sprintf("%s_%d", name, 1+n[name].suffixes)
 	}
-	n[free] = 1
+	n[free] = &nameUse{row: row}
 	return free
 }
 
@@ -44,7 +51,7 @@ func (r *row) readName() error {
 		name = fmt.Sprintf("%v_%d", r.point.Address.Table, r.point.Address.Offset)
 		r.note(unnamed)
 	}
-	r.point.Name = r.names.take(name, r.point.Address)
+	r.point.Name = r.names.take(name, r.point.Address, r.cells.Number)
 	if r.point.Name != name {
 		r.remarks.add(renamed, quote(r.point.Name))
 	}
@@ -88,7 +95,7 @@ func (r *row) readReserved() error {
 
 // reserve makes the row's point a range of addresses that is never read.
 func (r *row) reserve() {
-	r.factorRow = 0
+	r.factor, r.formula = scaleRegister{}, nil
 	length := r.place.count
 	if k, err := parseKind(r.get(typeField)); length == 0 && err == nil {
 		length = max(k.length, k.Registers())

@@ -38,7 +38,7 @@ const highestChannel = 16
 
 func (r *row) readProseOffset() error {
 	p := &r.point
-	if _, isInteger := withSign(p.Type, Signed); r.place.isCanonical || !p.Offset.IsNone() || !isInteger && !isFloat(p.Type) {
+	if _, isInteger := withSign(p.Type, Signed); r.place.isCanonical || r.formula != nil || !p.Offset.IsNone() || !isInteger && !isFloat(p.Type) {
 		return nil
 	}
 	s, where := r.offsetMentioned()

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
-// Options say what a list leaves open. The canonical form needs none.
+// Options say what a list leaves open. The canonical form needs none but Params.
 type Options struct {
 	// Addresses is how to read an address that is just a number. Empty means [Wire],
 	// unless the list looks like something else, which is then an error.
@@ -58,6 +59,14 @@ type Options struct {
 
 	// SkipBadRows turns the rows that cannot be understood into warnings.
 	SkipBadRows bool
+
+	// Params gives numbers to names in formulas, so that devices which differ only in those
+	// can share a list.
+	Params map[string]points.Value
+
+	// RegistersOnly leaves out the formulas, and the rows that have only a formula. It suits
+	// a simulator, which then needs no Params.
+	RegistersOnly bool
 }
 
 // Addresses is a way to number registers.
@@ -174,6 +183,11 @@ func (o *Options) normalise() error {
 	for _, m := range o.Means {
 		if _, err := parseField(m.Field); err != nil {
 			return mistake("means", "means: %v", err)
+		}
+	}
+	for name := range o.Params {
+		if err := points.CheckParam(name); err != nil {
+			return mistake("params", "%v", err)
 		}
 	}
 	return cmp.Or(respell(o.Addresses, &o.Addresses), respell(o.Scale, &o.Scale), respell(o.Bounds, &o.Bounds),

@@ -246,10 +246,13 @@ func (r *row) checkHalves() error {
 		return nil
 	}
 	a, b := r.pair.rows[0], r.pair.rows[1]
-	for _, f := range []field{unitField, multiplierField, divisorField, decimalsField, offsetField, formulaField, accessField} {
+	for _, f := range []field{unitField, multiplierField, divisorField, decimalsField, offsetField, formulaField, scaleRegisterField, accessField} {
 		if x, y := r.text(a, f), r.text(b, f); x != "" && y != "" && squeeze(x) != squeeze(y) {
 			return fmt.Errorf("it is one value with row %d, but the %s is %s in one and %s in the other", b.Number, f, quote(x), quote(y))
 		}
+	}
+	if r.get(writeAddressField) != r.text(a, writeAddressField) {
+		return fmt.Errorf("it is one value with row %d, and only that half has an address to write to", b.Number)
 	}
 	if r.get(invalidField) != "" {
 		return fmt.Errorf("it is one value with row %d, and what is invalid may be said of one half or of both", b.Number)

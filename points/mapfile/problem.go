@@ -21,6 +21,11 @@ type Problem struct {
 
 	// Mistaken, unless empty, is an option whose value is wrong, named in the same way.
 	Mistaken string
+
+	// Unknown, unless empty, is a name in a formula that is no point and is not in [Options.Params].
+	// For the first few such problems, Known has the names that it may be a slip for.
+	Unknown string
+	Known   []string
 }
 
 // String returns the problem in one line.

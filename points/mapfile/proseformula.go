@@ -21,9 +21,9 @@ const (
 )
 
 // formulaIn returns the first formula in a text, as it is written there, or "".
-func formulaIn(text string) (string, formula) {
+func formulaIn(text string) (string, linear) {
 	if len(text) > longestProse || !strings.ContainsAny(text, operators) || !strings.ContainsAny(text, digits) {
-		return "", formula{}
+		return "", linear{}
 	}
 	terms := termsOf(text)
 	for i, t := range terms {
@@ -41,12 +41,12 @@ func formulaIn(text string) (string, formula) {
 		// Brackets around the whole formula are not part of it.
 		inner := strings.TrimSuffix(tail, ")")
 		for _, parts := range [][2]string{{strings.TrimPrefix(head, "("), inner}, {head, tail}, {"", tail}, {"", inner}} {
-			if f, err := parseFormula(parts[0] + "x" + parts[1]); err == nil && strings.ContainsAny(parts[0]+parts[1], digits) {
+			if f, ok := parseLinear(parts[0] + "x" + parts[1]); ok && strings.ContainsAny(parts[0]+parts[1], digits) {
 				return parts[0] + name + parts[1], f
 			}
 		}
 	}
-	return "", formula{}
+	return "", linear{}
 }
 
 // formulaHead returns the "0.5 * " or the "(" with which a text ends.

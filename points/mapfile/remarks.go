@@ -13,6 +13,7 @@ var (
 	unnamed      = &Problem{Text: "values with no name were named after their address in rows"}
 	joinedHalves = &Problem{Text: "high and low halves were joined into one value, beginning in rows"}
 	unreadable   = &Problem{Text: "what can be neither read nor written was made reserved in rows"}
+	madeReadOnly = &Problem{Text: "a point with a formula cannot be written (to write one, use multiplier and offset instead), so the access became r in rows"}
 	hiddenRows   = &Problem{Text: "rows that are hidden in the workbook were read too"}
 	struckRows   = &Problem{Text: "rows with struck-out text were read too"}
 	defaultOrder = &Problem{

@@ -23,7 +23,8 @@ type row struct {
 	kind      kind
 	limits    limits
 	hasFactor bool // some cell states one, even if that is 1
-	factorRow int  // as in an entry
+	factor    scaleRegister
+	formula   draft
 	point     points.Point
 }
 
@@ -107,16 +108,18 @@ var (
 	}
 	reservedSteps = []step{{lengthField, (*row).readLength}, {typeField, (*row).readReserved}, {descriptionField, (*row).readDescription}}
 	valueSteps    = []step{
-		{nameField, (*row).readName}, {"", (*row).checkShape}, {"", (*row).checkHalves}, {descriptionField, (*row).readDescription},
+		{nameField, (*row).readName}, {formulaField, (*row).checkFormulaIsText}, {formulaField, (*row).checkFormulaIsWhole},
+		{"", (*row).checkShape}, {"", (*row).checkHalves}, {descriptionField, (*row).readDescription},
 		{lengthField, (*row).readLength}, {typeField, (*row).readType}, {orderField, (*row).readOrder},
 		{typeField, (*row).readTypeFactor}, {multiplierField, (*row).readMultiplier}, {divisorField, (*row).readDivisor}, {decimalsField, (*row).readDecimals},
-		{offsetField, (*row).readOffset}, {formulaField, (*row).readFormula}, {unitField, (*row).readUnit},
+		{scaleRegisterField, (*row).readScaleRegister}, {offsetField, (*row).readOffset}, {formulaField, (*row).readFormula}, {unitField, (*row).readUnit},
 		{"", (*row).readProse}, {"", (*row).readProseOffset}, {"", (*row).readProseBCD},
 		{accessField, (*row).readAccess}, {readableField, (*row).checkReadable}, {everyField, (*row).readEvery},
 		{minField, (*row).readMin}, {maxField, (*row).readMax}, {rangeField, (*row).readRange},
 		{signField, (*row).readSign}, {typeField, (*row).checkByte}, {"", (*row).applyLimits},
 		{valuesField, (*row).readValues}, {invalidField, (*row).readInvalid},
 		{counterField, (*row).readCounter}, {groupField, (*row).readGroup},
+		{writeAddressField, (*row).readWriteAddress}, {accessField, (*row).checkFormulaAccess},
 	}
 )
 
@@ -125,14 +128,9 @@ func (r *row) read() *Problem {
 	if r.isHeading() {
 		return nil
 	}
-	if r.cells.Hidden {
-		r.note(hiddenRows)
-	}
-	if r.cells.Struck {
-		r.note(struckRows)
-	}
+	r.noteMarks()
 	if fault := r.run(placeSteps); fault != nil {
-		r.names.take(r.name(), modbus.Address{}) // so that skipping this row renames no other
+		r.names.take(r.literalName(), modbus.Address{}, r.cells.Number) // so that skipping this row renames no other
 		return fault
 	}
 	steps := valueSteps
@@ -143,8 +141,8 @@ func (r *row) read() *Problem {
 		return nil
 	}
 	fault := r.run(steps)
-	if bad, ok := errors.AsType[*points.PointError](r.point.Check()); fault == nil && ok {
-		fault = r.fault(field(bad.Field), bad.Err)
+	if fault == nil {
+		fault = r.check()
 	}
 	if fault != nil {
 		// Skipping a row must not let a read cross what the list says not to read.
@@ -154,8 +152,28 @@ func (r *row) read() *Problem {
 			return fault
 		}
 	}
-	r.entries = append(r.entries, entry{r.point, r.cells.Number, r.factorRow})
+	r.entries = append(r.entries, r.entry())
 	return fault
+}
+
+func (r *row) entry() entry { return entry{r.point, r.cells.Number, r.factor, r.formula} }
+
+// noteMarks warns of a row that a workbook shows as if it did not count.
+func (r *row) noteMarks() {
+	if r.cells.Hidden {
+		r.note(hiddenRows)
+	}
+	if r.cells.Struck {
+		r.note(struckRows)
+	}
+}
+
+// check returns the fault that the finished point has on its own, or nil.
+func (r *row) check() *Problem {
+	if bad, ok := errors.AsType[*points.PointError](r.point.Check()); ok {
+		return r.fault(field(bad.Field), bad.Err)
+	}
+	return nil
 }
 
 func (r *row) run(steps []step) *Problem {
@@ -167,10 +185,16 @@ func (r *row) run(steps []step) *Problem {
 	return nil
 }
 
-func (r *row) fault(f field, err error) *Problem {
-	p := &Problem{Row: r.cells.Number, Text: err.Error()}
-	if r.has(f) {
-		p.Column = r.column(f).String()
+func (r *row) fault(f field, err error) *Problem { return new(r.problem(r.cells.Number, f, err)) }
+
+// problem returns the fault of a row. The field may be empty.
+func (l *list) problem(row int, f field, err error) Problem {
+	p := Problem{Row: row, Text: err.Error()}
+	if l.has(f) {
+		p.Column = l.column(f).String()
+	}
+	if u, ok := errors.AsType[unknownName](err); ok {
+		p.Unknown = string(u)
 	}
 	if u, ok := errors.AsType[unclearCell](err); ok && u.choices != nil {
 		p.Setting, p.Choices = "means", u.choices
@@ -184,10 +208,14 @@ var failedFormulas = []string{sheet.NoResult, "#REF!", "#VALUE!", "#DIV/0!", "#N
 // checkResults refuses a formula with no result, unless it only describes the point.
 func (r *row) checkResults() error {
 	for i, cell := range r.cells.Cells {
-		describes := func(c column) bool { return c.index == i }
-		if !r.isText && slices.Contains(failedFormulas, cell) && !slices.ContainsFunc(r.columns[descriptionField], describes) {
-			return fmt.Errorf("cell %s%d has a formula and no result; open the workbook in a spreadsheet and save it", column{index: i}, r.cells.Number)
+		isHere := func(c column) bool { return c.index == i }
+		if r.isText || !slices.Contains(failedFormulas, cell) || slices.ContainsFunc(r.columns[descriptionField], isHere) {
+			continue
 		}
+		if slices.ContainsFunc(r.columns[formulaField], isHere) {
+			return errEvaluated
+		}
+		return fmt.Errorf("cell %s%d has a formula and no result; open the workbook in a spreadsheet and save it", column{index: i}, r.cells.Number)
 	}
 	return nil
 }

@@ -97,25 +97,35 @@ func (r *row) readMultiplier() error {
 	return r.multiplyBy(v)
 }
 
-// readWordedFactor reads a cell that says itself what it does: "/10", "FIX2", "0.1 V" or a formula.
+// readWordedFactor reads a factor that is no plain number, or asks what it means.
 func (r *row) readWordedFactor(f field, notNumber error) error {
+	if found, err := r.readWordedScaling(f); found {
+		return err
+	}
+	cell := r.get(f)
+	return unclear(cmp.Or(notNumber, fmt.Errorf("%s is not a number", quote(cell))), f, cell, likelyFactors[word(cell)])
+}
+
+// readWordedScaling reads a cell that says itself what it does, and reports whether it is one:
+// "/10", "FIX2", "0.1 V" or a linear formula.
+func (r *row) readWordedScaling(f field) (found bool, err error) {
 	cell := r.get(f)
 	if divisor := strings.TrimLeft(cell, overMarks); divisor != cell {
 		if v, err := r.mark.parse(strings.TrimSpace(divisor)); err == nil && !v.IsNone() {
-			return r.divideBy(v)
+			return true, r.divideBy(v)
 		}
 	}
-	if fm, err := parseFormula(cell); err == nil {
-		return r.applyFormula(fm)
+	if l, ok := r.linearIn(cell); ok {
+		return true, r.applyLinear(l)
 	}
 	factor := formatFactors[word(cell)]
 	if number, unit, ok := splitUnit(cell); ok && unit != "" && !strings.ContainsAny(unit, digits) && slices.Contains([]string{"", unit}, r.get(unitField)) && unit != "%" {
 		factor, r.point.Unit = number, unit
 	}
 	if v, err := likelyPoint.parse(factor); err == nil && !v.IsNone() {
-		return r.multiplyBy(v)
+		return true, r.multiplyBy(v)
 	}
-	return unclear(cmp.Or(notNumber, fmt.Errorf("%s is not a number", quote(cell))), f, cell, likelyFactors[word(cell)])
+	return false, nil
 }
 
 // typeFactorMark comes before the factor in the meaning of a type, as in "type:2=int16*0.1". Some

@@ -138,12 +138,12 @@ func (r *row) readStates(cell string) error {
 	if !r.place.isCanonical && (swallowsState(cell, states) || mayBeBinary(states)) {
 		return errors.New("the states are in an unknown form")
 	}
-	if r.factorRow != 0 {
+	if r.factor.row != 0 {
 		return errors.New("a point with a scale factor cannot have labels")
 	}
 	labelled := r.point
 	for _, s := range states {
-		raw, err := labelled.ParseRaw(s.key)
+		raw, err := parseRaw(&labelled, s.key)
 		if err != nil {
 			return err
 		}

@@ -62,7 +62,7 @@ func (l *list) surveyDevices() {
 	const most = 8 // choices
 	var ids []string
 	wanted, found := clean(l.options.DeviceID), false
-	for _, r := range l.rows {
+	for _, r := range slices.Concat(l.rows, l.computed) {
 		id := l.text(r, deviceField)
 		found = found || id == wanted
 		if isNumeral(id) && len(ids) < most && !slices.Contains(ids, id) {
@@ -78,10 +78,12 @@ func (l *list) surveyDevices() {
 		p.Text = "no row is for device " + quote(wanted)
 		l.doubt(p)
 	case wanted != "":
-		l.rows = slices.DeleteFunc(l.rows, func(r sheet.Row) bool {
+		isForOther := func(r sheet.Row) bool {
 			id := l.text(r, deviceField)
 			return isNumeral(id) && id != wanted
-		})
+		}
+		l.rows = slices.DeleteFunc(l.rows, isForOther)
+		l.computed = slices.DeleteFunc(l.computed, isForOther)
 	}
 }
 

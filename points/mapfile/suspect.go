@@ -17,7 +17,9 @@ const unusedColumn = "unused"
 func (l *list) surveyColumns() {
 	l.dropNamesakes()
 	l.rows = slices.DeleteFunc(l.rows, l.isLaterHeader)
+	l.setComputedAside()
 	l.surveyShape()
+	l.surveyScaleRegisters()
 	l.ignored = slices.DeleteFunc(l.ignored, func(c column) bool {
 		return c.header == "" && (c.index >= l.shape.columns || l.sample(c) == nil)
 	})
@@ -42,7 +44,7 @@ func (l *list) surveyColumns() {
 
 // dropNamesakes ignores a maker's "Group" or "Counter" that is not that of the canonical form.
 func (l *list) dropNamesakes() {
-	for _, f := range []field{counterField, groupField} {
+	for _, f := range []field{counterField, groupField, writeAddressField} {
 		c := l.column(f)
 		if !l.has(f) || c.chosen {
 			continue
@@ -50,7 +52,8 @@ func (l *list) dropNamesakes() {
 		cells, fitting := l.sample(c), 0
 		for _, cell := range cells {
 			_, isAnswer := yesOrNo[word(cell)]
-			if f == counterField && isAnswer || f == groupField && isNumeral(cell) && strings.Contains(cell, ":") {
+			if f == counterField && isAnswer || f == groupField && isNumeral(cell) && strings.Contains(cell, ":") ||
+				f == writeAddressField && (mayBeWriteAddress(cell, c) || c.says("addr") && l.isCanonical()) {
 				fitting++
 			}
 		}
@@ -172,7 +175,7 @@ func (l *list) hasJob(f field) bool {
 
 // jobOf returns the same for the fields that each give a factor.
 func jobOf(f field) field {
-	if f == divisorField || f == formulaField || f == decimalsField {
+	if f == divisorField || f == formulaField || f == decimalsField || f == scaleRegisterField {
 		return multiplierField
 	}
 	return f

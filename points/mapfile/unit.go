@@ -95,7 +95,7 @@ func (r *row) readScaledUnit(cell string) error {
 		factor = "-" + factor
 	}
 	v, err := r.mark.parse(factor)
-	if err == nil && v != one && (!r.point.Multiplier.IsNone() || r.factorRow != 0) {
+	if err == nil && v != one && (!r.point.Multiplier.IsNone() || r.scaleVaries()) {
 		err = fmt.Errorf("%s has a factor, and so has the row, and one or both may apply; keep one", quote(cell))
 		if v == r.point.Multiplier {
 			return unclear(err, unitField, cell, cmp.Or(unit, "1"))

@@ -16,25 +16,37 @@ const canonicalHeader = "name,address,type,order,multiplier,offset,unit,access,e
 
 // laterColumns follow those, each only in a map that has something to put in it.
 var laterColumns = []struct {
-	field field
-	cell  func(*points.Point) string
+	header string
+	cell   func(*points.Point) string
 }{
-	{counterField, func(p *points.Point) string {
+	{"counter", func(p *points.Point) string {
 		if !p.Counter {
 			return ""
 		}
 		return "yes"
 	}},
-	{groupField, func(p *points.Point) string {
+	{"group", func(p *points.Point) string {
 		if p.Group.Count == 0 {
 			return ""
 		}
 		return p.Group.String()
 	}},
+	{"formula", func(p *points.Point) string {
+		if p.Formula == nil {
+			return ""
+		}
+		return guard(formulaText(p))
+	}},
+	{"write-address", func(p *points.Point) string {
+		if p.WriteAddress == nil {
+			return ""
+		}
+		return p.WriteAddress.String()
+	}},
 }
 
 // Write writes a map in the canonical form: CSV in UTF-8, which [Read] turns into the same
-// map with no options. Each text becomes one line without control characters, and none
+// map with no options but the same parameters. Each text becomes one line without control characters, and none
 // can be taken for a formula by a spreadsheet.
 func Write(w io.Writer, m *points.Map) error {
 	records := [][]string{strings.Split(canonicalHeader, ",")}
@@ -48,7 +60,7 @@ func Write(w io.Writer, m *points.Map) error {
 		records = append(records, record(p))
 	}
 	for _, c := range laterColumns {
-		cells, used := []string{string(c.field)}, false
+		cells, used := []string{c.header}, false
 		for _, p := range m.All() {
 			cells = append(cells, c.cell(p))
 			used = used || c.cell(p) != ""
@@ -68,12 +80,16 @@ func record(p *points.Point) []string {
 	}
 	address, kind, order := p.Address.String()+p.Bits.String(), p.Type.String(), ""
 	switch {
+	case p.NoAddress && p.Type == points.Bool:
+		address = ""
+	case p.NoAddress:
+		address, kind = "", ""
 	case p.Type == points.String:
 		kind = fmt.Sprintf("%v[%d]", p.Type, p.Length)
 	case (p.Type == points.Uint8 || p.Type == points.Int8) && p.Bits.Count == 1:
 		address += fmt.Sprintf("-%d", p.Bits.First) // alone, it would be where the byte begins
 	}
-	if p.OrderStated {
+	if p.OrderStated && !p.NoAddress {
 		order = p.Order.String()
 	}
 	return []string{
@@ -88,6 +104,15 @@ func multiplier(p *points.Point) string {
 		return p.Multiplier.Exact()
 	}
 	return guard(strings.TrimPrefix(p.Multiplier.Exact()+"*"+powerMark+clean(p.ScaleFactor), "*"))
+}
+
+// formulaText puts brackets around a formula that would be read as a factor, or as an empty cell.
+func formulaText(p *points.Point) string {
+	text := clean(p.Formula.String())
+	if _, err := points.ParseNumber(text); err == nil && !p.NoAddress || isPlaceholder(text) {
+		return "(" + text + ")"
+	}
+	return text
 }
 
 func textCell(s string, plain bool) string {

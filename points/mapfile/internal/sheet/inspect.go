@@ -26,6 +26,7 @@ type merge struct{ column, top, bottom int }
 type rowMarks struct {
 	hidden, struck bool
 	noResult       []int // the columns, from 0
+	evaluated      []int // likewise
 }
 
 // withNoResults puts [NoResult] in a row's cells, where a multiplier would pass for an empty cell.
@@ -97,13 +98,17 @@ func (f *findings) addCell(c cell, struck bool) {
 		f.column = column
 	}
 	struck = struck && (c.Value != nil || c.Type == "inlineStr")
-	if !struck && !c.lacksResult() || f.row > MaxRows || f.column > MaxColumns {
+	evaluated := c.Formula != nil && c.Type != "str"
+	if !struck && !evaluated && !c.lacksResult() || f.row > MaxRows || f.column > MaxColumns {
 		return
 	}
 	marks := f.rows[f.row]
 	marks.struck = marks.struck || struck
 	if c.lacksResult() && len(marks.noResult) < MaxColumns {
 		marks.noResult = append(marks.noResult, f.column-1)
+	}
+	if evaluated && len(marks.evaluated) < MaxColumns {
+		marks.evaluated = append(marks.evaluated, f.column-1)
 	}
 	f.rows[f.row] = marks
 }

@@ -33,6 +33,9 @@ type Row struct {
 	// Shown holds, by column, how a workbook displays a number, if not as it is in Cells.
 	Shown map[int]string
 
+	// Evaluated lists the columns where a workbook has a formula whose result is no text.
+	Evaluated []int
+
 	Hidden bool // in a workbook
 	Struck bool // some of its text is struck out
 }

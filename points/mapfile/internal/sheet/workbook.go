@@ -74,6 +74,7 @@ func (w *Workbook) read(name string, last int, marks map[int]rowMarks) (rows []R
 		if len(rows) > before {
 			row := &rows[before]
 			row.Shown, row.Hidden, row.Struck = differing, mark.hidden, mark.struck
+			row.Evaluated = mark.evaluated
 		}
 	}
 	if stored.Error() != nil {
