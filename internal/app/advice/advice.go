@@ -3,6 +3,7 @@
 package advice
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -22,10 +23,23 @@ type Spelling struct {
 
 	// Assign returns what to type to give a setting a value, which for a switch is true or false.
 	Assign func(key, value string) string
+
+	// Renamed has the front end's own names for a few keys.
+	Renamed map[string]string
 }
 
+// Name returns what the front end calls a key.
+func (s Spelling) Name(key string) string { return cmp.Or(s.Renamed[key], key) }
+
 // Keys is the spelling of the site file.
-var Keys = Spelling{Heading: "%s", Mention: "`%s`", Assign: func(key, value string) string { return key + ": " + yamlWord(value) }}
+var Keys = Spelling{Heading: "%s", Mention: "`%s`", Assign: assignKey}
+
+func assignKey(key, value string) string {
+	if name, number, ok := strings.Cut(value, "="); ok && key == "params" {
+		return fmt.Sprintf("%s: {%s: %s}", key, name, number)
+	}
+	return key + ": " + yamlWord(value)
+}
 
 func yamlWord(s string) string {
 	if s != "" && s[0] != '-' && strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789-.") == "" {
@@ -86,9 +100,9 @@ func (s Spelling) respell(args []any) (spelt []any) {
 	for _, arg := range args {
 		switch a := arg.(type) {
 		case setting.Name:
-			arg = fmt.Sprintf(s.Mention, Key(a))
+			arg = fmt.Sprintf(s.Mention, s.Name(Key(a)))
 		case setting.Heading:
-			arg = fmt.Sprintf(s.Heading, Key(setting.Name(a)))
+			arg = fmt.Sprintf(s.Heading, s.Name(Key(setting.Name(a))))
 		case core.Advice:
 			arg = s.Advice(a)
 		case error:

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/spelling"
 	"github.com/devsdk/devsdk/internal/setting"
+	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/mapfile"
 )
 
@@ -18,7 +20,19 @@ func (s Spelling) DescribeProblem(p mapfile.Problem) string {
 		choices = append(choices, core.Advice{Option: p.Setting, Value: strconv.Quote(choice)})
 	}
 	p.Setting = ""
-	return hideBackquotes(p.String()) + s.suggest(choices)
+	return hideBackquotes(p.String()) + s.suggest(choices) + s.explainUnknown(p)
+}
+
+// explainUnknown returns what a name in a formula may have been meant as.
+func (s Spelling) explainUnknown(p mapfile.Problem) (text string) {
+	const longest = 80
+	if nearest := spelling.Nearest(p.Unknown, p.Known); nearest != "" {
+		text = hideBackquotes(fmt.Sprintf("; the nearest is %q", nearest))
+	}
+	if len(p.Unknown) <= longest && points.CheckParam(p.Unknown) == nil {
+		text += "; if it is a constant, give `" + s.Assign(s.Name("params"), p.Unknown+"=VALUE") + "`"
+	}
+	return text
 }
 
 // DescribeRefusal returns an error of one line for each reason why a list was refused. The

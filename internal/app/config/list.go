@@ -27,6 +27,7 @@ type List struct {
 // ListKeys are the keys of a [List], but for order, which a command may have for another use too.
 var ListKeys = []string{
 	"addresses", "table", "scale", "bounds", "length", "sign", "pairs", "column", "means", "device-id", "sheet", "encoding", "skip-bad-rows",
+	"params",
 }
 
 // AddFields adds the settings to a table. If that has an order already, order is where it goes.
@@ -50,7 +51,40 @@ func (l *List) AddFields(t *Table, order *modbus.Order) {
 	t.Text(&o.Sheet, "sheet", "the `name` of the workbook's sheet")
 	t.Text(&o.Encoding, "encoding", "the `name` of the list's encoding (default Unicode)")
 	t.Switch(&o.SkipBadRows, "skip-bad-rows", "go on without the rows that cannot be understood")
+	Add(t, &o.Params, "params", KindTexts, l.withParam, "a number for the map's formulas, as `name=VALUE`; repeatable")
 }
+
+const maxParams = 256
+
+// withParam returns the parameters with a further one, given as NAME=VALUE.
+func (l *List) withParam(text string) (map[string]points.Value, error) {
+	name, number, ok := strings.Cut(text, "=")
+	name = strings.TrimSpace(name)
+	if !ok {
+		return nil, fmt.Errorf("want a name and a number, such as ct=40, not %.40q", text)
+	}
+	if err := points.CheckParam(name); err != nil {
+		return nil, err
+	}
+	v, err := points.ParseNumber(number)
+	if err != nil {
+		return nil, fmt.Errorf("%.40s: %w", name, err)
+	}
+	params := map[string]points.Value{name: v}
+	for other, value := range l.options.Params {
+		if strings.EqualFold(other, name) {
+			return nil, fmt.Errorf("%.40s is given twice", name)
+		}
+		params[other] = value
+	}
+	if len(params) > maxParams {
+		return nil, fmt.Errorf("there are more than %d", maxParams)
+	}
+	return params, nil
+}
+
+// KeepRegistersOnly makes Read leave out the formulas, as [mapfile.Options.RegistersOnly] does.
+func (l *List) KeepRegistersOnly() { l.options.RegistersOnly = true }
 
 func parseTable(s string) (*modbus.Table, error) {
 	t, err := modbus.ParseTable(s)

@@ -123,7 +123,7 @@ func explainUsage(cmd *cobra.Command, err error) error {
 func WithFlags(cmd *cobra.Command, t *config.Table) *cobra.Command {
 	cmd.Flags().SortFlags = false
 	for _, f := range t.Fields {
-		flag := cmd.Flags().VarPF(flagValue{f}, f.Key, "", f.Help)
+		flag := cmd.Flags().VarPF(flagValue{f}, Flags.Name(f.Key), "", f.Help)
 		if f.Kind == config.KindSwitch {
 			flag.NoOptDefVal = "true"
 		}
@@ -141,7 +141,7 @@ func (v flagValue) Type() string   { return v.Kind }
 // completes "--flag is for ...".
 func Refuse(t *config.Table, purpose string, flags ...string) error {
 	if i := slices.IndexFunc(flags, t.Given); i >= 0 {
-		return config.Invalid("--%s is for %s", flags[i], purpose)
+		return config.Invalid("--%s is for %s", Flags.Name(flags[i]), purpose)
 	}
 	return nil
 }

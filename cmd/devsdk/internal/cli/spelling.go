@@ -13,7 +13,9 @@ import (
 )
 
 // Flags is how the command line spells a setting.
-var Flags = advice.Spelling{Heading: "--%s", Mention: "--%s", Assign: func(key, value string) string {
+var Flags = advice.Spelling{Heading: "--%s", Mention: "--%s", Assign: assignFlag, Renamed: map[string]string{"params": "param"}}
+
+func assignFlag(key, value string) string {
 	switch value {
 	case "true":
 		return "--" + key
@@ -21,7 +23,7 @@ var Flags = advice.Spelling{Heading: "--%s", Mention: "--%s", Assign: func(key, 
 		return "--" + key + "=false"
 	}
 	return "--" + key + " " + shellWord(value)
-}}
+}
 
 var bareWord = regexp.MustCompile(`^[\w+.,:/-][\w+.,:/=-]*$`)
 

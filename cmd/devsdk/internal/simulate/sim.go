@@ -151,6 +151,7 @@ func (s *simCommand) start() (*loopback.Device, error) {
 	if !s.Table.Given("map") {
 		return loopback.Start(s.device)
 	}
+	s.list.KeepRegistersOnly()
 	m, err := cli.LoadList(&s.list, s.mapPath, cli.MapLine(s.Table, s.mapPath))
 	if err != nil {
 		return nil, err

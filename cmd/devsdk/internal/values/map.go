@@ -7,6 +7,7 @@ import (
 	"bufio"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -93,12 +94,10 @@ func (c *mapCommand) cost(link string) (points.Cost, string, error) {
 }
 
 func (c *mapCommand) printPlan(m *points.Map, cost points.Cost, link string) error {
-	var due []int
 	var singly, total time.Duration
-	for i, p := range m.All() {
-		if p.Access.Readable() {
-			due, singly = append(due, i), singly+cost.Of(m.Span(i))
-		}
+	due := polled(m)
+	for _, i := range due {
+		singly += cost.Of(m.Span(i))
 	}
 	out := bufio.NewWriter(cli.Stdout)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
@@ -123,6 +122,28 @@ func (c *mapCommand) printPlan(m *points.Map, cost points.Cost, link string) err
 		fmt.Fprintf(out, "Unlisted addresses that are read: %d. `--max-gap 0` reads none.\n", spare)
 	}
 	return out.Flush()
+}
+
+// polled returns the points that a poll reads from the device. It reads a hidden one only for a
+// formula that needs it.
+func polled(m *points.Map) (due []int) {
+	needed := make([]bool, m.Len())
+	for i, p := range m.All() {
+		needed[i] = p.Access.Readable() && p.Access != points.Hidden
+	}
+	for _, i := range slices.Backward(m.Formulas()) {
+		for _, input := range m.Inputs(i) {
+			if needed[i] && input.Point >= 0 {
+				needed[input.Point] = true
+			}
+		}
+	}
+	for i, p := range m.All() {
+		if needed[i] && !p.NoAddress {
+			due = append(due, i)
+		}
+	}
+	return due
 }
 
 func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }

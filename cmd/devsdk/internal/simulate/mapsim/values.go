@@ -27,7 +27,7 @@ func plausibleContents(m *points.Map) (c contents) {
 	// Bits go last, so that a point for their whole register does not overwrite them.
 	for _, partial := range []bool{false, true} {
 		for i, p := range m.All() {
-			if p.Access != points.Reserved && p.Partial() == partial {
+			if p.Access != points.Reserved && !p.NoAddress && p.Partial() == partial {
 				store(m, i, c[p.Address.Table])
 			}
 		}
