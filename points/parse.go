@@ -160,6 +160,9 @@ func (p *Point) ParseRaw(s string) (Value, error) {
 	if p.Type == String {
 		return TextValue(s), nil
 	}
+	if p.NoAddress && p.Type != Bool { // so it has no bits
+		return ParseNumber(s)
+	}
 	if err := p.checkType(); err != nil {
 		return Value{}, err
 	}

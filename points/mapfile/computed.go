@@ -152,11 +152,3 @@ func (r *row) readComputedType() error {
 	}
 	return err
 }
-
-// parseRaw is [points.Point.ParseRaw], but a computed number has no bits, so hex is just a number.
-func parseRaw(p *points.Point, text string) (points.Value, error) {
-	if p.NoAddress && p.Type != points.Bool {
-		return points.ParseNumber(text)
-	}
-	return p.ParseRaw(text)
-}

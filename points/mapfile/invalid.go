@@ -62,7 +62,7 @@ func (r *row) addInvalid(item string) error {
 		p.InvalidRanges = append(p.InvalidRanges, points.RawRange{Low: low, High: high})
 		return nil
 	}
-	raw, err := parseRaw(p, respellHex(item))
+	raw, err := p.ParseRaw(respellHex(item))
 	if err == nil && !raw.IsNone() { // a NaN is never a reading anyway
 		p.Invalid = append(p.Invalid, raw)
 	}
@@ -73,7 +73,7 @@ func (r *row) addInvalid(item string) error {
 func (r *row) rangeEnd(text string) (points.Value, error) {
 	text = respellHex(strings.TrimSpace(text))
 	if strings.HasPrefix(text, "0x") {
-		return parseRaw(&r.point, text)
+		return r.point.ParseRaw(text)
 	}
 	return points.ParseNumber(text)
 }

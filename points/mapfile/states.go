@@ -143,7 +143,7 @@ func (r *row) readStates(cell string) error {
 	}
 	labelled := r.point
 	for _, s := range states {
-		raw, err := parseRaw(&labelled, s.key)
+		raw, err := labelled.ParseRaw(s.key)
 		if err != nil {
 			return err
 		}
