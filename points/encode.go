@@ -51,11 +51,16 @@ func (p *Point) CheckWritable() error {
 }
 
 // CheckWrite makes the checks of [Map.Encode] that need nothing from the device: those of
-// [Point.CheckWritable], and that v is of the point's kind and within Min and Max.
+// [Point.CheckWritable], and that v is of the point's kind and, but for a float's noise,
+// within Min and Max.
 func (p *Point) CheckWrite(v Value) error {
 	if err := cmp.Or(p.CheckWritable(), p.checkKind(v)); err != nil {
 		return err
 	}
+	return p.checkBounds(p.snapToBound(v))
+}
+
+func (p *Point) checkBounds(v Value) error {
 	switch {
 	case p.Min.isNumeric() && v.Rat().Cmp(p.Min.Rat()) < 0:
 		return fmt.Errorf("%v is below the min, %v", v, p.Min)
@@ -83,7 +88,8 @@ func (p *Point) checkKind(v Value) error {
 
 // Encode checks a value for point i, in engineering units, and returns what to write.
 // It never rounds: a value that would not read back as it was given is refused, and the
-// error names the nearest that would.
+// error names the nearest that would. It overlooks only the noise of arithmetic with floats,
+// as in 30.000000000000004.
 //
 // If the point has a scale factor, current must hold a fresh read of its [Map.Span].
 // Otherwise current is not used.
@@ -91,7 +97,7 @@ func (m *Map) Encode(i int, v Value, current Block) (Write, error) {
 	if err := m.points[i].CheckWrite(v); err != nil {
 		return Write{}, err
 	}
-	return m.encode(i, v, current)
+	return m.encode(i, m.points[i].snapToBound(v), current)
 }
 
 // Store puts a value for point i in a block that contains the point and its scale factor,
@@ -155,7 +161,8 @@ func (p *Point) encodeNumber(v Value, power int) (Write, error) {
 	raw := p.rawValue(pattern)
 	w := Write{Block: Block{Start: p.Address, Registers: p.registers(pattern)}, Value: p.scale(raw, power)}
 	// A value is also taken as it is printed, which for a float or a fraction is not exact.
-	if given := v.as(KindNumber); !exact && w.Value.as(KindNumber).String() != given.String() {
+	given, held := v.as(KindNumber), w.Value.as(KindNumber)
+	if !exact && held.String() != given.String() && !isNoisy(given, held) {
 		return Write{}, p.refuseInexact(given, w.Value, power)
 	}
 	if p.isInvalid(raw) {

@@ -20,8 +20,8 @@ import (
 // any other to its registers also wait until the earlier one has shown.
 type claim struct {
 	unit      unitOnLink
-	registers points.Range
-	merges    bool
+	registers []points.Range // where it writes, and where that shows
+	merges    bool           // or compares with what they hold
 
 	sent  chan struct{} // or given up
 	shown chan struct{} // or no longer expected to
@@ -55,7 +55,7 @@ func (c *claim) await(ctx context.Context) error {
 	for _, other := range earlier {
 		turn := other.sent
 		switch {
-		case !overlap(other.registers, c.registers):
+		case !anyOverlap(other.registers, c.registers):
 		case other.merges || c.merges:
 			turn = other.shown
 		case !other.verified.Load():

@@ -19,46 +19,89 @@ var errNotGiven = errors.New("the source did not give the point")
 // sourceWrite is one write to a source. It calls the source on its caller's goroutine.
 type sourceWrite struct {
 	*sourceDevice
+	sourceValue
+	change  Change
+	unlocks []sourceValue
+	m       *points.Map
+	writer  Writer
+	sent    bool
+	sentAt  time.Time
+	readErr error              // why the point could not be read
+	shown   context.CancelFunc // ends the read-back in progress
+}
+
+// sourceValue is a value for one of a source's points.
+type sourceValue struct {
 	pointWrite
-	m      *points.Map
-	writer Writer
-	value  points.Value
-	sentAt time.Time
-	shown  context.CancelFunc // ends the read-back in progress
+	value points.Value // in the form that a reading of it has
 }
 
 func (d *sourceDevice) write(ctx context.Context, c Config, name string, v points.Value) (Result, error) {
-	writer, ok := c.Source.(Writer)
-	if !ok {
-		return Result{}, invalid(errors.New("the source cannot be written to"))
-	}
-	w := &sourceWrite{sourceDevice: d, m: c.Map, writer: writer}
-	if err := w.choose(d.scheduler.link, c.Map, name, v); err != nil {
-		return Result{}, err
-	}
-	if err := w.accept(v); err != nil {
-		return Result{}, invalid(err)
-	}
-	if err := w.inTurn(ctx, w.sendAndVerify); err != nil {
-		return Result{}, err
-	}
-	w.settle(ctx, w.sentAt.Add(settling), func() error { return w.inTurn(ctx, w.verify) })
-	return w.result, w.err
+	return only(d.writeChange(ctx, c, changeOf(name, v)))
 }
 
-// accept sets the value to v in the form that a reading of it has.
-func (w *sourceWrite) accept(v points.Value) (err error) {
-	if w.point.Type == points.Bool { // which may be given as 1 or 0
-		v = points.BoolValue(v.Bool())
+func (d *sourceDevice) checkChange(c Config, change Change) error {
+	_, err := d.newWrite(c, change)
+	return invalid(err)
+}
+
+func (d *sourceDevice) writeChange(ctx context.Context, c Config, change Change) ([]Result, error) {
+	w, err := d.newWrite(c, change)
+	if err != nil {
+		return nil, invalid(err)
 	}
-	w.value, _, err = w.point.Accept(v)
+	if link := d.scheduler.link; link != nil && onOwner(link) {
+		return nil, core.ErrOwnerContext
+	}
+	if err := w.inTurn(ctx, w.sendAndVerify); err != nil {
+		return nil, err
+	}
+	change.settle(ctx, w.sentAt.Add(settling), w.lags, func() error { return w.inTurn(ctx, w.verify) })
+	return []Result{w.result}, w.err
+}
+
+// newWrite makes the checks that need nothing from the source.
+func (d *sourceDevice) newWrite(c Config, change Change) (*sourceWrite, error) {
+	writer, ok := c.Source.(Writer)
+	switch {
+	case !ok:
+		return nil, errors.New("the source cannot be written to")
+	case len(change.Set) > 1:
+		return nil, errors.New("a source is written one point at a time")
+	}
+	w := &sourceWrite{sourceDevice: d, change: change, m: c.Map, writer: writer, unlocks: make([]sourceValue, len(change.Unlock))}
+	if err := w.take(c.Map, change.Set[0], false); err != nil {
+		return nil, err
+	}
+	for i, a := range change.Unlock {
+		if err := w.unlocks[i].take(c.Map, a, true); err != nil {
+			return nil, unlockError(a.Point, err)
+		}
+	}
+	return w, nil
+}
+
+// take checks an assignment, and sets the value.
+func (s *sourceValue) take(m *points.Map, a Assignment, secret bool) error {
+	if err := s.choose(m, a, secret); err != nil {
+		return err
+	}
+	return s.checkValues(func(v points.Value) error { return s.accept(m, v) })
+}
+
+func (s *sourceValue) accept(m *points.Map, v points.Value) (err error) {
+	// Encoding takes away noise, and rounds. What it refuses, a point with no type may yet hold.
+	if encoded, err := s.encodeValue(m, v, points.Block{}); err == nil && s.point.Type != points.String {
+		v = encoded.Value
+	}
+	s.value, _, err = s.point.Accept(v)
 	switch {
 	case err != nil:
 		return err
-	case w.value.IsNone():
+	case s.value.IsNone():
 		return fmt.Errorf("%v is how the device says that it has no value", v)
-	case w.value.Kind() == points.KindNumber && w.value.Rat().Cmp(v.Rat()) != 0:
-		return fmt.Errorf("the point cannot hold %v exactly; the nearest that it can is %v", v, w.value)
+	case s.value.Kind() == points.KindNumber && s.value.Rat().Cmp(v.Rat()) != 0:
+		return fmt.Errorf("the point cannot hold %v exactly; the nearest that it can is %v", v, s.value)
 	}
 	return nil
 }
@@ -100,13 +143,24 @@ func (w *sourceWrite) inTurn(ctx context.Context, f func(context.Context)) error
 }
 
 func (w *sourceWrite) sendAndVerify(ctx context.Context) {
+	needed, err := w.prepare(ctx)
+	if err != nil {
+		w.result, w.err = Result{}, err
+		return
+	}
+	if !needed {
+		w.change.taken()
+		return
+	}
 	w.reply = w.writer.Write(ctx, w.index, w.value)
-	w.err = w.reply
+	w.result, w.err = Result{}, w.reply
 	if errors.Is(w.reply, core.ErrInvalid) {
 		return
 	}
+	w.change.taken()
 	w.scheduler.locked(func() {
 		w.result.Outcome, w.sentAt = WriteUnknown, time.Now()
+		w.sent = true
 		w.writes++
 		w.written[w.index] = w.writes
 		w.restartTotal(w.point)
@@ -114,6 +168,29 @@ func (w *sourceWrite) sendAndVerify(ctx context.Context) {
 	if w.point.Access.Readable() {
 		w.verify(ctx)
 	}
+}
+
+// prepare reports whether the write is needed, and if so unlocks the source.
+func (w *sourceWrite) prepare(ctx context.Context) (needed bool, err error) {
+	if w.IfChanged {
+		w.sentAt = time.Now() // so that no older reading counts
+		w.verify(ctx)
+		switch w.result.Outcome {
+		case WriteVerified:
+			return false, w.change.allow()
+		case WriteUnknown:
+			return false, fmt.Errorf("the read before the write: %w", w.readErr)
+		}
+	}
+	for _, unlock := range w.unlocks {
+		if err := w.change.allow(); err != nil {
+			return false, err
+		}
+		if w.writer.Write(ctx, unlock.index, unlock.value) != nil { // whose words may have the value
+			return false, unlockError(unlock.point.Name, errors.New("the source did not take it"))
+		}
+	}
+	return true, w.change.allow()
 }
 
 // verify reads the point back, and sets the result from the reading that it then has.
@@ -131,6 +208,7 @@ func (w *sourceWrite) verify(ctx context.Context) {
 	if p.quality == Good || p.quality == Invalid {
 		w.compare(p.value, p.label, w.value)
 	} else {
+		w.readErr = p.err
 		w.unread(p.err)
 	}
 	w.readSoon(w.index, now)
@@ -139,7 +217,9 @@ func (w *sourceWrite) verify(ctx context.Context) {
 
 // saw takes a value that was read back, before it is stored.
 func (w *sourceWrite) saw(v points.Value) {
-	w.restartTotal(w.point) // a total may have shown its old level first
+	if w.sent {
+		w.restartTotal(w.point) // a total may have shown its old level first
+	}
 	if v == w.value {
 		w.shown()
 	}

@@ -22,6 +22,39 @@ type unitReader struct {
 	changed *points.Landmark // one that was found not to stand, or nil
 }
 
+// readSpans sets the span of each part. Neighbours share a read, if the device allows that.
+func (u *unitReader) readSpans(ctx context.Context, doer core.Doer, parts []*part) (err error) {
+	if run, ok := u.sharedRead(parts); ok {
+		block, err := u.read(ctx, doer, run)
+		if !isRejection(err) {
+			for _, p := range parts {
+				p.span = block
+			}
+			return err
+		}
+	}
+	for _, p := range parts {
+		p.span, err = u.readSpan(ctx, doer, p.index)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sharedRead returns a range that holds the spans of several parts, and has no gap.
+func (u *unitReader) sharedRead(parts []*part) (run points.Range, ok bool) {
+	if len(parts) < 2 || u.config.Limits != nil {
+		return run, false
+	}
+	var spans []points.Range
+	for _, p := range parts {
+		spans = append(spans, u.config.Map.Span(p.index))
+	}
+	run, ok = join(spans)
+	return run, ok && run.Count <= run.Start.Table.MaxRead() && len(u.config.Map.Unlisted(run)) == 0
+}
+
 // readSpan returns the span of point i. If that has a gap, what is behind it is read again
 // by itself, in case the device moves values across gaps.
 func (u *unitReader) readSpan(ctx context.Context, doer core.Doer, i int) (points.Block, error) {
@@ -38,13 +71,13 @@ func (u *unitReader) readSpan(ctx context.Context, doer core.Doer, i int) (point
 	return span, err
 }
 
-// confirm follows reads for p, whose error it is given, and checks p's landmarks. That they
+// confirm follows some reads, whose error it is given, and checks their landmarks. That they
 // have changed is the better explanation for an exception, so it is looked for then too.
-func (u *unitReader) confirm(ctx context.Context, doer core.Doer, p *points.Point, readErr error) error {
+func (u *unitReader) confirm(ctx context.Context, doer core.Doer, landmarks []*points.Landmark, readErr error) error {
 	if readErr != nil && !isRejection(readErr) {
 		return readErr
 	}
-	for _, l := range p.Landmarks {
+	for _, l := range landmarks {
 		b, err := u.read(ctx, doer, l.Range())
 		if isRejection(err) || err == nil && !l.Stands(b) {
 			u.changed = l

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
@@ -47,8 +48,11 @@ type Result struct {
 // settling is how long a device may take to show a value that was written.
 const settling = 3 * time.Second
 
-// pointWrite is what any write has: its point, and what is known so far of its outcome.
+// pointWrite is what a write has for each point, with what is known so far of its outcome.
 type pointWrite struct {
+	Assignment
+	secret bool // no error may show its value
+
 	index  int
 	point  *points.Point
 	reply  error // nil if the device surely accepted the write
@@ -56,20 +60,51 @@ type pointWrite struct {
 	err    error
 }
 
-// choose finds the point, and makes the checks that need nothing from the device.
-func (w *pointWrite) choose(link *linux.Device, m *points.Map, name string, v points.Value) (err error) {
-	w.index, err = m.Index(name)
+// choose finds the point, and checks that it can be written as the assignment says.
+func (w *pointWrite) choose(m *points.Map, a Assignment, secret bool) (err error) {
+	w.Assignment, w.secret = a, secret
+	w.index, err = m.Index(a.Point)
 	if err != nil {
-		return invalid(err)
+		return err
 	}
 	w.point = m.Point(w.index)
-	if err := w.point.CheckWrite(v); err != nil {
-		return invalid(err)
+	if err := w.point.CheckWritable(); err != nil {
+		return err
 	}
-	if link != nil && onOwner(link) {
-		return core.ErrOwnerContext
+	if a.IfChanged && !w.point.Access.Readable() {
+		return errors.New("it is write-only, so it cannot be written only if it has changed")
 	}
-	return nil
+	return w.checkValues(w.point.CheckWrite)
+}
+
+// checkValues applies a check to the fallback, if there is one, and last to the value.
+func (w *pointWrite) checkValues(check func(points.Value) error) error {
+	if !w.Fallback.IsNone() {
+		if err := check(w.Fallback); err != nil {
+			return fmt.Errorf("its fallback: %w", err)
+		}
+	}
+	err := check(w.Value)
+	if err != nil && w.secret {
+		return errSecretValue
+	}
+	return err
+}
+
+// encode needs the point's span only for a scale factor.
+func (w *pointWrite) encode(m *points.Map, span points.Block) (encoded points.Write, err error) {
+	err = w.checkValues(func(v points.Value) error {
+		encoded, err = w.encodeValue(m, v, span)
+		return err
+	})
+	return encoded, err
+}
+
+func (w *pointWrite) encodeValue(m *points.Map, v points.Value, span points.Block) (points.Write, error) {
+	if w.Round {
+		return m.EncodeNearest(w.index, v, span)
+	}
+	return m.Encode(w.index, v, span)
 }
 
 // onOwner reports whether the caller is a callback of the link's loop, and so must not wait.
@@ -107,9 +142,9 @@ func (w *pointWrite) lags() bool {
 	return open && w.point.Access.Readable() && !errors.Is(w.err, ErrMoved)
 }
 
-// settle calls verify, less and less often, while the point lags and it is not yet too late.
-func (w *pointWrite) settle(ctx context.Context, settled time.Time, verify func() error) {
-	for wait := settling / 30; w.lags() && time.Now().Before(settled); wait += wait / 2 {
+// settle calls verify, less and less often, while a point lags and it is not yet too late.
+func (c *Change) settle(ctx context.Context, settled time.Time, lags func() bool, verify func() error) {
+	for wait := settling / 30; !c.ReadBackOnce && lags() && time.Now().Before(settled); wait += wait / 2 {
 		if spacing.Sleep(ctx, min(wait, time.Until(settled))) != nil || verify() != nil {
 			return // with the outcome of the last read-back
 		}
@@ -134,21 +169,25 @@ func Write(ctx context.Context, link *linux.Device, c Config, name string, v poi
 	if err := c.check(link.Protocol()); err != nil {
 		return Result{}, err
 	}
-	w := writer{unitReader: unitReader{link: link, config: c}}
-	return w.run(ctx, name, v)
+	w := writer{unitReader: unitReader{link: link, config: c}, change: changeOf(name, v)}
+	return only(w.run(ctx))
 }
 
 // Write is the package's [Write], and also brings the device's readings up to date. When
 // writes come so fast that polls wait, they take about half of the link's time. A device
 // that has been removed is not written to. For a source, see [Writer].
 func (d *Device) Write(ctx context.Context, name string, v points.Value) (Result, error) {
-	d.scheduler.mu.Lock()
-	c, err := d.config, d.checkMap(d.config.Map)
-	d.scheduler.mu.Unlock()
+	c, err := d.configToWrite()
 	if err != nil {
 		return Result{}, err
 	}
 	return d.reader.write(ctx, c, name, v)
+}
+
+func (d *Device) configToWrite() (Config, error) {
+	d.scheduler.mu.Lock()
+	defer d.scheduler.mu.Unlock()
+	return d.config, d.checkMap(d.config.Map)
 }
 
 // checkMap returns why the indexes of m no longer stand for the device's points, or nil.
@@ -163,15 +202,21 @@ func (d *Device) checkMap(m *points.Map) error {
 }
 
 func (d *modbusDevice) write(ctx context.Context, c Config, name string, v points.Value) (Result, error) {
+	return only(d.writeChange(ctx, c, changeOf(name, v)))
+}
+
+func (*modbusDevice) checkChange(c Config, change Change) error { return change.Check(c.Map) }
+
+func (d *modbusDevice) writeChange(ctx context.Context, c Config, change Change) ([]Result, error) {
 	s := d.scheduler
-	w := writer{unitReader: unitReader{link: s.link, config: c}, device: d}
-	result, err := w.run(ctx, name, v)
+	w := writer{unitReader: unitReader{link: s.link, config: c}, change: change, device: d}
+	results, err := w.run(ctx)
 	s.locked(func() {
 		if d.stage == deviceRemoved {
 			return
 		}
 		now := time.Now()
-		if result.Outcome != WriteNotSent && result.Outcome != WriteRefused {
+		if len(results) > 0 && results[0].Outcome != WriteRefused {
 			d.written(&w, now)
 		}
 		if w.changed != nil && w.config.Map == d.config.Map {
@@ -181,18 +226,22 @@ func (d *modbusDevice) write(ctx context.Context, c Config, name string, v point
 		d.poller.updates.signal() // a write's update does not gather
 		s.serve(now)
 	})
-	return result, err
+	return results, err
 }
 
 // written replaces the readings that a write has outdated, or drops them until the next read.
 func (d *modbusDevice) written(w *writer, now time.Time) {
-	m, x, changed := d.config.Map, &d.exchange, w.registers()
-	d.restartTotal(w.point)
+	m, x, changed := d.config.Map, &d.exchange, w.set.changes()
+	if w.sent {
+		for _, p := range w.set.parts {
+			d.restartTotal(p.point)
+		}
+	}
 	// With several requests at once, a device may answer an earlier read after the write.
-	if d.scheduler.window > 1 && !x.sentAt.After(w.checkedAt) && overlap(x.asked, changed) {
+	if d.scheduler.window > 1 && !x.sentAt.After(w.checkedAt) && overlapsAny(x.asked, changed) {
 		x.overtaken = true
 	}
-	if x.held.waiting() && !x.held.readAt.After(w.checkedAt) && overlap(x.held.reply.Range(), changed) {
+	if x.held.waiting() && !x.held.readAt.After(w.checkedAt) && overlapsAny(x.held.reply.Range(), changed) {
 		x.overtaken = true
 	}
 	for _, i := range d.polled {
@@ -200,11 +249,12 @@ func (d *modbusDevice) written(w *writer, now time.Time) {
 			continue
 		}
 		d.readSoon(i, now)
+		block, readBack := w.readBack(m.Span(i))
 		switch {
 		case d.points[i].time.After(w.checkedAt): // a poll has come since
-		case m == w.config.Map && w.readBack.Range().Contains(m.Span(i)):
-			d.decode(i, w.readBack, w.checkedAt)
-		default:
+		case m == w.config.Map && readBack:
+			d.decode(i, block, w.checkedAt)
+		case w.sent:
 			d.fail(i, Unreachable, errWritten, now)
 		}
 	}
@@ -212,10 +262,19 @@ func (d *modbusDevice) written(w *writer, now time.Time) {
 
 var errWritten = errors.New("it has not been read since it was written")
 
-// dependsOn reports whether point i, or its scale factor, has an address in r.
-func dependsOn(m *points.Map, i int, r points.Range) bool {
+// dependsOn reports whether point i, or its scale factor, has an address in one of the ranges.
+func dependsOn(m *points.Map, i int, ranges []points.Range) bool {
 	factor := factorOf(m, i)
-	return overlap(m.Point(i).Range(), r) || factor != nil && overlap(factor.Range(), r)
+	return overlapsAny(m.Point(i).Range(), ranges) || factor != nil && overlapsAny(factor.Range(), ranges)
+}
+
+func overlapsAny(r points.Range, others []points.Range) bool {
+	return slices.ContainsFunc(others, func(other points.Range) bool { return overlap(r, other) })
+}
+
+// anyOverlap reports whether two lists of ranges share an address.
+func anyOverlap(a, b []points.Range) bool {
+	return slices.ContainsFunc(a, func(r points.Range) bool { return overlapsAny(r, b) })
 }
 
 func overlap(a, b points.Range) bool {

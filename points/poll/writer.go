@@ -19,52 +19,92 @@ import (
 // writer is one write to a Modbus unit.
 type writer struct {
 	unitReader
-	pointWrite
-
+	change Change
 	device *modbusDevice // whose polls it takes turns with, or nil
 
-	encoded points.Write
-	sent    bool // the device may have seen it
+	set     *writeRequest
+	unlocks []*writeRequest
 
-	// These come from the latest attempt to read it back.
-	readBack  points.Block
-	checkedAt time.Time
+	sent  bool  // the device may have seen the request for set
+	reply error // to that request
+
+	checkedAt time.Time // when the latest attempt to read it back ended
 }
 
-func (w *writer) run(ctx context.Context, name string, v points.Value) (Result, error) {
-	switch err := w.choose(w.link, w.config.Map, name, v); {
-	case err != nil:
-		return Result{}, err
-	case w.point.Partial() && !w.point.Access.Readable():
-		return Result{}, invalid(errors.New("it is write-only, so the other bits of its register cannot be kept"))
-	case w.inGroup() && !w.point.Access.Readable():
-		return Result{}, invalid(errors.New("it is write-only, so the rest of its group cannot be kept"))
+// run returns no results if nothing was sent.
+func (w *writer) run(ctx context.Context) (_ []Result, err error) {
+	w.set, w.unlocks, err = w.change.requests(w.config.Map)
+	if err != nil {
+		return nil, invalid(err)
 	}
-	c := &claim{unit: unitOnLink{w.link, w.config.Unit}, registers: w.registers()}
-	c.merges = w.point.Partial() || w.inGroup()
-	if err := c.await(ctx); err != nil {
-		w.err = fmt.Errorf("waiting for an earlier write to the unit: %w", err)
-	} else if err := w.inTurn(ctx, func() { w.sendAndVerify(ctx, v) }); err != nil {
-		w.err = err
+	if onOwner(w.link) {
+		return nil, core.ErrOwnerContext
 	}
+	c := w.newClaim()
+	err = w.sendAndVerify(ctx, c)
 	close(c.sent)
+	if err != nil {
+		c.release()
+		return nil, err
+	}
 
 	settled := time.Now().Add(settling)
-	w.settle(ctx, settled, func() error { return w.inTurn(ctx, func() { w.verify(ctx) }) })
-	c.verified.Store(w.result.Outcome == WriteVerified)
+	w.change.settle(ctx, settled, w.lags, func() error { return w.inTurn(ctx, func() { w.verify(ctx) }) })
+	c.verified.Store(!slices.ContainsFunc(w.set.parts, func(p *part) bool { return p.result.Outcome != WriteVerified }))
 	if left := time.Until(settled); left > 0 && (w.lags() || w.sent && c.overtakes) {
 		time.AfterFunc(left, c.release) // the value may yet show
 	} else {
 		c.release()
 	}
-	return w.result, w.err
+	return w.results()
 }
 
-func (w *writer) sendAndVerify(ctx context.Context, v points.Value) {
-	w.err = w.send(ctx, v)
-	if w.sent {
-		w.verify(ctx)
+// newClaim leaves out an unlock of whole registers, or else each write would wait for the last to show.
+func (w *writer) newClaim() *claim {
+	c := &claim{unit: unitOnLink{w.link, w.config.Unit}, registers: w.set.changes(), merges: w.set.merges()}
+	for _, unlock := range w.unlocks {
+		if unlock.merges() {
+			c.registers = append(c.registers, unlock.changes()...)
+			c.merges = true
+		}
 	}
+	return c
+}
+
+func (w *writer) lags() bool { return slices.ContainsFunc(w.set.parts, (*part).lags) }
+
+func (w *writer) results() (results []Result, first error) {
+	for _, p := range w.set.parts {
+		results = append(results, p.result)
+		err := p.err
+		if w.reply == nil { // which would be about them all
+			err = aboutOneOf(len(w.set.parts), p.point.Name, err)
+		}
+		first = cmp.Or(first, err)
+	}
+	return results, first
+}
+
+// sendAndVerify returns an error only if nothing was sent.
+func (w *writer) sendAndVerify(ctx context.Context, c *claim) error {
+	if err := c.await(ctx); err != nil {
+		return fmt.Errorf("waiting for an earlier write to the unit: %w", err)
+	}
+	var unsent error
+	noTurn := w.inTurn(ctx, func() {
+		err := w.send(ctx)
+		switch {
+		case w.sent:
+			w.verify(ctx)
+		case err != nil:
+			unsent = err
+		default: // there was no need to
+			w.change.taken()
+			w.compare(w.set.parts)
+			w.checkedAt = time.Now()
+		}
+	})
+	return cmp.Or(noTurn, unsent)
 }
 
 // inTurn runs f, a burst of requests, as a visit within the share of the link that writes have.
@@ -77,29 +117,16 @@ func (w *writer) inTurn(ctx context.Context, f func()) error {
 	return d.scheduler.shareWrite(ctx, &d.visits.spacing, func() error { return d.visit(ctx, &w.pause, f) })
 }
 
-// registers returns what the request covers.
-func (w *writer) registers() points.Range { return cmp.Or(w.point.Group, w.point.Range()) }
-
-// inGroup reports whether the request covers more than the point's own registers.
-func (w *writer) inGroup() bool { return w.registers() != w.point.Range() }
-
-// current is what a write needs to know of the device.
-type current struct {
-	span  points.Block // for the point's other bits, or its scale factor
-	group points.Block
-}
-
-// send makes the write. Its error matters only if nothing was sent.
-func (w *writer) send(ctx context.Context, v points.Value) error {
-	p := w.point
-	if !p.Partial() && p.ScaleFactor == "" && !w.inGroup() && len(p.Landmarks) == 0 {
-		return w.write(ctx, direct{w.link}, v, current{})
+// send makes the write, unless it is needless. Its error matters only if nothing was sent.
+func (w *writer) send(ctx context.Context) error {
+	if !w.set.needsReads() && len(w.unlocks) == 0 {
+		return w.write(ctx, direct{w.link})
 	}
-	// No other command may come between the reads and the write, and the whole link waits
-	// meanwhile. So the same reads first take the timeouts of a unit that is absent, held or
-	// in doubt.
+	// No other command may come between the reads, the unlocks and the write, and the whole
+	// link waits meanwhile. So a read first takes the timeouts of a unit that is absent, held
+	// or in doubt.
 	generation := w.link.Generation()
-	if _, err := w.readCurrent(ctx, direct{w.link}); err != nil {
+	if err := w.probe(ctx); err != nil {
 		return err
 	}
 	// A sequence would wait for a link that has dropped since.
@@ -107,14 +134,19 @@ func (w *writer) send(ctx context.Context, v points.Value) error {
 	defer cancel(nil)
 	defer context.AfterFunc(w.link.UntilDown(), func() { cancel(errDropped) })()
 	err := w.link.Exclusive(ctx, func(sequence core.Doer) error {
-		now, err := w.readCurrent(ctx, sequence)
+		err := w.prepareAll(ctx, sequence)
 		switch {
 		case err != nil:
 			return err
-		case w.link.Generation() != generation:
+		case w.link.Generation() != generation && w.set.needsReads():
 			return errDropped
+		case w.set.needless():
+			return w.change.allow()
 		}
-		return w.write(ctx, sequence, v, now)
+		if err := w.unlock(ctx, sequence); err != nil {
+			return err
+		}
+		return w.write(ctx, sequence)
 	})
 	if err != nil && errors.Is(context.Cause(ctx), errDropped) {
 		return errDropped
@@ -124,89 +156,165 @@ func (w *writer) send(ctx context.Context, v points.Value) error {
 
 var errDropped = fmt.Errorf("%w: it dropped just before the write", core.ErrLinkDown)
 
-// readCurrent ends with the landmarks, so that they are checked last before the write.
-func (w *writer) readCurrent(ctx context.Context, doer core.Doer) (c current, err error) {
-	if w.point.Partial() || w.point.ScaleFactor != "" {
-		c.span, err = w.readSpan(ctx, doer, w.index)
+// probe makes the reads that the write needs, or else reads one of its points, if any can be read.
+func (w *writer) probe(ctx context.Context) error {
+	if w.set.needsReads() {
+		return w.readCurrent(ctx, direct{w.link}, w.set)
 	}
-	if err == nil && w.inGroup() {
-		c.group, err = w.read(ctx, doer, w.registers())
+	readable := w.set.where((*part).readable)
+	err := w.readSpans(ctx, direct{w.link}, readable[:min(1, len(readable))])
+	if err != nil && !isRejection(err) { // a unit may refuse even reads while it is locked
+		return fmt.Errorf("the read before the write: %w", err)
 	}
-	err = w.confirm(ctx, doer, w.point, err)
-	if err != nil {
-		return c, fmt.Errorf("the read before the write: %w", err)
-	}
-	return c, nil
-}
-
-// write returns an error only if nothing was sent.
-func (w *writer) write(ctx context.Context, doer core.Doer, v points.Value, now current) (err error) {
-	w.encoded, err = w.config.Map.Encode(w.index, v, now.span)
-	if err != nil {
-		return invalid(err)
-	}
-	request, err := w.request(now)
-	if err := cmp.Or(err, w.pause.WaitToWrite(ctx)); err != nil {
-		return err
-	}
-	reply, err := doer.Do(ctx, core.Command{Payload: request, Unit: w.config.Unit, Urgent: true}, nil)
-	w.pause.Used(time.Now())
-	switch failure, ok := errors.AsType[*core.Error](err); {
-	case err != nil && (!ok || !failure.MaybeSent):
-		return err
-	case err != nil:
-		w.reply = err
-	default:
-		w.reply = modbus.ReplyError(reply)
-	}
-	single := request[0] == mbwire.WriteRegister || request[0] == mbwire.WriteCoil
-	if single && errors.Is(w.reply, modbus.IllegalFunction) {
-		w.reply = &core.Diagnosis{Err: w.reply, Advice: []core.Advice{{Option: "WriteMultiple", Value: "true"}}}
-	}
-	w.sent = true
 	return nil
 }
 
-func (w *writer) request(now current) ([]byte, error) {
-	e, multiple, at := &w.encoded, w.config.WriteMultiple, w.registers().Start.Offset
-	switch {
-	case e.Start.Table.HasBits() && multiple:
-		return modbus.AppendWriteCoils(nil, at, e.Bits)
-	case e.Start.Table.HasBits():
-		return modbus.AppendWriteCoil(nil, at, e.Bits[0]), nil
+// prepareAll makes every check that is left, before anything is written.
+func (w *writer) prepareAll(ctx context.Context, doer core.Doer) error {
+	for _, unlock := range w.unlocks {
+		if err := w.prepare(ctx, doer, unlock); err != nil {
+			return unlockError(unlock.parts[0].point.Name, err)
+		}
 	}
-	registers := e.Merge(now.span)
-	if group := slices.Clone(now.group.Registers); group != nil {
-		copy(group[e.Start.Offset-at:], registers)
-		registers = group
-	}
-	if len(registers) == 1 && !multiple {
-		return modbus.AppendWriteRegister(nil, at, registers[0]), nil
-	}
-	return modbus.AppendWriteRegisters(nil, at, registers)
+	return w.prepare(ctx, doer, w.set)
 }
 
-// verify reads back a write that was sent, and sets the result.
+func (w *writer) prepare(ctx context.Context, doer core.Doer, r *writeRequest) error {
+	if err := w.readCurrent(ctx, doer, r); err != nil {
+		return err
+	}
+	return invalid(r.encode())
+}
+
+// readCurrent ends with the landmarks, so that they are checked last before the write.
+func (w *writer) readCurrent(ctx context.Context, doer core.Doer, r *writeRequest) error {
+	err := w.readSpans(ctx, doer, r.where((*part).needsSpan))
+	if err == nil {
+		err = w.readGroups(ctx, doer, r)
+	}
+	err = w.confirm(ctx, doer, r.landmarks(), err)
+	if err != nil {
+		return fmt.Errorf("the read before the write: %w", err)
+	}
+	return nil
+}
+
+func (w *writer) readGroups(ctx context.Context, doer core.Doer, r *writeRequest) error {
+	r.groups = nil
+	for _, p := range r.where((*part).inGroup) {
+		if slices.ContainsFunc(r.groups, func(b points.Block) bool { return b.Range() == p.covers() }) {
+			continue
+		}
+		group, err := w.read(ctx, doer, p.covers())
+		if err != nil {
+			return err
+		}
+		r.groups = append(r.groups, group)
+	}
+	return nil
+}
+
+// unlock writes the unlocks. A later request that keeps part of the same registers is
+// prepared again, or else it would undo one.
+func (w *writer) unlock(ctx context.Context, doer core.Doer) error {
+	for i, unlock := range w.unlocks {
+		reply, err := w.transmit(ctx, doer, unlock)
+		if err := cmp.Or(err, reply); err != nil {
+			return unlockError(unlock.parts[0].point.Name, err)
+		}
+		for _, later := range append(slices.Clone(w.unlocks[i+1:]), w.set) {
+			if !later.merges() || !anyOverlap(later.changes(), unlock.changes()) {
+				continue
+			}
+			if err := w.prepare(ctx, doer, later); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// write returns an error only if nothing was sent.
+func (w *writer) write(ctx context.Context, doer core.Doer) (err error) {
+	w.reply, err = w.transmit(ctx, doer, w.set)
+	w.sent = err == nil
+	if w.sent && !w.refused() {
+		w.change.taken()
+	}
+	return err
+}
+
+// transmit sends a request once. The reply is nil if the device surely accepted it.
+func (w *writer) transmit(ctx context.Context, doer core.Doer, r *writeRequest) (reply, unsent error) {
+	pdu, err := r.pdu(w.config.WriteMultiple)
+	if err := cmp.Or(err, w.pause.WaitToWrite(ctx), w.change.allow()); err != nil {
+		return nil, err
+	}
+	answer, err := doer.Do(ctx, core.Command{Payload: pdu, Unit: w.config.Unit, Urgent: true}, nil)
+	w.pause.Used(time.Now())
+	switch failure, ok := errors.AsType[*core.Error](err); {
+	case err != nil && (!ok || !failure.MaybeSent):
+		return nil, err
+	case err != nil:
+		reply = err
+	default:
+		reply = modbus.ReplyError(answer)
+	}
+	single := pdu[0] == mbwire.WriteRegister || pdu[0] == mbwire.WriteCoil
+	if single && errors.Is(reply, modbus.IllegalFunction) {
+		reply = &core.Diagnosis{Err: reply, Advice: []core.Advice{{Option: "WriteMultiple", Value: "true"}}}
+	}
+	return reply, nil
+}
+
+func (w *writer) refused() bool {
+	code, ok := errors.AsType[modbus.Exception](w.reply)
+	return ok && code != modbus.Acknowledge && code != modbus.GatewayTargetFailed
+}
+
+// verify reads back a write that was sent, and sets the results.
 func (w *writer) verify(ctx context.Context) {
 	defer func() { w.checkedAt = time.Now() }()
-	w.result, w.err, w.readBack = Result{Outcome: WriteUnknown}, w.reply, points.Block{}
-	if code, ok := errors.AsType[modbus.Exception](w.reply); ok && code != modbus.Acknowledge && code != modbus.GatewayTargetFailed {
-		w.result.Outcome = WriteRefused
+	outcome := WriteUnknown
+	if w.refused() {
+		outcome = WriteRefused
+	}
+	for _, p := range w.set.parts {
+		p.result, p.reply, p.err, p.span = Result{Outcome: outcome}, w.reply, w.reply, points.Block{}
+	}
+	readable := w.set.where((*part).readable)
+	if outcome == WriteRefused || len(readable) == 0 {
 		return
 	}
-	if !w.point.Access.Readable() {
+	err := w.readSpans(ctx, direct{w.link}, readable)
+	err = w.confirm(ctx, direct{w.link}, w.set.landmarks(), err)
+	if err == nil {
+		w.compare(readable)
 		return
 	}
-	block, err := w.readSpan(ctx, direct{w.link}, w.index)
-	err = w.confirm(ctx, direct{w.link}, w.point, err)
-	switch {
-	case errors.Is(err, ErrMoved):
-		w.err = fmt.Errorf("the write may have reached another register: %w", err)
-	case err != nil:
-		w.unread(err)
-	default:
-		w.readBack = block
-		value, label := w.config.Map.Decode(w.index, block, points.Value{})
-		w.compare(value, label, w.encoded.Value)
+	for _, p := range readable {
+		p.span = points.Block{}
+		p.unread(err)
+		if errors.Is(err, ErrMoved) {
+			p.err = fmt.Errorf("the write may have reached another register: %w", err)
+		}
 	}
+}
+
+// compare sets the results of some parts from their spans.
+func (w *writer) compare(parts []*part) {
+	for _, p := range parts {
+		value, label := w.config.Map.Decode(p.index, p.span, points.Value{})
+		p.compare(value, label, p.encoded.Value)
+	}
+}
+
+// readBack returns a block from the latest read-back that contains a range, if there is one.
+func (w *writer) readBack(r points.Range) (points.Block, bool) {
+	for _, p := range w.set.parts {
+		if p.span.Range().Contains(r) {
+			return p.span, true
+		}
+	}
+	return points.Block{}, false
 }

@@ -1,0 +1,142 @@
+//go:build linux
+
+package poll
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/devsdk/devsdk/points"
+)
+
+// Assignment is a value for a point, in engineering units.
+type Assignment struct {
+	Point string
+	Value points.Value
+
+	// Round takes the nearest step, as [points.Map.EncodeNearest] does.
+	Round bool
+
+	// IfChanged has the point read first. If that holds for all the points of a [Change], and
+	// each has its value already, nothing is written and the outcome is [WriteVerified].
+	IfChanged bool
+
+	// Fallback, unless it is no value, is not written. The write is refused if the point could
+	// not take it later, going by the scale factor that it has now.
+	Fallback points.Value
+}
+
+// Change is the general form of a write: to one point, or to several at once.
+type Change struct {
+	// Set goes in one request, so its points must be adjacent. Bits of one register count as
+	// that, and so do points in one group. A [Source] takes only one.
+	Set []Assignment
+
+	// Unlock is written just before, in order, once Set has passed every check. No other
+	// write to the unit comes between. It is not read back, and no error shows its values.
+	// If it fails, the outcome is [WriteNotSent].
+	Unlock []Assignment
+
+	// ReadBackOnce does not wait for a value that is slow to show.
+	ReadBackOnce bool
+
+	// Allow, unless nil, is called just before each request that writes. An error ends the
+	// write as [WriteNotSent].
+	//
+	// Taken, unless nil, is called as soon as the values may be in force.
+	//
+	// Both run while no other write to the unit can, so they see the writes in the order in
+	// which the device does. They must not block.
+	Allow func() error
+	Taken func()
+}
+
+// Check makes the checks that need nothing from the device, for a Modbus unit with this map.
+// With an empty Set it checks only Unlock. The error wraps [core.ErrInvalid].
+func (c Change) Check(m *points.Map) error {
+	_, _, err := c.requests(m)
+	return invalid(err)
+}
+
+func (c *Change) allow() error {
+	if c.Allow == nil {
+		return nil
+	}
+	return c.Allow()
+}
+
+func (c *Change) taken() {
+	if c.Taken != nil {
+		c.Taken()
+	}
+}
+
+// changer is a [reader] that can be written to. Each method is given the config as it was
+// when the device's was called.
+type changer interface {
+	checkChange(c Config, change Change) error
+
+	// writeChange returns no results if nothing was sent.
+	writeChange(ctx context.Context, c Config, change Change) ([]Result, error)
+}
+
+// CheckChange makes those checks of [Device.WriteChange] that need nothing from the device.
+// The error wraps [core.ErrInvalid].
+func (d *Device) CheckChange(change Change) error {
+	d.scheduler.mu.Lock()
+	c := d.config
+	d.scheduler.mu.Unlock()
+	to, err := d.changerFor(change)
+	if err != nil {
+		return err
+	}
+	return to.checkChange(c, change)
+}
+
+// WriteChange is [Device.Write] for a [Change]. It always returns a result for each of Set. If
+// one is [WriteNotSent] or [WriteRefused], all are. The error is that of the first to have one.
+func (d *Device) WriteChange(ctx context.Context, change Change) ([]Result, error) {
+	results := make([]Result, len(change.Set))
+	c, err := d.configToWrite()
+	if err != nil {
+		return results, err
+	}
+	to, err := d.changerFor(change)
+	if err != nil {
+		return results, err
+	}
+	known, err := to.writeChange(ctx, c, change)
+	copy(results, known)
+	return results, err
+}
+
+func (d *Device) changerFor(change Change) (changer, error) {
+	to, ok := d.reader.(changer)
+	switch {
+	case !ok:
+		return nil, invalid(errors.New("the device cannot be written to"))
+	case len(change.Set) == 0:
+		return nil, invalid(errors.New("there is no point to write"))
+	}
+	return to, nil
+}
+
+func changeOf(name string, v points.Value) Change {
+	return Change{Set: []Assignment{{Point: name, Value: v}}}
+}
+
+// only returns the result of a change to one point.
+func only(results []Result, err error) (Result, error) {
+	if len(results) == 0 {
+		return Result{}, err
+	}
+	return results[0], err
+}
+
+// errSecretValue stands for an error that would show the value of an unlock.
+var errSecretValue = errors.New("the point cannot take its value, which is not shown")
+
+func unlockError(point string, err error) error {
+	return fmt.Errorf("unlock: point %.80q: %w", point, err)
+}
