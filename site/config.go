@@ -58,6 +58,13 @@ type DeviceConfig struct {
 
 	// Writable names the only points that [Device.Write] may set.
 	Writable []string
+
+	// Rules are for some of those, by their names as they stand in Writable.
+	Rules map[string]Rules
+
+	// Unlock is written, in order, just before each write to the device, as
+	// [poll.Change.Unlock] is. Its points need not be in Writable.
+	Unlock []Setting
 }
 
 // A Discoverer finds out what there is to read, from a device that describes itself or
@@ -84,6 +91,7 @@ func (c *Config) clone() Config {
 	for i := range own.Devices {
 		d := &own.Devices[i]
 		d.Only, d.Writable = slices.Clone(d.Only), slices.Clone(d.Writable)
+		d.Rules, d.Unlock = maps.Clone(d.Rules), slices.Clone(d.Unlock)
 		if d.Poll.Limits != nil {
 			d.Poll.Limits = new(*d.Poll.Limits)
 		}
@@ -114,7 +122,11 @@ func (c *Config) check() error {
 		if !links[d.Link] && (d.Link != "" || d.Poll.Source == nil && d.Discover == nil) {
 			errs = append(errs, fmt.Errorf("device %q: there is no link %q", d.Name, d.Link))
 		}
+		if err := d.checkRules(d.Poll.Map); err != nil {
+			errs = append(errs, fmt.Errorf("device %q: %w", d.Name, err))
+		}
 	}
+	errs = append(errs, c.checkLeases()...)
 	for _, g := range c.Gateways {
 		if !links[g.Link] {
 			errs = append(errs, fmt.Errorf("a gateway: there is no link %q", g.Link))

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/app/pattern"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
@@ -28,20 +27,22 @@ type Device struct {
 	Unit uint8
 
 	config  DeviceConfig
+	leases  map[string]*lease // by the names in config.Rules; nil if it has none
 	polling atomic.Pointer[polling]
 	shown   atomic.Bool // it has been in a State, so its configuration was not taken back
 
-	running   context.Context // ends when the site stops the device
-	cancel    context.CancelFunc
-	discovery sync.WaitGroup
-	writing   sync.RWMutex // each write holds it for reading, so that a stop can wait for them
+	running    context.Context // ends when the site stops the device
+	cancel     context.CancelFunc
+	background sync.WaitGroup // discovery, and the keepers of leases
+	writing    sync.RWMutex   // each write holds it for reading, so that a stop can wait for them
 }
 
 // polling is a device's points, or else why it has none. It is replaced as a whole.
 type polling struct {
 	device   *poll.Device
 	points   *points.Map
-	writable map[*points.Point]bool
+	writable map[*points.Point]string // by which name the configuration knows each
+	misfit   error                    // why the rules or the unlock do not fit the points
 	err      error
 }
 
@@ -49,8 +50,17 @@ func (s *Site) startDevice(c DeviceConfig, link *Link) (*Device, error) {
 	d := &Device{Name: c.Name, Link: link, Unit: c.Poll.Unit, config: c}
 	d.running, d.cancel = context.WithCancel(context.Background())
 	d.polling.Store(&polling{err: errNotStarted})
+	for name, rules := range c.Rules {
+		if rules.Lease == 0 {
+			continue
+		}
+		if d.leases == nil {
+			d.leases = map[string]*lease{}
+		}
+		d.leases[name] = newLease(d, name, rules)
+	}
 	if c.Discover != nil {
-		d.discovery.Go(func() { s.discover(d) })
+		d.background.Go(func() { s.discover(d) })
 	} else if err := s.poll(d, c.Poll); err != nil {
 		d.cancel()
 		return nil, fmt.Errorf("device %q: %w", c.Name, err)
@@ -62,7 +72,12 @@ func (s *Site) startDevice(c DeviceConfig, link *Link) (*Device, error) {
 // so the caller tells the outputs of it afterwards.
 func (s *Site) poll(d *Device, c poll.Config) (err error) {
 	c.Name = d.Name
-	c.CycleEnded = func() { s.tell(cycles, d) }
+	c.CycleEnded = func() {
+		s.tell(cycles, d)
+		for _, l := range d.leases {
+			l.signal()
+		}
+	}
 	if only := d.config.Only; len(only) > 0 {
 		c.Only, err = pattern.Choose(only, readable(c))
 		if err != nil {
@@ -74,7 +89,11 @@ func (s *Site) poll(d *Device, c poll.Config) (err error) {
 		return err
 	}
 	m := polled.Map()
-	d.polling.Store(d.pollingOf(polled, m))
+	p := d.pollingOf(polled, m)
+	d.polling.Store(p)
+	if p.misfit != nil {
+		s.log.Warn("some set-points cannot be taken", "cause", p.misfit)
+	}
 	s.polled.Store(polled, d)
 	for _, name := range d.config.Writable {
 		if _, err := pattern.Writable(m, name); err != nil && m.Len() > 0 { // a source may find its points later
@@ -100,7 +119,7 @@ func readable(c poll.Config) (names []string) {
 // stopDevice leaves no write in the link's queue, since the link may stay open.
 func (s *Site) stopDevice(d *Device) {
 	d.cancel()
-	d.discovery.Wait()
+	d.background.Wait()
 	if polled := d.polling.Load().device; polled != nil {
 		s.poller.Remove(polled)
 		s.polled.Delete(polled)
@@ -109,11 +128,15 @@ func (s *Site) stopDevice(d *Device) {
 }
 
 func (d *Device) pollingOf(polled *poll.Device, m *points.Map) *polling {
-	p := &polling{device: polled, points: m, writable: map[*points.Point]bool{}}
+	p := &polling{device: polled, points: m, writable: map[*points.Point]string{}}
 	for _, name := range d.config.Writable {
-		if point, err := pattern.Writable(m, name); err == nil {
-			p.writable[point] = true
+		point, err := pattern.Writable(m, name)
+		if _, ruled := d.config.Rules[name]; err == nil && (ruled || p.writable[point] == "") {
+			p.writable[point] = name
 		}
+	}
+	if err := d.config.checkRules(m); err != nil && m.Len() > 0 { // a source may find its points later
+		p.misfit = fmt.Errorf("device %q: %w", d.Name, err)
 	}
 	return p
 }
@@ -170,32 +193,41 @@ func (d *Device) Writable(point string) bool {
 }
 
 // Write sets a point to a value, typed as for devsdk write --map, and reads it back. It
-// refuses a point that is not listed as writable, and does not wait for a link that is
-// down. It ends early if the site stops the device. The result and the error are those of
-// [poll.Write].
+// refuses a point that is not listed as writable, follows the point's [Rules], and does not
+// wait for a link that is down. It ends early if the site stops the device. The result and the
+// error are those of [poll.Write].
 func (d *Device) Write(ctx context.Context, point, text string) (poll.Result, error) {
-	p := d.current()
-	target, err := p.pointToWrite(point)
+	s, err := d.Accept(Setting{point, text})
 	if err != nil {
 		return poll.Result{}, err
 	}
-	v, err := target.Parse(text)
-	if err != nil {
-		return poll.Result{}, fmt.Errorf("%w: %w", core.ErrInvalid, err)
-	}
-	if d.Link != nil && !d.Link.Device.Up() {
-		return poll.Result{}, d.Link.downError()
+	results, err := s.Write(ctx)
+	return results[0], err
+}
+
+// write is the way of every write to the device. It returns a result for each point.
+func (d *Device) write(ctx context.Context, polled *poll.Device, change poll.Change) ([]poll.Result, error) {
+	if err := d.linkError(); err != nil {
+		return make([]poll.Result, len(change.Set)), err
 	}
 	d.writing.RLock()
 	defer d.writing.RUnlock()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(d.running, cancel)()
-	result, err := p.device.Write(ctx, target.Name, v)
+	results, err := polled.WriteChange(ctx, change)
 	if err != nil && d.running.Err() != nil {
 		err = fmt.Errorf("%w: %w", errStopped, err)
 	}
-	return result, err
+	return results, err
+}
+
+// linkError returns why the device's link is down, or nil.
+func (d *Device) linkError() error {
+	if d.Link == nil || d.Link.Device.Up() {
+		return nil
+	}
+	return d.Link.downError()
 }
 
 // awaitWrites returns when those that are in progress have ended.
@@ -209,11 +241,13 @@ func (p *polling) pointToWrite(name string) (*points.Point, error) {
 		return nil, p.err
 	}
 	point, err := pattern.Writable(p.points, name)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%w: %w", core.ErrInvalid, err)
-	case !p.writable[point]:
-		return nil, fmt.Errorf("%w: point %.80q is not in the device's writable list", core.ErrInvalid, point.Name)
+	if err != nil {
+		return nil, err
+	}
+	if _, listed := p.writable[point]; !listed {
+		return nil, fmt.Errorf("point %.80q is not in the device's writable list", point.Name)
 	}
 	return point, nil
 }
+
+func (p *polling) answering() bool { return p.device != nil && p.device.Answering() }

@@ -42,6 +42,7 @@ type Site struct {
 	changing sync.Mutex // held for Apply and Close, and guards these:
 	config   Config     // the latest that was applied
 	running  parts
+	keepers  []*keeper // of the leases of the latest State, but for those that have ended
 	closed   bool
 }
 
@@ -91,6 +92,7 @@ func (s *Site) Apply(ctx context.Context, c Config) error {
 		s.recordFailure(err)
 		return err
 	}
+	s.endLeases(&c)
 	outputs, err := s.change(ctx, &c)
 	if err != nil {
 		outputs, undoErr := s.change(ctx, &s.config)
@@ -120,6 +122,7 @@ func (s *Site) recordFailure(err error) {
 // a configuration that is then taken back, and drops what it has of a device that returns.
 func (s *Site) publish(outputs []*View, loaded time.Time, reloadErr error) {
 	r := &s.running
+	s.keepLeases()
 	if s.setBudget != nil {
 		_ = s.setBudget(r.latencyBudget()) // which refuses only a budget that is out of range
 	}
@@ -138,8 +141,8 @@ func (s *Site) publish(outputs []*View, loaded time.Time, reloadErr error) {
 	}
 }
 
-// Close stops the outputs and then everything else, and reports a link whose books do not
-// balance. It may be called more than once.
+// Close stops the outputs, writes the fallbacks for 4 s at most, and then stops everything
+// else. It reports a link whose books do not balance. It may be called more than once.
 func (s *Site) Close() error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
@@ -147,6 +150,8 @@ func (s *Site) Close() error {
 		return nil
 	}
 	s.closed = true
+	stopOutputs(s.running.outputs) // so that no set-point comes after the fallbacks
+	s.endLeases(&Config{})
 	s.stop(&s.running)
 	s.poller.Close()
 	s.passing.Do(func() {}) // so that nothing starts during the wait, or after it

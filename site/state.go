@@ -3,6 +3,8 @@
 package site
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/devsdk/devsdk/linux"
@@ -26,12 +28,39 @@ type State struct {
 	outputs []*View
 }
 
-// Conditions returns the latest that each output has reported.
+// Conditions returns those of the devices that have [Rules] or an unlock, and the latest that
+// each output has reported.
 func (s *State) Conditions() (all []Condition) {
+	all = s.setPointConditions()
 	for _, v := range s.outputs {
 		if c := v.condition.Load(); c != nil {
 			all = append(all, *c...)
 		}
+	}
+	return all
+}
+
+// setPointConditions has an entry for each problem, or one for the gauge if there is none.
+func (s *State) setPointConditions() (all []Condition) {
+	gauge := Condition{Metric: "set_points_ok", Help: "Whether each point that is due its fallback has it, and all rules for set-points fit their points."}
+	add := func(trouble string, err error) {
+		if err != nil {
+			all = append(all, Condition{Err: err, Trouble: trouble, Metric: gauge.Metric, Help: gauge.Help})
+		}
+	}
+	var anyRules bool
+	for _, d := range s.Devices {
+		if !d.config.hasRules() {
+			continue
+		}
+		anyRules = true
+		add("Some set-points cannot be taken", d.current().misfit)
+		for _, name := range slices.Sorted(maps.Keys(d.leases)) {
+			add("A point does not have its fallback", d.leases[name].err())
+		}
+	}
+	if anyRules && len(all) == 0 {
+		return []Condition{gauge}
 	}
 	return all
 }

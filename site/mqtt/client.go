@@ -72,10 +72,11 @@ type client struct {
 	stream    stream       // or nil
 	log       *slog.Logger // throttled
 
-	claim    *claim
-	changes  *changes
-	writer   *writer
-	fetching atomic.Pointer[fetching] // nil unless the publisher waits for retained messages
+	claim     *claim
+	changes   *changes
+	writer    *writer
+	fetching  atomic.Pointer[fetching] // nil unless the publisher waits for retained messages
+	surveying atomic.Bool              // stored messages may come, since the publisher has yet to ask for the last
 
 	conditions *conditions
 

@@ -4,6 +4,7 @@ package mqtt
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 )
 
 // marshal returns v as the command line prints it, less the line's end, in the buffer's memory.
-func marshal[T report.Write | *entity](b *bytes.Buffer, v T) []byte {
+func marshal[T report.Write | report.Writes | *entity](b *bytes.Buffer, v T) []byte {
 	b.Reset()
 	_ = report.WriteJSON(b, v) // each field of these types has a JSON form
 	return bytes.TrimSuffix(b.Bytes(), []byte("\n"))
@@ -42,6 +43,39 @@ func valueText(payload []byte, p *points.Point) (string, error) {
 		return jsonText(object.Value, p.Type)
 	}
 	return text, nil
+}
+
+// member is a key of a JSON object, and its value.
+type member struct {
+	key   string
+	value json.RawMessage
+}
+
+// members returns those of a payload that is a JSON object, in order and with any repeats.
+func members(payload []byte) (all []member, err error) {
+	text := strings.TrimSpace(trimLine(string(payload)))
+	if !json.Valid([]byte(text)) || text[0] != '{' {
+		return nil, errors.New(`the message is not a JSON object of points and their values, such as {"start": 6, "end": 22}`)
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	_, err = decoder.Token() // the brace
+	for err == nil && decoder.More() {
+		var m member
+		var key json.Token
+		key, err = decoder.Token()
+		m.key, _ = key.(string)
+		err = cmp.Or(err, decoder.Decode(&m.value))
+		all = append(all, m)
+	}
+	return all, err
+}
+
+// text is valueText for a member, whose value may be an object with "value" and "units" too.
+func (m member) text(p *points.Point) (string, error) {
+	if m.value[0] == '{' {
+		return valueText(m.value, p)
+	}
+	return jsonText(m.value, p.Type)
 }
 
 // checkUnits keeps 5 kW from being written as 5 W.

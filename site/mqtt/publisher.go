@@ -25,7 +25,8 @@ type publisher struct {
 	conditions      *conditions
 	legacySetPoints bool // they may write in MQTT 3.1.1
 
-	fetching *atomic.Pointer[fetching] // the client's
+	fetching  *atomic.Pointer[fetching] // the client's
+	surveying *atomic.Bool              // likewise
 
 	out *outbox // of the current connection
 
@@ -35,7 +36,7 @@ type publisher struct {
 
 func newPublisher(c *client) *publisher {
 	return &publisher{
-		claim: c.claim, changes: c.changes, results: c.writer.results, timing: c.timing, fetching: &c.fetching,
+		claim: c.claim, changes: c.changes, results: c.writer.results, timing: c.timing, fetching: &c.fetching, surveying: &c.surveying,
 		conditions: c.conditions, legacySetPoints: c.settings.LegacySetPoints,
 		mirror: &mirror{
 			topics: c.topics, discovery: c.discovery, withPoints: !c.settings.NoPoints, deadbands: c.settings.deadbands,
@@ -51,6 +52,9 @@ func (p *publisher) run(ctx context.Context, out *outbox) error {
 	p.mirror.interject = func() error { return p.interject(ctx) }
 	p.mirror.reshaped = true // the version may be another
 	if err := p.sweep(ctx); err != nil && !errors.Is(err, errStopping) {
+		return err
+	}
+	if err := p.subscribeToObjects(); err != nil {
 		return err
 	}
 	p.changes.repeatAll()

@@ -17,6 +17,7 @@ const (
 // Each is written, in order, as long as the device keeps up, since a sequence such as on and
 // then off may matter. A device that cannot keep up would end on some value from the middle
 // of a burst, so its queue then holds only the latest for each point, until it is empty.
+// An object is written whole or not at all, so only one for the same points replaces it.
 type queue struct {
 	waiting    []*setPoint
 	latestOnly bool
@@ -27,9 +28,9 @@ func (q *queue) add(s *setPoint) (replaced []*setPoint, ok bool) {
 	if len(q.waiting) >= crowd {
 		replaced = q.thin()
 	}
-	samePoint := func(other *setPoint) bool { return other.line.Name == s.line.Name }
+	samePoints := func(other *setPoint) bool { return other.key == s.key }
 	if q.latestOnly {
-		if i := slices.IndexFunc(q.waiting, samePoint); i >= 0 {
+		if i := slices.IndexFunc(q.waiting, samePoints); i >= 0 {
 			replaced = append(replaced, q.waiting[i])
 			q.waiting = slices.Delete(q.waiting, i, i+1)
 		}
@@ -63,11 +64,11 @@ func (q *queue) thin() (replaced []*setPoint) {
 	q.latestOnly = true
 	latest := map[string]*setPoint{}
 	for _, s := range q.waiting {
-		latest[s.line.Name] = s
+		latest[s.key] = s
 	}
 	var kept []*setPoint
 	for _, s := range q.waiting {
-		if latest[s.line.Name] == s {
+		if latest[s.key] == s {
 			kept = append(kept, s)
 		} else {
 			replaced = append(replaced, s)

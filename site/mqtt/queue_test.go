@@ -13,7 +13,7 @@ import (
 
 func setPointFor(point, text string) *setPoint {
 	s := newSetPoint(nil, "pv", point, replyRoute{})
-	s.text = text
+	s.key, s.settings[0].Value = point, text
 	return s
 }
 
@@ -24,7 +24,7 @@ func drain(q *queue, overdue time.Time) (turns []string, replaced int) {
 		if s == nil {
 			return turns, replaced
 		}
-		turns = append(turns, s.line.Name+"="+s.text)
+		turns = append(turns, s.key+"="+s.settings[0].Value)
 		replaced += len(others)
 	}
 }

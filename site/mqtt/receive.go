@@ -5,6 +5,7 @@ package mqtt
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -26,6 +27,13 @@ func (c *client) receive(m *message) {
 	if device, point, ok := c.topics.parseSet(m.topic); ok {
 		c.receiveSetPoint(device, point, m)
 		return
+	}
+	if device, ok := c.topics.parseObjectSet(m.topic); ok && m.mark.site == "" && !looksLikeOurs(m, c.topics) {
+		c.receiveObject(device, m)
+		return
+	}
+	if _, ok := c.topics.deviceOf(m.topic); ok && !m.legacy && !c.surveying.Load() {
+		m.retained = false // it has kept the flag for the sake of objects, but was not stored
 	}
 	if c.discovery != nil && m.topic == c.discovery.birth() && string(m.payload) == online {
 		if !m.retained { // a stored one comes with a new connection, which repeats all anyway
@@ -63,7 +71,44 @@ func (c *client) receiveSetPoint(device, point string, m *message) {
 	case m.retained && m.mark.site != "":
 		return // it is the reading of a point named set, from a site whose prefix is one level deeper
 	}
-	to := replyRoute{result: resultOf(m.topic), correlation: m.correlation}
+	c.changes.refresh() // since news of a reload may wait for the next glance
+	d := c.changes.device(device)
+	if d == nil && namesPoints(m.payload) {
+		return // it is an object for a site whose prefix is one level deeper
+	}
+	c.submit(newSetPoint(d, device, point, c.replyRoute(m, resultOf(m.topic))), m)
+}
+
+// namesPoints reports whether a payload is a JSON object that cannot be for one point.
+func namesPoints(payload []byte) bool {
+	if len(payload) > maxPayload {
+		return false
+	}
+	all, _ := members(payload)
+	return len(all) > 0 && !slices.ContainsFunc(all, func(m member) bool { return strings.EqualFold(m.key, "value") })
+}
+
+func (c *client) receiveObject(device string, m *message) {
+	switch {
+	case !c.claim.held():
+		return
+	case len(m.payload) == 0 && (m.retained || m.legacy):
+		return // somebody is clearing the topic, perhaps this site, of a point named set
+	case m.retained && c.surveying.Load():
+		return // it was stored, and only comes with the retained readings
+	}
+	c.changes.refresh()
+	c.submit(newObjectSetPoint(c.changes.device(device), device, c.replyRoute(m, m.topic+"/result")), m)
+}
+
+func (c *client) submit(s *setPoint, m *message) {
+	s.forbidden = m.legacy && !c.settings.LegacySetPoints
+	c.writer.submit(s, m)
+}
+
+// replyRoute returns where a message is answered.
+func (c *client) replyRoute(m *message, result string) replyRoute {
+	to := replyRoute{result: result, correlation: m.correlation}
 	if m.responseTopic != "" && m.responseTopic != to.result {
 		if err := c.checkResponseTopic(m.responseTopic); err != nil {
 			c.log.Warn("a set-point is not answered on its response topic", "topic", fmt.Sprintf("%.200s", m.responseTopic), "error", err)
@@ -71,10 +116,7 @@ func (c *client) receiveSetPoint(device, point string, m *message) {
 			to.response = m.responseTopic
 		}
 	}
-	c.changes.refresh() // since news of a reload may wait for the next glance
-	s := newSetPoint(c.changes.device(device), device, point, to)
-	s.forbidden = m.legacy && !c.settings.LegacySetPoints
-	c.writer.submit(s, m)
+	return to
 }
 
 // checkResponseTopic refuses a topic on which a result could be taken for something else, or

@@ -3,13 +3,16 @@
 package mqtt
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
-	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/advice"
 	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/points"
+	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/site"
 )
 
@@ -19,37 +22,42 @@ const maxPayload = 4 << 10
 var errLegacySetPoints = errors.New("the connection has MQTT 3.1.1, in which an old set-point that a bridge replays looks like a new one: " +
 	"set `legacy-set-points: true` if no bridge brings any")
 
-// setPoint is a request to write one point.
+// setPoint is a request to write one point, or with an object several.
 type setPoint struct {
 	device     *site.Device // nil if none has the name
 	deviceName string
 	points     *points.Map // against which it was checked
-	text       string
 	arrived    time.Time
 	forbidden  bool // by its version of MQTT
+	isObject   bool
 
-	line report.Write // its result, as far as that is known
+	settings []site.Setting // as far as they are known, with the names that the map has
+	key      string         // is equal for two that set the same points
+	accepted *site.SetPoint // nil until it has passed the checks
+
 	to   replyRoute
 	room int // bytes that are reserved for it among the [results]
 }
 
 func newSetPoint(d *site.Device, deviceName, point string, to replyRoute) *setPoint {
-	return &setPoint{device: d, deviceName: deviceName, arrived: time.Now(), line: report.Write{Name: point}, to: to}
+	s := &setPoint{device: d, deviceName: deviceName, arrived: time.Now(), to: to}
+	s.settings = []site.Setting{{Point: point}}
+	return s
 }
 
-// prepare takes the value from a message, and makes the checks that need nothing from the device.
-func (s *setPoint) prepare(m *message) error {
+func newObjectSetPoint(d *site.Device, deviceName string, to replyRoute) *setPoint {
+	return &setPoint{device: d, deviceName: deviceName, arrived: time.Now(), isObject: true, to: to}
+}
+
+// prepare takes the values from a message, and makes the checks that need nothing from the
+// device. So a value that cannot be written never replaces one that can.
+func (s *setPoint) prepare(m *message) (err error) {
 	if s.device == nil {
 		return fmt.Errorf("there is no device named %.80q", s.deviceName)
 	}
-	s.line.Unit = s.device.Unit
 	s.points = s.device.Map()
-	p := &points.Point{}
-	if s.points != nil {
-		if i, err := s.points.Index(s.line.Name); err == nil { // or else Write says what is wrong
-			p = s.points.Point(i)
-			s.line.Name, s.line.Units = p.Name, p.Unit
-		}
+	if !s.isObject {
+		s.settings[0].Point = s.point(s.settings[0].Point).Name
 	}
 	switch {
 	case s.forbidden:
@@ -60,22 +68,89 @@ func (s *setPoint) prepare(m *message) error {
 		return errors.New("a redelivered message never writes")
 	case len(m.payload) > maxPayload:
 		return fmt.Errorf("the message is longer than %d bytes", maxPayload)
+	case s.isObject:
+		err = s.parseObject(m.payload)
+	default:
+		s.settings[0].Value, err = valueText(m.payload, s.point(s.settings[0].Point))
 	}
-	text, err := valueText(m.payload, p)
 	if err != nil {
 		return err
 	}
-	s.text = text
-	if !s.device.Writable(p.Name) {
-		return nil // Write says why
+	names, _ := s.columns()
+	s.key = fmt.Sprintf("%q", slices.Sorted(slices.Values(names)))
+	s.accepted, err = s.device.Accept(s.settings...)
+	return err
+}
+
+// point returns one with nothing but the name if the map has none. The device says what is wrong.
+func (s *setPoint) point(name string) *points.Point {
+	if s.points != nil {
+		if i, err := s.points.Index(name); err == nil {
+			return s.points.Point(i)
+		}
 	}
-	// A value that cannot be written is refused now, so that it never replaces one that can.
-	v, err := p.Parse(text)
-	if err == nil {
-		err = p.CheckWrite(v)
-	}
+	return &points.Point{Name: name}
+}
+
+func (s *setPoint) parseObject(payload []byte) error {
+	all, err := members(payload)
 	if err != nil {
-		return fmt.Errorf("%w: %w", core.ErrInvalid, err)
+		return err
+	}
+	for _, m := range all {
+		p := s.point(m.key)
+		text, err := m.text(p)
+		if err != nil {
+			return fmt.Errorf("point %.80q: %w", p.Name, err)
+		}
+		s.settings = append(s.settings, site.Setting{Point: p.Name, Value: text})
+		if s.points == nil || !s.device.Writable(p.Name) {
+			break // the device refuses it, and looking for each of many unknown names is slow
+		}
 	}
 	return nil
+}
+
+func (s *setPoint) columns() (names, values []string) {
+	for _, setting := range s.settings {
+		names = append(names, setting.Point)
+		values = append(values, setting.Value)
+	}
+	return names, values
+}
+
+// outcomeOf returns that of a whole set-point, which has no results if it never had a turn. Its
+// points end differently only once it has been sent, and then the worst counts.
+func outcomeOf(results []poll.Result) poll.Outcome {
+	for _, outcome := range [...]poll.Outcome{poll.WriteRefused, poll.WriteDiffers, poll.WriteUnknown, poll.WriteVerified} {
+		if slices.ContainsFunc(results, func(r poll.Result) bool { return r.Outcome == outcome }) {
+			return outcome
+		}
+	}
+	return poll.WriteNotSent
+}
+
+// resultPayload returns the message that answers the set-point.
+func (s *setPoint) resultPayload(results []poll.Result, err error) []byte {
+	whole := report.Writes{Time: time.Now(), Outcome: outcomeOf(results), Values: map[string]points.Value{}}
+	if s.device != nil {
+		whole.Unit = s.device.Unit
+	}
+	if err != nil {
+		whole.Error = advice.Keys.Describe(err)
+	}
+	if s.isObject {
+		for i, r := range results {
+			if !r.Value.IsNone() {
+				whole.Values[s.settings[i].Point] = r.Value
+			}
+		}
+		return marshal(new(bytes.Buffer), whole)
+	}
+	p := s.point(s.settings[0].Point)
+	line := report.Write{Time: whole.Time, Unit: whole.Unit, Name: p.Name, Outcome: whole.Outcome, Units: p.Unit, Error: whole.Error}
+	if len(results) > 0 {
+		line.Value, line.Label = results[0].Value, results[0].Label
+	}
+	return marshal(new(bytes.Buffer), line)
 }

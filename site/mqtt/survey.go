@@ -11,6 +11,8 @@ import (
 // sweep surveys the broker and clears the obsolete topics, until it finds no more. A broker
 // with a short queue shows only some at a time. One that keeps a topic shows the same again.
 func (p *publisher) sweep(ctx context.Context) error {
+	p.surveying.Store(true)
+	defer p.surveying.Store(false)
 	seen := map[string]struct{}{}
 	for ctx.Err() == nil {
 		if err := p.survey(); err != nil {
@@ -43,7 +45,7 @@ func (p *publisher) survey() error {
 		p.surveyFailed = false
 		return nil
 	}
-	filters := []subscription{{filter: p.mirror.topics.allRetained(), stored: stored, othersOnly: true}}
+	filters := []subscription{{filter: p.mirror.topics.allRetained(), stored: stored, keepRetain: true, othersOnly: true}}
 	if h := p.mirror.discovery; h != nil {
 		filters = append(filters, subscription{filter: h.allConfigs(), stored: stored, othersOnly: true})
 	}
@@ -53,6 +55,16 @@ func (p *publisher) survey() error {
 		return err
 	}
 	return p.surveyStranded()
+}
+
+// subscribeToObjects is needed only in MQTT 3.1.1. In 5 they come by the survey's subscription,
+// which stays. A broker may send a message once for each subscription that matches it, so with
+// a second one an object would be written twice.
+func (p *publisher) subscribeToObjects() error {
+	if p.out.conn.version.hasProperties() {
+		return nil
+	}
+	return p.out.conn.subscribe(subscription{filter: p.mirror.topics.allObjects()})
 }
 
 // surveyStranded asks again for the topics of devices that were left online, and that the site
@@ -67,8 +79,13 @@ func (p *publisher) surveyStranded() error {
 		if d := p.changes.device(name); d != nil && len(d.Readings(nil)) > 0 {
 			continue
 		}
-		if _, err := p.fetch(subscription{filter: t.allOf(name), stored: true, othersOnly: true}); err != nil {
+		if _, err := p.fetch(subscription{filter: t.allOf(name), stored: true, keepRetain: true, othersOnly: true}); err != nil {
 			return err
+		}
+		if p.out.conn.version.hasProperties() { // or else it would bring a second copy of each object
+			if err := p.out.conn.unsubscribe(t.allOf(name)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

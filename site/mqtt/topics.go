@@ -14,11 +14,14 @@ import (
 const online, offline = "online", "offline"
 
 // topics names the topics under a site's prefix. Each kind has its own depth, so
-// only a point named "availability" could collide with another, and it is escaped.
+// only two names of points could collide with another. "availability" is escaped. A reading
+// of "set" shares its topic with the objects for its device, and is known by its payload.
 //
 //	PREFIX/status
 //	PREFIX/claim
 //	PREFIX/DEVICE/availability
+//	PREFIX/DEVICE/set
+//	PREFIX/DEVICE/set/result
 //	PREFIX/DEVICE/POINT
 //	PREFIX/DEVICE/POINT/set
 //	PREFIX/DEVICE/POINT/result
@@ -58,7 +61,8 @@ func resultOf(set string) string { return strings.TrimSuffix(set, "set") + "resu
 func (t topics) allSets() string     { return t.prefix + "/+/+/set" }
 func (t topics) allRetained() string { return t.prefix + "/+/+" }
 
-// allAvailabilities and allOf each match a part of allRetained.
+// allObjects, allAvailabilities and allOf each match a part of allRetained.
+func (t topics) allObjects() string         { return t.prefix + "/+/set" }
 func (t topics) allAvailabilities() string  { return t.prefix + "/+/availability" }
 func (t topics) allOf(device string) string { return t.prefix + "/" + t.level(device) + "/+" }
 
@@ -67,6 +71,12 @@ func (t topics) parseSet(topic string) (device, point string, ok bool) {
 		return unescape(levels[0]), unescape(levels[1]), true
 	}
 	return "", "", false
+}
+
+// parseObjectSet recognises the topic for several of a device's points at once.
+func (t topics) parseObjectSet(topic string) (device string, ok bool) {
+	device, ok = t.deviceOf(topic)
+	return device, ok && strings.HasSuffix(topic, "/set")
 }
 
 // deviceOf returns whose reading or availability a topic holds.

@@ -3,17 +3,16 @@
 package mqtt
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/app/advice"
 	"github.com/devsdk/devsdk/internal/logthrottle"
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/site"
@@ -122,8 +121,8 @@ func (w *writer) takeTurn(l *lane, d *site.Device) bool {
 		return false
 	}
 	w.refuse(errReplaced, replaced...)
-	result, err := w.write(l, s)
-	w.finish(s, result, err)
+	results, err := w.write(l, s)
+	w.finish(s, results, err)
 	return true
 }
 
@@ -142,7 +141,7 @@ func (w *writer) next(l *lane, d *site.Device) (s *setPoint, replaced []*setPoin
 	return s, replaced
 }
 
-func (w *writer) write(l *lane, s *setPoint) (poll.Result, error) {
+func (w *writer) write(l *lane, s *setPoint) ([]poll.Result, error) {
 	// A device that clamps a value, or shows it late, takes seconds over a write and yet works.
 	// What has waited so long behind it is a point's latest value, on which the point must end.
 	waited, limit := time.Since(s.arrived), w.timing.writeStart
@@ -151,18 +150,19 @@ func (w *writer) write(l *lane, s *setPoint) (poll.Result, error) {
 	}
 	switch {
 	case w.ctx.Err() != nil:
-		return poll.Result{}, errStopping
+		return nil, errStopping
 	case waited > limit:
-		return poll.Result{}, fmt.Errorf("it waited for more than %v behind other set-points", limit)
+		return nil, fmt.Errorf("it waited for more than %v behind other set-points", limit)
 	case s.device.Map() != s.points:
-		return poll.Result{}, fmt.Errorf("%w since it arrived", errPointsChanged)
+		return nil, fmt.Errorf("%w since it arrived", errPointsChanged)
 	}
 	end := max(waited, w.timing.writeStart) + w.timing.writeEnd
 	ctx, cancel := context.WithDeadline(w.ctx, s.arrived.Add(end))
 	defer cancel()
-	result, err := s.device.Write(ctx, s.line.Name, s.text)
-	if !errors.Is(err, core.ErrInvalid) { // which says nothing about the link
-		l.answering.Store(err == nil || result.Outcome == poll.WriteDiffers || result.Outcome == poll.WriteRefused)
+	results, err := s.accepted.Write(ctx)
+	if !errors.Is(err, core.ErrInvalid) && !errors.Is(err, site.ErrLeaseOver) { // which say nothing about the link
+		outcome := outcomeOf(results)
+		l.answering.Store(err == nil || outcome == poll.WriteDiffers || outcome == poll.WriteRefused)
 	}
 	switch {
 	case err != nil && w.ctx.Err() != nil:
@@ -170,32 +170,36 @@ func (w *writer) write(l *lane, s *setPoint) (poll.Result, error) {
 	case err != nil && ctx.Err() != nil:
 		err = fmt.Errorf("it was given up %v after it arrived: %w", end.Round(time.Second), err)
 	}
-	return result, err
+	return results, err
 }
 
 func (w *writer) refuse(why error, all ...*setPoint) {
 	for _, s := range all {
-		w.finish(s, poll.Result{Outcome: poll.WriteNotSent}, why)
+		w.finish(s, nil, why)
 	}
 }
 
 // finish gives a set-point its one result.
-func (w *writer) finish(s *setPoint, r poll.Result, err error) {
-	line := s.line
-	line.Time, line.Outcome, line.Value, line.Label = time.Now(), r.Outcome, r.Value, r.Label
+func (w *writer) finish(s *setPoint, results []poll.Result, err error) {
+	if s.accepted != nil {
+		s.accepted.Drop()
+	}
 	// Whatever may have reached a device is logged, however often it happens.
-	log, level := w.log, slog.LevelInfo
-	attrs := []slog.Attr{slog.String("device", s.deviceName), slog.String("point", line.Name), slog.String("value", s.text), slog.Any("outcome", r.Outcome)}
-	if r.Outcome == poll.WriteNotSent {
+	log, level, outcome := w.log, slog.LevelInfo, outcomeOf(results)
+	names, values := s.columns()
+	attrs := []slog.Attr{
+		slog.String("device", s.deviceName), slog.String("point", strings.Join(names, ", ")),
+		slog.String("value", strings.Join(values, ", ")), slog.Any("outcome", outcome),
+	}
+	if outcome == poll.WriteNotSent {
 		log = w.throttled
 	}
 	if err != nil {
-		line.Error = advice.Keys.Describe(err)
 		level = slog.LevelWarn
 		attrs = append(attrs, slog.Any("error", err))
 	}
 	log.LogAttrs(context.Background(), level, "set-point", attrs...)
-	w.results.add(pendingResult{payload: marshal(new(bytes.Buffer), line), to: s.to, room: s.room})
+	w.results.add(pendingResult{payload: s.resultPayload(results, err), to: s.to, room: s.room})
 }
 
 // close returns once every set-point so far has its result.

@@ -8,13 +8,11 @@ import (
 	"fmt"
 	"log/slog"
 	"path/filepath"
-	"strings"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/internal/app/pattern"
 	"github.com/devsdk/devsdk/linux"
-	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/modbus"
@@ -66,9 +64,9 @@ func (l *loader) addDevice(e *entry) {
 	t := &config.Table{}
 	t.Text(&d.Link, "link", "")
 	config.Int(t, &unit, "unit", 0, 255, "")
-	t.Texts(&d.Writable, "writable", "")
 	t.Switch(&writeMultiple, "write-multiple", "")
 	polling.AddFields(t)
+	writes := readWrites(e, t)
 	e.fill(t, "link", "map")
 
 	var protocol proto.Protocol = modbus.TCP{} // which adds no second mistake to a bad link or unit
@@ -92,7 +90,8 @@ func (l *loader) addDevice(e *entry) {
 	d.Poll.Map = found.list
 	d.Poll.WriteMultiple = writeMultiple
 	d.Only = polling.Only
-	d.Writable = readWritable(e, d.Writable, found.list)
+	writes.addTo(&d, found.list)
+	l.checkRivalLeases(e, &d)
 	l.warnOfCopy(e, l.sources, fmt.Sprintf("%q %d %q %q", d.Link, unit, key, d.Only),
 		"the same link, unit and points, so both will show the same values")
 	if found.list == nil {
@@ -101,46 +100,6 @@ func (l *loader) addDevice(e *entry) {
 		l.checkPolling(e, d, protocol)
 	}
 	l.file.Config.Devices = append(l.file.Config.Devices, d)
-}
-
-// readWritable returns the names in writable. As in only, a comma separates two unless the
-// whole is a name. Those of a SunSpec device can be checked only once it has been found.
-func readWritable(e *entry, items []string, m *points.Map) (names []string) {
-	for i, item := range items {
-		parts := strings.Split(item, ",")
-		if m != nil && hasName(m, item) {
-			parts = []string{item}
-		}
-		for _, name := range parts {
-			names = append(names, strings.TrimSpace(name))
-			if err := checkWritable(m, strings.TrimSpace(name)); err != nil {
-				e.doc.mistakef(e.lineOfItem("writable", i), "writable: %w", err)
-			}
-		}
-	}
-	return names
-}
-
-func hasName(m *points.Map, name string) bool {
-	_, err := m.Index(name)
-	return err == nil
-}
-
-func checkWritable(m *points.Map, name string) error {
-	switch {
-	case strings.ContainsAny(name, "*?") && (m == nil || !hasName(m, name)):
-		return fmt.Errorf("%.80q is a pattern, and each point must be named in full", name)
-	case m == nil:
-		return nil
-	}
-	p, err := pattern.Writable(m, name)
-	if err != nil {
-		return err
-	}
-	if err := p.CheckWritable(); err != nil {
-		return fmt.Errorf("point %.80q: %w", p.Name, err)
-	}
-	return nil
 }
 
 // checkPolling finds what the poller would refuse in a device that has a list.

@@ -29,6 +29,15 @@ type Write struct {
 	Error   string       `json:"error,omitempty"`
 }
 
+// Writes is what came of one write to several points. Its values are what was read back.
+type Writes struct {
+	Time    time.Time               `json:"time"`
+	Unit    uint8                   `json:"unit"`
+	Outcome poll.Outcome            `json:"outcome"`
+	Values  map[string]points.Value `json:"values,omitempty"`
+	Error   string                  `json:"error,omitempty"`
+}
+
 // WriteJSON writes one line. JSON allows some characters that a terminal acts on, so those
 // are escaped too.
 func WriteJSON[T any](w io.Writer, v T) error {

@@ -102,7 +102,7 @@ func (w *writeCommand) parseNamed(m *points.Map, line *report.Write, text string
 		_, err = m.Encode(i, v, points.Block{})
 	}
 	if err == nil {
-		_, err = w.single(p.Address.Table, max(p.Range().Count, p.Group.Count))
+		_, err = w.single(p.WriteRange().Start.Table, max(p.Range().Count, p.Group.Count))
 	}
 	if err != nil {
 		return v, config.Invalid("%w", err)

@@ -29,6 +29,8 @@ type device struct {
 	rights [tableCount][tableSize]rights
 	values contents
 
+	redirected []*points.Point // those that have a write address
+
 	started chan struct{} // closed once loopback is set
 	*loopback.Device
 	filled [256]sync.Once // a unit gets its values when it is first asked
@@ -49,17 +51,26 @@ func (d *device) grant() {
 	for _, p := range d.m.All() {
 		for at := int(p.Address.Offset); p.Access != points.Reserved && at < p.Range().End(); at++ {
 			r := &d.rights[p.Address.Table][at]
-			r.read, r.write = r.read || p.Access.Readable(), r.write || p.Access.Writable()
+			r.read = r.read || p.Access.Readable()
 			if p.Access == points.ReadOnly && p.Partial() {
 				r.fixed |= mask(p)[at-int(p.Address.Offset)]
 			}
 		}
 	}
 	for _, p := range d.m.All() {
-		if p.Access.Writable() && p.Partial() {
-			for i, bits := range mask(p) {
-				d.rights[p.Address.Table][int(p.Address.Offset)+i].fixed &^= bits
+		if !p.Access.Writable() {
+			continue
+		}
+		to := p.WriteRange()
+		for i := range to.Count {
+			r := &d.rights[to.Start.Table][int(to.Start.Offset)+i]
+			r.write = true
+			if p.Partial() {
+				r.fixed &^= mask(p)[i]
 			}
+		}
+		if p.WriteAddress != nil {
+			d.redirected = append(d.redirected, p)
 		}
 	}
 }
@@ -84,10 +95,17 @@ func (d *device) handle(r loopback.Request) loopback.Response {
 	<-d.started
 	d.filled[r.Unit].Do(func() { d.fill(r.Unit) })
 	// A malformed request is left to the device, which has the right exception for it.
-	if (mbwire.Widths{}).CheckRequest(r.Payload) != nil || d.allows(r.Unit, r.Payload) {
+	if (mbwire.Widths{}).CheckRequest(r.Payload) != nil {
 		return loopback.Response{}
 	}
-	return loopback.Response{Payload: []byte{r.Payload[0] | mbwire.ExceptionBit, mbwire.IllegalAddress}}
+	written := d.written(r.Unit, r.Payload)
+	if !d.allowsRead(r.Payload) || !d.allowsWrite(r.Unit, written) {
+		return loopback.Response{Payload: []byte{r.Payload[0] | mbwire.ExceptionBit, mbwire.IllegalAddress}}
+	}
+	for _, p := range d.redirected {
+		d.show(r.Unit, p, written)
+	}
+	return loopback.Response{}
 }
 
 func (d *device) fill(unit uint8) {
@@ -115,36 +133,7 @@ var readTables = map[byte]modbus.Table{
 	mbwire.ReadInput: modbus.Input, mbwire.ReadCoils: modbus.Coil, mbwire.ReadDiscrete: modbus.Discrete,
 }
 
-func (d *device) allows(unit uint8, pdu []byte) bool {
-	word := func(i int) int { return mbwire.Word(pdu, 1+2*i) }
-	named := func(t modbus.Table) []rights { return d.rights[t][word(0):][:word(1)] }
-	if t, reads := readTables[pdu[0]]; reads && slices.ContainsFunc(named(t), func(r rights) bool { return !r.read }) {
-		return false
-	}
-	switch pdu[0] {
-	case mbwire.WriteCoil:
-		return d.rights[modbus.Coil][word(0)].write
-	case mbwire.WriteCoils:
-		return !slices.ContainsFunc(named(modbus.Coil), func(r rights) bool { return !r.write })
-	case mbwire.WriteRegister:
-		return d.allowsWrite(unit, word(0), pdu[3:])
-	case mbwire.WriteRegisters:
-		return d.allowsWrite(unit, word(0), pdu[6:])
-	case mbwire.ReadWrite:
-		return d.allowsWrite(unit, word(2), pdu[10:])
-	case mbwire.MaskWrite:
-		value := int(d.Holding(unit).Get(uint16(word(0))))&word(1) | word(2)&^word(1)
-		return d.allowsWrite(unit, word(0), []byte{byte(value >> 8), byte(value)})
-	}
-	return true
-}
-
-func (d *device) allowsWrite(unit uint8, from int, data []byte) bool {
-	for i := range len(data) / 2 {
-		changed := d.Holding(unit).Get(uint16(from+i)) ^ uint16(mbwire.Word(data, 2*i))
-		if r := d.rights[modbus.Holding][from+i]; !r.write || changed&r.fixed != 0 {
-			return false
-		}
-	}
-	return true
+func (d *device) allowsRead(pdu []byte) bool {
+	t, reads := readTables[pdu[0]]
+	return !reads || !slices.ContainsFunc(d.rights[t][mbwire.Word(pdu, 1):][:mbwire.Word(pdu, 3)], func(r rights) bool { return !r.read })
 }

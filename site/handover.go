@@ -1,0 +1,160 @@
+//go:build linux
+
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/devsdk/devsdk/internal/app/pattern"
+	"github.com/devsdk/devsdk/points"
+)
+
+// This file takes leases through a reload. Those that the new configuration lacks are ended
+// before anything stops. The others are handed over only once it is known which configuration
+// runs, so one that is taken back has written nothing and shortened no lease.
+
+// target is a leased point, as a configuration has it.
+type target struct {
+	place
+	device *DeviceConfig
+	point  string
+}
+
+// place is a unit at an address, or the name of a device that has no link.
+type place struct {
+	address, name string
+	unit          uint8
+}
+
+func newTarget(d *DeviceConfig, address, point string) target {
+	if d.Link == "" {
+		return target{place{name: d.Name}, d, point}
+	}
+	return target{place{address: address, unit: d.Poll.Unit}, d, point}
+}
+
+func (l *lease) target() target {
+	var address string
+	if link := l.device.Link; link != nil {
+		address = link.config.Address
+	}
+	return newTarget(&l.device.config, address, l.point)
+}
+
+// targets returns the leased points of a configuration.
+func (c *Config) targets() map[place][]target {
+	addresses := map[string]string{}
+	for _, l := range c.Links {
+		addresses[l.Name] = l.Address
+	}
+	all := map[place][]target{}
+	for i := range c.Devices {
+		d := &c.Devices[i]
+		for name, rules := range d.Rules {
+			if t := newTarget(d, addresses[d.Link], name); rules.Lease > 0 {
+				all[t.place] = append(all[t.place], t)
+			}
+		}
+	}
+	return all
+}
+
+// is reports whether two targets in one place are the same point.
+func (t target) is(other target) bool {
+	a, b := t.device, other.device
+	switch {
+	case (a.Discover == nil) != (b.Discover == nil) || !same(reflect.ValueOf(a.Poll.Source), reflect.ValueOf(b.Poll.Source)):
+		return false
+	case a.Poll.Map == nil || b.Poll.Map == nil:
+		return pointKey(nil, t.point) == pointKey(nil, other.point)
+	}
+	p, errP := pattern.Writable(a.Poll.Map, t.point)
+	q, errQ := pattern.Writable(b.Poll.Map, other.point)
+	return errP == nil && errQ == nil && p.Name == q.Name && encodingOf(p) == encodingOf(q)
+}
+
+// encoding is what decides where a value of a point goes, and as which bits.
+type encoding struct {
+	registers          points.Range
+	kind               points.Type
+	bits               points.Bits
+	order              uint8
+	multiplier, offset points.Value
+	scaleFactor        string
+}
+
+func encodingOf(p *points.Point) encoding {
+	return encoding{p.WriteRange(), p.Type, p.Bits, uint8(p.Order), p.Multiplier, p.Offset, p.ScaleFactor}
+}
+
+// endLeases ends those that the next configuration lacks, and writes their fallbacks.
+func (s *Site) endLeases(next *Config) {
+	if len(s.keepers) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lastWriteTime)
+	defer cancel()
+	var ending sync.WaitGroup
+	wanted := next.targets()
+	s.keepers = slices.DeleteFunc(s.keepers, func(k *keeper) bool {
+		t := k.target()
+		if slices.ContainsFunc(wanted[t.place], t.is) {
+			return false
+		}
+		ending.Go(func() { k.end(ctx) })
+		return true
+	})
+	ending.Wait()
+}
+
+// keepLeases starts the keepers of the devices that are new. Each goes on from the lease that a
+// stopped device had on the same point, if there is one.
+func (s *Site) keepLeases() {
+	stopped := map[place][]*keeper{}
+	s.keepers = slices.DeleteFunc(s.keepers, func(k *keeper) bool {
+		if k.device.running.Err() == nil {
+			return false
+		}
+		at := k.target().place
+		stopped[at] = append(stopped[at], k)
+		return true
+	})
+	for _, d := range s.running.devices {
+		if d.shown.Load() {
+			continue
+		}
+		for _, l := range d.leases {
+			t := l.target()
+			others := stopped[t.place]
+			if i := slices.IndexFunc(others, func(k *keeper) bool { return t.is(k.target()) }); i >= 0 {
+				l.inherit(others[i].lease)
+				stopped[t.place] = slices.Delete(others, i, i+1)
+			}
+			s.keepers = append(s.keepers, keep(l, s.log))
+		}
+	}
+	for _, left := range stopped {
+		for _, k := range left {
+			if safe := k.close(); !safe {
+				k.abandon(errors.New("its device could not be started again"))
+			}
+		}
+	}
+}
+
+// checkLeases refuses two leases on one point, each of which would undo the other's set-points.
+func (c *Config) checkLeases() (errs []error) {
+	for _, all := range c.targets() {
+		for i, t := range all {
+			if j := slices.IndexFunc(all[:i], t.is); j >= 0 && all[j].device != t.device {
+				errs = append(errs, fmt.Errorf("devices %q and %q both have a lease on point %.80q of one unit", all[j].device.Name, t.device.Name, t.point))
+			}
+		}
+	}
+	return errs
+}
