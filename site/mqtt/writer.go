@@ -3,6 +3,7 @@
 package mqtt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,7 +67,7 @@ func (w *writer) submit(s *setPoint, m *message) {
 		return
 	}
 	s.room = room
-	if err := s.prepare(m); err != nil {
+	if err := cmp.Or(w.stopError(), s.prepare(m)); err != nil {
 		w.refuse(err, s)
 		return
 	}
@@ -77,11 +78,19 @@ func (w *writer) submit(s *setPoint, m *message) {
 	}
 }
 
+// stopError is nil until the writer is closed.
+func (w *writer) stopError() error {
+	if w.ctx.Err() != nil {
+		return errStopping
+	}
+	return nil
+}
+
 func (w *writer) enqueue(s *setPoint) (replaced []*setPoint, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.ctx.Err() != nil {
-		return nil, errStopping
+	if err := w.stopError(); err != nil {
+		return nil, err
 	}
 	var key any = s.device.Link
 	if s.device.Link == nil {
