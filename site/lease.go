@@ -200,8 +200,10 @@ func (l *lease) deviceFound() {
 func (l *lease) doubt() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.running {
+	differs := l.debt == noDebt && l.problem != nil // which another write would not mend
+	if !l.running && !differs {
 		l.owe(debtIfChanged)
+		l.hurry() // a new map may have the point that the last one lacked
 	}
 }
 

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -45,4 +46,19 @@ func TestALimitFallsBackAfterACrashAndAtAStop(t *testing.T) {
 	require.EqualValues(t, 25, plc.Holding(1).Get(10))
 	require.EqualValues(t, 6868, plc.Holding(1).Get(40))
 	require.NotContains(t, d.stderr.String(), "=6868")
+}
+
+func TestTheRulesOfASunSpecDeviceGoByItsScaleFactors(t *testing.T) {
+	t.Parallel()
+	site := fmt.Sprintf(`version: 1
+http: 0
+links: {roof: {address: %q, timeout: 20s}}
+devices: {pv: {link: roof, map: sunspec, writable: {123.WMaxLimPct: {lease: 1h, fallback: 20.0001}}}}
+`, inverter(t).Address())
+	d := serve(t, site)
+	testrig.Until(t, "the page has the problem", func() bool { return strings.Contains(d.get("/"), "cannot hold 20.0001 exactly") })
+	require.Contains(t, d.get("/metrics"), "devsdk_set_points_ok 0")
+	d.reload(strings.Replace(site, "20.0001", "20.0001, round: true", 1), "reloaded")
+	d.awaitReading("pv", "123.WMaxLimPct", "20")
+	d.stop()
 }
