@@ -30,7 +30,7 @@ var rows = [][]string{
 	{"internal/app"},
 	{"site"},
 	{"site/history"},
-	{"site/influx", "site/mqtt", "site/web"},
+	{"site/influx", "site/mqtt", "site/registers", "site/web"},
 	{"site/sitefile"},
 	{"cmd"},
 	{"bench", "test", "examples"},
