@@ -17,6 +17,7 @@ import (
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/site"
 	"github.com/devsdk/devsdk/site/history"
+	"github.com/devsdk/devsdk/site/web/internal/presence"
 )
 
 func (s routes) metrics(w http.ResponseWriter, _ *http.Request) {
@@ -66,6 +67,7 @@ func reportSite(s monitor.Scrape, state *site.State) {
 		readings = d.Readings(readings[:0])
 		device, link := s.About("device", d.Name), cmp.Or(d.Link, &site.Link{})
 		device.Gauge("device_info", "Where a device is. Always 1.", "link", "unit").Put(1, link.Name, strconv.Itoa(int(d.Unit)))
+		device.Gauge("device_up", "Whether the device has answered for any point lately.").Put(monitor.OneIf(presence.Of(d, readings).Answers))
 		reportQualities(device, readings)
 	}
 }
@@ -87,7 +89,6 @@ func reportQualities(s monitor.Scrape, readings []poll.Reading) {
 	for i := range readings {
 		counts[readings[i].Quality]++
 	}
-	s.Gauge("device_up", "Whether the device has answered for any point lately.").Put(monitor.OneIf(counts[poll.Unreachable] < uint64(len(readings))))
 	points := s.Gauge("device_points", "The points that are polled, by quality.", "quality")
 	for q, n := range counts {
 		points.Put(n, poll.Quality(q).String())

@@ -475,3 +475,13 @@ func TestAConditionWhoseMetricIsAwkwardOrTakenIsLeftOut(t *testing.T) {
 		require.Equal(t, want, got, "%q", name)
 	}
 }
+
+func TestADeviceIsUpByItsOwnPointsAndNotByFormulas(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	s.Formulas()
+	values := valuesOf(scrapeOf(t, handlerOf(s)))
+	for device, want := range map[string]float64{"pv": 0, "scaled": 0, "remote": 0, "mixed": 1, "derived": 1, "house": 1} {
+		assert.Equal(t, want, values[`device_up{device="`+device+`"}`], device)
+	}
+}

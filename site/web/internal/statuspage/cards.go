@@ -40,7 +40,7 @@ type deviceCard struct {
 // newDeviceCard shows a page of a device's points if it is alone, and otherwise the first few.
 func (v *view) newDeviceCard(d *site.Device, query url.Values) deviceCard {
 	readings, now := d.Readings(nil), time.Now()
-	t := tallyOf(readings)
+	t := tallyOf(d, readings)
 	card := deviceCard{Device: d, Badge: deviceBadge(d, t), Period: period(d.Status()), Outage: v.Survey.outages[d]}
 	if found := v.search.points(d, readings); len(found) > 0 {
 		readings = found
@@ -85,12 +85,14 @@ func deviceBadge(d *site.Device, t tally) badge {
 	switch {
 	case whyNoPoints(d, t) != nil:
 		return badge{levelBad, "no points"}
-	case t.answers() && t.failed > 0:
-		return badge{levelWarning, "partly read"}
-	case t.answers():
-		return badge{levelGood, "good"}
-	case t.failed > 0:
+	case t.isUnreachable():
 		return badge{levelBad, "unreachable"}
+	case t.lacksInputs():
+		return badge{levelWarning, "lacks inputs"}
+	case t.failed > 0:
+		return badge{levelWarning, "partly read"}
+	case t.answers() && t.read > 0:
+		return badge{levelGood, "good"}
 	}
 	return badge{levelNone, "not read yet"}
 }

@@ -37,7 +37,7 @@ type outages struct {
 
 // note takes a look at a device into account, and returns what is known of it.
 func (all *outages) note(d *site.Device, t *tally) outage {
-	failing := t.failed > 0 || t.all == 0 && isSilent(d)
+	failing := t.isUnreachable() || t.all == 0 && isSilent(d)
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	o := all.byDevice[d]
@@ -47,7 +47,7 @@ func (all *outages) note(d *site.Device, t *tally) outage {
 	case !failing:
 		o.Since = time.Time{}
 	case o.Since.IsZero():
-		o.Since = cmp.Or(t.firstFailed.Time, time.Now())
+		o.Since = cmp.Or(t.presence.Failure.Time, time.Now())
 	}
 	all.byDevice[d] = o
 	return o
@@ -88,7 +88,7 @@ func (p *Page) Watch(ctx context.Context, current func() *site.State) {
 		devices, points := current().Devices, 0
 		for _, d := range devices {
 			readings = d.Readings(readings[:0])
-			t := tallyOf(readings)
+			t := tallyOf(d, readings)
 			p.outages.note(d, &t)
 			points += t.all
 		}

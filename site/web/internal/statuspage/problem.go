@@ -10,6 +10,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/app/advice"
+	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/site"
 )
 
@@ -51,6 +52,12 @@ func reloadProblem(err error) problem {
 	}
 	return problem{Level: levelBad, Kind: "The reload", Trouble: "failed",
 		Lines: append(lines, "The earlier settings are still in use.")}
+}
+
+// blame makes a failed reading the cause.
+func (p *problem) blame(r *poll.Reading) {
+	p.cause = fmt.Errorf("%.80q: %w", r.Point.Name, r.Err)
+	p.Point = r.Point.Name
 }
 
 // explained returns the problem with its cause and advice as the first of its lines.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/site"
+	"github.com/devsdk/devsdk/site/web/internal/presence"
 )
 
 // level is how something is doing. It is also its class in the style sheet.
@@ -62,7 +63,7 @@ func newSurvey(state *site.State, known *outages, ownerStuck bool) *survey {
 	var readings []poll.Reading
 	for _, d := range state.Devices {
 		readings = d.Readings(readings[:0])
-		t := tallyOf(readings)
+		t := tallyOf(d, readings)
 		o := known.note(d, &t)
 		if !o.Since.IsZero() {
 			s.outages[d] = new(o)
@@ -124,12 +125,15 @@ func (s *survey) addDevice(d *site.Device, t tally, linkWorks bool) {
 		p.Level, p.Trouble, p.cause = levelWarning, "may have more points", errors.New(d.Map().Incomplete())
 	case t.failed == 0:
 		return
-	case !t.answers():
-		p.Level, p.Trouble, p.cause = levelBad, "is unreachable", t.firstFailed.Err
+	case t.isUnreachable():
+		p.Level, p.Trouble, p.cause = levelBad, "is unreachable", t.presence.Failure.Err
+	case t.lacksInputs():
+		p.Level, p.Trouble = levelWarning, fmt.Sprintf("has %s with a missing input", count(t.failed, "formula"))
+		p.blame(&t.firstFailed)
+		p.link = nil // the input may be on another, so advice about this one would mislead
 	default:
 		p.Level, p.Trouble = levelWarning, fmt.Sprintf("has %s that cannot be read", count(t.failed, "point"))
-		p.cause = fmt.Errorf("%.80q: %w", t.firstFailed.Point.Name, t.firstFailed.Err)
-		p.Point = t.firstFailed.Point.Name
+		p.blame(&t.firstFailed)
 	}
 	if p.Outage != nil && d.Link != nil {
 		p.Lines = []string{"Check that it has power, and check its wiring."}
@@ -175,28 +179,43 @@ func (t *linkTally) sharedOutage() *outage {
 // tally counts a device's readings. One that is invalid is no failure: an inverter has
 // many such at night.
 type tally struct {
-	all, good, answered, failed int
-	firstFailed                 poll.Reading
+	presence presence.Presence
+
+	all, read, good        int
+	failed, failedFormulas int
+	firstFailed            poll.Reading // one with no formula, if there is such
 }
 
-func tallyOf(readings []poll.Reading) tally {
-	t := tally{all: len(readings)}
+func tallyOf(d *site.Device, readings []poll.Reading) tally {
+	t := tally{all: len(readings), presence: presence.Of(d, readings)}
 	for i := range readings {
 		r := &readings[i]
 		if r.Quality == poll.Good {
 			t.good++
 		}
-		if r.Quality != poll.Unreachable {
-			t.answered++
+		if !r.Time.IsZero() {
+			t.read++
 		}
 		if r.Err != nil && r.Quality != poll.Invalid && !r.Time.IsZero() {
-			t.failed++
-			if t.failed == 1 {
-				t.firstFailed = *r
-			}
+			t.addFailed(r)
 		}
 	}
 	return t
 }
 
-func (t *tally) answers() bool { return t.answered > 0 }
+func (t *tally) addFailed(r *poll.Reading) {
+	if t.failed == 0 || t.lacksInputs() && r.Point.Formula == nil {
+		t.firstFailed = *r
+	}
+	t.failed++
+	if r.Point.Formula != nil {
+		t.failedFormulas++
+	}
+}
+
+func (t *tally) answers() bool { return t.presence.Answers }
+
+func (t *tally) isUnreachable() bool { return !t.answers() && t.presence.Failure.Err != nil }
+
+// lacksInputs reports whether there are failures, and all are of formulas.
+func (t *tally) lacksInputs() bool { return t.failed > 0 && t.failed == t.failedFormulas }
