@@ -20,15 +20,16 @@ const (
 	maxLinks    = 10000
 	maxDevices  = 10000
 	maxGateways = 256
+	maxServers  = 64
 	maxName     = 128 // bytes
 	maxKeys     = 100 // of one entry, far more than there are
 )
 
-var sections = []string{"version", "links", "devices", "gateways", "history", "influx", "mqtt", "http"}
+var sections = []string{"version", "links", "devices", "gateways", "servers", "history", "influx", "mqtt", "http"}
 
 // document is a site file as entries of keys, and the mistakes that have been found in it.
 type document struct {
-	linkEntries, deviceEntries, gatewayEntries []*entry
+	linkEntries, deviceEntries, gatewayEntries, serverEntries []*entry
 
 	history        *entry // nil without one
 	historyOffLine int    // where the file turns it off, if it does
@@ -101,6 +102,8 @@ func (d *document) readSections(root *yaml.Node) (readable bool) {
 			d.deviceEntries = d.namedEntries(p, "device", maxDevices)
 		case "gateways":
 			d.gatewayEntries = d.listedEntries(p, "gateway", maxGateways)
+		case "servers":
+			d.serverEntries = d.listedEntries(p, "server", maxServers)
 		case "history":
 			d.readHistory(p)
 		case "influx":
@@ -119,7 +122,7 @@ func (d *document) readSections(root *yaml.Node) (readable bool) {
 			}
 		}
 	}
-	if len(d.linkEntries) == 0 && d.err() == nil {
+	if len(d.linkEntries) == 0 && len(d.deviceEntries) == 0 && d.err() == nil {
 		d.mistakef(linksLine, "a site needs links, such as links: {plc: {address: plc-7}}")
 	}
 	return !d.tooLarge()

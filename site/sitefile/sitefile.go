@@ -13,6 +13,7 @@ import (
 
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/internal/app/listen"
+	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/site"
 	"github.com/devsdk/devsdk/site/history"
 )
@@ -27,7 +28,7 @@ type File struct {
 	path      string
 	maps      mapFiles
 	history   *history.History // nil without one
-	portLines map[string]int   // by the address of a gateway, or of the web server
+	portLines map[string]int   // by the address of a gateway, a server or the web server
 }
 
 // Load reads a site file. If that has mistakes, the error is an [*Error].
@@ -57,7 +58,9 @@ type loader struct {
 
 	links  map[string]*link // by nameKey
 	claims listen.Claims
-	points int // in the maps of all devices
+	points int // in the maps of all devices and servers
+
+	servedMaps map[*points.Map]*entry // the first server of each, where its faults are recorded
 
 	// The first entry of each kind, to warn of a copy that was not adjusted.
 	buses   map[string]*entry // by the address
@@ -72,6 +75,7 @@ func read(path string, earlier *File, takeDevices func(*loader)) (*File, error) 
 	l := &loader{
 		document: doc, file: &File{path: path, maps: mapFiles{}, portLines: map[string]int{}}, earlier: earlier,
 		links: map[string]*link{}, buses: map[string]*entry{}, sources: map[string]*entry{},
+		servedMaps: map[*points.Map]*entry{},
 	}
 	var links []*link
 	for _, e := range doc.linkEntries {
@@ -83,6 +87,9 @@ func read(path string, earlier *File, takeDevices func(*loader)) (*File, error) 
 	}
 	for _, link := range links {
 		l.addLink(link)
+	}
+	for _, e := range doc.serverEntries {
+		l.addServer(e)
 	}
 	l.addHistory(doc.history)
 	l.addInflux(doc.influx)
