@@ -46,7 +46,7 @@ func TestPackingRoundsAndNeverClamps(t *testing.T) {
 		{points.Point{Type: points.Float32}, "4e38", nil},
 		{points.Point{Type: points.Float32, Order: modbus.CDAB}, "1", []uint16{0, 0x3f80}},
 		// The nearest float64 to this is halfway between two float32s, and the value is above it.
-		{points.Point{Type: points.Float32, Multiplier: decimal(t, "536870911")}, "536870943", []uint16{0x3f80, 1}},
+		{points.Point{Type: points.Float32, Multiplier: decimal(t, "1073741823")}, "1073741887", []uint16{0x3f80, 1}},
 		{points.Point{Type: points.String, Length: 1}, "1", nil},
 	} {
 		got, err := new(points.Packer).Append(nil, &c.point, decimal(t, c.value), 0)

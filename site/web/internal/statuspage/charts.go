@@ -92,7 +92,11 @@ func smallSpan(period, recordEvery time.Duration) time.Duration {
 // labelsOf returns the names of a point's values, which the history does not keep.
 func labelsOf(p *points.Point) []chartLabel {
 	var labels []chartLabel
-	for _, l := range p.Labels[:min(len(p.Labels), maxLabelsPerChart)] {
+	named := p.Labels[:min(len(p.Labels), maxLabelsPerChart)]
+	if p.Formula != nil && !p.NoAddress {
+		named = nil // they name what its registers hold, and the chart has the formula's results
+	}
+	for _, l := range named {
 		value := l.Raw
 		if p.Type != points.Bool {
 			value, _, _ = p.Accept(l.Raw) // which gives no value if it fails
