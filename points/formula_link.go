@@ -25,7 +25,6 @@ type formulas struct {
 type linkedFormula struct {
 	inputs     []Input
 	joinsParts bool
-	weight     weight // of its result
 
 	// hull is the least range that has all the registers which the formula needs, also by way
 	// of other formulas. It is empty if there are none, and means nothing if they are scattered.
@@ -51,6 +50,10 @@ type linker struct {
 	*Map
 	byFoldedName map[string][]int
 	visits       map[int]visit
+
+	// weights are those of the formulas' results. Some are NaN, so a map that kept them would
+	// never equal another, and a reload would take it for changed.
+	weights map[int]weight
 }
 
 type visit uint8
@@ -67,6 +70,7 @@ func (m *Map) linkFormulas() error {
 		return err
 	}
 	l.visits = make(map[int]visit, len(m.formulas.linked))
+	l.weights = make(map[int]weight, len(m.formulas.linked))
 	return m.each(l.place)
 }
 
@@ -179,12 +183,12 @@ func (l *linker) describe(i int, f *linkedFormula) {
 			weights[k] = l.points[in.Point].weight()
 			f.takeIn(l.spans[in.Point])
 		default:
-			weights[k] = other.weight
+			weights[k] = l.weights[in.Point]
 			f.takeIn(other.hull)
 			f.scattered = f.scattered || other.scattered
 		}
 	}
-	f.weight, f.joinsParts = l.points[i].Formula.weigh(weights)
+	l.weights[i], f.joinsParts = l.points[i].Formula.weigh(weights)
 }
 
 func (f *linkedFormula) takeIn(r Range) {

@@ -33,6 +33,7 @@ func TestAServerHasItsKeysAndWarnsOfRowsWithNoFormula(t *testing.T) {
 	require.Len(t, f.Warnings, 1)
 	assert.Regexp(t, `site.yaml:5: .*served.csv: a row with no formula .*: "frequency"$`, f.Warnings[0])
 
+	assert.Same(t, c.Map, d.load(file, f).Config.Outputs[0].(registers.Config).Map)
 	assert.NotSame(t, c.Map, d.load(strings.Replace(file, "40", "50", 1), f).Config.Outputs[0].(registers.Config).Map)
 }
 

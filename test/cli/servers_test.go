@@ -58,14 +58,18 @@ func awaitRegister(t *testing.T, c modbus.Client, address, want uint16) {
 	})
 }
 
-func TestAReloadServesAChangedMap(t *testing.T) {
+func TestAServersClientOutlastsAReloadThatLeavesItsMap(t *testing.T) {
 	t.Parallel()
 	s := serveScada(t)
 	client := gatewayClient(t, s.address)
 	awaitRegister(t, client, 2, 4350)
 
+	s.write("power.csv", "name,address,type,multiplier\npower,holding:0,int16,2\n")
+	s.reload(s.text, "reloaded")
+	awaitRegister(t, client, 2, 8700)
+
 	s.write("scada.csv", strings.Replace(scadaList, "{pv/power}", "{pv/power} + 1", 1))
 	s.reload(s.text, "reloaded")
-	awaitRegister(t, gatewayClient(t, s.logged(`listening modbus=modbus://(\S+)`)), 2, 4351)
+	awaitRegister(t, gatewayClient(t, s.logged(`listening modbus=modbus://(\S+)`)), 2, 8701)
 	s.stop()
 }
