@@ -72,7 +72,10 @@ func (m *Map) power(i int, b Block) (power int, ok bool) {
 	if m.factors[i] < 0 {
 		return 0, true
 	}
-	factor, _ := m.Decode(m.factors[i], b, Value{})
+	factor, isConstant := m.constants[m.factors[i]]
+	if !isConstant {
+		factor, _ = m.Decode(m.factors[i], b, Value{})
+	}
 	n, ok := factor.Int64()
 	return int(n), ok && -maxScaleFactor <= n && n <= maxScaleFactor
 }

@@ -16,6 +16,8 @@ type Map struct {
 	points []Point
 	byName map[string]int
 
+	constants map[int]Value // the scale factors that a formula fixes, by their indexes
+
 	factors []int   // for each point, the index of its scale factor, or -1
 	spans   []Range // for each point, what Span returns
 	tables  [tableCount]layout
@@ -37,6 +39,7 @@ func NewMap(list []Point) (*Map, error) {
 		return nil, err
 	}
 	m.tables = layOut(m.points)
+	m.constants = map[int]Value{}
 	m.factors, m.spans = make([]int, len(list)), make([]Range, len(list))
 	if err := m.each(m.findSpan); err != nil {
 		return nil, err
@@ -75,7 +78,10 @@ func (m *Map) admit(i int) *PointError {
 		p.WriteAddress = new(*p.WriteAddress)
 	}
 	p.Labels = slices.Clone(p.Labels)
-	p.Invalid = slices.DeleteFunc(slices.Clone(p.Invalid), Value.IsNone)
+	p.Invalid = slices.Clone(p.Invalid)
+	if p.Type.class() != floating {
+		p.Invalid = slices.DeleteFunc(p.Invalid, Value.IsNone)
+	}
 	p.InvalidRanges = slices.Clone(p.InvalidRanges)
 	if p.Access == Reserved {
 		return nil
@@ -104,14 +110,19 @@ func (m *Map) findSpan(i int) *PointError {
 	factor, table := &m.points[at], p.Address.Table
 	span := rangeOf(table, int(min(p.Address.Offset, factor.Address.Offset)), max(p.Range().End(), factor.Range().End()))
 	switch class := factor.Type.class(); {
-	case class != signed && class != unsigned || factor.ScaleFactor != "" || factor.Formula != nil || !factor.Access.Readable():
-		return refuse("must be a readable integer with no scale factor or formula of its own")
+	case class != signed && class != unsigned || factor.ScaleFactor != "" || factor.NoAddress || !factor.Access.Readable():
+		return refuse("must be a readable integer with an address, and no scale factor of its own")
+	case factor.Formula != nil && len(factor.Formula.names) > 0:
+		return refuse("has a formula, which must then be a constant")
 	case !p.Access.Readable():
 		span = factor.Range()
 	case factor.Address.Table != table || span.Count > table.MaxRead():
 		return refuse("is too far away to be read in the same request")
 	case m.tables[table].forbids(span):
 		return refuse("is beyond a reserved or write-only register, so it cannot be read in the same request")
+	}
+	if factor.Formula != nil {
+		m.constants[at] = new(Evaluator).Evaluate(factor, nil).Value
 	}
 	m.factors[i], m.spans[i] = at, span
 	return nil

@@ -42,7 +42,8 @@ type Point struct {
 	Multiplier, Offset Value
 
 	// ScaleFactor names a point that holds a power of ten, as in SunSpec. The two are
-	// read in one request. If it is not from -10 to 10, this point has no value.
+	// read in one request. If it is not from -10 to 10, this point has no value. A formula
+	// that is a constant may take the place of what it holds.
 	ScaleFactor string
 
 	// Formula, unless nil, gives the point's value. Min, Max and Counter are then about the
@@ -62,7 +63,8 @@ type Point struct {
 	// Labels name raw values.
 	Labels []Label
 
-	// Invalid lists the raw values by which the device says that it has no reading.
+	// Invalid lists the raw values by which the device says that it has no reading. Among
+	// those of a float, the zero Value stands for NaN.
 	Invalid []Value
 
 	// InvalidRanges lists whole ranges of such raw values.

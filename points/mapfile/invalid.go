@@ -63,7 +63,7 @@ func (r *row) addInvalid(item string) error {
 		return nil
 	}
 	raw, err := p.ParseRaw(respellHex(item))
-	if err == nil && !raw.IsNone() { // a NaN is never a reading anyway
+	if err == nil && (!raw.IsNone() || isFloat(p.Type)) { // a NaN is never a reading, but a server may give it
 		p.Invalid = append(p.Invalid, raw)
 	}
 	return err

@@ -78,7 +78,9 @@ func (r *row) isReserved() bool {
 		return slices.ContainsFunc(cleanAll(r.cells.Cells), saysReserved)
 	}
 	access, _ := r.access()
-	return access == points.Reserved || saysReserved(r.name()) || saysReserved(r.get(accessField)) || saysReserved(r.get(typeField)) ||
+	// A row named spare that has been given a formula would otherwise be served as zero.
+	isComputed := r.get(formulaField) != "" && strings.Contains(r.get(addressField), ":")
+	return access == points.Reserved || saysReserved(r.name()) && !isComputed || saysReserved(r.get(accessField)) || saysReserved(r.get(typeField)) ||
 		strings.EqualFold(r.get(typeField), "pad")
 }
 

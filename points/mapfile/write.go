@@ -160,6 +160,8 @@ func invalids(p *points.Point) string {
 		switch n, _ := raw.Uint64(); {
 		case p.Type == points.String:
 			items = append(items, jsonString(clean(raw.String())))
+		case raw.IsNone():
+			items = append(items, "nan")
 		case n >= 0x7fff && slices.Contains([]points.Type{points.Uint16, points.Uint32, points.Uint64, points.Hex}, p.Type):
 			items = append(items, fmt.Sprintf("%#x", n)) // as manuals do, and a spreadsheet keeps all its digits
 		default:

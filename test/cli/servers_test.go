@@ -73,3 +73,23 @@ func TestAServersClientOutlastsAReloadThatLeavesItsMap(t *testing.T) {
 	awaitRegister(t, gatewayClient(t, s.logged(`listening modbus=modbus://(\S+)`)), 2, 8701)
 	s.stop()
 }
+
+func TestAServerStandsInForAMeter(t *testing.T) {
+	t.Parallel()
+	s := serveScada(t)
+	s.write("scada.csv", `name,address,type,order,multiplier,access,min,max,invalid,counter,formula
+W,holding:0,int16,,10^W_SF,r,0,10,,yes,{pv/power} + 0.26
+W_SF,holding:1,int16,,,r,,,,,(0)
+A,holding:2,int16,,10^A_SF,rw,,,,,{grid/power} / 230
+A_SF,holding:3,int16,,,r,,,,,(-2)
+Hz,holding:4,float32,abcd,,r,,,nan,,
+spare,holding:6,uint16,,,r,,,,,{battery/power}
+pad,holding:7,uint16,,,reserved,,,,,
+`)
+	s.reload(s.text, "reloaded")
+	client := gatewayClient(t, s.logged(`listening modbus=modbus://(\S+)`))
+	for address, want := range []uint16{4350, 0, 522, 0xfffe, 0x7fc0, 0, 300, 0} {
+		awaitRegister(t, client, uint16(address), want)
+	}
+	s.stop()
+}
