@@ -161,6 +161,22 @@ func (d *Device) Reading(name string) (Reading, error) {
 	return d.current(i, time.Now()), nil
 }
 
+// ReadingsOf is [Device.Readings] for some indexes in the map. A point that has no readings
+// gives the zero Reading, which is unreachable.
+func (d *Device) ReadingsOf(dst []Reading, indexes []int) []Reading {
+	d.scheduler.mu.Lock()
+	defer d.scheduler.mu.Unlock()
+	now := time.Now()
+	for _, i := range indexes {
+		var r Reading
+		if d.shows(i) {
+			r = d.current(i, now)
+		}
+		dst = append(dst, r)
+	}
+	return dst
+}
+
 func (d *Device) shows(i int) bool {
 	_, found := slices.BinarySearch(d.shown, i)
 	return found

@@ -21,7 +21,7 @@ type handler struct {
 
 func newHandler(t *table, results *poll.Device, log *slog.Logger) *handler {
 	h := &handler{}
-	h.readers.New = func() any { return &reader{table: t, look: look{results: results}, log: log} }
+	h.readers.New = func() any { return &reader{table: t, results: results, log: log} }
 	return h
 }
 
@@ -39,11 +39,13 @@ func (h *handler) ServeModbus(_ context.Context, dst []byte, request *server.Req
 
 // reader is the [server.Tables] for one request at a time. It keeps its memory for the next.
 type reader struct {
-	table *table
-	log   *slog.Logger
+	table   *table
+	results *poll.Device
+	log     *slog.Logger
 
 	rows      []*row // that the request touches
-	look      look
+	indexes   []int  // of their results
+	readings  []poll.Reading
 	packer    points.Packer
 	registers []uint16 // of one row
 }
@@ -55,7 +57,7 @@ func (r *reader) Read(from modbus.Address, dst []uint16) error {
 	if !r.table.lists(asked) {
 		return modbus.IllegalDataAddress
 	}
-	r.rows = r.rows[:0]
+	r.rows, r.indexes = r.rows[:0], r.indexes[:0]
 	for n, a := range addresses(asked) {
 		c := r.table.cells[a]
 		if c.refused {
@@ -65,15 +67,13 @@ func (r *reader) Read(from modbus.Address, dst []uint16) error {
 		for _, row := range c.rows {
 			if n == 0 || row.Address == a { // so a row of several registers is taken once
 				r.rows = append(r.rows, row)
+				r.indexes = append(r.indexes, row.result)
 			}
 		}
 	}
-	readings, err := r.look.at(r.rows)
-	if err != nil {
-		return err
-	}
+	r.readings = r.results.ReadingsOf(r.readings[:0], r.indexes)
 	for k, row := range r.rows {
-		registers, err := r.registersOf(row, &readings[k])
+		registers, err := r.registersOf(row, &r.readings[k])
 		if err != nil {
 			return err
 		}

@@ -23,6 +23,7 @@ type table struct {
 // row is a point that is served, and has a formula.
 type row struct {
 	*points.Point
+	result  int      // its index among the formulas
 	power   int      // of its scale factor
 	mask    []uint16 // its bits, in each of its registers
 	invalid []uint16 // nil if it has no such pattern
@@ -95,7 +96,8 @@ func (t *table) addRow(m *points.Map, i int) error {
 		return err
 	}
 	p := m.Point(i)
-	r := &row{Point: p, power: power, mask: p.Mask(), invalid: p.InvalidRegisters()}
+	result, _ := t.formulas.Index(p.Name) // which has every formula
+	r := &row{Point: p, result: result, power: power, mask: p.Mask(), invalid: p.InvalidRegisters()}
 	for n, a := range addresses(p.Range()) {
 		c := t.cells[a]
 		for _, other := range c.rows {
