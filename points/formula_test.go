@@ -150,7 +150,7 @@ func TestAMapRefusesAFormulaThatCannotWork(t *testing.T) {
 		`needs an address or a formula`: {{Name: "f", NoAddress: true}},
 		`its access cannot be rw`:       {with(func(p *points.Point) { p.Access = points.ReadWrite })},
 		`gives a number, and no hex`:    {with(func(p *points.Point) { p.Type = points.Hex })},
-		`no scale factor or formula of`: {with(func(*points.Point) {}), {Name: "g", ScaleFactor: "f"}},
+		`must then be a constant`:       {with(func(*points.Point) {}), {Name: "g", ScaleFactor: "f"}},
 		`put them in the formula`:       {{Name: "f", NoAddress: true, Formula: formula(t, "a"), Multiplier: num("2")}},
 	} {
 		_, err := points.NewMap(abc(list...))

@@ -26,6 +26,8 @@ func (r *row) readFormula() error {
 	switch {
 	case cell == "":
 		return nil
+	case r.options.Served:
+		return r.readOtherFormula()
 	case r.place.isCanonical && r.isOwnFormula():
 		return r.keepFormula(draftOf(r.formulaCell()))
 	case !r.isScaled():
@@ -97,7 +99,7 @@ func (r *row) readOtherFormula() error {
 			return err
 		}
 	}
-	if err := r.keepFormula(d); err != nil || r.place.isCanonical {
+	if err := r.keepFormula(d); err != nil || r.place.isCanonical || r.options.Served {
 		return err
 	}
 	switch {
@@ -205,7 +207,9 @@ func (l *list) makeReadOnly(p *points.Point, row int, isCanonical bool) error {
 	case p.Access.Writable():
 		p.Access = points.ReadOnly
 		p.WriteAddress = nil
-		l.remarks.add(madeReadOnly, fmt.Sprint(row))
+		if !l.options.Served { // where nothing is written anyway
+			l.remarks.add(madeReadOnly, fmt.Sprint(row))
+		}
 	}
 	return nil
 }

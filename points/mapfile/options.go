@@ -67,6 +67,10 @@ type Options struct {
 	// RegistersOnly leaves out the formulas, and the rows that have only a formula. It suits
 	// a simulator, which then needs no Params.
 	RegistersOnly bool
+
+	// Served says that the formulas give what the registers are to hold, as in a table for
+	// clients. They then need no x, and a bare number is a constant, not a factor.
+	Served bool
 }
 
 // Addresses is a way to number registers.

@@ -27,6 +27,10 @@ func (s *sample) isUndecided() bool {
 var severity = [...]int{Invalid: 1, Refused: 2, Unreachable: 3}
 
 func (fs *formulas) evaluate(f *formula, now time.Time) {
+	f.period = 0
+	for k := range f.inputs {
+		f.period = max(f.period, f.inputs[k].period)
+	}
 	if at := fs.expiry(f); !at.IsZero() && !at.After(now) {
 		fs.fail(f, Unreachable, errOverdue, at)
 		return

@@ -46,7 +46,8 @@ type formula struct {
 
 	result pointState
 	shown  bool
-	level  uint64 // as in a sample
+	level  uint64        // as in a sample
+	period time.Duration // the longest of its inputs from other devices
 }
 
 // input is where one of a formula's values comes from, and its latest sample.
@@ -70,6 +71,8 @@ type sample struct {
 
 	// level changes whenever a total behind the value may have started afresh.
 	level uint64
+
+	period time.Duration // at which another device renews it
 }
 
 func newFormulas(d *Device) *formulas {
@@ -137,11 +140,18 @@ func (fs *formulas) changed(i int, quality bool) {
 
 // latest returns what a local input has now.
 func (fs *formulas) latest(in *input) sample {
-	p, level := &fs.device.points[in.Point], uint64(0)
-	if in.formula != nil {
-		p, level = &in.formula.result, in.formula.level
+	f := in.formula
+	if f == nil {
+		return sampleOf(&fs.device.points[in.Point])
 	}
-	return sample{p.value, p.time, p.err, p.quality, level + uint64(p.resets)}
+	s := sampleOf(&f.result)
+	s.level += f.level
+	s.period = f.period
+	return s
+}
+
+func sampleOf(p *pointState) sample {
+	return sample{value: p.value, time: p.time, err: p.err, quality: p.quality, level: uint64(p.resets)}
 }
 
 // spread brings the formulas up to date between their cycles.

@@ -48,7 +48,8 @@ type Reading struct {
 	// until the first read. The result of a formula has that of its oldest input.
 	Time time.Time
 
-	// Period is how often the point is meant to be read, which is zero for back to back.
+	// Period is how often the point is meant to be read, which is zero for back to back. For a
+	// formula it is at least that of its slowest input from another device.
 	Period time.Duration
 
 	Quality Quality
@@ -108,18 +109,13 @@ func (p *pointState) clear(q Quality, err error, at time.Time) (changed bool) {
 // ages reports whether the reading came from the device, and so can grow too old.
 func (p *pointState) ages() bool { return p.quality == Good || p.quality == Invalid }
 
-// shownState returns the reading of point i that consumers see.
-func (d *Device) shownState(i int) *pointState {
-	if f := d.formulas.of(i); f != nil {
-		return &f.result
-	}
-	return &d.points[i]
-}
-
 func (d *Device) reading(i int) Reading {
-	p := d.shownState(i)
+	p, period := &d.points[i], d.jobs[d.points[i].job].period
+	if f := d.formulas.of(i); f != nil {
+		p, period = &f.result, max(period, f.period)
+	}
 	return Reading{
-		Device: d.config.Name, Unit: d.config.Unit, Point: d.config.Map.Point(i), Period: d.jobs[d.points[i].job].period,
+		Device: d.config.Name, Unit: d.config.Unit, Point: d.config.Map.Point(i), Period: period,
 		Time: p.time, Quality: p.quality, Resets: p.resets, Value: p.value, Label: p.label, Err: p.err,
 	}
 }
@@ -236,7 +232,7 @@ func (d *Device) current(i int, now time.Time) Reading {
 		at = d.formulas.expiry(f)
 	}
 	r := d.reading(i)
-	if !at.IsZero() && !at.After(now) && d.shownState(i).ages() {
+	if !at.IsZero() && !at.After(now) && (r.Quality == Good || r.Quality == Invalid) {
 		r.Time, r.Quality, r.Value, r.Label, r.Err = at, Unreachable, points.Value{}, "", errOverdue
 	}
 	return r

@@ -165,7 +165,7 @@ func (b *switchboard) failAll(s *station, err error) {
 
 func (b *switchboard) fail(w *watch, err error) {
 	for k := range w.samples {
-		w.samples[k] = sample{err: err, time: time.Now()}
+		w.samples[k] = sample{err: err, time: time.Now(), period: w.samples[k].period}
 	}
 	w.fresh = true
 	b.post(w.receiver)
@@ -186,6 +186,7 @@ func (b *switchboard) send(from *Device, samplers []*formula) {
 		}
 		for k := range w.samples {
 			w.samples[k] = f.inputs[k].sample
+			w.samples[k].period = max(w.samples[k].period, from.jobs[f.job].period)
 			w.samples[k].level += uint64(from.serial) << 32 // another device of that name has other totals
 		}
 		w.fresh = true

@@ -245,5 +245,10 @@ func TestAFormulaIsRecordedFromTheReadingsOfItsTick(t *testing.T) {
 		r.runFor(2*time.Minute + 5*time.Second)
 		lines := slices.DeleteFunc(transcript(r.records()), func(line string) bool { return !strings.Contains(line, "house") })
 		assert.Equal(t, []string{"00:01:00 house sum=62", "00:02:00 house sum=122"}, lines)
+		for _, record := range r.records() {
+			if record.Layout.Device == "house" {
+				assert.InDelta(t, 3600, record.Layout.Points[0].Every, 0, "the period of its slowest input")
+			}
+		}
 	})
 }

@@ -18,6 +18,7 @@ type track struct {
 
 type trackedPoint struct {
 	point    *points.Point
+	period   time.Duration
 	recorded time.Time // when its latest reading that is in a record was made
 	result   *result   // nil unless it has a formula
 
@@ -42,7 +43,7 @@ const (
 func newTrack(device string, readings []poll.Reading, since time.Time) *track {
 	t := &track{layout: layoutOf(device, readings), points: make([]trackedPoint, len(readings))}
 	for i, r := range readings {
-		t.points[i] = trackedPoint{point: r.Point, recorded: since, level: noLevel}
+		t.points[i] = trackedPoint{point: r.Point, period: r.Period, recorded: since, level: noLevel}
 		if r.Point.Formula != nil {
 			t.points[i].result = &result{}
 		}
@@ -61,6 +62,9 @@ func (t *track) goOnFrom(old *track) {
 		p := &t.points[i]
 		if was, stays := byName[p.point.Name]; stays {
 			p.recorded, p.level = was.recorded, was.level
+			if p.result != nil && was.result != nil {
+				p.result = was.result
+			}
 		}
 	}
 }
@@ -75,9 +79,9 @@ func (t *track) leaveOutBefore(now time.Time) {
 	}
 }
 
-// fits reports whether the device still has the same points.
+// fits reports whether the device still has the same points, with the same periods.
 func (t *track) fits(readings []poll.Reading) bool {
-	return slices.EqualFunc(t.points, readings, func(p trackedPoint, r poll.Reading) bool { return p.point == r.Point })
+	return slices.EqualFunc(t.points, readings, func(p trackedPoint, r poll.Reading) bool { return p.point == r.Point && p.period == r.Period })
 }
 
 // appendData appends the data of a record for a moment, and reports whether it has any reading.

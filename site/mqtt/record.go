@@ -10,6 +10,7 @@ import (
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/site"
+	"github.com/devsdk/devsdk/site/internal/presence"
 )
 
 // view is a device's points and readings at one moment. Its map may be replaced at any time.
@@ -31,7 +32,7 @@ func (v *view) look(d *site.Device, withPoints bool) {
 			break
 		}
 	}
-	v.available = slices.ContainsFunc(v.readings, func(r poll.Reading) bool { return r.Quality != poll.Unreachable })
+	v.available = d != nil && presence.Of(d, v.readings).Answers
 	if !withPoints {
 		v.readings = v.readings[:0]
 	}

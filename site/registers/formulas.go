@@ -60,7 +60,7 @@ func powerOf(m *points.Map, i int) (int, error) {
 	at, _ := m.Index(name) // a map has each that it names
 	factor := m.Point(at)
 	if factor.Formula == nil || len(m.Inputs(at)) > 0 {
-		return 0, fault(m, i, "scalefactor", "%.80q needs a formula that is a constant, such as (-1)", name)
+		return 0, fault(m, i, "scalefactor", "%.80q needs a formula that is a constant, such as -1", name)
 	}
 	v := new(points.Evaluator).Evaluate(factor, nil).Value
 	registers, _ := new(points.Packer).Append(nil, factor, v, 0) // without which nothing is decoded

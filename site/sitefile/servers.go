@@ -80,6 +80,7 @@ func (l *loader) readServedMap(e *entry, source *config.Source) *points.Map {
 		l.mistakef(e.lineOf("map"), "map: a server needs a register list with formulas, and has no device to ask for sunspec")
 		return nil
 	}
+	source.Serve()
 	found, _ := l.readMap(e, source)
 	if found.faulty {
 		return nil

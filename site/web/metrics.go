@@ -17,7 +17,7 @@ import (
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/site"
 	"github.com/devsdk/devsdk/site/history"
-	"github.com/devsdk/devsdk/site/web/internal/presence"
+	"github.com/devsdk/devsdk/site/internal/presence"
 )
 
 func (s routes) metrics(w http.ResponseWriter, _ *http.Request) {

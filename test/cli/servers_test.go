@@ -79,9 +79,9 @@ func TestAServerStandsInForAMeter(t *testing.T) {
 	s := serveScada(t)
 	s.write("scada.csv", `name,address,type,order,multiplier,access,min,max,invalid,counter,formula
 W,holding:0,int16,,10^W_SF,r,0,10,,yes,{pv/power} + 0.26
-W_SF,holding:1,int16,,,r,,,,,(0)
+W_SF,holding:1,int16,,,r,,,,,0
 A,holding:2,int16,,10^A_SF,rw,,,,,{grid/power} / 230
-A_SF,holding:3,int16,,,r,,,,,(-2)
+A_SF,holding:3,int16,,,r,,,,,-2
 Hz,holding:4,float32,abcd,,r,,,nan,,
 spare,holding:6,uint16,,,r,,,,,{battery/power}
 pad,holding:7,uint16,,,reserved,,,,,

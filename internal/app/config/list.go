@@ -86,6 +86,9 @@ func (l *List) withParam(text string) (map[string]points.Value, error) {
 // KeepRegistersOnly makes Read leave out the formulas, as [mapfile.Options.RegistersOnly] does.
 func (l *List) KeepRegistersOnly() { l.options.RegistersOnly = true }
 
+// Serve makes Read take the list for a table that is served, as [mapfile.Options.Served] does.
+func (l *List) Serve() { l.options.Served = true }
+
 func parseTable(s string) (*modbus.Table, error) {
 	t, err := modbus.ParseTable(s)
 	return &t, err

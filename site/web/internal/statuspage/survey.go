@@ -10,7 +10,7 @@ import (
 
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/site"
-	"github.com/devsdk/devsdk/site/web/internal/presence"
+	"github.com/devsdk/devsdk/site/internal/presence"
 )
 
 // level is how something is doing. It is also its class in the style sheet.
