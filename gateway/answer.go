@@ -63,6 +63,11 @@ func (g *Gateway) forward(ctx context.Context, to target, r *server.Request) ([]
 	c := core.Command{Unit: to.unit, Payload: r.PDU, Deadline: r.Arrived.Add(l.budget)}
 	ctx, release := l.bound(ctx, c.Deadline)
 	defer release()
+	if prepare := g.options.Prepare; prepare != nil {
+		if err := prepare(ctx, l.device, to.unit); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case !mbwire.IsPlainRead(r.PDU):
 		return l.send(ctx, c)

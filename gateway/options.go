@@ -3,6 +3,7 @@
 package gateway
 
 import (
+	"context"
 	"log/slog"
 	"slices"
 	"time"
@@ -49,6 +50,11 @@ type Options struct {
 	// Deadline is a request's whole budget, from its arrival. Zero means 10 s, plus the
 	// device's reply timeout, and two more of those for each retry.
 	Deadline time.Duration
+
+	// Prepare, unless nil, is called before each request is passed on, with the device and the
+	// unit that it is for. An error fails the request, as one from the device would. It is
+	// called concurrently, and must end with ctx.
+	Prepare func(ctx context.Context, device *linux.Device, unit uint8) error
 
 	// Clients has the limits on clients, and the protocol that they speak. A MaxPipeline
 	// of zero means 256. Unchecked, MayWait and Logger are the gateway's to set.

@@ -71,13 +71,14 @@ func (s *Site) change(ctx context.Context, c *Config) ([]*View, error) {
 	s.stop(&gone)
 
 	var errs []error
-	demands := c.demands()
+	demands, units := c.demands(), c.units()
 	for i, l := range c.Links {
 		if next.links[i] == nil {
 			link, err := s.startLink(l, demands[l.Name])
 			next.links[i], links[l.Name] = link, link
 			errs = append(errs, err)
 		}
+		s.keepSetups(next.links[i], units[l.Name])
 	}
 	for i, g := range c.Gateways {
 		if next.gateways[i] == nil && links[g.Link] != nil {

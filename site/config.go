@@ -17,7 +17,7 @@ import (
 )
 
 // Config is what a site should consist of. The site keeps the slices and maps in a link's
-// Options, a source and an output, so make new ones to change them.
+// Options, a setup, a source and an output, so make new ones to change them.
 //
 // At [Site.Apply] a part is as it was if its link is, and all its fields are equal. Pointers
 // are equal if they point to the same thing, and a field that holds a function always differs.
@@ -36,7 +36,12 @@ type LinkConfig struct {
 	// ReopenAfter and MaxBackoff are zero, it suits them to the link's devices and gateways.
 	Options linux.Options
 
-	// StrictSetup fails the link if the device refuses a setup command. By default that is logged.
+	// UnitSetup are Modbus PDUs for each unit that has a device, ahead of the device's own Setup
+	// and of gateways' clients. Unlike with Options.Setup, a silent unit fails only itself.
+	UnitSetup [][]byte
+
+	// StrictSetup fails the link if a command of Options.Setup is refused, and the unit if one
+	// of UnitSetup is. By default that is logged.
 	StrictSetup bool
 }
 
@@ -45,9 +50,15 @@ type DeviceConfig struct {
 	Name string
 	Link string // its name, which is empty for a source that needs none
 
-	// Poll says what to read: a Unit and its Map, or a Source. Its Name and CycleEnded
-	// are set by the site.
+	// Poll says what to read: a Unit and its Map, or a Source. Its Name, Setup and
+	// CycleEnded are set by the site.
 	Poll poll.Config
+
+	// Setup are PDUs for a Modbus unit, which are sent as those of a [poll.Setup] are, and also
+	// before Discover. StrictSetup makes the device unreachable if it refuses one. By default
+	// that is logged.
+	Setup       [][]byte
+	StrictSetup bool
 
 	// Discover, unless nil, supplies the Map or the Source.
 	Discover Discoverer
@@ -81,7 +92,7 @@ type GatewayConfig struct {
 	Listen string // HOST:PORT, tls://HOST:PORT?cert=FILE, or a serial port
 
 	Units   map[uint8]uint8 // as [gateway.Route.Map]
-	Options gateway.Options // whose Routes and Logger are set by the site
+	Options gateway.Options // whose Routes, Prepare and Logger are set by the site
 }
 
 // clone also copies the lists that say who may read and write what, or else a change that the
@@ -121,6 +132,9 @@ func (c *Config) check() error {
 		devices[d.Name] = true
 		if !links[d.Link] && (d.Link != "" || d.Poll.Source == nil && d.Discover == nil) {
 			errs = append(errs, fmt.Errorf("device %q: there is no link %q", d.Name, d.Link))
+		}
+		if len(d.Setup) > 0 && !d.isUnit() {
+			errs = append(errs, fmt.Errorf("device %q: only a Modbus unit on a link can have a setup", d.Name))
 		}
 		if err := d.checkRules(d.Poll.Map); err != nil {
 			errs = append(errs, fmt.Errorf("device %q: %w", d.Name, err))

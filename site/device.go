@@ -59,8 +59,9 @@ func (s *Site) startDevice(c DeviceConfig, link *Link) (*Device, error) {
 		}
 		d.leases[name] = newLease(d, name, rules)
 	}
+	c.Poll.Setup = s.deviceSetup(&c, link)
 	if c.Discover != nil {
-		d.background.Go(func() { s.discover(d) })
+		d.background.Go(func() { s.discover(d, c.Poll) })
 	} else if err := s.poll(d, c.Poll); err != nil {
 		d.cancel()
 		return nil, fmt.Errorf("device %q: %w", c.Name, err)

@@ -8,20 +8,28 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/internal/logthrottle"
+	"github.com/devsdk/devsdk/points/poll"
 )
 
 // The pause between attempts at discovery doubles from the first to the longest.
 const firstPause, longestPause = time.Second, 30 * time.Second
 
 // discover tries until the device is being polled, or is stopped.
-func (s *Site) discover(d *Device) {
+func (s *Site) discover(d *Device, known poll.Config) {
 	log := s.log.With("device", d.Name)
 	failures := logthrottle.New(log)
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		err := d.Link.inTurn(d.running, func(ctx context.Context) error {
-			c := d.config.Poll
-			if err := d.config.Discover.Discover(ctx, d.Link.device(), &c, log); err != nil {
+			c := known
+			if err := c.Setup.Run(ctx); err != nil {
 				return err
+			}
+			if err := d.config.Discover.Discover(ctx, d.Link.device(), &c, log); err != nil {
+				c.Setup.Observe(err)
+				return err
+			}
+			if c.Source != nil && len(d.config.Setup) == 0 {
+				c.Setup = nil // which was only the link's, and is for Modbus units
 			}
 			return s.poll(d, c)
 		})

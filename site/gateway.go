@@ -31,6 +31,7 @@ func (s *Site) startGateway(ctx context.Context, c GatewayConfig, link *Link) (*
 	log := s.log.With("gateway", port.Name, "link", link.Name)
 	o := c.Options
 	o.Routes, o.Logger = []gateway.Route{{Device: link.Device, Map: c.Units}}, log
+	o.Prepare = link.beforeClients()
 	shared, err := gateway.New(o)
 	if err != nil {
 		port.Close()

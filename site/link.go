@@ -30,6 +30,7 @@ type Link struct {
 
 	config LinkConfig
 	note   *owed.Note
+	setups unitSetups
 
 	// discovering has room for one. On a slow bus, many discoveries at once would all
 	// run out of time in the link's queue.
@@ -58,6 +59,17 @@ func (c *Config) demands() map[string]demand {
 	}
 	for _, g := range c.Gateways {
 		add(g.Link, g.Options.Retries, cmp.Or(g.Options.Clients.MaxClients, mostClientQuota))
+	}
+	return all
+}
+
+// units returns, by link, the Modbus units that have devices.
+func (c *Config) units() map[string][]uint8 {
+	all := map[string][]uint8{}
+	for _, d := range c.Devices {
+		if d.isUnit() {
+			all[d.Link] = append(all[d.Link], d.Poll.Unit)
+		}
 	}
 	return all
 }

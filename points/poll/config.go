@@ -51,8 +51,12 @@ type Config struct {
 	Map  *points.Map
 
 	// Source takes the place of Map, for a device that is not read by Modbus. Unit then only
-	// shows in its readings, and Remap, Limits, Cost and WriteMultiple are refused.
+	// shows in its readings, and Setup, Remap, Limits, Cost and WriteMultiple are refused.
 	Source Source
+
+	// Setup, unless nil, is sent whenever it is due, before the device is read or written. While
+	// it fails, the points are unreachable. It must be that of this link and Unit.
+	Setup *Setup
 
 	// Remap, unless nil, makes the map again, for a device that describes itself. It returns
 	// old if nothing has changed. It is called on another goroutine: when a landmark has
@@ -112,6 +116,8 @@ func (c *Config) check(p proto.Protocol) error {
 		err = fmt.Errorf("the number of retries, %d, is negative", c.Retries)
 	case c.Source != nil && (c.Map != nil || c.Remap != nil || c.Limits != nil || c.Cost != points.Cost{} || c.WriteMultiple):
 		err = errors.New("a source takes no Map, Remap, Limits, Cost or WriteMultiple, which are for Modbus")
+	case c.Source != nil && c.Setup != nil:
+		err = errors.New("a source takes no Setup, which is for Modbus")
 	case c.Source != nil:
 		err = c.mapSource()
 	case p == nil:

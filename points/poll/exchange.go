@@ -103,6 +103,9 @@ func classifyFailure(e *core.Event) outcome {
 // send submits the next request for j's step.
 func (d *modbusDevice) send(next *job, submit submitFunc, now time.Time) {
 	s, x, j := d.scheduler, &d.exchange, &d.cycles[next.number]
+	if d.setUpFirst(j, now) {
+		return
+	}
 	r := j.step.asked()
 	switch {
 	case x.checking:
@@ -169,6 +172,7 @@ func (d *modbusDevice) receive(e *core.Event, now time.Time) {
 		if !e.MaybeSent || !d.mayRetry() {
 			d.giveUp(err, now)
 		}
+	case (result == answered || result == rejected) && d.lacksSetup(e): // the request follows the setup again
 	case x.checking && x.silence != nil && x.lastGood.Count > 0 && x.unproved(e): // the check is repeated
 	case x.checking:
 		d.checked(result, err, before, now)
@@ -207,6 +211,7 @@ func (d *modbusDevice) count(result outcome, err error, generation uint32, now t
 		if x.checking || !x.job.step.planned.suspect() {
 			d.scheduler.missed(d.Device, err, now)
 		}
+		d.doubtSetup()
 	}
 }
 

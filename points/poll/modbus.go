@@ -21,6 +21,7 @@ type modbusDevice struct {
 	plans    plans
 	exchange exchange
 	visits   visits
+	setup    setupState
 }
 
 func newModbusDevice(d *Device, link *linux.Device, now time.Time) *modbusDevice {
@@ -48,9 +49,10 @@ func (d *modbusDevice) begin(due jobSet, now time.Time) {
 	}
 }
 
-// lane returns the count of reads in flight that the next would add to, and its limit.
+// lane returns the count of reads in flight that the next would add to, and its limit. A setup
+// may take many requests, and other units' reads must get in between.
 func (d *modbusDevice) lane() (count *int, limit int) {
-	if d.exchange.misses > 0 {
+	if d.exchange.misses > 0 || d.config.Setup.due() {
 		return &d.scheduler.troubled, maxTroubled
 	}
 	return &d.scheduler.healthy, d.scheduler.window
@@ -74,7 +76,9 @@ func (d *modbusDevice) distrust(outage bool, now time.Time) {
 }
 
 func (d *modbusDevice) cancel() {
-	if d.exchange.inFlight != nil {
+	if d.setup.cancel != nil {
+		d.setup.cancel()
+	} else if d.exchange.inFlight != nil {
 		_ = d.scheduler.link.Cancel(d.exchange.ticket) // which fails only once the ticket has ended
 	}
 	if d.remap.cancel != nil {

@@ -63,6 +63,9 @@ func (p *Poller) Add(link *linux.Device, c Config) (*Device, error) {
 	if err := c.check(protocol); err != nil {
 		return nil, err
 	}
+	if err := c.Setup.checkUnit(link, c.Unit); err != nil {
+		return nil, err
+	}
 	d, err := newDevice(p, link, c, time.Now())
 	if err != nil {
 		return nil, invalid(err)

@@ -94,10 +94,14 @@ func (d *modbusDevice) callRemap(ctx context.Context, old *points.Map, wasOutdat
 	start, m := time.Now(), old
 	var pause spacing.Spacing
 	var err error
-	refusal := d.visit(ctx, &pause, func() {
-		err = pause.Wait(ctx)
+	refusal := d.visitAs(ctx, false, &pause, func() {
+		if setup := d.config.Setup; setup.due() {
+			err = setup.run(ctx, setupRun{doer: direct{d.scheduler.link}, pause: &pause})
+		}
+		err = cmp.Or(err, pause.Wait(ctx))
 		if err == nil {
 			m, err = d.config.Remap(ctx, old)
+			d.config.Setup.Observe(err)
 		}
 		pause.Used(time.Now())
 	})

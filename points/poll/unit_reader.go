@@ -3,6 +3,7 @@
 package poll
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -102,7 +103,11 @@ func (u *unitReader) read(ctx context.Context, doer core.Doer, r points.Range) (
 	}
 	c := core.Command{Payload: request, Unit: u.config.Unit, Urgent: true}
 	once := func() error {
+		if err := u.setUp(ctx, doer); err != nil {
+			return err
+		}
 		reply, err := doer.Do(ctx, c, nil)
+		u.config.Setup.Observe(cmp.Or(err, modbus.ReplyError(reply)))
 		if err != nil {
 			return err
 		}

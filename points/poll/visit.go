@@ -18,12 +18,28 @@ const lookEvery = 5 * time.Millisecond
 type visits struct {
 	spacing spacing.Spacing
 	count   int  // waiting or under way
+	private int  // those of them that want it to themselves, pause or not
 	alone   bool // one of them has the unit to itself
 }
 
-// visit calls f, which talks to the unit. If the unit needs a pause between requests, f has
-// it to itself. It must keep to pause, which is the unit's for that time.
+// visit is [modbusDevice.visitAs] for a write. That must not queue behind a poll if the unit has
+// a setup, which would be due if the poll got no reply.
 func (d *modbusDevice) visit(ctx context.Context, pause *spacing.Spacing, f func()) error {
+	if d.config.Setup == nil {
+		return d.visitAs(ctx, false, pause, f)
+	}
+	s := d.scheduler
+	s.locked(func() { d.visits.private++ })
+	defer s.locked(func() {
+		d.visits.private--
+		s.serve(time.Now())
+	})
+	return d.visitAs(ctx, true, pause, f)
+}
+
+// visitAs calls f, which talks to the unit. If the visit is private, or the unit needs a pause
+// between requests, f has it to itself. It must keep to pause, which is the unit's for that time.
+func (d *modbusDevice) visitAs(ctx context.Context, private bool, pause *spacing.Spacing, f func()) error {
 	s := d.scheduler
 	s.locked(func() { d.visits.count++ })
 	defer s.locked(func() {
@@ -33,7 +49,7 @@ func (d *modbusDevice) visit(ctx context.Context, pause *spacing.Spacing, f func
 	var alone, removed bool
 	err := s.await(ctx, func() bool {
 		removed = d.stage == deviceRemoved
-		alone = d.visits.spacing.Pause() > 0 && !removed
+		alone = (private || d.visits.spacing.Pause() > 0) && !removed
 		if alone && (d.visits.alone || d.exchange.inFlight != nil) {
 			return false
 		}
@@ -58,7 +74,7 @@ func (d *modbusDevice) visit(ctx context.Context, pause *spacing.Spacing, f func
 
 func (d *modbusDevice) heldBack(now time.Time) (held bool, until time.Time) {
 	switch count, limit := d.lane(); {
-	case d.exchange.inFlight != nil || *count >= limit:
+	case d.exchange.inFlight != nil || *count >= limit || d.visits.private > 0:
 		return true, time.Time{}
 	case d.visits.spacing.Pause() == 0 && !d.visits.alone:
 		return false, time.Time{}

@@ -247,7 +247,7 @@ func (w *writer) write(ctx context.Context, doer core.Doer) (err error) {
 // transmit sends a request once. The reply is nil if the device surely accepted it.
 func (w *writer) transmit(ctx context.Context, doer core.Doer, r *writeRequest) (reply, unsent error) {
 	pdu, err := r.pdu(w.config.WriteMultiple)
-	if err := cmp.Or(err, w.pause.WaitToWrite(ctx), w.change.allow()); err != nil {
+	if err := cmp.Or(err, w.setUp(ctx, doer), w.pause.WaitToWrite(ctx), w.change.allow()); err != nil {
 		return nil, err
 	}
 	answer, err := doer.Do(ctx, core.Command{Payload: pdu, Unit: w.config.Unit, Urgent: true}, nil)
@@ -260,6 +260,7 @@ func (w *writer) transmit(ctx context.Context, doer core.Doer, r *writeRequest) 
 	default:
 		reply = modbus.ReplyError(answer)
 	}
+	w.config.Setup.Observe(reply)
 	single := pdu[0] == mbwire.WriteRegister || pdu[0] == mbwire.WriteCoil
 	if single && errors.Is(reply, modbus.IllegalFunction) {
 		reply = &core.Diagnosis{Err: reply, Advice: []core.Advice{{Option: "WriteMultiple", Value: "true"}}}

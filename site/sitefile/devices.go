@@ -67,16 +67,18 @@ func (l *loader) addDevice(e *entry) {
 	t.Switch(&writeMultiple, "write-multiple", "")
 	polling.AddFields(t)
 	writes := readWrites(e, t)
+	setup := readSetup(t)
 	e.fill(t, "link", "map")
 
 	var protocol proto.Protocol = modbus.TCP{} // which adds no second mistake to a bad link or unit
 	if link := l.linkOf(e, d.Link); link != nil {
 		d.Link = link.entry.name
-		link.addUnit(unit)
+		link.hasDevices = true
 		if err := link.Check(&link.options, core.Command{Payload: config.AnyRead, Unit: unit}); err != nil {
 			l.mistakef(e.lineOf("unit"), "unit %d: %w", unit, err)
 		} else {
 			protocol = link.options.Protocol
+			setup.addTo(&d, e, link, unit)
 		}
 	}
 	if !t.Given("map") || l.points > maxSitePoints { // past the limit, no further list is read

@@ -4,7 +4,6 @@ package sitefile
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/devsdk/devsdk/internal/address"
@@ -19,8 +18,10 @@ import (
 type link struct {
 	config.Link
 	entry   *entry
-	options linux.Options // before its units are known
+	options linux.Options
 	usable  bool
+
+	hasDevices bool
 }
 
 func (l *loader) readLink(e *entry) *link {
@@ -72,18 +73,16 @@ func checkClientFiles(s address.Security) (err error) {
 	return err
 }
 
-func (link *link) addUnit(unit uint8) {
-	if i, found := slices.BinarySearch(link.Units, unit); !found {
-		link.Units = slices.Insert(link.Units, i, unit)
-	}
-}
-
-// addLink follows the link's devices, since its setup goes to each of their units.
+// addLink follows the link's devices, since its setup is theirs if it has any.
 func (l *loader) addLink(link *link) {
-	if link.usable && link.resolve(link.Target) {
-		c := site.LinkConfig{Name: link.entry.name, Address: link.Target, Options: link.options, StrictSetup: link.StrictSetup}
-		l.file.Config.Links = append(l.file.Config.Links, c)
+	if !link.usable {
+		return
 	}
+	c := site.LinkConfig{Name: link.entry.name, Address: link.Target, Options: link.options, StrictSetup: link.StrictSetup}
+	if link.hasDevices {
+		handSetupToUnits(&c)
+	}
+	l.file.Config.Links = append(l.file.Config.Links, c)
 }
 
 // linkOf returns the link that an entry names, or nil if it is unknown or has mistakes.

@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/gateway"
 	"github.com/devsdk/devsdk/internal/testcert"
 	"github.com/devsdk/devsdk/linux"
@@ -44,7 +43,7 @@ func TestTheLinksOfTheVersion1Sample(t *testing.T) {
 	bus, roof, cellar := c.Links[0], c.Links[1], c.Links[2]
 	require.Equal(t, "serial:///dev/ttyUSB0?baud=19200&parity=even", bus.Address)
 	require.True(t, bus.StrictSetup)
-	setup := []byte{6, 0, 0, 0, 1}
+	require.Equal(t, [][]byte{{6, 0, 0, 0, 1}}, bus.UnitSetup)
 	require.Equal(t, linux.Options{
 		Protocol: modbus.RTU{
 			Turnaround: 200 * time.Millisecond, RegisterSize: 4, WideFrom: 5000,
@@ -52,7 +51,6 @@ func TestTheLinksOfTheVersion1Sample(t *testing.T) {
 		},
 		ReplyTimeout: 300 * time.Millisecond, Deadline: 5 * time.Second, Hold: 600 * time.Millisecond, ConnectTimeout: 2 * time.Second,
 		DeadAfter: 4, ReopenAfter: -1, ProbeEvery: 20 * time.Second,
-		Setup:  []core.Command{{Payload: setup, Unit: 1}, {Payload: setup, Unit: 2}},
 		Quirks: linux.Quirks{Gap: 5 * time.Millisecond, AnyUnit: true, Echo: true},
 	}, bus.Options)
 

@@ -25,6 +25,7 @@ type pollCommand struct {
 
 	list    *points.Map // nil for SunSpec
 	sunSpec config.SunSpec
+	setups  map[uint8]poll.SetupOptions // empty without --setup
 }
 
 // Poll returns devsdk poll.
@@ -86,11 +87,32 @@ func (c *pollCommand) prepare(ctx context.Context, address string) (o linux.Opti
 			return o, err
 		}
 	}
+	c.takeSetups(&o)
 	c.list, c.sunSpec, err = cli.LoadSource(c.Table, &c.polling.Source)
 	if c.list != nil {
 		_, err = c.choose(c.list)
 	}
 	return o, err
+}
+
+// takeSetups moves the setup from the link to its units, so that a silent one fails only itself.
+func (c *pollCommand) takeSetups(o *linux.Options) {
+	c.setups = map[uint8]poll.SetupOptions{}
+	all, note := o.Setup, o.CheckSetup
+	for _, unit := range c.Units {
+		setup := poll.SetupOptions{Strict: c.StrictSetup}
+		var places []int // of its commands among all
+		for i, command := range all {
+			if command.Unit == unit {
+				setup.Commands, places = append(setup.Commands, command.Payload), append(places, i)
+			}
+		}
+		setup.Refused = func(i int, refusal error) { _ = note(places[i], nil, refusal) } // which fails only if strict
+		if len(places) > 0 {
+			c.setups[unit] = setup
+		}
+	}
+	o.Setup = nil
 }
 
 // choose returns the test for --only, or nil. Each pattern must match in one of the maps.
@@ -109,7 +131,13 @@ func (c *pollCommand) addUnits(ctx context.Context, poller *poll.Poller, dev *li
 	for _, unit := range c.Units {
 		one := c.polling.Config(unit)
 		one.Map = c.list
+		if setup, ok := c.setups[unit]; ok {
+			one.Setup = poll.NewSetup(dev, unit, setup)
+		}
 		if one.Map == nil {
+			if err := one.Setup.Run(ctx); err != nil {
+				return nil, fmt.Errorf("unit %d: %w", unit, err)
+			}
 			if err := c.sunSpec.Discover(ctx, dev, &one, noteMap(unit, live)); err != nil {
 				return nil, err
 			}
