@@ -203,7 +203,7 @@ func TestLostRepliesCauseNoFloodOfSetups(t *testing.T) {
 		require.True(t, isRight(d.Readings(nil)[0]))
 		require.Equal(t, 2, v.state().setups)
 
-		v.change(func(s *inverterState) { s.drops = 3 }) // by which the read itself is suspected
+		v.change(func(s *inverterState) { s.drops = 3 })
 		v.watch(10*time.Second, d, meter)
 		require.True(t, isRight(d.Readings(nil)[0]))
 
@@ -218,6 +218,16 @@ func TestLostRepliesCauseNoFloodOfSetups(t *testing.T) {
 		require.NoError(t, err, "a write does not wait for the ration")
 		require.Equal(t, poll.WriteVerified, result.Outcome)
 		require.Zero(t, v.state().early)
+	})
+}
+
+// A read that has never worked may be one that the unit ignores, but its silence may be a reboot too.
+func TestSilenceAtTheFirstReadBringsTheSetupAgain(t *testing.T) {
+	onEachBus(t, func(t *testing.T, o linux.Options) {
+		v := newInverter(t, o, inverterState{drops: 1})
+		d := v.poll(poll.SetupOptions{}, time.Second)
+		v.watch(10*time.Second, d)
+		require.True(t, isRight(d.Readings(nil)[0]))
 	})
 }
 
