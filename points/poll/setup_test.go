@@ -31,8 +31,8 @@ const loginAt, modeAt = 900, 901
 
 var inverterSetup = [][]byte{modbus.AppendWriteRegister(nil, loginAt, 1), modbus.AppendWriteRegister(nil, modeAt, 1)}
 
-// inverter shares a bus with a meter. Until it has had its setup it reads as zeros.
-type inverter struct {
+// solarBus has an inverter and a meter. Until the inverter has had its setup, it reads as zeros.
+type solarBus struct {
 	*meter
 	t      *testing.T
 	poller *poll.Poller
@@ -53,14 +53,14 @@ type inverterState struct {
 	ignored int
 }
 
-func newInverter(t *testing.T, o linux.Options, start inverterState) *inverter {
-	v := &inverter{t: t, inverterState: start}
+func newSolarBus(t *testing.T, o linux.Options, start inverterState) *solarBus {
+	v := &solarBus{t: t, inverterState: start}
 	v.meter = newMeter(t, o, v.answer)
 	v.poller = newPoller(t, poll.Options{})
 	return v
 }
 
-func (v *inverter) answer(r request) loopback.Response {
+func (v *solarBus) answer(r request) loopback.Response {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	switch {
@@ -93,34 +93,34 @@ func (v *inverter) answer(r request) loopback.Response {
 	return loopback.Response{}
 }
 
-func (v *inverter) change(f func(*inverterState)) inverterState {
+func (v *solarBus) change(f func(*inverterState)) inverterState {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	f(&v.inverterState)
 	return v.inverterState
 }
 
-func (v *inverter) state() inverterState { return v.change(func(*inverterState) {}) }
+func (v *solarBus) state() inverterState { return v.change(func(*inverterState) {}) }
 
-func (v *inverter) poll(o poll.SetupOptions, every time.Duration) *poll.Device {
+func (v *solarBus) poll(o poll.SetupOptions, every time.Duration) *poll.Device {
 	o.Commands = inverterSetup
 	return v.pollWith(poll.NewSetup(v.link, inverterUnit, o), every)
 }
 
-func (v *inverter) pollWith(setup *poll.Setup, every time.Duration) *poll.Device {
+func (v *solarBus) pollWith(setup *poll.Setup, every time.Duration) *poll.Device {
 	list := at(7, 8)
 	list[1].Access = points.ReadWrite
 	return add(v.t, v.poller, v.link, poll.Config{Unit: inverterUnit, Map: mapOf(v.t, list), Every: every, Setup: setup})
 }
 
-func (v *inverter) pollMeter(every time.Duration) *poll.Device {
+func (v *solarBus) pollMeter(every time.Duration) *poll.Device {
 	d := add(v.t, v.poller, v.link, poll.Config{Unit: meterUnit, Map: mapOf(v.t, at(7)), Every: every})
 	await(v.t, d, "right", isRight)
 	return d
 }
 
 // watch lets virtual time pass, in which no reading of d may be wrong, and those of steady stay right.
-func (v *inverter) watch(span time.Duration, d *poll.Device, steady ...*poll.Device) {
+func (v *solarBus) watch(span time.Duration, d *poll.Device, steady ...*poll.Device) {
 	for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
 		if r := d.Readings(nil)[0]; r.Quality == poll.Good && !isRight(r) {
 			v.t.Fatalf("a value from before the setup is good: %v", r.Value)
@@ -147,7 +147,7 @@ func TestAnInvertersSleepDoesNotDisturbTheMeter(t *testing.T) {
 	for name, mute := range map[string]bool{"zeros before its setup": false, "mute before its setup": true} {
 		t.Run(name, func(t *testing.T) {
 			onEachBus(t, func(t *testing.T, o linux.Options) {
-				v := newInverter(t, o, inverterState{asleep: true, mute: mute})
+				v := newSolarBus(t, o, inverterState{asleep: true, mute: mute})
 				generation := v.link.Generation()
 				d := v.poll(poll.SetupOptions{}, time.Second)
 				meter := v.pollMeter(time.Second)
@@ -176,7 +176,7 @@ func TestAnInverterSleepsBesideAMeterOnRealLinks(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			const every = 50 * time.Millisecond
-			v := newInverter(t, linux.Options{Protocol: protocol, ReplyTimeout: 400 * time.Millisecond, ProbeEvery: time.Second}, inverterState{asleep: true})
+			v := newSolarBus(t, linux.Options{Protocol: protocol, ReplyTimeout: 400 * time.Millisecond, ProbeEvery: time.Second}, inverterState{asleep: true})
 			generation, meter, d := v.link.Generation(), v.pollMeter(every), v.poll(poll.SetupOptions{}, every)
 			for _, want := range []func(poll.Reading) bool{isUnreachable, isRight, isUnreachable, isRight} {
 				ignored := v.state().ignored
@@ -195,7 +195,7 @@ func TestAnInverterSleepsBesideAMeterOnRealLinks(t *testing.T) {
 
 func TestLostRepliesCauseNoFloodOfSetups(t *testing.T) {
 	onEachBus(t, func(t *testing.T, o linux.Options) {
-		v := newInverter(t, o, inverterState{})
+		v := newSolarBus(t, o, inverterState{})
 		d, meter := v.poll(poll.SetupOptions{}, time.Second), v.pollMeter(time.Second)
 		v.watch(5*time.Second, d)
 		v.change(func(s *inverterState) { s.drops = 1 })
@@ -224,7 +224,7 @@ func TestLostRepliesCauseNoFloodOfSetups(t *testing.T) {
 // A read that has never worked may be one that the unit ignores, but its silence may be a reboot too.
 func TestSilenceAtTheFirstReadBringsTheSetupAgain(t *testing.T) {
 	onEachBus(t, func(t *testing.T, o linux.Options) {
-		v := newInverter(t, o, inverterState{drops: 1})
+		v := newSolarBus(t, o, inverterState{drops: 1})
 		d := v.poll(poll.SetupOptions{}, time.Second)
 		v.watch(10*time.Second, d)
 		require.True(t, isRight(d.Readings(nil)[0]))
@@ -233,7 +233,7 @@ func TestSilenceAtTheFirstReadBringsTheSetupAgain(t *testing.T) {
 
 func TestAWriteFollowsTheSetup(t *testing.T) {
 	onEachBus(t, func(t *testing.T, o linux.Options) {
-		v := newInverter(t, o, inverterState{asleep: true})
+		v := newSolarBus(t, o, inverterState{asleep: true})
 		d := v.poll(poll.SetupOptions{}, time.Second)
 		result, err := d.Write(t.Context(), "r8", points.UintValue(8))
 		require.ErrorContains(t, err, "setup command 1")
@@ -255,7 +255,7 @@ func TestAWriteFollowsTheSetup(t *testing.T) {
 
 func TestARefusedSetupFailsOnlyAStrictDevice(t *testing.T) {
 	onEachBus(t, func(t *testing.T, o linux.Options) {
-		v := newInverter(t, o, inverterState{refuses: true})
+		v := newSolarBus(t, o, inverterState{refuses: true})
 		refused := make(chan int, 10)
 		lenient := v.poll(poll.SetupOptions{Refused: func(i int, _ error) { refused <- i }}, time.Second)
 		strict := v.poll(poll.SetupOptions{Strict: true}, time.Second)
@@ -276,7 +276,7 @@ func TestARefusedSetupFailsOnlyAStrictDevice(t *testing.T) {
 
 func TestEachReconnectBringsOneSetup(t *testing.T) {
 	onEachBus(t, func(t *testing.T, o linux.Options) {
-		v := newInverter(t, o, inverterState{})
+		v := newSolarBus(t, o, inverterState{})
 		shared := poll.NewSetup(v.link, inverterUnit, poll.SetupOptions{Commands: inverterSetup[:1]})
 		own := poll.SetupOptions{Commands: inverterSetup[1:]}
 		d, twin := v.pollWith(shared.Then(own), time.Second), v.pollWith(shared.Then(own), time.Second)
@@ -292,7 +292,7 @@ func TestEachReconnectBringsOneSetup(t *testing.T) {
 func TestAConnectionForEachCommandBringsNoFurtherSetup(t *testing.T) {
 	onEachBus(t, func(t *testing.T, o linux.Options) {
 		o.Quirks.ConnectionPerCommand = true
-		v := &inverter{t: t, meter: &meter{}}
+		v := &solarBus{t: t, meter: &meter{}}
 		v.script = v.answer
 		peer := testrig.Serve(t, loopback.Options{Protocol: o.Protocol, Link: loopback.TCP, Handler: v.handle})
 		v.link = testrig.Open(t, peer.Address(), o)
@@ -306,7 +306,7 @@ func TestAConnectionForEachCommandBringsNoFurtherSetup(t *testing.T) {
 
 func TestAReadThatIsAlwaysIgnoredBringsNoSteadySetups(t *testing.T) {
 	onEachBus(t, func(t *testing.T, o linux.Options) {
-		v := newInverter(t, o, inverterState{})
+		v := newSolarBus(t, o, inverterState{})
 		v.setScript(func(r request) loopback.Response {
 			if !r.isWrite() && r.touches(40) {
 				return loopback.Response{Silent: true}
