@@ -121,6 +121,7 @@ func readable(c poll.Config) (names []string) {
 func (s *Site) stopDevice(d *Device) {
 	d.cancel()
 	d.background.Wait()
+	s.poller.Absent(d.Name, nil)
 	if polled := d.polling.Load().device; polled != nil {
 		s.poller.Remove(polled)
 		s.polled.Delete(polled)

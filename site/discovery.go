@@ -19,6 +19,7 @@ func (s *Site) discover(d *Device, known poll.Config) {
 	log := s.log.With("device", d.Name)
 	failures := logthrottle.New(log)
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		tooEarly := d.Link.isConnecting()
 		err := d.Link.inTurn(d.running, func(ctx context.Context) error {
 			c := known
 			if err := c.Setup.Run(ctx); err != nil {
@@ -40,6 +41,9 @@ func (s *Site) discover(d *Device, known poll.Config) {
 			break
 		}
 		err = fmt.Errorf("%w: %w", errNotStarted, err)
+		if !tooEarly { // or else formulas would take their defaults at each start
+			s.poller.Absent(d.Name, err)
+		}
 		if err.Error() != d.Err().Error() {
 			d.polling.Store(&polling{err: err})
 			s.changed(d)

@@ -115,6 +115,11 @@ func (s *Site) closeLinks(links []*Link) {
 	}
 }
 
+// isConnecting reports whether the link has yet to come up or fail for the first time.
+func (l *Link) isConnecting() bool {
+	return l != nil && !l.Device.Up() && l.Device.Snapshot().LastError == nil
+}
+
 // downError wraps [core.ErrLinkDown], with the cause if one is known.
 func (l *Link) downError() error {
 	switch cause := l.Device.Snapshot().LastError; {

@@ -21,5 +21,7 @@ func (d *Device) Answering() bool {
 		return d.presence.answering && s.silenceErr == nil
 	}
 	now := time.Now()
-	return slices.ContainsFunc(d.polled, func(i int) bool { return d.current(i, now).Quality != Unreachable })
+	return slices.ContainsFunc(d.polled, func(i int) bool {
+		return d.points[i].quality == Refused || d.expiry(i).After(now)
+	})
 }

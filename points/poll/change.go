@@ -72,26 +72,16 @@ func (c *Change) taken() {
 	}
 }
 
-// changer is a [reader] that can be written to. Each method is given the config as it was
-// when the device's was called.
-type changer interface {
-	checkChange(c Config, change Change) error
-
-	// writeChange returns no results if nothing was sent.
-	writeChange(ctx context.Context, c Config, change Change) ([]Result, error)
-}
-
 // CheckChange makes those checks of [Device.WriteChange] that need nothing from the device.
 // The error wraps [core.ErrInvalid].
 func (d *Device) CheckChange(change Change) error {
 	d.scheduler.mu.Lock()
 	c := d.config
 	d.scheduler.mu.Unlock()
-	to, err := d.changerFor(change)
-	if err != nil {
-		return err
+	if len(change.Set) == 0 {
+		return errNothingToWrite
 	}
-	return to.checkChange(c, change)
+	return d.reader.checkChange(c, change)
 }
 
 // WriteChange is [Device.Write] for a [Change]. It always returns a result for each of Set. If
@@ -102,25 +92,15 @@ func (d *Device) WriteChange(ctx context.Context, change Change) ([]Result, erro
 	if err != nil {
 		return results, err
 	}
-	to, err := d.changerFor(change)
-	if err != nil {
-		return results, err
+	if len(change.Set) == 0 {
+		return results, errNothingToWrite
 	}
-	known, err := to.writeChange(ctx, c, change)
+	known, err := d.reader.writeChange(ctx, c, change)
 	copy(results, known)
 	return results, err
 }
 
-func (d *Device) changerFor(change Change) (changer, error) {
-	to, ok := d.reader.(changer)
-	switch {
-	case !ok:
-		return nil, invalid(errors.New("the device cannot be written to"))
-	case len(change.Set) == 0:
-		return nil, invalid(errors.New("there is no point to write"))
-	}
-	return to, nil
-}
+var errNothingToWrite = invalid(errors.New("there is no point to write"))
 
 func changeOf(name string, v points.Value) Change {
 	return Change{Set: []Assignment{{Point: name, Value: v}}}

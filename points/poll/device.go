@@ -46,7 +46,7 @@ type Device struct {
 
 // reader is a way to read and write a device: a [modbusDevice], a [sourceDevice] or a
 // [formulaDevice]. The device says when its points are due, and the reader stores their readings
-// and ends the cycles. All but write are called under the scheduler's lock, and do not block.
+// and ends the cycles. All but the last two are called under the scheduler's lock, and do not block.
 type reader interface {
 	plan()                                  // the map and the jobs are new
 	replan()                                // formulas need other points than they did
@@ -60,8 +60,10 @@ type reader interface {
 	distrust(outage bool, now time.Time) // there was a break, so it may be another device now
 	cancel()                             // the device has been removed
 
-	// write is given the config as it was when [Device.Write] was called.
-	write(ctx context.Context, c Config, name string, v points.Value) (Result, error)
+	// These are given the config as it was when the device's own method was called. writeChange
+	// returns no results if nothing was sent.
+	checkChange(c Config, change Change) error
+	writeChange(ctx context.Context, c Config, change Change) ([]Result, error)
 }
 
 type deviceStage uint8

@@ -4,10 +4,7 @@ package poll
 
 import (
 	"context"
-	"errors"
 	"time"
-
-	"github.com/devsdk/devsdk/points"
 )
 
 // formulaDevice is the [reader] of a device that has no link, and only formulas. Its cycles
@@ -31,6 +28,9 @@ func (formulaDevice) send(*job, submitFunc, time.Time)     {}
 func (formulaDevice) distrust(bool, time.Time)             {}
 func (formulaDevice) cancel()                              {}
 
-func (formulaDevice) write(context.Context, Config, string, points.Value) (Result, error) {
-	return Result{}, invalid(errors.New("a point with a formula is not written"))
+func (formulaDevice) checkChange(c Config, change Change) error { return change.Check(c.Map) }
+
+// writeChange always fails, since every point has a formula.
+func (d formulaDevice) writeChange(_ context.Context, c Config, change Change) ([]Result, error) {
+	return nil, d.checkChange(c, change)
 }

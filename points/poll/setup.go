@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,17 +17,14 @@ import (
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
-// A setup may write to flash. So after silences and failures a unit gets it at most
-// setupBurst times in a row, and then once in setupEvery.
+// A setup may write to flash. So one that the unit answers, and that fails all the same, is
+// repeated at most setupBurst times in a row, and then once in setupEvery.
 const (
 	setupBurst = 10
 	setupEvery = 30 * time.Second
 )
 
-var (
-	errSetupRationed = fmt.Errorf("the unit keeps missing replies, and needs its setup after each, which is now sent only once in %v", setupEvery)
-	errSetupLost     = errors.New("the connection or the unit was lost again just after its setup")
-)
+var errSetupLost = errors.New("the connection or the unit was lost again just after its setup")
 
 // SetupOptions describe a [Setup].
 type SetupOptions struct {
@@ -59,7 +55,6 @@ type Setup struct {
 
 	// These belong to whoever has the unit's turn.
 	failure error     // of the latest attempt, or nil
-	losses  uint64    // the unit's, at the latest success
 	paidAt  time.Time // when the whole burst is allowed again
 }
 
@@ -69,7 +64,6 @@ type setupUnit struct {
 	number uint8
 
 	silences atomic.Uint64
-	losses   atomic.Uint64 // those of them that count against the ration
 	mu       sync.Mutex
 
 	turn    chan struct{} // is full while a setup is being sent, and guards:
@@ -137,11 +131,8 @@ func classifyError(err error) outcome {
 	return classifyFailure(&core.Event{Err: err})
 }
 
-// doubt makes all the unit's setups due, within their ration.
-func (s *Setup) doubt() {
-	s.unit.losses.Add(1)
-	s.unit.silences.Add(1)
-}
+// doubt makes all the unit's setups due.
+func (s *Setup) doubt() { s.unit.silences.Add(1) }
 
 func (u *setupUnit) epoch() epoch { return epoch{u.link.Generation(), u.silences.Load()} }
 
@@ -177,23 +168,20 @@ func (s *Setup) runInTurn(ctx context.Context, r setupRun) error {
 	if s == nil || s.doneIn() == r.epoch {
 		return nil
 	}
-	// A unit that closes idle connections may need its setup for every poll, so that is free.
-	losses := s.unit.losses.Load()
-	rationed := s.failure != nil || losses != s.losses
-	if rationed && !r.forWrite && time.Until(s.paidAt) > (setupBurst-1)*setupEvery {
-		return cmp.Or(s.failure, errSetupRationed)
+	if s.failure != nil && !r.forWrite && time.Until(s.paidAt) > (setupBurst-1)*setupEvery {
+		return s.failure
 	}
 	if err := s.first.runInTurn(ctx, r); err != nil {
 		return err
 	}
 	s.failure = r.send(ctx, s)
-	if rationed && r.reached && !r.forWrite {
+	if s.failure != nil && r.reached && !r.forWrite {
 		s.paidAt = time.Now().Add(max(time.Until(s.paidAt), 0) + setupEvery)
 	}
 	if s.failure == nil {
 		s.unit.mu.Lock()
 		defer s.unit.mu.Unlock()
-		s.done, s.losses = r.epoch, losses
+		s.done = r.epoch
 	}
 	return s.failure
 }

@@ -38,7 +38,6 @@ func (d *modbusDevice) setUpFirst(j *modbusJob, now time.Time) bool {
 		return false
 	}
 	if d.setup.inRow == maxSetupsInRow {
-		setup.doubt() // so that the next is rationed
 		d.failSetup(errSetupNeverLasts, now)
 		return true
 	}
@@ -88,19 +87,13 @@ func (d *modbusDevice) failSetup(err error, now time.Time) {
 	d.giveUp(err, now)
 }
 
-// doubtSetup is for a read that got no reply.
+// doubtSetup is for a read that got no reply. A trial may be expected to get none, and recurs
+// for ever, so the check after it decides.
 func (d *modbusDevice) doubtSetup() {
-	setup, x := d.config.Setup, &d.exchange
-	switch step := &x.job.step; {
-	case setup == nil:
-	case x.checking || !step.planned.suspect():
-		setup.doubt()
-	case step.then == nil:
-		// It may be a read that the unit ignores. The search for the cause takes a few more such
-		// silences, and would never end if the ration broke it off.
-		setup.unit.silences.Add(1)
+	x := &d.exchange
+	if step := &x.job.step; d.config.Setup != nil && (x.checking || step.then == nil) {
+		d.config.Setup.doubt()
 	}
-	// A trial is expected to go unanswered, and recurs for ever. The check after it decides.
 }
 
 // lacksSetup reports whether a reply may be from a unit that has rebooted since the read was

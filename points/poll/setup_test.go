@@ -193,7 +193,7 @@ func TestAnInverterSleepsBesideAMeterOnRealLinks(t *testing.T) {
 	}
 }
 
-func TestLostRepliesCauseNoFloodOfSetups(t *testing.T) {
+func TestALostReplyCostsOneSetupAndNoLaterReading(t *testing.T) {
 	onEachBus(t, func(t *testing.T, o linux.Options) {
 		v := newSolarBus(t, o, inverterState{})
 		d, meter := v.poll(poll.SetupOptions{}, time.Second), v.pollMeter(time.Second)
@@ -209,13 +209,14 @@ func TestLostRepliesCauseNoFloodOfSetups(t *testing.T) {
 
 		for range 100 {
 			v.change(func(s *inverterState) { s.drops = 1 })
-			v.watch(3*time.Second, d, meter)
+			v.watch(4*time.Second, d, meter)
+			require.True(t, isRight(d.Readings(nil)[0]))
 		}
-		require.LessOrEqual(t, v.state().setups, 3+10+11)
+		require.LessOrEqual(t, v.state().setups, 2+3+100)
 
 		v.change(func(s *inverterState) { s.drops = 0 })
 		result, err := d.Write(t.Context(), "r8", points.UintValue(8))
-		require.NoError(t, err, "a write does not wait for the ration")
+		require.NoError(t, err)
 		require.Equal(t, poll.WriteVerified, result.Outcome)
 		require.Zero(t, v.state().early)
 	})

@@ -36,10 +36,6 @@ type sourceValue struct {
 	value points.Value // in the form that a reading of it has
 }
 
-func (d *sourceDevice) write(ctx context.Context, c Config, name string, v points.Value) (Result, error) {
-	return only(d.writeChange(ctx, c, changeOf(name, v)))
-}
-
 func (d *sourceDevice) checkChange(c Config, change Change) error {
 	_, err := d.newWrite(c, change)
 	return invalid(err)

@@ -177,11 +177,7 @@ func Write(ctx context.Context, link *linux.Device, c Config, name string, v poi
 // writes come so fast that polls wait, they take about half of the link's time. A device
 // that has been removed is not written to. For a source, see [Writer].
 func (d *Device) Write(ctx context.Context, name string, v points.Value) (Result, error) {
-	c, err := d.configToWrite()
-	if err != nil {
-		return Result{}, err
-	}
-	return d.reader.write(ctx, c, name, v)
+	return only(d.WriteChange(ctx, changeOf(name, v)))
 }
 
 func (d *Device) configToWrite() (Config, error) {
@@ -199,10 +195,6 @@ func (d *Device) checkMap(m *points.Map) error {
 		return ErrMoved
 	}
 	return d.remap.outdated
-}
-
-func (d *modbusDevice) write(ctx context.Context, c Config, name string, v points.Value) (Result, error) {
-	return only(d.writeChange(ctx, c, changeOf(name, v)))
 }
 
 func (*modbusDevice) checkChange(c Config, change Change) error { return change.Check(c.Map) }

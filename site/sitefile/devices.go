@@ -40,6 +40,7 @@ func (l *loader) checkDevices() {
 		}
 		users[list] = append(users[list], e)
 	}
+	l.dropsMaps = true
 	devices := &l.file.Config.Devices
 	for _, list := range lists {
 		before := len(*devices)
@@ -68,12 +69,18 @@ func (l *loader) addDevice(e *entry) {
 	polling.AddFields(t)
 	writes := readWrites(e, t)
 	setup := readSetup(t)
-	e.fill(t, "link", "map")
+	before := l.mistakes.count
+	if e.find("map") == nil {
+		e.fill(t, "link", "map")
+	} else {
+		e.fill(t) // its map will show whether it needs a link
+	}
+	wellFormed := l.mistakes.count == before
 
 	var protocol proto.Protocol = modbus.TCP{} // which adds no second mistake to a bad link or unit
 	if link := l.linkOf(e, d.Link); link != nil {
 		d.Link = link.entry.name
-		link.hasDevices = true
+		link.addUnit(unit)
 		if err := link.Check(&link.options, core.Command{Payload: config.AnyRead, Unit: unit}); err != nil {
 			l.mistakef(e.lineOf("unit"), "unit %d: %w", unit, err)
 		} else {
@@ -81,11 +88,18 @@ func (l *loader) addDevice(e *entry) {
 			setup.addTo(&d, e, link, unit)
 		}
 	}
+	hasLink := e.find("link") != nil
+	if !hasLink {
+		protocol, unit = nil, 0
+	}
 	if !t.Given("map") || l.points > maxSitePoints { // past the limit, no further list is read
 		return
 	}
 	found, key := l.readMap(e, &polling.Source)
 	if found.faulty {
+		return
+	}
+	if !hasLink && (!wellFormed || !l.checkLinkless(e, found.list)) { // a mistyped key may be the link
 		return
 	}
 	d.Poll = polling.Config(unit)

@@ -4,6 +4,7 @@ package sitefile
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/devsdk/devsdk/internal/address"
@@ -18,10 +19,8 @@ import (
 type link struct {
 	config.Link
 	entry   *entry
-	options linux.Options
+	options linux.Options // before its units are known
 	usable  bool
-
-	hasDevices bool
 }
 
 func (l *loader) readLink(e *entry) *link {
@@ -73,14 +72,26 @@ func checkClientFiles(s address.Security) (err error) {
 	return err
 }
 
-// addLink follows the link's devices, since its setup is theirs if it has any.
+func (link *link) addUnit(unit uint8) {
+	if i, found := slices.BinarySearch(link.Units, unit); !found {
+		link.Units = slices.Insert(link.Units, i, unit)
+	}
+}
+
+// addLink follows the link's devices, since its setup goes to each of their units. It is
+// handed to them, so that a silent one fails only itself. But with a connection for each
+// command, only the link can put it on each connection.
 func (l *loader) addLink(link *link) {
-	if !link.usable {
+	keepsSetup := len(link.Units) == 0 || link.options.Quirks.ConnectionPerCommand
+	if !link.usable || keepsSetup && !link.resolve(link.Target) {
 		return
 	}
 	c := site.LinkConfig{Name: link.entry.name, Address: link.Target, Options: link.options, StrictSetup: link.StrictSetup}
-	if link.hasDevices {
-		handSetupToUnits(&c)
+	if !keepsSetup {
+		for _, command := range c.Options.Setup {
+			c.UnitSetup = append(c.UnitSetup, command.Payload)
+		}
+		c.Options.Setup = nil
 	}
 	l.file.Config.Links = append(l.file.Config.Links, c)
 }
@@ -91,7 +102,7 @@ func (l *loader) linkOf(e *entry, name string) *link {
 	if known && link.usable {
 		return link
 	}
-	if !known && name != "" && len(l.links) > 0 {
+	if !known && name != "" && (len(l.links) > 0 || l.mistakes.count == 0) { // or else the links could not be read
 		l.mistakef(e.lineOf("link"), "there is no link %.80q%s", name, l.suggestLink(name))
 	}
 	return nil

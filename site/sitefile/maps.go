@@ -57,6 +57,7 @@ func (l *loader) readList(e *entry, s *config.Source) mapFile {
 	for _, err := range faults {
 		e.mistake("map", err)
 	}
+	l.joinsDevices = l.joinsDevices || namesOtherDevices(list)
 	return mapFile{list: list, faulty: len(faults) > 0}
 }
 

@@ -35,12 +35,3 @@ func (s *deviceSetup) addTo(d *site.DeviceConfig, e *entry, link *link, unit uin
 		d.Setup = append(d.Setup, pdu)
 	}
 }
-
-// handSetupToUnits has the link's setup sent to the unit of each of its devices, so that a
-// silent one fails only itself.
-func handSetupToUnits(c *site.LinkConfig) {
-	for _, command := range c.Options.Setup {
-		c.UnitSetup = append(c.UnitSetup, command.Payload)
-	}
-	c.Options.Setup = nil
-}

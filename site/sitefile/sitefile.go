@@ -38,9 +38,15 @@ func Load(path string) (*File, error) { return read(path, &File{}, (*loader).add
 // history, which is how [site.Site.Apply] knows to leave them alone.
 func (f *File) Reload() (*File, error) { return read(f.path, f, (*loader).addDevices) }
 
-// Check is [Load] in less memory, since it holds only one register list at a time. The
-// devices that it returns lack their maps, and cannot be run.
-func Check(path string) (*File, error) { return read(path, &File{}, (*loader).checkDevices) }
+// Check is [Load] in less memory: it holds only one register list at a time, unless formulas
+// name other devices. The devices that it returns may lack their maps, and cannot be run.
+func Check(path string) (*File, error) {
+	f, err := read(path, &File{}, (*loader).checkDevices)
+	if errors.Is(err, errNeedsAllMaps) {
+		return Load(path)
+	}
+	return f, err
+}
 
 // Locate puts the file's line before an error from applying it, if that is about a port.
 func (f *File) Locate(err error) error {
@@ -59,6 +65,9 @@ type loader struct {
 	links  map[string]*link // by nameKey
 	claims listen.Claims
 	points int // in the maps of all devices and servers
+
+	joinsDevices bool // some formula names another device
+	dropsMaps    bool // each list is let go once its devices have been checked
 
 	servedMaps map[*points.Map]*entry // the first server of each, where its faults are recorded
 
@@ -91,6 +100,10 @@ func read(path string, earlier *File, takeDevices func(*loader)) (*File, error) 
 	for _, e := range doc.serverEntries {
 		l.addServer(e)
 	}
+	if l.joinsDevices && l.dropsMaps {
+		return nil, errNeedsAllMaps
+	}
+	l.checkFormulas()
 	l.addHistory(doc.history)
 	l.addInflux(doc.influx)
 	l.addMQTT(doc.mqtt)

@@ -10,6 +10,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/devsdk/devsdk/internal/testrig"
+	"github.com/devsdk/devsdk/linux/loopback"
+	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 const listWithFormulas = `name,address,access,formula
@@ -60,4 +64,17 @@ devices:
 	assert.Regexp(t, "site.yaml:6: .*`params: {ratio: VALUE}`", mistakes)
 	assert.Regexp(t, "site.yaml:7: params: .*cannot name a parameter", mistakes)
 	assert.Regexp(t, "site.yaml:8: `params` is for a register list", mistakes)
+}
+
+func TestPollWorksOutFormulasButHasNoOtherDevice(t *testing.T) {
+	t.Parallel()
+	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Link: loopback.TCP}) // whose registers hold their addresses
+	line := words("poll ADDRESS --param ratio=1/4 --count 1 --timeout 20s --json --map", peer.Address())
+	line = append(line, savedList(t, listWithFormulas+"total,,r,{grid/current} + current\n"))
+	devsdk(t, 2, line...).says(`"grid/current" is no point of its own map`)
+	var values []string
+	for _, r := range objects(t, ok(t, append(line, "--only", "current,double")...)) {
+		values = append(values, string(r["name"])+string(r["value"]))
+	}
+	require.Equal(t, []string{`"current"-0.5`, `"double"-1`}, values)
 }

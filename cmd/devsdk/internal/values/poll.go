@@ -13,6 +13,7 @@ import (
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/internal/app/pattern"
+	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
@@ -90,13 +91,29 @@ func (c *pollCommand) prepare(ctx context.Context, address string) (o linux.Opti
 	c.takeSetups(&o)
 	c.list, c.sunSpec, err = cli.LoadSource(c.Table, &c.polling.Source)
 	if c.list != nil {
-		_, err = c.choose(c.list)
+		err = c.checkList()
 	}
 	return o, err
 }
 
+// checkList refuses a pattern that matches nothing, and a formula that needs another device.
+func (c *pollCommand) checkList() error {
+	only, err := c.choose(c.list)
+	if err != nil {
+		return err
+	}
+	if faults := poll.CheckFormulas([]poll.Config{{Map: c.list, Only: only}}); len(faults) > 0 {
+		return config.Invalid("%w; only devsdk serve has other devices, so leave the point out with %s", faults[0], setting.Name("only"))
+	}
+	return nil
+}
+
 // takeSetups moves the setup from the link to its units, so that a silent one fails only itself.
+// With a connection for each command, only the link can put it on each connection.
 func (c *pollCommand) takeSetups(o *linux.Options) {
+	if o.Quirks.ConnectionPerCommand {
+		return
+	}
 	c.setups = map[uint8]poll.SetupOptions{}
 	all, note := o.Setup, o.CheckSetup
 	for _, unit := range c.Units {
