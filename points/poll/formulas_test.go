@@ -162,7 +162,7 @@ func TestInputsAreReadAgainOnlyIfTheyCameApart(t *testing.T) {
 		m := newMeter(t, linux.Options{}, nil)
 		var reads []string
 		for _, r := range steadyRequests(t, pollCycles(t, m, poll.Config{Map: mapOf(t, list...), Limits: &points.Limits{MaxRead: 3}}, 5)) {
-			reads = append(reads, r.Range.String())
+			reads = append(reads, r.String())
 		}
 		slices.Sort(reads)
 		return strings.Join(reads, " ")
