@@ -3,6 +3,7 @@ package points
 import (
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"strings"
 )
 
@@ -96,6 +97,18 @@ func ParseFormula(text string, params map[string]Value) (*Formula, error) {
 
 // String returns the formula as it was typed.
 func (f *Formula) String() string { return f.text }
+
+// Fingerprint differs between points that make their values from the same inputs in different
+// ways: by another multiplier, offset, formula or parameter. It is stored in histories, so every
+// release gives the same.
+func (p *Point) Fingerprint() uint64 {
+	h := fnv.New64a()
+	_, _ = fmt.Fprint(h, p.Multiplier, ";", p.Offset) // a hash takes all that it is given
+	if f := p.Formula; f != nil {
+		_, _ = fmt.Fprint(h, ";", strings.Join(strings.Fields(strings.ToLower(f.text)), ""), f.constants)
+	}
+	return h.Sum64()
+}
 
 // CheckParam returns why a name cannot be that of a parameter in a formula, or nil.
 func CheckParam(name string) error {

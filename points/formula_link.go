@@ -3,6 +3,7 @@ package points
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -23,8 +24,13 @@ type formulas struct {
 }
 
 type linkedFormula struct {
-	inputs     []Input
-	joinsParts bool
+	inputs  []Input
+	joining Joining
+
+	// These are the [weight] of its result. A map that kept a NaN as a float would never equal
+	// another, and a reload would take it for changed.
+	stepBits uint64
+	constant bool
 
 	// hull is the least range that has all the registers which the formula needs, also by way
 	// of other formulas. It is empty if there are none, and means nothing if they are scattered.
@@ -40,20 +46,11 @@ func (m *Map) Formulas() []int { return m.formulas.order }
 // takes. They must not be changed.
 func (m *Map) Inputs(i int) []Input { return m.formulas.linked[i].inputs }
 
-// JoinsParts reports whether the formula of point i may put one number together from parts, as
-// hi * 65536 + lo and if(negative, -x, x) do. Inputs from different moments could then give a
-// result that is far from any true one. A product or a plain sum is only slightly off.
-func (m *Map) JoinsParts(i int) bool { return m.formulas.linked[i].joinsParts }
-
 // linker finds the points that formulas name, and puts the formulas in order.
 type linker struct {
 	*Map
 	byFoldedName map[string][]int
 	visits       map[int]visit
-
-	// weights are those of the formulas' results. Some are NaN, so a map that kept them would
-	// never equal another, and a reload would take it for changed.
-	weights map[int]weight
 }
 
 type visit uint8
@@ -70,7 +67,6 @@ func (m *Map) linkFormulas() error {
 		return err
 	}
 	l.visits = make(map[int]visit, len(m.formulas.linked))
-	l.weights = make(map[int]weight, len(m.formulas.linked))
 	return m.each(l.place)
 }
 
@@ -178,17 +174,18 @@ func (l *linker) describe(i int, f *linkedFormula) {
 	for k, in := range f.inputs {
 		switch other := l.formulas.linked[in.Point]; {
 		case in.Point < 0:
-			weights[k] = unknownWeight
+			weights[k] = weight{step: 1}
 		case other == nil || in.Point == i:
 			weights[k] = l.points[in.Point].weight()
 			f.takeIn(l.spans[in.Point])
 		default:
-			weights[k] = l.weights[in.Point]
+			weights[k] = l.weight(in.Point)
 			f.takeIn(other.hull)
 			f.scattered = f.scattered || other.scattered
 		}
 	}
-	l.weights[i], f.joinsParts = l.points[i].Formula.weigh(weights)
+	result, joining := l.points[i].Formula.weigh(weights)
+	f.stepBits, f.constant, f.joining = math.Float64bits(result.step), result.constant, joining
 }
 
 func (f *linkedFormula) takeIn(r Range) {

@@ -165,26 +165,41 @@ func TestANameIsOfTheMapBeforeItIsOfAnotherDevice(t *testing.T) {
 }
 
 func TestWhichFormulasJoinParts(t *testing.T) {
-	for text, want := range map[string]bool{
-		"a * 65536 + b":              true,
-		"a + b / 10":                 true,
-		"a + mega":                   true,
-		"scaled + b":                 true,
-		"(a * 10 + 1) * ct - b * ct": true,
-		"a * pow(2, 16) + abs(b)":    true,
-		"if(a, -b, b)":               true,
-		"a * pow(10, b)":             true,
-		"{m/hi} + {m/lo}":            true,
-		"a + b - c":                  false,
-		"(a + max(b, 0)) * ct + 5":   false,
-		"a * b + b * c":              false,
-		"a / b + c":                  false,
-		"scaled + mega":              false,
-		"default(a, 0) + pow(b, 2)":  false,
+	for text, want := range map[string]points.Joining{
+		"a * 65536 + b":              points.JoinsParts,
+		"a + b / 10":                 points.JoinsParts,
+		"a + mega":                   points.JoinsParts,
+		"scaled + b":                 points.JoinsParts,
+		"(a * 10 + 1) * ct - b * ct": points.JoinsParts,
+		"a * pow(2, 16) + abs(b)":    points.JoinsParts,
+		"if(a, -b, b)":               points.JoinsParts,
+		"a * pow(10, b)":             points.JoinsParts,
+		"{m/hi} + {m/lo}":            points.JoinsEquals,
+		"{m/hi} * 10 + {m/lo}":       points.JoinsParts,
+		"a + b - c":                  points.JoinsEquals,
+		"(a + max(b, 0)) * ct + 5":   points.JoinsEquals,
+		"a * b + b * c":              points.JoinsNothing,
+		"a / b + c":                  points.JoinsNothing,
+		"scaled + mega":              points.JoinsEquals,
+		"default(a, 0) + pow(b, 2)":  points.JoinsNothing,
 	} {
 		m := newMap(t, abc(computed(t, "f", text), computed(t, "scaled", "a * 1000"), points.Point{Name: "mega", Multiplier: num("1000")})...)
-		assert.Equal(t, want, m.JoinsParts(3), text)
+		assert.Equal(t, want, m.Joining(3), text)
 	}
+}
+
+func TestAFingerprintIsTheSameInEveryRelease(t *testing.T) {
+	fingerprint := func(text, ct, multiplier string) uint64 {
+		f, err := points.ParseFormula(text, map[string]points.Value{"ct": num(ct)})
+		require.NoError(t, err)
+		return (&points.Point{Formula: f, Multiplier: num(multiplier)}).Fingerprint()
+	}
+	const stored = uint64(0xad9030074d0cb5d1)
+	require.Equal(t, stored, fingerprint("x * ct", "40", "0.1"))
+	require.Equal(t, stored, fingerprint("X*CT", "200/5", "1/10"))
+	require.NotEqual(t, stored, fingerprint("x * ct", "41", "0.1"))
+	require.NotEqual(t, stored, fingerprint("x / ct", "40", "0.1"))
+	require.NotEqual(t, stored, fingerprint("x * ct", "40", "1"))
 }
 
 func TestAPlanKeepsTheInputsOfAFormulaTogetherWhereItCan(t *testing.T) {

@@ -36,6 +36,11 @@ type counter struct {
 	rises   int
 	held    time.Duration
 	rate    float64 // of its latest rise, in a second
+
+	// These are for a formula, whose inputs rise one by one. A rise that comes a moment after the
+	// last may then have been counted in a quarter of an hour.
+	lag     time.Duration // the period of its slowest input
+	vouched bool          // its inputs are counters, and have judged this rise
 }
 
 // level is a reading of a total. Its times are zero if there is none.
@@ -69,8 +74,10 @@ func (c *counter) judge(total float64, afterGap bool, now time.Time) error {
 	switch {
 	case c.good.readAt.IsZero(): // there is nothing to hold it against
 		c.good = newLevel(total, now)
+	case c.vouched && c.good.riseTo(total) >= 0:
+		c.good.moveTo(total, now)
 	case c.follows(&c.good, total, now):
-		c.pace.Saw(c.good.riseTo(total) / c.good.counting(now).Seconds())
+		c.pace.Saw(c.good.riseTo(total) / c.counting(&c.good, now).Seconds())
 		c.good.moveTo(total, now)
 	case c.confirms(total, afterGap, now):
 		c.good = c.doubted
@@ -89,8 +96,10 @@ func (c *counter) judge(total float64, afterGap bool, now time.Time) error {
 
 // follows reports whether a meter could have counted from l to total.
 func (c *counter) follows(l *level, total float64, now time.Time) bool {
-	return c.pace.Allows(l.total, total, l.counting(now))
+	return c.pace.Allows(l.total, total, c.counting(l, now))
 }
+
+func (c *counter) counting(l *level, now time.Time) time.Duration { return max(l.counting(now), c.lag) }
 
 // confirms records a reading that does not follow from the good level, and reports whether
 // it confirms a new one.
@@ -119,6 +128,13 @@ func (c *counter) confirms(total float64, afterGap bool, now time.Time) bool {
 
 func newCounter(p *points.Point) *counter {
 	return &counter{pace: counting.NewPace(p.Unit, counting.Resolution(p))}
+}
+
+func (d *Device) counterOf(p *points.Point) *counter {
+	if d.counters[p.Name] == nil {
+		d.counters[p.Name] = newCounter(p)
+	}
+	return d.counters[p.Name]
 }
 
 // restartTotal is for a point that was set on purpose. If it is a counter, its next reading

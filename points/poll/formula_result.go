@@ -67,21 +67,29 @@ func (f *formula) worstOf(missing []int) *input {
 // store records a result, with the time of its oldest input.
 func (fs *formulas) store(f *formula, r points.Result, now time.Time) {
 	d, point := fs.device, fs.device.config.Map.Point(f.point)
-	oldest, level := now, uint64(0)
+	oldest := now
 	for k := range f.inputs {
-		level *= 1_000_003 // so that a change in one input cannot make up for one in another
 		if in := &f.inputs[k]; in.quality == Good {
-			oldest, level = earlier(oldest, in.time), level+in.level+1
+			oldest = earlier(oldest, in.time)
 		}
 	}
-	if level != f.level { // an input has been reset, or has given way to a default or come back
+	l := f.lineageOfSamples()
+	if !l.continues(f.lineage) {
 		d.restartTotal(point)
-		f.level = level
+	}
+	if point.Counter {
+		c := d.counterOf(point)
+		c.lag, c.vouched = f.period, l.vouchesSince(f.lineage)
+		l.judged = true
 	}
 	if !point.NoAddress {
 		r.Label = d.points[f.point].label
 	}
 	news := f.result.set(r.Value, r.Label, d.doubt(point, &f.result, r.Value, r.Label, now), oldest)
+	if f.result.quality != Good { // so the next is held against the last good one too
+		l.senders = f.senders
+	}
+	f.lineage = l
 	fs.report(f, news)
 }
 

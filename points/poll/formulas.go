@@ -44,10 +44,11 @@ type formula struct {
 	news   bool // a sample has changed since it was last published
 	taking
 
-	result pointState
-	shown  bool
-	level  uint64        // as in a sample
-	period time.Duration // the longest of its inputs from other devices
+	result      pointState
+	shown       bool
+	fingerprint uint64        // of its point
+	lineage                   // of its latest result
+	period      time.Duration // the longest of its inputs from other devices
 }
 
 // input is where one of a formula's values comes from, and its latest sample.
@@ -56,8 +57,9 @@ type input struct {
 	formula *formula // of that point, unless this is x
 	sample
 
-	first  uint64 // of the stint that formula had, when the sample was taken
-	sender int    // for a point of another device, the length of that device's name
+	own    lineage // that of the point itself, unless it has a formula
+	first  uint64  // of the stint that formula had, when the sample was taken
+	sender int     // for a point of another device, the length of that device's name
 }
 
 func (in *input) isLocal() bool { return in.Point >= 0 }
@@ -69,9 +71,7 @@ type sample struct {
 	err     error
 	quality Quality
 
-	// level changes whenever a total behind the value may have started afresh.
-	level uint64
-
+	lineage
 	period time.Duration // at which another device renews it
 }
 
@@ -84,7 +84,7 @@ func newFormulas(d *Device) *formulas {
 			continue
 		}
 		f := &formula{point: i, job: d.points[i].job, result: pointState{err: errNotYet}, shown: d.shows(i)}
-		f.joinsParts = m.JoinsParts(i)
+		f.joining, f.fingerprint = m.Joining(i), m.Point(i).Fingerprint()
 		for _, in := range m.Inputs(i) {
 			f.inputs = append(f.inputs, fs.newInput(in))
 		}
@@ -98,8 +98,12 @@ func newFormulas(d *Device) *formulas {
 
 func (fs *formulas) newInput(from points.Input) input {
 	in := input{Input: from, sample: sample{err: errNotYet}}
-	if in.isLocal() {
-		in.formula = fs.byPoint[in.Point] // which is still nil for x
+	if !in.isLocal() {
+		return in
+	}
+	in.formula = fs.byPoint[in.Point] // which is still nil for x
+	if p := fs.device.config.Map.Point(in.Point); in.formula == nil {
+		in.own = lineage{basis: p.Fingerprint(), judged: p.Counter && p.Formula == nil}
 	}
 	return in
 }
@@ -140,18 +144,16 @@ func (fs *formulas) changed(i int, quality bool) {
 
 // latest returns what a local input has now.
 func (fs *formulas) latest(in *input) sample {
-	f := in.formula
-	if f == nil {
-		return sampleOf(&fs.device.points[in.Point])
+	if f := in.formula; f != nil {
+		return sampleOf(&f.result, f.lineage, f.period)
 	}
-	s := sampleOf(&f.result)
-	s.level += f.level
-	s.period = f.period
-	return s
+	return sampleOf(&fs.device.points[in.Point], in.own, 0)
 }
 
-func sampleOf(p *pointState) sample {
-	return sample{value: p.value, time: p.time, err: p.err, quality: p.quality, level: uint64(p.resets)}
+func sampleOf(p *pointState, l lineage, period time.Duration) sample {
+	l.resets += uint64(p.resets)
+	l.judged = l.judged && p.label == ""
+	return sample{value: p.value, time: p.time, err: p.err, quality: p.quality, lineage: l, period: period}
 }
 
 // spread brings the formulas up to date between their cycles.
@@ -190,7 +192,7 @@ func (s *sample) isLike(other *sample) bool {
 	if s.quality != Good {
 		return s.quality == other.quality && s.isUndecided() == other.isUndecided()
 	}
-	return other.quality == Good && s.value == other.value && s.time.Equal(other.time) && s.level == other.level
+	return other.quality == Good && s.value == other.value && s.time.Equal(other.time) && s.lineage == other.lineage
 }
 
 // publish gives a formula's result from its samples, or has a watch's samples sent.

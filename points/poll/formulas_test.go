@@ -123,6 +123,16 @@ func TestACounterInPartsIsNeverTorn(t *testing.T) {
 			[]string{"_upper: r1 * 1000 + r0"},
 			[]string{"_scaled: {m/_upper} * 1000", "total: _scaled + {m/r600}"},
 		},
+		"joined elsewhere, by steps": {
+			[]int{600, 0, 1},
+			nil,
+			[]string{"_upper: {m/r1} * 1000 + {m/r0}", "total: _upper * 1000 + {m/r600}"},
+		},
+		"scaled elsewhere, by a row": {
+			[]int{600, 0, 1},
+			nil,
+			[]string{"_k: 1000", "_high: {m/r1} * _k * _k", "_middle: {m/r0} * _k", "total: _high + _middle + {m/r600}"},
+		},
 	} {
 		for _, step := range []int{7, 130, 333, 499, 999, 1001} {
 			t.Run(fmt.Sprint(name, " ", step), func(t *testing.T) {
@@ -354,8 +364,13 @@ func TestASumStartsAfreshWithAnyOfItsTotals(t *testing.T) {
 		require.NoError(t, b.set(0, points.IntValue(5))) // whose return is no consumption
 		step("sum=1006", 2)
 		h.Remove(second)
-		h.add(t, "b", 9, time.Second) // as with another ratio
-		step("sum=1010", 3)
+		_, third := h.add(t, "b", 9, time.Second) // as after a reload that changed only its link
+		step("sum=1010", 2)
+		h.Remove(third)
+		scaled := newFakeSource(t, "raw")
+		scaled.list = append(scaled.list, formulas("w: raw * 10")...)
+		add(t, h.Poller, nil, poll.Config{Name: "b", Source: scaled})
+		step("sum=1011", 3)
 	})
 }
 
@@ -429,4 +444,78 @@ func BenchmarkFormulas(b *testing.B) {
 			})
 		}
 	}
+}
+
+// rising adds a source with a total, and returns a function that raises it.
+func (h house) rising(t *testing.T, name string, counter bool, every time.Duration) (rise func(by int64)) {
+	f, total := newFakeSource(t, "w"), int64(100)
+	f.list[0].Unit, f.list[0].Counter = "kWh", counter
+	f.values[0] = points.IntValue(total)
+	add(t, h.Poller, nil, poll.Config{Name: name, Source: f, Every: every})
+	return func(by int64) {
+		total += by
+		require.NoError(t, f.set(0, points.IntValue(total)))
+	}
+}
+
+// Each meter's rise is that of a quarter of an hour, however soon it follows the other's.
+func TestASumOfMetersThatRiseSeldomStaysGood(t *testing.T) {
+	for name, c := range map[string]struct {
+		counter bool
+		every   time.Duration
+	}{
+		"polled seldom":  {false, 15 * time.Minute},
+		"updated seldom": {true, 10 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			testrig.OnVirtualTime(t, func(t *testing.T) {
+				list := formulas("_both: {a/w} + {b/w}", "sum: _both")
+				list[1].Unit, list[1].Counter = "kWh", true
+				h := newHouse(t, list)
+				a := h.rising(t, "a", c.counter, c.every)
+				passFakeTime(2 * time.Second)
+				b := h.rising(t, "b", c.counter, c.every)
+				passFakeTime(time.Second)
+				for n := range 4 {
+					passFakeTime(15*time.Minute - 5*time.Second)
+					a(1)
+					b(60)
+					passFakeTime(5 * time.Second)
+					requireShows(t, h.sum, fmt.Sprint("sum=", 261+61*n))
+					require.Zero(t, h.sum.Readings(nil)[0].Resets)
+				}
+			})
+		})
+	}
+}
+
+func TestASumDoubtsTheFirstTotalOfAMeterThatIsAddedAgain(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		list := formulas("sum: {a/w}")
+		list[0].Counter = true
+		h := newHouse(t, list)
+		for _, c := range []struct {
+			total int64
+			want  string
+		}{{100, "sum=100"}, {101, "sum=101"}, {9e9, "sum:invalid"}, {102, "sum=102"}} {
+			f := newFakeSource(t, "w")
+			f.list[0].Counter, f.values[0] = true, points.IntValue(c.total)
+			d := add(t, h.Poller, nil, poll.Config{Name: "a", Source: f})
+			passFakeTime(5 * time.Second)
+			requireShows(t, h.sum, c.want)
+			h.Remove(d)
+		}
+	})
+}
+
+func TestAPlainSumOfAnotherDevicesRestlessPointsIsGood(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		m := newMeter(t, linux.Options{}, holds(func(n, _ int) int { return n }))
+		list := at(0, 300, 600)
+		list[2].Multiplier = points.IntValue(65536)
+		h := newHouse(t, formulas("plain: {m/r0} - {m/r300}", "weighted: {m/r0} + {m/r600}", "scaled: {m/r0} + {m/r300} * 1000"))
+		add(t, h.Poller, m.link, poll.Config{Name: "m", Map: mapOf(t, list)})
+		passFakeTime(2500 * time.Millisecond)
+		require.Regexp(t, `^plain=-?\d+ weighted:invalid scaled:invalid$`, inShort(h.sum.Readings(nil)))
+	})
 }

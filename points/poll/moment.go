@@ -6,6 +6,8 @@ import (
 	"errors"
 	"math"
 	"time"
+
+	"github.com/devsdk/devsdk/points"
 )
 
 // A formula's inputs must be of one moment, or a counter that carries between the reads of its
@@ -52,8 +54,8 @@ type formulaTurn struct {
 
 // taking is how a formula's samples were taken.
 type taking struct {
-	joinsParts bool
-	loose      bool // in this cycle, any samples will do
+	joining points.Joining
+	loose   bool // in this cycle, any samples will do
 
 	stint   stint
 	takenAt time.Time
@@ -173,9 +175,10 @@ func (fs *formulas) stintOf(in *input, now time.Time) (_ stint, stalest int) {
 }
 
 // revisit is for a formula that has had its turn, and whose inputs may have been read again
-// since, for a formula that uses it.
+// since, for a formula that uses it. Its stint cannot have grown unless the stalest has been, so
+// a long chain of formulas is not walked after every read.
 func (fs *formulas) revisit(f *formula, now time.Time) {
-	if f.pass == fs.pass {
+	if f.pass == fs.pass || f.fits && f.stint.last == fs.stints[f.stalest].last {
 		return
 	}
 	switch common := fs.look(f, now); {
@@ -204,7 +207,7 @@ func (fs *formulas) take(f *formula, common stint, now time.Time) {
 
 // compromise is for a formula whose inputs have not been seen at one moment.
 func (fs *formulas) compromise(f *formula, now time.Time) {
-	if !f.joinsParts {
+	if f.joining != points.JoinsParts {
 		f.loose = true
 		fs.take(f, fs.look(f, now), now)
 		return

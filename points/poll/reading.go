@@ -59,6 +59,11 @@ type Reading struct {
 	// in both.
 	Resets uint32
 
+	// Basis is for the result of a formula. It changes with that formula, its parameters, the scaling
+	// of its inputs on any device, and which of them a default stands in for. Unlike Resets it
+	// outlasts the program. Two totals can be subtracted only if it is the same in both.
+	Basis uint64
+
 	// Value, and its Label if it has one, are set only in a good reading.
 	Value points.Value
 	Label string
@@ -111,12 +116,13 @@ func (p *pointState) ages() bool { return p.quality == Good || p.quality == Inva
 
 func (d *Device) reading(i int) Reading {
 	p, period := &d.points[i], d.jobs[d.points[i].job].period
+	var basis uint64
 	if f := d.formulas.of(i); f != nil {
-		p, period = &f.result, max(period, f.period)
+		p, period, basis = &f.result, max(period, f.period), f.basis
 	}
 	return Reading{
 		Device: d.config.Name, Unit: d.config.Unit, Point: d.config.Map.Point(i), Period: period,
-		Time: p.time, Quality: p.quality, Resets: p.resets, Value: p.value, Label: p.label, Err: p.err,
+		Time: p.time, Quality: p.quality, Resets: p.resets, Basis: basis, Value: p.value, Label: p.label, Err: p.err,
 	}
 }
 
@@ -154,11 +160,7 @@ func (d *Device) doubt(point *points.Point, last *pointState, v points.Value, la
 	case !point.Counter:
 		return nil
 	}
-	c := d.counters[point.Name]
-	if c == nil {
-		c = newCounter(point)
-		d.counters[point.Name] = c
-	}
+	c := d.counterOf(point)
 	err := c.judge(v.Float64(), !last.ages(), now)
 	last.resets = c.resets
 	return err

@@ -187,7 +187,7 @@ func (b *switchboard) send(from *Device, samplers []*formula) {
 		for k := range w.samples {
 			w.samples[k] = f.inputs[k].sample
 			w.samples[k].period = max(w.samples[k].period, from.jobs[f.job].period)
-			w.samples[k].level += uint64(from.serial) << 32 // another device of that name has other totals
+			w.samples[k].senders = mix(w.samples[k].senders, uint64(from.serial))
 		}
 		w.fresh = true
 		b.post(w.receiver)

@@ -12,16 +12,16 @@ import (
 	"github.com/devsdk/devsdk/points"
 )
 
-// watch is what one formula needs of one other device, its sender. The sender takes the samples
+// watch is what some formulas need of one other device, its sender. The sender takes the samples
 // as it does for a formula of its own, so that they are of one moment, and sends them through
 // the [switchboard].
 type watch struct {
 	// Fixed.
-	receiver   *Device
-	sender     string // its name, in lower case
-	names      []string
-	joinsParts bool
-	targets    []target // which are guarded by the receiver's lock
+	receiver *Device
+	sender   string // its name, in lower case
+	names    []string
+	joining  points.Joining
+	targets  []target // which are guarded by the receiver's lock
 
 	// Guarded by the switchboard's lock.
 	samples []sample
@@ -35,54 +35,41 @@ type target struct {
 	input   *input
 }
 
-// watchesOf returns the watches for a device's formulas.
-//
-// A formula that merely scales another device's point, such as {meter/hi} * 65536, may hold a
-// part of a number. So its users watch that point for it, together with their own inputs.
+// watchesOf returns the watches for a device's formulas. Each input is in one of them, for each
+// device that it could be of. Both a device's name and a point's may have slashes, and which
+// devices there are is not known yet.
 func watchesOf(d *Device, all []*formula) (watches []*watch) {
-	scaled := map[*formula]target{}
-	targets := make([][]target, len(all))
-	watched := map[target]bool{} // by a formula with several inputs
-	for n, f := range all {
-		for k := range f.inputs {
-			if in := &f.inputs[k]; !in.isLocal() {
-				targets[n] = append(targets[n], target{f, in})
-			} else if t, is := scaled[in.formula]; is {
-				targets[n] = append(targets[n], t)
-			}
-		}
-		if len(f.inputs) == 1 && len(targets[n]) == 1 {
-			scaled[f] = targets[n][0]
-			continue
-		}
-		for _, t := range targets[n] {
-			watched[t] = true
-		}
+	type key struct {
+		team   *team
+		sender string
 	}
-	for n, f := range all {
-		if t, is := scaled[f]; !is || t.formula == f && !watched[t] {
-			watches = append(watches, newWatches(d, f, targets[n])...)
+	teams, byKey := teamsOf(all), map[key]*watch{}
+	for _, f := range all {
+		for k := range f.inputs {
+			in := &f.inputs[k]
+			if in.isLocal() {
+				continue
+			}
+			t := teams[f].whole()
+			for sender, point := range splits(in.Name) {
+				w := byKey[key{t, sender}]
+				if w == nil {
+					w = &watch{receiver: d, sender: sender, joining: t.joining}
+					byKey[key{t, sender}] = w
+					watches = append(watches, w)
+				}
+				w.add(point, target{f, in})
+			}
 		}
 	}
 	return watches
 }
 
-// newWatches makes one for each device that the targets could be of. Both a device's name and a
-// point's may have slashes, and which devices there are is not known yet.
-func newWatches(receiver *Device, f *formula, targets []target) (watches []*watch) {
-	bySender := map[string]*watch{}
-	for _, t := range targets {
-		for sender, point := range splits(t.input.Name) {
-			w := bySender[sender]
-			if w == nil {
-				w = &watch{receiver: receiver, sender: sender, joinsParts: f.joinsParts}
-				bySender[sender], watches = w, append(watches, w)
-			}
-			w.names, w.targets = append(w.names, point), append(w.targets, t)
-			w.samples, w.found = append(w.samples, sample{}), append(w.found, false)
-		}
-	}
-	return watches
+func (w *watch) add(name string, t target) {
+	w.names = append(w.names, name)
+	w.targets = append(w.targets, t)
+	w.samples = append(w.samples, sample{})
+	w.found = append(w.found, false)
 }
 
 // splits yields each way to read a name as DEVICE/POINT, the longest device first. That one is
@@ -154,7 +141,6 @@ func (d *Device) serveWatches(watches []*watch, now time.Time) {
 func (fs *formulas) newSampler(w *watch, now time.Time) *formula {
 	d := fs.device
 	f := &formula{watch: w, job: int8(len(d.jobs) - 1)}
-	f.joinsParts = w.joinsParts
 	for k, name := range w.names {
 		i, err := d.config.findInput(name, func(i int) bool { return d.points[i].job != notPolled })
 		in := fs.newInput(points.Input{Point: i, Name: name})
@@ -168,6 +154,10 @@ func (fs *formulas) newSampler(w *watch, now time.Time) *formula {
 		}
 		f.inputs = append(f.inputs, in)
 	}
+	f.joining = w.joining
+	if f.joining == points.JoinsEquals && !haveEqualSteps(d.config.Map, f.inputs) {
+		f.joining = points.JoinsParts
+	}
 	if len(f.inputs) == 1 {
 		fs.take(f, always, now)
 		return f
@@ -176,6 +166,17 @@ func (fs *formulas) newSampler(w *watch, now time.Time) *formula {
 	d.jobs[f.job].missed = true
 	d.startNow(now)
 	return f
+}
+
+// haveEqualSteps holds each input against its neighbours.
+func haveEqualSteps(m *points.Map, inputs []input) bool {
+	for k := 1; k < len(inputs); k++ {
+		a, b := &inputs[k-1], &inputs[k]
+		if !a.isLocal() || !b.isLocal() || !m.HaveEqualSteps(a.Point, b.Point) {
+			return false
+		}
+	}
+	return true
 }
 
 // findInput returns the point that another device's formula names, or else -1.

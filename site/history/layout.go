@@ -38,6 +38,9 @@ type Point struct {
 	// Counter marks a total that only rises. Resolution is the least by which it does.
 	Counter    bool    `json:"counter,omitempty"`
 	Resolution float64 `json:"resolution,omitempty"`
+
+	// Basis is the [poll.Reading.Basis] of a counter that has a formula.
+	Basis uint64 `json:"basis,omitempty,string"`
 }
 
 func layoutOf(device string, readings []poll.Reading) *Layout {
@@ -46,6 +49,7 @@ func layoutOf(device string, readings []poll.Reading) *Layout {
 		p := Point{Name: r.Point.Name, Units: r.Point.Unit, Every: r.Period.Seconds(), Counter: r.Point.Counter}
 		if p.Counter {
 			p.Resolution = counting.Resolution(r.Point)
+			p.Basis = r.Basis
 		}
 		l.Points[i] = p
 	}

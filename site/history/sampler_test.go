@@ -252,3 +252,30 @@ func TestAFormulaIsRecordedFromTheReadingsOfItsTick(t *testing.T) {
 		}
 	})
 }
+
+func TestALayoutTellsWhenTheRatioBehindASumHasChanged(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		total := func(text string, ct int64) points.Point {
+			f, err := points.ParseFormula(text, map[string]points.Value{"ct": points.IntValue(ct)})
+			require.NoError(t, err)
+			return points.Point{Name: "total", NoAddress: true, Formula: f, Counter: true}
+		}
+		m, err := points.NewMap([]points.Point{total("{a/total}", 0)})
+		require.NoError(t, err)
+		r := newRig(t, Config{Every: time.Minute})
+		for _, ct := range []int64{40, 40, 41} {
+			meter := stopwatch(points.Point{Name: "s"}, total("s * ct", ct))
+			r.devices = []site.DeviceConfig{{Name: "house", Poll: poll.Config{Map: m}}, device("a", meter, time.Second)}
+			r.runFor(time.Minute)
+		}
+		var bases []uint64
+		for _, record := range r.records() {
+			if record.Layout.Device == "house" {
+				bases = append(bases, record.Layout.Points[0].Basis)
+			}
+		}
+		require.Len(t, bases, 3)
+		assert.Equal(t, bases[0], bases[1])
+		assert.NotEqual(t, bases[1], bases[2])
+	})
+}

@@ -19,6 +19,7 @@ type track struct {
 type trackedPoint struct {
 	point    *points.Point
 	period   time.Duration
+	basis    uint64
 	recorded time.Time // when its latest reading that is in a record was made
 	result   *result   // nil unless it has a formula
 
@@ -43,7 +44,7 @@ const (
 func newTrack(device string, readings []poll.Reading, since time.Time) *track {
 	t := &track{layout: layoutOf(device, readings), points: make([]trackedPoint, len(readings))}
 	for i, r := range readings {
-		t.points[i] = trackedPoint{point: r.Point, period: r.Period, recorded: since, level: noLevel}
+		t.points[i] = trackedPoint{point: r.Point, period: r.Period, basis: r.Basis, recorded: since, level: noLevel}
 		if r.Point.Formula != nil {
 			t.points[i].result = &result{}
 		}
@@ -79,9 +80,11 @@ func (t *track) leaveOutBefore(now time.Time) {
 	}
 }
 
-// fits reports whether the device still has the same points, with the same periods.
+// fits reports whether the device still has the same points, with the same periods and bases.
 func (t *track) fits(readings []poll.Reading) bool {
-	return slices.EqualFunc(t.points, readings, func(p trackedPoint, r poll.Reading) bool { return p.point == r.Point && p.period == r.Period })
+	return slices.EqualFunc(t.points, readings, func(p trackedPoint, r poll.Reading) bool {
+		return p.point == r.Point && p.period == r.Period && (p.basis == r.Basis || !r.Point.Counter)
+	})
 }
 
 // appendData appends the data of a record for a moment, and reports whether it has any reading.

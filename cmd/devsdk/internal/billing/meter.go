@@ -56,7 +56,7 @@ func (m *meter) follow(s *sample, spacing time.Duration) hole {
 		}
 	}
 	rise := counting.Rise(m.last.total, s.total)
-	ordinary := !resumed && s.mark == "" && m.last.mark == "" && elapsed > 0 && sameScale(m.last.point, s.point)
+	ordinary := !resumed && s.mark == "" && m.last.mark == "" && elapsed > 0 && sameScale(m.last.point, s.point) && fault != holeOtherBasis
 	m.moveTo(s)
 	if ordinary {
 		m.pace.Saw(rise / elapsed.Seconds())
@@ -73,6 +73,8 @@ func (m *meter) judge(s *sample, resumed bool) hole {
 		return holeDisorder
 	case !sameScale(m.last.point, s.point):
 		return holeRedefined
+	case m.last.point.Basis != s.point.Basis:
+		return holeOtherBasis
 	case s.mark == history.Reset:
 		return holeReset
 	case counting.Rise(m.last.total, s.total) < 0:

@@ -51,6 +51,7 @@ const (
 	holeJumped      hole = "the total jumped"
 	holeReset       hole = "the counter was reset"
 	holeRedefined   hole = "the units or the resolution changed"
+	holeOtherBasis  hole = "the formula or its inputs changed"
 	holeDisorder    hole = "the records are out of order"
 	holeClockStep   hole = "the clock was set"
 	holeUnconfirmed hole = "a total after a restart or a gap is not confirmed"

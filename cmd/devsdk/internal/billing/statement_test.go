@@ -66,6 +66,9 @@ func transcript(t *testing.T, text string) (samples []sample) {
 				s.quality = poll.Unreachable
 			case "Wh":
 				s.point = &history.Point{Units: "Wh", Counter: true, Resolution: 1}
+			case "ct":
+				s.point = new(*energy)
+				s.point.Basis = 1
 			case "plain":
 				s.point = &history.Point{}
 			case "stale":
@@ -110,6 +113,7 @@ func TestQuarterHours(t *testing.T) {
 		{"a reset at the boundary", "0 9, 15m 2 reset, 30m 5", []hole{holeReset, "3"}},
 		{"a fall that hides", "0 5, 5m 1, 10m 6, 15m 7", []hole{holeFell}},
 		{"other units", "0 1, 15m 2000 Wh, 30m 2500 Wh", []hole{holeRedefined, "500"}},
+		{"another ratio", "0 20, 9m 21 first ct, 15m 22 ct, 30m 24 ct", []hole{holeOtherBasis, "2"}},
 		{"a jump in a gap", "0 1, 1m 2, 2m 3, 14m 900, 15m 901, 30m 902", []hole{holeJumped, "1"}},
 		{"a large meter", "0 1, 1m 100, 2m 200, 14m 1400 first, 15m 1500", []hole{"1499"}},
 		{"a first that is low", "0 50, 15m 40 first, 30m 52, 45m 53", []hole{holeFell, holeUnconfirmed, "1"}},
