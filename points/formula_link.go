@@ -49,8 +49,7 @@ func (m *Map) Inputs(i int) []Input { return m.formulas.linked[i].inputs }
 // linker finds the points that formulas name, and puts the formulas in order.
 type linker struct {
 	*Map
-	byFoldedName map[string][]int
-	visits       map[int]visit
+	visits map[int]visit
 }
 
 type visit uint8
@@ -75,12 +74,11 @@ func (l *linker) findInputs(i int) *PointError {
 	if p.Formula == nil {
 		return nil
 	}
-	if l.byFoldedName == nil {
-		l.foldNames()
+	if l.formulas.linked == nil {
 		l.formulas.linked = map[int]*linkedFormula{}
 	}
 	for _, name := range p.Formula.params {
-		if l.byFoldedName[strings.ToLower(name)] != nil {
+		if len(l.namedLike(name)) > 0 {
 			return &PointError{i, p.Name, "formula", fmt.Errorf("%.80q is both a parameter and a point", name)}
 		}
 	}
@@ -96,16 +94,6 @@ func (l *linker) findInputs(i int) *PointError {
 	return nil
 }
 
-// foldNames makes an index, since [Map.Index] searches the whole map for a name in another case.
-func (l *linker) foldNames() {
-	l.byFoldedName = make(map[string][]int, len(l.byName))
-	for i, p := range l.All() {
-		if folded := strings.ToLower(p.Name); p.Access != Reserved {
-			l.byFoldedName[folded] = append(l.byFoldedName[folded], i)
-		}
-	}
-}
-
 // ErrUnknownName is wrapped by the error for a name in a formula that is no point and no parameter.
 var ErrUnknownName = errors.New("no point or parameter has the name")
 
@@ -114,20 +102,16 @@ func (l *linker) find(name string, own int) (int, error) {
 	if name == "" {
 		return own, nil
 	}
-	at, exact := l.byName[name]
+	at, err := l.lookUp(name)
 	device, point, _ := strings.Cut(name, "/")
-	switch like := l.byFoldedName[strings.ToLower(name)]; {
-	case exact:
-	case len(like) == 1:
-		at = like[0]
-	case len(like) > 1:
-		return 0, fmt.Errorf("%.80q is ambiguous: the map has %.80q and %.80q", name, l.points[like[0]].Name, l.points[like[1]].Name)
-	case device != "" && point != "":
+	switch {
+	case err != nil:
+		return 0, err
+	case at < 0 && device != "" && point != "":
 		return -1, nil
-	default:
+	case at < 0:
 		return 0, fmt.Errorf("%w %.80q", ErrUnknownName, name)
-	}
-	if at == own {
+	case at == own:
 		return 0, errors.New("it depends on itself; write x for the value in its own registers")
 	}
 	return at, l.points[at].CheckInput()

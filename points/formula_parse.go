@@ -155,12 +155,12 @@ func (p *parser) call(name string) error {
 	if !known {
 		return fmt.Errorf("there is no function %.40q, only if, min, max, abs, pow and default", name)
 	}
-	count, decimalComma, err := p.arguments()
+	count, separators, err := p.arguments()
 	takesMore := f.op == opMin || f.op == opMax
 	switch {
 	case err != nil:
 		return err
-	case decimalComma && count > f.op.operands():
+	case separators.commaInDigits && (separators.semicolon || count > f.op.operands()):
 		return fmt.Errorf("a comma between digits in %s is unclear: write a decimal point, or put a space after the comma", name)
 	case count < f.op.operands() || count > f.op.operands() && !takesMore:
 		return fmt.Errorf("%s is written as %s", name, f.usage)
@@ -173,19 +173,26 @@ func (p *parser) call(name string) error {
 	return nil
 }
 
-// arguments also reports whether a comma between two of them could be a decimal comma.
-func (p *parser) arguments() (count int, decimalComma bool, err error) {
+// separators is what stood between the arguments of a call. Who writes a semicolon there, as
+// spreadsheets in much of Europe do, means a decimal comma by a comma.
+type separators struct{ commaInDigits, semicolon bool }
+
+func (p *parser) arguments() (count int, seen separators, err error) {
 	for {
 		if err := p.binary(comparisons); err != nil {
-			return 0, false, err
+			return 0, seen, err
 		}
 		count++
-		after := len(p.formula.text) - len(p.rest)
-		if !p.accept(",") {
-			return count, decimalComma, p.closeBracket()
-		}
 		text := p.formula.text
-		decimalComma = decimalComma || after < len(text) && text[after-1] == ',' && isDigit(rune(text[after-2])) && isDigit(rune(text[after]))
+		after := len(text) - len(p.rest)
+		switch {
+		case !p.accept(","):
+			return count, seen, p.closeBracket()
+		case text[after-1] == ';':
+			seen.semicolon = true
+		case after < len(text) && isDigit(rune(text[after-2])) && isDigit(rune(text[after])):
+			seen.commaInDigits = true
+		}
 	}
 }
 

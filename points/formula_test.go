@@ -108,6 +108,7 @@ func TestAFormulaThatIsUnclearIsRefused(t *testing.T) {
 		"":                                 "empty",
 		"x * 0,1":                          "decimal point",
 		"max(x * 0,1, 0)":                  "comma between digits",
+		"if(x > 1,5; 2)":                   "comma between digits",
 		"if(x, 0,5, 1)":                    "comma between digits",
 		"max(x / 1,000)":                   "leading zero",
 		"x ^ 2":                            "pow(a, b)",

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/devsdk/devsdk/proto/modbus"
 )
@@ -13,8 +12,9 @@ import (
 // Map is a checked list of points, which are known by their index in it. It never changes,
 // so any number of goroutines and devices can share one.
 type Map struct {
-	points []Point
-	byName map[string]int
+	points       []Point
+	byName       map[string]int
+	alphabetical []int32 // the indexes of the named points, by [compareFolded]
 
 	constants map[int]Value // the scale factors that a formula fixes, by their indexes
 
@@ -38,6 +38,7 @@ func NewMap(list []Point) (*Map, error) {
 	if err := m.each(m.admit); err != nil {
 		return nil, err
 	}
+	m.sortNames()
 	m.tables = layOut(m.points)
 	m.constants = map[int]Value{}
 	m.factors, m.spans = make([]int, len(list)), make([]Range, len(list))
@@ -153,28 +154,6 @@ func (m *Map) All() iter.Seq2[int, *Point] {
 			}
 		}
 	}
-}
-
-// Index returns the index of the point with a name. Case and surrounding spaces matter
-// only where they tell two points apart.
-func (m *Map) Index(name string) (int, error) {
-	if i, ok := m.byName[name]; ok {
-		return i, nil
-	}
-	found := -1
-	for i, p := range m.All() {
-		switch {
-		case p.Access == Reserved || !strings.EqualFold(p.Name, strings.TrimSpace(name)):
-		case found >= 0:
-			return -1, fmt.Errorf("%.80q is ambiguous: the map has %.80q and %.80q", name, m.points[found].Name, p.Name)
-		default:
-			found = i
-		}
-	}
-	if found < 0 {
-		return -1, fmt.Errorf("the map has no point %.80q", name)
-	}
-	return found, nil
 }
 
 // Span returns what one read must cover for point i: the point, its scale factor and all

@@ -215,7 +215,8 @@ func (d *Device) nextJob() (next *job) {
 		switch j := &d.jobs[n]; {
 		case j.midRead:
 			return j
-		case j.state != jobIdle && (next == nil || j.before(next)):
+		case j.state == jobIdle, next != nil && d.formulas.insists(next):
+		case next == nil, d.formulas.insists(j), j.before(next):
 			next = j
 		}
 	}

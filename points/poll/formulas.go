@@ -24,9 +24,10 @@ type formulas struct {
 	byPoint []*formula // by index in the map
 	needs   []jobSet   // for each point, the jobs whose formulas need it
 
-	watches []*watch   // its formulas' requests to other devices
-	outbox  []*formula // the watches' ones that have news to send
-	shaken  bool       // a quality has changed, and the samples may not show that yet
+	watches   []*watch   // its formulas' requests to other devices
+	outbox    []*formula // the watches' ones that have news to send
+	shaken    bool       // a quality has changed, and the samples may not show that yet
+	recovered bool       // some input has become good since the last cycle ended
 	moments
 
 	evaluator points.Evaluator
@@ -135,10 +136,19 @@ func (fs *formulas) of(i int) *formula {
 }
 
 // changed is told that the reading of point i has another value, or another quality too.
+// Good news can wait for the cycle's end, and so costs one pass over the formulas, not one for
+// each reply.
 func (fs *formulas) changed(i int, quality bool) {
-	if fs != nil {
-		fs.stints[i] = stint{}
-		fs.shaken = fs.shaken || quality && fs.needs[i] != 0
+	if fs == nil {
+		return
+	}
+	fs.stints[i] = stint{}
+	switch {
+	case !quality || fs.needs[i] == 0:
+	case fs.device.points[i].quality == Good:
+		fs.recovered = true
+	default:
+		fs.shaken = true
 	}
 }
 

@@ -9,7 +9,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -517,5 +519,48 @@ func TestAPlainSumOfAnotherDevicesRestlessPointsIsGood(t *testing.T) {
 		add(t, h.Poller, m.link, poll.Config{Name: "m", Map: mapOf(t, list)})
 		passFakeTime(2500 * time.Millisecond)
 		require.Regexp(t, `^plain=-?\d+ weighted:invalid scaled:invalid$`, inShort(h.sum.Readings(nil)))
+	})
+}
+
+// It is not parallel, so that the process's time is its own.
+func TestTheFirstCycleOfALargeMapTakesLinearTime(t *testing.T) {
+	cpuTime := func() time.Duration {
+		var usage syscall.Rusage
+		require.NoError(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		return time.Duration(usage.Utime.Nano())
+	}
+	cost := func(n int) time.Duration {
+		var own, others []string
+		for i := range n {
+			own = append(own, fmt.Sprintf("_f%d: r%d * 2", i, i))
+			others = append(others, fmt.Sprintf("_g%d: {m/_F%d}", i, i)) // which must be found in another case
+		}
+		start := cpuTime()
+		synctest.Test(t, func(t *testing.T) {
+			m, h := newMeter(t, linux.Options{}, nil), newHouse(t, formulas(append(others, "shown: _g999")...))
+			list := mapOf(t, hidden(at(run(0, n, 1)...)), formulas(own...))
+			add(t, h.Poller, m.link, poll.Config{Name: "m", Map: list, Limits: &points.Limits{MaxRead: 2}, Every: time.Hour})
+			passFakeTime(time.Second)
+			requireShows(t, h.sum, "shown=1998")
+		})
+		return cpuTime() - start
+	}
+	require.Less(t, cost(16_000), 3*8*cost(2_000)+time.Second)
+}
+
+func TestAQuickerPollOfOnePartDoesNotKeepTheWholeFromSettling(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		total := counting(1, 0, 300, 600)
+		m := newMeter(t, linux.Options{}, func(r request) loopback.Response {
+			reply := total(r)
+			reply.Delay = 60 * time.Millisecond
+			return reply
+		})
+		whole := every(2*time.Second, formulas("total: (r600 * 1000 + r300) * 1000 + r0"))
+		d := add(t, newPoller(t, poll.Options{}), m.link, poll.Config{Map: mapOf(t, whole, at(0), hidden(at(300, 600))), Every: 100 * time.Millisecond})
+		for range 10 {
+			passFakeTime(2 * time.Second)
+			require.NoError(t, d.Readings(nil)[0].Err)
+		}
 	})
 }

@@ -129,6 +129,10 @@ func (fs *formulas) settle(j *job, now time.Time) (point int, again bool) {
 	return 0, false
 }
 
+// insists reports whether a job's reads should go before the device's others. Those may read a
+// restless input again and again, so that a round never ends with it in the middle.
+func (fs *formulas) insists(j *job) bool { return fs != nil && fs.turns[j.number].rounds > 1 }
+
 // stopReading is for a read that settle has asked for, and that cannot be made.
 func (fs *formulas) stopReading(j *job) { fs.turns[j.number].rounds = mostRounds + 1 }
 
@@ -141,6 +145,8 @@ func (fs *formulas) finish(j *job, now time.Time) {
 		fs.stopReading(j)
 	}
 	fs.turns[j.number] = formulaTurn{since: fs.replies}
+	fs.shaken = fs.shaken || fs.recovered
+	fs.recovered = false
 	fs.sendNews()
 }
 

@@ -72,6 +72,7 @@ func TestPollWorksOutFormulasButHasNoOtherDevice(t *testing.T) {
 	line := words("poll ADDRESS --param ratio=1/4 --count 1 --timeout 20s --json --map", peer.Address())
 	line = append(line, savedList(t, listWithFormulas+"total,,r,{grid/current} + current\n"))
 	devsdk(t, 2, line...).says(`"grid/current" is no point of its own map`)
+	devsdk(t, 2, append(line, "--only", "sign")...).says("nothing to show")
 	var values []string
 	for _, r := range objects(t, ok(t, append(line, "--only", "current,double")...)) {
 		values = append(values, string(r["name"])+string(r["value"]))

@@ -96,7 +96,8 @@ func (c *pollCommand) prepare(ctx context.Context, address string) (o linux.Opti
 	return o, err
 }
 
-// checkList refuses a pattern that matches nothing, and a formula that needs another device.
+// checkList refuses a pattern that matches nothing, a formula that needs another device, and a
+// poll that would print nothing.
 func (c *pollCommand) checkList() error {
 	only, err := c.choose(c.list)
 	if err != nil {
@@ -105,7 +106,24 @@ func (c *pollCommand) checkList() error {
 	if faults := poll.CheckFormulas([]poll.Config{{Map: c.list, Only: only}}); len(faults) > 0 {
 		return config.Invalid("%w; only devsdk serve has other devices, so leave the point out with %s", faults[0], setting.Name("only"))
 	}
+	if name, all := onlyHidden(c.list, only); all {
+		return config.Invalid("there is nothing to show: each point that would be polled is hidden, as %.80q is", name)
+	}
 	return nil
+}
+
+// onlyHidden reports whether some points are chosen and all of them are hidden, and names one.
+func onlyHidden(m *points.Map, only func(*points.Point) bool) (name string, all bool) {
+	for _, p := range m.All() {
+		switch {
+		case !p.Access.Readable() || only != nil && !only(p):
+		case p.Access != points.Hidden:
+			return "", false
+		default:
+			name = p.Name
+		}
+	}
+	return name, name != ""
 }
 
 // takeSetups moves the setup from the link to its units, so that a silent one fails only itself.
