@@ -174,7 +174,7 @@ func TestInputsAreReadAgainOnlyIfTheyCameApart(t *testing.T) {
 		m := newMeter(t, linux.Options{}, nil)
 		var reads []string
 		for _, r := range steadyRequests(t, pollCycles(t, m, poll.Config{Map: mapOf(t, list...), Limits: &points.Limits{MaxRead: 3}}, 5)) {
-			reads = append(reads, r.Range.String())
+			reads = append(reads, r.String())
 		}
 		slices.Sort(reads)
 		return strings.Join(reads, " ")
@@ -540,7 +540,7 @@ func TestTheFirstCycleOfALargeMapTakesLinearTime(t *testing.T) {
 			m, h := newMeter(t, linux.Options{}, nil), newHouse(t, formulas(append(others, "shown: _g999")...))
 			list := mapOf(t, hidden(at(run(0, n, 1)...)), formulas(own...))
 			add(t, h.Poller, m.link, poll.Config{Name: "m", Map: list, Limits: &points.Limits{MaxRead: 2}, Every: time.Hour})
-			passFakeTime(time.Second)
+			passFakeTime(time.Minute)
 			requireShows(t, h.sum, "shown=1998")
 		})
 		return cpuTime() - start

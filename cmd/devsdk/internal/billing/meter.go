@@ -40,8 +40,8 @@ func (m *meter) follow(s *sample, spacing time.Duration) hole {
 		m.moveTo(s)
 		return ""
 	}
-	elapsed := s.at.Sub(m.last.at)
-	resumed := s.mark == history.First || elapsed > spacing+spacing/2
+	elapsed := s.newest().Sub(m.last.at)
+	resumed := s.mark == history.First || s.at.Sub(m.last.at) > spacing+spacing/2
 	fault := m.judge(s, resumed)
 	if s.total != m.last.total {
 		m.doubtedUntil, m.unprovenUntil = time.Time{}, time.Time{}
@@ -86,7 +86,7 @@ func (m *meter) judge(s *sample, resumed bool) hole {
 }
 
 func (m *meter) allows(s *sample) bool {
-	elapsed := max(s.at.Sub(m.last.at), time.Second)
+	elapsed := max(s.newest().Sub(m.last.at), time.Second)
 	return m.pace.Allows(m.last.total, s.total, elapsed) || m.earlierPace.Allows(m.last.total, s.total, elapsed)
 }
 

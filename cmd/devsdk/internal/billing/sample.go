@@ -39,6 +39,20 @@ func newSample(record history.Record, r history.Reading) sample {
 
 func (s *sample) good() bool { return s.quality == poll.Good }
 
+// newest returns the latest time that any part of the value can be of. A formula has the time of
+// its oldest input, and its others may be as new as its record.
+func (s *sample) newest() time.Time {
+	if s.point.Basis == 0 {
+		return s.at
+	}
+	return later(s.at, s.recorded)
+}
+
+// distanceFrom returns that of the farthest part of the value.
+func (s *sample) distanceFrom(t time.Time) time.Duration {
+	return max(s.at.Sub(t).Abs(), s.newest().Sub(t).Abs())
+}
+
 // hole is why a period has no figure. It is empty if there is one.
 type hole string
 

@@ -50,7 +50,7 @@ type edge struct {
 	confirmBy time.Time
 }
 
-func (e *edge) distance() time.Duration { return e.at.Sub(e.boundary).Abs() }
+func (e *edge) distance() time.Duration { return e.distanceFrom(e.boundary) }
 
 func (e *edge) trusted() bool { return !e.doubted && !e.awaiting }
 
@@ -78,7 +78,7 @@ func (s *series) add(c calendar, first time.Time, r *sample) {
 		boundary = s.period.to
 	}
 	tolerance := c.tolerance(s.spacing.current())
-	if boundary.Before(first) || r.at.Sub(boundary).Abs() > tolerance || r.recorded.Sub(r.at).Abs() > c.longestOffset() {
+	if boundary.Before(first) || r.distanceFrom(boundary) > tolerance || r.recorded.Sub(r.at).Abs() > c.longestOffset() {
 		return
 	}
 	s.offer(edge{
