@@ -3,6 +3,7 @@ package points
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -23,8 +24,13 @@ type formulas struct {
 }
 
 type linkedFormula struct {
-	inputs     []Input
-	joinsParts bool
+	inputs  []Input
+	joining Joining
+
+	// These are the [weight] of its result. A map that kept a NaN as a float would never equal
+	// another, and a reload would take it for changed.
+	stepBits uint64
+	constant bool
 
 	// hull is the least range that has all the registers which the formula needs, also by way
 	// of other formulas. It is empty if there are none, and means nothing if they are scattered.
@@ -40,20 +46,10 @@ func (m *Map) Formulas() []int { return m.formulas.order }
 // takes. They must not be changed.
 func (m *Map) Inputs(i int) []Input { return m.formulas.linked[i].inputs }
 
-// JoinsParts reports whether the formula of point i may put one number together from parts, as
-// hi * 65536 + lo and if(negative, -x, x) do. Inputs from different moments could then give a
-// result that is far from any true one. A product or a plain sum is only slightly off.
-func (m *Map) JoinsParts(i int) bool { return m.formulas.linked[i].joinsParts }
-
 // linker finds the points that formulas name, and puts the formulas in order.
 type linker struct {
 	*Map
-	byFoldedName map[string][]int
-	visits       map[int]visit
-
-	// weights are those of the formulas' results. Some are NaN, so a map that kept them would
-	// never equal another, and a reload would take it for changed.
-	weights map[int]weight
+	visits map[int]visit
 }
 
 type visit uint8
@@ -70,7 +66,6 @@ func (m *Map) linkFormulas() error {
 		return err
 	}
 	l.visits = make(map[int]visit, len(m.formulas.linked))
-	l.weights = make(map[int]weight, len(m.formulas.linked))
 	return m.each(l.place)
 }
 
@@ -79,12 +74,11 @@ func (l *linker) findInputs(i int) *PointError {
 	if p.Formula == nil {
 		return nil
 	}
-	if l.byFoldedName == nil {
-		l.foldNames()
+	if l.formulas.linked == nil {
 		l.formulas.linked = map[int]*linkedFormula{}
 	}
 	for _, name := range p.Formula.params {
-		if l.byFoldedName[strings.ToLower(name)] != nil {
+		if len(l.namedLike(name)) > 0 {
 			return &PointError{i, p.Name, "formula", fmt.Errorf("%.80q is both a parameter and a point", name)}
 		}
 	}
@@ -100,16 +94,6 @@ func (l *linker) findInputs(i int) *PointError {
 	return nil
 }
 
-// foldNames makes an index, since [Map.Index] searches the whole map for a name in another case.
-func (l *linker) foldNames() {
-	l.byFoldedName = make(map[string][]int, len(l.byName))
-	for i, p := range l.All() {
-		if folded := strings.ToLower(p.Name); p.Access != Reserved {
-			l.byFoldedName[folded] = append(l.byFoldedName[folded], i)
-		}
-	}
-}
-
 // ErrUnknownName is wrapped by the error for a name in a formula that is no point and no parameter.
 var ErrUnknownName = errors.New("no point or parameter has the name")
 
@@ -118,20 +102,16 @@ func (l *linker) find(name string, own int) (int, error) {
 	if name == "" {
 		return own, nil
 	}
-	at, exact := l.byName[name]
+	at, err := l.lookUp(name)
 	device, point, _ := strings.Cut(name, "/")
-	switch like := l.byFoldedName[strings.ToLower(name)]; {
-	case exact:
-	case len(like) == 1:
-		at = like[0]
-	case len(like) > 1:
-		return 0, fmt.Errorf("%.80q is ambiguous: the map has %.80q and %.80q", name, l.points[like[0]].Name, l.points[like[1]].Name)
-	case device != "" && point != "":
+	switch {
+	case err != nil:
+		return 0, err
+	case at < 0 && device != "" && point != "":
 		return -1, nil
-	default:
+	case at < 0:
 		return 0, fmt.Errorf("%w %.80q", ErrUnknownName, name)
-	}
-	if at == own {
+	case at == own:
 		return 0, errors.New("it depends on itself; write x for the value in its own registers")
 	}
 	return at, l.points[at].CheckInput()
@@ -178,17 +158,18 @@ func (l *linker) describe(i int, f *linkedFormula) {
 	for k, in := range f.inputs {
 		switch other := l.formulas.linked[in.Point]; {
 		case in.Point < 0:
-			weights[k] = unknownWeight
+			weights[k] = weight{step: 1}
 		case other == nil || in.Point == i:
 			weights[k] = l.points[in.Point].weight()
 			f.takeIn(l.spans[in.Point])
 		default:
-			weights[k] = l.weights[in.Point]
+			weights[k] = l.weight(in.Point)
 			f.takeIn(other.hull)
 			f.scattered = f.scattered || other.scattered
 		}
 	}
-	l.weights[i], f.joinsParts = l.points[i].Formula.weigh(weights)
+	result, joining := l.points[i].Formula.weigh(weights)
+	f.stepBits, f.constant, f.joining = math.Float64bits(result.step), result.constant, joining
 }
 
 func (f *linkedFormula) takeIn(r Range) {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"math"
 	"time"
+
+	"github.com/devsdk/devsdk/points"
 )
 
 // A formula's inputs must be of one moment, or a counter that carries between the reads of its
@@ -52,8 +54,8 @@ type formulaTurn struct {
 
 // taking is how a formula's samples were taken.
 type taking struct {
-	joinsParts bool
-	loose      bool // in this cycle, any samples will do
+	joining points.Joining
+	loose   bool // in this cycle, any samples will do
 
 	stint   stint
 	takenAt time.Time
@@ -127,6 +129,10 @@ func (fs *formulas) settle(j *job, now time.Time) (point int, again bool) {
 	return 0, false
 }
 
+// insists reports whether a job's reads should go before the device's others. Those may read a
+// restless input again and again, so that a round never ends with it in the middle.
+func (fs *formulas) insists(j *job) bool { return fs != nil && fs.turns[j.number].rounds > 1 }
+
 // stopReading is for a read that settle has asked for, and that cannot be made.
 func (fs *formulas) stopReading(j *job) { fs.turns[j.number].rounds = mostRounds + 1 }
 
@@ -139,6 +145,8 @@ func (fs *formulas) finish(j *job, now time.Time) {
 		fs.stopReading(j)
 	}
 	fs.turns[j.number] = formulaTurn{since: fs.replies}
+	fs.shaken = fs.shaken || fs.recovered
+	fs.recovered = false
 	fs.sendNews()
 }
 
@@ -173,9 +181,10 @@ func (fs *formulas) stintOf(in *input, now time.Time) (_ stint, stalest int) {
 }
 
 // revisit is for a formula that has had its turn, and whose inputs may have been read again
-// since, for a formula that uses it.
+// since, for a formula that uses it. Its stint cannot have grown unless the stalest has been, so
+// a long chain of formulas is not walked after every read.
 func (fs *formulas) revisit(f *formula, now time.Time) {
-	if f.pass == fs.pass {
+	if f.pass == fs.pass || f.fits && f.stint.last == fs.stints[f.stalest].last {
 		return
 	}
 	switch common := fs.look(f, now); {
@@ -204,7 +213,7 @@ func (fs *formulas) take(f *formula, common stint, now time.Time) {
 
 // compromise is for a formula whose inputs have not been seen at one moment.
 func (fs *formulas) compromise(f *formula, now time.Time) {
-	if !f.joinsParts {
+	if f.joining != points.JoinsParts {
 		f.loose = true
 		fs.take(f, fs.look(f, now), now)
 		return
