@@ -6,8 +6,6 @@ import (
 	"math"
 	"math/big"
 	"slices"
-
-	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 // This file is the device's side of a point: what its registers hold for a value, or for none.
@@ -121,20 +119,6 @@ func (k *Packer) nearestFloat(p *Point) uint64 {
 		}
 	}
 	return p.floatPattern(new(big.Rat).SetFrac(&k.raw.num, &k.raw.den))
-}
-
-// appendPattern allocates only for a MAC address.
-func (p *Point) appendPattern(dst []uint16, pattern uint64) []uint16 {
-	whole := pattern << p.field().First
-	switch p.Range().Count {
-	case 1:
-		return modbus.AppendValue(dst, uint16(whole), p.Order)
-	case 2:
-		return modbus.AppendValue(dst, uint32(whole), p.Order)
-	case 4:
-		return modbus.AppendValue(dst, whole, p.Order)
-	}
-	return append(dst, p.registers(pattern)...)
 }
 
 // Mask returns the point's registers, with the bits set that are its own.

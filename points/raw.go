@@ -31,17 +31,20 @@ func (p *Point) load(registers []uint16) uint64 {
 }
 
 // registers is the inverse of load. The bits that are not the point's are 0.
-func (p *Point) registers(pattern uint64) []uint16 {
+func (p *Point) registers(pattern uint64) []uint16 { return p.appendPattern(nil, pattern) }
+
+// appendPattern appends what registers returns. It allocates only for a MAC address.
+func (p *Point) appendPattern(dst []uint16, pattern uint64) []uint16 {
 	whole := pattern << p.field().First
 	switch p.Range().Count {
 	case 1:
-		return modbus.AppendValue(nil, uint16(whole), p.Order)
+		return modbus.AppendValue(dst, uint16(whole), p.Order)
 	case 2:
-		return modbus.AppendValue(nil, uint32(whole), p.Order)
+		return modbus.AppendValue(dst, uint32(whole), p.Order)
 	case 3:
-		return lowRegisters(modbus.AppendValue(nil, whole, p.Order), p.Order)
+		return append(dst, lowRegisters(modbus.AppendValue(nil, whole, p.Order), p.Order)...)
 	}
-	return modbus.AppendValue(nil, whole, p.Order)
+	return modbus.AppendValue(dst, whole, p.Order)
 }
 
 // rawValue returns the number that a pattern stands for, or no value if there is none.
