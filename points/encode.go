@@ -162,7 +162,7 @@ func (p *Point) encodeNumber(v Value, power int) (Write, error) {
 	w := Write{Block: Block{Start: p.Address, Registers: p.registers(pattern)}, Value: p.scale(raw, power)}
 	// A value is also taken as it is printed, which for a float or a fraction is not exact.
 	given, held := v.as(KindNumber), w.Value.as(KindNumber)
-	if !exact && held.String() != given.String() && !isNoisy(given, held) {
+	if !exact && held.String() != given.String() && !isNoisy(given, held, p.step(power)) {
 		return Write{}, p.refuseInexact(given, w.Value, power)
 	}
 	if p.isInvalid(raw) {
@@ -202,10 +202,7 @@ func (p *Point) unscale(v Value, power int) *big.Rat {
 	if !p.Offset.IsNone() {
 		r.Sub(r, p.Offset.Rat())
 	}
-	if !p.Multiplier.IsNone() {
-		r.Quo(r, p.Multiplier.Rat())
-	}
-	return r.Quo(r, number(false, uint128{lo: 1}, power, 1).Rat())
+	return r.Quo(r, p.step(power))
 }
 
 func (p *Point) refuseInexact(given, nearest Value, power int) error {

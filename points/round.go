@@ -8,26 +8,42 @@ import "math/big"
 var (
 	relativeNoise = big.NewRat(1, 1<<50)
 
+	// stepNoise is for a difference, such as 100 - 99.9, which keeps the noise of the larger numbers.
+	stepNoise = big.NewRat(1, 1<<34)
+
 	// absoluteNoise keeps the neighbour of a very large number from counting as that number.
 	absoluteNoise = big.NewRat(1, 100_000)
 )
 
 // isNoisy reports whether given is what a program that computes with floats may print for meant.
-func isNoisy(given, meant Value) bool {
-	const mostDigits = 17 // of a float64
+func isNoisy(given, meant Value, step *big.Rat) bool {
+	const fewestDigits, mostDigits = 14, 17 // of a float64 that is not a round number
 	if !given.isNumeric() || !meant.isNumeric() || given.divisor != 1 || given.digits.countDigits() > mostDigits {
 		return false
 	}
-	distance, allowed := given.Rat(), meant.Rat()
-	distance.Abs(distance.Sub(distance, allowed))
-	allowed.Abs(allowed.Mul(allowed, relativeNoise))
-	return distance.Cmp(allowed) <= 0 && distance.Cmp(absoluteNoise) <= 0
+	distance := given.Rat()
+	distance.Abs(distance.Sub(distance, meant.Rat()))
+	within := func(share, of *big.Rat) bool {
+		allowed := new(big.Rat).Mul(share, of)
+		return distance.Cmp(allowed.Abs(allowed)) <= 0
+	}
+	unround := given.digits.countDigits() >= fewestDigits
+	return distance.Cmp(absoluteNoise) <= 0 && (within(relativeNoise, meant.Rat()) || unround && within(stepNoise, step))
+}
+
+// step returns what one more in the raw value adds to the point's.
+func (p *Point) step(power int) *big.Rat {
+	step := number(false, uint128{lo: 1}, power, 1).Rat()
+	if !p.Multiplier.IsNone() {
+		step.Mul(step, p.Multiplier.Rat())
+	}
+	return step
 }
 
 // snapToBound returns Min or Max if only noise takes v beyond it, and otherwise v.
 func (p *Point) snapToBound(v Value) Value {
 	for _, bound := range [...]Value{p.Min, p.Max} {
-		if isNoisy(v, bound) && p.checkBounds(v) != nil {
+		if isNoisy(v, bound, p.step(0)) && p.checkBounds(v) != nil {
 			return bound
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,12 +29,13 @@ type Device struct {
 
 	config  DeviceConfig
 	leases  map[string]*lease // by the names in config.Rules; nil if it has none
+	keeper  *keeper           // of those, or nil
 	polling atomic.Pointer[polling]
 	shown   atomic.Bool // it has been in a State, so its configuration was not taken back
 
 	running    context.Context // ends when the site stops the device
 	cancel     context.CancelFunc
-	background sync.WaitGroup // discovery, and the keepers of leases
+	background sync.WaitGroup // discovery, and the keeper of its leases
 	writing    sync.RWMutex   // each write holds it for reading, so that a stop can wait for them
 }
 
@@ -55,9 +57,9 @@ func (s *Site) startDevice(c DeviceConfig, link *Link) (*Device, error) {
 			continue
 		}
 		if d.leases == nil {
-			d.leases = map[string]*lease{}
+			d.leases, d.keeper = map[string]*lease{}, newKeeper(d, s.log)
 		}
-		d.leases[name] = newLease(d, name, rules)
+		d.leases[name] = newLease(d.keeper, name, rules)
 	}
 	c.Poll.Setup = s.deviceSetup(&c, link)
 	if c.Discover != nil {
@@ -75,15 +77,13 @@ func (s *Site) poll(d *Device, c poll.Config) (err error) {
 	c.Name = d.Name
 	c.CycleEnded = func() {
 		s.tell(cycles, d)
-		for _, l := range d.leases {
-			l.signal()
+		if d.keeper != nil {
+			d.keeper.signal()
 		}
 	}
-	if only := d.config.Only; len(only) > 0 {
-		c.Only, err = pattern.Choose(only, readable(c))
-		if err != nil {
-			return err
-		}
+	c.Only, err = d.config.choose(c)
+	if err != nil {
+		return err
 	}
 	polled, err := s.poller.Add(d.Link.device(), c)
 	if err != nil {
@@ -102,6 +102,28 @@ func (s *Site) poll(d *Device, c poll.Config) (err error) {
 		}
 	}
 	return nil
+}
+
+// choose returns the Only of p. It leaves out the points of the unlock, whose readings would
+// publish it, unless they are also asked for by name.
+func (c *DeviceConfig) choose(p poll.Config) (_ func(*points.Point) bool, err error) {
+	only := p.Only
+	if len(c.Only) > 0 {
+		only, err = pattern.Choose(c.Only, readable(p))
+	}
+	if err != nil || len(c.Unlock) == 0 {
+		return only, err
+	}
+	secret := map[string]bool{}
+	for _, s := range c.Unlock {
+		secret[pointKey(p.Map, s.Point)] = true
+	}
+	for _, name := range slices.Concat(c.Writable, c.Only) {
+		delete(secret, pointKey(p.Map, name))
+	}
+	return func(point *points.Point) bool {
+		return !secret[pointKey(p.Map, point.Name)] && (only == nil || only(point))
+	}, nil
 }
 
 // readable returns the names of the points that c could poll.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/devsdk/devsdk/internal/app/pattern"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 )
@@ -50,8 +49,8 @@ func (c *Config) CheckFormulas() (faults []*FormulaError) {
 	for _, d := range c.Devices {
 		p := d.Poll
 		p.Name = d.Name
-		if len(d.Only) > 0 && p.Map != nil {
-			p.Only, _ = pattern.Choose(d.Only, readable(p)) // whose error is the device's own
+		if p.Map != nil {
+			p.Only, _ = d.choose(p) // whose error is the device's own
 		}
 		all, owners = append(all, p), append(owners, FormulaError{Device: d.Name})
 	}

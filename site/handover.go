@@ -3,12 +3,10 @@
 package site
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
-	"sync"
 
 	"github.com/devsdk/devsdk/internal/app/pattern"
 	"github.com/devsdk/devsdk/points"
@@ -40,10 +38,11 @@ func newTarget(d *DeviceConfig, address, point string) target {
 
 func (l *lease) target() target {
 	var address string
-	if link := l.device.Link; link != nil {
-		address = link.config.Address
+	d := l.keeper.device
+	if d.Link != nil {
+		address = d.Link.config.Address
 	}
-	return newTarget(&l.device.config, address, l.point)
+	return newTarget(&d.config, address, l.point)
 }
 
 // targets returns the leased points of a configuration.
@@ -94,54 +93,50 @@ func encodingOf(p *points.Point) encoding {
 
 // endLeases ends those that the next configuration lacks, and writes their fallbacks.
 func (s *Site) endLeases(next *Config) {
-	if len(s.keepers) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), lastWriteTime)
-	defer cancel()
-	var ending sync.WaitGroup
 	wanted := next.targets()
-	s.keepers = slices.DeleteFunc(s.keepers, func(k *keeper) bool {
-		t := k.target()
+	var last []*duty
+	s.leases = slices.DeleteFunc(s.leases, func(l *lease) bool {
+		t := l.target()
 		if slices.ContainsFunc(wanted[t.place], t.is) {
 			return false
 		}
-		ending.Go(func() { k.end(ctx) })
+		last = append(last, l.close())
 		return true
 	})
-	ending.Wait()
+	writeLast(last)
 }
 
-// keepLeases starts the keepers of the devices that are new. Each goes on from the lease that a
-// stopped device had on the same point, if there is one.
+// keepLeases starts the keepers of the devices that are new. Each lease goes on from the one that
+// a stopped device had on the same point, if there is one.
 func (s *Site) keepLeases() {
-	stopped := map[place][]*keeper{}
-	s.keepers = slices.DeleteFunc(s.keepers, func(k *keeper) bool {
-		if k.device.running.Err() == nil {
+	stopped := map[place][]*lease{}
+	s.leases = slices.DeleteFunc(s.leases, func(l *lease) bool {
+		if l.keeper.device.running.Err() == nil {
 			return false
 		}
-		at := k.target().place
-		stopped[at] = append(stopped[at], k)
+		at := l.target().place
+		stopped[at] = append(stopped[at], l)
 		return true
 	})
 	for _, d := range s.running.devices {
-		if d.shown.Load() {
+		if d.shown.Load() || d.keeper == nil {
 			continue
 		}
 		for _, l := range d.leases {
 			t := l.target()
 			others := stopped[t.place]
-			if i := slices.IndexFunc(others, func(k *keeper) bool { return t.is(k.target()) }); i >= 0 {
-				l.inherit(others[i].lease)
+			if i := slices.IndexFunc(others, func(old *lease) bool { return t.is(old.target()) }); i >= 0 {
+				l.inherit(others[i])
 				stopped[t.place] = slices.Delete(others, i, i+1)
 			}
-			s.keepers = append(s.keepers, keep(l, s.log))
+			s.leases = append(s.leases, l)
 		}
+		d.background.Go(d.keeper.run)
 	}
 	for _, left := range stopped {
-		for _, k := range left {
-			if safe := k.close(); !safe {
-				k.abandon(errors.New("its device could not be started again"))
+		for _, l := range left {
+			if l.close().debt != noDebt {
+				l.abandon(errors.New("its device could not be started again"))
 			}
 		}
 	}

@@ -5,7 +5,6 @@ package site
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -19,203 +18,166 @@ const (
 	// lookEvery is how often a keeper looks at its device's link, besides after each cycle of polls.
 	lookEvery = 500 * time.Millisecond
 
-	// doubtEvery limits what reconnects cost, on a link that has one for each request.
+	// doubtEvery limits what short breaks cost, on a link that has one for each request.
 	doubtEvery = 5 * time.Second
 
-	// firstAnswerTime is how long a device that has just been started may take to answer,
-	// before it counts as lost.
-	firstAnswerTime = 10 * time.Second
-
-	// lastWriteTime bounds the fallbacks of a stop or a reload, which all run at once.
-	lastWriteTime = 4 * time.Second
+	// outageTime is how long a device must be away to count as lost. One that has just been
+	// started gets twice that.
+	outageTime = 5 * time.Second
 )
 
-// keeper writes a lease's repeats and fallbacks. Each has a goroutine, so that it never waits
-// for another point's value to show.
+// keeper writes the repeats and fallbacks of a device's leases. Each request has a goroutine, so
+// that none waits for another point's value to show.
 type keeper struct {
-	*lease
+	device         *Device
 	log, throttled *slog.Logger
+	wake           chan struct{}
 
-	cancel context.CancelFunc
-	done   chan struct{}
-
-	// These belong to the goroutine.
-	answering  bool
-	answerBy   time.Time // zero once the device has been found or lost
-	connection connection
-	doubtAt    time.Time // the earliest time for the next doubt
+	// These belong to the goroutine of run.
+	answering bool
+	outageAt  time.Time // when a device that does not answer is lost; zero once it is
+	contact   contact   // at the latest doubt
+	breaks    uint32    // times that the device has stopped answering
+	doubtAt   time.Time // the earliest time for the next doubt
 }
 
-// connection changes when the device may have rebooted, even if it has missed no poll.
-type connection struct {
-	reconnects uint32
-	points     *points.Map
+// contact changes when the device may have rebooted, even if it has had no outage.
+type contact struct {
+	reconnects, breaks uint32
+	points             *points.Map
 }
 
-// keep starts a keeper, which runs until the lease's device is stopped.
-func keep(l *lease, log *slog.Logger) *keeper {
-	log = log.With("device", l.device.Name, "point", l.point)
-	ctx, cancel := context.WithCancel(l.device.running)
-	k := &keeper{lease: l, log: log, throttled: logthrottle.New(log), cancel: cancel, done: make(chan struct{})}
-	k.answerBy = time.Now().Add(firstAnswerTime)
-	l.device.background.Go(func() {
-		defer close(k.done)
-		k.run(ctx)
-	})
-	return k
+func newKeeper(d *Device, log *slog.Logger) *keeper {
+	log = log.With("device", d.Name)
+	return &keeper{device: d, log: log, throttled: logthrottle.New(log), wake: make(chan struct{}, 1)}
 }
 
-func (k *keeper) run(ctx context.Context) {
-	for ctx.Err() == nil {
-		k.look()
-		wait := lookEvery
-		if next := k.step(ctx); !next.IsZero() {
-			wait = min(wait, time.Until(next))
-		}
+// signal has the keeper look again. It does not block.
+func (k *keeper) signal() {
+	select {
+	case k.wake <- struct{}{}:
+	default:
+	}
+}
+
+// run ends when the device is stopped.
+func (k *keeper) run() {
+	k.outageAt = time.Now().Add(2 * outageTime)
+	for ctx := k.device.running; ctx.Err() == nil; {
+		k.look(time.Now())
+		next := k.step(time.Now())
 		select {
 		case <-ctx.Done():
 		case <-k.wake:
-		case <-time.After(wait):
+		case <-time.After(time.Until(next)):
 		}
 	}
 }
 
-// look tells the lease what has become of the device.
-func (k *keeper) look() {
-	p := k.device.current()
-	answering := p.answering()
-	switch {
-	case answering && !k.answering:
-		k.answerBy = time.Time{}
-		k.deviceFound()
-	case !answering && (k.answering || !k.answerBy.IsZero() && time.Now().After(k.answerBy)):
-		k.answerBy = time.Time{}
-		k.deviceLost()
+func (k *keeper) eachLease(f func(*lease)) {
+	for _, l := range k.device.leases {
+		f(l)
 	}
-	now := connection{points: p.points}
-	if link := k.device.Link; link != nil {
-		now.reconnects = link.Device.Reconnects()
-	}
-	switch {
-	case !answering || !k.answering: // its return covers any reconnect
-		k.connection = now
-	case now != k.connection && !time.Now().Before(k.doubtAt):
-		k.connection, k.doubtAt = now, time.Now().Add(doubtEvery)
-		k.doubt()
-	}
-	k.answering = answering
 }
 
-// step makes the write that is due, if there is one, and returns when to come again.
-func (k *keeper) step(ctx context.Context) (next time.Time) {
-	ctx, interrupt := context.WithCancel(ctx)
-	defer interrupt()
-	d, next := k.due(time.Now(), interrupt)
+// look tells the leases what has become of the device.
+func (k *keeper) look(now time.Time) {
+	p, was := k.device.current(), k.answering
+	k.answering = p.answering()
 	switch {
-	case d == nil:
-	case d.running:
-		k.repeat(ctx, d)
-	default:
-		k.fallBack(ctx, d)
+	case k.answering && !was:
+		k.eachLease((*lease).deviceFound)
+	case !k.answering && was:
+		k.outageAt = now.Add(outageTime)
+		k.breaks++
+	case !k.answering && !k.outageAt.IsZero() && !now.Before(k.outageAt) && !k.lostOneReply(p):
+		k.outageAt = time.Time{}
+		k.eachLease((*lease).deviceLost)
+	}
+	if k.answering {
+		k.checkContact(p, now)
+	}
+}
+
+// lostOneReply reports whether that is all, as may be so for long if polls are slow.
+func (k *keeper) lostOneReply(p *polling) bool {
+	return k.device.linkError() == nil && p.device != nil && p.device.Silences() == 1
+}
+
+func (k *keeper) checkContact(p *polling, now time.Time) {
+	c := contact{breaks: k.breaks, points: p.points}
+	if link := k.device.Link; link != nil {
+		c.reconnects = link.Device.Reconnects()
+	}
+	switch {
+	case k.contact.points == nil || k.outageAt.IsZero(): // the first answer, or one after an outage, which covers all
+		k.contact, k.outageAt = c, now
+	case c != k.contact && !now.Before(k.doubtAt):
+		k.contact, k.doubtAt = c, now.Add(doubtEvery)
+		k.eachLease((*lease).doubt)
+	}
+}
+
+// step starts the writes that are due, and returns when to come again.
+func (k *keeper) step(now time.Time) (next time.Time) {
+	next = now.Add(lookEvery)
+	var due []*duty
+	for _, l := range k.device.leases {
+		d, at := l.due(now)
+		if d != nil {
+			due = append(due, d)
+		} else if !at.IsZero() {
+			next = earlier(next, at)
+		}
+	}
+	for _, b := range k.batches(due) {
+		k.device.background.Go(func() { k.carryOut(b) })
 	}
 	return next
 }
 
-func (k *keeper) repeat(ctx context.Context, d *duty) {
-	ctx, cancel := context.WithDeadline(ctx, d.ends)
+func (k *keeper) carryOut(b batch) {
+	ctx, cancel := context.WithCancel(k.device.running)
 	defer cancel()
-	result, err := k.write(ctx, func(p *points.Point) (poll.Change, error) {
-		value := d.value
-		value.Point, value.Fallback, value.IfChanged = p.Name, points.Value{}, false
-		// The next repeat must not wait for a value that the device clamps.
-		return poll.Change{Set: []poll.Assignment{value}, ReadBackOnce: true, Allow: func() error { return k.stillDue(d) }}, nil
-	})
-	if err != nil && ctx.Err() == nil && !errors.Is(err, errOutdated) {
-		k.throttled.Warn("a set-point was not repeated", "outcome", result.Outcome, "error", err)
+	for _, d := range b {
+		d.lease.begin(cancel)
 	}
+	do := k.fallBack
+	if b[0].running {
+		do = k.repeat
+	}
+	a := do(ctx, b)
+	now := time.Now() // the same for all, so that they are tried again together
+	for _, d := range b {
+		d.lease.done(d, a, now)
+	}
+	k.signal()
 }
 
-func (k *keeper) fallBack(ctx context.Context, d *duty) {
+func (k *keeper) repeat(ctx context.Context, b batch) attempt {
+	ctx, cancel := context.WithDeadline(ctx, b[0].ends)
+	defer cancel()
+	// The next repeat must not wait for a value that the device clamps.
+	a := k.write(ctx, b, poll.Change{Allow: b.stillDue, GiveWay: func() bool { return true }})
+	if a.err != nil && !a.overtaken {
+		k.throttled.Warn("a set-point was not repeated", "point", b.points(), "outcome", a.outcome, "error", a.err)
+	}
+	return a
+}
+
+func (k *keeper) fallBack(ctx context.Context, b batch) attempt {
+	d := b[0]
 	if d.lapsed {
-		k.log.Warn("no set-point came within the lease, so the point falls back", "lease", k.rules.Lease)
+		k.log.Warn("no set-point came within the lease, so the point falls back", "point", b.points(), "lease", d.lease.rules.Lease)
 	}
-	result, err := k.writeFallback(ctx, d.debt, func() error { return k.stillDue(d) })
+	a := k.write(ctx, b, poll.Change{Allow: b.stillDue})
 	switch {
-	case err == nil && d.debt == fullDebt:
-		k.log.Info("fallback", "value", k.rules.Fallback, "outcome", result.Outcome)
-	case err == nil:
-	case ctx.Err() != nil || errors.Is(err, errOutdated):
-		return
-	case errors.Is(err, core.ErrLinkDown), errors.Is(err, errNotStarted): // which have their own lines in the log
-	case d.problem == nil || d.problem.Error() != err.Error():
-		k.throttled.Warn("fallback", "value", k.rules.Fallback, "outcome", result.Outcome, "error", err)
+	case a.err == nil && d.debt == fullDebt:
+		k.log.Info("fallback", "point", b.points(), "value", b.fallbacks(), "outcome", a.outcome)
+	case a.err == nil, a.overtaken:
+	case errors.Is(a.err, core.ErrLinkDown), errors.Is(a.err, core.ErrDeadUnit), errors.Is(a.err, errNotStarted): // which have their own lines in the log
+	case d.problem == nil || d.problem.Error() != a.err.Error():
+		k.throttled.Warn("fallback", "point", b.points(), "value", b.fallbacks(), "outcome", a.outcome, "error", a.err)
 	}
-	k.fellBack(d, settles(result, err), err)
-}
-
-// settles reports whether the device has accepted a write, so that another would do no better.
-func settles(r poll.Result, err error) bool { return err == nil || r.Outcome == poll.WriteDiffers }
-
-func (k *keeper) writeFallback(ctx context.Context, why debt, allow func() error) (poll.Result, error) {
-	return k.write(ctx, func(p *points.Point) (poll.Change, error) {
-		value, err := k.rules.assign(p, k.rules.Fallback)
-		value.IfChanged = value.IfChanged || why == debtIfChanged && p.Access.Readable()
-		return poll.Change{Set: []poll.Assignment{value}, Allow: allow}, err
-	})
-}
-
-// write finds the point in the device's present map, and makes a change to it, with the unlock.
-func (k *keeper) write(ctx context.Context, changeTo func(*points.Point) (poll.Change, error)) (poll.Result, error) {
-	p := k.device.current()
-	point, err := p.pointToWrite(k.point)
-	if err != nil {
-		return poll.Result{}, err
-	}
-	change, err := changeTo(point)
-	if err != nil {
-		return poll.Result{}, err
-	}
-	change.Unlock, err = parseUnlock(p.points, k.device.config.Unlock)
-	if err != nil {
-		return poll.Result{}, err
-	}
-	results, err := k.device.write(ctx, p.device, change)
-	return results[0], err
-}
-
-// end closes the lease, and writes the fallback for the last time.
-func (k *keeper) end(ctx context.Context) {
-	safe := k.close()
-	k.cancel()
-	<-k.done
-	worthTrying := func() bool { return k.device.linkError() == nil && k.device.Err() == nil }
-	if k.device.Link != nil && worthTrying() && !k.device.current().answering() {
-		sleep(ctx, lastWriteTime/4) // its timeouts would hold up the units that are there
-	}
-	result, err := k.writeFallback(ctx, fullDebt, nil)
-	for !safe && !settles(result, err) && worthTrying() && sleep(ctx, firstRetry) {
-		result, err = k.writeFallback(ctx, fullDebt, nil)
-	}
-	switch {
-	case err == nil:
-		k.log.Info("fallback", "value", k.rules.Fallback, "outcome", result.Outcome)
-	case safe:
-		k.log.Warn("the last fallback was not delivered, but an earlier one was", "outcome", result.Outcome, "error", err)
-	default:
-		k.abandon(fmt.Errorf("%v: %w", result.Outcome, err))
-	}
-}
-
-func (k *keeper) abandon(cause error) {
-	k.log.Error("the fallback was not delivered and will not be tried again, so a set-point may still be in force", "error", cause)
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return a
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/devsdk/devsdk/points/poll"
 )
 
-// This file is what is known of a leased point, and what is due. The writes are in keeper.go.
+// This file is what is known of a leased point, and what is due. The writes are in keeper.go,
+// batch.go and ending.go.
 //
 // Set-points, repeats and fallbacks run on different goroutines, and no lock is held over a
 // write. Instead each asks the lease, at the moment when it has the unit to itself, whether it
@@ -31,28 +32,30 @@ var (
 
 // lease looks after one point that has [Rules.Lease]. It lasts as long as its [Device].
 type lease struct {
-	device *Device
+	keeper *keeper
 	point  string // as the configuration has it
 	rules  Rules
-	wake   chan struct{} // for its keeper
 
 	mu sync.Mutex
 	term
 	waiting   map[*SetPoint]struct{} // accepted, and not yet written or dropped
 	failing   bool                   // the latest set-point that had its turn was not taken
-	closed    bool                   // it admits no more set-points
-	interrupt context.CancelFunc     // ends the keeper's latest write
+	closed    bool                   // it admits no more set-points, and is due nothing
+	busy      bool                   // its keeper is carrying out a duty
+	interrupt context.CancelFunc     // ends the latest of those
 }
 
 // term is the part of a lease that outlasts a reload.
 type term struct {
-	renewals uint64 // set-points that have been taken
+	serial uint64 // of the latest set-point that was taken, or 0
+	alone  bool   // its fallback has failed in one request with those of other points
 
 	// While a set-point is in force.
 	running       bool
 	value         poll.Assignment
 	arrived, ends time.Time
 	repeatAt      time.Time
+	missed        bool // the latest repeat failed
 
 	// Otherwise.
 	debt    debt
@@ -60,7 +63,7 @@ type term struct {
 	pause   time.Duration // before that attempt
 	problem error         // why the fallback is not in force
 
-	lost bool // the device has stopped answering since it last took a value
+	lost bool // the device has had an outage since it last took a value
 }
 
 // debt is whether a point is owed its fallback.
@@ -72,18 +75,10 @@ const (
 	fullDebt
 )
 
-func newLease(d *Device, point string, rules Rules) *lease {
+func newLease(k *keeper, point string, rules Rules) *lease {
 	return &lease{
-		device: d, point: point, rules: rules, wake: make(chan struct{}, 1),
+		keeper: k, point: point, rules: rules,
 		term: term{debt: fullDebt}, waiting: map[*SetPoint]struct{}{}, interrupt: func() {},
-	}
-}
-
-// signal has the keeper look again. It does not block.
-func (l *lease) signal() {
-	select {
-	case l.wake <- struct{}{}:
-	default:
 	}
 }
 
@@ -128,17 +123,17 @@ func (l *lease) admit(s *SetPoint) error {
 }
 
 // renew is for a set-point that may be in force now, whatever it reads back as.
-func (l *lease) renew(s *SetPoint, value poll.Assignment) {
+func (l *lease) renew(s *SetPoint, value poll.Assignment, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.term = term{
-		renewals: l.renewals + 1, running: true, value: value,
-		arrived: s.arrived, ends: s.arrived.Add(l.rules.Lease), repeatAt: time.Now().Add(l.rules.Repeat),
+		serial: s.serial, running: true, value: value,
+		arrived: s.arrived, ends: s.arrived.Add(l.rules.Lease), repeatAt: now.Add(l.rules.Repeat),
 	}
 	l.failing = false
 	delete(l.waiting, s)
 	l.interrupt() // which can only be waiting for an older value to show, or for its turn
-	l.signal()
+	l.keeper.signal()
 }
 
 // forget is for a set-point that has ended. It has failed if it had its turn, and was not taken.
@@ -147,7 +142,19 @@ func (l *lease) forget(s *SetPoint, failed bool) {
 	defer l.mu.Unlock()
 	delete(l.waiting, s)
 	l.failing = l.failing || failed
-	l.signal()
+	l.keeper.signal()
+}
+
+// pressed reports whether a set-point other than s has spent half of its lease waiting.
+func (l *lease) pressed(s *SetPoint) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for other := range l.waiting {
+		if other != s && time.Since(other.arrived) >= l.rules.Lease/2 {
+			return true
+		}
+	}
+	return false
 }
 
 // lapsesAt is when the lease ends, unless set-points are waiting that are likely to renew it. A
@@ -174,7 +181,7 @@ func (l *lease) owe(d debt) {
 // hurry needs the lock.
 func (l *lease) hurry() { l.retryAt, l.pause = time.Time{}, 0 }
 
-// deviceLost is for a device that has stopped answering.
+// deviceLost is for a device that has an outage.
 func (l *lease) deviceLost() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -187,7 +194,7 @@ func (l *lease) deviceFound() {
 	defer l.mu.Unlock()
 	l.hurry()
 	switch {
-	case l.lost && l.running:
+	case l.running && (l.lost || l.missed):
 		l.repeatAt = time.Time{}
 	case l.lost:
 		l.owe(fullDebt)
@@ -195,8 +202,8 @@ func (l *lease) deviceFound() {
 	l.lost = false
 }
 
-// doubt is for a device that may have rebooted unseen. Some close every idle connection, so the
-// point is read first, to spare the device's flash.
+// doubt is for a device that may have rebooted unseen. Some close every idle connection, and some
+// lines lose many replies, so the point is read first, to spare the device's flash.
 func (l *lease) doubt() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -207,17 +214,21 @@ func (l *lease) doubt() {
 	}
 }
 
-// duty is a write that a lease is due.
+// duty is a write that a lease is due: a repeat if the term is running, or else the fallback.
 type duty struct {
+	lease *lease
 	term
 	lapsed bool // the lease has ended just now
 }
 
 // due returns the write that is due now, or else when one may be. That is zero for never.
-func (l *lease) due(now time.Time, interrupt context.CancelFunc) (d *duty, next time.Time) {
+// After a duty, nothing is due until [lease.done].
+func (l *lease) due(now time.Time) (d *duty, next time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.interrupt = interrupt
+	if l.busy || l.closed {
+		return nil, time.Time{}
+	}
 	lapsed := l.running && !now.Before(l.ends) && !now.Before(l.lapsesAt())
 	if lapsed {
 		l.running = false
@@ -237,42 +248,58 @@ func (l *lease) due(now time.Time, interrupt context.CancelFunc) (d *duty, next 
 	case now.Before(l.retryAt):
 		return nil, l.retryAt
 	}
-	return &duty{term: l.term, lapsed: lapsed}, now
+	l.busy = true
+	return &duty{lease: l, term: l.term, lapsed: lapsed}, time.Time{}
+}
+
+// begin takes what ends a duty early.
+func (l *lease) begin(interrupt context.CancelFunc) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.interrupt = interrupt
 }
 
 // stillDue returns an error if a duty has been overtaken.
 func (l *lease) stillDue(d *duty) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.renewals != d.renewals || d.running && (l.closed || !time.Now().Before(l.ends)) {
+	if l.serial != d.serial || l.closed || d.running && !time.Now().Before(l.ends) {
 		return errOutdated
 	}
 	return nil
 }
 
-// fellBack records what came of a fallback. Unless it is settled, it is tried again.
-func (l *lease) fellBack(d *duty, settled bool, problem error) {
+// done records what came of a duty. A fallback that has not settled is tried again.
+func (l *lease) done(d *duty, a attempt, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.renewals != d.renewals {
-		return
+	l.busy = false
+	switch {
+	case l.serial != d.serial || a.overtaken:
+	case d.running:
+		l.missed = a.err != nil
+	case a.split:
+		l.alone = true
+	case a.settles():
+		l.debt, l.lost, l.problem = noDebt, false, a.err
+	default:
+		l.pause = min(max(2*l.pause, firstRetry), longestRetry)
+		l.retryAt, l.problem = now.Add(l.pause), a.err
 	}
-	l.problem = problem
-	if settled {
-		l.debt, l.lost = noDebt, false
-		return
-	}
-	l.pause = min(max(2*l.pause, firstRetry), longestRetry)
-	l.retryAt = time.Now().Add(l.pause)
 }
 
-// close admits no more set-points or repeats, and reports whether the point is known to have
-// had its fallback since the last.
-func (l *lease) close() (safe bool) {
+// close admits no more set-points or repeats, and returns the last duty, which is the fallback.
+// Its debt is none if the point is known to have had that since the latest set-point.
+func (l *lease) close() *duty {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed = true
-	return !l.running && l.debt != fullDebt && l.problem == nil
+	l.interrupt()
+	d := &duty{lease: l, term: term{serial: l.serial, alone: l.alone}}
+	if l.running || l.debt == fullDebt || l.problem != nil {
+		d.debt = fullDebt
+	}
+	return d
 }
 
 // err returns why the point lacks a fallback that it should have, or nil.
@@ -282,5 +309,5 @@ func (l *lease) err() error {
 	if l.problem == nil {
 		return nil
 	}
-	return fmt.Errorf("device %q, point %.80q: %w", l.device.Name, l.point, l.problem)
+	return fmt.Errorf("device %q, point %.80q: %w", l.keeper.device.Name, l.point, l.problem)
 }

@@ -46,6 +46,8 @@ func inverterMap(t *testing.T, limitAt uint16) *points.Map {
 	m, err := points.NewMap([]points.Point{
 		{Name: "limit", Address: at(limitAt), Access: points.ReadWrite, Max: points.IntValue(100)},
 		{Name: "mode", Address: at(2), Access: points.ReadWrite},
+		{Name: "start", Address: at(5), Access: points.ReadWrite},
+		{Name: "end", Address: at(6), Access: points.ReadWrite},
 		{Name: "password", Address: at(9), Access: points.WriteOnly},
 	})
 	require.NoError(t, err)
@@ -114,6 +116,9 @@ func (s *solar) handle(r loopback.Request) loopback.Response {
 	if r.Payload[0] == 6 {
 		line := fmt.Sprintf("%ds %d=%d", time.Since(s.began)/time.Second, binary.BigEndian.Uint16(r.Payload[1:]), binary.BigEndian.Uint16(r.Payload[3:]))
 		s.writes = append(s.writes, line+strings.Repeat(" to the meter", int(r.Unit)-1))
+	}
+	if r.Payload[0] == 16 {
+		s.writes = append(s.writes, fmt.Sprintf("%ds %d=%v", time.Since(s.began)/time.Second, r.Payload[2], r.Payload[6:]))
 	}
 	if s.script == nil || r.Unit != 1 {
 		return loopback.Response{}

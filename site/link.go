@@ -18,6 +18,8 @@ import (
 const (
 	// spareQuota is a link's room for writes and discovery, beyond its window of polls.
 	spareQuota = 64
+	// keepingAtOnce keeps the repeats and fallbacks of a large bus within that.
+	keepingAtOnce = 16
 	// mostClientQuota bounds the room for gateways' clients. Any more wait for it.
 	mostClientQuota = 1024
 )
@@ -35,6 +37,8 @@ type Link struct {
 	// discovering has room for one. On a slow bus, many discoveries at once would all
 	// run out of time in the link's queue.
 	discovering chan struct{}
+
+	keeping chan struct{} // holds one for each repeat or fallback that is on its way
 }
 
 // device returns nil for no link.
@@ -99,7 +103,10 @@ func (s *Site) startLink(c LinkConfig, d demand) (*Link, error) {
 	if err != nil {
 		return nil, fmt.Errorf("link %q: %w", c.Name, err)
 	}
-	return &Link{Name: c.Name, Address: device.Address(), Device: device, config: c, note: note, discovering: make(chan struct{}, 1)}, nil
+	return &Link{
+		Name: c.Name, Address: device.Address(), Device: device, config: c, note: note,
+		discovering: make(chan struct{}, 1), keeping: make(chan struct{}, keepingAtOnce),
+	}, nil
 }
 
 // closeLinks stops all at once, since each may wait a while for a reply that it is owed.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
@@ -18,10 +19,14 @@ import (
 type SetPoint struct {
 	device  *Device
 	polled  *poll.Device
+	serial  uint64 // which is never 0
 	arrived time.Time
 	change  poll.Change
 	leases  []*lease // for each of change.Set; nil where a point has none
 }
+
+// lastSerial is the whole program's, since a lease remembers its set-point through reloads.
+var lastSerial atomic.Uint64
 
 // Accept takes a set-point as it arrives, for an output that may have to queue it. It makes the
 // checks that need nothing from the device, and does not block. Several points must be
@@ -34,14 +39,14 @@ func (d *Device) Accept(settings ...Setting) (*SetPoint, error) {
 	if p.err != nil {
 		return nil, p.err
 	}
-	s := &SetPoint{device: d, polled: p.device, arrived: time.Now()}
+	s := &SetPoint{device: d, polled: p.device, serial: lastSerial.Add(1), arrived: time.Now()}
 	if err := s.parse(p, settings); err != nil {
 		return nil, fmt.Errorf("%w: %w", core.ErrInvalid, err)
 	}
 	if err := p.device.CheckChange(s.change); err != nil {
 		return nil, err
 	}
-	s.change.Allow, s.change.Taken = s.allow, s.taken
+	s.change.Allow, s.change.Taken, s.change.GiveWay = s.allow, s.taken, s.inTheWay
 	for _, l := range s.eachLease {
 		l.expect(s)
 	}
@@ -98,9 +103,20 @@ func (s *SetPoint) allow() error {
 }
 
 func (s *SetPoint) taken() {
+	now := time.Now() // the same for all, so that they are repeated together
 	for i, l := range s.eachLease {
-		l.renew(s, s.change.Set[i])
+		l.renew(s, s.change.Set[i], now)
 	}
+}
+
+// inTheWay reports whether waiting for this set-point to show could cost a later one its lease.
+func (s *SetPoint) inTheWay() bool {
+	for _, l := range s.device.leases {
+		if l.pressed(s) {
+			return true
+		}
+	}
+	return false
 }
 
 // Write writes the set-point and reads it back, as [Device.Write] does. The results, one for

@@ -42,7 +42,7 @@ type Site struct {
 	changing sync.Mutex // held for Apply and Close, and guards these:
 	config   Config     // the latest that was applied
 	running  parts
-	keepers  []*keeper // of the leases of the latest State, but for those that have ended
+	leases   []*lease // of the latest State, but for those that have ended
 	closed   bool
 }
 
@@ -141,7 +141,7 @@ func (s *Site) publish(outputs []*View, loaded time.Time, reloadErr error) {
 	}
 }
 
-// Close stops the outputs, writes the fallbacks for 4 s at most, and then stops everything
+// Close stops the outputs, writes the fallbacks for 12 s at most, and then stops everything
 // else. It reports a link whose books do not balance. It may be called more than once.
 func (s *Site) Close() error {
 	s.changing.Lock()

@@ -25,3 +25,10 @@ func (d *Device) Answering() bool {
 		return d.points[i].quality == Refused || d.expiry(i).After(now)
 	})
 }
+
+// Silences returns how many requests in a row a Modbus unit has left unanswered.
+func (d *Device) Silences() int {
+	d.scheduler.mu.Lock()
+	defer d.scheduler.mu.Unlock()
+	return d.presence.silences
+}

@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/points"
 )
 
@@ -38,8 +40,12 @@ type Change struct {
 	// If it fails, the outcome is [WriteNotSent].
 	Unlock []Assignment
 
-	// ReadBackOnce does not wait for a value that is slow to show.
-	ReadBackOnce bool
+	// GiveWay, unless nil, is asked now and then while a value has yet to show. True ends the
+	// wait, with the outcome [WriteUnknown].
+	GiveWay func() bool
+
+	// Insist writes even to a unit that has stopped answering, whatever that costs its neighbours.
+	Insist bool
 
 	// Allow, unless nil, is called just before each request that writes. An error ends the
 	// write as [WriteNotSent].
@@ -100,6 +106,16 @@ func (d *Device) WriteChange(ctx context.Context, change Change) ([]Result, erro
 	return results, err
 }
 
+// Worst returns the outcome of a whole [Change], which is [WriteNotSent] if it has no results.
+func Worst(results []Result) Outcome {
+	for _, outcome := range [...]Outcome{WriteRefused, WriteDiffers, WriteUnknown, WriteVerified} {
+		if slices.ContainsFunc(results, func(r Result) bool { return r.Outcome == outcome }) {
+			return outcome
+		}
+	}
+	return WriteNotSent
+}
+
 var errNothingToWrite = invalid(errors.New("there is no point to write"))
 
 func changeOf(name string, v points.Value) Change {
@@ -116,6 +132,14 @@ func only(results []Result, err error) (Result, error) {
 
 // errSecretValue stands for an error that would show the value of an unlock.
 var errSecretValue = errors.New("the point cannot take its value, which is not shown")
+
+// withoutBytes keeps the bytes of an unlock, and those of its echo, out of the request's error.
+func withoutBytes(err error) error {
+	if d, ok := errors.AsType[*core.Diagnosis](err); ok {
+		return &core.Diagnosis{Err: withoutBytes(d.Err), Hint: d.Hint, Advice: d.Advice}
+	}
+	return err
+}
 
 func unlockError(point string, err error) error {
 	return fmt.Errorf("unlock: point %.80q: %w", point, err)

@@ -27,6 +27,8 @@ type contact struct {
 
 	generation uint32 // of the connection that the readings come from, or 0
 
+	knockAt time.Time // the earliest time for a write to a unit that is asleep
+
 	replies uint64
 	silence // since the latest of them
 }
@@ -44,6 +46,7 @@ type silence struct {
 // presence is what contact knows of one device.
 type presence struct {
 	answering   bool   // it has answered since it last left a read unanswered
+	silences    int    // requests in a row that it has left unanswered, with those of writes
 	silentUntil uint64 // it counts as silent until the link has had so many replies
 
 	// After a break, however short, another device may have taken the address.
@@ -167,11 +170,12 @@ func (s *scheduler) heard(d *Device, generation uint32, now time.Time) {
 	s.generation = cmp.Or(s.generation, generation)
 	s.replies++
 	s.silence = silence{}
-	d.presence.answering = true
+	d.presence.answering, d.presence.silences = true, 0
 }
 
 // missed records that a device did not answer a read that it had no reason to refuse.
 func (s *scheduler) missed(d *Device, cause error, now time.Time) {
+	d.presence.silences++
 	if d.presence.silentUntil <= s.replies {
 		d.presence.silentUntil = s.replies + 1
 		s.silent++

@@ -71,7 +71,7 @@ func (d *modbusDevice) setupEnded(err error, now time.Time) {
 		return
 	}
 	failure, ok := errors.AsType[*setupError](err)
-	if ok && (failure.outcome == silent || failure.outcome == absent) {
+	if ok && failure.silent() {
 		x.misses++
 		d.scheduler.missed(d.Device, err, now)
 		if d.mayRetry() {
@@ -109,6 +109,9 @@ func (u *unitReader) setUp(ctx context.Context, doer core.Doer) error {
 	setup := u.config.Setup
 	if _, plain := doer.(direct); plain && setup.due() {
 		if err := setup.run(ctx, setupRun{doer: doer, pause: &u.pause, forWrite: true}); err != nil {
+			if failure, ok := errors.AsType[*setupError](err); ok && failure.silent() {
+				u.silences++
+			}
 			return err
 		}
 		if err := u.pause.Wait(ctx); err != nil {

@@ -36,6 +36,8 @@ func (e *setupError) Error() string { return e.err.Error() }
 
 func (e *setupError) Unwrap() error { return e.err }
 
+func (e *setupError) silent() bool { return e.outcome == silent || e.outcome == absent }
+
 func newSetupError(name string, index int, err error) *setupError {
 	result := classifyError(err)
 	if failure, ok := errors.AsType[*core.Error](err); ok && failure.Cause != nil {

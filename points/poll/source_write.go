@@ -52,7 +52,9 @@ func (d *sourceDevice) writeChange(ctx context.Context, c Config, change Change)
 	if err := w.inTurn(ctx, w.sendAndVerify); err != nil {
 		return nil, err
 	}
-	change.settle(ctx, w.sentAt.Add(settling), w.lags, func() error { return w.inTurn(ctx, w.verify) })
+	if change.settle(ctx, w.sentAt.Add(settling), w.lags, func() error { return w.inTurn(ctx, w.verify) }) {
+		w.giveUp()
+	}
 	return []Result{w.result}, w.err
 }
 

@@ -21,6 +21,20 @@ type unitReader struct {
 	pause  spacing.Spacing
 
 	changed *points.Landmark // one that was found not to stand, or nil
+
+	answered bool // the unit has answered some request
+	silences int  // requests that it has left unanswered since
+}
+
+// observe takes the error of a request, which is nil for a good reply.
+func (u *unitReader) observe(err error) {
+	u.config.Setup.Observe(err)
+	switch classifyError(err) {
+	case answered, rejected, busy:
+		u.answered, u.silences = true, 0
+	case silent, absent:
+		u.silences++
+	}
 }
 
 // readSpans sets the span of each part. Neighbours share a read, if the device allows that.
@@ -107,7 +121,7 @@ func (u *unitReader) read(ctx context.Context, doer core.Doer, r points.Range) (
 			return err
 		}
 		reply, err := doer.Do(ctx, c, nil)
-		u.config.Setup.Observe(cmp.Or(err, modbus.ReplyError(reply)))
+		u.observe(cmp.Or(err, modbus.ReplyError(reply)))
 		if err != nil {
 			return err
 		}

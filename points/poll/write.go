@@ -142,13 +142,31 @@ func (w *pointWrite) lags() bool {
 	return open && w.point.Access.Readable() && !errors.Is(w.err, ErrMoved)
 }
 
-// settle calls verify, less and less often, while a point lags and it is not yet too late.
-func (c *Change) settle(ctx context.Context, settled time.Time, lags func() bool, verify func() error) {
-	for wait := settling / 30; !c.ReadBackOnce && lags() && time.Now().Before(settled); wait += wait / 2 {
-		if spacing.Sleep(ctx, min(wait, time.Until(settled))) != nil || verify() != nil {
-			return // with the outcome of the last read-back
+// giveUp is for a point that may still show the value, when nobody waits for that any more.
+func (w *pointWrite) giveUp() {
+	if w.result.Outcome == WriteDiffers {
+		w.result.Outcome, w.err = WriteUnknown, fmt.Errorf("%w so far, and the next write could not wait", w.err)
+	}
+}
+
+// settle calls verify, less and less often, while a point lags and it is not yet too late. It
+// reports whether it gave way before that.
+func (c *Change) settle(ctx context.Context, settled time.Time, lags func() bool, verify func() error) (gaveWay bool) {
+	const firstWait = settling / 30
+	for wait := firstWait; lags() && time.Now().Before(settled); wait += wait / 2 {
+		for next := earlier(time.Now().Add(wait), settled); time.Now().Before(next); {
+			if c.GiveWay != nil && c.GiveWay() {
+				return true
+			}
+			if spacing.Sleep(ctx, min(firstWait, time.Until(next))) != nil {
+				return false
+			}
+		}
+		if verify() != nil {
+			return false // with the outcome of the last read-back
 		}
 	}
+	return false
 }
 
 // Write sets a point to a value in engineering units, ahead of the link's ordinary commands,
@@ -174,8 +192,10 @@ func Write(ctx context.Context, link *linux.Device, c Config, name string, v poi
 }
 
 // Write is the package's [Write], and also brings the device's readings up to date. When
-// writes come so fast that polls wait, they take about half of the link's time. A device
-// that has been removed is not written to. For a source, see [Writer].
+// writes come so fast that polls wait, they take about half of the link's time. Units that
+// have stopped answering, beside one that has not, share one write in eight reply timeouts; the
+// others fail with [core.ErrDeadUnit]. A device that has been removed is not written to. For a
+// source, see [Writer].
 func (d *Device) Write(ctx context.Context, name string, v points.Value) (Result, error) {
 	return only(d.WriteChange(ctx, changeOf(name, v)))
 }

@@ -28,6 +28,9 @@ type writer struct {
 	sent  bool  // the device may have seen the request for set
 	reply error // to that request
 
+	asleep    bool // the unit had stopped answering before the write, and has neighbours to spare
+	overtakes bool // as in [claim]
+
 	checkedAt time.Time // when the latest attempt to read it back ended
 }
 
@@ -49,7 +52,9 @@ func (w *writer) run(ctx context.Context) (_ []Result, err error) {
 	}
 
 	settled := time.Now().Add(settling)
-	w.change.settle(ctx, settled, w.lags, func() error { return w.inTurn(ctx, func() { w.verify(ctx) }) })
+	if !w.sleptThrough() {
+		w.settle(ctx, settled)
+	}
 	c.verified.Store(!slices.ContainsFunc(w.set.parts, func(p *part) bool { return p.result.Outcome != WriteVerified }))
 	if left := time.Until(settled); left > 0 && (w.lags() || w.sent && c.overtakes) {
 		time.AfterFunc(left, c.release) // the value may yet show
@@ -58,6 +63,18 @@ func (w *writer) run(ctx context.Context) (_ []Result, err error) {
 	}
 	return w.results()
 }
+
+func (w *writer) settle(ctx context.Context, settled time.Time) {
+	verify := func() error { return w.inTurn(ctx, func() { w.verify(ctx) }) }
+	if w.change.settle(ctx, settled, w.lags, verify) {
+		for _, p := range w.set.parts {
+			p.giveUp()
+		}
+	}
+}
+
+// sleptThrough reports whether reading back would only cost the link another timeout.
+func (w *writer) sleptThrough() bool { return w.asleep && isSilence(w.reply) }
 
 // newClaim leaves out an unlock of whole registers, or else each write would wait for the last to show.
 func (w *writer) newClaim() *claim {
@@ -90,6 +107,7 @@ func (w *writer) sendAndVerify(ctx context.Context, c *claim) error {
 	if err := c.await(ctx); err != nil {
 		return fmt.Errorf("waiting for an earlier write to the unit: %w", err)
 	}
+	w.overtakes = c.overtakes
 	var unsent error
 	noTurn := w.inTurn(ctx, func() {
 		err := w.send(ctx)
@@ -114,11 +132,18 @@ func (w *writer) inTurn(ctx context.Context, f func()) error {
 		f()
 		return nil
 	}
+	defer d.learnFrom(&w.unitReader)
 	return d.scheduler.shareWrite(ctx, &d.visits.spacing, func() error { return d.visit(ctx, &w.pause, f) })
 }
 
 // send makes the write, unless it is needless. Its error matters only if nothing was sent.
-func (w *writer) send(ctx context.Context) error {
+func (w *writer) send(ctx context.Context) (err error) {
+	if w.device != nil {
+		w.asleep, err = w.device.admit(w.change.Insist)
+		if err != nil {
+			return err
+		}
+	}
 	if !w.set.needsReads() && len(w.unlocks) == 0 {
 		return w.write(ctx, direct{w.link})
 	}
@@ -133,7 +158,7 @@ func (w *writer) send(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(w.link.UntilDown(), func() { cancel(errDropped) })()
-	err := w.link.Exclusive(ctx, func(sequence core.Doer) error {
+	err = w.link.Exclusive(ctx, func(sequence core.Doer) error {
 		err := w.prepareAll(ctx, sequence)
 		switch {
 		case err != nil:
@@ -220,7 +245,7 @@ func (w *writer) unlock(ctx context.Context, doer core.Doer) error {
 	for i, unlock := range w.unlocks {
 		reply, err := w.transmit(ctx, doer, unlock)
 		if err := cmp.Or(err, reply); err != nil {
-			return unlockError(unlock.parts[0].point.Name, err)
+			return unlockError(unlock.parts[0].point.Name, withoutBytes(err))
 		}
 		for _, later := range append(slices.Clone(w.unlocks[i+1:]), w.set) {
 			if !later.merges() || !anyOverlap(later.changes(), unlock.changes()) {
@@ -260,7 +285,7 @@ func (w *writer) transmit(ctx context.Context, doer core.Doer, r *writeRequest) 
 	default:
 		reply = modbus.ReplyError(answer)
 	}
-	w.config.Setup.Observe(reply)
+	w.observe(reply)
 	single := pdu[0] == mbwire.WriteRegister || pdu[0] == mbwire.WriteCoil
 	if single && errors.Is(reply, modbus.IllegalFunction) {
 		reply = &core.Diagnosis{Err: reply, Advice: []core.Advice{{Option: "WriteMultiple", Value: "true"}}}
@@ -284,7 +309,7 @@ func (w *writer) verify(ctx context.Context) {
 		p.result, p.reply, p.err, p.span = Result{Outcome: outcome}, w.reply, w.reply, points.Block{}
 	}
 	readable := w.set.where((*part).readable)
-	if outcome == WriteRefused || len(readable) == 0 {
+	if outcome == WriteRefused || len(readable) == 0 || w.sleptThrough() {
 		return
 	}
 	err := w.readSpans(ctx, direct{w.link}, readable)
@@ -307,6 +332,9 @@ func (w *writer) compare(parts []*part) {
 	for _, p := range parts {
 		value, label := w.config.Map.Decode(p.index, p.span, points.Value{})
 		p.compare(value, label, p.encoded.Value)
+		if w.overtakes && w.reply != nil { // the value may be from before both, and this write lost
+			p.result.Outcome, p.err = WriteUnknown, w.reply
+		}
 	}
 }
 

@@ -119,20 +119,9 @@ func (s *setPoint) columns() (names, values []string) {
 	return names, values
 }
 
-// outcomeOf returns that of a whole set-point, which has no results if it never had a turn. Its
-// points end differently only once it has been sent, and then the worst counts.
-func outcomeOf(results []poll.Result) poll.Outcome {
-	for _, outcome := range [...]poll.Outcome{poll.WriteRefused, poll.WriteDiffers, poll.WriteUnknown, poll.WriteVerified} {
-		if slices.ContainsFunc(results, func(r poll.Result) bool { return r.Outcome == outcome }) {
-			return outcome
-		}
-	}
-	return poll.WriteNotSent
-}
-
 // resultPayload returns the message that answers the set-point.
 func (s *setPoint) resultPayload(results []poll.Result, err error) []byte {
-	whole := report.Writes{Time: time.Now(), Outcome: outcomeOf(results), Values: map[string]points.Value{}}
+	whole := report.Writes{Time: time.Now(), Outcome: poll.Worst(results), Values: map[string]points.Value{}}
 	if s.device != nil {
 		whole.Unit = s.device.Unit
 	}

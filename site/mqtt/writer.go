@@ -170,7 +170,7 @@ func (w *writer) write(l *lane, s *setPoint) ([]poll.Result, error) {
 	defer cancel()
 	results, err := s.accepted.Write(ctx)
 	if !errors.Is(err, core.ErrInvalid) && !errors.Is(err, site.ErrLeaseOver) { // which say nothing about the link
-		outcome := outcomeOf(results)
+		outcome := poll.Worst(results)
 		l.answering.Store(err == nil || outcome == poll.WriteDiffers || outcome == poll.WriteRefused)
 	}
 	switch {
@@ -194,7 +194,7 @@ func (w *writer) finish(s *setPoint, results []poll.Result, err error) {
 		s.accepted.Drop()
 	}
 	// Whatever may have reached a device is logged, however often it happens.
-	log, level, outcome := w.log, slog.LevelInfo, outcomeOf(results)
+	log, level, outcome := w.log, slog.LevelInfo, poll.Worst(results)
 	names, values := s.columns()
 	attrs := []slog.Attr{
 		slog.String("device", s.deviceName), slog.String("point", strings.Join(names, ", ")),
