@@ -90,7 +90,7 @@ func (k *keeper) look(now time.Time) {
 	case !k.answering && was:
 		k.outageAt = now.Add(outageTime)
 		k.breaks++
-	case !k.answering && !k.outageAt.IsZero() && !now.Before(k.outageAt) && !k.lostOneReply(p):
+	case !k.answering && !k.outageAt.IsZero() && !now.Before(k.outageAt) && k.missesMuch(p):
 		k.outageAt = time.Time{}
 		k.eachLease((*lease).deviceLost)
 	}
@@ -99,9 +99,14 @@ func (k *keeper) look(now time.Time) {
 	}
 }
 
-// lostOneReply reports whether that is all, as may be so for long if polls are slow.
-func (k *keeper) lostOneReply(p *polling) bool {
-	return k.device.linkError() == nil && p.device != nil && p.device.Silences() == 1
+// missesMuch reports whether a device that is not answering has done more than lose one reply, or
+// wait for its first poll. Either can last long, if polls are slow.
+func (k *keeper) missesMuch(p *polling) bool {
+	if k.device.linkError() != nil || p.device == nil {
+		return true
+	}
+	silences, hasAnswered := p.device.Silences(), k.contact.points != nil
+	return silences > 1 || silences == 0 && hasAnswered
 }
 
 func (k *keeper) checkContact(p *polling, now time.Time) {

@@ -178,6 +178,7 @@ func TestAStopOnASlowBusLeavesNoSetPointInForce(t *testing.T) {
 				s.start()
 				s.at(60)
 				assert.False(t, strings.Contains(s.log(), "the quota is full"))
+				assert.Equal(t, inverters, strings.Count(s.log(), "msg=fallback"))
 				for _, d := range s.State().Devices[1 : 1+limited] {
 					_, err := d.Write(t.Context(), "limit", "90")
 					require.NoError(t, err)

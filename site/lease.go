@@ -145,12 +145,14 @@ func (l *lease) forget(s *SetPoint, failed bool) {
 	l.keeper.signal()
 }
 
-// pressed reports whether a set-point other than s has spent half of its lease waiting.
+func (l *lease) overdue(s *SetPoint) bool { return time.Since(s.arrived) >= l.rules.Lease/2 }
+
+// pressed reports whether a set-point other than s is waiting, and is overdue.
 func (l *lease) pressed(s *SetPoint) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for other := range l.waiting {
-		if other != s && time.Since(other.arrived) >= l.rules.Lease/2 {
+		if other != s && l.overdue(other) {
 			return true
 		}
 	}

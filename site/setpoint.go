@@ -109,6 +109,17 @@ func (s *SetPoint) taken() {
 	}
 }
 
+// Overdue reports whether the set-point has waited for half of its lease. A queue should then
+// skip to each point's latest value, which would otherwise come too late.
+func (s *SetPoint) Overdue() bool {
+	for _, l := range s.eachLease {
+		if l.overdue(s) {
+			return true
+		}
+	}
+	return false
+}
+
 // inTheWay reports whether waiting for this set-point to show could cost a later one its lease.
 func (s *SetPoint) inTheWay() bool {
 	for _, l := range s.device.leases {

@@ -25,15 +25,16 @@ const (
 
 var errAsleep = fmt.Errorf("%w: it has stopped answering, and is written only now and then, to spare the other units", core.ErrDeadUnit)
 
-// admit reports whether the unit is asleep beside one that is not, and fails if it is then too
-// soon for another write.
-func (d *modbusDevice) admit(insist bool) (asleep bool, _ error) {
+// admit reports whether the unit has left its latest request unanswered, beside one that has not.
+// It fails if the unit is asleep, and it is too soon for another write.
+func (d *modbusDevice) admit(insist bool) (suspect bool, _ error) {
 	s := d.scheduler
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	awake := func(other *Device) bool { return other.presence.answering && other.config.Unit != d.config.Unit }
-	if d.presence.silences < asleepAfter || !slices.ContainsFunc(s.devices, awake) {
-		return false, nil
+	suspect = d.presence.silences > 0 && slices.ContainsFunc(s.devices, awake)
+	if !suspect || d.presence.silences < asleepAfter {
+		return suspect, nil
 	}
 	now := time.Now()
 	if now.Before(s.knockAt) && !insist {

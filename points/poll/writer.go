@@ -28,7 +28,7 @@ type writer struct {
 	sent  bool  // the device may have seen the request for set
 	reply error // to that request
 
-	asleep    bool // the unit had stopped answering before the write, and has neighbours to spare
+	suspect   bool // the unit left the request before the write unanswered, and has neighbours to spare
 	overtakes bool // as in [claim]
 
 	checkedAt time.Time // when the latest attempt to read it back ended
@@ -74,7 +74,7 @@ func (w *writer) settle(ctx context.Context, settled time.Time) {
 }
 
 // sleptThrough reports whether reading back would only cost the link another timeout.
-func (w *writer) sleptThrough() bool { return w.asleep && isSilence(w.reply) }
+func (w *writer) sleptThrough() bool { return w.suspect && isSilence(w.reply) }
 
 // newClaim leaves out an unlock of whole registers, or else each write would wait for the last to show.
 func (w *writer) newClaim() *claim {
@@ -139,7 +139,7 @@ func (w *writer) inTurn(ctx context.Context, f func()) error {
 // send makes the write, unless it is needless. Its error matters only if nothing was sent.
 func (w *writer) send(ctx context.Context) (err error) {
 	if w.device != nil {
-		w.asleep, err = w.device.admit(w.change.Insist)
+		w.suspect, err = w.device.admit(w.change.Insist)
 		if err != nil {
 			return err
 		}

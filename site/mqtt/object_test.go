@@ -146,3 +146,24 @@ func TestALimitFallsBackWhenTheBrokerDies(t *testing.T) {
 	assert.Equal(t, []uint16{5, 90, 5}, u.written())
 	assert.GreaterOrEqual(t, time.Since(sent), lease)
 }
+
+func TestAQueueSkipsToTheLatestValueBeforeItsLeaseIsOver(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testbroker.Start(t), Config{}, patient)
+	d, u := r.device("pv", registers(t, "limit"), "limit")
+	d.Rules = map[string]site.Rules{"limit": {Lease: 2 * time.Second, Fallback: "5"}}
+	r.readOnce(d)
+	accept := func() *setPoint {
+		s := newSetPoint(r.running("pv"), "pv", "limit", replyRoute{})
+		require.NoError(t, s.prepare(&message{payload: []byte("1")}))
+		return s
+	}
+	u.awaitWrite()
+	old := accept()
+	testrig.Until(t, "half of the lease has passed", old.accepted.Overdue)
+	latest := accept()
+	q := queue{waiting: []*setPoint{old, latest}}
+	next, replaced := q.next(time.Time{})
+	assert.Same(t, latest, next)
+	assert.Len(t, replaced, 1)
+}

@@ -43,12 +43,13 @@ func (q *queue) add(s *setPoint) (replaced []*setPoint, ok bool) {
 }
 
 // next removes the set-point whose turn it is, or returns nil. If that arrived before a
-// given time, the device is too far behind, and next also returns those that are replaced.
+// given time, or has spent half of its lease, the device is too far behind, and next also
+// returns those that are replaced.
 func (q *queue) next(overdue time.Time) (s *setPoint, replaced []*setPoint) {
 	if len(q.waiting) == 0 {
 		return nil, nil
 	}
-	if q.waiting[0].arrived.Before(overdue) {
+	if first := q.waiting[0]; first.arrived.Before(overdue) || first.accepted != nil && first.accepted.Overdue() {
 		replaced = q.thin()
 	}
 	s = q.waiting[0]
