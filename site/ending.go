@@ -117,9 +117,15 @@ func (e *ending) deliver(ctx context.Context, b batch, sent func()) {
 		}
 	case !b.owed():
 		k.log.Warn("the last fallback was not delivered, but an earlier one was", "point", b.points(), "outcome", a.outcome, "error", a.err)
-	default:
+	case a.settles(): // another write would do no better
 		for _, d := range b {
 			d.lease.abandon(fmt.Errorf("%v: %w", a.outcome, a.err))
+		}
+	default:
+		for _, d := range b {
+			if d.debt != noDebt {
+				d.undelivered = fmt.Errorf("%v: %w", a.outcome, a.err)
+			}
 		}
 	}
 }

@@ -91,19 +91,49 @@ func encodingOf(p *points.Point) encoding {
 	return encoding{p.WriteRange(), p.Type, p.Bits, uint8(p.Order), p.Multiplier, p.Offset, p.ScaleFactor}
 }
 
-// endLeases ends those that the next configuration lacks, and writes their fallbacks.
-func (s *Site) endLeases(next *Config) {
-	wanted := next.targets()
-	var last []*duty
-	s.leases = slices.DeleteFunc(s.leases, func(l *lease) bool {
-		t := l.target()
-		if slices.ContainsFunc(wanted[t.place], t.is) {
-			return false
+// removeLeases ends those that the next configuration lacks, with their fallbacks. If that
+// could leave a set-point in force for ever, it fails, and they all go on.
+func (s *Site) removeLeases(next *Config) error {
+	last := s.writeLastFallbacks(next)
+	var errs []error
+	for _, d := range last {
+		if d.undelivered != nil && d.serial != 0 {
+			errs = append(errs, fmt.Errorf("device %q, point %.80q: its lease cannot end while a set-point may be in force; "+
+				"reload once it has its fallback, or restart: %w", d.lease.keeper.device.Name, d.lease.point, d.undelivered))
 		}
-		last = append(last, l.close())
-		return true
-	})
+	}
+	if errs == nil {
+		s.endLeases(last)
+		return nil
+	}
+	for _, d := range last {
+		d.lease.reopen(d.undelivered)
+	}
+	return errors.Join(errs...)
+}
+
+// writeLastFallbacks closes the leases that the next configuration lacks, and returns their duties.
+func (s *Site) writeLastFallbacks(next *Config) (last []*duty) {
+	wanted := next.targets()
+	for _, l := range s.leases {
+		if t := l.target(); !slices.ContainsFunc(wanted[t.place], t.is) {
+			last = append(last, l.close())
+		}
+	}
 	writeLast(last)
+	return last
+}
+
+// endLeases forgets the leases that have had their last duties.
+func (s *Site) endLeases(last []*duty) {
+	ended := map[*lease]bool{}
+	for _, d := range last {
+		ended[d.lease] = true
+		if d.undelivered != nil {
+			d.lease.abandon(d.undelivered)
+		}
+	}
+	s.leases = slices.DeleteFunc(s.leases, func(l *lease) bool { return ended[l] })
 }
 
 // keepLeases starts the keepers of the devices that are new. Each lease goes on from the one that

@@ -221,6 +221,8 @@ type duty struct {
 	lease *lease
 	term
 	lapsed bool // the lease has ended just now
+
+	undelivered error // why a last fallback that was owed has failed
 }
 
 // due returns the write that is due now, or else when one may be. That is zero for never.
@@ -302,6 +304,19 @@ func (l *lease) close() *duty {
 		d.debt = fullDebt
 	}
 	return d
+}
+
+// reopen takes back close, after the last duty. No set-point is in force any more, unless the
+// fallback is undelivered.
+func (l *lease) reopen(undelivered error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = false
+	l.term = term{serial: l.serial, alone: l.alone, lost: l.lost, problem: undelivered}
+	if undelivered != nil {
+		l.debt = fullDebt
+	}
+	l.keeper.signal()
 }
 
 // err returns why the point lacks a fallback that it should have, or nil.

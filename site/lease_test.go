@@ -522,3 +522,24 @@ func TestRulesThatCannotWorkAreNotApplied(t *testing.T) {
 		}
 	})
 }
+
+func TestAReloadIsRefusedWhileItWouldLeaveASetPointInForce(t *testing.T) {
+	onSolar(t, nil, func(t *testing.T, s *solar) {
+		s.set("limit", "90")
+		s.behave(asleep)
+		s.inverter().Rules = nil
+		require.ErrorContains(t, s.Apply(t.Context(), s.config), `device "pv", point "limit": its lease cannot end`)
+		require.NotEmpty(t, s.problems())
+		s.at(20)
+		s.written()
+
+		s.behave(nil)
+		s.at(29) // before the lease would have ended
+		require.EqualValues(t, 5, s.bus.Holding(1).Get(1))
+		require.Empty(t, s.problems())
+		s.reload()
+		require.Equal(t, poll.WriteVerified, s.set("limit", "70"))
+		s.at(100)
+		require.EqualValues(t, 70, s.bus.Holding(1).Get(1))
+	})
+}

@@ -88,11 +88,13 @@ func (s *Site) Apply(ctx context.Context, c Config) error {
 	if err == nil {
 		err = errors.Join(s.checkDescriptors(&c), s.tryNewPorts(ctx, &c))
 	}
+	if err == nil {
+		err = s.removeLeases(&c)
+	}
 	if err != nil {
 		s.recordFailure(err)
 		return err
 	}
-	s.endLeases(&c)
 	outputs, err := s.change(ctx, &c)
 	if err != nil {
 		outputs, undoErr := s.change(ctx, &s.config)
@@ -151,7 +153,7 @@ func (s *Site) Close() error {
 	}
 	s.closed = true
 	stopOutputs(s.running.outputs) // so that no set-point comes after the fallbacks
-	s.endLeases(&Config{})
+	s.endLeases(s.writeLastFallbacks(&Config{}))
 	s.stop(&s.running)
 	s.poller.Close()
 	s.passing.Do(func() {}) // so that nothing starts during the wait, or after it
