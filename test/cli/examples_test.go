@@ -56,7 +56,8 @@ func TestTheManualsTenants(t *testing.T) {
 	require.NoError(t, bus.Input(3).Set(78, 0, 79, 1)) // a carry
 	d.awaitReading("building", "energy", "275803.6")
 	testrig.Until(t, "the sum is in the history", func() bool {
-		return strings.Contains(ok(t, "history", d.file, "--device", "building", "--csv"), "275803.6")
+		query := start(t, binary, "history", d.file, "--device", "building", "--csv")
+		return query.Wait() == nil && strings.Contains(query.stdout.String(), "275803.6") // it fails until there is a record
 	})
 	require.Contains(t, ok(t, "history", d.file, "--only", "energy", "--every", "1d", "--csv"), "building")
 	d.stop()

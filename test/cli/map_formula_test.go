@@ -32,7 +32,7 @@ func TestMapTakesParameters(t *testing.T) {
 	require.Equal(t, printed, ok(t, "map", savedList(t, printed), "--param", "Ratio = 1"))
 	assert.Contains(t, ok(t, "map", list, "--param", "ratio=1", "--plan"), "2 points in 1 read")
 
-	for text, why := range map[string]string{"ratio": "such as ct=40", "x=1": "cannot name", "a=big": "not a number", "RATIO=2": "given twice"} {
+	for text, why := range map[string]string{"ratio": "such as ct=40", "x=1": "cannot name", "a=big": "not a number", "a=1.000/5": "thousands", "RATIO=2": "given twice"} {
 		devsdk(t, 2, "map", list, "--param", "ratio=1", "--param", text).says(why)
 	}
 	devsdk(t, 2, "poll", "127.0.0.1:1", "--map", "sunspec", "--param", "a=1").says("--param is for a register list")

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/devsdk/devsdk/internal/app/advice"
@@ -56,6 +57,9 @@ func (l *List) AddFields(t *Table, order *modbus.Order) {
 
 const maxParams = 256
 
+// thousandsOrFraction matches a number such as 1.000 or 2.500, also in a ratio such as 1.000/5.
+var thousandsOrFraction = regexp.MustCompile(`(?:^|[^\d])[1-9]\d{0,2}\.\d\d0(?:$|[^\d])`)
+
 // withParam returns the parameters with a further one, given as NAME=VALUE.
 func (l *List) withParam(text string) (map[string]points.Value, error) {
 	name, number, ok := strings.Cut(text, "=")
@@ -65,6 +69,9 @@ func (l *List) withParam(text string) (map[string]points.Value, error) {
 	}
 	if err := points.CheckParam(name); err != nil {
 		return nil, err
+	}
+	if thousandsOrFraction.MatchString(number) {
+		return nil, fmt.Errorf("%.40s: %.40q may have a separator for thousands; write it without the dot, or without the last 0", name, number)
 	}
 	v, err := points.ParseNumber(number)
 	if err != nil {
