@@ -169,7 +169,7 @@ func (p *Point) encodeNumber(v Value, power int) (Write, error) {
 		return Write{}, fmt.Errorf("%v is how the device says that it has no value", v)
 	}
 	if p.Partial() {
-		w.Mask = p.registers(p.field().ones())
+		w.Mask = p.Mask()
 	}
 	return w, nil
 }

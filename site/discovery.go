@@ -52,10 +52,8 @@ func (s *Site) discover(d *Device, known poll.Config) {
 		if d.Link != nil && !d.Link.Device.Up() {
 			pause = firstPause // since such an attempt sends nothing
 		}
-		select {
-		case <-d.running.Done():
+		if !sleep(d.running, pause) {
 			return
-		case <-time.After(pause):
 		}
 	}
 	s.changed(d)

@@ -53,7 +53,7 @@ func (d *device) grant() {
 			r := &d.rights[p.Address.Table][at]
 			r.read = r.read || p.Access.Readable()
 			if p.Access == points.ReadOnly && p.Partial() {
-				r.fixed |= mask(p)[at-int(p.Address.Offset)]
+				r.fixed |= p.Mask()[at-int(p.Address.Offset)]
 			}
 		}
 	}
@@ -66,29 +66,13 @@ func (d *device) grant() {
 			r := &d.rights[to.Start.Table][int(to.Start.Offset)+i]
 			r.write = true
 			if p.Partial() {
-				r.fixed &^= mask(p)[i]
+				r.fixed &^= p.Mask()[i]
 			}
 		}
 		if p.WriteAddress != nil {
 			d.redirected = append(d.redirected, p)
 		}
 	}
-}
-
-// mask returns a partial point's registers with just its own bits set.
-func mask(p *points.Point) []uint16 {
-	bits := p.Bits
-	if bits.Count == 0 {
-		bits.Count = 8 // a byte
-	}
-	ones := (uint64(1)<<bits.Count - 1) << bits.First
-	switch p.Type.Registers() {
-	case 1:
-		return modbus.AppendValue(nil, uint16(ones), p.Order)
-	case 2:
-		return modbus.AppendValue(nil, uint32(ones), p.Order)
-	}
-	return modbus.AppendValue(nil, ones, p.Order)
 }
 
 func (d *device) handle(r loopback.Request) loopback.Response {

@@ -3,8 +3,6 @@
 package mapsim
 
 import (
-	"math"
-
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/proto/modbus"
@@ -65,7 +63,7 @@ func (d *device) show(unit uint8, p *points.Point, written points.Block) {
 	if !p.Address.Table.Writable() {
 		registers, bits = d.Input(unit), d.Discrete(unit)
 	}
-	for i := range p.Range().Count {
+	for i, own := range p.Mask() {
 		from := int(p.WriteAddress.Offset) + i - int(written.Start.Offset)
 		to := p.Address.Offset + uint16(i)
 		switch {
@@ -73,10 +71,6 @@ func (d *device) show(unit uint8, p *points.Point, written points.Block) {
 		case p.Address.Table.HasBits():
 			_ = bits.Set(to, written.Bits[from])
 		default:
-			own := uint16(math.MaxUint16)
-			if p.Partial() {
-				own = mask(p)[i]
-			}
 			_ = registers.Set(to, registers.Get(to)&^own|written.Registers[from]&own)
 		}
 	}
