@@ -86,6 +86,10 @@ type Point struct {
 	// with each read, and just before each write. Points may share them.
 	Landmarks []*Landmark
 
+	// Origin, unless empty, names the meter that the point comes from, such as by its serial
+	// number. Totals of different origins are never subtracted from each other.
+	Origin string
+
 	Description string
 }
 
