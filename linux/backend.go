@@ -105,6 +105,7 @@ func (o *Options) hostSettings() host.Settings {
 		UntimedLookup: o.ConnectTimeout == 0,
 		TLS:           o.TLS.Clone(),
 		Dial:          o.Dial,
+		OpenFile:      o.OpenFile,
 	}
 }
 
@@ -117,9 +118,11 @@ func (o *Options) parseAddress(where string) (address.Address, error) {
 		err = fmt.Errorf("%w: the TLS option needs a tls:// address, not %s", core.ErrInvalid, a)
 	case o.Dial != nil && !slices.Contains(dialled, a.Kind):
 		err = fmt.Errorf("%w: the Dial option cannot be used with %s", core.ErrInvalid, a)
+	case o.OpenFile != nil && a.Kind != address.File:
+		err = fmt.Errorf("%w: the OpenFile option needs a file:// address, not %s", core.ErrInvalid, a)
 	}
 	return a, err
 }
 
-// dialled are the kinds of link that are a stream which we connect.
-var dialled = []address.Kind{address.TCP, address.Unix, address.TLS, address.Telnet, address.RFC2217}
+// dialled are the kinds of link that are a connection which we make.
+var dialled = []address.Kind{address.TCP, address.Unix, address.UnixPacket, address.TLS, address.Telnet, address.RFC2217}

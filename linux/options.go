@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
+	"os"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
@@ -85,7 +86,7 @@ type Options struct {
 	ReopenAfter int
 
 	// ConnectTimeout bounds looking up a name and connecting, with any handshake,
-	// or opening a serial port. By default the look-up takes as long as the resolver
+	// or opening a port or a file. By default the look-up takes as long as the resolver
 	// allows, as in [net.Dial], and the rest may take 5 s. For a device that dials in it is how
 	// long each attempt waits, by default a minute.
 	ConnectTimeout time.Duration
@@ -102,14 +103,22 @@ type Options struct {
 	TLS *tls.Config
 
 	// Dial, unless nil, makes each connection in the driver's place, as through SSH or
-	// a proxy. It is given "tcp" and the host and port, or "unix" and the path, and
-	// runs on a goroutine of its own. TLS and telnet run on top of what it returns.
+	// a proxy. It is given "tcp" and the host and port, or "unix" or "unixpacket" and the
+	// path, and runs on a goroutine of its own. TLS and telnet run on top of what it returns.
 	//
 	// The driver takes over the descriptor of a [*net.TCPConn] or a [*net.UnixConn],
 	// and every guarantee holds. Any other connection is served by two goroutines, and
 	// what they have in hand is as if it were on the network: a request may still
 	// leave after it has timed out.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+
+	// OpenFile, unless nil, opens a file:// address in the driver's place, at every connect
+	// and on a goroutine of its own. It is given the address's path, which may then be any name.
+	//
+	// It returns a connected socket or a character device, open for reading and writing. The
+	// driver owns the file from then on, makes it non-blocking, and closes it. A stream socket
+	// or a tty carries a stream. On any other, one write is one command and one read one message.
+	OpenFile func(ctx context.Context, path string) (*os.File, error)
 
 	// MinBackoff and MaxBackoff bound the time from one attempt to connect to
 	// the next, of which jitter takes off up to half. The defaults are 100 ms and 5 s.

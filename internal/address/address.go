@@ -27,6 +27,8 @@ const (
 	RFC2217
 	UDP
 	Listen
+	UnixPacket
+	File
 )
 
 // maxUnixPath is what sockaddr_un holds before its closing NUL.
@@ -37,7 +39,7 @@ type Address struct {
 	Kind Kind
 	Host string // on a network: a name or an IP address
 	Port uint16 // on a network
-	Path string // Unix and Serial
+	Path string // Unix, UnixPacket, Serial and File
 	Line Line   // Serial and RFC2217
 
 	Security  Security // TLS
@@ -45,7 +47,7 @@ type Address struct {
 	DialIn    DialIn   // Listen
 }
 
-const schemes = "tcp, udp, listen, unix, serial, tls, telnet and rfc2217"
+const schemes = "tcp, udp, listen, unix, unixpacket, serial, file, tls, telnet and rfc2217"
 
 var errForm = errors.New("want tcp://host:port, unix:///path or serial:///dev/ttyUSB0?baud=9600")
 
@@ -104,7 +106,11 @@ func parse(s string) (Address, error) {
 	case "listen":
 		return parseWithKeys(Listen, rest)
 	case "unix":
-		return parseUnix(rest)
+		return parseUnix(Unix, rest)
+	case "unixpacket":
+		return parseUnix(UnixPacket, rest)
+	case "file":
+		return parseFile(rest)
 	case "serial":
 		return parseSerial(rest)
 	case "tls", "tcp+tls":
@@ -184,7 +190,7 @@ func parseLocalPort(query string) (local uint16, err error) {
 	return local, nil
 }
 
-func parseUnix(path string) (Address, error) {
+func parseUnix(kind Kind, path string) (Address, error) {
 	switch {
 	case path == "":
 		return Address{}, errors.New("the socket's path is missing")
@@ -193,20 +199,36 @@ func parseUnix(path string) (Address, error) {
 	case len(path) > maxUnixPath:
 		return Address{}, fmt.Errorf("a socket's path has at most %d bytes", maxUnixPath)
 	}
-	return Address{Kind: Unix, Path: path}, nil
+	return Address{Kind: kind, Path: path}, nil
 }
 
 func parseSerial(s string) (Address, error) {
 	path, query, _ := strings.Cut(s, "?")
-	path = strings.TrimSpace(path)
+	path = devicePath(path)
 	if path == "" {
 		return Address{}, errors.New("the port's path is missing")
 	}
-	if strings.HasPrefix(path, "dev/") { // serial://dev/ttyS0 lacks its third slash
-		path = "/" + path
-	}
 	line, err := parseLine(query)
 	return Address{Kind: Serial, Path: path, Line: line}, err
+}
+
+func parseFile(s string) (Address, error) {
+	switch path := devicePath(s); {
+	case path == "":
+		return Address{}, errors.New("the device's path is missing")
+	case strings.Contains(path, "?"):
+		return Address{}, errors.New("a file address takes no keys; serial:// sets a port's line")
+	default:
+		return Address{Kind: File, Path: path}, nil
+	}
+}
+
+func devicePath(typed string) string {
+	path := strings.TrimSpace(typed)
+	if strings.HasPrefix(path, "dev/") { // serial://dev/ttyS0 lacks its third slash
+		return "/" + path
+	}
+	return path
 }
 
 // HasLine reports whether the address sets up a serial line, here or on a server.
@@ -214,6 +236,9 @@ func (a Address) HasLine() bool { return a.Line != Line{} }
 
 // ReachesSerialLine reports whether the device is known to be on a serial line.
 func (a Address) ReachesSerialLine() bool { return a.HasLine() || a.Kind == Telnet }
+
+// HasMessages reports whether the link keeps the boundaries of messages, and is not a stream.
+func (a Address) HasMessages() bool { return a.Kind == UDP || a.Kind == UnixPacket || a.Kind == File }
 
 // HostPort returns a TCP address in the form that package net takes.
 func (a Address) HostPort() string {
@@ -237,6 +262,10 @@ func (a Address) String() string {
 		return "udp://" + a.HostPort() + queryOf([]printedKey{{"local", strconv.Itoa(int(a.LocalPort)), "0"}})
 	case Unix:
 		return "unix://" + a.Path
+	case UnixPacket:
+		return "unixpacket://" + a.Path
+	case File:
+		return "file://" + a.Path
 	default:
 		return "serial://" + a.Path + a.Line.query()
 	}

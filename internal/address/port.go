@@ -14,7 +14,7 @@ var (
 	hostName = regexp.MustCompile(`^[\pL\d_][\pL\d_.-]*$`)
 
 	// notHost is a port, part of an IP address, a scheme, or a serial port without its directory.
-	notHost = regexp.MustCompile(`(?i)^([\d.]+|tcp|udp|unix|serial|com\d+|tty[a-z]*\d+)$`)
+	notHost = regexp.MustCompile(`(?i)^([\d.]+|tcp|udp|unix|unixpacket|serial|com\d+|tty[a-z]*\d+)$`)
 )
 
 // WithPort adds a port to an address that is only a host, alone or after tcp:// or udp://.

@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
+
+	"github.com/devsdk/devsdk/internal/address"
 )
 
 const (
@@ -64,6 +66,10 @@ func (c *conn) serve() {
 		return
 	}
 	defer c.hangUp()
+	if c.device.address.Kind == address.UnixPacket {
+		c.servePackets()
+		return
+	}
 	in, kept := make([]byte, minInput), 0
 	for !c.over && kept < maxInput {
 		n, err := c.stream.Read(in[kept:])
@@ -81,6 +87,24 @@ func (c *conn) serve() {
 			in = append(in, make([]byte, len(in))...)
 		}
 	}
+}
+
+// servePackets answers each message by itself, and joins nothing of one to the next.
+func (c *conn) servePackets() {
+	in := make([]byte, maxBatch)
+	for !c.over {
+		n, err := c.stream.Read(in)
+		if err != nil {
+			return
+		}
+		c.answerPacket(in[:n])
+	}
+}
+
+func (c *conn) answerPacket(in []byte) {
+	c.received(in)
+	c.consume(in)
+	c.flush()
 }
 
 // consume acts on the whole requests in the input, and returns the bytes used.

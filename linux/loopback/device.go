@@ -9,7 +9,7 @@
 //
 // Inside a bubble of testing/synctest its link is in memory, for the loops of that
 // bubble alone, and its delays are on the bubble's clock. A request then takes 1 ms to
-// reach it. UDP is refused there.
+// reach it. UDP and UnixPacket are refused there.
 package loopback
 
 import (

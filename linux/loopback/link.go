@@ -28,14 +28,14 @@ const (
 	acceptPause = 10 * time.Millisecond
 )
 
-var kinds = map[Link]address.Kind{Unix: address.Unix, TCP: address.TCP, UDP: address.UDP, PTY: address.Serial}
+var kinds = map[Link]address.Kind{Unix: address.Unix, UnixPacket: address.UnixPacket, TCP: address.TCP, UDP: address.UDP, PTY: address.Serial}
 
 // place decides on the device's address.
 func (d *Device) place(link Link, typed string) (err error) {
 	link = Link(strings.ToLower(strings.TrimSpace(string(link))))
 	kind, ok := kinds[cmp.Or(link, Unix)]
 	if !ok {
-		return invalid("link %q is not unix, tcp, udp or pty", link)
+		return invalid("link %q is not unix, unixpacket, tcp, udp or pty", link)
 	}
 	if typed == "" {
 		if typed, err = d.freshAddress(kind); err != nil {
@@ -47,7 +47,7 @@ func (d *Device) place(link Link, typed string) (err error) {
 		return err
 	}
 	if !slices.Contains(slices.Collect(maps.Values(kinds)), d.address.Kind) {
-		return invalid("address %q is not on a unix, tcp, udp or pty link", typed)
+		return invalid("address %q is not on a unix, unixpacket, tcp, udp or pty link", typed)
 	}
 	if link != "" && d.address.Kind != kind {
 		return invalid("address %q is not on a %s link", typed, link)
@@ -68,10 +68,10 @@ func (d *Device) freshAddress(kind address.Kind) (s string, err error) {
 		return "udp://:0", nil
 	}
 	d.dir, err = os.MkdirTemp("", "devsdk-")
-	if kind == address.Unix {
-		return "unix://" + filepath.Join(d.dir, "socket"), err
+	if kind == address.Serial {
+		return "serial://" + filepath.Join(d.dir, "tty"), err
 	}
-	return "serial://" + filepath.Join(d.dir, "tty"), err
+	return address.Address{Kind: kind, Path: filepath.Join(d.dir, "socket")}.String(), err
 }
 
 // appear puts the device at its address. The caller holds d.mu.
@@ -85,6 +85,8 @@ func (d *Device) appear() (err error) {
 		err = d.listenUDP()
 	case kind == address.Unix:
 		err = d.listen("unix", d.address.Path)
+	case kind == address.UnixPacket:
+		err = d.listen("unixpacket", d.address.Path)
 	default:
 		err = d.plug()
 	}

@@ -64,6 +64,9 @@ const (
 	TCP  Link = "tcp"  // a free port on 127.0.0.1
 	UDP  Link = "udp"  // the same, with a datagram for each request and reply
 	PTY  Link = "pty"  // a pseudo-terminal, behind a symbolic link
+
+	// UnixPacket is Unix with a SOCK_SEQPACKET socket, and a message for each request and reply.
+	UnixPacket Link = "unixpacket"
 )
 
 // Handler scripts a device. It is called for one request at a time on each

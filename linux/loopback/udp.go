@@ -41,9 +41,7 @@ func (s *udpSocket) serve(c *conn) {
 		s.mu.Lock()
 		s.asker = from
 		s.mu.Unlock()
-		c.received(in[:n])
-		c.consume(in[:n])
-		c.flush()
+		c.answerPacket(in[:n])
 	}
 }
 

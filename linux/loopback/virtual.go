@@ -23,6 +23,8 @@ func freshVirtualAddress(kind address.Kind) string {
 		return "udp://:0"
 	case address.Unix:
 		return fmt.Sprintf("unix:///%s/socket%d", name, virtualPaths.Add(1))
+	case address.UnixPacket:
+		return fmt.Sprintf("unixpacket:///%s/socket", name)
 	}
 	return fmt.Sprintf("serial:///%s/tty%d", name, virtualPaths.Add(1))
 }

@@ -26,11 +26,9 @@ type Resource struct{ Kind, Name string }
 func (c Claim) Resource() (r Resource, host string, exclusive bool) {
 	switch a := c.Address; {
 	case a.Kind == address.Serial:
-		path, err := filepath.EvalSymlinks(a.Path) // as from /dev/serial/by-id
-		if err != nil {
-			path = filepath.Clean(a.Path)
-		}
-		return Resource{"serial port", path}, "", true
+		return Resource{"serial port", realPath(a.Path)}, "", true
+	case a.Kind == address.File:
+		return Resource{"character device", realPath(a.Path)}, "", true
 	case c.Serves || a.Kind == address.Listen:
 		return Resource{"TCP port", fmt.Sprint(a.Port)}, a.Host, a.Port != 0
 	case a.ReachesSerialLine():
@@ -38,6 +36,14 @@ func (c Claim) Resource() (r Resource, host string, exclusive bool) {
 	default:
 		return Resource{"UDP port", fmt.Sprint(a.LocalPort)}, "", a.LocalPort != 0
 	}
+}
+
+// realPath follows symbolic links, as from /dev/serial/by-id, if the device is there.
+func realPath(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return filepath.Clean(path)
 }
 
 // Claims are those that a site has to itself. The zero value has none.

@@ -54,7 +54,7 @@ type Endpoint struct {
 	Name   string // for errors and logs
 	Medium proto.Medium
 
-	// LocalPort says that it is a serial port of this machine, and not a connection.
+	// LocalPort says that it is a port or a device of this machine, and not a connection.
 	// The medium does not tell: a serial server's line has a baud rate too.
 	LocalPort bool
 
@@ -91,7 +91,8 @@ type Port interface {
 	// Backlog tells what the latest read left behind.
 	Backlog() Backlog
 
-	// Write writes at least one byte, or fails having written none.
+	// Write writes at least one byte, or fails having written none. Only
+	// ErrMaybeWritten leaves that open.
 	Write(buf []byte, deadline core.Time)
 
 	// Unacknowledged returns how many of the bytes written a TCP peer has not
@@ -112,11 +113,25 @@ type Backlog struct {
 	Partial bool // a record or an escape has begun to arrive, and cannot be read yet
 }
 
-// DatagramPort is a Port that keeps the boundaries of messages, and may lose, double
-// and reorder them. A Write sends all of buf as one datagram. A Read takes one, which
-// may be empty and is cut off if buf is too short, however many more have arrived.
-type DatagramPort interface {
+// MaxPacket is the longest packet that is read. It is more than UDP carries, and than a
+// Unix socket does with Linux's default buffers.
+const MaxPacket = 256 << 10
+
+// PacketPort is a Port whose connection may carry packets: messages whose boundaries it
+// keeps. A Write then sends all of buf as one packet. A Read takes one, which may be empty
+// and is cut off if buf is too short, however many more have arrived.
+type PacketPort interface {
 	Port
+
+	// Packets reports whether the open connection carries packets, and not a stream. That
+	// can differ from one connection to the next, where the user makes them.
+	Packets() bool
+}
+
+// DatagramPort is a PacketPort that always carries packets, and may lose, double and
+// reorder them.
+type DatagramPort interface {
+	PacketPort
 
 	// Rebind moves an open port to another source address, unless that is fixed.
 	// What is sent to the old one from then on is lost. It starts no operation: if
@@ -146,6 +161,17 @@ type Completion struct {
 // ErrInterrupted is the result of an operation that its deadline or a Close
 // ended before it had done anything.
 var ErrInterrupted = errors.New("interrupted")
+
+// ErrRefused is wrapped by the error of a write whose packet the port will never take, as
+// one that is too long. Nothing was written, and the port is as good as before.
+var ErrRefused = errors.New("the link refuses the request as a message")
+
+// ErrMaybeWritten is wrapped by the error of a write that failed inside a device's driver,
+// which does not tell how much the device got.
+var ErrMaybeWritten = errors.New("the device may have got the request")
+
+// ErrPacketTooLong ends a connection on which a packet over MaxPacket has come.
+var ErrPacketTooLong = errors.New("the device sent a packet of over 256 KiB, which is the limit")
 
 // ErrReplaced ends the input of a connection whose device has made a newer one.
 var ErrReplaced = errors.New("the device has dialled in again")

@@ -4,7 +4,6 @@ package host
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -13,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/devsdk/devsdk/linux/internal/backend"
 )
 
 // bridge serves a connection that has no descriptor. The port gets one end of a socket
@@ -29,8 +30,8 @@ type bridge struct {
 // streamChunk is the most that is copied at once from or to a stream.
 const streamChunk = 32 << 10
 
-func newBridge(conn net.Conn) (connection, error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+func newBridge(conn net.Conn, f framing) (connection, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, f.socketType()|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		go conn.Close()
 		return connection{}, os.NewSyscallError("socketpair", err)
@@ -38,9 +39,13 @@ func newBridge(conn net.Conn) (connection, error) {
 	b := &bridge{conn: conn, end: os.NewFile(uintptr(pair[1]), "bridge"), sent: make(chan struct{})}
 	var input io.Reader = struct{ io.Reader }{conn}
 	size := streamChunk
-	if carriesPackets(conn) {
+	if f == packets || carriesPackets(conn) {
 		// The byte to spare tells a packet at the limit from one over it.
-		input, size = wholePackets{conn}, maxPacket+1
+		input, size = wholePackets{conn}, backend.MaxPacket+1
+	}
+	if f == packets {
+		// If that much is not allowed, a long packet ends the input.
+		_ = unix.SetsockoptInt(pair[1], unix.SOL_SOCKET, unix.SO_SNDBUF, backend.MaxPacket)
 	}
 	// Only Read and Write are used: a WriteTo or ReadFrom that a wrapper has from the
 	// socket inside it would go round the wrapper. An error ends the port's input.
@@ -52,10 +57,10 @@ func newBridge(conn net.Conn) (connection, error) {
 	}()
 	go func() {
 		_, err := io.CopyBuffer(struct{ io.Writer }{b.end}, input, make([]byte, size))
-		b.cutShort.Store(errors.Is(err, errPacketTooLong))
+		b.cutShort.Store(errors.Is(err, backend.ErrPacketTooLong))
 		_ = withFD(b.end, func(fd int) { _ = unix.Shutdown(fd, unix.SHUT_WR) }) // unless it is closed
 	}()
-	return connection{pair[0], b}, nil
+	return connection{fd: pair[0], closer: b, isSocket: true, framing: f}, nil
 }
 
 // close discards what the goroutine has yet to pick up, unless it is to drain.
@@ -73,12 +78,6 @@ func (b *bridge) close(fd int, drain bool) func() {
 		callDriver(func() { _ = b.conn.Close() })
 	}
 }
-
-// maxPacket bounds a packet on a connection from Dial. It is more than UDP carries, and
-// than a Unix socket does with Linux's default buffers.
-const maxPacket = 256 << 10
-
-var errPacketTooLong = fmt.Errorf("the device sent a packet of over %d KiB, which is the limit for a connection from Dial", maxPacket>>10)
 
 // carriesPackets reports whether a read of conn drops what does not fit its buffer. It goes
 // by the network's name, which a wrapper passes on.
@@ -104,7 +103,7 @@ type wholePackets struct{ io.Reader }
 func (w wholePackets) Read(buf []byte) (int, error) {
 	n, err := w.Reader.Read(buf)
 	if n == len(buf) {
-		return 0, errPacketTooLong
+		return 0, backend.ErrPacketTooLong
 	}
 	return n, err
 }

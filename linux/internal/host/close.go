@@ -42,12 +42,18 @@ func (p *port) closeIfIdle() {
 	if p.fd >= 0 {
 		blocking = p.transport.close(p.takeFD(), p.drain)
 	}
-	closed := func() { p.complete(backend.Close, 0, nil) }
 	if blocking != nil {
-		p.host.offOwner(blocking, closed)
+		p.host.offOwner(blocking, p.closed)
 	} else {
-		closed()
+		p.closed()
 	}
+}
+
+func (p *port) closed() {
+	if p.device != nil {
+		p.device.detach()
+	}
+	p.complete(backend.Close, 0, nil)
 }
 
 // takeFD removes the descriptor from the port and its engine, for the caller to close.

@@ -35,6 +35,7 @@ type subject struct {
 	backend.Backend
 	host    *host.Host // nil on virtual time
 	pending []backend.Completion
+	packets bool // the link under test carries them
 }
 
 func eachEngine(t *testing.T, test func(*subject)) {
@@ -69,6 +70,22 @@ func eachLink(t *testing.T, test func(s *subject, p backend.Port, peer io.ReadWr
 			})
 		})
 	}
+	eachPacketLink(t, test)
+}
+
+// eachPacketLink is eachLink for the links that carry packets.
+func eachPacketLink(t *testing.T, test func(s *subject, p backend.Port, peer io.ReadWriteCloser)) {
+	for _, kind := range []string{"unixpacket", "descriptor", "device"} {
+		t.Run(kind, func(t *testing.T) {
+			eachEngine(t, func(s *subject) {
+				p, peer := s.connect(0, kind)
+				s.packets = p.(backend.PacketPort).Packets()
+				require.True(s, s.packets)
+				test(s, p, peer)
+				s.close(p)
+			})
+		})
+	}
 }
 
 func (s *subject) port(id int, where string) backend.Port {
@@ -79,7 +96,7 @@ func (s *subject) port(id int, where string) backend.Port {
 
 func (s *subject) listen(network string) (net.Listener, string) {
 	at := "127.0.0.1:0"
-	if network == "unix" {
+	if network != "tcp" {
 		dir, err := os.MkdirTemp("", "host") // a test's own is too long for a socket
 		require.NoError(s, err)
 		s.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -99,6 +116,13 @@ func (s *subject) connect(id int, kind string) (p backend.Port, peer io.ReadWrit
 		pair, err := pty.Open()
 		require.NoError(s, err)
 		p, peer = s.port(id, pair.Path), pair
+		require.NoError(s, s.open(p, patience))
+	case kind == "descriptor", kind == "device":
+		if kind == "device" {
+			host.StandInForDevices(s.T)
+		}
+		near, far := packetPair(s.T)
+		p, peer = s.filePort(id, near), far
 		require.NoError(s, s.open(p, patience))
 	default:
 		l, where := s.listen(kind)
@@ -156,9 +180,17 @@ func (s *subject) next(op backend.Op) backend.Completion {
 	return c
 }
 
+// chunk returns a write that is long for the link.
+func (s *subject) chunk() []byte {
+	if s.packets {
+		return make([]byte, 16<<10)
+	}
+	return make([]byte, 1<<20)
+}
+
 // jam writes until the kernel takes no more, and returns how much it took.
 func (s *subject) jam(p backend.Port) (total int) {
-	for chunk := make([]byte, 1<<20); ; {
+	for chunk := s.chunk(); ; {
 		deadline := s.Now().Add(50 * time.Millisecond)
 		p.Write(chunk, deadline)
 		c := s.next(backend.Write)
@@ -181,8 +213,12 @@ func TestBytesGoBothWaysUnchanged(t *testing.T) {
 		_, err := io.CopyN(peer, peer, int64(len(all)))
 		require.NoError(s, err)
 
+		buf := make([]byte, 100)
+		if s.packets {
+			buf = make([]byte, len(all))
+		}
 		var got []byte
-		for buf := make([]byte, 100); len(got) < len(all); {
+		for len(got) < len(all) {
 			p.Read(buf)
 			c := s.next(backend.Read)
 			require.NoError(s, c.Err)
@@ -235,7 +271,7 @@ func TestCloseInterruptsAndCompletesLast(t *testing.T) {
 	eachLink(t, func(s *subject, p backend.Port, _ io.ReadWriteCloser) {
 		s.jam(p)
 		p.Read(make([]byte, 8))
-		p.Write(make([]byte, 1<<20), core.Never)
+		p.Write(s.chunk(), core.Never)
 		p.Close(false)
 		require.ElementsMatch(s, []backend.Op{backend.Read, backend.Write}, []backend.Op{s.first().Op, s.first().Op})
 		s.next(backend.Close)
@@ -376,11 +412,13 @@ func TestOpenFailures(t *testing.T) {
 		gone, refused := s.listen("tcp")
 		require.NoError(s, gone.Close())
 		for where, cause := range map[string]string{
-			refused:                  "connection refused",
-			"unix:///no/such/socket": "no such file",
-			"/no/such/port":          "no such file",
-			"/dev/null":              "not a serial port",
-			"[::1%no-such-link]:1":   "no such network interface",
+			refused:                        "connection refused",
+			"unix:///no/such/socket":       "no such file",
+			"unixpacket:///no/such/socket": "no such file",
+			"file:///no/such/device":       "no such file",
+			"/no/such/port":                "no such file",
+			"/dev/null":                    "not a serial port",
+			"[::1%no-such-link]:1":         "no such network interface",
 		} {
 			p := s.port(0, where)
 			require.ErrorContains(s, s.open(p, patience), cause)

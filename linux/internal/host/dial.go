@@ -7,12 +7,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"syscall"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/linux/internal/backend"
 )
 
 // DialFunc makes a connection, as [net.Dialer.DialContext] does.
@@ -25,12 +25,6 @@ type dialled struct {
 	closer           // of the present connection; the owner's
 }
 
-// connection is a descriptor that stands for what the user's function made.
-type connection struct {
-	fd     int
-	closer closer
-}
-
 // dialOr returns the transport for s.Dial, or if there is none the usual one.
 func (s Settings) dialOr(usual transport, network, address string) transport {
 	if s.Dial == nil {
@@ -41,17 +35,8 @@ func (s Settings) dialOr(usual transport, network, address string) transport {
 
 func (d *dialled) open(p *port, deadline core.Time) {
 	openOffOwner(p, time.Duration(deadline-Now()), d.connect, func(c connection, err error) {
-		if err == nil {
-			d.closer, p.isSocket = c.closer, true
-			err = p.adopt(c.fd)
-		}
-		if t, isTCP := c.closer.(tcp); isTCP && err == nil {
-			err = t.connected(p)
-		}
-		if p.closing {
-			err = backend.ErrInterrupted
-		}
-		p.opened(err)
+		d.closer = c.closer
+		p.openedWith(c, err)
 	})
 }
 
@@ -77,14 +62,21 @@ func (d *dialled) connect(ctx context.Context) (connection, error) {
 	switch c := conn.(type) {
 	case *net.TCPConn:
 		fd, err := detach(c)
-		return connection{fd, tcp{Settings: d.settings}}, err
+		return connection{fd: fd, closer: tcp{Settings: d.settings}, isSocket: true}, err
 	case *net.UnixConn:
-		if c.LocalAddr().Network() == "unix" { // a stream
+		// TLS and telnet, which dial "tcp", need a stream, and the bridge makes one of packets.
+		if c.LocalAddr().Network() == "unix" || d.network != "tcp" {
 			fd, err := detach(c)
-			return connection{fd, unixSocket{}}, err
+			if err != nil {
+				return connection{}, err
+			}
+			return connection{fd: fd, closer: unixSocket{}, isSocket: true, framing: framingOfSocket(fd)}, nil
 		}
 	}
-	return newBridge(conn)
+	if d.network == "unixpacket" {
+		return newBridge(conn, packets)
+	}
+	return newBridge(conn, stream)
 }
 
 // lostPacket reports whether the present connection was ended for a packet that was too long.
@@ -93,9 +85,9 @@ func (d *dialled) lostPacket() bool {
 	return ok && b.cutShort.Load()
 }
 
-// detach closes conn, and returns another descriptor for its socket.
+// detach closes conn, and returns another descriptor for its socket or file.
 func detach(conn interface {
-	net.Conn
+	io.Closer
 	syscall.Conn
 }) (fd int, err error) {
 	defer conn.Close()

@@ -123,7 +123,7 @@ func (d *dialIn) look(p *port) {
 		fd, err = detach(conn)
 	}
 	if err == nil {
-		p.isSocket, p.emptyRead = true, io.EOF
+		p.isSocket, p.endOfInput = true, io.EOF
 		err = p.adopt(fd)
 	}
 	if err == nil {
@@ -141,7 +141,7 @@ func (d *dialIn) meetCaller(p *port) {
 	// The device has given up the old connection, though its FIN may never come.
 	// Input that has arrived is still read, and then the link opens the new one.
 	// Only reading is shut down: a FIN of ours would count as an unacknowledged byte.
-	p.emptyRead = backend.ErrReplaced
+	p.endOfInput = backend.ErrReplaced
 	_ = unix.Shutdown(p.fd, unix.SHUT_RD) // which fails only if it has ended already
 }
 

@@ -39,8 +39,9 @@ type Settings struct {
 	UntimedLookup bool
 
 	// These are as in linux.Options, and may be nil.
-	TLS  *tls.Config
-	Dial DialFunc
+	TLS      *tls.Config
+	Dial     DialFunc
+	OpenFile OpenFunc
 
 	// Mailbox is a device's place on a shared listener. Without one, a device that
 	// dials in gets a listener of its own.
@@ -55,19 +56,22 @@ type Settings struct {
 type kind struct {
 	backend.Endpoint // without its Name and NewPort, which Host.Endpoint adds
 
-	transport transport
-	layer     layer // nil if the link's bytes go as they are
+	transport   transport
+	layer       layer // nil if the link's bytes go as they are
+	mayBeDevice bool  // the transport may give a character device
 }
 
 var kinds = map[address.Kind]func(address.Address, Settings) kind{
-	address.TCP:     newTCP,
-	address.Unix:    newUnixSocket,
-	address.Serial:  newSerial,
-	address.TLS:     newTLS,
-	address.Telnet:  newTelnet,
-	address.RFC2217: newRFC2217,
-	address.UDP:     newUDP,
-	address.Listen:  newDialIn,
+	address.TCP:        newTCP,
+	address.Unix:       newUnixSocket,
+	address.Serial:     newSerial,
+	address.TLS:        newTLS,
+	address.Telnet:     newTelnet,
+	address.RFC2217:    newRFC2217,
+	address.UDP:        newUDP,
+	address.Listen:     newDialIn,
+	address.UnixPacket: newUnixPacket,
+	address.File:       newFile,
 }
 
 // Endpoint returns the endpoint that a names. Any goroutine may call it.
@@ -82,11 +86,13 @@ func (h *Host) Endpoint(a address.Address, s Settings) backend.Endpoint {
 func (k *kind) wrap(p *port) backend.Port {
 	switch {
 	case k.Datagrams:
-		p.isDatagram, p.emptyRead = true, nil
+		p.framing = datagrams
 		return &datagramPort{port: p}
 	case k.layer != nil:
 		p.above = &layeredPort{port: p, layer: k.layer, in: make([]byte, wireRead)}
 		return p.above
+	case k.mayBeDevice:
+		return filePort{p}
 	}
 	return p
 }

@@ -80,6 +80,9 @@ func (e *epoll) start(p *port, op backend.Op) {
 	switch {
 	case op == backend.Read && o.blocked:
 		return
+	case op == backend.Read && p.framing != stream:
+		e.readPacket(p)
+		return
 	case op == backend.Read:
 		call = unix.SYS_READ
 	case op == backend.Open:
@@ -95,11 +98,24 @@ func (e *epoll) start(p *port, op backend.Op) {
 	}
 	if op == backend.Read {
 		// A short read empties a stream socket, unless it stopped at a hang-up or an urgent byte.
-		o.blocked = errno == 0 && int(n) < len(o.buf) && p.isSocket && !p.isDatagram && !p.stopsShort
+		o.blocked = errno == 0 && int(n) < len(o.buf) && p.isSocket && !p.stopsShort
 	} else {
 		e.unblock(o)
 	}
 	p.finish(op, int(n), errno)
+}
+
+// readPacket is start for the read of a packet. However short that is, more may be waiting.
+func (e *epoll) readPacket(p *port) {
+	o := &p.ops[backend.Read]
+	if p.device != nil && !readable(p.fd) { // its driver might wait in spite of O_NONBLOCK
+		o.blocked = true
+		return
+	}
+	n, errno := errnoOf(unix.Read(p.fd, o.buf))
+	if errno == 0 || !e.goesOn(p, backend.Read, errno) {
+		p.finish(backend.Read, n, errno)
+	}
 }
 
 // goesOn reports whether an error leaves an operation to be tried again, and sees to that.

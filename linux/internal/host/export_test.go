@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/linux/internal/backend"
 )
@@ -36,6 +38,46 @@ func (h *Host) SlowSerialPort(a address.Address, block func()) backend.Port {
 	}
 	return h.newPort(0, s)
 }
+
+// StandInForDevices has whatever OpenFile returns served as a character device, until the test
+// ends. It is left in its mode, so one that blocks is a driver which ignores O_NONBLOCK.
+func StandInForDevices(t *testing.T) {
+	usual := identify
+	identify = func(fd int, _ Settings) (connection, error) { return newDevice(fd) }
+	t.Cleanup(func() { identify = usual })
+}
+
+// PlayDriver is StandInForDevices with a function in the place of the driver's write. Like
+// rpmsg's, that driver does not tell when it has room.
+func PlayDriver(t *testing.T, write func(fd int, packet []byte) (int, error)) {
+	usual := identify
+	identify = func(fd int, _ Settings) (connection, error) {
+		c, err := newDevice(fd)
+		if err == nil {
+			c.closer.(*device).signalsRoom = false
+		}
+		return c, err
+	}
+	writeDevice = write
+	t.Cleanup(func() { identify, writeDevice = usual, unix.Write })
+}
+
+// DeafenDriver keeps a close from interrupting a write to an open device, as it cannot
+// interrupt hidraw's.
+func DeafenDriver(p backend.Port) {
+	if d := p.(filePort).device; !isThread(d.writer) {
+		d.writer = deafWriter{d.writer}
+	}
+}
+
+func isThread(w writer) bool {
+	_, is := w.(*thread)
+	return is
+}
+
+type deafWriter struct{ writer }
+
+func (deafWriter) stop() {}
 
 type slowTTY struct {
 	ttyPort

@@ -149,11 +149,24 @@ func (h *Host) Drain(dst []backend.Completion) []backend.Completion {
 
 func (h *Host) collect(dst []backend.Completion) []backend.Completion {
 	if h.finished.Load() != nil {
-		for t := h.finished.Swap(nil); t != nil; t = t.next {
-			t.then()
-		}
+		h.runTasks()
 	}
 	return h.takeDone(dst)
+}
+
+// runTasks runs the tasks in the order in which they were posted.
+func (h *Host) runTasks() {
+	var oldest *task
+	for t := h.finished.Swap(nil); t != nil; {
+		older := t.next
+		t.next = oldest
+		oldest, t = t, older
+	}
+	for oldest != nil {
+		t := oldest
+		oldest = t.next // first, since running t may get it posted again
+		t.then()
+	}
 }
 
 func (h *Host) takeDone(dst []backend.Completion) []backend.Completion {
@@ -181,8 +194,10 @@ func (h *Host) offOwner(work, then func()) {
 }
 
 // post has the owner run then, unless the host closes first. Any goroutine may call it.
-func (h *Host) post(then func()) {
-	t := &task{then: then}
+func (h *Host) post(then func()) { h.postTask(&task{then: then}) }
+
+// postTask is post for a task that is used over and over. It must have run since it was last posted.
+func (h *Host) postTask(t *task) {
 	for t.next = h.finished.Load(); !h.finished.CompareAndSwap(t.next, t); {
 		t.next = h.finished.Load()
 	}

@@ -25,8 +25,10 @@ type port struct {
 
 	above *layeredPort // unless nil, it takes the completions
 
-	isDatagram bool  // a read takes one datagram, however many have arrived
-	emptyRead  error // what a read of no bytes means: nil for an empty datagram
+	device *device // nil unless fd is a character device with packets
+
+	framing    framing
+	endOfInput error // what a read then gives
 	received   bool  // a read has had bytes
 	asked      bool  // io_uring: it is counted in gathering.asked
 
@@ -64,7 +66,7 @@ func (h *Host) newPort(id int, t transport) *port {
 	for len(h.ports) <= id {
 		h.ports = append(h.ports, nil)
 	}
-	h.ports[id] = &port{host: h, transport: t, id: id, fd: -1, emptyRead: io.EOF}
+	h.ports[id] = &port{host: h, transport: t, id: id, fd: -1, endOfInput: io.EOF}
 	return h.ports[id]
 }
 
@@ -141,6 +143,8 @@ func (p *port) movedNothing(op backend.Op, errno unix.Errno) {
 		p.afterConnect(p.connectError(errno))
 	case errno == unix.ECANCELED:
 		p.complete(op, 0, backend.ErrInterrupted)
+	case op == backend.Write && p.framing == packets && refusesPacket(errno):
+		p.complete(op, 0, refusedPacket(errno, len(p.ops[op].buf)))
 	case errno != 0:
 		p.complete(op, 0, errno)
 	default:
@@ -148,12 +152,15 @@ func (p *port) movedNothing(op backend.Op, errno unix.Errno) {
 	}
 }
 
-// whyEmpty returns what a read of no bytes means.
+// whyEmpty returns what a read of no bytes means: nil for an empty packet.
 func (p *port) whyEmpty() error {
 	if d, ok := p.transport.(*dialled); ok && d.lostPacket() {
-		return errPacketTooLong
+		return backend.ErrPacketTooLong
 	}
-	return p.emptyRead
+	if p.framing == stream || p.framing == packets && p.inputEnded() {
+		return p.endOfInput
+	}
+	return nil
 }
 
 func (p *port) complete(op backend.Op, n int, err error) {

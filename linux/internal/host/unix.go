@@ -4,6 +4,8 @@ package host
 
 import (
 	"encoding/binary"
+	"errors"
+	"fmt"
 
 	"golang.org/x/sys/unix"
 
@@ -11,19 +13,38 @@ import (
 	"github.com/devsdk/devsdk/internal/address"
 )
 
-// unixSocket is the transport for a Unix stream socket.
-type unixSocket struct{ peer sockaddr }
+// unixSocket is the transport for a Unix socket.
+type unixSocket struct {
+	peer    sockaddr
+	framing framing
+}
 
 func newUnixSocket(a address.Address, s Settings) kind {
-	return kind{transport: s.dialOr(unixSocket{unixSockaddr(a.Path)}, "unix", a.Path)}
+	return kind{transport: s.dialOr(unixSocket{unixSockaddr(a.Path), stream}, "unix", a.Path)}
+}
+
+func newUnixPacket(a address.Address, s Settings) kind {
+	return kind{transport: s.dialOr(unixSocket{unixSockaddr(a.Path), packets}, "unixpacket", a.Path)}
 }
 
 func (u unixSocket) open(p *port, deadline core.Time) {
-	if err := p.newSocket(unix.AF_UNIX, unix.SOCK_STREAM); err != nil {
+	p.framing = u.framing
+	if err := p.newSocket(unix.AF_UNIX, u.framing.socketType()); err != nil {
 		p.opened(err)
 		return
 	}
-	p.connect(u.peer, deadline, p.opened)
+	p.connect(u.peer, deadline, func(err error) { p.opened(u.explain(err)) })
+}
+
+// explain adds the remedy to an error from a connect.
+func (u unixSocket) explain(err error) error {
+	switch {
+	case !errors.Is(err, unix.EPROTOTYPE):
+		return err
+	case u.framing == stream:
+		return fmt.Errorf("%w: for a socket with messages, use unixpacket://", err)
+	}
+	return fmt.Errorf("%w: for a stream socket, use unix://", err)
 }
 
 // close has nothing to drain or discard: a write goes straight to the peer's queue.

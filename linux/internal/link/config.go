@@ -10,6 +10,7 @@ import (
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/setting"
+	"github.com/devsdk/devsdk/linux/internal/backend"
 	"github.com/devsdk/devsdk/linux/internal/link/pacer"
 	"github.com/devsdk/devsdk/linux/internal/link/replies"
 	"github.com/devsdk/devsdk/proto"
@@ -260,20 +261,18 @@ func (r *Rules) silence() time.Duration {
 	return r.Traits.Silence
 }
 
-// floodLimit is how much input may put off a reply timeout: bytes, or datagrams.
+// floodLimit is how many bytes of a stream may put off a reply timeout.
 func (r *Rules) floodLimit() int64 {
-	if r.Datagrams {
-		return int64(r.Window) + datagramMargin
-	}
 	return int64(r.Window)*int64(r.Traits.MaxMessage) + floodMargin
 }
 
-// firstInput is the room for the first read. A datagram that did not fit would be cut off.
-func (r *Rules) firstInput() int {
+// packetRoom is the room for reading a packet. The byte to spare tells one that is whole
+// from one that was cut off.
+func (r *Rules) packetRoom() int {
 	if r.Datagrams {
-		return maxTransfer + minRead
+		return maxTransfer
 	}
-	return firstRoom
+	return backend.MaxPacket + 1
 }
 
 // inputLimit is the most input that is ever kept.

@@ -21,7 +21,7 @@ const (
 	sawOnlyEcho
 	sawText // that belongs to no reply, such as a device's own echo
 	sawNoise
-	sawBadDatagram
+	sawBadPacket
 	sawOtherReply
 	sawChangedID
 	sawZeroID
@@ -36,7 +36,7 @@ var observed = [...]string{
 	sawOnlyEcho:    "only the adapter's echo came back",
 	sawText:        "nothing that came back was a reply",
 	sawNoise:       "bytes came back with a bad CRC or no valid form",
-	sawBadDatagram: "a datagram came that did not hold a whole reply",
+	sawBadPacket:   "a message came that did not hold a whole reply",
 	sawOtherReply:  "only a reply to another request came back",
 	sawChangedID:   "a reply came with a transaction id that was never sent",
 	sawZeroID:      "a reply came with transaction id 0",

@@ -27,11 +27,11 @@ const (
 	firstLineCut                      // no silence came before it, so its start may be missing
 )
 
-// expectFirstLine starts on a new connection. A frame that names a unit, and a datagram,
+// expectFirstLine starts on a new connection. A frame that names a unit, and a packet,
 // show by themselves whether they are whole.
 func (c *connection) expectFirstLine(r *Rules, now core.Time) {
 	c.firstLine = firstLineWhole
-	if r.Traits.Match == proto.ByOrder && !r.Traits.Units && !r.Datagrams {
+	if r.Traits.Match == proto.ByOrder && !r.Traits.Units && !c.packets {
 		c.firstLine, c.quietBy = firstLineAwaited, now.Add(r.Traits.Silence)
 	}
 }

@@ -28,6 +28,7 @@ type position uint64
 // write, and up to what time all input has been read.
 type inputBuffer struct {
 	limit      int           // the most bytes that are ever kept
+	maxRead    int           // the most room that one read is given
 	floodLimit int64         // the most that may be read without catching up
 	silence    time.Duration // the pause that the decoder is told of; zero for none
 
@@ -46,7 +47,7 @@ type inputBuffer struct {
 
 	lastAt     core.Time // when the latest bytes came
 	caughtUpAt core.Time // all input that arrived before this has been read
-	flood      int64     // bytes read since then, or datagrams
+	flood      int64     // bytes read since then, or packets
 	partialAt  core.Time // when that record last grew
 
 	echo         []byte // what the adapter has yet to repeat, or nil
@@ -55,7 +56,22 @@ type inputBuffer struct {
 
 // newInputBuffer returns a buffer that grows from the given size, as input needs.
 func newInputBuffer(size, limit int, floodLimit int64, silence time.Duration) inputBuffer {
-	return inputBuffer{limit: limit, floodLimit: floodLimit, silence: silence, buf: make([]byte, 0, min(size, limit))}
+	return inputBuffer{limit: limit, maxRead: maxTransfer, floodLimit: floodLimit, silence: silence, buf: make([]byte, 0, min(size, limit))}
+}
+
+// expectStream is for a new connection that carries a stream.
+func (b *inputBuffer) expectStream(floodLimit int64) {
+	b.maxRead, b.floodLimit = maxTransfer, floodLimit
+}
+
+// expectPackets is for a new connection that carries packets. A read drops what does not fit,
+// so the buffer cannot wait to grow until it has been filled.
+func (b *inputBuffer) expectPackets(room int, floodLimit int64) {
+	b.maxRead, b.floodLimit = min(room, b.limit), floodLimit
+	if cap(b.buf) < b.maxRead {
+		b.buf, b.start = make([]byte, 0, b.maxRead), 0
+	}
+	b.readSize, b.filled = 0, false
 }
 
 // pending returns the bytes that are not yet decoded.
@@ -85,13 +101,13 @@ func (b *inputBuffer) startRead(now core.Time) []byte {
 	if size := cap(b.buf); size < b.limit && b.needsRoom() {
 		b.buf = append(make([]byte, 0, size+min(max(size, minRead), b.limit-size)), b.buf...)
 	}
-	b.readSize = min(cap(b.buf)-len(b.buf), maxTransfer)
+	b.readSize = min(cap(b.buf)-len(b.buf), b.maxRead)
 	return b.arrived(b.readSize)
 }
 
 func (b *inputBuffer) needsRoom() bool {
 	if b.filled {
-		return b.readSize < maxTransfer || cap(b.buf)-len(b.buf) < minRead
+		return b.readSize < b.maxRead || cap(b.buf)-len(b.buf) < minRead
 	}
 	return cap(b.buf) > firstRoom && cap(b.buf)-len(b.buf) < minRead
 }
@@ -118,9 +134,9 @@ func (b *inputBuffer) accept(n int, left backend.Backlog, now core.Time) {
 	}
 }
 
-// acceptDatagram adds a datagram of n bytes, and reports whether the read had room
+// acceptPacket adds a packet of n bytes, and reports whether the read had room
 // for all of it. Its end counts as a pause. However short it is, more may be waiting.
-func (b *inputBuffer) acceptDatagram(n int, now core.Time) (whole bool) {
+func (b *inputBuffer) acceptPacket(n int, now core.Time) (whole bool) {
 	b.buf = b.buf[:len(b.buf)+n]
 	b.lastAt = now
 	b.silent = b.silence > 0

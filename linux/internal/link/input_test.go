@@ -6,13 +6,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestOnlyAFloodOfDatagramsCountsAsCatchingUp(t *testing.T) {
+func TestOnlyAFloodOfPacketsCountsAsCatchingUp(t *testing.T) {
 	const limit = 3
 	b := newInputBuffer(4096, 4096, limit, 0)
 	for range limit + 1 {
-		require.Zero(t, b.caughtUpAt, "more may be waiting behind a short datagram")
+		require.Zero(t, b.caughtUpAt, "more may be waiting behind a short packet")
 		b.startRead(7)
-		b.acceptDatagram(0, 8)
+		b.acceptPacket(0, 8)
 	}
 	require.EqualValues(t, 7, b.caughtUpAt, "a flood must not put off timeouts for ever")
 }

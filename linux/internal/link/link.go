@@ -79,7 +79,7 @@ type Link struct {
 	echo      echo
 	noted     *evidence   // nil until there has been any
 	heartbeat *heartbeat  // nil if there is none
-	source    *sourcePort // nil on a stream
+	source    *sourcePort // nil except on UDP
 	redial    redial
 	setup     *setup // nil without commands
 
@@ -108,7 +108,7 @@ func New(r *Rules, m Memory, mail *Mail) (*Link, error) {
 		queue:     newSendQueue(r.Quota),
 		window:    newWindow(r.Window),
 		matcher:   newMatcher(r),
-		input:     newInputBuffer(r.firstInput(), r.inputLimit(), r.floodLimit(), r.silence()),
+		input:     newInputBuffer(firstRoom, r.inputLimit(), r.floodLimit(), r.silence()),
 		heartbeat: newHeartbeat(r),
 		output:    outputBuffer{batch: r.batchSize(r.Traits.MaxRequest)},
 		accounts:  newAccounts(r),

@@ -33,6 +33,7 @@ type connection struct {
 	lastErr  error     // why the link last failed
 
 	phase   phase
+	packets bool // it carries packets, and not a stream
 	refused bool // the last failure came before the device was ready
 
 	// used says that the device serves one request on a connection, and this one has had it.
@@ -86,6 +87,7 @@ func (l *Link) Opened(err error, now core.Time) {
 
 func (l *Link) connected(now core.Time) error {
 	l.conn.phase = phaseUp
+	l.learnFraming()
 	l.conn.used, l.conn.replied, l.conn.onlyFenced = false, false, false
 	l.decoder.restart(l.rules.newCodec())
 	l.pacer.Connected(now)

@@ -57,7 +57,7 @@ func (l *Link) timeoutCause(u unitIndex, request *proto.Request, leftAt core.Tim
 			d.Advice = []core.Advice{{Option: "Quirks.Echo", Value: "false"}}
 		}
 	}
-	if d.Hint == "" && h.Replies == 0 && (seen == sawOnlyEcho || seen == sawNoise || seen == sawBadDatagram || seen == sawPart) {
+	if d.Hint == "" && h.Replies == 0 && (seen == sawOnlyEcho || seen == sawNoise || seen == sawBadPacket || seen == sawPart) {
 		d.Hint = l.rules.Traits.Hint
 	}
 	return l.diagnose(u, request, d, l.input.pending())

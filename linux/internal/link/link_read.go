@@ -59,7 +59,7 @@ func (l *Link) Arrived(n int) []byte { return l.input.arrived(n) }
 // Received takes the completion of a read.
 func (l *Link) Received(n int, err error, now core.Time) {
 	l.input.reading = false
-	if l.conn.phase != phaseUp || err != nil || l.rules.Datagrams {
+	if l.conn.phase != phaseUp || err != nil || l.conn.packets {
 		l.receivedOther(n, err, now)
 		return
 	}
@@ -92,7 +92,7 @@ func (l *Link) receivedOther(n int, err error, now core.Time) {
 	case err != nil:
 		l.lost(fmt.Errorf("read: %w", err), now)
 	default:
-		if err := l.receivedDatagram(n, now); err != nil {
+		if err := l.receivedPacket(n, now); err != nil {
 			l.fail(err, now)
 		}
 	}
@@ -121,7 +121,7 @@ func (l *Link) decode(now core.Time) error {
 		} else {
 			n = l.decodeNext(l.input.pending())
 		}
-		if n == 0 || m.Kind == proto.Fatal && l.rules.Datagrams { // the next datagram is a boundary
+		if n == 0 || m.Kind == proto.Fatal && l.conn.packets { // the next packet is a boundary
 			if l.heartbeat != nil {
 				l.heartbeat.shown = l.input.position
 			}
@@ -139,7 +139,7 @@ func (l *Link) decode(now core.Time) error {
 	// A lone byte on a bus is more often an idle line than the start of a frame.
 	inMessage := l.input.len() > 0 && l.decoder.fromOwing || l.input.len() > 1 && l.rules.Traits.Units
 	l.pacer.InMessage(inMessage && l.rules.ordered, l.input.lastAt)
-	if limit := l.rules.Traits.MaxMessage; l.input.overflows(limit) && !l.rules.Datagrams {
+	if limit := l.rules.Traits.MaxMessage; l.input.overflows(limit) && !l.conn.packets {
 		return l.fatalCause(fmt.Errorf("%w: no message ended within %d bytes", core.ErrBadReply, limit), now)
 	}
 	return l.checkIDs()

@@ -19,7 +19,7 @@ import (
 // canBeHealthy reports whether a link's settings leave the cold parts nothing to do.
 func (r *Rules) canBeHealthy() bool {
 	pacedBatches := r.Window > 1 && r.Medium.CharTime > 0 // each request of a write leaves at another time
-	return !r.NoShortPath && !r.Datagrams && r.Heartbeat == "" && !r.Quirks.ConnectionPerCommand && !pacedBatches
+	return !r.NoShortPath && r.Heartbeat == "" && !r.Quirks.ConnectionPerCommand && !pacedBatches
 }
 
 // isHealthy asks each cold part whether it has nothing to say.
@@ -27,7 +27,7 @@ func (l *Link) isHealthy() bool {
 	c, book := &l.conn, l.accounts.book
 	up := c.phase == phaseUp && l.machine.State() == core.StateReady && c.replied && !c.used && c.firstLine == firstLineWhole
 	onlyCommands := l.setup.done() && l.exclusive.running == 0 && l.mending == noUnit && l.unencodable == nil && !l.body.busy()
-	whole := l.output.state == outputIdle && !l.input.partial && (l.echo.state == echoIgnored || l.echo.state == echoAbsent)
+	whole := !c.packets && l.output.state == outputIdle && !l.input.partial && (l.echo.state == echoIgnored || l.echo.state == echoAbsent)
 	nothingOwed := book.Counts.InDoubt == 0 && !book.AnyTimed() && l.delivery.pending == 0
 	return up && onlyCommands && whole && nothingOwed && l.rules.canBeHealthy() && l.health.AllAnswer()
 }

@@ -125,7 +125,7 @@ func (l *Link) encodeAny(now core.Time) {
 		if l.request.NoReply && l.rules.proved {
 			a.WrittenWithoutReply(now)
 		}
-		if !l.batchGoesOn() || l.rules.Datagrams {
+		if !l.batchGoesOn() || l.conn.packets {
 			return
 		}
 	}

@@ -33,6 +33,9 @@ func (l *Link) TakeWrite(n int, now core.Time) bool {
 // Wrote takes the completion of a write.
 func (l *Link) Wrote(n int, err error, now core.Time) {
 	l.healthy = false
+	if err != nil && l.packetFailed(err, now) {
+		return
+	}
 	l.output.taken += n
 	l.delivery.taken += offset(n)
 	if l.output.taken < len(l.output.buf) {

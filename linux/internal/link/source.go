@@ -11,7 +11,7 @@ import (
 // may deliver a reply twice, or after a later one, but only to the port that asked.
 // So a port serves no two requests whose replies could pass for each other.
 //
-// On a stream it is nil, and never spent.
+// On any other link it is nil, and never spent.
 type sourcePort struct {
 	port   backend.DatagramPort
 	serves uint64 // requests

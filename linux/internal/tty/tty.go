@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package tty opens and closes serial ports. Both can block in a driver, so the
-// owner does neither itself.
+// Package tty opens and closes serial ports, and opens other character devices. That can
+// block in a driver, so the owner does none of it itself.
 package tty
 
 import (

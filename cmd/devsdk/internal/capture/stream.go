@@ -52,7 +52,7 @@ func (f *File) Stream(name string, framing Framing, widths mbwire.Widths) *Strea
 		s.splitters[k] = busframe.Splitter{ASCII: framing == ModbusASCII, SwapCRC: framing == ModbusRTUSwapped, Widths: widths, Roles: role}
 	}
 	if a, err := address.Parse(name); err == nil {
-		s.datagrams, s.heartbeat = a.Kind == address.UDP, []byte(a.DialIn.Heartbeat)
+		s.datagrams, s.heartbeat = a.HasMessages(), []byte(a.DialIn.Heartbeat)
 	}
 	return s
 }

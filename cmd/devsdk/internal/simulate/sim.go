@@ -22,7 +22,7 @@ import (
 
 // addDeviceFlags adds the flags that describe the built-in device.
 func addDeviceFlags(t *config.Table, o *loopback.Options) {
-	config.Add(t, &o.Link, "link", "kind", parseLink, "the built-in device's link: unix, tcp, udp or pty")
+	config.Add(t, &o.Link, "link", "kind", parseLink, "the built-in device's link: unix, unixpacket, tcp, udp or pty")
 	config.Add(t, &o.Faults, "faults", "list", loopback.ParseFaults,
 		"chances for each reply, such as drop=0.01,late=5%; also duplicate, corrupt, stale, split, disconnect")
 	o.Seed = 1
@@ -32,10 +32,10 @@ func addDeviceFlags(t *config.Table, o *loopback.Options) {
 
 func parseLink(s string) (loopback.Link, error) {
 	switch link := loopback.Link(spelling.Word(s)); link {
-	case loopback.Unix, loopback.TCP, loopback.UDP, loopback.PTY:
+	case loopback.Unix, loopback.UnixPacket, loopback.TCP, loopback.UDP, loopback.PTY:
 		return link, nil
 	}
-	return "", errors.New("want unix, tcp, udp or pty")
+	return "", errors.New("want unix, unixpacket, tcp, udp or pty")
 }
 
 type simCommand struct {
