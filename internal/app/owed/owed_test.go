@@ -66,6 +66,8 @@ func TestEveryAddressOfALinkFindsItsNoteAndNoOther(t *testing.T) {
 		{dir + "/ttyUSB0", dir + "/by-id", "./by-id", "serial://" + dir + "/by-id?baud=19200"},
 		{dir + "/ttyUSB1"},
 		{"plc:502", "tcp://PLC:502", "telnet://plc:502", "rfc2217://plc:502?baud=19200"},
+		{"file://" + dir + "/rpmsg0", "file://./rpmsg0"},
+		{"unixpacket://" + dir + "/socket"},
 		{"plc:503"},
 		{"udp://plc:502"},
 		{"[::1]:502", "[0:0::1]:502"},

@@ -200,6 +200,9 @@ func (d *device) finish(n int, err error) {
 
 // interrupt begins a close.
 func (d *device) interrupt() {
+	if d.closing {
+		return
+	}
 	d.closing = true
 	d.writer.stop()
 	if d.state == writePausing {
@@ -210,6 +213,7 @@ func (d *device) interrupt() {
 // close keeps the descriptor, and with it the lock on the device, for as long as a write is in
 // the driver. Otherwise that write could come after those of the next connection.
 func (d *device) close(fd int, _ bool) func() {
+	d.interrupt() // the port's Close could not, if it came during the open
 	return func() {
 		d.inDriver.Wait()
 		_ = unix.Close(fd)

@@ -15,9 +15,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/internal/pty"
 	"github.com/devsdk/devsdk/internal/testalloc"
 	"github.com/devsdk/devsdk/internal/testrig"
@@ -93,6 +95,28 @@ func TestOldInputIsDiscardedAndADeviceThatNeverRunsDryIsRefused(t *testing.T) {
 		p = s.filePort(0, near)
 		require.ErrorContains(s, s.open(p, patience), "always claims to have input")
 		s.close(p)
+	})
+}
+
+func TestADeviceThatOpensDuringACloseLeavesNothing(t *testing.T) {
+	host.StandInForDevices(t)
+	eachEngine(t, func(s *subject) {
+		defer goleak.VerifyNone(s, goleak.IgnoreCurrent())
+		near, far := packetPair(s.T)
+		called := make(chan struct{})
+		late := func(ctx context.Context, _ string) (*os.File, error) {
+			close(called)
+			<-ctx.Done()
+			return near, nil
+		}
+		p := s.host.Endpoint(address.Address{Kind: address.File, Path: "late"}, host.Settings{OpenFile: late}).NewPort(0)
+		p.Open(s.Now().Add(patience))
+		<-called
+		p.Close(false)
+		require.ErrorIs(s, s.next(backend.Open).Err, backend.ErrInterrupted)
+		s.next(backend.Close)
+		_, err := far.Read(make([]byte, 1))
+		require.ErrorIs(s, err, io.EOF)
 	})
 }
 

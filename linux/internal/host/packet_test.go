@@ -4,7 +4,6 @@ package host_test
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net"
 	"os"
@@ -82,7 +81,7 @@ func TestAnEmptyPacketIsNotTheEndOfInput(t *testing.T) {
 
 func TestAPacketThatIsTooLongIsRefusedAndThePortGoesOn(t *testing.T) {
 	eachPacketLink(t, func(s *subject, p backend.Port, peer io.ReadWriteCloser) {
-		p.Write(make([]byte, 32<<20), core.Never)
+		p.Write(make([]byte, 16<<20), core.Never)
 		c := s.next(backend.Write)
 		require.Zero(s, c.N)
 		require.ErrorIs(s, c.Err, backend.ErrRefused)
@@ -118,7 +117,7 @@ func TestTheWrongKindOfUnixSocketNamesTheRightScheme(t *testing.T) {
 			l, _ := s.listen(actual)
 			p := s.port(0, typed+"://"+l.Addr().String())
 			err := s.open(p, patience)
-			require.True(s, errors.Is(err, unix.EPROTOTYPE), err)
+			require.ErrorIs(s, err, unix.EPROTOTYPE)
 			require.ErrorContains(s, err, "use "+actual+"://")
 			s.close(p)
 		}
