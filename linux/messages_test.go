@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -140,7 +141,7 @@ func TestACutMessageIsNotJoinedToTheNext(t *testing.T) {
 		dev, far := openPair(t, linux.Options{Backend: b, Protocol: modbus.TCP{}, ReplyTimeout: long})
 		in := newInbox()
 		submit(t, dev, core.Command{Unit: 1, Payload: []byte{3, 0, 0, 0, 1}, Receiver: in})
-		reply := append(far.receive()[:4], 0, 5, 1, 3, 2, 0xAB, 0xCD)
+		reply := slices.Concat(far.receive()[:4], []byte{0, 5, 1, 3, 2, 0xAB, 0xCD})
 		far.send(reply[:len(reply)-2], nil, reply) // joined, the id would be read as the value
 		require.Equal(t, []byte{3, 2, 0xAB, 0xCD}, in.last(t).Payload)
 	})

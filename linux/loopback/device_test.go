@@ -65,7 +65,7 @@ func TestATakenPathIsLeftAlone(t *testing.T) {
 func TestBadOptions(t *testing.T) {
 	type other struct{ proto.Protocol }
 	for message, o := range map[string]loopback.Options{
-		"not unix, tcp, udp or pty":        {Link: "usb"},
+		"not unix, unixpacket, tcp":        {Link: "usb"},
 		"not on a pty link":                {Link: loopback.PTY, Address: ":0"},
 		"unknown scheme":                   {Address: "sctp://127.0.0.1:1"},
 		"late=2 is not":                    {Faults: loopback.Faults{Late: 2}},

@@ -55,7 +55,7 @@ func (e *epoll) add(fd, id int, events uint32) error {
 }
 
 func (e *epoll) watch(p *port) error {
-	p.ops[backend.Read].blocked, p.stopsShort = false, false
+	p.ops[backend.Read].blocked, p.stopsShort = false, !p.isSocket
 	return e.add(p.fd, p.id, unix.EPOLLIN|unix.EPOLLOUT|unix.EPOLLRDHUP|unix.EPOLLPRI)
 }
 
@@ -98,7 +98,7 @@ func (e *epoll) start(p *port, op backend.Op) {
 	}
 	if op == backend.Read {
 		// A short read empties a stream socket, unless it stopped at a hang-up or an urgent byte.
-		o.blocked = errno == 0 && int(n) < len(o.buf) && p.isSocket && !p.stopsShort
+		o.blocked = errno == 0 && int(n) < len(o.buf) && !p.stopsShort
 	} else {
 		e.unblock(o)
 	}

@@ -43,7 +43,7 @@ type port struct {
 
 	// epoll: a hang-up or a TCP urgent byte has come. A read stops just before
 	// either, and no further event follows, so a short read no longer proves that
-	// the socket is empty.
+	// the socket is empty. On a tty it never does.
 	stopsShort bool
 }
 
