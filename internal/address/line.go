@@ -77,7 +77,7 @@ func cutKey(pair string, spellings map[string]string) (key, value string) {
 
 func parseLine(query string) (Line, error) {
 	line, seen := defaultLine, map[string]bool{}
-	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ',' || r == ';' }) {
+	for pair := range strings.FieldsFuncSeq(query, separatesLineKeys) {
 		key, value := cutKey(strings.ToLower(pair), spellings)
 		before := line
 		if err := line.set(key, value); err != nil {

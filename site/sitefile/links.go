@@ -33,7 +33,7 @@ func (l *loader) readLink(e *entry) *link {
 	if !e.fill(t, "address") {
 		return link
 	}
-	a, err := address.Parse(link.WithPort(typed))
+	a, err := address.Parse(link.Complete(typed))
 	if err != nil {
 		e.mistake("address", err)
 		return link
@@ -53,7 +53,7 @@ func (l *loader) readLink(e *entry) *link {
 // resolve sets the link's options, and reports whether the driver would take them.
 func (link *link) resolve(target string) bool {
 	var err error
-	link.options, err = link.Options(target)
+	link.options, err = link.OptionsAt(target)
 	if err == nil {
 		err = link.Check(&link.options)
 	}

@@ -41,7 +41,7 @@ func (g *Gateway) AddFields(t *Table) {
 	g.Listen = "127.0.0.1:1502"
 	*c = server.Options{MaxClients: defaultMaxClients, MaxPipeline: defaultMaxPipeline, IdleTimeout: defaultIdleTimeout}
 	t.Text(&g.Listen, "listen", "the `address` for clients: HOST:PORT, PORT on loopback, :PORT on every interface, tls://HOST:PORT?cert=FILE, or a serial port")
-	Add(t, &g.proto, "listen-proto", "name", ParseProto, "what clients speak: "+ModbusNames+" (default RTU on a serial port, TCP elsewhere)")
+	Add(t, &g.proto, "listen-proto", "name", ParseProto, "what clients speak: "+ModbusProtocols.String()+" (default RTU on a serial port, TCP elsewhere)")
 	t.List(&g.listenUnits, "listen-units", "answer only for these units, as a `list` such as 1,5-9 (default all)")
 	t.Switch(&c.Echo, "listen-echo", "replies come back as an echo (found without this on a serial port)")
 	t.List(&g.allow, "allow", "take clients only from this `network` (CIDR) or IP address; repeatable")
@@ -99,7 +99,7 @@ func (g *Gateway) chooseProtocol(w mbwire.Widths, listen address.Address) error 
 	case g.proto == ModbusRTU, g.proto == "" && listen.Kind == address.Serial:
 		c.Protocol = modbus.RTU{RegisterSize: w.Size, WideFrom: w.From} // which its framing needs
 	case g.proto != "":
-		return InvalidValue("listen-proto", fmt.Errorf("clients speak %s, not %s", ModbusNames, g.proto))
+		return InvalidValue("listen-proto", fmt.Errorf("clients speak %v, not %s", ModbusProtocols, g.proto))
 	}
 	return nil
 }

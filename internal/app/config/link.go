@@ -23,6 +23,9 @@ const (
 	noFence    = "none" // turns fences off
 )
 
+// usualLines are the line settings that differ from those of any serial port.
+var usualLines = map[ProtoName][]string{MBus: {"baud=2400", "parity=even"}, P1: {"baud=115200"}}
+
 // AnyRead stands for the reads of a map, to check that a unit can be read.
 var AnyRead = []byte{3, 0, 0, 0, 1}
 
@@ -39,23 +42,27 @@ type Link struct {
 	// Target is the address with its port, once Options has run.
 	Target string
 
-	fence      string // as typed
-	modbusOnly bool
+	fence  string // as typed
+	spoken Protocols
 }
 
 // AddModbus adds the fields of a link that speaks only Modbus.
-func (l *Link) AddModbus(t *Table) {
-	l.Table = t
-	l.modbusOnly = true
-	Add(t, &l.Name, "proto", "name", ParseProto, ModbusNames+" (default RTU on a serial port or through telnet, TCP elsewhere)")
-	l.addCommon(t)
-}
+func (l *Link) AddModbus(t *Table) { l.AddFor(t, ModbusProtocols) }
 
-// AddAny adds the fields of a link that may speak any protocol.
-func (l *Link) AddAny(t *Table) {
-	l.AddFields(t)
+// AddFor adds the fields of a link that may speak some protocols. By default it speaks frames
+// if they are among them, and otherwise Modbus.
+func (l *Link) AddFor(t *Table, spoken Protocols) {
+	l.spoken = spoken
+	help := spoken.String()
+	if spoken.Has(Frame) {
+		l.Name = Frame
+	} else {
+		help += " (default RTU on a serial port or through telnet, TCP elsewhere)"
+	}
+	l.addShared(t, help)
 	l.addLineSettings(t)
 	l.addCommon(t)
+	t.keepFor(spoken)
 }
 
 func (l *Link) addCommon(t *Table) {
@@ -101,12 +108,17 @@ func parseFence(s string) (string, error) {
 	return s, nil
 }
 
-// Options returns what the settings mean for the device at an address, and fills in Name
-// and Target.
-func (l *Link) Options(target string) (linux.Options, error) {
+// Options returns what the settings mean for the device at an address as it was typed, and
+// fills in Name and Target.
+func (l *Link) Options(typed string) (linux.Options, error) {
+	return l.OptionsAt(l.Complete(typed))
+}
+
+// OptionsAt is Options for an address that is complete.
+func (l *Link) OptionsAt(target string) (linux.Options, error) {
 	o := l.Base
-	l.Target = l.WithPort(target)
-	a, err := address.Parse(l.Target)
+	l.Target = target
+	a, err := address.Parse(target)
 	if err != nil {
 		return o, err
 	}
@@ -115,8 +127,9 @@ func (l *Link) Options(target string) (linux.Options, error) {
 		l.Name = ModbusRTU
 	case l.Name == "":
 		l.Name = ModbusTCP
-	case l.modbusOnly && !l.Name.IsModbus():
-		return o, setting.Blame(Invalid("this command speaks %s, not %s", ModbusNames, l.Name), "proto")
+	}
+	if err := l.CheckSpoken(); err != nil {
+		return o, err
 	}
 	o.Protocol, err = l.Build()
 	if err != nil {
@@ -131,12 +144,20 @@ func (l *Link) Options(target string) (linux.Options, error) {
 	return o, err
 }
 
+// CheckSpoken refuses a protocol that is not among those given to [Link.AddFor].
+func (l *Link) CheckSpoken() error {
+	if l.spoken.Has(l.Name) {
+		return nil
+	}
+	return setting.Blame(Invalid("this command speaks %v, not %s", l.spoken, l.Name), "proto")
+}
+
 // fenceOption returns the fence as the driver takes it, once the protocol is known.
 func (l *Link) fenceOption() (string, error) {
 	if l.fence == noFence {
 		return linux.NoFence, nil
 	}
-	request, err := ParsePayload(l.fence, l.Name.IsModbus())
+	request, err := ParsePayload(l.fence, l.Name.HasUnits())
 	return string(request), setting.About("fence", err)
 }
 
@@ -146,7 +167,7 @@ func (l *Link) setupCommands() (all []core.Command, err error) {
 		units = []uint8{1}
 	}
 	for _, s := range l.Setup {
-		payload, err := ParsePayload(s, l.Name.IsModbus())
+		payload, err := ParsePayload(s, l.Name.HasUnits())
 		if err != nil {
 			return nil, setting.Blame(err, "setup")
 		}
@@ -159,18 +180,19 @@ func (l *Link) setupCommands() (all []core.Command, err error) {
 
 // CommandTo addresses a payload to a unit, where the protocol has units.
 func (l *Link) CommandTo(unit uint8, payload []byte) core.Command {
-	if l.Name.IsModbus() {
+	if l.Name.HasUnits() {
 		return core.Command{Payload: payload, Unit: unit}
 	}
 	return core.Command{Payload: payload}
 }
 
-// WithPort gives a Modbus host its usual port.
-func (l *Link) WithPort(target string) string {
-	if l.modbusOnly || l.Name.IsModbus() {
-		return address.WithPort(target, modbusPort)
+// Complete adds to an address what is usual for the protocol: Modbus's port, or the line
+// settings of a meter.
+func (l *Link) Complete(typed string) string {
+	if l.Name == "" || l.Name.IsModbus() {
+		return address.WithPort(typed, modbusPort)
 	}
-	return target
+	return address.WithLine(typed, usualLines[l.Name])
 }
 
 // Check refuses what opening the device or sending the commands would, before anything is

@@ -5,12 +5,10 @@ package config
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/devsdk/devsdk/internal/app/spelling"
 	"github.com/devsdk/devsdk/internal/mbwire"
-	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/frame"
 	"github.com/devsdk/devsdk/proto/line"
@@ -30,53 +28,25 @@ type Protocol struct {
 	Plain line.Plain // and what the other line protocols share with it
 	RTU   modbus.RTU // and what the other Modbus framings share with it
 
-	scpi   line.SCPI
-	at     line.AT
-	echo   bool
-	scopes []scope
+	scpi line.SCPI
+	at   line.AT
+	echo bool
 }
-
-// scope is the protocols that a setting is for.
-type scope struct {
-	key       string
-	protocols []ProtoName
-}
-
-func (s scope) String() string {
-	if slices.Equal(s.protocols, modbusProtocols) {
-		return "modbus-*"
-	}
-	var names []string
-	for _, name := range s.protocols {
-		names = append(names, string(name))
-	}
-	return strings.Join(names, ", ")
-}
-
-// limit keeps settings to some protocols, and says so in their help.
-func (p *Protocol) limit(protocols []ProtoName, keys ...string) {
-	for _, key := range keys {
-		s, field := scope{key, protocols}, p.Table.Field(key)
-		p.scopes = append(p.scopes, s)
-		field.Help = s.String() + ": " + field.Help
-	}
-}
-
-var (
-	textProtocols   = []ProtoName{Line, SCPI, AT}
-	modbusProtocols = []ProtoName{ModbusTCP, ModbusRTU, ModbusASCII}
-)
 
 // AddFields adds the settings that a device and its client must agree on.
 func (p *Protocol) AddFields(t *Table) {
-	p.Table = t
 	p.Name = Frame
-	Add(t, &p.Name, "proto", "name", ParseProto, protoNames)
+	p.addShared(t, AllProtocols.String())
+}
+
+func (p *Protocol) addShared(t *Table, protoHelp string) {
+	p.Table = t
+	Add(t, &p.Name, "proto", "name", ParseProto, protoHelp)
 	Add(t, &p.Plain.Terminator, "terminator", "text", spelling.ParseTerminator,
 		"what ends a line: "+spelling.TerminatorForms+" (default lf; for at, cr)")
 	Add(t, &p.Plain.ReplyTerminator, "reply-terminator", "text", spelling.ParseTerminator,
 		"what ends the device's lines, if that differs")
-	p.limit(textProtocols, "terminator", "reply-terminator")
+	t.limit(TextProtocols, "terminator", "reply-terminator")
 }
 
 // addLineSettings adds the settings with which a client reads the line protocols.
@@ -87,24 +57,24 @@ func (p *Protocol) addLineSettings(t *Table) {
 		"how long a new socket must be quiet before the first command (default 100ms, and then a fence or a wait for a later greeting)")
 	Int(t, &p.Plain.MaxCommand, "max-command", 1, maxLineSize, "the most bytes in a command (default 4 KiB; scpi 1 MiB; at 8 KiB)")
 	Int(t, &p.Plain.MaxReply, "max-reply", 1, maxLineSize, "the most bytes in a reply (default 1 MiB; scpi 32 MiB)")
-	p.limit(textProtocols, "unsolicited", "silence", "greeting", "max-command", "max-reply")
+	t.limit(TextProtocols, "unsolicited", "silence", "greeting", "max-command", "max-reply")
 
 	t.Texts(&p.Plain.Finals, "final", "a `word` that begins the last line of a reply; repeatable")
-	p.limit([]ProtoName{Line, AT}, "final")
+	t.limit(Protocols{Line, AT}, "final")
 
 	Add(t, &p.Plain.Prompt, "prompt", "text", parsePrompt, "what the device sends when it is ready, or none (default learnt)")
 	t.Switch(&p.Plain.EmptyReplies, "empty-replies", "a blank line is a reply")
-	p.limit([]ProtoName{Line, SCPI}, "prompt", "empty-replies")
+	t.limit(Protocols{Line, SCPI}, "prompt", "empty-replies")
 
 	t.Switch(&p.scpi.TrustBlockLength, "trust-block-length", "accept a block that no line ending follows")
 	t.Switch(&p.scpi.LittleEndianBlocks, "little-endian-blocks", "the length of a #A block has its low byte first")
-	p.limit([]ProtoName{SCPI}, "trust-block-length", "little-endian-blocks")
+	t.limit(Protocols{SCPI}, "trust-block-length", "little-endian-blocks")
 
 	t.Texts(&p.at.Failures, "failure", "a `word` that begins the last line of a refusal; repeatable")
 	t.Texts(&p.at.TwoLine, "two-line", "the `prefix` of unsolicited lines that a second one follows; repeatable")
 	t.Texts(&p.at.NoFinal, "no-final", "a `command`, such as +GETIP, whose reply may lack a final line; repeatable")
 	t.Texts(&p.at.Counted, "counted", "a `form` of counted data, such as '+RX,<len>:<data>' or 'AT+TX=<len>'; repeatable")
-	p.limit([]ProtoName{AT}, "failure", "two-line", "no-final", "counted")
+	t.limit(Protocols{AT}, "failure", "two-line", "no-final", "counted")
 }
 
 func parsePrompt(s string) (string, error) {
@@ -117,17 +87,17 @@ func parsePrompt(s string) (string, error) {
 // addModbusSettings adds the settings with which a client speaks Modbus.
 func (p *Protocol) addModbusSettings(t *Table) {
 	Add(t, &p.RTU.Turnaround, "turnaround", "time", parseWait, "the pause after a broadcast (default 100ms)")
-	p.limit([]ProtoName{ModbusRTU, ModbusASCII}, "turnaround")
+	t.limit(Protocols{ModbusRTU, ModbusASCII}, "turnaround")
 
 	Add(t, &p.RTU.RegisterSize, "register-size", "bytes", ParseRegisterSize, "the size of a register, for a device with wide ones (default 2)")
 	Int(t, &p.RTU.WideFrom, "wide-from", 0, math.MaxUint16, "the first address whose registers are wide")
 	t.Switch(&p.RTU.Lenient, "lenient", "accept a sound PDU in a faulty frame: padded, with a wrong length, or after stray bytes")
 	t.Switch(&p.RTU.AnyByteCount, "any-byte-count", "accept the right amount of data under a wrong byte count")
 	t.Switch(&p.RTU.AnyWriteReply, "any-write-reply", "accept a reply to a write that repeats it wrongly")
-	p.limit(modbusProtocols, "register-size", "wide-from", "lenient", "any-byte-count", "any-write-reply")
+	t.limit(ModbusProtocols, "register-size", "wide-from", "lenient", "any-byte-count", "any-write-reply")
 
 	t.Switch(&p.RTU.SwapCRC, "swap-crc", "send and expect the CRC with its high byte first")
-	p.limit([]ProtoName{ModbusRTU}, "swap-crc")
+	t.limit(Protocols{ModbusRTU}, "swap-crc")
 }
 
 // ParseRegisterSize reads a number of bytes.
@@ -146,10 +116,8 @@ func (p *Protocol) WordsAt(address int) int {
 
 // Build returns the protocol. It refuses a setting that would be ignored.
 func (p *Protocol) Build() (proto.Protocol, error) {
-	for _, s := range p.scopes {
-		if p.Table.Given(s.key) && !slices.Contains(s.protocols, p.Name) {
-			return nil, Invalid("%s is for %s %v, not %s", setting.Name(s.key), setting.Name("proto"), s, p.Name)
-		}
+	if err := p.Table.CheckFor(p.Name); err != nil {
+		return nil, err
 	}
 	switch m := p.RTU; p.Name {
 	case ModbusTCP:

@@ -26,7 +26,8 @@ type Field struct {
 
 	Given []string // the texts that it has been set to
 
-	parse func(string) error
+	parse     func(string) error
+	protocols Protocols // that it is for, or nil for all
 }
 
 // The kinds that a front end treats in a way of their own.

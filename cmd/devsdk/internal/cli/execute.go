@@ -146,10 +146,10 @@ func Refuse(t *config.Table, purpose string, flags ...string) error {
 	return nil
 }
 
-// RefuseUnlessModbus is Refuse for a flag that only Modbus has a use for.
-func RefuseUnlessModbus(p *config.Protocol, flag string) error {
-	if p.Name.IsModbus() {
+// RefuseUnless is Refuse for a flag that only some protocols have a use for.
+func RefuseUnless(p *config.Protocol, protocols config.Protocols, flag string) error {
+	if protocols.Has(p.Name) {
 		return nil
 	}
-	return Refuse(p.Table, fmt.Sprintf("--proto %s, not %s", config.ModbusNames, p.Name), flag)
+	return Refuse(p.Table, fmt.Sprintf("--proto %v, not %s", protocols, p.Name), flag)
 }

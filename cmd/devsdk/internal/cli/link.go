@@ -27,14 +27,11 @@ type Link struct {
 }
 
 // AddModbus adds the flags of a command that speaks only Modbus.
-func (l *Link) AddModbus(t *config.Table) {
-	l.Link.AddModbus(t)
-	l.addProcess(t)
-}
+func (l *Link) AddModbus(t *config.Table) { l.AddFor(t, config.ModbusProtocols) }
 
-// AddAny adds the flags of a command that speaks every protocol.
-func (l *Link) AddAny(t *config.Table) {
-	l.Link.AddAny(t)
+// AddFor adds the flags of a command that speaks some protocols.
+func (l *Link) AddFor(t *config.Table, spoken config.Protocols) {
+	l.Link.AddFor(t, spoken)
 	l.addProcess(t)
 }
 
@@ -50,13 +47,13 @@ func (l *Link) addProcess(t *config.Table) {
 // AddUnits adds --unit, for a command that takes several.
 func (l *Link) AddUnits(t *config.Table) {
 	l.unitList = new("1")
-	t.Text(l.unitList, "unit", "the Modbus unit, or a `list` such as 1,2,5-7")
+	t.Text(l.unitList, "unit", "the unit, or a `list` such as 1,2,5-7")
 }
 
 // AddUnit adds --unit, for a command that takes just one.
 func (l *Link) AddUnit(t *config.Table) {
 	l.Unit = 1
-	config.Int(t, &l.Unit, "unit", 0, 255, "the Modbus unit")
+	config.Int(t, &l.Unit, "unit", 0, 255, "the unit on a bus")
 }
 
 // Options is that of [config.Link], with a trace and a capture if they were asked for. It

@@ -75,7 +75,7 @@ with editing and history; Ctrl-D or Ctrl-C leaves it.`,
 	t.Pause(&s.listen, "listen", "go on showing unsolicited input for this long afterwards")
 	s.Plain.Unprompted = true
 	s.AddUnit(t)
-	s.AddAny(t)
+	s.AddFor(t, config.AllProtocols)
 	return cli.WithFlags(cmd, t)
 }
 
@@ -95,7 +95,7 @@ func (s *sendCommand) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	s.hex = s.hex || s.Name.IsModbus()
+	s.hex = s.hex || s.Name.HasUnits()
 	commands, err := s.commands(args[1:])
 	if err != nil {
 		return err
@@ -133,7 +133,7 @@ func (s *sendCommand) commands(payloads []string) (all []core.Command, err error
 	case hasBody && (s.Name != config.AT || s.noReply || len(payloads) == 0):
 		return nil, config.Invalid("--body is for --proto at, with a payload and without --no-reply")
 	}
-	if err := cmp.Or(cli.RefuseUnlessModbus(&s.Protocol, "unit"), s.Check(&s.options)); err != nil {
+	if err := cmp.Or(cli.RefuseUnless(&s.Protocol, config.BusProtocols, "unit"), s.Check(&s.options)); err != nil {
 		return nil, err
 	}
 	for i, text := range payloads {

@@ -45,6 +45,9 @@ const (
 	faultDepth = 32
 )
 
+// runProtocols are those for which there is a load.
+var runProtocols = slices.Concat(config.Protocols{config.Frame}, config.ModbusProtocols, config.TextProtocols)
+
 type runCommand struct {
 	cli.Link
 	load    load.Config
@@ -84,7 +87,7 @@ of 4096 endings.`,
 	config.Add(t, &r.load.Rate, "rate", "N", parseRate, "commands a second, in all (default no limit)")
 	addDeviceFlags(t, &r.device)
 	r.AddUnit(t)
-	r.AddAny(t)
+	r.AddFor(t, runProtocols)
 	return cli.WithFlags(cmd, t)
 }
 
@@ -98,6 +101,9 @@ func parseRate(s string) (float64, error) {
 
 func (r *runCommand) run(cmd *cobra.Command, args []string) (err error) {
 	builtIn := len(args) == 0
+	if err := r.CheckSpoken(); err != nil {
+		return err
+	}
 	if err := r.applyDefaults(builtIn); err != nil {
 		return err
 	}
@@ -158,7 +164,7 @@ func (r *runCommand) applyDefaults(builtIn bool) error {
 	case r.Unit == 0 && r.Name.IsModbus() && r.Name != config.ModbusTCP:
 		return config.Invalid("unit 0 is a broadcast on %s, and cannot be read", r.Name)
 	}
-	return cli.RefuseUnlessModbus(&r.Protocol, "unit")
+	return cli.RefuseUnless(&r.Protocol, config.ModbusProtocols, "unit")
 }
 
 func (r *runCommand) usualDepth() int {
@@ -194,7 +200,7 @@ func (r *runCommand) widen(o *linux.Options) {
 }
 
 func (r *runCommand) aimAt(target string) error {
-	target = r.WithPort(target)
+	target = r.Complete(target)
 	a, err := address.Parse(target)
 	if err == nil && a.HasLine() && r.devices > 1 {
 		return config.Invalid("a serial port takes one connection, not --devices %d", r.devices)

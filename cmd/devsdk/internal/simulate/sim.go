@@ -98,7 +98,7 @@ func (s *simCommand) serve(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := cli.RefuseUnlessModbus(&s.Protocol, "units"); err != nil {
+	if err := cli.RefuseUnless(&s.Protocol, config.BusProtocols, "units"); err != nil {
 		return err
 	}
 	if s.units != nil {
@@ -138,7 +138,7 @@ func (s *simCommand) chooseModbus() error {
 	case !s.Table.Given("map"):
 		return cli.RefuseListFlags(s.Table)
 	case s.Table.Given("proto"):
-		return cli.RefuseUnlessModbus(&s.Protocol, "map")
+		return cli.RefuseUnless(&s.Protocol, config.ModbusProtocols, "map")
 	case s.device.Link == loopback.PTY, s.device.Link == "" && a.Kind == address.Serial:
 		s.Name = config.ModbusRTU
 	default:
