@@ -99,13 +99,16 @@ func ParseFormula(text string, params map[string]Value) (*Formula, error) {
 func (f *Formula) String() string { return f.text }
 
 // Fingerprint differs between points that make their values from the same inputs in different
-// ways: by another multiplier, offset, formula or parameter. It is stored in histories, so every
-// release gives the same.
+// ways: by another multiplier, offset, formula or parameter, or from another Origin. It is stored in
+// histories, so every release gives the same.
 func (p *Point) Fingerprint() uint64 {
 	h := fnv.New64a()
 	_, _ = fmt.Fprint(h, p.Multiplier, ";", p.Offset) // a hash takes all that it is given
 	if f := p.Formula; f != nil {
 		_, _ = fmt.Fprint(h, ";", strings.Join(strings.Fields(strings.ToLower(f.text)), ""), f.constants)
+	}
+	if p.Origin != "" {
+		_, _ = fmt.Fprint(h, ";@", p.Origin)
 	}
 	return h.Sum64()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/gateway"
 	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 )
 
@@ -54,13 +55,16 @@ type DeviceConfig struct {
 	// CycleEnded are set by the site.
 	Poll poll.Config
 
+	// Source, unless nil, makes Poll.Source, for one that needs its link.
+	Source SourceConfig
+
 	// Setup are PDUs for a Modbus unit, which are sent as those of a [poll.Setup] are, and also
 	// before Discover. StrictSetup makes the device unreachable if it refuses one. By default
 	// that is logged.
 	Setup       [][]byte
 	StrictSetup bool
 
-	// Discover, unless nil, supplies the Map or the Source.
+	// Discover, unless nil, supplies the Map or the Source, once the device has been asked.
 	Discover Discoverer
 
 	// Only, unless empty, are patterns with * and ? for the names of the points to poll, in
@@ -78,8 +82,15 @@ type DeviceConfig struct {
 	Unlock []Setting
 }
 
-// A Discoverer finds out what there is to read, from a device that describes itself or
-// from a source that needs its link to be made.
+// A SourceConfig describes a source on a link, as meterbus.Meter, dsmr.Meter and
+// query.Instrument do.
+type SourceConfig interface {
+	// NewSource must not block or use the link, which need not be up. To check a configuration
+	// it is called with nil, and the source is then only asked for its points.
+	NewSource(link *linux.Device) poll.Source
+}
+
+// A Discoverer finds out what there is to read, from a device that describes itself.
 type Discoverer interface {
 	// Discover completes c. It is called in the background, while the link is up, until it
 	// succeeds. It must end with ctx.
@@ -115,6 +126,18 @@ func (c *Config) clone() Config {
 	return own
 }
 
+// knownMap returns the device's points, or nil if only the device can tell.
+func (c *DeviceConfig) knownMap() *points.Map {
+	if c.Source == nil {
+		return c.Poll.Map
+	}
+	m, err := points.NewPlainMap(c.Source.NewSource(nil).Points())
+	if err != nil || m.Len() == 0 { // the poller gives that error
+		return nil
+	}
+	return m
+}
+
 // check finds the mistakes in how the parts fit together, and those that outputs know of.
 func (c *Config) check() error {
 	var errs []error
@@ -136,7 +159,10 @@ func (c *Config) check() error {
 		if len(d.Setup) > 0 && !d.isUnit() {
 			errs = append(errs, fmt.Errorf("device %q: only a Modbus unit on a link can have a setup", d.Name))
 		}
-		if err := d.checkRules(d.Poll.Map); err != nil {
+		if d.Source != nil && d.Poll.Source != nil {
+			errs = append(errs, fmt.Errorf("device %q has both Source and Poll.Source", d.Name))
+		}
+		if err := d.checkRules(d.knownMap()); err != nil {
 			errs = append(errs, fmt.Errorf("device %q: %w", d.Name, err))
 		}
 	}

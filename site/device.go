@@ -62,6 +62,9 @@ func (s *Site) startDevice(c DeviceConfig, link *Link) (*Device, error) {
 		d.leases[name] = newLease(d.keeper, name, rules)
 	}
 	c.Poll.Setup = s.deviceSetup(&c, link)
+	if c.Source != nil {
+		c.Poll.Source = c.Source.NewSource(link.device())
+	}
 	if c.Discover != nil {
 		d.background.Go(func() { s.discover(d, c.Poll) })
 	} else if err := s.poll(d, c.Poll); err != nil {

@@ -49,6 +49,7 @@ func (c *Config) CheckFormulas() (faults []*FormulaError) {
 	for _, d := range c.Devices {
 		p := d.Poll
 		p.Name = d.Name
+		p.Map = d.knownMap()
 		if p.Map != nil {
 			p.Only, _ = d.choose(p) // whose error is the device's own
 		}

@@ -66,14 +66,15 @@ func (c *Config) targets() map[place][]target {
 // is reports whether two targets in one place are the same point.
 func (t target) is(other target) bool {
 	a, b := t.device, other.device
-	switch {
-	case (a.Discover == nil) != (b.Discover == nil) || !same(reflect.ValueOf(a.Poll.Source), reflect.ValueOf(b.Poll.Source)):
+	if (a.Discover == nil) != (b.Discover == nil) || !same(reflect.ValueOf(a.Poll.Source), reflect.ValueOf(b.Poll.Source)) {
 		return false
-	case a.Poll.Map == nil || b.Poll.Map == nil:
-		return pointKey(nil, t.point) == pointKey(nil, other.point)
 	}
-	p, errP := pattern.Writable(a.Poll.Map, t.point)
-	q, errQ := pattern.Writable(b.Poll.Map, other.point)
+	mapA, mapB := a.knownMap(), b.knownMap()
+	if mapA == nil || mapB == nil {
+		return same(reflect.ValueOf(a.Source), reflect.ValueOf(b.Source)) && pointKey(nil, t.point) == pointKey(nil, other.point)
+	}
+	p, errP := pattern.Writable(mapA, t.point)
+	q, errQ := pattern.Writable(mapB, other.point)
 	return errP == nil && errQ == nil && p.Name == q.Name && encodingOf(p) == encodingOf(q)
 }
 

@@ -69,7 +69,7 @@ func (s *Site) deviceSetup(c *DeviceConfig, l *Link) *poll.Setup {
 	return shared.Then(setupOptions(c.Setup, c.StrictSetup, s.log.With("device", c.Name)))
 }
 
-func (c *DeviceConfig) isUnit() bool { return c.Link != "" && c.Poll.Source == nil }
+func (c *DeviceConfig) isUnit() bool { return c.Link != "" && c.Poll.Source == nil && c.Source == nil }
 
 // beforeClients returns the Prepare of the link's gateways, or nil if they need none.
 func (l *Link) beforeClients() func(context.Context, *linux.Device, uint8) error {

@@ -27,6 +27,7 @@ var (
 
 // counter judges the readings of one total.
 type counter struct {
+	origin string // of the point whose total it is
 	pace   counting.Pace
 	good   level
 	resets uint32 // how often a new level has been confirmed
@@ -127,18 +128,21 @@ func (c *counter) confirms(total float64, afterGap bool, now time.Time) bool {
 }
 
 func newCounter(p *points.Point) *counter {
-	return &counter{pace: counting.NewPace(p.Unit, counting.Resolution(p))}
+	return &counter{origin: p.Origin, pace: counting.NewPace(p.Unit, counting.Resolution(p))}
 }
 
 func (d *Device) counterOf(p *points.Point) *counter {
-	if d.counters[p.Name] == nil {
+	switch c := d.counters[p.Name]; {
+	case c == nil:
 		d.counters[p.Name] = newCounter(p)
+	case c.origin != p.Origin:
+		d.restartTotal(p)
 	}
 	return d.counters[p.Name]
 }
 
-// restartTotal is for a point that was set on purpose. If it is a counter, its next reading
-// is accepted at any level, and counts as a reset.
+// restartTotal is for a point that was set on purpose, or is now another meter's. If it is a
+// counter, its next reading is accepted at any level, and counts as a reset.
 func (d *Device) restartTotal(p *points.Point) {
 	if old := d.counters[p.Name]; old != nil {
 		c := newCounter(p)

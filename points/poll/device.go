@@ -40,6 +40,7 @@ type Device struct {
 	remap      remap
 	presence   presence
 	sourceErr  error // as in [Status]
+	absence    error // the latest failure of a source while it had no points
 
 	queued ring.Ring // its place in the update queue, whose lock guards it
 }
@@ -257,6 +258,9 @@ func (d *Device) cycleBy(at time.Time) { d.jobs[0].due = earlier(d.jobs[0].due, 
 // answers then may be another device, so what was learnt of this one is checked again too.
 func (d *Device) discardAll(err error, now time.Time) {
 	d.reader.distrust(true, now)
+	if d.config.Map.Len() == 0 {
+		d.markAbsent(err, now)
+	}
 	for _, i := range d.polled {
 		wasDue := d.jobs[d.points[i].job].state == jobReading
 		if d.discard(i, Unreachable, err, now) || wasDue && d.poller.options.EveryReading {

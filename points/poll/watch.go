@@ -151,6 +151,8 @@ func (fs *formulas) newSampler(w *watch, now time.Time) *formula {
 			in.sample = sample{err: errGone, time: now}
 		case d.config.Map.Len() > 0: // or else a source has yet to find its points
 			in.sample = sample{err: &undecidedError{err}, time: now}
+		case d.absence != nil:
+			in.sample = sample{err: d.absence, time: now}
 		}
 		f.inputs = append(f.inputs, in)
 	}
@@ -166,6 +168,23 @@ func (fs *formulas) newSampler(w *watch, now time.Time) *formula {
 	d.jobs[f.job].missed = true
 	d.startNow(now)
 	return f
+}
+
+// markAbsent is for a source that has failed before it found any points. To the formulas of
+// other devices they are then all unreachable, so that a default applies.
+func (d *Device) markAbsent(cause error, now time.Time) {
+	d.absence = cause
+	fs := d.formulas
+	if fs == nil {
+		return
+	}
+	for _, f := range fs.all[fs.own:] {
+		for k := range f.inputs {
+			f.inputs[k].sample = sample{err: cause, time: now}
+		}
+		fs.publish(f, now)
+	}
+	fs.sendNews()
 }
 
 // haveEqualSteps holds each input against its neighbours.

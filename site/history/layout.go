@@ -41,6 +41,9 @@ type Point struct {
 
 	// Basis is the [poll.Reading.Basis] of a counter that has a formula.
 	Basis uint64 `json:"basis,omitempty,string"`
+
+	// Origin names the meter of a counter, if that is known.
+	Origin string `json:"origin,omitempty"`
 }
 
 func layoutOf(device string, readings []poll.Reading) *Layout {
@@ -50,6 +53,7 @@ func layoutOf(device string, readings []poll.Reading) *Layout {
 		if p.Counter {
 			p.Resolution = counting.Resolution(r.Point)
 			p.Basis = r.Basis
+			p.Origin = r.Point.Origin
 		}
 		l.Points[i] = p
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/devsdk/devsdk/internal/app/report"
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/site"
+	"github.com/devsdk/devsdk/site/internal/presence"
 )
 
 func (s routes) readings(w http.ResponseWriter, r *http.Request) {
@@ -23,7 +24,7 @@ func (s routes) readings(w http.ResponseWriter, r *http.Request) {
 			http.Error(w, fmt.Sprintf("there is no device %.80q", name), http.StatusNotFound)
 			return
 		}
-		if err := devices[i].Err(); err != nil {
+		if err := presence.WhyNoPoints(devices[i]); err != nil {
 			http.Error(w, fmt.Sprintf("device %.80q: %s", name, report.Escape(advice.Keys.Describe(err))), http.StatusServiceUnavailable)
 			return
 		}

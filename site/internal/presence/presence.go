@@ -39,6 +39,14 @@ func Of(d *site.Device, readings []poll.Reading) Presence {
 	return Presence{Failure: p.Failure}
 }
 
+// WhyNoPoints is [site.Device.Err], and also knows of a source that fails before it has found any.
+func WhyNoPoints(d *site.Device) error {
+	if m := d.Map(); m != nil && m.Len() == 0 {
+		return d.Status().SourceErr
+	}
+	return d.Err()
+}
+
 func hasNoFormula(p *points.Point) bool { return p.Formula == nil }
 
 func judge(readings []poll.Reading, isWitness func(*points.Point) bool) (p Presence, found bool) {

@@ -71,6 +71,8 @@ func (m *meter) judge(s *sample, resumed bool) hole {
 	switch {
 	case s.id < m.last.id:
 		return holeDisorder
+	case m.last.point.Origin != s.point.Origin:
+		return holeOtherMeter
 	case !sameScale(m.last.point, s.point):
 		return holeRedefined
 	case m.last.point.Basis != s.point.Basis:
@@ -108,7 +110,7 @@ func (m *meter) moveTo(s *sample) {
 func (m *meter) doubted() bool { return m.last.at.Before(m.doubtedUntil) }
 
 func sameScale(a, b *history.Point) bool {
-	return a.Counter == b.Counter && a.Units == b.Units && a.Resolution == b.Resolution
+	return a.Counter == b.Counter && a.Units == b.Units && a.Resolution == b.Resolution && a.Origin == b.Origin
 }
 
 func earlier(a, b time.Time) time.Time {

@@ -65,6 +65,7 @@ const (
 	holeJumped      hole = "the total jumped"
 	holeReset       hole = "the counter was reset"
 	holeRedefined   hole = "the units or the resolution changed"
+	holeOtherMeter  hole = "the meter was replaced"
 	holeOtherBasis  hole = "the formula or its inputs changed"
 	holeDisorder    hole = "the records are out of order"
 	holeClockStep   hole = "the clock was set"

@@ -69,6 +69,9 @@ func transcript(t *testing.T, text string) (samples []sample) {
 			case "ct":
 				s.point = new(*energy)
 				s.point.Basis = 1
+			case "new":
+				s.point = new(*energy)
+				s.point.Origin = "12345678"
 			case "plain":
 				s.point = &history.Point{}
 			case "stale":
@@ -113,6 +116,7 @@ func TestQuarterHours(t *testing.T) {
 		{"a reset at the boundary", "0 9, 15m 2 reset, 30m 5", []hole{holeReset, "3"}},
 		{"a fall that hides", "0 5, 5m 1, 10m 6, 15m 7", []hole{holeFell}},
 		{"other units", "0 1, 15m 2000 Wh, 30m 2500 Wh", []hole{holeRedefined, "500"}},
+		{"another meter", "0 20, 9m 21 first new, 15m 22 new, 30m 24 new", []hole{holeOtherMeter, "2"}},
 		{"another ratio", "0 20, 9m 21 first ct, 15m 22 ct, 30m 24 ct", []hole{holeOtherBasis, "2"}},
 		{"a sum with one old input", "0 10 ct, 15m15s 20 ct, 20m 25 ct stale, 30m 30 ct", []hole{"10", "10"}},
 		{"a sum with one old input, alone", "0 10 ct, 20m 25 ct stale, 30m 30 ct", []hole{holeNoEnd, holeNoStart}},

@@ -141,12 +141,11 @@ func (s *survey) addDevice(d *site.Device, t tally, linkWorks bool) {
 	s.problems = append(s.problems, p)
 }
 
-// whyNoPoints also knows of a source that fails before it has found any.
 func whyNoPoints(d *site.Device, t tally) error {
 	if t.all > 0 {
 		return nil // and spares Status its visit to every device on the link
 	}
-	return cmp.Or(d.Err(), d.Status().SourceErr)
+	return presence.WhyNoPoints(d)
 }
 
 // linkTally counts a link's devices, and their outages.
