@@ -32,6 +32,7 @@ type Device struct {
 
 	changed   broadcast // of state
 	reach     reach
+	audience  audience
 	waiting   waiting
 	sequences sequences
 	callers   atomic.Int32 // inside Do
@@ -118,7 +119,7 @@ func newDevice(l *Loop, where string, mailbox *dialin.Mailbox, o *Options) (*Dev
 }
 
 func (d *Device) hooks(o *Options, logger *slog.Logger) owner.Hooks {
-	onState := o.OnState
+	onState, onUnsolicited := o.OnState, o.OnUnsolicited
 	h := owner.Hooks{
 		Logger:    logger,
 		Published: d.waiting.nudge,
@@ -129,14 +130,18 @@ func (d *Device) hooks(o *Options, logger *slog.Logger) owner.Hooks {
 				onState(d, state, cause)
 			}
 		},
+		Unsolicited: func(payload []byte) {
+			d.audience.tell(payload, nil)
+			if onUnsolicited != nil {
+				onUnsolicited(d, payload)
+			}
+		},
+		Damaged: func(cause error) { d.audience.tell(nil, cause) },
 		Closed: func() {
 			d.payloads.free()
 			d.loop.retire(d)
 			close(d.done)
 		},
-	}
-	if onUnsolicited := o.OnUnsolicited; onUnsolicited != nil {
-		h.Unsolicited = func(payload []byte) { onUnsolicited(d, payload) }
 	}
 	if tap := o.Tap; tap != nil {
 		h.Tap = func(op backend.Op, data []byte) { tap(d, trafficOf[op], data) }

@@ -140,7 +140,7 @@ type Options struct {
 	OnState func(d *Device, state core.State, cause error)
 
 	// OnUnsolicited is a callback for input that the device sends unasked. The
-	// payload is valid only during the call.
+	// payload is valid only during the call. [Device.Listen] adds one to an open device.
 	OnUnsolicited func(d *Device, payload []byte)
 
 	// Tap is a callback for everything that crosses the link, in the pieces in which

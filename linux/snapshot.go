@@ -29,6 +29,10 @@ type Snapshot struct {
 	// Panics counts the callbacks that panicked.
 	Panics uint64
 
+	// Damaged counts the times that input was dropped for a bad checksum or form. A run of
+	// noise counts once, unless the protocol can tell the damaged messages in it apart.
+	Damaged uint64
+
 	// InDoubt says that some unit may still send a reply that nobody waits for. A
 	// command whose reply could be taken for that one waits for a fence.
 	InDoubt bool
@@ -68,7 +72,7 @@ func (d *Device) Snapshot() Snapshot {
 	status := d.owned.Status()
 	s := Snapshot{
 		Ledger: status.Ledger, State: status.State, Generation: status.Generation,
-		LastError: status.LastError, Panics: status.Panics,
+		LastError: status.LastError, Panics: status.Panics, Damaged: status.Damaged,
 		InDoubt: status.InDoubt, CaughtInDoubt: status.Replies.Caught, Doubtful: status.Replies.Doubtful,
 		Fences: status.Replies.Fences, FencesUnanswered: status.Replies.FencesUnanswered, Forgiven: status.Replies.Forgiven,
 	}

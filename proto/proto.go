@@ -101,6 +101,10 @@ type Traits struct {
 	// LateGreeting says that a greeting may come even after that. The driver settles
 	// it by a fence, or else waits one reply timeout for what may follow the first reply.
 	LateGreeting bool
+	// Backlog is how long a new connection must have been quiet before [Unsolicited]
+	// input is delivered. What comes until then may have waited in a serial server for
+	// any time, and is dropped. The wait for that pause lasts up to 5 s.
+	Backlog time.Duration
 
 	// BodyEnd follows a command's body, and BodyAbort is sent in place of both
 	// when the command is abandoned. Without BodyEnd a body is refused.
@@ -182,7 +186,8 @@ type Wire interface {
 type Kind uint8
 
 const (
-	// Noise is damaged or meaningless input. A timeout's message mentions it.
+	// Noise is damaged or meaningless input. A timeout's message mentions it. A run
+	// of it counts as one damaged message, and so does each piece with a [Message.Err].
 	Noise Kind = iota
 	// Part is sound input that ends nothing: an echo, a blank line, or a piece of
 	// a reply that the codec is gathering.
@@ -219,7 +224,7 @@ type Message struct {
 
 	// Err is the cause of Fatal and Broken. On a Reply it says that this is the
 	// reply but cannot be used, as when it is too long, and fails the command. It
-	// should wrap [core.ErrBadReply].
+	// should wrap [core.ErrBadReply]. On Noise it may say what the damage is.
 	Err error
 
 	Ticket core.Ticket // for ByTicket

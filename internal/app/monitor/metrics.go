@@ -20,6 +20,7 @@ func (s Scrape) Link(device *linux.Device) {
 	d := device.Snapshot()
 	s.books(d.Books)
 	s.strays(d.Strays)
+	s.Counter("input_damaged_total", "Times that input was dropped for a bad checksum or form.").Put(d.Damaged)
 	s.doubt(&d)
 	s.histogram(latency, "Time from a command's turn to its reply.", &d.Latency)
 	s.state(d.State, d.Generation, device.Up())

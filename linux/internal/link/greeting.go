@@ -28,10 +28,10 @@ const (
 )
 
 // expectFirstLine starts on a new connection. A frame that names a unit, and a datagram,
-// show by themselves whether they are whole.
+// show by themselves whether they are whole, and the end of a backlog is a boundary too.
 func (c *connection) expectFirstLine(r *Rules, now core.Time) {
 	c.firstLine = firstLineWhole
-	if r.Traits.Match == proto.ByOrder && !r.Traits.Units && !r.Datagrams {
+	if r.Traits.Match == proto.ByOrder && !r.Traits.Units && !r.Datagrams && r.Traits.Backlog == 0 {
 		c.firstLine, c.quietBy = firstLineAwaited, now.Add(r.Traits.Silence)
 	}
 }

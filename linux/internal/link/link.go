@@ -10,6 +10,8 @@
 //	matcher         how a reply names its request; wire ids
 //	inputBuffer     bytes, and which arrived before a write
 //	heartbeat       which of them only keep the connection alive
+//	backlog         which of them are older than the connection
+//	damage          how often they were noise
 //	outputBuffer    the bytes being written
 //	delivery        which of them a TCP peer has acknowledged
 //	echo            whether the adapter sends back what is written
@@ -75,6 +77,8 @@ type Link struct {
 
 	// These are cold.
 	conn      connection
+	backlog   backlog
+	damage    damage
 	exclusive exclusiveUse
 	echo      echo
 	noted     *evidence   // nil until there has been any

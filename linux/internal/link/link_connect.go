@@ -92,6 +92,7 @@ func (l *Link) connected(now core.Time) error {
 	l.health.Connected(now)
 	l.timing.connected(now)
 	l.conn.expectFirstLine(l.rules, now)
+	l.backlog = newBacklog(l.rules, now)
 	l.expectGreeting(now)
 	if l.rules.LocalPort || l.timing.rested { // otherwise a probe could be the connection's only request
 		l.echo.forget()

@@ -72,6 +72,7 @@ func (l *Link) Received(n int, err error, now core.Time) {
 		return
 	}
 	l.pacer.Heard(now)
+	l.backlog.heard(l.rules, now)
 	if l.conn.firstLine == firstLineAwaited {
 		l.conn.noteFirstInput(now)
 	}
@@ -212,6 +213,7 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 	case proto.Noise:
 		if l.heartbeat == nil || l.input.position+position(n) > l.heartbeat.until { // otherwise it is a heartbeat
 			l.evidence().record(sawNoise, l.decoder.raw)
+			l.noteNoise(m, n)
 		}
 	case proto.Part:
 		l.decoder.pieces = l.decoder.inReply() || m.Gathered
@@ -227,7 +229,9 @@ func (l *Link) handle(m *proto.Message, n int, now core.Time) error {
 		if l.window.len() > 0 || l.awaiting(m.Unit) != nil { // it may be the reply, under a wrong setting or after a prompt
 			l.evidence().record(sawText, l.decoder.raw)
 		}
-		l.notify(Notice{Kind: Unsolicited, Payload: m.Payload})
+		if !l.backlog.lasts(now) {
+			l.notify(Notice{Kind: Unsolicited, Payload: m.Payload})
+		}
 	case proto.Prompt:
 		if a := l.awaiting(m.Unit); a != nil {
 			a.Prompted()

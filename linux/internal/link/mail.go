@@ -19,7 +19,7 @@ type Notice struct {
 
 	State   core.State  // StateChanged
 	Routine bool        // StateChanged: an idle connection was closed, and is replaced at once
-	Err     error       // StateChanged, UnitDied, SetupRefused
+	Err     error       // StateChanged, UnitDied, SetupRefused, Damaged
 	Payload []byte      // Unsolicited
 	InDoubt bool        // HoldEnded, FenceAnswered: replies are still owed
 	Ticket  core.Ticket // Stray, WentUnanswered
@@ -45,6 +45,7 @@ const (
 	Forgiven        // what a unit owed, since no fence works
 	WaitsDropped    // by an unplugging or by Clear
 	ConnectionReset // because a request was not acknowledged
+	Damaged         // input was dropped as noise
 )
 
 func (l *Link) notify(n Notice) {

@@ -25,7 +25,7 @@ type board struct {
 	state, generation, condition atomic.Uint32
 	inDoubt                      atomic.Bool
 	lastError                    sharedError
-	panics                       atomic.Uint64
+	panics, damaged              atomic.Uint64
 	replies                      sharedCounts
 	owed                         atomic.Pointer[[]byte]
 }
@@ -147,6 +147,7 @@ func (d *Device) publishRest() {
 	counts, overdue := d.link.Counts()
 	b.replies.store(counts)
 	set(&b.inDoubt, overdue)
+	set(&b.damaged, d.link.Damaged())
 	b.lastError.store(d.link.LastError())
 	if d.closed() {
 		b.owed.Store(new(d.link.Owed()))

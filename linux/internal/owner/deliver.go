@@ -78,6 +78,8 @@ func (d *Device) announce(n *link.Notice) {
 		d.hooks.State(n.State, n.Err)
 	case n.Kind == link.Unsolicited && d.hooks.Unsolicited != nil:
 		d.hooks.Unsolicited(n.Payload)
+	case n.Kind == link.Damaged && d.hooks.Damaged != nil:
+		d.hooks.Damaged(n.Err)
 	}
 }
 

@@ -19,6 +19,7 @@ type Hooks struct {
 	// These are callbacks, and may be nil.
 	State       func(state core.State, cause error)
 	Unsolicited func(payload []byte)
+	Damaged     func(cause error)
 	Tap         func(op backend.Op, data []byte)
 	Logger      *slog.Logger
 }

@@ -41,6 +41,8 @@ func (d *Device) logMail(events core.Outbox, notices []link.Notice) {
 		case n.Kind == link.ConnectionReset:
 			log.Warn("reset the connection, since a request was not acknowledged")
 		case !d.debugging:
+		case n.Kind == link.Damaged:
+			log.Debug("input dropped", "cause", n.Err)
 		case n.Kind == link.Stray:
 			log.Debug("reply dropped", "as", n.Name, "ticket", n.Ticket.String())
 		case n.Kind == link.WentUnanswered:

@@ -17,6 +17,7 @@ type Status struct {
 	Generation uint32
 	LastError  error
 	Panics     uint64
+	Damaged    uint64
 	Replies    replies.Counts
 	InDoubt    bool
 	Units      []link.UnitStatus
@@ -57,6 +58,7 @@ func (d *Device) Status() Status {
 		b.ledger.Load(&s.Ledger, d.machine.Slots().Queued())
 		s.State, s.Generation, s.LastError = d.State(), d.Generation(), d.LastError()
 		s.Panics, s.Replies, s.InDoubt = b.panics.Load(), b.replies.load(), b.inDoubt.Load()
+		s.Damaged = b.damaged.Load()
 		units := b.unitList()
 		s.Units = slices.Grow(s.Units[:0], len(units))
 		for i := range units {

@@ -159,6 +159,9 @@ func newLinkCard(l *site.Link, polls map[*site.Link]poll.Status) linkCard {
 	}
 	card.Figures = append(card.Figures, figure{"replies", grouped(s.Completed)}, figure{"timeouts", grouped(s.TimedOut)},
 		figure{"failures", grouped(s.Failed)}, figure{"reconnects", grouped(l.Device.Reconnects())})
+	if s.Damaged > 0 {
+		card.Figures = append(card.Figures, figure{"damaged", grouped(s.Damaged)})
+	}
 	if s.Latency.Count() > 0 {
 		card.Figures = append(card.Figures, figure{"median reply", duration(s.Latency.Quantile(0.5))})
 	}
