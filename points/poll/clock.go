@@ -52,8 +52,8 @@ func (s *scheduler) followClock(now time.Time) {
 }
 
 // Due reports whether some cycle that was due by a time has not yet ended. Polls that run back
-// to back, and a source that talks by itself, are never due. The cycles of the devices that its
-// formulas name count too, until their readings have reached those formulas.
+// to back, and points that take every cycle of a source that talks by itself, are never due.
+// The cycles of the devices that its formulas name count too, until their readings have reached those formulas.
 func (d *Device) Due(by time.Time) bool { return d.awaits(by, map[*Device]bool{}) }
 
 // awaits asks in the order in which readings travel, so that it misses none on their way.
@@ -70,11 +70,15 @@ func (d *Device) awaits(by time.Time, asked map[*Device]bool) bool {
 func (d *Device) hasCycleDue(by time.Time) bool {
 	d.scheduler.mu.Lock()
 	defer d.scheduler.mu.Unlock()
-	if source, is := d.reader.(*sourceDevice); is && source.talks || d.stage != devicePolling {
+	if d.stage != devicePolling {
 		return false
 	}
+	source, isSource := d.reader.(*sourceDevice)
 	for n := range d.jobs {
 		j := &d.jobs[n]
+		if isSource && source.takesEveryCycle(j) {
+			continue
+		}
 		if j.period > 0 && (!j.due.After(by) || j.state == jobReading && !j.wasDue.After(by)) {
 			return true
 		}

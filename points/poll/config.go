@@ -24,8 +24,7 @@ const maxPeriods = 64
 type Options struct {
 	// EveryReading makes [Poller.Updates] give each point's reading in each cycle, as a
 	// log needs. A device's next cycle then waits until its readings have been taken.
-	// A [Source] that gives a cycle slowly has it in parts, and one that talks by itself
-	// cannot wait.
+	// A [Source] that talks by itself cannot wait: its next cycle replaces them.
 	//
 	// By default Updates gives only changes of value or quality, and polling never waits:
 	// a consumer that falls behind gets each point's latest.

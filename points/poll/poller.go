@@ -102,7 +102,9 @@ func (p *Poller) Remove(d *Device) {
 		delete(p.links, key)
 	}
 	p.mu.Unlock()
-	_ = s.await(context.Background(), func() bool { return s.call.device != d.reader }) // which cannot fail
+	if source, is := d.reader.(*sourceDevice); is {
+		_ = s.await(context.Background(), func() bool { return !source.inCall() }) // which cannot fail
+	}
 }
 
 // Close removes every device as [Poller.Remove] does, and ends [Poller.Updates]. The links

@@ -36,7 +36,7 @@ type scheduler struct {
 	contact
 
 	// The link's sources take turns.
-	call       sourceCall
+	caller     *sourceDevice // whose call has the turn, or nil
 	writeTurn  chan struct{} // is full while a write is next, or under way
 	writeWaits bool          // for the call to end, so no poll may start another
 

@@ -28,8 +28,7 @@ type Source interface {
 	// error such a point is unreachable if it was due, or if Read gave none at all. A Read
 	// that fails or puts nothing is followed by a pause of 100 ms.
 	//
-	// A source that talks by itself stays in Read, and so needs a link of its own, or none.
-	// It gives all that comes, and a cycle ends whenever it puts a point again.
+	// A source that talks by itself stays in Read: see [Sink.Talks].
 	Read(ctx context.Context, due []int, to *Sink) error
 }
 
@@ -58,13 +57,11 @@ type Sink struct {
 
 	// Guarded by the scheduler's lock.
 	given map[int]bool // in this cycle
-	put   bool         // some point was given by Put
+	put   bool         // some point was given a value
+	talks bool         // its Read has said so
 	jobs  jobSet       // whose cycle its Read is for, until that returns
 	write *sourceWrite // that its Read reads back for, until that returns
 }
-
-// gatherTime is how long a log waits for the rest of a cycle, so as to have it whole.
-const gatherTime = 5 * time.Millisecond
 
 var errNoReason = errors.New("the source gave no reason")
 
@@ -82,6 +79,48 @@ func (s *Sink) Fail(point int, q Quality, err error) {
 		err = cmp.Or(err, errNoReason)
 	}
 	s.give(point, points.Value{}, q, err)
+}
+
+// An Entry is what a source has for one point.
+type Entry struct {
+	Point int
+	Value points.Value
+
+	// Err, unless nil, makes the point [Invalid], and says why.
+	Err error
+}
+
+// PutAll gives several points at once, so that nobody sees some of them without the others.
+// After [Sink.Talks] they are a whole cycle, which ends there and then.
+func (s *Sink) PutAll(entries []Entry) {
+	d := s.device
+	d.scheduler.mu.Lock()
+	defer d.scheduler.mu.Unlock()
+	now := time.Now()
+	if s.talks && s.jobs != 0 {
+		d.takeCycle(s, entries, now)
+		return
+	}
+	for _, e := range entries {
+		s.enter(e, now)
+	}
+	s.announce()
+}
+
+// Talks is for a source that talks by itself, about once in an interval. It calls Talks as its Read
+// begins and when the interval changes, and gives each cycle with [Sink.PutAll].
+//
+// The link's other sources then do not wait for that Read, and if it returns the next one follows
+// after 100 ms. No point has a shorter period than the interval. One with a longer period is
+// taken from the first cycle after it is due, and left out of the others.
+func (s *Sink) Talks(interval time.Duration) {
+	d := s.device
+	d.scheduler.locked(func() {
+		if s.jobs != 0 && d.checkMap(s.m) == nil {
+			s.talks = true
+			d.listen(interval, time.Now())
+		}
+	})
 }
 
 // PointsChanged ends the context of the source's call in progress, and has the poller ask for
@@ -102,12 +141,26 @@ func (s *Sink) give(i int, v points.Value, q Quality, err error) {
 	d := s.device
 	d.scheduler.mu.Lock()
 	defer d.scheduler.mu.Unlock()
-	if d.checkMap(s.m) != nil || i < 0 || i >= s.m.Len() || s.writes < d.written[i] {
-		return
+	s.record(i, v, q, err, time.Now())
+	s.announce()
+}
+
+func (s *Sink) takes(i int) bool {
+	return s.device.checkMap(s.m) == nil && i >= 0 && i < s.m.Len() && s.writes >= s.device.written[i]
+}
+
+func (s *Sink) enter(e Entry, now time.Time) {
+	if e.Err != nil {
+		s.record(e.Point, points.Value{}, Invalid, e.Err, now)
+	} else {
+		s.record(e.Point, e.Value, Good, nil, now)
 	}
-	now := time.Now()
-	if q == Good && s.given[i] && s.jobs != 0 {
-		d.nextCycle(s, now)
+}
+
+func (s *Sink) record(i int, v points.Value, q Quality, err error, now time.Time) {
+	d := s.device
+	if !s.takes(i) {
+		return
 	}
 	s.given[i], s.put = true, s.put || q == Good
 	v, label, wrong := s.m.Point(i).Accept(v)
@@ -119,9 +172,6 @@ func (s *Sink) give(i int, v points.Value, q Quality, err error) {
 	} else if d.points[i].job == notPolled || d.stage == deviceFinished {
 		return
 	}
-	if d.poller.options.EveryReading && len(d.updated) == 0 {
-		time.AfterFunc(gatherTime, func() { d.scheduler.locked(d.announce) })
-	}
 	switch q {
 	case Good:
 		d.sourceErr = nil
@@ -131,5 +181,14 @@ func (s *Sink) give(i int, v points.Value, q Quality, err error) {
 	default:
 		d.fail(i, q, err, now)
 	}
-	d.announceChanges()
+}
+
+// announce is for readings that end no cycle. A log gets them with the rest of their cycle, if
+// the end of a Read is about to bring that.
+func (s *Sink) announce() {
+	if s.jobs != 0 && !s.talks {
+		s.device.announceChanges()
+	} else {
+		s.device.announce()
+	}
 }

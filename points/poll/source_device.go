@@ -17,20 +17,27 @@ type sourceDevice struct {
 
 	readyAt time.Time // the earliest for the next poll
 	changed bool      // the points must be asked for again
-	talks   bool      // it has been seen to stay in Read
+	call    sourceCall
+	talker
 
 	writes  uint64         // so far
 	written map[int]uint64 // for a point, the number of its latest write
 }
 
-// sourceCall is the one call that a link's sources may have in progress.
+// sourceCall is the one call that a source may have in progress.
 type sourceCall struct {
-	device    *sourceDevice // nil if there is none
-	cancel    context.CancelFunc
+	cancel    context.CancelFunc // nil if there is none
 	startedAt time.Time
 }
 
-func (d *sourceDevice) plan() { d.written = map[int]uint64{} }
+func (d *sourceDevice) plan() {
+	d.written = map[int]uint64{}
+	d.asked = d.asked[:0]
+	for n := range d.jobs {
+		d.asked = append(d.asked, d.jobs[n].period)
+	}
+	d.setPeriods()
+}
 
 // A source itself says when its points change, and the poller learns nothing else of it.
 func (d *sourceDevice) tendMap(time.Time) time.Time { return time.Time{} }
@@ -38,9 +45,28 @@ func (d *sourceDevice) distrust(bool, time.Time)    {}
 func (d *sourceDevice) replan()                     {}
 
 func (d *sourceDevice) cancel() {
-	if call := &d.scheduler.call; call.device == d {
-		call.cancel()
+	if d.inCall() {
+		d.call.cancel()
 	}
+}
+
+func (d *sourceDevice) inCall() bool { return d.call.cancel != nil }
+
+// waitsFor returns the source whose call must end before this one can have another, or nil.
+func (d *sourceDevice) waitsFor() *sourceDevice {
+	if d.inCall() {
+		return d
+	}
+	return d.scheduler.caller
+}
+
+// endTurn lets the link's other sources go on.
+func (d *sourceDevice) endTurn(now time.Time) {
+	s := d.scheduler
+	if s.caller == d {
+		s.caller = nil
+	}
+	s.serve(now)
 }
 
 func (d *sourceDevice) begin(due jobSet, now time.Time) {
@@ -52,7 +78,7 @@ func (d *sourceDevice) begin(due jobSet, now time.Time) {
 // heldBack has a Read wait for room in the link's window, so that it takes its turn. But it
 // uses up none, so that one which hangs holds up only the other sources.
 func (d *sourceDevice) heldBack(now time.Time) (held bool, until time.Time) {
-	if s := d.scheduler; s.call.device != nil || s.writeWaits || s.healthy >= s.window {
+	if s := d.scheduler; d.waitsFor() != nil || s.writeWaits || s.healthy >= s.window {
 		return true, time.Time{}
 	}
 	return now.Before(d.readyAt), d.readyAt
@@ -85,7 +111,7 @@ func (d *sourceDevice) send(_ *job, _ submitFunc, now time.Time) {
 // beginCall takes the link's turn, which must be free, and returns the call's context.
 func (d *sourceDevice) beginCall(ctx context.Context, now time.Time) context.Context {
 	ctx, cancel := context.WithCancel(ctx)
-	d.scheduler.call = sourceCall{d, cancel, now}
+	d.scheduler.caller, d.call = d, sourceCall{cancel, now}
 	d.poller.running.Add(1)
 	return ctx
 }
@@ -96,9 +122,9 @@ func (d *sourceDevice) endCall() {
 	s := d.scheduler
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.call.cancel()
-	s.call = sourceCall{}
-	s.serve(time.Now())
+	d.call.cancel()
+	d.call = sourceCall{}
+	d.endTurn(time.Now())
 }
 
 // read calls the source's Read, unless the link is down. It releases the lock meanwhile.
@@ -135,6 +161,12 @@ func (d *sourceDevice) poll(ctx context.Context, jobs jobSet) {
 		if ctx.Err() != nil {
 			return
 		}
+		if to.talks {
+			jobs |= 1 // so that the end of its Read counts as a cycle
+			d.jobs[0].state = jobReading
+			d.cycleBy(time.Now()) // since it hears nothing until the next
+			break
+		}
 		if err == nil || len(due) == 0 || try == d.config.Retries || d.scheduler.linkError() != nil {
 			break
 		}
@@ -150,7 +182,7 @@ func (d *sourceDevice) poll(ctx context.Context, jobs jobSet) {
 	default:
 		d.discardAll(d.sourceErr, now)
 	}
-	if d.sourceErr != nil || !put {
+	if d.sourceErr != nil || !put || d.talks {
 		d.readyAt = now.Add(idlePause)
 	}
 	d.endCycles(jobs, now)
@@ -158,7 +190,7 @@ func (d *sourceDevice) poll(ctx context.Context, jobs jobSet) {
 
 func (d *sourceDevice) endCycles(jobs jobSet, now time.Time) {
 	s := d.scheduler
-	took := now.Sub(s.call.startedAt)
+	took := now.Sub(d.call.startedAt)
 	if !d.talks {
 		d.jobs[jobs.first()].busy = took
 	}
@@ -170,20 +202,6 @@ func (d *sourceDevice) endCycles(jobs jobSet, now time.Time) {
 		// A cycle may have been long because a Read hung. That must not keep values good,
 		// so they age only by the wait that the link's other devices can explain.
 		j.stretched = min(j.realPeriod-took, time.Duration(len(s.devices)-1)*d.grace)
-	}
-}
-
-// nextCycle is for a source that has begun to give its points again within one Read.
-func (d *sourceDevice) nextCycle(to *Sink, now time.Time) {
-	d.talks = true
-	clear(to.given)
-	d.endCycles(1<<len(d.jobs)-1, now)
-	if d.stage != devicePolling {
-		d.cancel()
-		return
-	}
-	for n := range to.jobs.all {
-		d.jobs[n].state = jobReading
 	}
 }
 

@@ -114,10 +114,11 @@ func stayInRead(ctx context.Context, _ []int, _ *poll.Sink) error {
 
 // talk gives the first two points once a second.
 func (f *fakeSource) talk(ctx context.Context, _ []int, to *poll.Sink) error {
+	to.Talks(time.Second)
 	for {
 		select {
 		case <-time.After(time.Second):
-			_ = f.give(ctx, []int{0, 1}, to)
+			f.locked(func() { to.PutAll([]poll.Entry{{Point: 0, Value: f.values[0]}, {Point: 1, Value: f.values[1]}}) })
 		case <-ctx.Done():
 			return ctx.Err()
 		}

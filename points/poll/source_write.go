@@ -119,7 +119,7 @@ func (w *sourceWrite) inTurn(ctx context.Context, f func(context.Context)) error
 		var err error
 		// This wait ends with ctx too, but only after it has let the polls go on.
 		_ = s.await(context.Background(), func() bool {
-			now, other := time.Now(), s.call.device
+			now, other := time.Now(), w.waitsFor()
 			err = cmp.Or(ctx.Err(), w.checkMap(w.m), s.linkError())
 			s.writeWaits = err == nil && other != nil
 			switch {
@@ -127,7 +127,7 @@ func (w *sourceWrite) inTurn(ctx context.Context, f func(context.Context)) error
 				s.serve(now)
 			case other == nil:
 				call = w.beginCall(ctx, now)
-			case other.talks || now.Sub(s.call.startedAt) >= other.grace:
+			case other.talks || now.Sub(other.call.startedAt) >= other.grace:
 				other.cancel()
 			}
 			return !s.writeWaits
