@@ -20,6 +20,7 @@ import (
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/daemon"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/doctor"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/registers"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/scan"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/send"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/simulate"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/sniff"
@@ -57,7 +58,7 @@ An address is tcp://host:port, host:port, unix:///path, /dev/ttyUSB0 or
 The exit status is 0 for success, 1 for a failed operation and 2 for a usage error.`,
 	}
 	root.AddCommand(
-		registers.Read(), registers.Write(), values.Map(), values.Poll(), registers.Scan(), send.Command(),
+		registers.Read(), registers.Write(), values.Map(), values.Poll(), scan.Command(), send.Command(),
 		simulate.Run(), simulate.Sim(), daemon.Gateway(), daemon.Serve(), billing.Command(), sniff.Command(), doctor.Command(),
 	)
 	return root

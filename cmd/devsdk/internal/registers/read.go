@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package registers has the commands that take Modbus points one request at a time: read,
-// write and scan.
+// Package registers has the commands that take Modbus points one request at a time: read
+// and write.
 package registers
 
 import (

@@ -1,6 +1,6 @@
 //go:build linux
 
-package registers
+package scan
 
 import (
 	"context"
@@ -11,8 +11,6 @@ import (
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/address"
-	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -35,11 +33,10 @@ const (
 	present
 )
 
-// sweep is a scan's pass over the units, with one setting of the line.
-type sweep struct {
-	*scanCommand
-	dev  *linux.Device
-	line address.Line
+// unitSearch is a scan's pass over the units, with one setting of the line.
+type unitSearch struct {
+	*bus
+	timeout time.Duration
 
 	// viaGateway says that requests may queue behind one for a dead unit, as on any
 	// Modbus TCP link.
@@ -51,11 +48,11 @@ type sweep struct {
 	sawSilence bool
 }
 
-func (w *sweep) run(ctx context.Context, units []uint8) error {
+func (w *unitSearch) run(ctx context.Context, units []uint8) error {
 	for _, unit := range units {
 		// The first absent unit shows whether a gateway reports them. While it does, a
 		// long timeout costs nothing, and a short one would pile up requests in it.
-		timeout := w.Base.ReplyTimeout
+		timeout := w.timeout
 		if w.viaGateway && !w.sawSilence {
 			timeout = w.patience
 		}
@@ -83,12 +80,12 @@ func (w *sweep) run(ctx context.Context, units []uint8) error {
 
 // awaitGateway waits until a gateway has given up on a silent unit, which it shows
 // by passing on a request to a unit that is known to answer.
-func (w *sweep) awaitGateway(ctx context.Context) {
+func (w *unitSearch) awaitGateway(ctx context.Context) {
 	if !w.viaGateway || len(w.listed) == 0 {
 		return
 	}
 	// Some gateways drop requests while they are busy, so one long wait would not do.
-	c := core.Command{Payload: scanRequest, Unit: w.listed[0], ReplyTimeout: w.Base.ReplyTimeout}
+	c := core.Command{Payload: scanRequest, Unit: w.listed[0], ReplyTimeout: w.timeout}
 	for giveUp := time.Now().Add(w.patience); time.Now().Before(giveUp); c.ReplyTimeout *= 2 {
 		if _, err := w.dev.Do(ctx, c, nil); !errors.Is(err, core.ErrNoReply) {
 			w.owedUntil = time.Time{}
@@ -98,7 +95,7 @@ func (w *sweep) awaitGateway(ctx context.Context) {
 }
 
 // revisitLate gives more time to each unit whose answer came late.
-func (w *sweep) revisitLate(ctx context.Context) error {
+func (w *unitSearch) revisitLate(ctx context.Context) error {
 	for _, u := range w.dev.Snapshot().Units {
 		if u.Late == 0 || slices.Contains(w.listed, u.Unit) {
 			continue
@@ -107,11 +104,11 @@ func (w *sweep) revisitLate(ctx context.Context) error {
 		found, took, err := w.probe(ctx, &result, 2*w.patience)
 		switch {
 		case err != nil || found != present:
-		case w.viaGateway || took <= w.Base.ReplyTimeout:
+		case w.viaGateway || took <= w.timeout:
 			err = w.list(result)
 		default:
-			w.late++
-			w.status.Clear()
+			w.cmd.late++
+			w.cmd.status.Clear()
 			cli.Note(fmt.Sprintf("%v answered too late to be listed, after %v; try `--timeout %v`",
 				result, took.Round(time.Millisecond), (2*took + scanTimeout).Truncate(scanTimeout)))
 		}
@@ -122,27 +119,21 @@ func (w *sweep) revisitLate(ctx context.Context) error {
 	return nil
 }
 
-func (w *sweep) resultFor(unit uint8) scanResult {
-	return scanResult{Unit: unit, Baud: w.line.Baud, Parity: w.line.Parity}
+func (w *unitSearch) resultFor(unit uint8) unitFind {
+	return unitFind{Unit: unit, line: w.line}
 }
 
 // list prints a unit that is present.
-func (w *sweep) list(r scanResult) error {
+func (w *unitSearch) list(r unitFind) error {
 	w.listed = append(w.listed, r.Unit)
-	w.found++
-	w.status.Clear()
-	if w.JSON {
-		return cli.PrintJSON(r)
-	}
-	_, err := fmt.Fprintln(cli.Stdout, r)
-	return err
+	return w.found(r)
 }
 
 // probe finds a unit present if it answers twice in three tries, and gives the time
 // of the last answer. It stops if the first try finds nobody. An error means that the
 // scan cannot go on.
-func (w *sweep) probe(ctx context.Context, r *scanResult, timeout time.Duration) (f finding, took time.Duration, err error) {
-	w.status.Show(fmt.Sprintf("trying %v; %d found", r, w.found))
+func (w *unitSearch) probe(ctx context.Context, r *unitFind, timeout time.Duration) (f finding, took time.Duration, err error) {
+	w.trying(r)
 	var failure error
 	answers := 0
 	for try := 0; try < 3 && answers < 2; try++ {
@@ -163,7 +154,7 @@ func (w *sweep) probe(ctx context.Context, r *scanResult, timeout time.Duration)
 		case refused && !absent:
 			answers, r.Exception = answers+1, &exception
 		default:
-			w.keepClue(err)
+			w.missed(err)
 			failure = err
 			switch {
 			case try == 0 && absent:
@@ -177,8 +168,7 @@ func (w *sweep) probe(ctx context.Context, r *scanResult, timeout time.Duration)
 		return present, took, nil
 	}
 	if errors.Is(failure, core.ErrBadReply) {
-		w.status.Clear()
-		cli.Warn(fmt.Errorf("%v: %w", r, causeOf(failure)))
+		w.warn(fmt.Errorf("%v: %w", r, causeOf(failure)))
 	}
 	return unclear, 0, nil
 }

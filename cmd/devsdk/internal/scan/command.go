@@ -1,0 +1,128 @@
+//go:build linux
+
+// Package scan is devsdk scan, which finds the devices on a link and the settings of its line.
+//
+// What it must know of a protocol is a row of the table in protocol.go.
+package scan
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
+	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/linux"
+)
+
+const (
+	scanTimeout = 100 * time.Millisecond
+	maxHistory  = 4096 // endings, by which a late reply is known
+)
+
+type command struct {
+	cli.Link
+	unitList  []string // nil unless --units was given
+	lineFlags lineFlags
+	first     bool
+
+	// What the flags mean
+	address address.Address
+	options linux.Options
+	lines   []line
+
+	// What the scan has seen
+	finds    []find
+	answered map[line]bool
+	late     int // units that were named, but too slow to be finds
+	clues    clues
+
+	status cli.Progress
+}
+
+// Command returns devsdk scan.
+func Command() *cobra.Command {
+	c := command{answered: map[line]bool{}}
+	// Silence is the usual answer, and some devices hang up instead.
+	c.Base = linux.Options{ReplyTimeout: scanTimeout, DeadAfter: -1, ReopenAfter: -1, History: maxHistory, MaxBackoff: scanTimeout}
+	cmd := &cobra.Command{
+		Use:   "scan ADDRESS",
+		Short: "Find the Modbus units that answer",
+		Long: `Ask each unit for holding register 0, with each baud rate and parity, and list
+those that answer. An exception is an answer, except a converter's 10 or 11. A
+unit must answer twice, so that a late reply cannot pass for its neighbour's.`,
+		Example: `  devsdk scan plc-7:502 --units 0-10,255
+  devsdk scan /dev/ttyUSB0 --units 1-16 --baud 9600,19200 --parity even,none`,
+		Args: cli.Needs("ADDRESS"),
+		RunE: c.run,
+	}
+	t := &config.Table{}
+	t.List(&c.unitList, "units", "the units to try, as a `list` such as 1,5-9 (default all, the likeliest first)")
+	c.lineFlags.add(t)
+	t.Switch(&c.first, "first", "stop at the first find")
+	c.AddModbus(t)
+	cli.WithFlags(cmd, t)
+	for _, name := range []string{"dead-after", "reopen-after", "probe-every", "window"} {
+		cmd.Flags().Lookup(name).Hidden = true // a scan asks one unit at a time, and gives up on none
+	}
+	return cmd
+}
+
+func (c *command) run(cmd *cobra.Command, args []string) (err error) {
+	c.options, err = c.Options(cmd.Context(), args[0])
+	if err != nil {
+		return err
+	}
+	c.address, err = address.Parse(c.Target)
+	if err != nil {
+		return err
+	}
+	p, err := protocolFor(&c.Protocol)
+	if err != nil {
+		return err
+	}
+	c.lines, err = c.lineFlags.lines(c.address, p.lines)
+	if err != nil {
+		return err
+	}
+	rounds, err := p.plan(c)
+	if err != nil {
+		return err
+	}
+	c.status = c.Progress()
+	defer c.status.Clear()
+	if err := c.search(cmd.Context(), rounds); err != nil {
+		return err
+	}
+	return c.conclude()
+}
+
+// units returns those of --units, or else of the protocol's whole range, such as 1-247.
+func (c *command) units(all string) ([]uint8, error) {
+	if c.unitList == nil {
+		return config.ParseUnits("units", []string{all})
+	}
+	return config.ParseUnits("units", c.unitList)
+}
+
+// print writes a result to stdout.
+func (c *command) print(result fmt.Stringer) error {
+	c.status.Clear()
+	if c.JSON {
+		return cli.PrintJSON(result)
+	}
+	_, err := fmt.Fprintln(cli.Stdout, result)
+	return err
+}
+
+func (c *command) conclude() error {
+	switch {
+	case len(c.finds) > 0:
+		return nil
+	case c.late > 0:
+		return cli.ErrReported
+	}
+	return fmt.Errorf("no unit answered: %w", causeOf(c.clues.best))
+}
