@@ -13,6 +13,7 @@ import (
 	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/internal/app/pattern"
 	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/modbus"
@@ -50,87 +51,135 @@ func (l *loader) checkDevices() {
 		for i := before; i < len(*devices); i++ {
 			(*devices)[i].Poll.Map = nil
 			(*devices)[i].Discover = nil
+			(*devices)[i].Source = nil
 		}
 		clear(l.file.maps)
 	}
 }
 
-func (l *loader) addDevice(e *entry) {
-	var (
-		d             = site.DeviceConfig{Name: e.name}
-		unit          = uint8(1)
-		writeMultiple bool
-		polling       config.Polling
-	)
+// deviceKeys is a device's keys, as they were typed.
+type deviceKeys struct {
+	config.Polling
+	table *config.Table
+
+	link          string
+	place         config.Place
+	writeMultiple bool
+	writes        *writes
+	setup         *deviceSetup
+}
+
+func readDeviceKeys(e *entry) *deviceKeys {
 	t := &config.Table{}
-	t.Text(&d.Link, "link", "")
-	config.Int(t, &unit, "unit", 0, 255, "")
-	t.Switch(&writeMultiple, "write-multiple", "")
-	polling.AddFields(t)
-	writes := readWrites(e, t)
-	setup := readSetup(t)
+	k := &deviceKeys{table: t, place: config.Place{Unit: 1}}
+	t.Text(&k.link, "link", "")
+	config.Int(t, &k.place.Unit, "unit", 0, 255, "")
+	config.Add(t, &k.place.ID, "id", "id", config.ParseID, "")
+	t.Switch(&k.writeMultiple, "write-multiple", "")
+	k.AddFields(t)
+	k.writes = readWrites(e, t)
+	k.setup = readSetup(t)
+	t.Restrict(config.ModbusProtocols, "write-multiple", "setup", "strict-setup")
+	t.Restrict(config.MappedProtocols, "writable", "unlock")
+	e.fill(t)
+	return k
+}
+
+func (l *loader) addDevice(e *entry) {
 	before := l.mistakes.count
-	if e.find("map") == nil {
-		e.fill(t, "link", "map")
-	} else {
-		e.fill(t) // its map will show whether it needs a link
+	k := readDeviceKeys(e)
+	hasLink := e.find("link") != nil
+	name, known := l.protoOf(k.link)
+	if !hasLink && e.find("map") == nil { // or else its map will show whether it needs a link
+		e.require(k.table, "link")
+	}
+	if config.MappedProtocols.Has(name) && (known || !hasLink) {
+		e.require(k.table, "map")
+	}
+	if name == config.MBus && e.find("unit") == nil && e.find("id") == nil {
+		l.mistakef(e.line, "%s has no unit or id", e.title) // a default could bill one tenant for another's meter
 	}
 	wellFormed := l.mistakes.count == before
-
-	var protocol proto.Protocol = modbus.TCP{} // which adds no second mistake to a bad link or unit
-	if link := l.linkOf(e, d.Link); link != nil {
-		d.Link = link.entry.name
-		link.addUnit(unit)
-		if err := link.Check(&link.options, core.Command{Payload: config.AnyRead, Unit: unit}); err != nil {
-			l.mistakef(e.lineOf("unit"), "unit %d: %w", unit, err)
-		} else {
-			protocol = link.options.Protocol
-			setup.addTo(&d, e, link, unit)
+	link := l.linkOf(e, k.link)
+	if err := k.Speak(name); err != nil {
+		if known || !hasLink {
+			e.mistake("", err)
 		}
+		return
 	}
-	hasLink := e.find("link") != nil
+	if !known {
+		k.Want(config.AnyList)
+	}
+	d := site.DeviceConfig{Name: e.name, Link: k.link, Only: k.Only}
+	protocol := k.placeOn(link, e, &d)
+
+	var found mapFile
+	var key string
+	if config.MappedProtocols.Has(name) {
+		if !k.table.Given("map") || l.points > maxSitePoints { // past the limit, no further list is read
+			return
+		}
+		found, key = l.readMap(e, &k.Source)
+	}
+	if found.faulty || !hasLink && (!wellFormed || !l.checkLinkless(e, found.list)) { // a mistyped key may be the link
+		return
+	}
 	if !hasLink {
-		protocol, unit = nil, 0
+		k.place.Unit = 0
 	}
-	if !t.Given("map") || l.points > maxSitePoints { // past the limit, no further list is read
-		return
-	}
-	found, key := l.readMap(e, &polling.Source)
-	if found.faulty {
-		return
-	}
-	if !hasLink && (!wellFormed || !l.checkLinkless(e, found.list)) { // a mistyped key may be the link
-		return
-	}
-	d.Poll = polling.Config(unit)
-	d.Poll.Map = found.list
-	d.Poll.WriteMultiple = writeMultiple
-	d.Only = polling.Only
-	writes.addTo(&d, found.list)
-	l.checkRivalLeases(e, &d)
-	l.warnOfCopy(e, l.sources, fmt.Sprintf("%q %d %q %q", d.Link, unit, key, d.Only),
-		"the same link, unit and points, so both will show the same values")
-	if found.list == nil {
+	device := k.Device(k.place, found.list)
+	d.Poll, d.Source = device.Poll, device.Source
+	d.Poll.WriteMultiple = k.writeMultiple
+	if k.IsSunSpec() {
 		d.Discover = sunSpec{found.layouts}
-	} else {
-		l.checkPolling(e, d, protocol)
+	}
+	k.writes.addTo(&d, found.list)
+	l.checkRivalLeases(e, &d)
+	l.warnOfCopy(e, l.sources, fmt.Sprintf("%q %v %q %q", d.Link, k.place, key, d.Only),
+		"the same link, unit and points, so both will show the same values")
+	if found.list != nil {
+		l.checkPolling(e, device, found.list, d.Only, protocol)
 	}
 	l.file.Config.Devices = append(l.file.Config.Devices, d)
 }
 
+// placeOn puts a device on its link, unless that is nil. It returns the link's protocol, or nil
+// if there is a mistake in either.
+func (k *deviceKeys) placeOn(link *link, e *entry, d *site.DeviceConfig) proto.Protocol {
+	if link == nil {
+		return nil
+	}
+	d.Link = link.entry.name
+	if link.Name.IsModbus() {
+		link.addUnit(k.place.Unit)
+	}
+	if err := k.CheckPlace(&link.Link, &link.options, k.place); err != nil {
+		e.doc.mistakef(e.lineOf("unit"), "unit %d: %w", k.place.Unit, err)
+		return nil
+	}
+	k.setup.addTo(d, e, link, k.place.Unit)
+	return link.options.Protocol
+}
+
 // checkPolling finds what the poller would refuse in a device that has a list.
-func (l *loader) checkPolling(e *entry, d site.DeviceConfig, protocol proto.Protocol) {
-	l.points += d.Poll.Map.Len()
+func (l *loader) checkPolling(e *entry, d config.Device, list *points.Map, only []string, protocol proto.Protocol) {
+	l.points += list.Len()
 	if l.points > maxSitePoints {
 		l.mistakef(l.deviceEntries[0].line, "the devices have more than %d points in all", maxSitePoints)
 		return
 	}
+	if protocol == nil && e.find("link") != nil { // the link or the unit has a mistake
+		if list.HasQueries() {
+			return
+		}
+		protocol = modbus.TCP{} // which adds no second one
+	}
 	var err error
-	if len(d.Only) > 0 {
-		d.Poll.Only, err = pattern.Choose(d.Only, pattern.Readable(d.Poll.Map))
+	if len(only) > 0 {
+		d.Poll.Only, err = pattern.Choose(only, pattern.Readable(list))
 	}
 	if err == nil {
-		err = poll.Check(protocol, d.Poll)
+		err = d.Check(protocol)
 	}
 	e.mistake("map", err)
 }

@@ -21,6 +21,7 @@ type entry struct {
 	title string // such as: link "bus"
 	line  int
 	pairs []pair
+	meant []string // the keys that its unknown ones likely stand for
 	bad   bool // its keys could not be read
 }
 
@@ -112,11 +113,10 @@ func (e *entry) fill(t *config.Table, required ...string) bool {
 		keys = append(keys, f.Key)
 		byWord[spelling.Word(f.Key)] = f
 	}
-	var meant []string
 	for _, p := range e.pairs {
 		f := byWord[spelling.Word(p.key)]
 		if f == nil {
-			meant = append(meant, e.doc.unknownKey(p, keys))
+			e.meant = append(e.meant, e.doc.unknownKey(p, keys))
 			continue
 		}
 		for _, typed := range e.doc.valuesFor(f, p) {
@@ -125,10 +125,15 @@ func (e *entry) fill(t *config.Table, required ...string) bool {
 			}
 		}
 	}
+	return e.require(t, required...)
+}
+
+// require follows fill. It records the keys that are missing, and reports whether all are set.
+func (e *entry) require(t *config.Table, required ...string) bool {
 	complete := true
 	for _, key := range required {
 		complete = complete && t.Given(key)
-		if !e.bad && e.find(key) == nil && !slices.Contains(meant, key) {
+		if !e.bad && e.find(key) == nil && !slices.Contains(e.meant, key) {
 			e.doc.mistakef(e.line, "%s has no %s", e.title, key)
 		}
 	}

@@ -18,7 +18,7 @@ var errNeedsAllMaps = errors.New("formulas name other devices")
 
 // checkLinkless reports whether a device can do without a link. Its list is nil for SunSpec.
 func (l *loader) checkLinkless(e *entry, list *points.Map) bool {
-	if list == nil || len(list.Formulas()) == 0 {
+	if list == nil || len(list.Formulas()) == 0 || list.HasQueries() {
 		l.mistakef(e.line, "%s has no link", e.title)
 		return false
 	}

@@ -29,7 +29,7 @@ func (l *loader) readLink(e *entry) *link {
 	var typed string
 	t := &config.Table{}
 	t.Text(&typed, "address", "")
-	link.AddModbus(t)
+	link.AddFor(t, config.PolledProtocols)
 	if !e.fill(t, "address") {
 		return link
 	}
@@ -43,8 +43,8 @@ func (l *loader) readLink(e *entry) *link {
 	l.claim(listen.Claim{Address: a, User: e.title}, e.lineOf("address"))
 	link.usable = link.resolve(a.String())
 
-	// RTU or ASCII on a socket is most often a serial server, which does not keep two masters apart.
-	if link.usable && link.Name != config.ModbusTCP && (a.Kind == address.TCP || a.Kind == address.UDP) {
+	// A bus on a socket is most often a serial server, which does not keep two masters apart.
+	if link.usable && link.Name != config.ModbusTCP && link.Name.HasUnits() && (a.Kind == address.TCP || a.Kind == address.UDP) {
 		l.warnOfCopy(e, l.buses, strings.ToLower(link.Target), "this address too; if it leads to one bus, its devices must share one link")
 	}
 	return link
@@ -78,7 +78,7 @@ func (link *link) addUnit(unit uint8) {
 	}
 }
 
-// addLink follows the link's devices, since its setup goes to each of their units. It is
+// addLink follows the link's devices, since its setup goes to each Modbus unit. It is
 // handed to them, so that a silent one fails only itself. But with a connection for each
 // command, only the link can put it on each connection.
 func (l *loader) addLink(link *link) {
@@ -106,6 +106,19 @@ func (l *loader) linkOf(e *entry, name string) *link {
 		l.mistakef(e.lineOf("link"), "there is no link %.80q%s", name, l.suggestLink(name))
 	}
 	return nil
+}
+
+// protoOf returns the protocol of a link, even if that has other mistakes. If it is not known it
+// returns Modbus, by which a device's other keys can still be checked.
+func (l *loader) protoOf(name string) (_ config.ProtoName, known bool) {
+	link := l.links[nameKey(name)]
+	switch {
+	case link == nil:
+		return config.ModbusTCP, false
+	case config.PolledProtocols.Has(link.Name):
+		return link.Name, true
+	}
+	return config.ModbusTCP, link.entry.find("proto") == nil
 }
 
 func (l *loader) suggestLink(name string) string {

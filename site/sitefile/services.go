@@ -40,6 +40,9 @@ func (l *loader) addGateway(e *entry) {
 	}
 	// Without its link, the other keys can still be checked.
 	link := cmp.Or(l.linkOf(e, linkName), &link{entry: &entry{}})
+	if link.usable && !link.Name.IsModbus() {
+		l.mistakef(e.lineOf("link"), "a gateway shares a Modbus link, and %s speaks %s", link.entry.title, link.Name)
+	}
 	for _, err := range g.Resolve(&link.Link, a) {
 		e.mistake("", err)
 	}

@@ -53,6 +53,7 @@ func (w *writes) take(e *entry, t *config.Table, key string, read func(*yaml.Nod
 		return
 	}
 	value := found.value
+	_ = t.Field(key).Set("") // so that it counts as given
 	e.pairs = slices.DeleteFunc(slices.Clone(e.pairs), func(p pair) bool { return p == *found })
 	if value.Kind != yaml.SequenceNode {
 		read(value)
@@ -164,7 +165,7 @@ func (l *loader) checkRivalLeases(e *entry, d *site.DeviceConfig) {
 	}
 	for i := range l.file.Config.Devices {
 		other := &l.file.Config.Devices[i]
-		if other.Poll.Unit != d.Poll.Unit || other.Link != d.Link || other.Poll.Map != d.Poll.Map || d.Poll.Map == nil && other.Discover == nil {
+		if other.Poll.Unit != d.Poll.Unit || other.Link != d.Link || other.Poll.Map != d.Poll.Map || other.Source != d.Source || (other.Discover == nil) != (d.Discover == nil) {
 			continue
 		}
 		for _, name := range d.Writable {

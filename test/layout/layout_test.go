@@ -26,7 +26,7 @@ var rows = [][]string{
 	{"points"},
 	{"internal/counting"},
 	{"points/poll"},
-	{"gateway"},
+	{"gateway", "points/dsmr", "points/meterbus", "points/query"},
 	{"internal/app"},
 	{"site"},
 	{"site/history"},
@@ -78,7 +78,7 @@ func row(t *testing.T, folder string) int {
 }
 
 func TestTheLibraryLinksOnlyTheStandardLibraryAndXSys(t *testing.T) {
-	linked := list(t, "{{with .Module}}{{.Path}}{{end}}", "-deps", "./core/...", "./ledger/...", "./uring/...", "./proto/...", "./linux/...", "./gateway/...", "./points", "./points/poll", "./points/sunspec", "./site")
+	linked := list(t, "{{with .Module}}{{.Path}}{{end}}", "-deps", "./core/...", "./ledger/...", "./uring/...", "./proto/...", "./linux/...", "./gateway/...", "./points", "./points/poll", "./points/sunspec", "./points/dsmr", "./points/meterbus", "./points/query", "./site")
 	modules := slices.Concat(slices.Collect(maps.Values(linked))...)
 	slices.Sort(modules)
 	require.Equal(t, []string{module, "golang.org/x/sys"}, slices.Compact(modules))

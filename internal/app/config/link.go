@@ -82,6 +82,7 @@ func (l *Link) addCommon(t *Table) {
 	t.Duration(&o.ProbeEvery, "probe-every", "how often a dead unit is tried (default 15 timeouts)")
 	t.Texts(&l.Setup, "setup", "a `command` to send after every connect, in hex for Modbus; repeatable")
 	t.Switch(&l.StrictSetup, "strict-setup", "fail the link if the device refuses a setup command")
+	t.Restrict(slices.Concat(Protocols{Frame}, ModbusProtocols, TextProtocols), "setup", "strict-setup")
 	l.addQuirks(t)
 	l.addModbusSettings(t)
 }

@@ -12,7 +12,9 @@ import (
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/frame"
 	"github.com/devsdk/devsdk/proto/line"
+	"github.com/devsdk/devsdk/proto/mbus"
 	"github.com/devsdk/devsdk/proto/modbus"
+	"github.com/devsdk/devsdk/proto/p1"
 )
 
 const maxLineSize = 512 << 20
@@ -131,6 +133,10 @@ func (p *Protocol) Build() (proto.Protocol, error) {
 			RegisterSize: m.RegisterSize, WideFrom: m.WideFrom, Lenient: m.Lenient, AnyByteCount: m.AnyByteCount, AnyWriteReply: m.AnyWriteReply,
 			Turnaround: m.Turnaround,
 		}, nil
+	case MBus:
+		return mbus.Protocol{}, nil
+	case P1:
+		return p1.Protocol{}, nil
 	case Line:
 		plain := p.Plain
 		plain.Echo = p.echo

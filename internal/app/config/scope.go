@@ -8,11 +8,18 @@ import (
 	"github.com/devsdk/devsdk/internal/setting"
 )
 
-// limit keeps settings to some protocols, and says so in their help.
+// Restrict keeps settings to some protocols.
+func (t *Table) Restrict(protocols Protocols, keys ...string) {
+	for _, key := range keys {
+		t.Field(key).protocols = protocols
+	}
+}
+
+// limit is Restrict, and says so in their help.
 func (t *Table) limit(protocols Protocols, keys ...string) {
+	t.Restrict(protocols, keys...)
 	for _, key := range keys {
 		field := t.Field(key)
-		field.protocols = protocols
 		field.Help = protocols.brief() + ": " + field.Help
 	}
 }

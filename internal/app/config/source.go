@@ -27,9 +27,9 @@ type Source struct {
 
 // AddFields is like [List.AddFields].
 func (s *Source) AddFields(t *Table, order *modbus.Order) {
-	t.Text(&s.Path, "map", "a register list, as a `file`; or sunspec, to ask the device")
+	t.Text(&s.Path, "map", "a list of points, as a `file`; or sunspec, to ask the device")
 	t.Text(&s.Models, "models", "for sunspec, a `folder` of further models in the SunSpec Alliance's JSON")
-	Int(t, &s.Retries, "retries", 0, maxRetries, "with a map, how often to repeat a read that failed")
+	Int(t, &s.Retries, "retries", 0, maxRetries, "for named values, how often to repeat a read that failed")
 	s.List.AddFields(t, order)
 }
 
@@ -64,28 +64,6 @@ func (s *Source) LoadModels() (*sunspec.Layouts, error) {
 		return nil, Invalid("%s %s: %w", setting.Name("models"), s.Models, err)
 	}
 	return layouts, nil
-}
-
-// Polling is the settings that say what to poll on a unit.
-type Polling struct {
-	Source
-	Only   []string
-	every  time.Duration
-	limits points.Limits
-}
-
-// AddFields adds the settings to a table.
-func (p *Polling) AddFields(t *Table) {
-	p.every = time.Second
-	t.Texts(&p.Only, "only", "poll only the names that match a `pattern` with * and ?, or one of several with commas; repeatable")
-	Add(t, &p.every, "every", "time", parsePeriod, "the period of points that have none in the map; 0 is back to back")
-	p.Source.AddFields(t, nil)
-	AddLimits(t, &p.limits)
-}
-
-// Config returns what the settings mean for a unit, apart from its map and Only.
-func (p *Polling) Config(unit uint8) poll.Config {
-	return poll.Config{Unit: unit, Every: cmp.Or(p.every, poll.BackToBack), Retries: p.Retries, Limits: new(p.limits)}
 }
 
 // AddLimits adds the settings that say what a device allows in one read.
