@@ -22,9 +22,9 @@ type PointError struct {
 	Index int // in the list given to [NewMap]
 	Name  string
 
-	// Field is where the fault is: name, address, type, order, multiplier, offset,
-	// scalefactor, formula, access, writeaddress, every, values, invalid, min, max, counter,
-	// group or landmarks.
+	// Field is where the fault is: name, address, query, field, set, type, order, multiplier,
+	// offset, scalefactor, formula, access, writeaddress, every, values, invalid, min, max,
+	// counter, group or landmarks.
 	Field string
 
 	Err error
@@ -44,6 +44,9 @@ var checks = []struct {
 	{"name", (*Point).checkName},
 	{"type", (*Point).checkType},
 	{"address", (*Point).checkAddress},
+	{"query", (*Point).checkQuery},
+	{"field", (*Point).checkField},
+	{"set", (*Point).checkSet},
 	{"order", func(p *Point) error { return refuseIf(p.Order > modbus.DCBA, "there is no such order") }},
 	{"multiplier", (*Point).checkMultiplier},
 	{"offset", func(p *Point) error { return p.checkScaling(p.Offset, zero) }},
@@ -101,7 +104,7 @@ func (p *Point) checkType() error {
 		return fmt.Errorf("the %v table holds single bits, so the type must be bool, not %v", p.Address.Table, p.Type)
 	case p.Length < 0:
 		return errors.New("a length cannot be negative")
-	case p.Access == Reserved, p.Type == MAC && p.Length == paddedMAC:
+	case p.Access == Reserved, p.HasQuery(), p.Type == MAC && p.Length == paddedMAC:
 	case p.Type == String && (p.Length < 1 || p.Length > mbwire.MaxReadRegisters):
 		return fmt.Errorf("a string needs a length of 1 to %d registers, as in string[10]", mbwire.MaxReadRegisters)
 	case p.Type != String && p.Length != 0 && p.Length != p.Type.Registers():

@@ -46,7 +46,7 @@ func (b Block) bitAt(a modbus.Address) *bool { return &b.Bits[a.Offset-b.Start.O
 // text that differs from it.
 func (m *Map) Decode(i int, b Block, previous Value) (v Value, label string) {
 	p := &m.points[i]
-	if p.Access == Reserved || p.NoAddress || !b.Range().Contains(p.Range()) {
+	if p.Access == Reserved || p.Range().Count == 0 || !b.Range().Contains(p.Range()) {
 		return Value{}, ""
 	}
 	raw := p.decodeRaw(b, previous)

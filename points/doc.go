@@ -1,4 +1,5 @@
-// Package points gives names to the values in a Modbus device.
+// Package points gives names to the values in a Modbus device, or in an instrument that
+// answers queries.
 //
 // A [Point] says where a value is and what its bits mean, and a [Map] is a checked list
 // of them. A [Planner] chooses the reads that fetch some of them in the least time.

@@ -52,9 +52,13 @@ func (p *Point) CheckWritable() error {
 
 // CheckWrite makes the checks of [Map.Encode] that need nothing from the device: those of
 // [Point.CheckWritable], and that v is of the point's kind and, but for a float's noise,
-// within Min and Max.
+// within Min and Max. For a point with a query, a text must suit [Point.Command].
 func (p *Point) CheckWrite(v Value) error {
 	if err := cmp.Or(p.CheckWritable(), p.checkKind(v)); err != nil {
+		return err
+	}
+	if p.HasQuery() && p.Type == String {
+		_, err := p.Command(v)
 		return err
 	}
 	return p.checkBounds(p.snapToBound(v))
@@ -92,7 +96,7 @@ func (p *Point) checkKind(v Value) error {
 // as in 30.000000000000004.
 //
 // If the point has a scale factor, current must hold a fresh read of its [Map.Span].
-// Otherwise current is not used.
+// Otherwise current is not used. For a point with a query, the Write has only its Value.
 func (m *Map) Encode(i int, v Value, current Block) (Write, error) {
 	if err := m.points[i].CheckWrite(v); err != nil {
 		return Write{}, err
@@ -107,6 +111,9 @@ func (m *Map) Store(i int, v Value, b Block) error {
 	p := &m.points[i]
 	if p.Access == Reserved {
 		return fmt.Errorf("%v is reserved, and holds no value", p.Range())
+	}
+	if p.HasQuery() {
+		return errors.New("a point with a query is in no register")
 	}
 	if !b.Range().Contains(p.Range()) {
 		return fmt.Errorf("%v is not in the block %v", p.Range(), b.Range())
@@ -133,6 +140,8 @@ func (m *Map) encode(i int, v Value, current Block) (Write, error) {
 		return Write{}, fmt.Errorf("its scale factor, %.80q, has no valid value", p.ScaleFactor)
 	case p.Address.Table.HasBits():
 		return Write{Block: Block{Start: p.Address, Bits: []bool{v.Bool()}}, Value: BoolValue(v.Bool())}, nil
+	case p.HasQuery() && p.Type == String:
+		return Write{Value: v}, nil
 	case p.Type == String:
 		return p.encodeText(v.text)
 	case p.Type == MAC:
@@ -167,6 +176,9 @@ func (p *Point) encodeNumber(v Value, power int) (Write, error) {
 	}
 	if p.isInvalid(raw) {
 		return Write{}, fmt.Errorf("%v is how the device says that it has no value", v)
+	}
+	if p.HasQuery() {
+		return Write{Value: w.Value}, nil
 	}
 	if p.Partial() {
 		w.Mask = p.Mask()

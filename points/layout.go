@@ -21,6 +21,9 @@ func layOut(list []Point) (tables [tableCount]layout) {
 	var readable, others [tableCount][]interval
 	for i := range list {
 		p := &list[i]
+		if p.HasQuery() {
+			continue
+		}
 		if p.Access.Readable() && !p.NoAddress {
 			readable[p.Address.Table] = append(readable[p.Address.Table], intervalOf(p.Range()))
 		}

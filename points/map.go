@@ -24,17 +24,20 @@ type Map struct {
 
 	formulas   formulas
 	incomplete string
+	hasQueries bool
 }
 
 const tableCount = int(modbus.Discrete) + 1
 
-// NewMap checks a list and returns its map, in the same order. Points may overlap.
+// NewMap checks a list and returns its map, in the same order. Points may overlap. They have
+// either addresses or queries: see [Map.HasQueries].
 // The error joins a [*PointError] for each point that has a fault.
 func NewMap(list []Point) (*Map, error) {
 	if len(list) > MaxPoints {
 		return nil, fmt.Errorf("%d points are over the limit of %d", len(list), MaxPoints)
 	}
 	m := &Map{points: slices.Clone(list), byName: make(map[string]int, len(list))}
+	m.hasQueries = slices.ContainsFunc(list, func(p Point) bool { return p.HasQuery() })
 	if err := m.each(m.admit); err != nil {
 		return nil, err
 	}
@@ -65,6 +68,12 @@ func (m *Map) each(step func(i int) *PointError) error {
 // admit checks a point, completes it, and enters its name.
 func (m *Map) admit(i int) *PointError {
 	p := &m.points[i]
+	switch {
+	case p.HasQuery():
+		p.makePlain()
+	case m.hasQueries && !p.NoAddress:
+		return &PointError{i, p.Name, "query", errors.New("other points have queries, so this one needs one too, or else only a formula")}
+	}
 	if p.Address.Table.HasBits() && p.Type == Uint16 {
 		p.Type = Bool
 	}
@@ -87,7 +96,11 @@ func (m *Map) admit(i int) *PointError {
 	if p.Access == Reserved {
 		return nil
 	}
-	if first, repeated := m.byName[p.Name]; repeated {
+	first, repeated := m.byName[p.Name]
+	switch {
+	case repeated && m.hasQueries:
+		return &PointError{i, p.Name, "name", errors.New("an earlier point has the same name")}
+	case repeated:
 		return &PointError{i, p.Name, "name", fmt.Errorf("the point at %v has the same name", m.points[first].Address)}
 	}
 	m.byName[p.Name] = i
@@ -176,7 +189,7 @@ func (m *Map) Unlisted(r Range) []Range {
 func (m *Map) CheckRegisterSize(c modbus.Client) error {
 	for _, p := range m.All() {
 		size := c.RegisterSize(uint16(p.Range().End() - 1))
-		if size != 2 && p.Access != Reserved && !p.NoAddress && !p.Address.Table.HasBits() {
+		if size != 2 && p.Access != Reserved && p.Range().Count > 0 && !p.Address.Table.HasBits() {
 			return fmt.Errorf("point %.80q at %v is in registers of %d bytes, and a map needs registers of 2", p.Name, p.Address, size)
 		}
 	}

@@ -160,7 +160,7 @@ func (p *Point) ParseRaw(s string) (Value, error) {
 	if p.Type == String {
 		return TextValue(s), nil
 	}
-	if p.NoAddress && p.Type != Bool { // so it has no bits
+	if p.NoAddress && p.Type != Bool || p.HasQuery() && p.Type == Float64 { // so it has no bits
 		return ParseNumber(s)
 	}
 	if err := p.checkType(); err != nil {

@@ -71,7 +71,7 @@ func (p *Planner) findTies() {
 func (p *Planner) Plan(due []int) []Read {
 	p.reads, p.due = p.reads[:0], p.due[:0]
 	for _, i := range due {
-		if point := &p.m.points[i]; point.Access.Readable() && !point.NoAddress {
+		if point := &p.m.points[i]; point.Access.Readable() && point.Range().Count > 0 {
 			p.due = append(p.due, i)
 		}
 	}

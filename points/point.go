@@ -7,7 +7,7 @@ import (
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
-// Point is a named value in a device. Only Name and Address are needed.
+// Point is a named value in a device. Only Name and Address are needed, or Name and Query.
 //
 // Its raw value is the number that its type gives. Its value, in engineering units, is
 // raw × Multiplier × 10^ScaleFactor + Offset, or what its Formula gives.
@@ -18,6 +18,17 @@ type Point struct {
 	// WriteAddress, unless nil, is where the point is written, for a device that shows a
 	// setting at one address and takes it at another.
 	WriteAddress *modbus.Address
+
+	// Query, unless empty, is the command that an instrument answers with the raw value, such
+	// as "MEAS:VOLT?". It takes the place of Address, and the Type is as in [NewPlainMap].
+	Query string
+
+	// Field is the part of that answer to take, from 1. Zero means all of it.
+	Field int
+
+	// Set is the command that writes such a point, with a [Placeholder] for the raw value, as
+	// in "VOLT {}". A write-only point needs no Query.
+	Set string
 
 	// Type is Bool in a table of bits, where [NewMap] takes the zero Type to mean that.
 	Type Type
@@ -132,7 +143,7 @@ func (a Access) Writable() bool { return a == ReadWrite || a == WriteOnly }
 // Range returns the registers or the bit that hold the point. It is empty if there is no address.
 func (p *Point) Range() Range {
 	switch {
-	case p.NoAddress:
+	case p.NoAddress, p.HasQuery():
 		return Range{}
 	case p.Length > 0:
 		return Range{p.Address, p.Length}

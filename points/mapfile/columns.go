@@ -3,7 +3,6 @@ package mapfile
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,9 +13,9 @@ import (
 
 // requireColumns asks about the fields that have no column, or too many.
 func (l *list) requireColumns() {
-	for _, f := range slices.Sorted(maps.Keys(headers)) {
+	for _, f := range allFields() {
 		switch columns := l.columns[f]; {
-		case len(columns) == 0 && (l.chosen[f] != "" || f == nameField || f == addressField && !l.hasOnlyFormulas()):
+		case len(columns) == 0 && (l.chosen[f] != "" || f == nameField || f == addressField && !l.queries && !l.hasOnlyFormulas()):
 			l.askForColumn(f)
 		case len(columns) > 1 && f != nameField && f != descriptionField:
 			ranked := l.ranked(columns, f)
@@ -137,5 +136,5 @@ func (l *list) hasCanonicalColumns() bool {
 
 // isCanonical reports whether the list begins as one in the canonical form does.
 func (l *list) isCanonical() bool {
-	return l.hasCanonicalColumns() && (len(l.rows) == 0 || strings.Contains(l.text(l.rows[0], addressField), ":"))
+	return l.hasCanonicalColumns() && (len(l.rows) == 0 || l.queries || strings.Contains(l.text(l.rows[0], addressField), ":"))
 }

@@ -23,7 +23,7 @@ func (l *list) setComputedAside() {
 		return
 	}
 	l.known = vocabulary{}
-	isMakers := !l.hasCanonicalColumns()
+	isMakers := !l.hasCanonicalColumns() && !l.queries
 	for _, cells := range l.rows {
 		r := row{list: l, cells: cells}
 		l.known[strings.ToLower(r.literalName())] = true
@@ -32,7 +32,7 @@ func (l *list) setComputedAside() {
 	}
 	l.rows = slices.DeleteFunc(l.rows, func(cells sheet.Row) bool {
 		r := row{list: l, cells: cells}
-		if r.get(addressField) != "" || r.get(formulaField) == "" || r.name() == "" || isMakers && !r.looksComputed() {
+		if r.get(addressField) != "" || r.hasCommand() || r.get(formulaField) == "" || r.name() == "" || isMakers && !r.looksComputed() {
 			return false
 		}
 		l.computed = append(l.computed, cells)
@@ -91,7 +91,7 @@ func isOnOtherDevice(name string) bool {
 }
 
 var computedSteps = []step{
-	{nameField, (*row).readComputedName}, {formulaField, (*row).checkFormulaIsText}, {"", (*row).checkResults},
+	{nameField, (*row).readUniqueName}, {formulaField, (*row).checkFormulaIsText}, {"", (*row).checkResults},
 	{formulaField, (*row).checkFormulaIsWhole}, {formulaField, (*row).readOtherFormula}, {"", (*row).checkShape},
 	{"", (*row).checkNoRegisters}, {descriptionField, (*row).readDescription}, {typeField, (*row).readComputedType},
 	{unitField, (*row).readUnit}, {accessField, (*row).readAccess}, {accessField, (*row).checkFormulaAccess}, {everyField, (*row).readEvery},
@@ -106,22 +106,30 @@ func (l *list) readComputed() {
 	}
 	for _, cells := range l.computed {
 		r := row{list: l, cells: cells, place: place{isCanonical: true}, point: points.Point{NoAddress: true}}
-		r.noteMarks()
-		fault := r.run(computedSteps)
-		if fault == nil {
-			fault = r.check()
-		}
-		if fault != nil {
-			l.badRows = append(l.badRows, *fault)
-		} else {
-			l.entries = append(l.entries, r.entry())
-		}
+		r.readStrictly(computedSteps)
 	}
 	slices.SortStableFunc(l.entries, func(a, b entry) int { return a.row - b.row })
 }
 
-func (r *row) readComputedName() error {
+// readStrictly makes a row that has no address an entry, or else a bad row.
+func (r *row) readStrictly(steps []step) {
+	r.noteMarks()
+	fault := r.run(steps)
+	if fault == nil {
+		fault = r.check()
+	}
+	if fault != nil {
+		r.badRows = append(r.badRows, *fault)
+	} else {
+		r.entries = append(r.entries, r.entry())
+	}
+}
+
+func (r *row) readUniqueName() error {
 	name := r.literalName()
+	if name == "" {
+		return errors.New("there is no name")
+	}
 	r.point.Name = r.names.take(name, r.point.Address, r.cells.Number)
 	if r.point.Name != name {
 		return errors.New("another row has this name, and this one has no address to tell them apart")
@@ -132,7 +140,7 @@ func (r *row) readComputedName() error {
 // checkNoRegisters refuses the cells that only make sense with an address.
 func (r *row) checkNoRegisters() error {
 	neutral := map[field]string{multiplierField: "1", divisorField: "1", decimalsField: "0", offsetField: "0"}
-	for _, f := range []field{multiplierField, divisorField, decimalsField, offsetField, scaleRegisterField, bitField, groupField, writeAddressField} {
+	for _, f := range []field{multiplierField, divisorField, decimalsField, offsetField, scaleRegisterField, bitField, groupField, writeAddressField, partField} {
 		if cell := r.get(f); cell != "" && cell != neutral[f] {
 			return fmt.Errorf("a row with no address has only its formula, so %s in column %v cannot apply", quote(cell), r.column(f))
 		}
@@ -141,7 +149,7 @@ func (r *row) checkNoRegisters() error {
 }
 
 func (r *row) readComputedType() error {
-	k, err := parseKind(r.get(typeField))
+	k, err := r.parseType()
 	switch k.Type {
 	case points.Hex, points.String, points.MAC:
 		return fmt.Errorf("a formula gives a number or a bool, and no %v", k.Type)

@@ -34,6 +34,11 @@ const (
 	formulaField      field = "formula"
 	writeAddressField field = "writeaddress"
 
+	// These are only looked for in a list with no addresses.
+	queryField field = "query"
+	partField  field = "field"
+	setField   field = "set"
+
 	// The canonical form has no need of these.
 	tableField         field = "table"
 	bitField           field = "bit"
@@ -155,16 +160,25 @@ func parseField(name string) (field, error) {
 	if _, ok := headers[field(word(name))]; ok {
 		return field(word(name)), nil
 	}
-	if f, ok := fieldOf[word(name)]; ok {
+	if f := cmp.Or(fieldOf[word(name)], recogniseQueryField(name)); f != "" {
 		return f, nil
 	}
-	return "", fmt.Errorf("%s is not one of %v", quote(name), slices.Sorted(maps.Keys(headers)))
+	return "", fmt.Errorf("%s is not one of %v", quote(name), allFields())
+}
+
+// allFields returns the fields in the order of the alphabet.
+func allFields() []field {
+	all := slices.AppendSeq(slices.Clone(queryFields), maps.Keys(headers))
+	slices.Sort(all)
+	return all
 }
 
 // picks is what the options say of the columns, each of which is a header or a letter.
 type picks struct {
 	chosen map[field]string
 	unused []string
+
+	queries bool // the list is read as one with queries
 }
 
 func picksOf(o Options) (picks, error) {
@@ -216,6 +230,9 @@ func readHeader(row sheet.Row, width int, p picks) header {
 	}
 	for _, c := range all {
 		f := recognise(c.header)
+		if p.queries {
+			f = cmp.Or(recogniseQueryField(c.header), f)
+		}
 		switch _, decided := p.chosen[f]; {
 		case taken[c.index]:
 			h.picked = c.index + 1
@@ -265,7 +282,7 @@ func (h header) column(f field) column {
 }
 
 // isUsable reports whether the two columns that a list needs are there.
-func (h header) isUsable() bool { return h.has(nameField) && h.has(addressField) }
+func (h header) isUsable() bool { return h.has(nameField) && (h.has(addressField) || h.hasCommands()) }
 
 // worded returns the number of fields whose column is known by its header, and not just by its letter.
 func (h header) worded() (n int) {

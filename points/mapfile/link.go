@@ -199,7 +199,7 @@ func (l *list) reject(found faults) {
 	for i, e := range l.entries {
 		if found[i] != nil {
 			l.badRows = append(l.badRows, l.linkProblem(e.row, found[i]))
-			if e.Access != points.WriteOnly {
+			if e.Access != points.WriteOnly || e.HasQuery() {
 				continue
 			}
 			e = entry{Point: points.Point{Address: e.Address, Access: points.Reserved, Length: e.Range().Count}, row: e.row}

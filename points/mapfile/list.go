@@ -53,7 +53,11 @@ func (e entry) isValue() bool { return e.Access != points.Reserved }
 
 func (l *list) read() (*points.Map, []Problem, error) {
 	// Each stage relies on the answers to those before it.
-	for _, stage := range []func(){l.requireColumns, l.surveyColumns, l.survey, l.readRows, l.readComputed} {
+	stages := []func(){l.requireColumns, l.surveyColumns, l.survey, l.readRows, l.readComputed}
+	if l.queries {
+		stages = []func(){l.requireColumns, l.surveyQueries, l.readQueries, l.readComputed}
+	}
+	for _, stage := range stages {
 		stage()
 		if l.doubts != nil {
 			return nil, nil, &Error{Problems: l.doubts}
@@ -67,6 +71,8 @@ func (l *list) read() (*points.Map, []Problem, error) {
 		return nil, nil, &Error{Problems: l.badRows}
 	case err != nil:
 		return nil, nil, refusal("%v", err)
+	case len(l.entries) == 0 && l.queries:
+		return nil, nil, refusal("the list has no rows with a query")
 	case len(l.entries) == 0:
 		return nil, nil, refusal("the list has no rows with an address")
 	}
@@ -113,7 +119,7 @@ func (l *list) warnings() (all []Problem) {
 func (l *list) noteOverlaps() {
 	var whole []*entry
 	for i := range l.entries {
-		if e := &l.entries[i]; !e.NoAddress && !e.Partial() && e.Access.Readable() {
+		if e := &l.entries[i]; e.Range().Count > 0 && !e.Partial() && e.Access.Readable() {
 			whole = append(whole, e)
 		}
 	}

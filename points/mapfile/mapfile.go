@@ -1,6 +1,8 @@
 // Package mapfile reads a register list, as a maker or a spreadsheet saved it, into a
 // [points.Map], and writes a map in its canonical form. docs/maps.md describes both.
 //
+// A list with queries in place of addresses is for an instrument: see docs/instruments.md.
+//
 // Two rules apply to a maker's list. What could change a value is understood or asked about: the
 // error gives the meanings, and the option that decides. What cannot change a value never costs
 // the row: it goes to the description.

@@ -74,6 +74,9 @@ func (r *row) checkShape() error {
 	if !r.isText {
 		return nil
 	}
+	if r.queries {
+		return r.checkQueryShape()
+	}
 	exposed := slices.ContainsFunc(append([]field{unitField, minField, maxField}, valueFields...), r.followsProse)
 	endsInProse := r.takesRunOver(column{index: sheet.MaxColumns}) ||
 		slices.ContainsFunc(r.ignored, func(c column) bool { return c.index == len(r.row.Cells)-1 })

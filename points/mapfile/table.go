@@ -33,11 +33,26 @@ type table struct {
 }
 
 // findTable finds the list in a file.
-func findTable(data []byte, o Options) (t *table, err error) {
+func findTable(data []byte, o Options) (*table, error) {
 	p, err := picksOf(o)
 	if err != nil {
 		return nil, err
 	}
+	p.queries = slices.ContainsFunc(queryFields, func(f field) bool { return p.chosen[f] != "" })
+	t, err := readTable(data, o, p)
+	if err != nil || t.isUsable() || p.queries {
+		return t, err
+	}
+	// Only now, so that a register list may have a column named query for any purpose.
+	p.queries = true
+	asQueries, err := readTable(data, o, p)
+	if err != nil || asQueries.holdsQueries() {
+		return asQueries, err
+	}
+	return t, nil
+}
+
+func readTable(data []byte, o Options, p picks) (t *table, err error) {
 	if sheet.IsWorkbook(data) {
 		t, err = workbookTable(data, o.Sheet, p)
 	} else {

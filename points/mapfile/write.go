@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,7 +15,10 @@ import (
 // canonicalHeader is part of a stored format. A new column may only be added to laterColumns.
 const canonicalHeader = "name,address,type,order,multiplier,offset,unit,access,every,values,invalid,min,max,description"
 
-// laterColumns follow those, each only in a map that has something to put in it.
+// queryHeader takes its place in a map with queries, and is stored too.
+const queryHeader = "name,query,field,set,type,multiplier,offset,unit,access,every,values,invalid,min,max,description"
+
+// laterColumns follow either, each only in a map that has something to put in it.
 var laterColumns = []struct {
 	header string
 	cell   func(*points.Point) string
@@ -49,7 +53,11 @@ var laterColumns = []struct {
 // map with no options but the same parameters. Each text becomes one line without control characters, and none
 // can be taken for a formula by a spreadsheet.
 func Write(w io.Writer, m *points.Map) error {
-	records := [][]string{strings.Split(canonicalHeader, ",")}
+	header, record := canonicalHeader, registerRecord
+	if m.HasQueries() {
+		header, record = queryHeader, queryRecord
+	}
+	records := [][]string{strings.Split(header, ",")}
 	for _, p := range m.All() {
 		switch {
 		case len(p.Landmarks) > 0:
@@ -72,9 +80,10 @@ func Write(w io.Writer, m *points.Map) error {
 	return csv.NewWriter(w).WriteAll(records)
 }
 
-func record(p *points.Point) []string {
-	name, unit, description := clean(p.Name), clean(p.Unit), guard(clean(p.Description))
-	name = textCell(name, !saysReserved(name))
+func nameCell(p *points.Point) string { return textCell(clean(p.Name), !saysReserved(clean(p.Name))) }
+
+func registerRecord(p *points.Point) []string {
+	name, description := nameCell(p), guard(clean(p.Description))
 	if p.Access == points.Reserved {
 		return []string{name, p.Range().String(), "", "", "", "", "", p.Access.String(), "", "", "", "", "", description}
 	}
@@ -92,9 +101,26 @@ func record(p *points.Point) []string {
 	if p.OrderStated && !p.NoAddress {
 		order = p.Order.String()
 	}
+	return append([]string{name, address, kind, order}, commonCells(p)...)
+}
+
+func queryRecord(p *points.Point) []string {
+	var part, kind string
+	if p.Field > 0 {
+		part = strconv.Itoa(p.Field)
+	}
+	if p.Type != points.Float64 {
+		kind = p.Type.String()
+	}
+	return append([]string{nameCell(p), commandCell(p.Query), part, commandCell(p.Set), kind}, commonCells(p)...)
+}
+
+// commonCells returns those from the multiplier on, which both headers have.
+func commonCells(p *points.Point) []string {
+	unit := clean(p.Unit)
 	return []string{
-		name, address, kind, order, multiplier(p), p.Offset.Exact(), textCell(unit, isPlainUnit(unit)), p.Access.String(),
-		period(p.Every), guard(labels(p)), guard(invalids(p)), p.Min.Exact(), p.Max.Exact(), description,
+		multiplier(p), p.Offset.Exact(), textCell(unit, isPlainUnit(unit)), p.Access.String(), period(p.Every),
+		guard(labels(p)), guard(invalids(p)), p.Min.Exact(), p.Max.Exact(), guard(clean(p.Description)),
 	}
 }
 

@@ -104,6 +104,8 @@ func Check(p proto.Protocol, c Config) error {
 	return invalid(err)
 }
 
+var errQueries = errors.New("the map has queries and no registers, so it is for an instrument on SCPI, AT or plain lines, which is read as a Source")
+
 // check also sets the Map of a source.
 func (c *Config) check(p proto.Protocol) error {
 	var err error
@@ -120,6 +122,8 @@ func (c *Config) check(p proto.Protocol) error {
 		err = errors.New("a source takes no Setup, which is for Modbus")
 	case c.Source != nil:
 		err = c.mapSource()
+	case c.Map.HasQueries():
+		err = errQueries
 	case p == nil:
 		err = c.checkFormulasOnly()
 	default:

@@ -41,7 +41,8 @@ type Source interface {
 type Writer interface {
 	// Write is given a value that has been checked against the point, and is never repeated.
 	// An error that wraps [core.ErrInvalid] says that nothing was sent. After any other, the
-	// outcome is [WriteUnknown] unless the point reads back with the value.
+	// outcome is [WriteUnknown] unless the point reads back with the value, or the error is
+	// from [NotSent] or [Rejected].
 	Write(ctx context.Context, point int, v points.Value) error
 }
 
@@ -69,7 +70,7 @@ const gatherTime = 5 * time.Millisecond
 var errNoReason = errors.New("the source gave no reason")
 
 // Put gives a point's value as of now, in engineering units. The point is [Invalid] if v is
-// no value, or one that its type cannot hold.
+// no value, or one that its type cannot hold. For a point with a query, v is the raw value.
 func (s *Sink) Put(point int, v points.Value) { s.give(point, v, Good, nil) }
 
 // Fail says why a point has no value. A quality other than [Invalid] or [Refused] counts as

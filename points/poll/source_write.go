@@ -16,6 +16,27 @@ import (
 
 var errNotGiven = errors.New("the source did not give the point")
 
+// NotSent marks the error of a [Writer] whose device has surely seen nothing of the write. Unlike
+// [core.ErrInvalid], it leaves open that the same write may work later.
+func NotSent(err error) error { return verdict{err, WriteNotSent} }
+
+// Rejected marks the error of a [Writer] whose device answered that it would not take the value.
+// The point is read back once, and unless it has the value the outcome is [WriteRefused].
+func Rejected(err error) error { return verdict{err, WriteRefused} }
+
+// verdict is an error that says what came of a write.
+type verdict struct {
+	error
+	outcome Outcome
+}
+
+func (v verdict) Unwrap() error { return v.error }
+
+func hasVerdict(err error, outcome Outcome) bool {
+	v, ok := errors.AsType[verdict](err)
+	return ok && v.outcome == outcome
+}
+
 // sourceWrite is one write to a source. It calls the source on its caller's goroutine.
 type sourceWrite struct {
 	*sourceDevice
@@ -92,7 +113,11 @@ func (s *sourceValue) accept(m *points.Map, v points.Value) (err error) {
 	if encoded, err := s.encodeValue(m, v, points.Block{}); err == nil && s.point.Type != points.String {
 		v = encoded.Value
 	}
-	s.value, _, err = s.point.Accept(v)
+	raw, err := s.point.Unscale(v)
+	if err != nil {
+		return err
+	}
+	s.value, _, err = s.point.Accept(raw)
 	switch {
 	case err != nil:
 		return err
@@ -100,8 +125,10 @@ func (s *sourceValue) accept(m *points.Map, v points.Value) (err error) {
 		return fmt.Errorf("%v is how the device says that it has no value", v)
 	case s.value.Kind() == points.KindNumber && s.value.Rat().Cmp(v.Rat()) != 0:
 		return fmt.Errorf("the point cannot hold %v exactly; the nearest that it can is %v", v, s.value)
+	case s.point.HasQuery():
+		_, err = s.point.Command(s.value)
 	}
-	return nil
+	return err
 }
 
 // inTurn runs f as the link's next call of a source, unless the point may have moved or the
@@ -152,7 +179,7 @@ func (w *sourceWrite) sendAndVerify(ctx context.Context) {
 	}
 	w.reply = w.writer.Write(ctx, w.index, w.value)
 	w.result, w.err = Result{}, w.reply
-	if errors.Is(w.reply, core.ErrInvalid) {
+	if errors.Is(w.reply, core.ErrInvalid) || hasVerdict(w.reply, WriteNotSent) {
 		return
 	}
 	w.change.taken()
@@ -165,6 +192,9 @@ func (w *sourceWrite) sendAndVerify(ctx context.Context) {
 	})
 	if w.point.Access.Readable() {
 		w.verify(ctx)
+	}
+	if w.result.Outcome != WriteVerified && hasVerdict(w.reply, WriteRefused) {
+		w.result.Outcome = WriteRefused
 	}
 }
 

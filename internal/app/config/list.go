@@ -23,6 +23,30 @@ type List struct {
 	columns []string
 	means   []string
 	order   *modbus.Order
+	wanted  ListKind
+}
+
+// ListKind is what the points of a list must have.
+type ListKind uint8
+
+// The kinds of list. One with only formulas passes for any but QueryList.
+const (
+	RegisterList ListKind = iota // addresses, for Modbus
+	QueryList                    // queries, for SCPI, AT and plain lines
+	AnyList
+)
+
+// Want makes Read refuse the other kind of list. By default it wants a RegisterList.
+func (l *List) Want(kind ListKind) { l.wanted = kind }
+
+func (k ListKind) check(path string, m *points.Map) error {
+	switch {
+	case k == RegisterList && m.HasQueries():
+		return Invalid("%s has queries, which are for scpi, at and line, and this needs a list of Modbus registers with an address column", path)
+	case k == QueryList && !m.HasQueries():
+		return Invalid("%s has no queries: scpi, at and line need a list with a query column in place of address", path)
+	}
+	return nil
 }
 
 // ListKeys are the keys of a [List], but for order, which a command may have for another use too.
@@ -105,7 +129,7 @@ func parseTable(s string) (*modbus.Table, error) {
 func (l *List) Fingerprint() string {
 	o := l.options
 	o.Table = nil
-	return fmt.Sprintf("%#v %v %v %v %q %q", o, l.options.Table, l.table.Given("order"), *l.order, l.columns, l.means)
+	return fmt.Sprintf("%#v %v %v %v %q %q %v", o, l.options.Table, l.table.Given("order"), *l.order, l.columns, l.means, l.wanted)
 }
 
 func (l *List) resolve() (mapfile.Options, error) {
@@ -143,6 +167,9 @@ func (l *List) Read(path string, s advice.Spelling, offer func([]mapfile.Answer)
 	m, doubts, err := mapfile.Load(path, o)
 	for _, p := range doubts {
 		warnings = append(warnings, path+": "+s.DescribeProblem(p))
+	}
+	if err == nil {
+		err = l.wanted.check(path, m)
 	}
 	if err == nil {
 		return m, warnings, nil

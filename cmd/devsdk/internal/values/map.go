@@ -38,7 +38,7 @@ func Map() *cobra.Command {
 		Long: `Check a register list in CSV, TSV or XLSX, and print its canonical form, which
 every command reads with no settings. What has two meanings is not guessed: the
 message asks all of a list's questions, and ends with a command line that has the
-likeliest answer to each.
+likeliest answer to each. An instrument's list has queries in place of addresses.
 
 With --plan it prints the reads that fetch every value, their time on the wire,
 and the unlisted registers that they take in. The times are for the link at
@@ -65,6 +65,9 @@ func (c *mapCommand) run(path string, link []string) error {
 	cost, about, err := c.cost(append(link, "/dev/ttyS0")[0])
 	if err != nil {
 		return err
+	}
+	if !c.plan {
+		c.list.Want(config.AnyList)
 	}
 	m, err := cli.LoadList(&c.list, path, os.Args)
 	switch {

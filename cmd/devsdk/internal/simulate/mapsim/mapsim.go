@@ -4,9 +4,11 @@
 package mapsim
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 
+	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/points"
@@ -39,6 +41,9 @@ type device struct {
 // Start starts a Modbus device on which each point holds a plausible value. It answers
 // exception 2 to a read or a write of an address that the map does not allow it for.
 func Start(m *points.Map, o loopback.Options) (_ *loopback.Device, err error) {
+	if m.HasQueries() {
+		return nil, fmt.Errorf("%w: the map has queries, and no registers to serve", core.ErrInvalid)
+	}
 	d := &device{m: m, values: plausibleContents(m), started: make(chan struct{})}
 	defer close(d.started)
 	d.grant()
