@@ -68,6 +68,8 @@ func FuzzRead(f *testing.F) {
 	stored, err := os.ReadFile("testdata/canonical-v1.csv")
 	require.NoError(f, err)
 	f.Add(string(stored), false)
+	f.Add(queryForm, false)
+	f.Add("name,query,set,type,formula\na,A?,A {},int,x/10\n", true)
 	for _, list := range makers {
 		f.Add(text(';', "\r\n", charmap.Windows1252)(f, grid(list.cells)), true)
 		f.Add(workbook(f, grid(list.cells)), true)

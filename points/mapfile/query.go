@@ -39,6 +39,10 @@ func recogniseQueryField(header string) field {
 
 func (h header) hasCommands() bool { return h.has(queryField) || h.has(setField) }
 
+func (t *table) hasAddresses() bool {
+	return t.has(addressField) && slices.ContainsFunc(sampleOf(t.rows, t.column(addressField)), isNumeral)
+}
+
 // holdsQueries tells a list for an instrument from one of only formulas, or of registers under
 // an unknown header, that happens to have a column named query or set.
 func (t *table) holdsQueries() bool {
@@ -49,7 +53,7 @@ func (t *table) holdsQueries() bool {
 		return needsReply && (r.get(queryField) != "" || strings.Contains(r.get(setField), points.Placeholder))
 	}
 	mayHoldAddresses := func(c column) bool { return c.says(headerStems[addressField]...) && l.suitability(c, addressField) > 0 }
-	if t.has(addressField) || slices.ContainsFunc(t.ignored, mayHoldAddresses) {
+	if t.hasAddresses() || slices.ContainsFunc(t.ignored, mayHoldAddresses) {
 		return false
 	}
 	return t.has(queryField) && !t.has(formulaField) || slices.ContainsFunc(t.rows, isInstruments)

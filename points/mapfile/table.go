@@ -40,7 +40,7 @@ func findTable(data []byte, o Options) (*table, error) {
 	}
 	p.queries = slices.ContainsFunc(queryFields, func(f field) bool { return p.chosen[f] != "" })
 	t, err := readTable(data, o, p)
-	if err != nil || t.isUsable() || p.queries {
+	if err != nil || t.isUsable() && t.hasAddresses() || p.queries {
 		return t, err
 	}
 	// Only now, so that a register list may have a column named query for any purpose.

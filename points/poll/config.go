@@ -91,6 +91,8 @@ type Config struct {
 	// WriteMultiple writes even one register or coil with function 16 or 15, for devices
 	// that lack 6 and 5.
 	WriteMultiple bool
+
+	unpolled bool // the source is only there to be written to
 }
 
 // Check returns the error that [Poller.Add] would give for c on a link with this protocol.

@@ -42,7 +42,7 @@ func (c *Config) choose() (selection, error) {
 	slices.Sort(s.periods)
 	s.periods = slices.Compact(s.periods)
 	switch {
-	case c.Source != nil && c.Map.Len() == 0: // it is read, so that it can find some
+	case c.Source != nil && c.Map.Len() == 0, c.unpolled: // the first is read, so that it can find some
 		s.periods = append(s.periods, c.periodOf(&points.Point{}))
 	case len(s.periods) == 0:
 		return s, errors.New("there is no readable point to poll")
@@ -53,7 +53,7 @@ func (c *Config) choose() (selection, error) {
 }
 
 func (c *Config) chooses(p *points.Point) bool {
-	return p.Access.Readable() && (c.Only == nil || c.Only(p))
+	return p.Access.Readable() && !c.unpolled && (c.Only == nil || c.Only(p))
 }
 
 func (c *Config) shows(p *points.Point) bool { return p.Access != points.Hidden && c.chooses(p) }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/internal/spacing"
 )
@@ -35,6 +36,18 @@ func (v verdict) Unwrap() error { return v.error }
 func hasVerdict(err error, outcome Outcome) bool {
 	v, ok := errors.AsType[verdict](err)
 	return ok && v.outcome == outcome
+}
+
+// writeSource is [Write] for a source, which it gives a poller of its own.
+func writeSource(ctx context.Context, link *linux.Device, c Config, name string, v points.Value) (Result, error) {
+	p := New(Options{Cycles: 1})
+	defer p.Close()
+	c.unpolled = true
+	d, err := p.Add(link, c)
+	if err != nil {
+		return Result{}, err
+	}
+	return d.Write(ctx, name, v)
 }
 
 // sourceWrite is one write to a source. It calls the source on its caller's goroutine.

@@ -178,11 +178,11 @@ func (c *Change) settle(ctx context.Context, settled time.Time, lags func() bool
 // map does not allow the write. A write-only point cannot be read back: if the device
 // accepts the write, the outcome is [WriteUnknown] and there is no error.
 //
-// Of the configuration it uses Unit, Map, Setup, Retries (for its reads) and WriteMultiple. For a
-// device that is being polled, use [Device.Write].
+// Of the configuration it uses Unit, Map, Setup, Retries (for its reads) and WriteMultiple, or
+// Source. For a device that is being polled, use [Device.Write].
 func Write(ctx context.Context, link *linux.Device, c Config, name string, v points.Value) (Result, error) {
 	if c.Source != nil {
-		return Result{}, invalid(errors.New("a source is written through its Device"))
+		return writeSource(ctx, link, c, name, v)
 	}
 	if err := cmp.Or(c.check(link.Protocol()), c.Setup.checkUnit(link, c.Unit)); err != nil {
 		return Result{}, err

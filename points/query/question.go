@@ -23,9 +23,6 @@ type question struct {
 
 func (q *question) isSuspect() bool { return !q.missedAt.IsZero() }
 
-// isIgnored leaves room for one lost reply.
-func (q *question) isIgnored() bool { return q.strikes > 1 }
-
 func (q *question) rests(now time.Time) bool { return now.Before(q.retryAt) }
 
 // forgive has the query asked as if it had never been missed.
@@ -40,7 +37,7 @@ func (q *question) miss(cause error, alive bool, replyTimeout time.Duration) {
 	if alive {
 		q.strikes++
 	}
-	if q.isIgnored() {
+	if q.strikes > 1 { // one may be a lost reply
 		rest := firstRest * replyTimeout << min(q.strikes-2, mostDoublings)
 		q.retryAt = q.missedAt.Add(min(rest, max(longestRest, firstRest*replyTimeout)))
 	}

@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -44,7 +45,7 @@ func (r *reply) errorf(format string, args ...any) error {
 // value returns a point's raw value. Last is the highest field that the map names for this
 // query. If the reply has just so many, that shows its commas to be separators.
 func (r *reply) value(p *points.Point, last int) (points.Value, error) {
-	if _, refused := r.fault.(refusal); refused { //nolint:errorlint // a dialect sets it unwrapped
+	if _, refused := errors.AsType[refusal](r.fault); refused {
 		return points.Value{}, r.fault
 	}
 	if r.complaint != nil && p.Type != points.String {

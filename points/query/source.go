@@ -7,13 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
-	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/line"
 )
 
@@ -26,16 +24,15 @@ type source struct {
 	client    line.Client
 	dialect   dialect
 	questions []*question // by point; nil for one that is not read
+	distinct  int         // how many different ones there are
 	answering bool        // the last query had a reply
 
-	errorQueue question        // SCPI's
-	unanswered map[string]bool // on plain lines, each Set that the device takes in silence
+	errorQueue question // SCPI's
 }
 
 func (s *source) prepare() {
 	s.client, s.dialect = line.NewClient(s.link), dialectOf(s.link.Protocol())
 	s.errorQueue.query = "SYST:ERR?"
-	s.unanswered = map[string]bool{}
 	s.questions = make([]*question, s.m.Len())
 	byQuery := map[string]*question{}
 	for i, p := range s.m.All() {
@@ -50,6 +47,7 @@ func (s *source) prepare() {
 		q.lastField = max(q.lastField, p.Field)
 		s.questions[i] = q
 	}
+	s.distinct = len(byQuery)
 }
 
 // Points implements [poll.Source].
@@ -61,18 +59,6 @@ func (s *source) Points() (list []points.Point) {
 		list = append(list, *p)
 	}
 	return list
-}
-
-// errand is a question, and the points that are due from its reply.
-type errand struct {
-	*question
-	due []int
-}
-
-func (e errand) fail(to *poll.Sink, err error) {
-	for _, i := range e.due {
-		to.Fail(i, poll.Unreachable, err)
-	}
 }
 
 // plan returns the questions to ask, in the map's order. Those that had no reply go last, and
@@ -100,47 +86,13 @@ func (s *source) Read(ctx context.Context, due []int, to *poll.Sink) error {
 	if s.unusable != nil {
 		return s.unusable
 	}
-	errands := s.plan(due)
-	var missed []errand // since the last reply
-	alive, retried := s.answering, false
-	for n, e := range errands {
-		if e.rests(time.Now()) || e.isIgnored() && retried {
-			e.fail(to, e.cause)
-			continue
-		}
-		retried = retried || e.isIgnored()
-		text, err := s.ask(ctx, e.question, alive)
-		switch {
-		case err == nil:
-			alive, missed = true, nil
-			s.deliver(e, text, to)
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case !wasSent(err) || errors.Is(err, core.ErrLinkDown) || errors.Is(err, core.ErrClosed):
+	c := cycle{source: s, to: to, alive: s.answering}
+	for _, e := range s.plan(due) {
+		if err := c.run(ctx, e); err != nil {
 			return err
-		case !errors.Is(err, core.ErrNoReply):
-			e.fail(to, err)
-		default:
-			e.fail(to, err)
-			missed = append(missed, e)
-		}
-		if len(missed) == s.patience() {
-			for _, skipped := range errands[n+1:] {
-				skipped.fail(to, fmt.Errorf("not asked, since the instrument seems silent: %w", err))
-			}
-			return nil
 		}
 	}
-	return nil
-}
-
-// patience is how many queries in a row may go unanswered before the rest of a cycle is given
-// up. With fences a silent instrument shows sooner, as a query that could not be sent.
-func (s *source) patience() int {
-	if _, plain := proto.Underlying(s.link.Protocol()).(line.Plain); plain {
-		return 2
-	}
-	return 4
+	return c.end()
 }
 
 // ask sends a query, and records what came of it. Alive says that the instrument has just answered another.
@@ -165,24 +117,11 @@ func (s *source) ask(ctx context.Context, q *question, alive bool) (string, erro
 	return "", err
 }
 
+// wentUnanswered reports whether a command was sent, and had no reply in time.
+func wentUnanswered(err error) bool { return wasSent(err) && errors.Is(err, core.ErrNoReply) }
+
 // wasSent reports whether the instrument may have seen a command that failed.
 func wasSent(err error) bool {
 	failure, ok := errors.AsType[*core.Error](err)
 	return ok && failure.MaybeSent
-}
-
-func (s *source) deliver(e errand, text string, to *poll.Sink) {
-	r := s.dialect(e.query, text)
-	for _, i := range e.due {
-		v, err := r.value(s.m.Point(i), e.lastField)
-		_, refused := errors.AsType[refusal](err)
-		switch {
-		case refused:
-			to.Fail(i, poll.Refused, err)
-		case err != nil:
-			to.Fail(i, poll.Invalid, err)
-		default:
-			to.Put(i, v)
-		}
-	}
 }

@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/points"
-	"github.com/devsdk/devsdk/points/internal/spacing"
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/line"
@@ -36,7 +36,7 @@ func (s *source) Write(ctx context.Context, i int, v points.Value) error {
 	case line.AT:
 		return s.writeAT(ctx, protocol, command)
 	}
-	return s.writePlain(ctx, p.Set, command)
+	return s.writePlain(ctx, i, command)
 }
 
 // commandFor makes all the checks that need nothing from the instrument.
@@ -92,7 +92,7 @@ func (s *source) emptyErrorQueue(ctx context.Context) (hasQueue bool, err error)
 		text, err := s.ask(ctx, q, s.answering && !q.answered)
 		switch {
 		case err == nil:
-		case !q.answered && ctx.Err() == nil && wasSent(err) && errors.Is(err, core.ErrNoReply):
+		case !q.answered && ctx.Err() == nil && wentUnanswered(err):
 			return false, nil
 		default:
 			return false, err
@@ -121,26 +121,31 @@ func (s *source) writeAT(ctx context.Context, protocol line.AT, command string) 
 	return err
 }
 
-// writePlain cannot know whether the device answers a command. So it waits for an answer, which
-// would otherwise be taken for the reply to the next query, until it has seen that none comes.
-func (s *source) writePlain(ctx context.Context, set, command string) error {
-	if s.unanswered[set] {
-		if err := s.client.Write(ctx, command); err != nil {
-			return markUnsent(err)
-		}
-		return spacing.Sleep(ctx, s.link.ReplyTimeout()) // in case it does answer an error
-	}
+// writePlain cannot know whether the device answers a command. So it always waits for an answer,
+// and the driver keeps a late one from being taken for the reply to the next query.
+func (s *source) writePlain(ctx context.Context, i int, command string) error {
 	text, err := s.client.Query(ctx, command)
 	switch {
-	case ctx.Err() == nil && wasSent(err) && errors.Is(err, core.ErrNoReply):
-		s.unanswered[set] = true
+	case err == nil:
+	case ctx.Err() == nil && wentUnanswered(err) && (s.distinct == 0 || s.stillAnswers(ctx, i)):
 		return nil
-	case err != nil:
+	default:
 		return markUnsent(err)
 	}
-	r := s.dialect(command, text)
-	if _, rejected := errors.AsType[refusal](r.complaint); rejected {
-		return poll.Rejected(r.complaint)
+	if refused, ok := errors.AsType[refusal](s.dialect(command, text).complaint); ok {
+		return poll.Rejected(refused)
 	}
 	return nil
+}
+
+// stillAnswers asks the query of a point, or else any that was last answered. That takes several
+// timeouts after a command with no reply, which is more than the poller gives a read-back.
+func (s *source) stillAnswers(ctx context.Context, i int) bool {
+	for _, q := range slices.Concat(s.questions[i:i+1], s.questions) {
+		if q != nil && !q.isSuspect() {
+			_, err := s.ask(ctx, q, false)
+			return err == nil
+		}
+	}
+	return false
 }

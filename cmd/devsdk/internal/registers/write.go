@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -30,19 +31,21 @@ func Write() *cobra.Command {
 	var w writeCommand
 	cmd := &cobra.Command{
 		Use:   "write ADDRESS POINT VALUE...",
-		Short: "Write Modbus registers or coils",
+		Short: "Write Modbus registers or coils, or a named value",
 		Long: `Write values from a point onwards, in one request. A coil takes on, off, true,
 false, 1 or 0. A string is padded with NULs to COUNT registers.
 
 With --map, POINT is a name and VALUE is in its engineering units, or a label.
 The value is checked against the map, written once, and read back. The outcome
-is verified, differs, refused, not_sent or unknown.
+is verified, differs, refused, not_sent or unknown. With --proto scpi, at or line,
+the map is that of an instrument.
 
 ` + pointHelp,
 		Example: `  devsdk write plc-7:502 holding:100 1 2 0x1f
   devsdk write plc-7:502 40101 -12.5 --as float32 --order cdab
   devsdk write /dev/ttyUSB0 coil:3 on --unit 7
-  devsdk write inverter 123.WMaxLimPct 60 --map sunspec`,
+  devsdk write inverter 123.WMaxLimPct 60 --map sunspec
+  devsdk write supply:5025 limit 12.5 --proto scpi --map supply.csv`,
 		Args: cli.Needs("ADDRESS", "POINT", "VALUE..."),
 		RunE: w.run,
 	}
@@ -52,7 +55,7 @@ is verified, differs, refused, not_sent or unknown.
 	config.Add(t, &w.function, "function", "N", parseFunction,
 		"6 or 16 for registers, 5 or 15 for coils (default 6 or 5 for a single one)")
 	w.source.AddFields(t, &w.order)
-	w.AddModbus(t)
+	w.AddFor(t, slices.Concat(config.ModbusProtocols, config.TextProtocols))
 	return cli.WithFlags(cmd, t)
 }
 
@@ -71,6 +74,9 @@ func (w *writeCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	if w.Table.Given("map") {
 		return w.runNamed(cmd.Context(), o, args[1], args[2:])
+	}
+	if w.Name.IsText() {
+		return config.Invalid("a write by %s needs --map; to send a command as it is, use devsdk send", w.Name)
 	}
 	if err := cmp.Or(cli.Refuse(w.Table, "a write with --map", "models", "retries"), cli.RefuseListFlags(w.Table)); err != nil {
 		return err

@@ -3,6 +3,7 @@
 package registers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
+	"github.com/devsdk/devsdk/points/query"
 )
 
 func (w *writeCommand) runNamed(ctx context.Context, o linux.Options, name string, values []string) error {
@@ -25,10 +27,7 @@ func (w *writeCommand) runNamed(ctx context.Context, o linux.Options, name strin
 	case len(values) > 1:
 		return config.Invalid("a write with --map takes one value; put one with spaces in quotes")
 	}
-	if err := w.Check(&o, w.Command(config.AnyRead)); err != nil {
-		return err
-	}
-	list, device, err := cli.LoadSource(w.Table, &w.source)
+	list, device, err := w.loadMap(&o)
 	if err != nil {
 		return err
 	}
@@ -50,6 +49,28 @@ func (w *writeCommand) runNamed(ctx context.Context, o linux.Options, name strin
 		return fmt.Errorf("%s: %v: %w", line.Name, line.Outcome, failure)
 	}
 	return err
+}
+
+// loadMap returns a map that suits the link, or else the way to ask the device for one.
+func (w *writeCommand) loadMap(o *linux.Options) (list *points.Map, device config.SunSpec, err error) {
+	if !w.Name.IsText() {
+		if err := w.Check(o, w.Command(config.AnyRead)); err != nil {
+			return nil, device, err
+		}
+		return cli.LoadSource(w.Table, &w.source)
+	}
+	if w.source.IsSunSpec() {
+		return nil, device, config.Invalid("--map sunspec is for Modbus")
+	}
+	if err := cmp.Or(cli.Refuse(w.Table, "Modbus", "unit", "function", "order"), w.Check(o)); err != nil {
+		return nil, device, err
+	}
+	w.source.Want(config.QueryList)
+	list, device, err = cli.LoadSource(w.Table, &w.source)
+	if err == nil {
+		err = query.Instrument{Map: list}.Check(o.Protocol)
+	}
+	return list, device, err
 }
 
 // writeNamed fills in the line as far as it gets.
@@ -74,10 +95,13 @@ func (w *writeCommand) writeNamed(ctx context.Context, o linux.Options, list *po
 	if err != nil {
 		return err
 	}
+	if c.Map.HasQueries() {
+		c = poll.Config{Source: query.Instrument{Map: list}.NewSource(dev), Retries: c.Retries}
+	}
 	result, err := poll.Write(ctx, dev, c, line.Name, v)
 	line.Outcome, line.Value, line.Label = result.Outcome, result.Value, result.Label
 	// The library's advice is for an option that this command has under another name.
-	if _, advised := errors.AsType[*core.Diagnosis](err); advised && result.Outcome == poll.WriteRefused {
+	if _, advised := errors.AsType[*core.Diagnosis](err); advised && result.Outcome == poll.WriteRefused && c.Map != nil {
 		i, _ := c.Map.Index(line.Name)
 		if c.Map.Point(i).Address.Table.HasBits() {
 			return adviseFunction(err, mbwire.WriteCoil)
@@ -98,7 +122,8 @@ func (w *writeCommand) parseNamed(m *points.Map, line *report.Write, text string
 	if v, err = p.Parse(text); err == nil {
 		err = p.CheckWrite(v)
 	}
-	if err == nil && p.ScaleFactor == "" {
+	// An instrument's number may have more digits than a float, so the poller judges it.
+	if err == nil && p.ScaleFactor == "" && !p.HasQuery() {
 		_, err = m.Encode(i, v, points.Block{})
 	}
 	if err == nil {
