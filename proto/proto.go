@@ -43,6 +43,18 @@ type BodyCounter interface {
 	CountsBody(r *Request) bool
 }
 
+// Selector is a [Protocol] in which many devices share one unit, and a command selects the
+// device that answers from then on. Silence after such a command says nothing of the others.
+// So it never makes the unit dead, and counts against the connection only once no device is
+// left that answered its latest selection.
+type Selector interface {
+	Protocol
+
+	// Selection returns a number for the device that a payload selects, if it selects one. It
+	// runs on the owner, for a payload that Check has passed.
+	Selection(payload []byte) (device uint64, ok bool)
+}
+
 // Medium is what carries the bytes. It is zero for a socket.
 type Medium struct {
 	Baud     int
@@ -79,6 +91,13 @@ type Traits struct {
 	// so a hold then stops the whole link. It needs Units and ByOrder.
 	UnitlessReplies bool
 
+	// SureFences says that every unit which is there answers the first fence that the
+	// [Shaper] offers. It is for a bus with UnitlessReplies, on which an absent unit leaves
+	// the others in doubt. A blocked command is then written without a fence, to see whether
+	// its unit is there. If it ends with [core.ErrDoubtful] the fences follow, and the caller
+	// should send it again. Dropping the copies of a reply is left to the codec.
+	SureFences bool
+
 	// LongReplies says that a reply may take longer to arrive than the reply
 	// timeout. The timeout then starts again, up to the command's deadline,
 	// whenever more of the reply comes: input that Decode cannot name yet, or a
@@ -88,6 +107,10 @@ type Traits struct {
 	MaxPayload int // bytes in a command's payload and body together
 	MaxRequest int // bytes that Encode appends
 	MaxMessage int // bytes that Decode needs to see at once
+
+	// CharTime is that of the serial line which is taken to be behind a socket. Timeouts
+	// allow for it as they do for [Medium.CharTime].
+	CharTime time.Duration
 
 	// Gap is how long the wire must have been idle before a request.
 	Gap time.Duration

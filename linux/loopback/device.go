@@ -46,6 +46,7 @@ type Device struct {
 	faults   atomic.Pointer[Faults] // nil without any
 	failure  atomic.Pointer[error]  // the first mistake of a responder
 	bus      bus
+	meters   meterBus
 	settings settings
 	running  sync.WaitGroup
 
@@ -72,6 +73,11 @@ func Start(o Options) (*Device, error) {
 	d.dialect, err = dialectOf(o.Protocol, o.NewResponder)
 	if err != nil {
 		return nil, err
+	}
+	if d.dialect.prepare != nil {
+		if err = d.dialect.prepare(d, o.Units); err != nil {
+			return nil, err
+		}
 	}
 	if err = d.SetFaults(o.Faults); err != nil {
 		return nil, err
@@ -102,7 +108,7 @@ func (d *Device) SetFaults(f Faults) error {
 }
 
 // Push sends every client unsolicited input: a frame's payload, a line, or with a
-// [Responder] the very bytes. Modbus has none.
+// [Responder] the very bytes. Modbus and M-Bus have none.
 //
 // A client may be connected before the device has noticed, so Push waits until
 // there is one; a pty always counts as one. If ctx ends while a client is not
@@ -146,7 +152,7 @@ func (d *Device) awaitClients(ctx context.Context) ([]*conn, error) {
 }
 
 // Vanish unplugs the device: its connections drop and its address leads
-// nowhere. It keeps its Modbus tables and SCPI settings.
+// nowhere. It keeps its Modbus tables, meters and SCPI settings.
 func (d *Device) Vanish() {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -8,12 +8,14 @@ import (
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/frame"
 	"github.com/devsdk/devsdk/proto/line"
+	"github.com/devsdk/devsdk/proto/mbus"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
 // dialect is the device's side of a protocol.
 type dialect struct {
 	open        func(*conn) session
+	prepare     func(d *Device, units []uint8) error // may be nil
 	unsolicited func(payload []byte) ([]byte, error)
 	hasID       bool // a reply names its request
 	inOrder     bool // a reply names nothing, not even a unit, so none may overtake
@@ -59,6 +61,8 @@ func dialectOf(p proto.Protocol, newResponder func() Responder) (dialect, error)
 		return rtuDialect(p)
 	case modbus.ASCII:
 		return dialect{open: openASCII, unsolicited: unsolicitedModbus}, nil
+	case mbus.Protocol:
+		return mbusDialect, nil
 	case line.Plain:
 		return lineDialect(p.Terminator, p.ReplyTerminator, p.Prompt, openLines)
 	case line.SCPI:
@@ -66,7 +70,7 @@ func dialectOf(p proto.Protocol, newResponder func() Responder) (dialect, error)
 	case line.AT:
 		return atDialect(p)
 	}
-	return dialect{}, invalid("the loopback device speaks the protocols of packages frame, modbus and line, not %T; for that, set NewResponder", p)
+	return dialect{}, invalid("the loopback device speaks the protocols of packages frame, modbus, mbus and line, not %T; for that, set NewResponder", p)
 }
 
 func invert(b []byte) {

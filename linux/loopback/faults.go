@@ -20,8 +20,8 @@ type Faults struct {
 	Drop       float64 // the reply is lost
 	Late       float64 // it comes after [Options.LateBy]
 	Duplicate  float64 // it comes twice
-	Corrupt    float64 // a bit flips: frame, Modbus RTU and ASCII, or by a [Corrupter]
-	Stale      float64 // a false reply to something else comes first: frame and Modbus, or by a [Forger]
+	Corrupt    float64 // a bit flips: frame, Modbus RTU and ASCII, M-Bus, or by a [Corrupter]
+	Stale      float64 // a false reply to something else comes first: frame, Modbus and M-Bus, or by a [Forger]
 	Split      float64 // it comes in two writes
 	Disconnect float64 // the connection drops instead
 }

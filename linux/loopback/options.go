@@ -13,8 +13,8 @@ import (
 // Options describe a device. The zero value is the frame protocol on a fresh
 // Unix socket, with no faults.
 type Options struct {
-	// Protocol is one from package frame, modbus or line, or with NewResponder any
-	// other. Any runs on any link.
+	// Protocol is one from package frame, modbus, mbus or line, or with NewResponder
+	// any other. Any runs on any link.
 	Protocol proto.Protocol
 
 	// NewResponder, unless nil, makes the device's side of Protocol for each
@@ -42,7 +42,8 @@ type Options struct {
 	LateBy time.Duration
 
 	// Units are the Modbus units that exist. The others are silent, on TCP too.
-	// Empty means all.
+	// Empty means all. For M-Bus they are the primary addresses of its meters, by
+	// default 1, 2 and 3: see [NewMeter].
 	Units []uint8
 
 	// Handler, unless nil, sees each request first.
@@ -83,9 +84,9 @@ type Request struct {
 // built-in behaviour or the [Responder], and one with only a Delay makes that slow.
 type Response struct {
 	// Payload, unless nil, is the reply. The device adds the framing. For AT it
-	// is the lines, separated by "\n", with the final one such as OK. Nothing is
-	// sent for a broadcast, for a frame that wants no reply, or if the framing
-	// cannot carry the payload.
+	// is the lines, separated by "\n", with the final one such as OK. For M-Bus it
+	// is the byte E5, or a frame's fields from C on. Nothing is sent for a broadcast,
+	// for a frame that wants no reply, or if the framing cannot carry the payload.
 	Payload []byte
 
 	// Delay comes before the reply or the hang-up. Where a reply may name neither

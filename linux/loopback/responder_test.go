@@ -13,6 +13,7 @@ import (
 	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/frame"
+	"github.com/devsdk/devsdk/proto/mbus"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -38,7 +39,7 @@ func TestTraitsDecideWhetherAReplyMayOvertake(t *testing.T) {
 	}{
 		{frame.Protocol{}, time.Hour, "b"},
 		{modbus.RTU{}, time.Hour, "b"},
-		{mbus{}, 20 * time.Millisecond, "ab"},
+		{mbus.Protocol{}, 20 * time.Millisecond, "ab"},
 		{optical{}, 20 * time.Millisecond, "ab"},
 	} {
 		d := start(t, loopback.Options{Protocol: c.protocol, NewResponder: parrot(1).responder, Handler: func(r loopback.Request) loopback.Response {

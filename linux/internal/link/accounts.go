@@ -45,6 +45,7 @@ func newAccounts(r *Rules) accounts {
 			Holds: r.ordered, Hold: r.Hold, IDs: r.Match == proto.ByID,
 			OneShot: r.Quirks.ConnectionPerCommand,
 			Echoes:  r.Quirks.Echo,
+			Sure:    r.Traits.SureFences && r.Fence != NoFence,
 			ByUnit:  r.Traits.UnitlessReplies && !r.Quirks.AnyUnit,
 		}),
 		shared: r.Quirks.AnyUnit || r.Traits.UnitlessReplies,

@@ -97,6 +97,8 @@ type Rules struct {
 	// ordered says that only their order identifies replies. Input is then read to its end
 	// before each write, and a unit is held after a timeout.
 	ordered bool
+
+	selector proto.Selector // nil unless the protocol is one
 }
 
 // NewRules checks c. An error wraps [core.ErrInvalid].
@@ -110,6 +112,7 @@ func NewRules(c Config) (*Rules, error) {
 		r.Match = proto.ByOrder
 	}
 	r.ordered = r.Match == proto.ByOrder || c.Quirks.HoldUnits
+	r.selector, _ = c.Protocol.(proto.Selector)
 	if err := errors.Join(r.checkTraits(), setting.Blame(r.setWindow(), "Window")); err != nil {
 		return nil, fmt.Errorf("%w: %w", core.ErrInvalid, err)
 	}
@@ -136,6 +139,8 @@ func (r *Rules) checkTraits() error {
 		return fmt.Errorf("the protocol's Window %d is not from 1 to %d", t.Window, maxWindow)
 	case (t.LongReplies || t.UnitlessReplies) && t.Match != proto.ByOrder:
 		return errors.New("the protocol's LongReplies and UnitlessReplies need ByOrder")
+	case t.SureFences && (!t.UnitlessReplies || !isShaped(r)):
+		return errors.New("the protocol's SureFences needs UnitlessReplies and a Shaper")
 	case (r.Quirks.ZeroID || r.Quirks.AnyID) && t.Match != proto.ByID:
 		return setting.Blame(errors.New("the zero id and any id quirks need a protocol with transaction ids, such as Modbus TCP"), "ZeroID", "AnyID")
 	case (r.Quirks.ZeroID || r.Quirks.AnyID) && strings.HasPrefix(r.Heartbeat, "\x00"):
@@ -237,7 +242,7 @@ func (r *Rules) findsEcho() bool {
 
 func (r *Rules) pauses() pacer.Config {
 	c := pacer.Config{
-		CharTime: r.Medium.CharTime, IdleGap: r.Traits.Gap, CommandGap: max(r.Traits.Gap, r.Quirks.Gap),
+		CharTime: cmp.Or(r.Medium.CharTime, r.Traits.CharTime), IdleGap: r.Traits.Gap, CommandGap: max(r.Traits.Gap, r.Quirks.Gap),
 		Turnaround: r.Traits.Turnaround, ConnectPause: r.Quirks.ConnectPause, Silence: r.Traits.Silence,
 		Pipelined: r.Window > 1,
 	}

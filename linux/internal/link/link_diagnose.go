@@ -66,7 +66,7 @@ func (l *Link) timeoutCause(u unitIndex, request *proto.Request, leftAt core.Tim
 // silenceCause is timeoutCause for when nothing at all came back.
 func (l *Link) silenceCause(u unitIndex, slow bool, leftAt core.Time) error {
 	h := l.health.Record(u)
-	s := silence{answered: h.Replies > 0, slow: slow}
+	s := silence{answered: l.hasAnswered(u), slow: slow}
 	if a := l.accounts.of(u); a.Fencing() {
 		s.fence = 1
 		if !isShaped(l.rules) { // its text is in the message

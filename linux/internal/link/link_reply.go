@@ -116,6 +116,9 @@ func (l *Link) heardFrom(u unitIndex, m *proto.Message, leftAt, now core.Time) {
 		l.conn.replied = true
 		l.redial.worked()
 	}
+	if device, ok := l.selection(u); ok {
+		l.health.SelectionAnswered(device, now)
+	}
 	if l.health.Answered(u) {
 		l.notify(Notice{Kind: UnitRevived, Unit: l.units.number(u)})
 	}

@@ -18,8 +18,8 @@ import (
 
 // canBeHealthy reports whether a link's settings leave the cold parts nothing to do.
 func (r *Rules) canBeHealthy() bool {
-	pacedBatches := r.Window > 1 && r.Medium.CharTime > 0 // each request of a write leaves at another time
-	return !r.NoShortPath && !r.Datagrams && r.Heartbeat == "" && !r.Quirks.ConnectionPerCommand && !pacedBatches
+	pacedBatches := r.Window > 1 && r.pauses().CharTime > 0 // each request of a write leaves at another time
+	return !r.NoShortPath && !r.Datagrams && r.Heartbeat == "" && !r.Quirks.ConnectionPerCommand && !pacedBatches && r.selector == nil
 }
 
 // isHealthy asks each cold part whether it has nothing to say.

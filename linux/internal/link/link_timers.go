@@ -54,14 +54,17 @@ func (l *Link) expireFlights(known, now core.Time) (err error) {
 	return cmp.Or(l.checkIDs(), err)
 }
 
-// dueOf puts off a flight's timeout for a reply of unknown size that is arriving.
+// dueOf puts off a flight's timeout for a reply that is arriving, if it is long or of unknown size.
 func (l *Link) dueOf(f *flight) core.Time {
-	if f.replySize != 0 || f.noReply {
-		return f.due
+	due := f.due
+	if f.noReply {
+		return due
 	}
-	// On a serial line, add the time that the bytes received so far took to arrive.
-	heard := min(l.decoder.gathered+l.input.len(), l.rules.Traits.MaxMessage)
-	due := max(f.due, min(f.due.Add(l.pacer.WireTime(heard)), l.input.lastAt.Add(f.timeout)))
+	if f.replySize == 0 {
+		// On a serial line, add the time that the bytes received so far took to arrive.
+		heard := min(l.decoder.gathered+l.input.len(), l.rules.Traits.MaxMessage)
+		due = max(due, min(due.Add(l.pacer.WireTime(heard)), l.input.lastAt.Add(f.timeout)))
+	}
 	return max(due, l.renewedUntil(l.accounts.of(f.lane.unit)))
 }
 
@@ -99,6 +102,9 @@ func (l *Link) timedOut(f *flight, now core.Time) error {
 	l.giveUp(t, cause)
 	l.notify(Notice{Kind: WentUnanswered, Unit: l.units.number(u), Ticket: t})
 	l.decoder.stale = true
+	if device, ok := l.selection(u); ok {
+		return l.reopenIf(l.health.SelectionMissed(u, device, cause, l.queue.hasAny, f.leftAt, now))
+	}
 	l.unitMissed(u, cause, f.leftAt, now)
 	return l.reopenIf(l.health.BlameConnection(u, l.queue.hasAny, f.leftAt, now))
 }

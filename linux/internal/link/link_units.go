@@ -42,6 +42,22 @@ func (l *Link) Unit(index int) UnitStatus {
 // Replies returns Unit(index).Replies.
 func (l *Link) Replies(index int) uint64 { return l.health.Record(unitIndex(index)).Replies }
 
+// selection returns the device that the latest request to u selects, if it selects one.
+func (l *Link) selection(u unitIndex) (device uint64, ok bool) {
+	if l.rules.selector == nil || !l.rules.proved {
+		return 0, false
+	}
+	return l.rules.selector.Selection(l.accounts.of(u).Latest().Payload)
+}
+
+// hasAnswered reports whether the device that the latest request to u was for has replied before.
+func (l *Link) hasAnswered(u unitIndex) bool {
+	if device, ok := l.selection(u); ok {
+		return l.health.IsSelectable(device)
+	}
+	return l.health.Record(u).Replies > 0
+}
+
 // unitMissed records that u did not answer a request that left at leftAt.
 func (l *Link) unitMissed(u unitIndex, cause error, leftAt, now core.Time) {
 	if !l.health.Missed(u, cause, leftAt, now) {

@@ -50,6 +50,9 @@ type Table struct {
 	connection streak
 	replies    uint64 // from all units
 
+	// selectable has the devices behind a shared unit that answered their latest selection, and when.
+	selectable map[uint64]core.Time
+
 	// "Lately" is measured on a demand clock, which stands still while units are
 	// first timing out: a caller that polls in sequence is then held up, and has
 	// not lost interest in the others.
@@ -266,16 +269,23 @@ func (h *Table) missedSinceReply(u *unitHealth) int {
 // BlameConnection follows Missed. It counts the timeout against the connection if
 // the unit is not the likelier cause, and reports whether to reopen the link.
 func (h *Table) BlameConnection(i Unit, hasQueued func(Unit) bool, leftAt, now core.Time) (reopen bool) {
-	failing, untried := &h.units[i], false
-	for j := range h.units {
-		u := &h.units[j]
-		untried = untried || !u.Dead && h.missedSinceReply(u) == 0 && (h.inUse(u, failing, now) || hasQueued(Unit(j)))
-	}
+	failing, untried := &h.units[i], h.anyUntried(i, hasQueued, now)
 	mayNotExist := failing.answeredAt == 0 && failing.Timeouts == 1 && h.connection.count > 0
 	if mayNotExist || failing.Dead && untried {
 		return false
 	}
 	return h.ConnectionMissed(leftAt, now) && !untried
+}
+
+// anyUntried reports whether something other than a failing unit may yet show that the connection works.
+func (h *Table) anyUntried(failing Unit, hasQueued func(Unit) bool, now core.Time) bool {
+	for j := range h.units {
+		u := &h.units[j]
+		if Unit(j) != failing && !u.Dead && h.missedSinceReply(u) == 0 && (h.inUse(u, &h.units[failing], now) || hasQueued(Unit(j))) {
+			return true
+		}
+	}
+	return h.anySelectable(now)
 }
 
 // ConnectionMissed counts a timeout against the connection, and reports whether

@@ -19,6 +19,7 @@ type Config struct {
 	IDs     bool          // replies carry ids, which are trusted where no fence works
 	OneShot bool          // each connection carries one command, so no fence can go between two
 	Echoes  bool          // the adapter echoes, so input after a command without a reply may be its echo
+	Sure    bool          // as [proto.Traits.SureFences]
 	ByUnit  bool          // the units share one account, though most replies name theirs
 }
 

@@ -39,5 +39,14 @@
 // Input that may read as any number of replies, such as a greeting or the rest of a cut
 // reply, is listed as junk. Only the answer to a fence gets past it.
 //
+// # On a bus with sure fences
+//
+// Where some replies name no unit, all units share one account, and an absent unit blocks the
+// commands of the others. Fencing each command would only add to the list, and where a command
+// selects the device that is to answer, no fence can even reach that device first. So there a
+// blocked command goes unfenced. A reply to it proves nothing, but shows that a unit is there,
+// and that unit is then sent the one fence that all units answer, until the command is no longer
+// blocked. Nothing is learnt, and the account rests only after maxSpent answers in a row.
+//
 // An incident lasts from the first request that enters the list until the list is empty.
 package replies

@@ -69,6 +69,10 @@ func (a *Account) planInDoubt(c *Command, now core.Time) Step {
 		a.role = urgent
 		return Send
 	}
+	if a.book.Sure && c.Unit != a.Latest().Unit { // nothing shows that this unit is there
+		a.role = letThrough
+		return Send
+	}
 	return a.unblock(c.Timeout, now)
 }
 
@@ -82,6 +86,9 @@ func (a *Account) keepBlocked(c *Command, shape proto.Shape) {
 
 func (a *Account) isBlocked(shape proto.Shape) bool {
 	d := a.doubt
+	if a.book.Sure {
+		return d.blocks(shape, 0)
+	}
 	return len(d.Runs) >= crowded || d.blocks(d.widen(shape), 0)
 }
 
@@ -89,6 +96,9 @@ func (a *Account) isBlocked(shape proto.Shape) bool {
 func (a *Account) unblock(timeout time.Duration, now core.Time) Step {
 	d := a.doubt
 	a.role = letThrough
+	if a.book.Sure {
+		return a.unblockSurely(timeout, now)
+	}
 	if d.outOfPatience(d.fences.lastKnown()) {
 		return Send
 	}
@@ -134,19 +144,21 @@ func (a *Account) mayGiveUp() bool {
 // Fence returns the payload to write after SendFence.
 func (a *Account) Fence() []byte { return a.doubt.fences.last.payload }
 
-// NeedsMending reports whether an urgent command has failed for want of a fence. If all
-// commands are urgent none will ever wait for one, so the link should call Mend.
+// NeedsMending reports whether a command that waited for no fence has failed for want of one.
+// If all commands are like it none will ever wait, so the link should call Mend.
 func (a *Account) NeedsMending() bool { return a.doubt != nil && a.doubt.Mends > 0 }
 
 // Mend is Plan with no command waiting. It clears the way for the next command like the
-// urgent one that failed. Send means that there is nothing to do.
+// one that failed. Send means that there is nothing to do.
 func (a *Account) Mend(now core.Time) Step {
 	d := a.doubt
 	step := Send
 	if a.isBlocked(d.blocked.shape) {
 		step = a.unblock(a.timeout, now)
 	}
-	d.Mends--
+	if !a.book.Sure { // there they go on for as long as they are answered
+		d.Mends--
+	}
 	if step != SendFence {
 		d.Mends = 0
 	}

@@ -77,7 +77,7 @@ func (a *Account) stray(m *proto.Message, turn Turn, v Verifier, now core.Time) 
 	}
 	// An id or a codec that knows the reply to be an old one would do so every time.
 	recognised := turn == Unnamed || m.Kind == proto.Late
-	canFence := a.book.HasFences() && !a.book.OneShot
+	canFence := a.book.HasFences() && !a.book.OneShot && !a.book.Sure
 	if !canFence || recognised || IsInterim(m) {
 		return
 	}
@@ -117,6 +117,11 @@ func (a *Account) replyInDoubt(m *proto.Message, turn Turn, v Verifier, now core
 	d := a.doubt
 	onWire := a.state == OnWire
 	if onWire && d.cutOff {
+		return Stray, nil
+	}
+	if a.book.Sure && turn == Unnamed {
+		// Shapes do not tell units apart, so it may answer nothing that is listed, as for
+		// another master. It is always safe not to count a reply.
 		return Stray, nil
 	}
 	inTurn := onWire && turn == InTurn && m.Kind != proto.Late

@@ -122,7 +122,7 @@ func (a *Account) TimedOut(now core.Time) Verdict {
 		d.kept = proto.Message{Kind: proto.Reply}
 		return Inconclusive
 	case heard != heardEarlier:
-		if a.role == urgent {
+		if a.role == urgent || a.book.Sure {
 			d.Mends = maxMends
 		}
 		if d.cutOff {

@@ -1,0 +1,125 @@
+package mbus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/mbuswire"
+)
+
+// maxAttempts is how often a meter is asked from the start, while it answers and its
+// replies cannot be believed yet.
+const maxAttempts = 2 + damageCost
+
+// Link is an open device whose protocol is [Protocol], such as a *linux.Device.
+type Link interface {
+	Exclusive(ctx context.Context, f func(core.Doer) error) error
+}
+
+// Read returns one whole readout of a meter: at least one telegram and at most [MaxTelegrams],
+// in order, all with the same identity, and all sent since Read was called. Otherwise it
+// returns only an error. It has the link to itself meanwhile, and does not ask again after a
+// timeout.
+//
+// If a meter never says that its readout is over, the readout ends where it starts to repeat.
+func Read(ctx context.Context, link Link, a Address) ([]Telegram, error) {
+	to, err := a.target()
+	if err != nil {
+		return nil, err
+	}
+	var r readout
+	err = converse(ctx, link, to, func(c *conversation) error {
+		r = readout{}
+		for {
+			got, err := c.next(ctx)
+			if err != nil {
+				return err
+			}
+			if got.unreadable != nil {
+				return got.unreadable
+			}
+			whole, err := r.add(got)
+			if whole || err != nil {
+				return err
+			}
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%v: %w", a, err)
+	}
+	return r.telegrams, nil
+}
+
+// conversation asks one meter for its telegrams, from the first.
+type conversation struct {
+	bus   core.Doer
+	to    target
+	asked int // telegrams so far
+}
+
+// reply is a telegram as it came.
+type reply struct {
+	Telegram
+	fields     []byte
+	unreadable error // why it has no records
+}
+
+// converse calls f once a meter has acknowledged that its readout starts again.
+func converse(ctx context.Context, link Link, to target, f func(*conversation) error) error {
+	return link.Exclusive(ctx, func(bus core.Doer) (err error) {
+		for range maxAttempts {
+			c := &conversation{bus: bus, to: to}
+			err = c.start(ctx)
+			if err == nil {
+				err = f(c)
+			}
+			if !errors.Is(err, errUnconfirmed) && !errors.Is(err, errDoubled) {
+				break
+			}
+		}
+		return err
+	})
+}
+
+// start resets the meter's frame count, and selects it if need be. The driver proves the
+// acknowledgement, so no earlier reply can follow it.
+func (c *conversation) start(ctx context.Context) error {
+	command := core.Command{Unit: c.to.unit, Payload: []byte{mbuswire.Reset}}
+	if c.to.unit == mbuswire.Selected {
+		command.Payload = append([]byte{mbuswire.Send | mbuswire.FCV | mbuswire.FCB, mbuswire.CISelect}, c.to.selection[:]...)
+	}
+	_, err := c.bus.Do(ctx, command, nil)
+	if errors.Is(err, core.ErrDoubtful) {
+		// The acknowledgement may have been one that another meter owed. The driver settles
+		// that by a fence, which this meter answers if it is there.
+		_, err = c.bus.Do(ctx, command, nil)
+	}
+	return err
+}
+
+// next asks for the next telegram. It fails if that is from a meter which was not selected.
+func (c *conversation) next(ctx context.Context) (*reply, error) {
+	control := byte(mbuswire.RequestData | mbuswire.FCV)
+	if c.asked%2 == 0 {
+		control |= mbuswire.FCB
+	}
+	c.asked++
+	fields, err := c.bus.Do(ctx, core.Command{Unit: c.to.unit, Payload: []byte{control}}, nil)
+	if err == nil && len(fields) <= ciField {
+		err = invalid("the link's protocol is not M-Bus")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("telegram %d: %w", c.asked, err)
+	}
+	r := &reply{fields: fields}
+	r.Telegram, r.unreadable = ParseTelegram(fields[ciField:])
+	if r.named() && !c.to.admits(&r.Telegram) {
+		return nil, fmt.Errorf("%w: telegram %d is from another meter, %v", core.ErrBadReply, c.asked, r.Identity)
+	}
+	return r, nil
+}
+
+// named reports whether the telegram says which meter it is from.
+func (r *reply) named() bool { return r.unreadable == nil || r.Identity != Identity{} }
