@@ -215,6 +215,9 @@ func (d *sourceDevice) askPoints() {
 	d.readyAt = now.Add(idlePause) // or else a source whose points always change would spin
 	switch {
 	case d.changed || d.stage == deviceRemoved:
+	case err != nil && d.config.Map.Len() == 0:
+		d.remap.outdated = fmt.Errorf("its points cannot be used: %w", err)
+		d.discardAll(d.remap.outdated, now)
 	case err != nil:
 		d.remap.outdated = fmt.Errorf("%w, and its new points cannot be used: %w", ErrMoved, err)
 		d.discardAll(d.remap.outdated, now)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/mbuswire"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/dsmr"
@@ -57,7 +58,11 @@ func describeP1Meter(d *Device, _ *Polling, _ Place, _ *points.Map) { d.Source =
 
 // ParseID reads the secondary address of an M-Bus meter.
 func ParseID(s string) (string, error) {
-	return s, nil
+	id := strings.TrimSpace(s)
+	if id == "" {
+		return "", errors.New("want the 8 digits on the meter's label")
+	}
+	return id, mbus.Address{ID: id}.Check()
 }
 
 func checkMBusAddress(_ *Link, _ *linux.Options, at Place) error {
@@ -68,6 +73,6 @@ func describeMBusMeter(d *Device, _ *Polling, at Place, _ *points.Map) {
 	d.Source = meterbus.Meter(at)
 	d.Poll.Unit = at.Unit
 	if at.ID != "" {
-		d.Poll.Unit = mbus.Selected
+		d.Poll.Unit = mbuswire.Selected
 	}
 }

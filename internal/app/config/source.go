@@ -40,7 +40,7 @@ func (s *Source) IsSunSpec() bool { return spelling.Word(s.Path) == "sunspec" }
 func (s *Source) Check() error {
 	switch {
 	case s.Path == "":
-		return Invalid("%s is missing: give a register list, or sunspec", setting.Name("map"))
+		return Invalid("%s is missing: give a list of points, or for Modbus sunspec", setting.Name("map"))
 	case !s.IsSunSpec() && s.table.Given("models"):
 		return Invalid("%s is for %s sunspec", setting.Name("models"), setting.Name("map"))
 	case !s.IsSunSpec():

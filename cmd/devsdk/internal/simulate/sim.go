@@ -14,6 +14,8 @@ import (
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/simulate/mapsim"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/simulate/p1sim"
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/simulate/querysim"
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/internal/app/spelling"
@@ -60,10 +62,13 @@ func Sim() *cobra.Command {
 Without an address it is on a new pty. A free path such as /tmp/ttyV0 becomes a
 link to a new pty, and :5020 is on 127.0.0.1. Frames and lines are echoed, and
 Modbus register N starts with the value N. With --map the device has just the
-registers of a list, which hold plausible values.`,
+registers or the queries of a list, with plausible values. M-Bus has heat and
+water meters, and P1 sends a telegram each second.`,
 		Example: `  devsdk sim --proto modbus-tcp :5020
   devsdk sim --proto modbus-rtu --units 1,7 --faults drop=5% /tmp/ttyV0
-  devsdk sim --map meter.csv :5020`,
+  devsdk sim --map meter.csv :5020
+  devsdk sim --proto scpi --map dmm.csv :5025
+  devsdk sim --proto mbus --units 1,5`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -82,16 +87,16 @@ registers of a list, which hold plausible values.`,
 	s.AddFields(t)
 	addDeviceFlags(t, &s.device)
 	t.Duration(&s.device.LateBy, "late-by", "the delay of a late reply; 1.4 times the client's timeout suits")
-	t.List(&s.units, "units", "the Modbus units that exist, as a `list` such as 1,5-9 (default all)")
+	t.List(&s.units, "units", "the units that exist, as a `list` such as 1,5-9 (default all; for mbus, a few meters)")
 	t.Switch(&s.json, "json", "print JSON")
-	t.Text(&s.mapPath, "map", "a register list, as a `file`; the protocol is then RTU on a pty and TCP elsewhere")
+	t.Text(&s.mapPath, "map", "a list of points, as a `file`; the default protocol is then RTU on a pty and TCP elsewhere")
 	s.list.AddFields(t, nil)
 	s.capture.AddFlag(t)
 	return cli.WithFlags(cmd, t)
 }
 
 func (s *simCommand) serve(ctx context.Context) (err error) {
-	if err := s.chooseModbus(); err != nil {
+	if err := s.chooseProtocol(); err != nil {
 		return err
 	}
 	s.device.Protocol, err = s.Build()
@@ -132,13 +137,14 @@ func (s *simCommand) announce(where string) error {
 	return err
 }
 
-// chooseModbus gives a device with a map the protocol that a client expects on its link.
-func (s *simCommand) chooseModbus() error {
+// chooseProtocol gives a device with a map the Modbus that a client expects on its link, unless
+// a protocol was named.
+func (s *simCommand) chooseProtocol() error {
 	switch a, _ := address.ParseListen(s.device.Address); {
 	case !s.Table.Given("map"):
 		return cli.RefuseListFlags(s.Table)
 	case s.Table.Given("proto"):
-		return cli.RefuseUnless(&s.Protocol, config.ModbusProtocols, "map")
+		return cli.RefuseUnless(&s.Protocol, config.MappedProtocols, "map")
 	case s.device.Link == loopback.PTY, s.device.Link == "" && a.Kind == address.Serial:
 		s.Name = config.ModbusRTU
 	default:
@@ -147,14 +153,28 @@ func (s *simCommand) chooseModbus() error {
 	return nil
 }
 
-func (s *simCommand) start() (*loopback.Device, error) {
-	if !s.Table.Given("map") {
+// simulated is a device that is running.
+type simulated interface {
+	Address() string
+	Close() error
+}
+
+func (s *simCommand) start() (simulated, error) {
+	switch {
+	case s.Name == config.P1:
+		return p1sim.Start(s.device)
+	case !s.Table.Given("map"):
 		return loopback.Start(s.device)
+	}
+	start := mapsim.Start
+	if s.Name.IsText() {
+		start = querysim.Start
+		s.list.Want(config.QueryList)
 	}
 	s.list.KeepRegistersOnly()
 	m, err := cli.LoadList(&s.list, s.mapPath, cli.MapLine(s.Table, s.mapPath))
 	if err != nil {
 		return nil, err
 	}
-	return mapsim.Start(m, s.device)
+	return start(m, s.device)
 }

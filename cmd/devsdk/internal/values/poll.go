@@ -17,14 +17,17 @@ import (
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
+	"github.com/devsdk/devsdk/proto"
 )
 
 type pollCommand struct {
 	cli.Link
 	polling config.Polling
+	ids     []string
 	count   int
 
-	list    *points.Map // nil for SunSpec
+	places  []config.Place
+	list    *points.Map // nil if the device names its own points
 	sunSpec config.SunSpec
 	setups  map[uint8]poll.SetupOptions // empty without --setup
 }
@@ -33,24 +36,32 @@ type pollCommand struct {
 func Poll() *cobra.Command {
 	var c pollCommand
 	cmd := &cobra.Command{
-		Use:   "poll ADDRESS --map FILE|sunspec",
+		Use:   "poll ADDRESS",
 		Short: "Show a device's named values, and keep them fresh",
-		Long: `Read the points of a register list or a SunSpec device, in the fewest and
-shortest requests, until Ctrl-C. Reads that the device refuses are found and
-avoided. On a terminal the values are a live table; otherwise each reading is a
-line. The exit status is 1 if some point was refused or unreachable at the end.`,
+		Long: `Read a device's named values until Ctrl-C. A Modbus unit needs --map, with a
+register list or sunspec, and an instrument or a modem a list of queries. M-Bus
+and P1 meters name their own values.
+
+Registers are fetched in the fewest and shortest requests, and reads that the
+device refuses are found and avoided. On a terminal the values are a live table;
+otherwise each reading is a line. The exit status is 1 if some point was refused
+or unreachable at the end, or a meter gave none.`,
 		Example: `  devsdk poll '/dev/ttyUSB0?baud=9600&parity=even' --map meter.csv --unit 1,2
   devsdk poll inverter --map sunspec --only '103.*' --every 5s --csv > today.csv
-  devsdk poll plc-7 --map plc.xlsx --count 1 --json`,
+  devsdk poll plc-7 --map plc.xlsx --count 1 --json
+  devsdk poll /dev/ttyUSB1 --proto mbus --id 12345678 --count 1
+  devsdk poll /dev/ttyUSB2 --proto p1
+  devsdk poll dmm:5025 --proto scpi --map dmm.csv`,
 		Args: cli.Needs("ADDRESS"),
 		RunE: c.run,
 	}
 	t := &config.Table{}
 	c.AddUnits(t)
+	t.List(&c.ids, "id", "the 8 digits on a meter's label, in place of its unit, or a `list` of them")
 	config.Int(t, &c.count, "count", 1, math.MaxInt32, "stop after so many cycles")
 	t.Switch(&c.CSV, "csv", "print CSV")
 	c.polling.AddFields(t)
-	c.AddModbus(t)
+	c.AddFor(t, config.PolledProtocols)
 	return cli.WithFlags(cmd, t)
 }
 
@@ -68,14 +79,19 @@ func (c *pollCommand) run(cmd *cobra.Command, args []string) error {
 	live := !c.JSON && !c.CSV && !c.Trace && canShowTable()
 	poller := poll.New(poll.Options{EveryReading: !live, Cycles: c.count})
 	defer poller.Close()
-	devices, err := c.addUnits(cmd.Context(), poller, dev, live)
+	devices, err := c.addDevices(cmd.Context(), poller, dev, live)
 	if err != nil {
 		return err
 	}
 	if live {
-		return showTable(cmd.Context(), poller, devices, dev.Address())
+		err = showTable(cmd.Context(), poller, devices, dev.Address())
+	} else {
+		err = c.printLog(cmd.Context(), poller, devices)
 	}
-	return c.printLog(cmd.Context(), poller, devices)
+	if err == nil && slices.ContainsFunc(devices, isMute) {
+		return cli.ErrReported
+	}
+	return err
 }
 
 // prepare checks all that can be checked before the link is opened.
@@ -83,22 +99,53 @@ func (c *pollCommand) prepare(ctx context.Context, address string) (o linux.Opti
 	if o, err = c.Options(ctx, address); err != nil {
 		return o, err
 	}
-	for _, unit := range c.Units {
-		if err := c.Check(&o, c.CommandTo(unit, config.AnyRead)); err != nil {
-			return o, err
-		}
+	if err := c.polling.Speak(c.Name); err != nil {
+		return o, err
+	}
+	if err := c.findPlaces(&o); err != nil {
+		return o, err
 	}
 	c.takeSetups(&o)
+	if !config.MappedProtocols.Has(c.Name) {
+		return o, c.Check(&o)
+	}
 	c.list, c.sunSpec, err = cli.LoadSource(c.Table, &c.polling.Source)
 	if c.list != nil {
-		err = c.checkList()
+		err = c.checkList(o.Protocol)
 	}
 	return o, err
 }
 
+// findPlaces takes the ids if there are some, and otherwise the units.
+func (c *pollCommand) findPlaces(o *linux.Options) error {
+	for _, typed := range c.ids {
+		id, err := config.ParseID(typed)
+		if err != nil {
+			return config.InvalidValue("id", err)
+		}
+		if at := (config.Place{ID: id}); !slices.Contains(c.places, at) {
+			c.places = append(c.places, at)
+		}
+	}
+	if c.Table.Given("id") && c.places == nil {
+		return config.InvalidValue("id", errors.New("the list is empty"))
+	}
+	if c.places != nil {
+		return nil
+	}
+	for _, unit := range c.Units {
+		at := config.Place{Unit: unit}
+		if err := c.polling.CheckPlace(&c.Link.Link, o, at); err != nil {
+			return err
+		}
+		c.places = append(c.places, at)
+	}
+	return nil
+}
+
 // checkList refuses a pattern that matches nothing, a formula that needs another device, and a
 // poll that would print nothing.
-func (c *pollCommand) checkList() error {
+func (c *pollCommand) checkList(protocol proto.Protocol) error {
 	only, err := c.choose(c.list)
 	if err != nil {
 		return err
@@ -109,7 +156,7 @@ func (c *pollCommand) checkList() error {
 	if name, all := onlyHidden(c.list, only); all {
 		return config.Invalid("there is nothing to show: each point that would be polled is hidden, as %.80q is", name)
 	}
-	return nil
+	return c.polling.Device(c.places[0], c.list).Check(protocol)
 }
 
 // onlyHidden reports whether some points are chosen and all of them are hidden, and names one.
@@ -129,7 +176,7 @@ func onlyHidden(m *points.Map, only func(*points.Point) bool) (name string, all 
 // takeSetups moves the setup from the link to its units, so that a silent one fails only itself.
 // With a connection for each command, only the link can put it on each connection.
 func (c *pollCommand) takeSetups(o *linux.Options) {
-	if o.Quirks.ConnectionPerCommand {
+	if o.Quirks.ConnectionPerCommand || !c.Name.IsModbus() {
 		return
 	}
 	c.setups = map[uint8]poll.SetupOptions{}
@@ -159,35 +206,28 @@ func (c *pollCommand) choose(maps ...*points.Map) (func(*points.Point) bool, err
 	return only, nil
 }
 
-// addUnits starts no unit until it has the maps of all.
-func (c *pollCommand) addUnits(ctx context.Context, poller *poll.Poller, dev *linux.Device, live bool) (devices []*poll.Device, err error) {
-	var units []poll.Config
+// addDevices starts no Modbus unit until it has the maps of all.
+func (c *pollCommand) addDevices(ctx context.Context, poller *poll.Poller, dev *linux.Device, live bool) (devices []*poll.Device, err error) {
+	var configs []poll.Config
 	var maps []*points.Map
-	for _, unit := range c.Units {
-		one := c.polling.Config(unit)
-		one.Map = c.list
-		if setup, ok := c.setups[unit]; ok {
-			one.Setup = poll.NewSetup(dev, unit, setup)
+	for _, at := range c.places {
+		one, err := c.describe(ctx, dev, at, live)
+		if err != nil {
+			return nil, err
 		}
-		if one.Map == nil {
-			if err := one.Setup.Run(ctx); err != nil {
-				return nil, fmt.Errorf("unit %d: %w", unit, err)
-			}
-			if err := c.sunSpec.Discover(ctx, dev, &one, noteMap(unit, live)); err != nil {
-				return nil, err
-			}
+		configs = append(configs, one)
+		if m := cmp.Or(one.Map, c.list); m != nil {
+			maps = append(maps, m)
 		}
-		units = append(units, one)
-		maps = append(maps, one.Map)
 	}
 	only, err := c.choose(maps...)
 	if err != nil {
 		return nil, err
 	}
-	for _, one := range units {
+	for _, one := range configs {
 		one.Only = only
 		chosen := func(name string) bool { return only(&points.Point{Name: name}) }
-		if only != nil && !slices.ContainsFunc(pattern.Readable(one.Map), chosen) {
+		if only != nil && one.Map != nil && !slices.ContainsFunc(pattern.Readable(one.Map), chosen) {
 			continue // the patterns are for other units
 		}
 		d, err := poller.Add(dev, one)
@@ -197,6 +237,23 @@ func (c *pollCommand) addUnits(ctx context.Context, poller *poll.Poller, dev *li
 		devices = append(devices, d)
 	}
 	return devices, nil
+}
+
+// describe asks a SunSpec device for its map.
+func (c *pollCommand) describe(ctx context.Context, dev *linux.Device, at config.Place, live bool) (poll.Config, error) {
+	one := c.polling.Device(at, c.list).On(dev)
+	one.Name = at.ID
+	if setup, ok := c.setups[at.Unit]; ok {
+		one.Setup = poll.NewSetup(dev, at.Unit, setup)
+	}
+	if !c.polling.IsSunSpec() {
+		return one, nil
+	}
+	if err := one.Setup.Run(ctx); err != nil {
+		return one, fmt.Errorf("unit %d: %w", at.Unit, err)
+	}
+	err := c.sunSpec.Discover(ctx, dev, &one, noteMap(at.Unit, live))
+	return one, err
 }
 
 // noteMap says what a SunSpec device has that its map lacks.
@@ -214,28 +271,3 @@ func noteMap(unit uint8, live bool) func(changed bool, notes []error) {
 	}
 }
 
-// failures holds the points whose latest reading was refused or unreachable.
-type failures map[unitPoint]bool
-
-type unitPoint struct {
-	unit uint8
-	name string
-}
-
-func (f failures) update(readings []poll.Reading) {
-	for _, r := range readings {
-		if key := (unitPoint{r.Unit, r.Point.Name}); r.Quality == poll.Refused || r.Quality == poll.Unreachable {
-			f[key] = true
-		} else {
-			delete(f, key)
-		}
-	}
-}
-
-// err gives the exit status. The readings have already said what went wrong.
-func (f failures) err() error {
-	if len(f) > 0 {
-		return cli.ErrReported
-	}
-	return nil
-}

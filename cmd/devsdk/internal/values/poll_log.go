@@ -29,7 +29,7 @@ func csvCells(n *poll.Reading) []string {
 		cause = n.Err.Error()
 	}
 	return []string{
-		n.Time.Format(cli.CSVTime), strconv.Itoa(int(n.Unit)), cli.NameCell(n.Point.Name), n.Quality.String(),
+		n.Time.Format(cli.CSVTime), placeOf(n), cli.NameCell(n.Point.Name), n.Quality.String(),
 		value, cli.NameCell(n.Point.Unit), cli.TextCell(n.Label), cli.TextCell(cause),
 	}
 }
@@ -37,12 +37,14 @@ func csvCells(n *poll.Reading) []string {
 // printLog prints every reading until the polling ends, a cycle at a time.
 func (c *pollCommand) printLog(ctx context.Context, poller *poll.Poller, devices []*poll.Device) error {
 	out := bufio.NewWriter(cli.Stdout)
-	rows, nameWidth := csv.NewWriter(out), longestName(devices)
+	rows, nameWidth := csv.NewWriter(out), longestName(allReadings(nil, devices))
 	if c.CSV {
 		_ = rows.Write(namedHeader) // a failure to write shows in out's Flush, here and below
 	}
 	failed, overload := failures{}, overloadWatch{}
+	defer reportMute(devices)()
 	for d, readings := range poller.Updates(ctx) {
+		nameWidth = max(nameWidth, longestName(readings)) // since a meter names its points late
 		for _, n := range readings {
 			n.Err = cli.Flags.Reword(n.Err)
 			switch {
@@ -68,7 +70,11 @@ func (c *pollCommand) printLog(ctx context.Context, poller *poll.Poller, devices
 
 func (c *pollCommand) writeLine(w io.Writer, n *poll.Reading, nameWidth int) {
 	prefix := n.Time.Format("15:04:05.000  ")
-	if len(c.Units) > 1 {
+	switch {
+	case len(c.places) == 1:
+	case n.Device != "":
+		prefix += "id " + n.Device + "  "
+	default:
 		prefix += fmt.Sprintf("unit %-3d  ", n.Unit)
 	}
 	text := n.Quality.String()
@@ -81,12 +87,10 @@ func (c *pollCommand) writeLine(w io.Writer, n *poll.Reading, nameWidth int) {
 }
 
 // longestName returns the width to pad names to.
-func longestName(devices []*poll.Device) (width int) {
+func longestName(readings []poll.Reading) (width int) {
 	const most = 40
-	for _, d := range devices {
-		for _, r := range d.Readings(nil) {
-			width = max(width, columns(report.Escape(r.Point.Name)))
-		}
+	for _, r := range readings {
+		width = max(width, columns(report.Escape(r.Point.Name)))
 	}
 	return min(width, most)
 }

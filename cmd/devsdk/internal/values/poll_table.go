@@ -65,7 +65,7 @@ func showTable(ctx context.Context, poller *poll.Poller, devices []*poll.Device,
 		}
 	}()
 	t := valueTable{devices: devices, address: address}
-	t.widths[columnName] = longestName(devices)
+	t.widths[columnName] = longestName(allReadings(nil, devices))
 	if err := t.follow(ended, quit); err != nil {
 		return err
 	}
@@ -105,11 +105,17 @@ func (t *valueTable) follow(ended <-chan struct{}, quit func()) error {
 	}
 }
 
-func (t *valueTable) refresh() {
-	t.readings = t.readings[:0]
-	for _, d := range t.devices {
-		t.readings = d.Readings(t.readings)
+func (t *valueTable) refresh() { t.readings = allReadings(t.readings[:0], t.devices) }
+
+// allReadings appends those of some devices. One that is mute gets one with no name.
+func allReadings(dst []poll.Reading, devices []*poll.Device) []poll.Reading {
+	for _, d := range devices {
+		dst = d.Readings(dst)
+		if err := whyMute(d); err != nil {
+			dst = append(dst, poll.Reading{Device: d.Name(), Unit: d.Unit(), Point: &points.Point{}, Time: time.Now(), Err: err})
+		}
 	}
+	return dst
 }
 
 // lines returns the header and some of the readings, laid out for a width and cut at a limit.
@@ -133,7 +139,7 @@ func (t *valueTable) lines(first, end, width, limit int) []string {
 
 func rowOf(r *poll.Reading, now time.Time) tableRow {
 	row := tableRow{style: qualityStyles[r.Quality]}
-	row.cells[columnUnit] = strconv.Itoa(int(r.Unit))
+	row.cells[columnUnit] = placeOf(r)
 	row.cells[columnName] = report.Escape(r.Point.Name)
 	row.cells[columnUnits] = report.Escape(r.Point.Unit)
 	if r.Time.IsZero() {
