@@ -19,6 +19,7 @@ type Meter struct {
 	Unit uint8
 
 	// ID is its identification number, such as "12345678", for secondary addressing.
+	// [mbus.Address] has the forms of both.
 	ID string
 }
 
@@ -30,7 +31,7 @@ type Meter struct {
 // and medium, as in "KAM-12345678-04".
 func (m Meter) NewSource(link *linux.Device) poll.Source {
 	return newSource(func(ctx context.Context) ([]mbus.Telegram, error) {
-		return mbus.Read(ctx, link, mbus.Address{Unit: m.Unit, ID: m.ID})
+		return mbus.Read(ctx, link, mbus.Address(m))
 	})
 }
 
@@ -92,12 +93,10 @@ func (s *source) Read(ctx context.Context, _ []int, to *poll.Sink) error {
 }
 
 func (r *result) give(to *poll.Sink) error {
+	entries := make([]poll.Entry, len(r.outcomes))
 	for i, o := range r.outcomes {
-		if o.err != nil {
-			to.Fail(i, poll.Invalid, o.err)
-		} else {
-			to.Put(i, o.value)
-		}
+		entries[i] = poll.Entry{Point: i, Value: o.value, Err: o.err}
 	}
+	to.PutAll(entries)
 	return r.err
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/devsdk/devsdk/internal/testrig"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/proto/mbus"
@@ -156,5 +158,33 @@ func TestAnotherMeterGivesAnotherOrigin(t *testing.T) {
 		assert.Equal(t, "10", r.Value.String())
 		_, err := d.Reading("power")
 		assert.Error(t, err)
+	})
+}
+
+func TestMetersOnOneBusKeepTheirOwnValues(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		bus := testrig.Serve(t, loopback.Options{Protocol: mbus.Protocol{}})
+		meter := func(unit uint8, id mbus.ID, first, second string) loopback.Meter {
+			readout := [][]byte{fromHex(t, first), fromHex(t, second)}
+			return loopback.Meter{Unit: unit, Identity: mbus.Identity{ID: id}, Readout: func() [][]byte { return readout }}
+		}
+		require.NoError(t, bus.SetMeters(meter(5, 0x11, "01 06 01 1F", "01 16 02"), meter(6, 0x22, "01 06 03 1F", "01 16 04")))
+		link := testrig.Open(t, bus.Address(), linux.Options{Protocol: mbus.Protocol{}})
+
+		p := poll.New(poll.Options{EveryReading: true, Cycles: 1})
+		defer p.Close()
+		for name, m := range map[string]Meter{"a": {Unit: 5}, "b": {ID: "00000022"}, "absent": {Unit: 7}} {
+			_, err := p.Add(link, poll.Config{Name: name, Source: m.NewSource(link), Every: time.Minute})
+			require.NoError(t, err)
+		}
+		var got []string
+		for _, readings := range p.Updates(t.Context()) {
+			for _, r := range readings {
+				if r.Point.Counter {
+					got = append(got, fmt.Sprint(r.Device, " ", r.Point.Name, " ", r.Value))
+				}
+			}
+		}
+		assert.ElementsMatch(t, []string{"a energy 1", "a volume 2", "b energy 3", "b volume 4"}, got)
 	})
 }
