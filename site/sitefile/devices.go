@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"path/filepath"
 
-	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/internal/app/pattern"
 	"github.com/devsdk/devsdk/linux"

@@ -22,7 +22,7 @@ type entry struct {
 	line  int
 	pairs []pair
 	meant []string // the keys that its unknown ones likely stand for
-	bad   bool // its keys could not be read
+	bad   bool     // its keys could not be read
 }
 
 func (d *document) newEntry(title string, line int, n *yaml.Node) *entry {

@@ -3,7 +3,9 @@
 package config
 
 import (
+	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/devsdk/devsdk/core"

@@ -5,6 +5,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 

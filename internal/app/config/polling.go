@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
@@ -103,4 +102,3 @@ func (d Device) Check(p proto.Protocol) error {
 	}
 	return poll.Check(p, d.On(nil))
 }
-

@@ -3,15 +3,12 @@
 package config
 
 import (
-	"cmp"
 	"os"
-	"time"
 
 	"github.com/devsdk/devsdk/internal/app/spelling"
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/points"
-	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/points/sunspec"
 	"github.com/devsdk/devsdk/proto/modbus"
 )

@@ -3,7 +3,9 @@
 package values
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -270,4 +272,3 @@ func noteMap(unit uint8, live bool) func(changed bool, notes []error) {
 		}
 	}
 }
-

@@ -3,8 +3,11 @@
 package values
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"

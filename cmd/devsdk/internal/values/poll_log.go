@@ -8,7 +8,6 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
-	"strconv"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/internal/app/report"

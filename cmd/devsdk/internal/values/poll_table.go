@@ -6,12 +6,12 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/internal/app/report"
+	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 )
 
