@@ -3,15 +3,12 @@
 package config
 
 import (
-	"cmp"
 	"os"
-	"time"
 
 	"github.com/devsdk/devsdk/internal/app/spelling"
 	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/points"
-	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/points/sunspec"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
@@ -40,7 +37,7 @@ func (s *Source) IsSunSpec() bool { return spelling.Word(s.Path) == "sunspec" }
 func (s *Source) Check() error {
 	switch {
 	case s.Path == "":
-		return Invalid("%s is missing: give a register list, or sunspec", setting.Name("map"))
+		return Invalid("%s is missing: give a list of points, or for Modbus sunspec", setting.Name("map"))
 	case !s.IsSunSpec() && s.table.Given("models"):
 		return Invalid("%s is for %s sunspec", setting.Name("models"), setting.Name("map"))
 	case !s.IsSunSpec():
