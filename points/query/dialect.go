@@ -44,10 +44,24 @@ func scpiReply(query, text string) reply {
 		}
 		r.fields[i].text = withoutHeader(query, f.text)
 	}
+	// An instrument leaves out the answer to a query that it rejects, which moves the later fields.
+	if answers, _ := split(r.text, anyOf(";")); r.unsplit == nil && len(answers) < countQueries(query) {
+		r.fault = fmt.Errorf("it answers only %d of %d queries", len(answers), countQueries(query))
+	}
 	if len(r.fields) == 1 {
 		r.text = r.fields[0].text
 	}
 	return r
+}
+
+func countQueries(command string) (n int) {
+	parts, _ := split(command, anyOf(";"))
+	for _, part := range parts {
+		if header, _, _ := strings.Cut(part.text, " "); strings.Contains(header, "?") {
+			n++
+		}
+	}
+	return n
 }
 
 // withoutHeader drops the header that some instruments repeat before the data, as in ":CH1:SCALE 2".
@@ -104,7 +118,7 @@ func cutName(text string) (name, rest string) {
 }
 
 func plainReply(p line.Plain, text string) reply {
-	r := reply{text: strings.Trim(text, padding), labelled: true}
+	r := reply{text: strings.Trim(text, padding), freeForm: true}
 	lines := strings.Split(r.text, "\n")
 	if last := strings.TrimSpace(lines[len(lines)-1]); saysError(last) {
 		r.complaint = refusal{fmt.Errorf("the device answered %.60q", last)}

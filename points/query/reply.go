@@ -17,8 +17,8 @@ type reply struct {
 	text   string // without what its protocol puts around it
 	fields []field
 
-	// labelled says that a value may follow a label, as in T=21.5.
-	labelled bool
+	// freeForm says that no standard applies, so that a value may follow a label, as in T=21.5.
+	freeForm bool
 
 	// doubtful is the first field that the next may be part of, counting from 1, or else 0.
 	doubtful int
@@ -59,8 +59,10 @@ func (r *reply) value(p *points.Point, last int) (points.Value, error) {
 		v, err = textOf(text)
 	case p.Type == points.Bool:
 		v, err = boolOf(unquote(text))
+	case r.freeForm && (r.fieldAt(p.Field-1) == "-" || r.fieldAt(p.Field+1) == "-"):
+		err = errors.New("the minus beside the field may be its sign")
 	default:
-		v, err = numberOf(unquote(text), r.after(p.Field), p)
+		v, err = numberOf(unquote(text), r.fieldAt(max(p.Field, 1)+1), p)
 	}
 	if err != nil {
 		return points.Value{}, r.errorf("%w", err)
@@ -88,18 +90,18 @@ func (r *reply) choose(p *points.Point, last int) (string, error) {
 		return "", fmt.Errorf("a comma in it may be part of a number; if it has %d fields, give field %[1]d a row too, which may be hidden", n)
 	}
 	text := r.fields[cmp.Or(p.Field, 1)-1].text
-	if r.labelled {
+	if r.freeForm {
 		text = withoutLabel(text, p.Type == points.String)
 	}
 	return text, nil
 }
 
-// after returns the field that follows one, or "".
-func (r *reply) after(field int) string {
-	if field == 0 || field >= len(r.fields) {
+// fieldAt returns field n, counting from 1, or "" if there is none.
+func (r *reply) fieldAt(n int) string {
+	if n < 1 || n > len(r.fields) {
 		return ""
 	}
-	return unquote(r.fields[field].text)
+	return unquote(r.fields[n-1].text)
 }
 
 // withoutLabel drops the "T=" or "Temp:" before a value. In a text a colon is just as often part of it.

@@ -76,6 +76,7 @@ var plainSamples = []sample{
 	{"ST,GS,+  12.34kg", part(3, "kg"), "12.34"}, {"ST,GS,-  12.34 kg", part(3, "kg"), "-12.34"}, {"ST,GS,+  12.34kg", text(1), "ST"},
 	{"ST,GS,+  12.34lb", part(3, "kg"), "!unit is"}, {"ST,GS,+  12,34kg", part(3, "kg"), "!part of a number"},
 	{"OL,GS,+  99.99kg", part(3, "kg"), "!overload"}, {"OL,GS,+  99.99kg", text(1), "OL"}, {"ST,GS,-------kg", part(3, "kg"), "!not a number"},
+	{"ST,12.5,lb", part(2, "kg"), "!unit is"}, {"ST,12.5,kg", part(2, "kg"), "12.5"}, {"ST,-,12.5", part(3, ""), "!its sign"},
 	{"S S     100.00 g", part(3, "g"), "100"}, {"N  -   1.5 kg", part(2, "kg"), "-1.5"}, {"\x02 12.5 g\x03", part(0, "g"), "12.5"},
 	{"T=21.5 H=40", part(1, "°C"), "21.5"}, {"T=21.5 H=40", part(2, ""), "40"}, {"T=21.5 H=40", number, "!2 fields"},
 	{"T = 21.5 C H = 40 %", part(2, "%"), "40"}, {"Temp: 21.5\xb0C, Hum: 40 %RH", part(1, "°C"), "21.5"}, {"T=70.1F", part(0, "°C"), "!unit is"},
@@ -94,6 +95,7 @@ func TestReplies(t *testing.T) {
 		samples  []sample
 	}{
 		{line.SCPI{}, "MEAS?", scpiSamples}, {line.AT{}, "AT+MEAS?", atSamples}, {line.Plain{}, "M", plainSamples},
+		{line.SCPI{}, "A?;:B? 1", []sample{{"1.5;2.5", part(1, ""), "1.5"}, {"2.5", part(1, ""), "!only 1 of 2 queries"}}},
 		{line.Plain{Finals: []string{"ok", "error"}}, "M", []sample{{"21.5\nok", number, "21.5"}, {"21.5\nerror 3", text(0), "!error 3"}}},
 	} {
 		for _, s := range set.samples {

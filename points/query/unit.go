@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 
 	"github.com/devsdk/devsdk/points"
@@ -52,13 +53,21 @@ func ratio(of, in string) *big.Rat {
 	return nil
 }
 
-// sameBase reports whether a text is a unit, or the same with another prefix.
-func sameBase(text, unit string) bool {
+// switchable are the units between which a button on a scale or a thermometer chooses.
+var switchable = [...][]string{{"g", "kg", "lb", "lbs", "oz", "ct"}, {"c", "f", "k"}}
+
+// measuresSame reports whether a text is a unit, or another of the same quantity.
+func measuresSame(text, unit string) bool {
 	const longest = 16
 	if text == "" || len(text) > longest || unit == "" {
 		return false
 	}
 	text, unit = respell(text), respell(unit)
+	for _, units := range switchable {
+		if slices.Contains(units, strings.ToLower(text)) && slices.Contains(units, strings.ToLower(unit)) {
+			return true
+		}
+	}
 	return ratio(text, unit) != nil || ratio(strings.TrimPrefix(text, "M"), strings.TrimPrefix(unit, "M")) != nil
 }
 
