@@ -153,7 +153,7 @@ func (k *deviceKeys) placeOn(link *link, e *entry, d *site.DeviceConfig) proto.P
 		link.addUnit(k.place.Unit)
 	}
 	if err := k.CheckPlace(&link.Link, &link.options, k.place); err != nil {
-		e.doc.mistakef(e.lineOf("unit"), "unit %d: %w", k.place.Unit, err)
+		e.doc.mistakef(e.lineOf("unit"), "%w", err)
 		return nil
 	}
 	k.setup.addTo(d, e, link, k.place.Unit)

@@ -113,12 +113,14 @@ func (l *loader) linkOf(e *entry, name string) *link {
 func (l *loader) protoOf(name string) (_ config.ProtoName, known bool) {
 	link := l.links[nameKey(name)]
 	switch {
-	case link == nil:
+	case link == nil, link.entry.find("proto") != nil && !link.Table.Given("proto"):
 		return config.ModbusTCP, false
-	case config.PolledProtocols.Has(link.Name):
-		return link.Name, true
+	case link.Name == "":
+		return config.ModbusTCP, true
+	case link.CheckSpoken() != nil:
+		return config.ModbusTCP, false
 	}
-	return config.ModbusTCP, link.entry.find("proto") == nil
+	return link.Name, true
 }
 
 func (l *loader) suggestLink(name string) string {

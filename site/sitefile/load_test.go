@@ -92,7 +92,7 @@ links:
   f:
     address: plc
     swap-crc: true #! is for
-  g: {address: plc, proto: scpi} #! not scpi
+  g: {address: "plc:1", proto: frame} #! not frame
   h: {address: plc, setup: [xyz]} #! not pairs of hex digits
   i: {address: /dev/ttyS0, window: 8} #! the window cannot be 8
   j: {address: "tls://plc?ca=none.pem"} #! none.pem: no such file
@@ -201,8 +201,8 @@ links:
     address: plc
     setup: xyz #! not pairs of hex digits
   g:
-    address: plc
-    proto: scpi #! not scpi
+    address: plc:1
+    proto: frame #! not frame
   plc: {address: plc}
 devices:
   a:

@@ -19,21 +19,29 @@ import (
 
 var shownFile = regexp.MustCompile("(?s)\n`([a-z]+\\.[a-z]+)`[^\n]*:\n\n```[a-z]+\n(.*?)```")
 
-// workedSite starts one of the manual's sites on a simulated bus. Only addresses and times change.
-func workedSite(t *testing.T, heading string, bus *loopback.Device, changes ...string) *daemon {
+// workedFiles returns the files of one of the manual's sites by their names, with pairs of texts replaced.
+func workedFiles(t *testing.T, heading string, changes ...string) map[string]string {
 	page, err := os.ReadFile("../../docs/site/examples.md")
 	require.NoError(t, err)
 	_, section, found := strings.Cut(string(page), "\n## "+heading)
 	require.True(t, found)
 	section, _, _ = strings.Cut(section, "\n## ")
-	changes = append(changes, "/dev/ttyUSB0", bus.Address(), "timeout: 300ms", "timeout: 1s, probe-every: 1s")
 	for i := 0; i < len(changes); i += 2 {
 		require.Contains(t, section, changes[i])
 	}
-	files := shownFile.FindAllStringSubmatch(strings.NewReplacer(changes...).Replace(section), -1)
-	d := prepareDaemon(t, files[0][2])
-	for _, file := range files[1:] {
-		d.write(file[1], file[2])
+	files := map[string]string{}
+	for _, file := range shownFile.FindAllStringSubmatch(strings.NewReplacer(changes...).Replace(section), -1) {
+		files[file[1]] = file[2]
+	}
+	return files
+}
+
+// workedSite starts one of the manual's sites on a simulated bus. Only addresses and times change.
+func workedSite(t *testing.T, heading string, bus *loopback.Device, changes ...string) *daemon {
+	files := workedFiles(t, heading, append(changes, "/dev/ttyUSB0", bus.Address(), "timeout: 300ms", "timeout: 1s, probe-every: 1s")...)
+	d := prepareDaemon(t, files["site.yaml"])
+	for name, text := range files {
+		d.write(name, text)
 	}
 	return d.begin()
 }
@@ -97,5 +105,49 @@ func TestTheManualsSolarSite(t *testing.T) {
 		return strings.Contains(readings.Latest("devsdk/house/load"), `"value":800`) &&
 			readings.Latest("devsdk/house/availability") == "online" && readings.Latest("devsdk/pv/availability") == "offline"
 	})
+	d.stop()
+}
+
+func TestTheManualsCabinet(t *testing.T) {
+	t.Parallel()
+	bus := testrig.Serve(t, loopback.Options{Protocol: modbus.RTU{}, Link: loopback.PTY})
+	require.NoError(t, bus.Input(1).Set(4, 3200))
+	meters, _ := sim(t, "--proto", "mbus", "--units", "1,2")
+	utility, p1Meter := sim(t, "--proto", "p1")
+	logger, _ := sim(t, "--proto", "scpi", "--link", "tcp", "--map", listFile(t, workedFiles(t, "A cabinet")["logger.csv"]))
+	broker := testbroker.Start(t)
+	topics := broker.Watch("devsdk/#")
+	d := workedSite(t, "A cabinet", bus, "/dev/ttyUSB1", meters, "/dev/ttyUSB2", utility, "logger:5025", logger,
+		"mqtt://127.0.0.1:1883", broker.URL(), "127.0.0.1:9502", "0", "every: 15s", "every: 1s")
+	d.awaitReading("heat", "power", "12")
+	d.awaitReading("plant", "cop", "3.75")
+
+	for _, name := range []string{"pump/power", "heat/energy", "water/volume", "grid/gas_1", "tank/top", "plant/cop", "plant/rest"} {
+		device, point, _ := strings.Cut(name, "/")
+		testrig.Until(t, name+" is on the broker", func() bool { return strings.Contains(topics.Latest("devsdk/"+name), `"quality":"good"`) })
+		testrig.Until(t, name+" is in the history", func() bool {
+			query := start(t, binary, "history", d.file, "--device", device, "--only", point, "--json")
+			return query.Wait() == nil && strings.Contains(query.stdout.String(), `"values":{"`+point+`":`) // it fails until there is a record
+		})
+		require.Contains(t, d.get("/?q="+point), device)
+	}
+	require.Contains(t, d.get("/?q=cop"), "3.75")
+
+	testrig.Until(t, "the instrument takes a set-point", func() bool {
+		broker.Publish("devsdk/tank/alarm/set", "71.5")
+		return strings.Contains(topics.Latest("devsdk/tank/alarm"), `"value":71.5`)
+	})
+
+	site, err := os.ReadFile(d.file)
+	require.NoError(t, err)
+	d.reload(string(site), "reloaded")
+	for _, link := range []string{"meters", "utility", "logger"} {
+		require.Equal(t, 1, d.connects(link), link)
+	}
+
+	p1Meter.interrupt()
+	d.awaitReading("plant", "rest", `"unreachable"`)
+	d.awaitReading("plant", "cop", "3.75")
+	testrig.Until(t, "the meter is offline", func() bool { return topics.Latest("devsdk/grid/availability") == "offline" })
 	d.stop()
 }

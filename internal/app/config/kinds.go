@@ -4,6 +4,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -43,7 +44,10 @@ var kinds = []kind{
 func anyPlace(*Link, *linux.Options, Place) error { return nil }
 
 func checkModbusUnit(link *Link, o *linux.Options, at Place) error {
-	return link.Check(o, core.Command{Payload: AnyRead, Unit: at.Unit})
+	if err := link.Check(o, core.Command{Payload: AnyRead, Unit: at.Unit}); err != nil {
+		return fmt.Errorf("unit %d: %w", at.Unit, err)
+	}
+	return nil
 }
 
 func describeModbusUnit(d *Device, p *Polling, at Place, m *points.Map) {

@@ -60,9 +60,10 @@ func (l *Link) AddFor(t *Table, spoken Protocols) {
 	} else {
 		help += " (default RTU on a serial port or through telnet, TCP elsewhere)"
 	}
-	l.addShared(t, help)
-	l.addLineSettings(t)
+	l.addName(t, help)
 	l.addCommon(t)
+	l.addTerminators(t)
+	l.addLineSettings(t)
 	t.keepFor(spoken)
 }
 

@@ -38,12 +38,16 @@ type Protocol struct {
 // AddFields adds the settings that a device and its client must agree on.
 func (p *Protocol) AddFields(t *Table) {
 	p.Name = Frame
-	p.addShared(t, AllProtocols.String())
+	p.addName(t, AllProtocols.String())
+	p.addTerminators(t)
 }
 
-func (p *Protocol) addShared(t *Table, protoHelp string) {
+func (p *Protocol) addName(t *Table, help string) {
 	p.Table = t
-	Add(t, &p.Name, "proto", "name", ParseProto, protoHelp)
+	Add(t, &p.Name, "proto", "name", ParseProto, help)
+}
+
+func (p *Protocol) addTerminators(t *Table) {
 	Add(t, &p.Plain.Terminator, "terminator", "text", spelling.ParseTerminator,
 		"what ends a line: "+spelling.TerminatorForms+" (default lf; for at, cr)")
 	Add(t, &p.Plain.ReplyTerminator, "reply-terminator", "text", spelling.ParseTerminator,

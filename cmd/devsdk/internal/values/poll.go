@@ -104,12 +104,15 @@ func (c *pollCommand) prepare(ctx context.Context, address string) (o linux.Opti
 	if err := c.polling.Speak(c.Name); err != nil {
 		return o, err
 	}
+	if err := c.Check(&o); err != nil {
+		return o, err
+	}
 	if err := c.findPlaces(&o); err != nil {
 		return o, err
 	}
 	c.takeSetups(&o)
 	if !config.MappedProtocols.Has(c.Name) {
-		return o, c.Check(&o)
+		return o, nil
 	}
 	c.list, c.sunSpec, err = cli.LoadSource(c.Table, &c.polling.Source)
 	if c.list != nil {
