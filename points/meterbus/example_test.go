@@ -5,7 +5,6 @@ package meterbus_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"time"
 
 	"github.com/devsdk/devsdk/linux"
@@ -19,12 +18,12 @@ func ExampleMeter_NewSource() {
 	// A simulated bus stands in for an address such as "/dev/ttyUSB0?baud=2400&parity=even".
 	bus, err := loopback.Start(loopback.Options{Protocol: mbus.Protocol{}, Units: []uint8{5}})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer bus.Close()
 	link, err := linux.Open(context.Background(), bus.Address(), linux.Options{Protocol: mbus.Protocol{}})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer link.Close()
 
@@ -32,7 +31,7 @@ func ExampleMeter_NewSource() {
 	defer poller.Close()
 	_, err = poller.Add(link, poll.Config{Source: meterbus.Meter{Unit: 5}.NewSource(link), Every: time.Minute})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	for _, readings := range poller.Updates(context.Background()) {
 		for _, r := range readings {
