@@ -89,6 +89,10 @@ type Point struct {
 	// fall or a wild jump for a good value.
 	Counter bool
 
+	// Step, if it has a value, is the least by which a counter rises, in engineering units. It
+	// is for one whose Type and Multiplier do not show that.
+	Step Value
+
 	// Group, unless empty, is a range around the point that the device takes only as a
 	// whole, as it does a sync group in SunSpec. A write to the point covers all of it.
 	Group Range

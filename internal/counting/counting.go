@@ -20,6 +20,9 @@ func Rise(from, to float64) float64 {
 
 // Resolution returns the least by which a point's total is taken to change.
 func Resolution(p *points.Point) float64 {
+	if !p.Step.IsNone() {
+		return p.Step.Float64()
+	}
 	digit := 1.0
 	if !p.Multiplier.IsNone() {
 		digit = math.Abs(p.Multiplier.Float64())

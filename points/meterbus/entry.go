@@ -2,6 +2,7 @@ package meterbus
 
 import (
 	"fmt"
+	"math/big"
 	"strings"
 
 	"github.com/devsdk/devsdk/points"
@@ -49,6 +50,10 @@ func recordEntry(t *mbus.Telegram, r *mbus.Record) entry {
 		},
 		place:           place{unit: m.unit, scale: m.scale},
 		counterWhenWell: r.Storage == 0 && m.role == roleTotal,
+	}
+	if step := m.scale.factor(); e.counterWhenWell && step.Cmp(big.NewRat(1, 1)) > 0 {
+		// Without it a poller would take each whole MWh of a young meter for a wild jump.
+		e.point.Step, _ = points.ParseNumber(step.RatString()) // or else it has no value
 	}
 	e.value, e.err = m.value(r)
 	if m.isText(r) {

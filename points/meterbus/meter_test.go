@@ -188,3 +188,14 @@ func TestMetersOnOneBusKeepTheirOwnValues(t *testing.T) {
 		assert.ElementsMatch(t, []string{"a energy 1", "a volume 2", "b energy 3", "b volume 4"}, got)
 	})
 }
+
+func TestAYoungMeterMayCountInWholeMegawattHours(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		meter := &fakeMeter{readout: readoutOf(t, "01 FB 01 09")}
+		d := startPolling(t, newSource(meter.read))
+		meter.next(readoutOf(t, "01 FB 01 0A"))
+		r := readingOf(t, d, "energy")
+		require.NoError(t, r.Err)
+		assert.Equal(t, "10000", r.Value.String())
+	})
+}

@@ -97,6 +97,8 @@ func TestASensorsUnitAndClasses(t *testing.T) {
 		{"kWh", true, [3]string{"kWh", "energy", "total_increasing"}},
 		{"KWH", true, [3]string{"kWh", "energy", "total_increasing"}},
 		{"Varh", true, [3]string{"varh", "", "total_increasing"}},
+		{"GJ", true, [3]string{"GJ", "energy", "total_increasing"}},
+		{"m³", true, [3]string{"m³", "gas", "total_increasing"}},
 		{"", true, [3]string{"", "", "total_increasing"}},
 		{"W", true, [3]string{"W", "", "total_increasing"}}, // a power may only be a measurement
 		{"Wh", false, [3]string{"Wh", "energy", ""}},        // and an energy may not be one
@@ -111,7 +113,7 @@ func TestASensorsUnitAndClasses(t *testing.T) {
 		{"", false, [3]string{"", "", "measurement"}},
 	} {
 		var e entity
-		e.describe(exposure{point: &points.Point{Unit: c.unit, Counter: c.counter}, polled: true}, nil)
+		e.describe(exposure{point: &points.Point{Name: "gas_1", Unit: c.unit, Counter: c.counter}, polled: true}, nil)
 		assert.Equal(t, c.want, [3]string{e.Unit, e.DeviceClass, e.StateClass}, c.unit)
 	}
 }

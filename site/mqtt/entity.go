@@ -74,7 +74,7 @@ func (c *entity) describeQuantity(p *points.Point) {
 	case p.Counter:
 		c.StateClass = "total_increasing"
 		if c.DeviceClass != "energy" && c.DeviceClass != "duration" {
-			c.DeviceClass = ""
+			c.DeviceClass = volumeClass(p.Name, c.Unit)
 		}
 	case c.DeviceClass == "energy":
 		// An energy may only be a total, and this one may be a balance or a rating.

@@ -39,9 +39,19 @@ var deviceClasses = map[string]string{
 	"A": "current", "mA": "current",
 	"W": "power", "kW": "power",
 	"VA": "apparent_power", "var": "reactive_power",
-	"Wh": "energy", "kWh": "energy", "MWh": "energy",
+	"Wh": "energy", "kWh": "energy", "MWh": "energy", "GJ": "energy",
 	"Hz": "frequency", "kHz": "frequency",
 	"°C": "temperature", "°F": "temperature",
 	"Pa": "pressure", "hPa": "pressure", "kPa": "pressure", "bar": "pressure", "mbar": "pressure", "psi": "pressure",
 	"ms": "duration", "s": "duration", "min": "duration", "h": "duration",
+}
+
+// volumeClass returns the class of a total of gas or water, which the Energy dashboard needs.
+// Only its name tells which it is.
+func volumeClass(name, unit string) string {
+	first, _, _ := strings.Cut(strings.ToLower(name), "_")
+	if unit == "m³" && (first == "gas" || first == "water") {
+		return first
+	}
+	return ""
 }

@@ -127,7 +127,7 @@ func TestTheManualsCabinet(t *testing.T) {
 		testrig.Until(t, name+" is on the broker", func() bool { return strings.Contains(topics.Latest("devsdk/"+name), `"quality":"good"`) })
 		testrig.Until(t, name+" is in the history", func() bool {
 			query := start(t, binary, "history", d.file, "--device", device, "--only", point, "--json")
-			return query.Wait() == nil && strings.Contains(query.stdout.String(), `"values":{"`+point+`":`) // it fails until there is a record
+			return query.Wait() == nil && strings.Contains(query.stdout.String(), `"quality":"good"`) // it fails until there is a record
 		})
 		require.Contains(t, d.get("/?q="+point), device)
 	}
