@@ -24,12 +24,12 @@ func ExampleInstrument() {
 		return loopback.Response{}
 	}})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer meter.Close()
 	link, err := linux.Open(ctx, meter.Address(), linux.Options{Protocol: line.SCPI{}})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer link.Close()
 
@@ -38,12 +38,12 @@ func ExampleInstrument() {
 		{Name: "current", Query: "FETCH?", Field: 2, Unit: "A"},
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	poller := poll.New(poll.Options{Cycles: 1})
 	defer poller.Close()
 	if _, err := poller.Add(link, poll.Config{Source: query.Instrument{Map: m}.NewSource(link)}); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	for _, readings := range poller.Updates(ctx) {
 		for _, r := range readings {

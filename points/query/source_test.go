@@ -86,8 +86,10 @@ func TestAnIgnoredQueryCostsTheOthersLittle(t *testing.T) {
 
 func TestAnIgnoredQueryWithAPeriodOfItsOwn(t *testing.T) {
 	testrig.OnVirtualTime(t, func(t *testing.T) {
-		b := newBench(t, line.SCPI{}, "name,query,every\na,A?,1h\nodd,X?,\n", map[string]string{"A?": "1"})
+		b := newBench(t, line.SCPI{}, "name,query,every\na,A?,1h\nodd,X?,\n", map[string]string{"A?": "1", "X?": "2"})
+		b.change(func() { delete(b.replies, "X?") })
 		require.Equal(t, 100, b.share(5*time.Minute, "a", "1"))
+		require.Equal(t, 1, b.count("A?"))
 		require.Zero(t, b.link.Reconnects())
 	})
 }
@@ -112,6 +114,18 @@ func TestASilentInstrumentCostsFewTimeouts(t *testing.T) {
 		for i := range 30 {
 			require.Equal(t, fmt.Sprint(i), b.shows(fmt.Sprint("p", i)))
 		}
+	})
+}
+
+func TestASlowPointReturnsAfterASilence(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		b := newBench(t, line.SCPI{}, "name,query,every\nslow,A?,1h\nquick,B?,\n", map[string]string{"A?": "1", "B?": "2"})
+		b.change(func() { b.mute = true })
+		time.Sleep(time.Minute)
+		require.Equal(t, "unreachable", b.shows("slow"))
+		b.change(func() { b.mute = false })
+		time.Sleep(time.Minute)
+		require.Equal(t, "1", b.shows("slow"))
 	})
 }
 

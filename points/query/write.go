@@ -98,11 +98,11 @@ func (s *source) emptyErrorQueue(ctx context.Context) (hasQueue bool, err error)
 			return false, err
 		}
 		entry := withoutHeader(q.query, strings.TrimSpace(text))
-		code, _, err := cutNumber(strings.ReplaceAll(entry, ",", " "))
+		code, _, _ := cutNumber(strings.ReplaceAll(entry, ",", " "))
 		switch {
 		case code == points.IntValue(0), strings.EqualFold(strings.Trim(entry, `".`), "no error"):
 			return true, nil
-		case err != nil:
+		case code.IsNone(): // it answers what it does not know, and has no queue
 			return false, nil
 		}
 	}
