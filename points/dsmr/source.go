@@ -73,9 +73,7 @@ func (s *source) Read(ctx context.Context, _ []int, to *poll.Sink) error {
 		}
 		telegram := p1.Parse(a.telegram)
 		s.cadence.note(telegram.Version(), a.at)
-		fields := fieldsOf(telegram)
-		s.captures.judge(fields, clockOf(telegram), a.at)
-		entries, changed := s.catalog.enter(fields)
+		entries, changed := s.entriesOf(telegram, a.at)
 		if changed {
 			s.held = &heldTelegram{entries, a.at}
 			to.PointsChanged()
@@ -84,6 +82,13 @@ func (s *source) Read(ctx context.Context, _ []int, to *poll.Sink) error {
 		to.Talks(s.cadence.current())
 		to.PutAll(entries)
 	}
+}
+
+// entriesOf returns an entry for each point, and reports whether the telegram has changed the points.
+func (s *source) entriesOf(t p1.Telegram, at time.Time) (entries []poll.Entry, changed bool) {
+	fields := fieldsOf(t)
+	s.captures.judge(fields, clockOf(t), at)
+	return s.catalog.enter(fields)
 }
 
 func (s *source) checkLink() error {
