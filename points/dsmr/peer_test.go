@@ -1,4 +1,4 @@
-//go:build linux && peer
+//go:build linux && dsmrparser
 
 package dsmr
 
@@ -41,7 +41,12 @@ func (v peerValue) String() string {
 }
 
 // intended says why some lines differ, by telegram and code.
-var intended = map[string]string{}
+var intended = map[string]string{
+	"V4_2 1-0:99.97.0":            "a time in 2000 is of a clock that was not set, so the entry is only in the log's text",
+	"V5_TWO_MBUS 0-1:24.2.1":      "it is the placeholder of an absent meter",
+	"FLUVIUS_V171 0-0:98.1.0":     "the telegram marks a day of early March as summer time, which they overrule",
+	"FLUVIUS_V171_ALT 0-0:98.1.0": "it is the placeholder of a month with no peak",
+}
 
 func TestValuesAgreeWithDSMRParser(t *testing.T) {
 	folder := os.Getenv("DSMR_PARSER")
@@ -94,7 +99,7 @@ func agrees(r poll.Reading, v peerValue) bool {
 		zone, err := time.LoadLocation("Europe/Amsterdam")
 		return err == nil && (text == v.Time.In(zone).Format(time.RFC3339) || text == v.Time.In(zone).Format("2006-01-02T15:04:05"))
 	case r.Value.Rat() == nil:
-		return text == v.Number+v.Text || strings.EqualFold(hex.EncodeToString([]byte(text)), v.Text)
+		return text == v.Number+v.Text || strings.EqualFold(hex.EncodeToString([]byte(text)), v.Number+v.Text)
 	case isNumber && r.Point.Unit == "k"+v.Unit:
 		return number.Quo(number, big.NewRat(1000, 1)).Cmp(r.Value.Rat()) == 0
 	default:

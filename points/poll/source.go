@@ -117,7 +117,7 @@ func (s *Sink) PutAll(entries []Entry) {
 func (s *Sink) Talks(interval time.Duration) {
 	d := s.device
 	d.scheduler.locked(func() {
-		if s.jobs != 0 && d.checkMap(s.m) == nil {
+		if s.jobs != 0 {
 			s.talks = true
 			d.listen(interval, time.Now())
 		}

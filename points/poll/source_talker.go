@@ -32,9 +32,10 @@ func (d *sourceDevice) setPeriods() {
 
 // takeCycle stores the entries that some job waits for, and ends the cycles of those jobs.
 func (d *sourceDevice) takeCycle(to *Sink, entries []Entry, now time.Time) {
-	if d.checkMap(to.m) != nil || d.stage != devicePolling {
+	if d.changed || d.stage != devicePolling {
 		return
 	}
+	d.sourceErr = d.remap.outdated // which is set if its points cannot be used
 	var jobs jobSet
 	for n := range d.jobs {
 		j := &d.jobs[n]

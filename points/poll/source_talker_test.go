@@ -137,3 +137,14 @@ func TestLogGetsTheCycleOfASlowSourceWhole(t *testing.T) {
 		require.Equal(t, []string{"1s a=5 b=1"}, logOf(t, p))
 	})
 }
+
+func TestTalkerWhosePointsCannotBeUsedSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newTalker(t, time.Second)
+		p, d := startSource(t, poll.Options{EveryReading: true, Cycles: 1}, poll.Config{Source: f})
+		f.locked(func() { f.list = newFakeSource(t, "a", "a").list })
+		f.latestSink().PointsChanged()
+		logOf(t, p)
+		require.ErrorContains(t, d.Status().SourceErr, "same name")
+	})
+}
