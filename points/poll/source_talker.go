@@ -21,6 +21,12 @@ func (t *talker) takesEveryCycle(j *job) bool {
 func (d *sourceDevice) listen(interval time.Duration, now time.Time) {
 	d.talks, d.interval = true, interval
 	d.setPeriods()
+	for n := range d.jobs { // a longer period may have set the time of the next cycle
+		j := &d.jobs[n]
+		if !j.isOnTheClock() {
+			j.due = earlier(j.due, now.Add(j.period))
+		}
+	}
 	d.endTurn(now)
 }
 

@@ -148,3 +148,20 @@ func TestTalkerWhosePointsCannotBeUsedSaysSo(t *testing.T) {
 		require.ErrorContains(t, d.Status().SourceErr, "same name")
 	})
 }
+
+func TestTalkerThatProvesQuickerIsNotKeptWaiting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newTalker(t, 900*time.Millisecond)
+		talk := f.read
+		f.read = func(ctx context.Context, due []int, to *poll.Sink) error {
+			if len(f.reads()) > 1 {
+				return talk(ctx, due, to)
+			}
+			to.Talks(time.Minute)
+			to.PointsChanged()
+			return nil
+		}
+		p, _ := startSource(t, poll.Options{EveryReading: true, Cycles: 2}, poll.Config{Source: f, Every: 2 * time.Second})
+		require.Equal(t, []string{"1s a=1 b=1 sum=2", "2.8s a=3 b=3 sum=6"}, logOf(t, p))
+	})
+}
