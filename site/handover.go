@@ -85,11 +85,11 @@ type encoding struct {
 	bits               points.Bits
 	order              uint8
 	multiplier, offset points.Value
-	scaleFactor        string
+	scaleFactor, set   string
 }
 
 func encodingOf(p *points.Point) encoding {
-	return encoding{p.WriteRange(), p.Type, p.Bits, uint8(p.Order), p.Multiplier, p.Offset, p.ScaleFactor}
+	return encoding{p.WriteRange(), p.Type, p.Bits, uint8(p.Order), p.Multiplier, p.Offset, p.ScaleFactor, p.Set}
 }
 
 // removeLeases ends those that the next configuration lacks, with their fallbacks. If that
