@@ -120,7 +120,8 @@ door,coil:2
 		assert.Contains(t, ok(t, "read", address, "holding:3"), " 77")
 		device.interrupt().exits(0)
 	}
-	devsdk(t, 2, "sim", "--map", list, "--proto", "scpi").says("--map is for")
+	devsdk(t, 2, "sim", "--map", list, "--proto", "mbus").says("--map is for")
+	devsdk(t, 2, "sim", "--map", list, "--proto", "scpi").says("has no queries")
 	devsdk(t, 2, "sim", "--table", "input").says("name one with --map")
 }
 
