@@ -126,3 +126,21 @@ func TestTLSHasAUsualPort(t *testing.T) {
 	require.Equal(t, "tls://plc:802?ca=x", address.WithPort("TLS://plc/?ca=x", 502))
 	require.Equal(t, "tls://plc:1?ca=x", address.WithPort("tls://plc:1?ca=x", 502))
 }
+
+func FuzzPathReadsBack(f *testing.F) {
+	for _, path := range []string{"/dev/rpmsg0", "dev/hidraw0", "@name", " a b ", "x?y"} {
+		f.Add(path)
+	}
+	f.Fuzz(func(t *testing.T, path string) {
+		for _, scheme := range []string{"file://", "unixpacket://"} {
+			a, err := address.Parse(scheme + path)
+			if err != nil {
+				require.ErrorIs(t, err, core.ErrInvalid)
+				continue
+			}
+			again, err := address.Parse(a.String())
+			require.NoError(t, err)
+			require.Equal(t, a, again)
+		}
+	})
+}

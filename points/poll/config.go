@@ -24,8 +24,7 @@ const maxPeriods = 64
 type Options struct {
 	// EveryReading makes [Poller.Updates] give each point's reading in each cycle, as a
 	// log needs. A device's next cycle then waits until its readings have been taken.
-	// A [Source] that gives a cycle slowly has it in parts, and one that talks by itself
-	// cannot wait.
+	// A [Source] that talks by itself cannot wait: its next cycle replaces them.
 	//
 	// By default Updates gives only changes of value or quality, and polling never waits:
 	// a consumer that falls behind gets each point's latest.
@@ -92,6 +91,8 @@ type Config struct {
 	// WriteMultiple writes even one register or coil with function 16 or 15, for devices
 	// that lack 6 and 5.
 	WriteMultiple bool
+
+	unpolled bool // the source is only there to be written to
 }
 
 // Check returns the error that [Poller.Add] would give for c on a link with this protocol.
@@ -103,6 +104,8 @@ func Check(p proto.Protocol, c Config) error {
 	_, err := c.choose()
 	return invalid(err)
 }
+
+var errQueries = errors.New("the map has queries and no registers, so it is for an instrument on SCPI, AT or plain lines, which is read as a Source")
 
 // check also sets the Map of a source.
 func (c *Config) check(p proto.Protocol) error {
@@ -120,6 +123,8 @@ func (c *Config) check(p proto.Protocol) error {
 		err = errors.New("a source takes no Setup, which is for Modbus")
 	case c.Source != nil:
 		err = c.mapSource()
+	case c.Map.HasQueries():
+		err = errQueries
 	case p == nil:
 		err = c.checkFormulasOnly()
 	default:

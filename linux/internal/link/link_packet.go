@@ -37,6 +37,7 @@ func (l *Link) learnFraming() {
 func (l *Link) receivedPacket(n int, now core.Time) error {
 	whole := l.input.acceptPacket(n, now)
 	l.pacer.Heard(now)
+	l.backlog.heard(l.rules, now)
 	switch {
 	case whole:
 		if err := l.decode(now); err != nil {
