@@ -479,3 +479,13 @@ func TestTheManualsSiteFilesHaveNoMistakes(t *testing.T) {
 		d.load(block[1], nil)
 	}
 }
+
+func TestAnAbstractSocketIsNoPath(t *testing.T) {
+	f := newSiteDir(t).load(`version: 1
+links:
+  stream: {address: "unix://@plc"}
+  messages: {address: "unixpacket://@core"}
+`, nil)
+	require.Equal(t, "unix://@plc", f.Config.Links[0].Address)
+	require.Equal(t, "unixpacket://@core", f.Config.Links[1].Address)
+}
