@@ -15,7 +15,6 @@ const (
 	featFastPoll      = 1 << 5
 	featExtArg        = 1 << 8
 	featNativeWorkers = 1 << 9
-	featRegRegRing    = 1 << 13
 	featMinTimeout    = 1 << 15
 	featNoIOWait      = 1 << 17
 
@@ -37,7 +36,6 @@ const (
 	opRecv        = 27
 
 	sqeIOLink     = 1 << 2
-	sqeAsync      = 1 << 4
 	timeoutAbs    = 1 << 0
 	recvPollFirst = 1 << 0
 

@@ -74,16 +74,6 @@ func (r *Ring) Write(op Op, buf []byte) {
 	r.queue(op, sqe{opcode: opWrite, offset: filePosition, address: r.address(buf), length: uint32(len(buf))})
 }
 
-// WriteOnWorker is [Ring.Write] on one of the kernel's own threads, for a driver that may block
-// in spite of O_NONBLOCK. Write would call that inside Enter.
-//
-// A deadline or a cancel ends a write that has yet to begin, or that waits for room, with
-// ECANCELED. One that is inside the driver is only signalled: it may end with EINTR or a part
-// written, or go on. After EAGAIN the kernel itself waits for POLLOUT, so the driver must give that.
-func (r *Ring) WriteOnWorker(op Op, buf []byte) {
-	r.queue(op, sqe{opcode: opWrite, flags: sqeAsync, offset: filePosition, address: r.address(buf), length: uint32(len(buf))})
-}
-
 // Connect queues a connect to the address whose struct sockaddr is given.
 func (r *Ring) Connect(op Op, sockaddr []byte) {
 	r.queue(op, sqe{opcode: opConnect, address: r.address(sockaddr), offset: uint64(len(sockaddr))})

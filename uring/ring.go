@@ -46,7 +46,6 @@ type Ring struct {
 	fd       int
 	deferred bool
 	gathers  bool
-	features uint32
 	flags    uintptr // of every enter
 	broken   error   // the error of a submission that was forced by a full queue
 	mappings [][]byte
@@ -93,7 +92,6 @@ func setup(entries int, flags uint32) (*Ring, error) {
 	}
 	r := &Ring{fd: int(fd), deferred: flags&setupDeferTaskrun != 0}
 	r.gathers = r.deferred && p.features&featMinTimeout != 0
-	r.features = p.features
 	r.flags = enterExtArg
 	if p.features&featNoIOWait != 0 {
 		r.flags |= enterNoIOWait // or else a CPU that idles with a read standing shows as waiting for a disk
@@ -143,11 +141,6 @@ func (r *Ring) Deferred() bool { return r.deferred }
 
 // Gathers reports whether [Ring.Gather] keeps to a budget, as it does from Linux 6.12 on.
 func (r *Ring) Gathers() bool { return r.gathers }
-
-// RetriesOnWorker reports whether a [Ring.WriteOnWorker] that has waited for room goes back to a
-// worker, as it does from Linux 6.3 on. Before that it is tried again inside Enter. This cannot be
-// probed without a driver that blocks, so it goes by a feature of the same release.
-func (r *Ring) RetriesOnWorker() bool { return r.features&featRegRegRing != 0 }
 
 // Close releases the ring, which must not be used again. Operations that have
 // a buffer must have been reaped.

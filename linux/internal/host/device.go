@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -34,23 +33,28 @@ var (
 // device is an open character device, on which one read or write is one packet.
 //
 // Its driver is not trusted to honour O_NONBLOCK: hidraw's write waits for the USB transfer, for up
-// to 5 s. So the owner reads only when a poll has shown input, and leaves every write to a writer.
+// to 5 s. So the owner reads only when a poll has shown input, and leaves every write to the
+// writer, a goroutine. That goes for io_uring too: some kernels retry a write that has waited for
+// room on the thread that submitted it, even with IOSQE_ASYNC, and no probe tells which.
 type device struct {
 	// Fixed once it is attached.
-	fd          int
-	signalsRoom bool // its driver's poll has POLLOUT
-	port        *port
-	writer      writer
+	fd    int
+	port  *port
+	start chan struct{} // has the writer make one write, and is closed to end it
 
 	// The owner's.
-	state    writeState
-	closing  bool
-	deadline core.Time
-	empties  int // empty packets in a row, each with more input behind it
+	state   writeState
+	closing bool
+	empties int // empty packets in a row, each with more input behind it
 
-	// Shared with the writer. The packet is a copy, since a write that is stuck outlasts the port's.
-	packet   []byte
-	inDriver sync.WaitGroup
+	// The writer's while a write is running.
+	packet   []byte // a copy, since a write that is stuck outlasts the port's
+	deadline core.Time
+	written  int
+	err      error
+	report   task // takes those results to the owner
+
+	ended chan struct{} // closed once the writer has left the driver for good
 }
 
 // writeState is where the port's write stands.
@@ -62,16 +66,6 @@ const (
 	writePausing            // it found no room
 )
 
-// writer makes a device's writes away from the owner, one at a time.
-type writer interface {
-	// start writes the device's packet. When the driver has returned, the writer marks
-	// inDriver done, and calls the device's returned on the owner.
-	start(deadline core.Time)
-
-	// stop interrupts a write that is running, if it can. No other follows.
-	stop()
-}
-
 // newDevice checks that fd can be served, and discards its old input. It may block.
 func newDevice(fd int) (connection, error) {
 	if err := checkPollable(fd); err != nil {
@@ -80,8 +74,7 @@ func newDevice(fd int) (connection, error) {
 	if err := discardInput(fd); err != nil {
 		return connection{}, err
 	}
-	d := &device{fd: fd, signalsRoom: pollNow(fd, unix.POLLOUT)&unix.POLLOUT != 0}
-	return connection{fd: fd, closer: d, framing: packets}, nil
+	return connection{fd: fd, closer: &device{fd: fd}, framing: packets}, nil
 }
 
 // checkPollable refuses a driver such as i2c-dev, spidev or mtd. There a read is an action on
@@ -120,11 +113,22 @@ func discardInput(fd int) error {
 // attach makes d the device of p, until it is closed.
 func (d *device) attach(p *port) {
 	d.port, p.device = p, d
-	// After EAGAIN the ring waits for POLLOUT, which rpmsg over virtio long did not have.
-	if r, ok := p.host.engine.(*ring); ok && r.ring.RetriesOnWorker() && d.signalsRoom {
-		d.writer = r.newWorker(d)
-	} else {
-		d.writer = newThread(d)
+	d.start, d.ended = make(chan struct{}, 1), make(chan struct{})
+	d.report.then = d.returned
+	go d.runWriter(writeDevice)
+}
+
+var writeDevice = unix.Write // a test plays the driver
+
+// runWriter makes the writes.
+func (d *device) runWriter(write func(fd int, packet []byte) (int, error)) {
+	defer close(d.ended)
+	for range d.start {
+		d.written, d.err = 0, backend.ErrInterrupted
+		if Now() < d.deadline {
+			d.written, d.err = write(d.fd, d.packet)
+		}
+		d.port.host.postTask(&d.report)
 	}
 }
 
@@ -146,21 +150,21 @@ func (d *device) write(buf []byte, deadline core.Time) {
 }
 
 func (d *device) try() {
-	if d.closing || Now() >= d.deadline {
+	if d.closing {
 		d.finish(0, backend.ErrInterrupted)
 		return
 	}
 	d.state = writeRunning
-	d.inDriver.Add(1)
-	d.writer.start(d.deadline)
+	d.start <- struct{}{}
 }
 
-// returned takes the writer's result. ECANCELED stands for a write that it did not make.
-func (d *device) returned(n int, errno unix.Errno) {
+// returned takes the writer's result.
+func (d *device) returned() {
+	n, errno := errnoOf(d.written, d.err)
 	switch size := len(d.packet); {
 	case d.state != writeRunning: // it was abandoned
-	case errno == unix.ECANCELED:
-		d.finish(0, backend.ErrInterrupted)
+	case errors.Is(d.err, backend.ErrInterrupted):
+		d.finish(0, d.err)
 	case errno == unix.EAGAIN, errno == unix.ENOMEM, errno == unix.ENOBUFS: // older rpmsg says ENOMEM
 		d.pause()
 	case refusesPacket(errno):
@@ -204,7 +208,7 @@ func (d *device) interrupt() {
 		return
 	}
 	d.closing = true
-	d.writer.stop()
+	close(d.start)
 	if d.state == writePausing {
 		d.finish(0, backend.ErrInterrupted)
 	}
@@ -215,7 +219,7 @@ func (d *device) interrupt() {
 func (d *device) close(fd int, _ bool) func() {
 	d.interrupt() // the port's Close could not, if it came during the open
 	return func() {
-		d.inDriver.Wait()
+		<-d.ended
 		_ = unix.Close(fd)
 	}
 }

@@ -171,7 +171,6 @@ func TestAStuckWriteHangsNeitherACloseNorTheHost(t *testing.T) {
 				defer h.Close()
 				s := &subject{T: t, Backend: h, host: h}
 				p, _ := s.blockInDriver()
-				host.DeafenDriver(p)
 				p.Close(false)
 				require.ErrorIs(s, s.next(backend.Read).Err, backend.ErrInterrupted)
 				require.ErrorIs(s, s.next(backend.Write).Err, backend.ErrMaybeWritten)
@@ -244,6 +243,7 @@ func TestWhatADriversWriteReturnsDecidesTheEnding(t *testing.T) {
 			{results: []result{{-1, unix.ETIMEDOUT}}, want: unix.ETIMEDOUT, maybeSent: true},
 			{results: []result{{-1, unix.ENODEV}}, want: unix.ENODEV, maybeSent: true},
 			{results: []result{{-1, unix.EINTR}}, want: unix.EINTR, maybeSent: true},
+			{results: []result{{-1, unix.ECANCELED}}, want: unix.ECANCELED, maybeSent: true},
 			{results: []result{{-1, unix.EIO}}, noReply: true, want: unix.EIO, maybeSent: true},
 			{},
 		} {

@@ -47,37 +47,12 @@ func StandInForDevices(t *testing.T) {
 	t.Cleanup(func() { identify = usual })
 }
 
-// PlayDriver is StandInForDevices with a function in the place of the driver's write. Like
-// rpmsg's, that driver does not tell when it has room.
+// PlayDriver is StandInForDevices with a function in the place of the driver's write.
 func PlayDriver(t *testing.T, write func(fd int, packet []byte) (int, error)) {
-	usual := identify
-	identify = func(fd int, _ Settings) (connection, error) {
-		c, err := newDevice(fd)
-		if err == nil {
-			c.closer.(*device).signalsRoom = false
-		}
-		return c, err
-	}
+	StandInForDevices(t)
 	writeDevice = write
-	t.Cleanup(func() { identify, writeDevice = usual, unix.Write })
+	t.Cleanup(func() { writeDevice = unix.Write })
 }
-
-// DeafenDriver keeps a close from interrupting a write to an open device, as it cannot
-// interrupt hidraw's.
-func DeafenDriver(p backend.Port) {
-	if d := p.(filePort).device; !isThread(d.writer) {
-		d.writer = deafWriter{d.writer}
-	}
-}
-
-func isThread(w writer) bool {
-	_, is := w.(*thread)
-	return is
-}
-
-type deafWriter struct{ writer }
-
-func (deafWriter) stop() {}
 
 type slowTTY struct {
 	ttyPort

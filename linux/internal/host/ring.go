@@ -17,12 +17,10 @@ import (
 const (
 	ringEntries = 256
 
-	// A tag is attempt<<32 | (port+1)<<opBits | op, and never a pointer. The highest
-	// values of its low half are kept for the operations that are no port's.
-	opBits    = 2
-	wakeTag   = math.MaxUint32
-	hurryTag  = wakeTag - 1
-	workerTag = wakeTag - 2 // with a number in the high half
+	// A tag is attempt<<32 | (port+1)<<opBits | op, and never a pointer.
+	opBits   = 2
+	wakeTag  = math.MaxUint64
+	hurryTag = wakeTag - 1
 )
 
 // ring is the io_uring engine.
@@ -30,7 +28,6 @@ type ring struct {
 	host          *Host
 	ring          *uring.Ring
 	gathering     gathering
-	workers       workers
 	writing       bool // a write has been queued since the last enter
 	reading       bool // and so has a read
 	wakeArmed     bool // a read of the eventfd is running
@@ -125,8 +122,12 @@ func (r *ring) enter(timeout time.Duration) bool {
 		panic(fmt.Errorf("devsdk: the ring broke, as when other code closes its descriptor: %w", err))
 	}
 	for c, ok := r.ring.Reap(); ok; c, ok = r.ring.Reap() {
-		if uint32(c.Tag) >= workerTag {
-			r.completedOther(c)
+		if c.Tag == wakeTag {
+			r.wakeArmed = false
+			continue
+		}
+		if c.Tag == hurryTag {
+			r.hurried()
 			continue
 		}
 		p, op := r.host.ports[uint32(c.Tag)>>opBits-1], backend.Op(c.Tag%(1<<opBits))
@@ -135,18 +136,6 @@ func (r *ring) enter(timeout time.Duration) bool {
 		}
 	}
 	return more
-}
-
-// completedOther takes a completion that is no port's.
-func (r *ring) completedOther(c uring.Completion) {
-	switch c.Tag {
-	case wakeTag:
-		r.wakeArmed = false
-	case hurryTag:
-		r.hurried()
-	default:
-		r.workers.completed(c)
-	}
 }
 
 // completed finishes an operation, or starts it again if it did nothing.
@@ -181,6 +170,5 @@ func (r *ring) close() {
 		r.enter(uring.Forever)
 	}
 	r.closeGathering()
-	r.workers.abandon()
 	_ = r.ring.Close()
 }
