@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/mbwire"
 	"github.com/devsdk/devsdk/internal/testalloc"
 	"github.com/devsdk/devsdk/internal/testrig"
 	"github.com/devsdk/devsdk/linux"
@@ -112,7 +113,7 @@ func TestEachCommandIsOneMessageAndAllArePipelined(t *testing.T) {
 		}
 		for address, o := range map[string]linux.Options{
 			"file://pair":          {OpenFile: p.openFile},
-			"unix://pair":          {Dial: p.dial},
+			"unixpacket://pair":    {Dial: p.dial},
 			"unixpacket://wrapped": {Dial: wrapped},
 		} {
 			o.Backend, o.ReplyTimeout, o.NoReconnect = b, long, true
@@ -155,6 +156,57 @@ func TestTheRestOfACutLineIsNoReply(t *testing.T) {
 		far.receive()
 		far.send([]byte("23"), []byte("0.1\n"))
 		require.Error(t, in.last(t).Err)
+	})
+}
+
+func TestTheRestOfACutRTUFrameIsNoReply(t *testing.T) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		dev, far := openPair(t, linux.Options{Backend: b, Protocol: modbus.RTU{}, ReplyTimeout: 200 * time.Millisecond, Hold: time.Millisecond})
+		in := newInbox()
+		submit(t, dev, core.Command{Unit: 1, Payload: []byte{3, 0, 0, 0, 3}, Receiver: in})
+		far.receive()
+		exception := mbwire.AppendRTU(nil, 1, []byte{0x83, 2})
+		reply := mbwire.AppendRTU(nil, 1, append([]byte{3, 6, 0}, exception...))
+		far.send(reply[:4], reply[4:])
+		require.Error(t, in.last(t).Err)
+	})
+}
+
+func TestRepliesAreReadAfterThePeerHasClosed(t *testing.T) {
+	const window = 8
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		// Beyond those that are answered, one command is left unread, and another is written too late.
+		for commands := window - 1; commands <= window+1; commands++ {
+			dev, far := openPair(t, linux.Options{Backend: b, Window: window, ReplyTimeout: long})
+			in := newInbox()
+			for i := range commands {
+				submit(t, dev, sayTo(in, fmt.Sprint(i)))
+			}
+			var requests [][]byte
+			for range window - 1 {
+				requests = append(requests, far.receive())
+			}
+			replies := replyTo(t, requests...)
+			release := stall(t, dev)
+			far.send(replies...)
+			require.NoError(t, far.Close())
+			release()
+			for i := range replies {
+				require.Equal(t, fmt.Sprint(i), string(in.last(t).Payload), commands)
+			}
+		}
+	})
+}
+
+func TestDialOnAUnixAddressJoinsMessagesIntoAStream(t *testing.T) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		p, in := make(pairs, 1), newInbox()
+		dev := testrig.Open(t, "unix://pair", linux.Options{Backend: b, Dial: p.dial, Protocol: line.SCPI{Greeting: -1}, NoReconnect: true})
+		far := p.next(t)
+		submit(t, dev, sayTo(in, "VOLT?"))
+		far.receive()
+		far.send([]byte("23"), []byte("0.1\n"))
+		require.Equal(t, "230.1", string(in.last(t).Payload))
 	})
 }
 

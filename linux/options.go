@@ -107,9 +107,9 @@ type Options struct {
 	// path, and runs on a goroutine of its own. TLS and telnet run on top of what it returns.
 	//
 	// The driver takes over the descriptor of a [*net.TCPConn] or a [*net.UnixConn],
-	// and every guarantee holds. Any other connection is served by two goroutines, and
-	// what they have in hand is as if it were on the network: a request may still
-	// leave after it has timed out.
+	// and every guarantee holds. One that is not a stream needs a unixpacket:// address for
+	// that. Any other connection is served by two goroutines, and what they have in hand is
+	// as if it were on the network: a request may still leave after it has timed out.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
 	// OpenFile, unless nil, opens a file:// address in the driver's place, at every connect

@@ -64,8 +64,8 @@ func (d *dialled) connect(ctx context.Context) (connection, error) {
 		fd, err := detach(c)
 		return connection{fd: fd, closer: tcp{Settings: d.settings}, isSocket: true}, err
 	case *net.UnixConn:
-		// TLS and telnet, which dial "tcp", need a stream, and the bridge makes one of packets.
-		if c.LocalAddr().Network() == "unix" || d.network != "tcp" {
+		// The other addresses are for a stream, which the bridge makes of packets.
+		if c.LocalAddr().Network() == "unix" || d.network == "unixpacket" {
 			fd, err := detach(c)
 			if err != nil {
 				return connection{}, err

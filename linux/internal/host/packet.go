@@ -43,12 +43,24 @@ func (p *port) inputEnded() bool {
 	if p.device != nil {
 		return p.device.inputEnded()
 	}
-	if pollNow(p.fd, unix.POLLRDHUP)&(unix.POLLRDHUP|unix.POLLHUP) == 0 {
+	if !stoppedSending(p.fd) {
 		return false
 	}
 	// The peer has gone, but may have sent more after an empty packet.
 	waiting, _ := unix.IoctlGetUint32(p.fd, unix.SIOCINQ)
 	return waiting == 0
+}
+
+// closedByPeer reports whether errno only says that the peer of a packet socket has closed. That
+// overtakes the replies which it sent first, so the link is left to end with its input.
+func (p *port) closedByPeer(errno unix.Errno) bool {
+	closed := errno == unix.ECONNRESET || errno == unix.EPIPE
+	return closed && p.isSocket && p.framing == packets && stoppedSending(p.fd)
+}
+
+// stoppedSending reports whether a socket's peer will send no more.
+func stoppedSending(fd int) bool {
+	return pollNow(fd, unix.POLLRDHUP)&(unix.POLLRDHUP|unix.POLLHUP) != 0
 }
 
 // refusesPacket reports whether a write has failed for the packet's size or form, and

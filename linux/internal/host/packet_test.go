@@ -100,7 +100,7 @@ func TestTheDescriptorSaysWhetherItCarriesPackets(t *testing.T) {
 		for socketType, want := range map[int]bool{unix.SOCK_STREAM: false, unix.SOCK_SEQPACKET: true, unix.SOCK_DGRAM: true} {
 			near, far := socketPair(s.T, socketType)
 			dial := func(context.Context, string, string) (net.Conn, error) { return far, nil }
-			dialled := s.host.Endpoint(address.Address{Kind: address.Unix, Path: "given"}, host.Settings{Dial: dial})
+			dialled := s.host.Endpoint(address.Address{Kind: address.UnixPacket, Path: "given"}, host.Settings{Dial: dial})
 			for _, p := range []backend.Port{s.filePort(0, near), dialled.NewPort(1)} {
 				require.NoError(s, s.open(p, patience))
 				require.Equal(s, want, p.(backend.PacketPort).Packets())

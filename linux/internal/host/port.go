@@ -145,7 +145,9 @@ func (p *port) movedNothing(op backend.Op, errno unix.Errno) {
 		p.complete(op, 0, backend.ErrInterrupted)
 	case op == backend.Write && p.framing == packets && refusesPacket(errno):
 		p.complete(op, 0, refusedPacket(errno, len(p.ops[op].buf)))
-	case errno != 0:
+	case op == backend.Write && p.closedByPeer(errno):
+		p.complete(op, 0, backend.ErrInterrupted)
+	case errno != 0 && !p.closedByPeer(errno):
 		p.complete(op, 0, errno)
 	default:
 		p.complete(op, 0, p.whyEmpty())

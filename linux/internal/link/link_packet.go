@@ -65,9 +65,9 @@ func (l *Link) discardPacket(now core.Time) {
 	l.input.discard()
 	l.decoder.restart(l.rules.newCodec())
 	l.pacer.InMessage(false, 0)
-	// If the rest comes in another packet, it can read as a whole reply. On a bus,
-	// frames have checksums that show it.
-	if !l.rules.Traits.Units {
+	// If the rest comes in another packet, it can read as a whole reply: even the data of a bus's
+	// frame can hold another frame. An id shows that, and UDP may yet bring a whole copy.
+	if !l.rules.Traits.Units || l.rules.ordered && !l.rules.Datagrams {
 		l.accounts.inputLost(now)
 	}
 }
