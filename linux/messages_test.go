@@ -159,6 +159,37 @@ func TestTheRestOfACutLineIsNoReply(t *testing.T) {
 	})
 }
 
+func TestTheRestOfACutLineIsNotUnsolicitedInput(t *testing.T) {
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		heard := make(chan string, 8)
+		_, far := openPair(t, linux.Options{
+			Backend: b, Protocol: line.Plain{Unprompted: true, Greeting: -1},
+			OnUnsolicited: func(_ *linux.Device, payload []byte) { heard <- string(payload) },
+		})
+		for _, message := range []string{"40", "06", "381\n1\n40", "06\n", "2\n\x00\x00", "3\n  ", "4\n"} {
+			far.send([]byte(message))
+		}
+		for _, whole := range []string{"1", "2", "3", "4"} {
+			require.Equal(t, whole, testrig.Next(t, heard))
+		}
+	})
+}
+
+func TestNoRequestIsWrittenInTheMiddleOfACutLine(t *testing.T) {
+	const silence = 200 * time.Millisecond
+	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
+		dev, far := openPair(t, linux.Options{Backend: b, Protocol: line.Plain{Silence: silence, Greeting: -1}})
+		cutAt := time.Now()
+		far.send([]byte("ALARM 2"))
+		in := newInbox()
+		submit(t, dev, sayTo(in, "VOLT?"))
+		far.receive()
+		require.GreaterOrEqual(t, time.Since(cutAt), silence, "the rest of the line would pass for the reply")
+		far.send([]byte("230\n"))
+		require.Equal(t, "230", string(in.last(t).Payload))
+	})
+}
+
 func TestTheRestOfACutRTUFrameIsNoReply(t *testing.T) {
 	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		dev, far := openPair(t, linux.Options{Backend: b, Protocol: modbus.RTU{}, ReplyTimeout: 200 * time.Millisecond, Hold: time.Millisecond})

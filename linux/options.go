@@ -114,6 +114,7 @@ type Options struct {
 
 	// OpenFile, unless nil, opens a file:// address in the driver's place, at every connect
 	// and on a goroutine of its own. It is given the address's path, which may then be any name.
+	// It should return when ctx ends, since it is not called again until it has.
 	//
 	// It returns a connected socket or a character device, open for reading and writing. The
 	// driver owns the file from then on, makes it non-blocking, and closes it. A stream socket

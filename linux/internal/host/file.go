@@ -20,6 +20,8 @@ import (
 // OpenFunc opens a file in the driver's place.
 type OpenFunc = func(ctx context.Context, path string) (*os.File, error)
 
+var errOpenFileStuck = errors.New("open timed out: OpenFile, or the driver of its file, does not respond")
+
 // file is the transport for a character device, and for whatever the user's function opens.
 // Opening and closing either can block in a driver, so both run off the owner.
 type file struct {
@@ -38,7 +40,11 @@ func newFile(a address.Address, s Settings) kind {
 
 func (f *file) open(p *port, deadline core.Time) {
 	open := func(ctx context.Context) (connection, error) {
-		return openThrough(ctx, f.gate, f.connect, func(late connection) { _ = unix.Close(late.fd) })
+		c, err := openThrough(ctx, f.gate, f.connect, func(late connection) { _ = unix.Close(late.fd) })
+		if f.settings.OpenFile != nil && errors.Is(err, errDriverStuck) {
+			err = errOpenFileStuck
+		}
+		return c, err
 	}
 	openOffOwner(p, time.Duration(deadline-Now()), open, func(c connection, err error) {
 		f.current = c.closer

@@ -18,7 +18,8 @@ const (
 )
 
 // firstLine is the state of a connection's first line. The device may have begun that
-// line before the connection was opened, so only its tail may arrive.
+// line before the connection was opened, so only its tail may arrive. The same goes for a
+// line whose start was dropped with the end of a packet.
 type firstLine uint8
 
 const (

@@ -47,6 +47,7 @@ func (l *Link) receivedPacket(n int, now core.Time) error {
 		return packetTooLong(n - 1)
 	}
 	if l.input.len() > 0 || l.decoder.inReply() && !l.body.busy() {
+		l.expectRestOfLine(now)
 		l.discardPacket(now)
 	}
 	return nil
@@ -57,6 +58,27 @@ func packetTooLong(limit int) error {
 		return backend.ErrPacketTooLong
 	}
 	return fmt.Errorf("the device sent a packet of over %d bytes, which is more than the protocol allows", limit)
+}
+
+// expectRestOfLine is for a packet that ends inside a message. If that is a line, its rest would
+// read as a whole one. So that is not delivered, and no request is written before it can have come.
+func (l *Link) expectRestOfLine(now core.Time) {
+	if l.rules.ordered && !l.rules.Traits.Units && !l.rules.Datagrams && l.input.silence > 0 && beginsLine(l.input.pending()) {
+		l.conn.firstLine = firstLineCut
+		l.pacer.Pause(now, l.input.silence)
+	}
+}
+
+// beginsLine reports whether the end of a packet is text, and not padding.
+func beginsLine(end []byte) bool {
+	blank := true
+	for _, b := range end {
+		if b == 0 || b == 0xFF {
+			return false
+		}
+		blank = blank && b <= ' '
+	}
+	return !blank
 }
 
 // discardPacket drops what is left of a packet that does not end with a message.
