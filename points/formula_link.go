@@ -94,9 +94,6 @@ func (l *linker) findInputs(i int) *PointError {
 	return nil
 }
 
-// ErrUnknownName is wrapped by the error for a name in a formula that is no point and no parameter.
-var ErrUnknownName = errors.New("no point or parameter has the name")
-
 // find returns the point that a name in the formula of point own stands for, as in [Input].
 func (l *linker) find(name string, own int) (int, error) {
 	if name == "" {
@@ -110,7 +107,7 @@ func (l *linker) find(name string, own int) (int, error) {
 	case at < 0 && device != "" && point != "":
 		return -1, nil
 	case at < 0:
-		return 0, fmt.Errorf("%w %.80q", ErrUnknownName, name)
+		return 0, fmt.Errorf("no point or parameter has the name %.80q", name)
 	case at == own:
 		return 0, errors.New("it depends on itself; write x for the value in its own registers")
 	}

@@ -145,7 +145,7 @@ func (f *finder) rowNamed(name string) (int, error) {
 type unknownName string
 
 func (u unknownName) Error() string {
-	return fmt.Sprintf("%v %s", points.ErrUnknownName, quote(string(u)))
+	return "no point or parameter has the name " + quote(string(u))
 }
 
 // offerNames tells the first few problems with an unknown name what it may be a slip for. No more
