@@ -99,7 +99,7 @@ func nextFrameWithin(in []byte, size int) int {
 	}
 	// A short frame is likely enough by chance, so look only where it would supply the stop byte.
 	if i := size - mbuswire.ShortSize; i > 0 && len(in) >= size && in[i] == mbuswire.StartShort {
-		if fields := mbuswire.Fields(in[i:size]); fields != nil && fields[0]&mbuswire.FromMaster != 0 {
+		if fields := mbuswire.Fields(in[i:size]); fields != nil && isShortRequest(fields[0]) {
 			return i
 		}
 	}

@@ -53,19 +53,23 @@ func (Protocol) Check(c core.Command) (reply bool, err error) {
 	if len(c.Payload) == 0 {
 		return false, invalid("an M-Bus payload begins with the C field")
 	}
-	switch mbuswire.Function(c.Payload[0]) {
-	case mbuswire.Reset, mbuswire.RequestAlarm, mbuswire.RequestData:
-		if len(c.Payload) > 1 {
-			return false, invalid("nothing may follow the C field %02X", c.Payload[0])
-		}
-	case mbuswire.Send:
-		if len(c.Payload) == 1 {
-			return false, invalid("a CI field must follow the C field %02X", c.Payload[0])
-		}
-	default:
-		return false, invalid("the C field %02X is not SND_NKE (40), SND_UD (53, 73), REQ_UD1 (5A, 7A) or REQ_UD2 (5B, 7B)", c.Payload[0])
+	control, long := c.Payload[0], len(c.Payload) > 1
+	sends := mbuswire.Function(control) == mbuswire.Send
+	switch {
+	case !sends && !isShortRequest(control):
+		return false, invalid("the C field %02X is not SND_NKE (40), SND_UD (53, 73), REQ_UD1 (5A, 7A) or REQ_UD2 (5B, 7B)", control)
+	case sends && !long:
+		return false, invalid("a CI field must follow the C field %02X", control)
+	case !sends && long:
+		return false, invalid("nothing may follow the C field %02X", control)
 	}
 	return c.Unit != mbuswire.Broadcast, nil
+}
+
+// isShortRequest reports whether a C field is one that a master sends in a short frame.
+func isShortRequest(control byte) bool {
+	function := mbuswire.Function(control)
+	return control == mbuswire.Reset || function == mbuswire.RequestAlarm || function == mbuswire.RequestData
 }
 
 // NewCodec implements [proto.Protocol].

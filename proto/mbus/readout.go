@@ -11,8 +11,9 @@ import (
 // MaxTelegrams is the most telegrams that a readout may have.
 const MaxTelegrams = 32
 
-// maxCopies is how many copies of a telegram in a row show that the meter has no other.
-const maxCopies = 3
+// maxCopies is how many copies of a telegram in a row show that the meter has no other. A doubled
+// reply that hides a lost request makes two, since the meter is then asked to repeat itself.
+const maxCopies = 7
 
 var (
 	errDoubled = fmt.Errorf("%w: a telegram came twice, so another may be missing", core.ErrBadReply)

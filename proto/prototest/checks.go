@@ -23,6 +23,9 @@ func (s Suite) traits() (proto.Traits, error) {
 	case (t.LongReplies || t.UnitlessReplies) && t.Match != proto.ByOrder:
 		return t, errors.New("the traits LongReplies and UnitlessReplies need ByOrder")
 	}
+	if _, shaped := s.Protocol.(proto.Shaper); t.SureFences && (!t.UnitlessReplies || !shaped) {
+		return t, errors.New("the trait SureFences needs UnitlessReplies and a Shaper")
+	}
 	return t, nil
 }
 

@@ -58,7 +58,7 @@ func (s *sim) chooseDevice(name string) *device {
 
 // attach gives d to the owner.
 func (s *sim) attach(d *device) error {
-	d.port.device = d
+	d.port.device, d.port.far = d, d
 	d.commands = []*command{nil} // 0 is the setup command's number
 	for i := range d.records {
 		d.records[i].inStep = true

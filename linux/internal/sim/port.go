@@ -17,6 +17,7 @@ var (
 // port implements [backend.Port], and checks that it is used as that allows.
 type port struct {
 	*device
+	far farEnd
 	id  int
 	ops [backend.Close + 1]*operation // from their start until they are reaped
 
@@ -25,6 +26,15 @@ type port struct {
 	input      []byte // that has arrived and is not yet read
 	nextRead   int    // if not zero, the most that it returns
 	stuckUntil core.Time
+}
+
+// farEnd is told what a port does.
+type farEnd interface {
+	newConnection()
+	checkWrite(buf []byte) // as it is started
+	take(data []byte)      // as the kernel takes it
+	writeReaped()
+	connectionLost()
 }
 
 type operation struct {
@@ -73,7 +83,7 @@ func (p *port) reaped(o *operation) {
 	}
 	p.ops[o.Op] = nil
 	if o.Op == backend.Write {
-		p.writeReaped()
+		p.far.writeReaped()
 	}
 }
 
@@ -88,7 +98,7 @@ func (p *port) Open(deadline core.Time) {
 		case !p.strikes(failedConnect):
 			p.logf(p.Name, "connected")
 			p.connected, p.stuckUntil = true, 0
-			p.newConnection()
+			p.far.newConnection()
 			p.finish(o, 0, nil)
 		case p.oneIn(2): // or else it hangs
 			p.finish(o, 0, errRefused)
@@ -136,7 +146,7 @@ func (p *port) Write(buf []byte, deadline core.Time) {
 	p.expect(p.calledOn == nil, nil, "a write was decided on a clock reading older than a callback")
 	p.logf(p.Name, "write %q", buf)
 	p.writing = true
-	p.checkWrite(buf)
+	p.far.checkWrite(buf)
 	p.start(backend.Write, buf, deadline, p.tryWrite)
 }
 
@@ -157,7 +167,7 @@ func (p *port) tryWrite(o *operation) {
 		}
 		p.logf(p.Name, "the kernel takes %d of %d bytes", n, len(o.image))
 		p.finish(o, n, nil)
-		p.take(o.image[:n])
+		p.far.take(o.image[:n])
 	}
 }
 
@@ -181,6 +191,6 @@ func (p *port) Close(bool) {
 // cut ends the connection, from either side.
 func (p *port) cut() {
 	p.connected = false
-	p.connectionLost()
+	p.far.connectionLost()
 	p.tryRead()
 }

@@ -36,6 +36,8 @@ type Result struct {
 	Fences, Caught, Doubtful, Forgiven uint64
 	// Wrong counts the replies that went to another command, where no fence works.
 	Wrong uint64
+	// Readouts counts those of M-Bus meters that were whole.
+	Readouts uint64
 }
 
 // Add adds other to r.
@@ -47,6 +49,7 @@ func (r *Result) Add(other *Result) {
 	r.Doubtful += other.Doubtful
 	r.Forgiven += other.Forgiven
 	r.Wrong += other.Wrong
+	r.Readouts += other.Readouts
 }
 
 type sim struct {
@@ -98,7 +101,10 @@ func (s *sim) finishRun() (Result, error) {
 	s.phase("revival", (*device).revive, func(d *device) bool { return d.revived })
 	s.phase("rest", func(*device) {}, func(*device) bool { return s.asleep })
 	s.phase("stop", (*device).stop, func(d *device) bool { return d.closed })
+	return s.result(), s.err
+}
 
+func (s *sim) result() Result {
 	r := Result{Elapsed: time.Duration(s.now)}
 	for _, d := range s.devices {
 		status := d.owned.Status()
@@ -108,7 +114,7 @@ func (s *sim) finishRun() (Result, error) {
 			Fences: counts.Fences, Caught: counts.Caught, Doubtful: counts.Doubtful, Forgiven: counts.Forgiven,
 		})
 	}
-	return r, s.err
+	return r
 }
 
 // phase turns the loop until every device is done.
