@@ -32,7 +32,7 @@ func (b *bus) found(f find) error {
 	c := b.cmd
 	c.finds = append(c.finds, f)
 	c.answered[b.line] = true
-	if err := c.print(f); err != nil {
+	if err := c.printFind(f); err != nil {
 		return err
 	}
 	if c.first {

@@ -4,26 +4,49 @@ package scan
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/devsdk/devsdk/core"
 )
 
+// weight is how much a failure says about why nothing answered.
+type weight uint8
+
+const (
+	nothingCame weight = iota
+	bytesCame
+	bytesExplained // by a setting under which they are a reply
+)
+
 // clues is what a scan has seen in place of answers.
 type clues struct {
-	best error // a reason that nothing was found
-	line line  // at which it was seen
+	best   error // a reason that nothing was found
+	weight weight
+	line   line // at which it was seen
+
+	garbled []line // the settings at which bytes came that nothing explains
 }
 
-// keep remembers a failure. Bytes that came say more than a later silence.
+// keep remembers a failure, unless an earlier one says more.
 func (c *clues) keep(l line, err error) {
-	if sawBytes(err) || !sawBytes(c.best) {
-		c.best, c.line = err, l
+	w := weigh(err)
+	if w == bytesCame && !slices.Contains(c.garbled, l) {
+		c.garbled = append(c.garbled, l)
+	}
+	if c.best == nil || w > c.weight {
+		c.best, c.weight, c.line = err, w, l
 	}
 }
 
-func sawBytes(err error) bool {
+func weigh(err error) weight {
 	d, ok := errors.AsType[*core.Diagnosis](err)
-	return ok && len(d.Seen) > 0
+	switch {
+	case !ok || len(d.Seen) == 0:
+		return nothingCame
+	case len(d.Advice) > 0:
+		return bytesExplained
+	}
+	return bytesCame
 }
 
 // causeOf leaves out the ticket, which says nothing in a scan.

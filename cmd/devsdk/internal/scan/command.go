@@ -6,6 +6,7 @@
 package scan
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -24,14 +25,18 @@ const (
 
 type command struct {
 	cli.Link
-	unitList  []string // nil unless --units was given
-	lineFlags lineFlags
-	first     bool
+	unitList   []string // nil unless --units was given
+	lineFlags  lineFlags
+	first, any bool
+	modbus     modbusFlags
 
 	// What the flags mean
 	address address.Address
 	options linux.Options
 	lines   []line
+
+	// findsToStderr leaves stdout to a map.
+	findsToStderr bool
 
 	// What the scan has seen
 	finds    []find
@@ -50,18 +55,27 @@ func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "scan ADDRESS",
 		Short: "Find the Modbus units that answer",
-		Long: `Ask each unit for holding register 0, with each baud rate and parity, and list
-those that answer. An exception is an answer, except a converter's 10 or 11. A
-unit must answer twice, so that a late reply cannot pass for its neighbour's.`,
+		Long: `Ask each unit for holding register 0, or for --probe, with each baud rate and
+parity, and list those that answer. The likeliest units and settings come first.
+An exception is an answer, except a converter's 10 or 11. A unit must answer
+twice, so that a late reply cannot pass for its neighbour's.
+
+With --sweep it stops at the first unit, looks for the registers that it has, and
+prints a map and a site file to start from. It never writes to a device, but on
+some devices a read has side effects.`,
 		Example: `  devsdk scan plc-7:502 --units 0-10,255
-  devsdk scan /dev/ttyUSB0 --units 1-16 --baud 9600,19200 --parity even,none`,
+  devsdk scan /dev/ttyUSB0 --units 1-16 --baud 9600,19200 --parity even,none
+  devsdk scan /dev/ttyUSB0 --any --first
+  devsdk scan /dev/ttyUSB0 --any --sweep all --save heatpump`,
 		Args: cli.Needs("ADDRESS"),
 		RunE: c.run,
 	}
 	t := &config.Table{}
 	t.List(&c.unitList, "units", "the units to try, as a `list` such as 1,5-9 (default all, the likeliest first)")
 	c.lineFlags.add(t)
+	t.Switch(&c.any, "any", "the same as any for each of --baud, --parity and --probe that is not given")
 	t.Switch(&c.first, "first", "stop at the first find")
+	c.modbus.add(t)
 	c.AddModbus(t)
 	cli.WithFlags(cmd, t)
 	for _, name := range []string{"dead-after", "reopen-after", "probe-every", "window"} {
@@ -83,6 +97,9 @@ func (c *command) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
+	if c.any && c.address.HasLine() {
+		c.lineFlags.defaultToAny()
+	}
 	c.lines, err = c.lineFlags.lines(c.address, p.lines)
 	if err != nil {
 		return err
@@ -93,10 +110,18 @@ func (c *command) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	c.status = c.Progress()
 	defer c.status.Clear()
-	if err := c.search(cmd.Context(), rounds); err != nil {
+	err = c.search(cmd.Context(), rounds)
+	switch {
+	case len(c.finds) > 0:
 		return err
+	case c.late > 0:
+		return cmp.Or(err, cli.ErrReported)
+	case err == nil:
+		return c.explain(p, "no unit answered")
+	case cmd.Context().Err() != nil && c.clues.best != nil:
+		return c.explain(p, "stopped before any unit answered")
 	}
-	return c.conclude()
+	return err
 }
 
 // units returns those of --units, or else of the protocol's whole range, such as 1-247.
@@ -117,12 +142,11 @@ func (c *command) print(result fmt.Stringer) error {
 	return err
 }
 
-func (c *command) conclude() error {
-	switch {
-	case len(c.finds) > 0:
-		return nil
-	case c.late > 0:
-		return cli.ErrReported
+func (c *command) printFind(f find) error {
+	if !c.findsToStderr {
+		return c.print(f)
 	}
-	return fmt.Errorf("no unit answered: %w", causeOf(c.clues.best))
+	c.status.Clear()
+	cli.Note("found " + f.String())
+	return nil
 }

@@ -64,6 +64,18 @@ func (f *lineFlags) add(t *config.Table) {
 	t.List(&f.stops, "stop", "a `list` of stop bits to try: 1, 2 (default the address's)")
 }
 
+func (f *lineFlags) hasAny() bool { return hasAny(f.bauds) || hasAny(f.parities) }
+
+// defaultToAny puts "any" in place of the lists of baud rates and parities that were not given.
+func (f *lineFlags) defaultToAny() {
+	if f.bauds == nil {
+		f.bauds = []string{anyWord}
+	}
+	if f.parities == nil {
+		f.parities = []string{anyWord}
+	}
+}
+
 // lines returns the settings to try. Lists keep their order, but with "any" the usual settings
 // are in theirs.
 func (f *lineFlags) lines(a address.Address, usual []line) ([]line, error) {
@@ -99,7 +111,7 @@ func (f *lineFlags) lines(a address.Address, usual []line) ([]line, error) {
 			}
 		}
 	}
-	if hasAny(f.bauds) || hasAny(f.parities) {
+	if f.hasAny() {
 		slices.SortStableFunc(lines, func(x, y line) int { return rank(usual, x) - rank(usual, y) })
 	}
 	return lines, nil
@@ -147,9 +159,9 @@ func hasFraming(lines []line, l line) bool {
 	return slices.ContainsFunc(lines, func(other line) bool { return other.Parity == l.Parity && other.Stop == l.Stop })
 }
 
-// rank is a line's place among the usual ones. Any other comes after them.
-func rank(usual []line, l line) int {
-	if i := slices.Index(usual, l); i >= 0 {
+// rank is a value's place among the usual ones. Any other comes after them.
+func rank[T comparable](usual []T, value T) int {
+	if i := slices.Index(usual, value); i >= 0 {
 		return i
 	}
 	return len(usual)

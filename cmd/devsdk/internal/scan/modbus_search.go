@@ -11,6 +11,7 @@ import (
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/app/config"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -21,9 +22,6 @@ const (
 	gatewayPatience = 3 * time.Second
 )
 
-// scanRequest reads holding register 0.
-var scanRequest = []byte{3, 0, 0, 0, 1}
-
 // finding is what a probe learnt of a unit.
 type finding uint8
 
@@ -33,59 +31,99 @@ const (
 	present
 )
 
-// unitSearch is a scan's pass over the units, with one setting of the line.
+// unitSearch asks for units on one opened link.
 type unitSearch struct {
 	*bus
-	timeout time.Duration
+	timeout, patience time.Duration
+	namesProbe        bool // in a find, since there are several
 
 	// viaGateway says that requests may queue behind one for a dead unit, as on any
 	// Modbus TCP link.
 	viaGateway bool
-	patience   time.Duration
 
-	listed     []uint8
-	owedUntil  time.Time // when a late answer is no longer expected
+	probe      probe         // of the latest pass
+	asked      []uint8       // for that probe
+	known      []uint8       // have been listed, or named as too slow
+	lateSeen   [256]uint64   // each unit's late replies that have been followed up
+	live       *core.Command // that the first unit to be listed answers
+	owedUntil  time.Time     // when a late answer is no longer expected
 	sawSilence bool
 }
 
-func (w *unitSearch) run(ctx context.Context, units []uint8) error {
-	for _, unit := range units {
-		// The first absent unit shows whether a gateway reports them. While it does, a
-		// long timeout costs nothing, and a short one would pile up requests in it.
-		timeout := w.timeout
-		if w.viaGateway && !w.sawSilence {
-			timeout = w.patience
+func newUnitSearch(b *bus, namesProbe bool) *unitSearch {
+	timeout := b.cmd.options.ReplyTimeout
+	w := &unitSearch{bus: b, timeout: timeout, patience: max(busPatience, timeout), namesProbe: namesProbe}
+	if b.cmd.Name == config.ModbusTCP {
+		w.viaGateway, w.patience = true, max(gatewayPatience, timeout)
+	}
+	return w
+}
+
+func (w *unitSearch) run(ctx context.Context, p pass) error {
+	if err := w.changeProbe(ctx, p.probe); err != nil {
+		return err
+	}
+	for _, unit := range p.units {
+		if slices.Contains(w.asked, unit) || slices.Contains(w.known, unit) {
+			continue
 		}
-		result := w.resultFor(unit)
-		found, _, err := w.probe(ctx, &result, timeout)
-		switch {
-		case err != nil:
-		case found == present:
-			err = w.list(result)
-		case found == silent:
-			w.sawSilence, w.owedUntil = true, time.Now().Add(w.patience-timeout)
-			w.awaitGateway(ctx)
-		}
-		if err != nil {
+		w.asked = append(w.asked, unit)
+		if err := w.visit(ctx, unit); err != nil {
 			return err
 		}
 	}
-	select {
-	case <-time.After(time.Until(w.owedUntil)):
-		return w.revisitLate(ctx)
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	if p.patient {
+		select {
+		case <-time.After(time.Until(w.owedUntil)):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
+	return w.revisitLate(ctx)
+}
+
+// changeProbe makes the driver forget the replies that the last probe is owed. It would otherwise
+// send a fence in place of the next, and a unit that ignores the fence would be missed.
+func (w *unitSearch) changeProbe(ctx context.Context, next probe) error {
+	if w.probe.Area == next.Area {
+		return nil
+	}
+	w.probe, w.asked = next, nil
+	if !w.sawSilence {
+		return nil
+	}
+	return w.dev.Clear(ctx)
+}
+
+func (w *unitSearch) visit(ctx context.Context, unit uint8) error {
+	// The first absent unit shows whether a gateway reports them. While it does, a
+	// long timeout costs nothing, and a short one would pile up requests in it.
+	timeout := w.timeout
+	if w.viaGateway && !w.sawSilence {
+		timeout = w.patience
+	}
+	result := w.resultFor(unit)
+	found, _, err := w.ask(ctx, &result, timeout)
+	switch {
+	case err != nil:
+		return err
+	case found == present:
+		return w.list(result)
+	case found == silent:
+		w.sawSilence, w.owedUntil = true, time.Now().Add(w.patience-timeout)
+		w.awaitGateway(ctx)
+	}
+	return nil
 }
 
 // awaitGateway waits until a gateway has given up on a silent unit, which it shows
 // by passing on a request to a unit that is known to answer.
 func (w *unitSearch) awaitGateway(ctx context.Context) {
-	if !w.viaGateway || len(w.listed) == 0 {
+	if !w.viaGateway || w.live == nil {
 		return
 	}
 	// Some gateways drop requests while they are busy, so one long wait would not do.
-	c := core.Command{Payload: scanRequest, Unit: w.listed[0], ReplyTimeout: w.timeout}
+	c := *w.live
 	for giveUp := time.Now().Add(w.patience); time.Now().Before(giveUp); c.ReplyTimeout *= 2 {
 		if _, err := w.dev.Do(ctx, c, nil); !errors.Is(err, core.ErrNoReply) {
 			w.owedUntil = time.Time{}
@@ -97,16 +135,18 @@ func (w *unitSearch) awaitGateway(ctx context.Context) {
 // revisitLate gives more time to each unit whose answer came late.
 func (w *unitSearch) revisitLate(ctx context.Context) error {
 	for _, u := range w.dev.Snapshot().Units {
-		if u.Late == 0 || slices.Contains(w.listed, u.Unit) {
+		if u.Late == w.lateSeen[u.Unit] || slices.Contains(w.known, u.Unit) {
 			continue
 		}
+		w.lateSeen[u.Unit] = u.Late
 		result := w.resultFor(u.Unit)
-		found, took, err := w.probe(ctx, &result, 2*w.patience)
+		found, took, err := w.ask(ctx, &result, 2*w.patience)
 		switch {
 		case err != nil || found != present:
-		case w.viaGateway || took <= w.timeout:
+		case w.viaGateway || took <= w.timeout || w.cmd.first:
 			err = w.list(result)
 		default:
+			w.known = append(w.known, u.Unit)
 			w.cmd.late++
 			w.cmd.status.Clear()
 			cli.Note(fmt.Sprintf("%v answered too late to be listed, after %v; try `--timeout %v`",
@@ -120,25 +160,32 @@ func (w *unitSearch) revisitLate(ctx context.Context) error {
 }
 
 func (w *unitSearch) resultFor(unit uint8) unitFind {
-	return unitFind{Unit: unit, line: w.line}
+	f := unitFind{Unit: unit, line: w.line}
+	if w.namesProbe {
+		f.Probe = new(w.probe.Area)
+	}
+	return f
 }
 
 // list prints a unit that is present.
 func (w *unitSearch) list(r unitFind) error {
-	w.listed = append(w.listed, r.Unit)
+	w.known = append(w.known, r.Unit)
+	if w.live == nil {
+		w.live = &core.Command{Payload: w.probe.request, Unit: r.Unit, ReplyTimeout: w.timeout}
+	}
 	return w.found(r)
 }
 
-// probe finds a unit present if it answers twice in three tries, and gives the time
+// ask finds a unit present if it answers twice in three tries, and gives the time
 // of the last answer. It stops if the first try finds nobody. An error means that the
 // scan cannot go on.
-func (w *unitSearch) probe(ctx context.Context, r *unitFind, timeout time.Duration) (f finding, took time.Duration, err error) {
+func (w *unitSearch) ask(ctx context.Context, r *unitFind, timeout time.Duration) (f finding, took time.Duration, err error) {
 	w.trying(r)
 	var failure error
 	answers := 0
 	for try := 0; try < 3 && answers < 2; try++ {
 		start := time.Now()
-		reply, err := w.dev.Do(ctx, core.Command{Payload: scanRequest, Unit: r.Unit, ReplyTimeout: timeout}, nil)
+		reply, err := w.dev.Do(ctx, core.Command{Payload: w.probe.request, Unit: r.Unit, ReplyTimeout: timeout}, nil)
 		if err == nil {
 			took, err = time.Since(start), modbus.ReplyError(reply)
 		}

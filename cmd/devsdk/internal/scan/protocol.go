@@ -26,6 +26,9 @@ type protocol struct {
 	// plan checks the flags and returns the search, with its likeliest rounds first. Nothing is
 	// open yet, so it may change the command's options, as for another default timeout.
 	plan func(*command) ([]round, error)
+
+	// tips, unless nil, says what else to try when nothing was found, other than line settings.
+	tips func(*command) []tip
 }
 
 // round is a part of a search, such as a few units. It is run once for each line setting, and

@@ -12,6 +12,11 @@ import (
 	"github.com/devsdk/devsdk/linux"
 )
 
+// openError is a failure to open the link.
+type openError struct{ error }
+
+func (e openError) Unwrap() error { return e.error }
+
 // search runs each round at every line setting before the next round at any. But the devices on
 // a bus share its setting, so one that has answered gets all its rounds at once.
 func (c *command) search(ctx context.Context, rounds []round) error {
@@ -22,10 +27,16 @@ func (c *command) search(ctx context.Context, rounds []round) error {
 				continue
 			}
 			n, err := c.visit(ctx, l, rounds[r:], c.place(r, len(rounds), i))
-			if errors.Is(err, errEnough) {
+			_, shut := errors.AsType[openError](err)
+			switch {
+			case errors.Is(err, errEnough):
 				return nil
-			}
-			if err != nil {
+			case shut && r == 0 && i > 0 && c.lineFlags.hasAny() && ctx.Err() == nil:
+				// The port has opened before, so it is this setting that it lacks.
+				c.status.Clear()
+				cli.Warn(fmt.Errorf("nothing is tried%s: %w", l.suffix(), err))
+				n = len(rounds)
+			case err != nil:
 				return err
 			}
 			done[i] += n
@@ -47,7 +58,7 @@ func (c *command) visit(ctx context.Context, l line, rounds []round, place strin
 	where := l.on(c.address).String()
 	dev, err := linux.Open(ctx, where, c.options)
 	if err != nil {
-		return 0, err
+		return 0, openError{err}
 	}
 	// A scan leaves a note, but starts from none. Even a late reply shows that its unit is
 	// there, and a unit that ignores fences would be missed.

@@ -1,0 +1,135 @@
+//go:build linux
+
+package sweep
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+const (
+	// A unit that is busy is asked this often, after a pause that doubles.
+	busyTries = 5
+	busyPause = 50 * time.Millisecond
+
+	// After so many reads that were ignored twice, silence counts as the unit's way to refuse.
+	usualSilence = 2
+
+	// mostRepeats bounds the reads that confirm an answer.
+	mostRepeats = 2
+)
+
+// verdict is what a unit has made of a read.
+type verdict uint8
+
+const (
+	untried     verdict = iota // or the unit stayed busy
+	answered                   // with values
+	refused                    // by an exception
+	unsupported                // by exception 1, which is about the whole table
+	ignored                    // by silence or by hanging up, though it answered the next request
+)
+
+type answer struct {
+	verdict verdict
+	values  []uint16 // a bit is 0 or 1
+	proved  bool     // the values cannot be those of an earlier read
+}
+
+// reader gets a verdict for each read, whatever a single request may meet.
+type reader struct {
+	*wire
+	silences int           // reads that were ignored for good
+	lost     map[Area]bool // the sizes of the reads that got no reply, as areas from address 0
+}
+
+// read returns an error only if the sweep must end.
+func (r *reader) read(ctx context.Context, a Area) (answer, error) {
+	got, err := r.insist(ctx, a)
+	if !r.lost[sizeOf(a)] {
+		return got, err
+	}
+	// Proof assumes that a unit answers in order. A sweep leaves so many reads unanswered that
+	// it does not rest on that alone: a reply that looks like one of theirs must come again.
+	for repeat := 0; repeat < mostRepeats && err == nil && got.verdict == answered; repeat++ {
+		before := got.values
+		got, err = r.insist(ctx, a)
+		if slices.Equal(got.values, before) {
+			break
+		}
+	}
+	return got, err
+}
+
+func sizeOf(a Area) Area { return Area{Table: a.Table, Count: a.Count} }
+
+// insist repeats a read while the unit is busy or late, or may only have lost it.
+func (r *reader) insist(ctx context.Context, a Area) (answer, error) {
+	request, err := a.Request()
+	if err != nil {
+		return answer{}, err
+	}
+	mayBeLost := r.silences < usualSilence
+	for busy := 0; busy < busyTries; {
+		reply, err := r.exchange(ctx, request)
+		switch {
+		case errors.Is(err, errLate):
+		case errors.Is(err, errSilent) && mayBeLost:
+			r.lost[sizeOf(a)] = true
+			mayBeLost = false
+		case errors.Is(err, errSilent):
+			r.lost[sizeOf(a)] = true
+			r.silences++
+			return answer{verdict: ignored}, nil
+		case err != nil:
+			return answer{}, err
+		case isBusy(reply.pdu):
+			if err := pause(ctx, busyPause<<busy); err != nil {
+				return answer{}, err
+			}
+			busy++
+		default:
+			return decode(a, reply)
+		}
+	}
+	return answer{verdict: untried}, nil
+}
+
+func isBusy(pdu []byte) bool {
+	err := modbus.ReplyError(pdu)
+	return errors.Is(err, modbus.ServerDeviceBusy) || errors.Is(err, modbus.Acknowledge)
+}
+
+func decode(a Area, r reply) (answer, error) {
+	switch refusal := modbus.ReplyError(r.pdu); {
+	case errors.Is(refusal, modbus.IllegalFunction):
+		return answer{verdict: unsupported}, nil
+	case refusal != nil:
+		return answer{verdict: refused}, nil
+	}
+	got := answer{verdict: answered, values: make([]uint16, a.Count), proved: r.proved}
+	if !a.Table.HasBits() {
+		return got, modbus.ParseRegisters(r.pdu, got.values)
+	}
+	bits := make([]bool, a.Count)
+	err := modbus.ParseBits(r.pdu, bits)
+	for i, on := range bits {
+		if on {
+			got.values[i] = 1
+		}
+	}
+	return got, err
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,187 @@
+//go:build linux
+
+package sweep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/linux"
+	"github.com/devsdk/devsdk/proto"
+	"github.com/devsdk/devsdk/proto/modbus"
+)
+
+const (
+	maxAnchors  = 4
+	anchorTries = 4
+	shortReply  = 20 // bytes, which take little of a timeout to arrive
+)
+
+var (
+	errSilent = errors.New("the unit ignored the request")
+	errLate   = errors.New("the unit answered late, and now gets more time")
+)
+
+// wire sends a unit requests, of which most may get no reply, and keeps the replies provable.
+//
+// The driver would follow a silence with a fence near the next address, which the unit is likely
+// to ignore as well. So the wire sends an anchor first: a request that the unit has answered,
+// with a reply that looks different. That shows that the unit is still there, and that the
+// missing reply will never come.
+type wire struct {
+	dev    *linux.Device
+	shaper proto.Shaper
+	unit   uint8
+
+	// timeout grows with the unit's delays, up to patience.
+	timeout, patience time.Duration
+
+	anchors []anchor
+
+	// forgotten are replies that may still come, though the driver was told that they will not,
+	// for want of an anchor that looks different.
+	forgotten []proto.Shape
+
+	requests int
+}
+
+type anchor struct {
+	pdu            []byte
+	request, reply proto.Shape
+}
+
+type reply struct {
+	pdu    []byte
+	proved bool
+}
+
+// exchange returns a reply, which may be an exception, or else errSilent or errLate. Any other
+// error ends the sweep.
+func (w *wire) exchange(ctx context.Context, request []byte) (reply, error) {
+	lateBefore := w.lateReplies()
+	got, err := w.send(ctx, request, w.timeout)
+	if !errors.Is(err, errSilent) {
+		return got, err
+	}
+	if err := w.settle(ctx, request, lateBefore); err != nil {
+		return reply{}, err
+	}
+	if w.lateReplies() > lateBefore && w.timeout < w.patience {
+		w.timeout = min(4*w.timeout, w.patience)
+		return reply{}, errLate
+	}
+	return reply{}, errSilent
+}
+
+// send makes one request, and learns from its reply.
+func (w *wire) send(ctx context.Context, request []byte, timeout time.Duration) (reply, error) {
+	w.requests++
+	start := time.Now()
+	pdu, err := w.dev.Do(ctx, core.Command{Payload: request, Unit: w.unit, ReplyTimeout: timeout}, nil)
+	failure, ended := errors.AsType[*core.Error](err)
+	switch {
+	case err == nil && !isAbsent(pdu):
+	case ctx.Err() != nil:
+		return reply{}, context.Cause(ctx)
+	case err == nil, errors.Is(err, core.ErrNoReply), ended && failure.MaybeSent:
+		return reply{}, errSilent
+	default:
+		return reply{}, err
+	}
+	shape := w.shaper.ReplyShape(pdu)
+	if !fitsAny(w.forgotten, shape) {
+		w.forgotten = nil // the unit answers in order
+	}
+	if len(pdu) <= shortReply && !isBusy(pdu) {
+		w.timeout = max(w.timeout, min(2*time.Since(start), w.patience))
+		w.keep(anchor{request, w.shaper.RequestShape(request), shape})
+	}
+	return reply{pdu, w.forgotten == nil}, nil
+}
+
+// isAbsent reports whether a reply is a gateway's word that the unit gave none.
+func isAbsent(pdu []byte) bool {
+	err := modbus.ReplyError(pdu)
+	return errors.Is(err, modbus.GatewayTargetFailed) || errors.Is(err, modbus.GatewayPathUnavailable)
+}
+
+// keep adds an anchor if its reply is of a new shape.
+func (w *wire) keep(a anchor) {
+	known := slices.ContainsFunc(w.anchors, func(old anchor) bool { return old.reply == a.reply })
+	if !known && len(w.anchors) < maxAnchors {
+		w.anchors = append(w.anchors, a)
+	}
+}
+
+// settle follows a request that got no reply, and returns once none is owed.
+func (w *wire) settle(ctx context.Context, request []byte, lateBefore uint64) error {
+	owed := []proto.Shape{w.shaper.RequestShape(request)}
+	for range anchorTries {
+		a, distinct := w.anchorUnlike(owed)
+		if !distinct {
+			if err := pause(ctx, w.timeout); err != nil {
+				return err
+			}
+			if len(owed) == 1 && w.lateReplies() > lateBefore {
+				return nil
+			}
+			if err := w.forget(ctx, append(owed, a.request)); err != nil {
+				return err
+			}
+			owed = nil
+		}
+		if _, err := w.send(ctx, a.pdu, w.patience); !errors.Is(err, errSilent) {
+			return err
+		}
+		owed = append(owed, a.request)
+	}
+	return fmt.Errorf("unit %d has stopped answering", w.unit)
+}
+
+// anchorUnlike returns an anchor whose reply can be told from those that are owed, or else any.
+func (w *wire) anchorUnlike(owed []proto.Shape) (_ anchor, distinct bool) {
+	for _, a := range w.anchors {
+		if !fitsAny(owed, a.request) && !fitsAny(owed, a.reply) {
+			return a, true
+		}
+	}
+	return w.anchors[0], false
+}
+
+// forget takes over from the driver the doubt about some replies.
+func (w *wire) forget(ctx context.Context, owed []proto.Shape) error {
+	for _, shape := range owed {
+		if !slices.Contains(w.forgotten, shape) {
+			w.forgotten = append(w.forgotten, shape)
+		}
+	}
+	return w.dev.Clear(ctx)
+}
+
+// dispelDoubt sends an anchor that looks like no forgotten reply, if there is one by now. It
+// reports whether the next reply will be proved.
+func (w *wire) dispelDoubt(ctx context.Context) (bool, error) {
+	if a, distinct := w.anchorUnlike(w.forgotten); distinct && w.forgotten != nil {
+		if _, err := w.exchange(ctx, a.pdu); err != nil && !errors.Is(err, errSilent) && !errors.Is(err, errLate) {
+			return false, err
+		}
+	}
+	return w.forgotten == nil, nil
+}
+
+func fitsAny(owed []proto.Shape, s proto.Shape) bool {
+	return slices.ContainsFunc(owed, func(o proto.Shape) bool { return o.Fits(s) })
+}
+
+func (w *wire) lateReplies() uint64 {
+	for _, u := range w.dev.Snapshot().Units {
+		if u.Unit == w.unit {
+			return u.Late
+		}
+	}
+	return 0
+}

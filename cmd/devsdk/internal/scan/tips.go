@@ -1,0 +1,114 @@
+//go:build linux
+
+package scan
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
+	"github.com/devsdk/devsdk/internal/app/config"
+)
+
+// noisyLines is at how many settings garbled bytes stop being a clue to any of them.
+const noisyLines = 5
+
+// tip is something to try after a scan that found nothing.
+type tip struct {
+	when string
+
+	// change, unless empty, is flags and their values. The tip then ends in the whole command
+	// line, with these in place of any that were given.
+	change []string
+}
+
+// explain fails a scan that found nothing, and says what to try next.
+func (c *command) explain(p *protocol, outcome string) error {
+	text := outcome + ": "
+	if c.clues.weight > nothingCame && len(c.lines) > 1 {
+		text += strings.TrimSpace(c.clues.line.suffix()) + ", "
+	}
+	if c.clues.best != nil {
+		text += cli.Flags.Describe(causeOf(c.clues.best))
+	}
+	// Where the driver can explain what came, its advice is better than any guess.
+	var tips []tip
+	if c.clues.weight != bytesExplained {
+		tips = c.lineTips()
+		if p.tips != nil {
+			tips = append(tips, p.tips(c)...)
+		}
+	}
+	for _, t := range tips {
+		text += "; " + t.when
+		if t.change != nil {
+			text += " `" + c.commandLine(t.change) + "`"
+		}
+	}
+	c.status.Clear()
+	cli.Note(strings.TrimSuffix(text, ": "))
+	return cli.ErrReported
+}
+
+// lineTips suggests other settings of the line, from what came at those that were tried.
+func (c *command) lineTips() (tips []tip) {
+	garbled := c.clues.garbled
+	switch {
+	case !c.address.HasLine() && garbled != nil:
+		return []tip{{when: "if this is a serial server, check the baud rate and parity that are set in it"}}
+	case !c.address.HasLine():
+		return nil
+	case len(garbled) >= noisyLines:
+		return []tip{{when: "garbled bytes came at many settings: look for another master, swapped wires or missing bias"}}
+	case garbled != nil && !hasAny(c.lineFlags.parities):
+		// A device that answers at all has understood the request, so the rate is likely right.
+		tips = append(tips, tip{
+			when:   "garbled bytes often mean the right baud rate with the wrong parity, so try",
+			change: []string{"--baud", strconv.Itoa(c.clues.line.Baud), "--parity", anyWord, "--first", ""},
+		})
+	}
+	if !c.triedEverySetting() {
+		tips = append(tips, tip{
+			when:   "for the usual settings, try",
+			change: []string{"--baud", anyWord, "--parity", anyWord, "--any", "", "--first", ""},
+		})
+	}
+	return tips
+}
+
+func (c *command) triedEverySetting() bool {
+	return hasAny(c.lineFlags.bauds) && hasAny(c.lineFlags.parities)
+}
+
+// commandLine returns this command with some flags changed. A switch has an empty value.
+func (c *command) commandLine(change []string) string {
+	words := []string{os.Args[0], "scan", c.Target}
+	for _, f := range c.Table.Fields {
+		if flag := "--" + f.Key; !slices.Contains(change, flag) {
+			words = append(words, asTyped(f)...)
+		}
+	}
+	for _, word := range change {
+		if word != "" {
+			words = append(words, word)
+		}
+	}
+	return cli.ShellLine(words...)
+}
+
+// asTyped returns the words that gave a flag its value.
+func asTyped(f *config.Field) (words []string) {
+	for _, text := range f.Given {
+		switch flag := "--" + f.Key; {
+		case f.Kind != config.KindSwitch:
+			words = append(words, flag, text)
+		case text == "true":
+			words = append(words, flag)
+		default:
+			words = append(words, flag+"="+text)
+		}
+	}
+	return words
+}
