@@ -16,10 +16,10 @@ const (
 	maxProbes = 20_000
 )
 
-var (
-	errNoisy   = errors.New("the search was given up, since every id seems to be answered; check the baud rate and the wiring")
-	errStopped = errors.New("the caller has stopped the search")
-)
+// ErrNoisy ends a search in which every id seems to collide.
+var ErrNoisy = errors.New("every id seems to be answered, so the search was given up; check the baud rate and the wiring")
+
+var errStopped = errors.New("the caller has stopped the search")
 
 // Search finds the meters of a bus by secondary address. It selects with wildcards, and
 // narrows a selection wherever replies collide. Each meter is then read by its whole address,
@@ -55,7 +55,7 @@ type search struct {
 func (s *search) explore(ctx context.Context, selection mbuswire.Secondary, digits int) error {
 	s.probes++
 	if s.probes > maxProbes || s.unidentified == maxUnidentified {
-		return errNoisy
+		return ErrNoisy
 	}
 	m, err := s.find(ctx, selection, digits)
 	switch {

@@ -29,11 +29,13 @@ type command struct {
 	lineFlags  lineFlags
 	first, any bool
 	modbus     modbusFlags
+	mbus       mbusFlags
 
 	// What the flags mean
-	address address.Address
-	options linux.Options
-	lines   []line
+	protocol *protocol
+	address  address.Address
+	options  linux.Options
+	lines    []line
 
 	// findsToStderr leaves stdout to a map.
 	findsToStderr bool
@@ -54,7 +56,7 @@ func Command() *cobra.Command {
 	c.Base = linux.Options{ReplyTimeout: scanTimeout, DeadAfter: -1, ReopenAfter: -1, History: maxHistory, MaxBackoff: scanTimeout}
 	cmd := &cobra.Command{
 		Use:   "scan ADDRESS",
-		Short: "Find the Modbus units that answer",
+		Short: "Find the Modbus units or M-Bus meters that answer",
 		Long: `Ask each unit for holding register 0, or for --probe, with each baud rate and
 parity, and list those that answer. The likeliest units and settings come first.
 An exception is an answer, except a converter's 10 or 11. A unit must answer
@@ -62,11 +64,15 @@ twice, so that a late reply cannot pass for its neighbour's.
 
 With --sweep it stops at the first unit, looks for the registers that it has, and
 prints a map and a site file to start from. It never writes to a device, but on
-some devices a read has side effects.`,
+some devices a read has side effects.
+
+With --proto mbus it searches by secondary address, and then asks each primary
+one. The timeout is then what a meter may take at the baud rate.`,
 		Example: `  devsdk scan plc-7:502 --units 0-10,255
   devsdk scan /dev/ttyUSB0 --units 1-16 --baud 9600,19200 --parity even,none
   devsdk scan /dev/ttyUSB0 --any --first
-  devsdk scan /dev/ttyUSB0 --any --sweep all --save heatpump`,
+  devsdk scan /dev/ttyUSB0 --any --sweep all --save heatpump
+  devsdk scan /dev/ttyUSB0 --proto mbus`,
 		Args: cli.Needs("ADDRESS"),
 		RunE: c.run,
 	}
@@ -76,7 +82,8 @@ some devices a read has side effects.`,
 	t.Switch(&c.any, "any", "the same as any for each of --baud, --parity and --probe that is not given")
 	t.Switch(&c.first, "first", "stop at the first find")
 	c.modbus.add(t)
-	c.AddModbus(t)
+	c.mbus.add(t)
+	c.AddFor(t, config.BusProtocols)
 	cli.WithFlags(cmd, t)
 	for _, name := range []string{"dead-after", "reopen-after", "probe-every", "window"} {
 		cmd.Flags().Lookup(name).Hidden = true // a scan asks one unit at a time, and gives up on none
@@ -97,6 +104,7 @@ func (c *command) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
+	c.protocol = p
 	if c.any && c.address.HasLine() {
 		c.lineFlags.defaultToAny()
 	}

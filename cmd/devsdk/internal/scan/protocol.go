@@ -5,12 +5,13 @@ package scan
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/devsdk/devsdk/internal/app/config"
 )
 
 // protocols has a row for each protocol that can be scanned.
-var protocols = []*protocol{&modbusProtocol}
+var protocols = []*protocol{&modbusProtocol, &mbusProtocol}
 
 // protocol is what a scan must know of one protocol. The command does the rest: the order of
 // the line settings, opening the link, printing, --first, and the exit status.
@@ -22,6 +23,9 @@ type protocol struct {
 
 	// flags are those that no other protocol takes.
 	flags []string
+
+	// timeout, unless nil, gives the reply timeout for a line, where --timeout does not.
+	timeout func(line) time.Duration
 
 	// plan checks the flags and returns the search, with its likeliest rounds first. Nothing is
 	// open yet, so it may change the command's options, as for another default timeout.
