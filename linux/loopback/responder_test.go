@@ -4,6 +4,7 @@ package loopback_test
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -83,4 +84,18 @@ func TestCloseReportsAResponderThatMiscounts(t *testing.T) {
 		require.ErrorIs(t, err, core.ErrInvalid)
 		require.ErrorContains(t, err, "parrot.Next returned")
 	}
+}
+
+// rowdyScale is a scale that damages and forges its replies.
+type rowdyScale struct{ scale }
+
+func (rowdyScale) Corrupt(reply []byte, _ *rand.Rand)       { reply[0] = '?' }
+func (rowdyScale) Forge(dst, _ []byte, _ *rand.Rand) []byte { return append(dst, "!;"...) }
+
+func TestResponderCorruptsAndForges(t *testing.T) {
+	d := start(t, loopback.Options{
+		Protocol: optical{}, NewResponder: func() loopback.Responder { return rowdyScale{} },
+		Faults: loopback.Faults{Corrupt: 1, Stale: 1},
+	})
+	dial(t, d).ask(";", "!;?2.5 kg;")
 }

@@ -8,10 +8,6 @@ import (
 	"github.com/devsdk/devsdk/core"
 )
 
-// confirmations is how many telegrams must give one identity. The mixture of two meters'
-// telegrams has the identity of neither, and seldom the right checksum so often.
-const confirmations = 3
-
 var (
 	// ErrAbsent is wrapped by the error for an address at which nothing at all answers.
 	ErrAbsent = errors.New("no meter answers")
@@ -37,30 +33,16 @@ func Identify(ctx context.Context, link Link, a Address) (Meter, error) {
 	if err != nil {
 		return Meter{}, err
 	}
-	m, err := confirm(ctx, link, to)
+	m, err := probe(ctx, link, to)
 	if err != nil {
 		return Meter{}, fmt.Errorf("%v: %w", a, err)
 	}
 	return m, nil
 }
 
-func confirm(ctx context.Context, link Link, to target) (Meter, error) {
-	first, err := probe(ctx, link, to)
-	for n := 1; n < confirmations && err == nil; n++ {
-		var again Meter
-		again, err = probe(ctx, link, to)
-		if err == nil && again != first {
-			err = fmt.Errorf("%w: it was %v, and then %v", ErrUnidentified, first.Identity, again.Identity)
-		}
-	}
-	return first, err
-}
-
 // probe returns the meter that the first telegram from an address names.
 func probe(ctx context.Context, link Link, to target) (m Meter, err error) {
-	acknowledged := false
 	err = converse(ctx, link, to, func(c *conversation) error {
-		acknowledged = true
 		got, err := c.next(ctx)
 		if err != nil {
 			return err
@@ -75,6 +57,7 @@ func probe(ctx context.Context, link Link, to target) (m Meter, err error) {
 		return m, err
 	}
 	d, diagnosed := errors.AsType[*core.Diagnosis](err)
+	_, acknowledged := errors.AsType[*telegramError](err)
 	if !acknowledged && errors.Is(err, core.ErrNoReply) && (!diagnosed || len(d.Seen) == 0) {
 		return m, fmt.Errorf("%w: %w", ErrAbsent, err)
 	}

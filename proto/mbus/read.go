@@ -1,6 +1,7 @@
 package mbus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,10 +70,16 @@ type reply struct {
 // converse calls f once a meter has acknowledged that its readout starts again.
 func converse(ctx context.Context, link Link, to target, f func(*conversation) error) error {
 	return link.Exclusive(ctx, func(bus core.Doer) (err error) {
-		for range maxAttempts {
+		trials := trialsFor(bus, to)
+		for attempt := range maxAttempts {
 			c := &conversation{bus: bus, to: to}
-			err = c.start(ctx)
-			if err == nil {
+			if err = c.start(ctx); err != nil {
+				return err
+			}
+			if attempt < trials {
+				_, err = c.next(ctx)
+				err = cmp.Or(err, errUnconfirmed)
+			} else {
 				err = f(c)
 			}
 			if !errors.Is(err, errUnconfirmed) && !errors.Is(err, errDoubled) {
@@ -81,6 +88,16 @@ func converse(ctx context.Context, link Link, to target, f func(*conversation) e
 		}
 		return err
 	})
+}
+
+// trialsFor returns how many telegrams to ask for only to see whether they are sound. New meters
+// all have one primary address, so one that has never answered starts as a suspect.
+func trialsFor(bus core.Doer, to target) int {
+	link, remembers := bus.(interface{ HasAnswered(unit uint8) bool })
+	if !remembers || to.unit == mbuswire.Selected || link.HasAnswered(to.unit) {
+		return 0
+	}
+	return damageCost
 }
 
 // start resets the meter's frame count, and selects it if need be. The driver proves the
@@ -111,7 +128,7 @@ func (c *conversation) next(ctx context.Context) (*reply, error) {
 		err = invalid("the link's protocol is not M-Bus")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("telegram %d: %w", c.asked, err)
+		return nil, &telegramError{c.asked, err}
 	}
 	r := &reply{fields: fields}
 	r.Telegram, r.unreadable = ParseTelegram(fields[ciField:])
@@ -120,6 +137,15 @@ func (c *conversation) next(ctx context.Context) (*reply, error) {
 	}
 	return r, nil
 }
+
+// telegramError is the failure of a request for data, which follows an acknowledgement.
+type telegramError struct {
+	number int
+	cause  error
+}
+
+func (e *telegramError) Error() string { return fmt.Sprintf("telegram %d: %v", e.number, e.cause) }
+func (e *telegramError) Unwrap() error { return e.cause }
 
 // named reports whether the telegram says which meter it is from.
 func (r *reply) named() bool { return r.unreadable == nil || r.Identity != Identity{} }
