@@ -21,6 +21,12 @@ func (t *talker) takesEveryCycle(j *job) bool {
 func (d *sourceDevice) listen(interval time.Duration, now time.Time) {
 	d.talks, d.interval = true, interval
 	d.setPeriods()
+	for n := range d.jobs { // a longer period may have set the time of the next cycle
+		j := &d.jobs[n]
+		if !j.isOnTheClock() {
+			j.due = earlier(j.due, now.Add(j.period))
+		}
+	}
 	d.endTurn(now)
 }
 
@@ -32,9 +38,10 @@ func (d *sourceDevice) setPeriods() {
 
 // takeCycle stores the entries that some job waits for, and ends the cycles of those jobs.
 func (d *sourceDevice) takeCycle(to *Sink, entries []Entry, now time.Time) {
-	if d.checkMap(to.m) != nil || d.stage != devicePolling {
+	if d.changed || d.stage != devicePolling {
 		return
 	}
+	d.sourceErr = d.remap.outdated // which is set if its points cannot be used
 	var jobs jobSet
 	for n := range d.jobs {
 		j := &d.jobs[n]
