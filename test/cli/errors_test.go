@@ -77,6 +77,12 @@ func TestUsageErrorsComeBeforeAnythingIsOpened(t *testing.T) {
 		{"scan ADDRESS --baud 9600", "for a serial port"},
 		{"scan /nothing --parity x", "none, even"},
 		{"scan /nothing --units 0-3", "broadcast"},
+		{"scan /nothing --stop 3", "from 1 to 2"},
+		{"scan /nothing --probe 06:1", "--probe"},
+		{"scan /nothing --probe holding:0:126", "at most 125"},
+		{"scan /nothing --sweep holding:9-1", "rises"},
+		{"scan /nothing --save x", "is for --sweep"},
+		{"scan /nothing --sweep all --save /nothing/x", "no such file"},
 	} {
 		p := devsdk(t, 2, words(c[0], nowhere)...)
 		p.says(c[1])

@@ -43,8 +43,11 @@ type answer struct {
 // reader gets a verdict for each read, whatever a single request may meet.
 type reader struct {
 	*wire
-	silences int           // reads that were ignored for good
-	lost     map[Area]bool // the sizes of the reads that got no reply, as areas from address 0
+
+	// silences has, for each table, the reads that were ignored for good, less those refused.
+	silences [modbus.Discrete + 1]int
+
+	lost map[Area]bool // the sizes of the reads that got no reply, as areas from address 0
 }
 
 // read returns an error only if the sweep must end.
@@ -73,7 +76,7 @@ func (r *reader) insist(ctx context.Context, a Area) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	mayBeLost := r.silences < usualSilence
+	mayBeLost := r.silences[a.Table] < usualSilence
 	for busy := 0; busy < busyTries; {
 		reply, err := r.exchange(ctx, request)
 		switch {
@@ -83,7 +86,7 @@ func (r *reader) insist(ctx context.Context, a Area) (answer, error) {
 			mayBeLost = false
 		case errors.Is(err, errSilent):
 			r.lost[sizeOf(a)] = true
-			r.silences++
+			r.silences[a.Table]++
 			return answer{verdict: ignored}, nil
 		case err != nil:
 			return answer{}, err
@@ -93,6 +96,9 @@ func (r *reader) insist(ctx context.Context, a Area) (answer, error) {
 			}
 			busy++
 		default:
+			if modbus.ReplyError(reply.pdu) != nil {
+				r.silences[a.Table]--
+			}
 			return decode(a, reply)
 		}
 	}

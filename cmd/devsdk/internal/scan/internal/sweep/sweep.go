@@ -71,7 +71,7 @@ func Run(ctx context.Context, dev *linux.Device, c Config) (Result, error) {
 	}
 	s := sweep{Config: c}
 	s.reader = reader{
-		wire: &wire{dev: dev, shaper: shaper, unit: c.Unit, timeout: c.Timeout, patience: c.Patience},
+		wire: &wire{dev: dev, shaper: shaper, unit: c.Unit, timeout: c.Timeout, patience: c.Patience, answering: true},
 		lost: map[Area]bool{},
 	}
 	for _, name := range Tables {

@@ -46,7 +46,8 @@ type wire struct {
 	// for want of an anchor that looks different.
 	forgotten []proto.Shape
 
-	requests int
+	answering bool // the latest request got a reply
+	requests  int
 }
 
 type anchor struct {
@@ -81,6 +82,8 @@ func (w *wire) exchange(ctx context.Context, request []byte) (reply, error) {
 func (w *wire) send(ctx context.Context, request []byte, timeout time.Duration) (reply, error) {
 	w.requests++
 	start := time.Now()
+	prompt := w.answering // or else the driver may hold the request back, which is not the unit's delay
+	w.answering = false
 	pdu, err := w.dev.Do(ctx, core.Command{Payload: request, Unit: w.unit, ReplyTimeout: timeout}, nil)
 	failure, ended := errors.AsType[*core.Error](err)
 	switch {
@@ -92,13 +95,16 @@ func (w *wire) send(ctx context.Context, request []byte, timeout time.Duration) 
 	default:
 		return reply{}, err
 	}
+	w.answering = true
 	shape := w.shaper.ReplyShape(pdu)
 	if !fitsAny(w.forgotten, shape) {
 		w.forgotten = nil // the unit answers in order
 	}
 	if len(pdu) <= shortReply && !isBusy(pdu) {
-		w.timeout = max(w.timeout, min(2*time.Since(start), w.patience))
 		w.keep(anchor{request, w.shaper.RequestShape(request), shape})
+	}
+	if len(pdu) <= shortReply && prompt {
+		w.timeout = max(w.timeout, min(2*time.Since(start), w.patience))
 	}
 	return reply{pdu, w.forgotten == nil}, nil
 }
