@@ -27,13 +27,14 @@ type clues struct {
 	garbled []line // the settings at which bytes came that nothing explains
 }
 
-// keep remembers a failure, unless an earlier one says more.
+// keep remembers a failure, unless an earlier one says more. Of those with bytes it keeps the
+// first, whose setting is the likeliest.
 func (c *clues) keep(l line, err error) {
 	w := weigh(err)
 	if w == bytesCame && !slices.Contains(c.garbled, l) {
 		c.garbled = append(c.garbled, l)
 	}
-	if c.best == nil || w > c.weight {
+	if w > c.weight || c.weight == nothingCame {
 		c.best, c.weight, c.line = err, w, l
 	}
 }

@@ -25,10 +25,10 @@ const (
 
 type command struct {
 	cli.Link
-	unitList   []string // nil unless --units was given
-	lineFlags  lineFlags
-	first, any bool
-	modbus     modbusFlags
+	unitList        []string // nil unless --units was given
+	lineFlags       lineFlags
+	first, anything bool
+	modbus          modbusFlags
 
 	// What the flags mean
 	address address.Address
@@ -43,6 +43,7 @@ type command struct {
 	answered map[line]bool
 	late     int // units that were named, but too slow to be finds
 	clues    clues
+	leftNote bool // of owed replies, which the next setting's replaces
 
 	status cli.Progress
 }
@@ -73,7 +74,7 @@ some devices a read has side effects.`,
 	t := &config.Table{}
 	t.List(&c.unitList, "units", "the units to try, as a `list` such as 1,5-9 (default all, the likeliest first)")
 	c.lineFlags.add(t)
-	t.Switch(&c.any, "any", "the same as any for each of --baud, --parity and --probe that is not given")
+	t.Switch(&c.anything, "any", "the same as any for each of --baud, --parity and --probe that is not given")
 	t.Switch(&c.first, "first", "stop at the first find")
 	c.modbus.add(t)
 	c.AddModbus(t)
@@ -97,7 +98,7 @@ func (c *command) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if c.any && c.address.HasLine() {
+	if c.anything && c.address.HasLine() {
 		c.lineFlags.defaultToAny()
 	}
 	c.lines, err = c.lineFlags.lines(c.address, p.lines)

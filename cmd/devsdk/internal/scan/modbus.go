@@ -83,6 +83,7 @@ func (f unitFind) String() string {
 type modbusScan struct {
 	cmd    *command
 	passes []pass
+	probes int
 	search *unitSearch // of the link that was opened last
 	survey *survey     // nil unless --sweep was given
 }
@@ -92,7 +93,7 @@ func planModbus(c *command) ([]round, error) {
 	if err != nil {
 		return nil, err
 	}
-	probes, err := c.modbus.probes(c.any)
+	probes, err := c.modbus.probes(c.anything)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +102,7 @@ func planModbus(c *command) ([]round, error) {
 			return nil, err
 		}
 	}
-	m := &modbusScan{cmd: c}
+	m := &modbusScan{cmd: c, probes: len(probes)}
 	m.survey, err = newSurvey(c)
 	if err != nil {
 		return nil, err
@@ -157,7 +158,7 @@ func (f *modbusFlags) probes(anyByDefault bool) (probes []probe, err error) {
 
 func (m *modbusScan) runRound(ctx context.Context, b *bus, n int) error {
 	if m.search == nil || m.search.bus != b {
-		m.search = newUnitSearch(b, slices.ContainsFunc(m.passes, func(p pass) bool { return p.probe.Area != m.passes[0].probe.Area }))
+		m.search = newUnitSearch(b, m.probes > 1)
 	}
 	setting := slices.Index(m.cmd.lines, b.line)
 	for _, p := range m.passes {
@@ -179,7 +180,7 @@ func (m *modbusScan) runRound(ctx context.Context, b *bus, n int) error {
 
 // modbusTips says what else could make a unit answer.
 func modbusTips(c *command) (tips []tip) {
-	if len(c.modbus.probeList) == 0 && !c.any {
+	if len(c.modbus.probeList) == 0 && !c.anything {
 		tips = append(tips, tip{when: "if it ignores addresses that it lacks, `--probe any`"})
 	} else {
 		tips = append(tips, tip{when: "if it ignores addresses that it lacks, --probe with a register from its manual"})

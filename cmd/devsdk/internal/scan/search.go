@@ -64,8 +64,9 @@ func (c *command) visit(ctx context.Context, l line, rounds []round, place strin
 	// there, and a unit that ignores fences would be missed.
 	defer func() {
 		_ = dev.Close() // which waits for a reply that is owed, so the next setting cannot get it
-		if replies := dev.Owed(); replies != nil {
+		if replies := dev.Owed(); replies != nil || c.leftNote {
 			cli.LeaveNote(owed.UserFolder().Find(where), replies)
+			c.leftNote = true
 		}
 	}()
 	b := &bus{dev: dev, line: l, cmd: c, place: place}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -133,7 +134,7 @@ func (s *survey) summarize(r sweep.Result, stopped string, took time.Duration) {
 		return
 	}
 	for _, t := range r.Tables {
-		cli.Note(describeCoverage(t))
+		cli.Note(describeCoverage(t, slices.Contains(s.config.Tables, t.Table)))
 	}
 	text := fmt.Sprintf("%d requests in %v", r.Requests, took.Round(100*time.Millisecond))
 	switch {
@@ -145,7 +146,7 @@ func (s *survey) summarize(r sweep.Result, stopped string, took time.Duration) {
 	cli.Note(text)
 }
 
-func describeCoverage(t sweep.Coverage) string {
+func describeCoverage(t sweep.Coverage, sampled bool) string {
 	var parts []string
 	for _, kind := range []struct {
 		words string
@@ -157,7 +158,7 @@ func describeCoverage(t sweep.Coverage) string {
 		{"left out as a mirror of the writable table", t.Copies, true},
 		{"refused", t.Refused, false},
 		{"ignored", t.Silent, false},
-		{"not tried", t.Untried, len(t.Untried) <= shownAreas},
+		{"not tried", t.Untried, !sampled},
 	} {
 		count := 0
 		for _, a := range kind.areas {

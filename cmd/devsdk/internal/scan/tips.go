@@ -19,9 +19,9 @@ const noisyLines = 5
 type tip struct {
 	when string
 
-	// change, unless empty, is flags and their values. The tip then ends in the whole command
-	// line, with these in place of any that were given.
-	change []string
+	// change, unless empty, is flags with their values. The tip then ends in the whole command
+	// line, with these in place of any that were given, and without the flags in drop.
+	change, drop []string
 }
 
 // explain fails a scan that found nothing, and says what to try next.
@@ -44,7 +44,7 @@ func (c *command) explain(p *protocol, outcome string) error {
 	for _, t := range tips {
 		text += "; " + t.when
 		if t.change != nil {
-			text += " `" + c.commandLine(t.change) + "`"
+			text += " `" + c.commandLine(t) + "`"
 		}
 	}
 	c.status.Clear()
@@ -66,13 +66,14 @@ func (c *command) lineTips() (tips []tip) {
 		// A device that answers at all has understood the request, so the rate is likely right.
 		tips = append(tips, tip{
 			when:   "garbled bytes often mean the right baud rate with the wrong parity, so try",
-			change: []string{"--baud", strconv.Itoa(c.clues.line.Baud), "--parity", anyWord, "--first", ""},
+			change: []string{"--baud", strconv.Itoa(c.clues.line.Baud), "--parity", anyWord, "--first"},
 		})
 	}
 	if !c.triedEverySetting() {
 		tips = append(tips, tip{
-			when:   "for the usual settings, try",
-			change: []string{"--baud", anyWord, "--parity", anyWord, "--any", "", "--first", ""},
+			when:   "for the usual baud rates and parities, try",
+			change: []string{"--any", "--first"},
+			drop:   []string{"--baud", "--parity"},
 		})
 	}
 	return tips
@@ -82,20 +83,15 @@ func (c *command) triedEverySetting() bool {
 	return hasAny(c.lineFlags.bauds) && hasAny(c.lineFlags.parities)
 }
 
-// commandLine returns this command with some flags changed. A switch has an empty value.
-func (c *command) commandLine(change []string) string {
+// commandLine returns this command as a tip would have it.
+func (c *command) commandLine(t tip) string {
 	words := []string{os.Args[0], "scan", c.Target}
 	for _, f := range c.Table.Fields {
-		if flag := "--" + f.Key; !slices.Contains(change, flag) {
+		if flag := "--" + f.Key; !slices.Contains(t.change, flag) && !slices.Contains(t.drop, flag) {
 			words = append(words, asTyped(f)...)
 		}
 	}
-	for _, word := range change {
-		if word != "" {
-			words = append(words, word)
-		}
-	}
-	return cli.ShellLine(words...)
+	return cli.ShellLine(append(words, t.change...)...)
 }
 
 // asTyped returns the words that gave a flag its value.
