@@ -5,6 +5,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,9 +60,10 @@ func (l *Link) AddFor(t *Table, spoken Protocols) {
 	} else {
 		help += " (default RTU on a serial port or through telnet, TCP elsewhere)"
 	}
-	l.addShared(t, help)
-	l.addLineSettings(t)
+	l.addName(t, help)
 	l.addCommon(t)
+	l.addTerminators(t)
+	l.addLineSettings(t)
 	t.keepFor(spoken)
 }
 
@@ -82,6 +84,7 @@ func (l *Link) addCommon(t *Table) {
 	t.Duration(&o.ProbeEvery, "probe-every", "how often a dead unit is tried (default 15 timeouts)")
 	t.Texts(&l.Setup, "setup", "a `command` to send after every connect, in hex for Modbus; repeatable")
 	t.Switch(&l.StrictSetup, "strict-setup", "fail the link if the device refuses a setup command")
+	t.Restrict(slices.Concat(Protocols{Frame}, ModbusProtocols, TextProtocols), "setup", "strict-setup")
 	l.addQuirks(t)
 	l.addModbusSettings(t)
 }

@@ -12,7 +12,9 @@ import (
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/frame"
 	"github.com/devsdk/devsdk/proto/line"
+	"github.com/devsdk/devsdk/proto/mbus"
 	"github.com/devsdk/devsdk/proto/modbus"
+	"github.com/devsdk/devsdk/proto/p1"
 )
 
 const maxLineSize = 512 << 20
@@ -36,12 +38,16 @@ type Protocol struct {
 // AddFields adds the settings that a device and its client must agree on.
 func (p *Protocol) AddFields(t *Table) {
 	p.Name = Frame
-	p.addShared(t, AllProtocols.String())
+	p.addName(t, AllProtocols.String())
+	p.addTerminators(t)
 }
 
-func (p *Protocol) addShared(t *Table, protoHelp string) {
+func (p *Protocol) addName(t *Table, help string) {
 	p.Table = t
-	Add(t, &p.Name, "proto", "name", ParseProto, protoHelp)
+	Add(t, &p.Name, "proto", "name", ParseProto, help)
+}
+
+func (p *Protocol) addTerminators(t *Table) {
 	Add(t, &p.Plain.Terminator, "terminator", "text", spelling.ParseTerminator,
 		"what ends a line: "+spelling.TerminatorForms+" (default lf; for at, cr)")
 	Add(t, &p.Plain.ReplyTerminator, "reply-terminator", "text", spelling.ParseTerminator,
@@ -131,6 +137,10 @@ func (p *Protocol) Build() (proto.Protocol, error) {
 			RegisterSize: m.RegisterSize, WideFrom: m.WideFrom, Lenient: m.Lenient, AnyByteCount: m.AnyByteCount, AnyWriteReply: m.AnyWriteReply,
 			Turnaround: m.Turnaround,
 		}, nil
+	case MBus:
+		return mbus.Protocol{}, nil
+	case P1:
+		return p1.Protocol{}, nil
 	case Line:
 		plain := p.Plain
 		plain.Echo = p.echo
