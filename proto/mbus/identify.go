@@ -43,7 +43,7 @@ func Identify(ctx context.Context, link Link, a Address) (Meter, error) {
 // probe returns the meter that the first telegram from an address names.
 func probe(ctx context.Context, link Link, to target) (m Meter, err error) {
 	err = converse(ctx, link, to, func(c *conversation) error {
-		got, err := c.next(ctx)
+		got, err := c.peek(ctx)
 		if err != nil {
 			return err
 		}

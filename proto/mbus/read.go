@@ -57,7 +57,8 @@ func Read(ctx context.Context, link Link, a Address) ([]Telegram, error) {
 type conversation struct {
 	bus   core.Doer
 	to    target
-	asked int // telegrams so far
+	fcb   byte // the frame count bit of the latest request
+	asked int  // telegrams so far
 }
 
 // reply is a telegram as it came.
@@ -77,7 +78,7 @@ func converse(ctx context.Context, link Link, to target, f func(*conversation) e
 				return err
 			}
 			if attempt < trials {
-				_, err = c.next(ctx)
+				_, err = c.peek(ctx)
 				err = cmp.Or(err, errUnconfirmed)
 			} else {
 				err = f(c)
@@ -116,12 +117,16 @@ func (c *conversation) start(ctx context.Context) error {
 	return err
 }
 
-// next asks for the next telegram. It fails if that is from a meter which was not selected.
+// next asks for the next telegram, by changing the frame count bit. A reset has cleared that.
 func (c *conversation) next(ctx context.Context) (*reply, error) {
-	control := byte(mbuswire.RequestData | mbuswire.FCV)
-	if c.asked%2 == 0 {
-		control |= mbuswire.FCB
-	}
+	c.fcb ^= mbuswire.FCB
+	return c.peek(ctx)
+}
+
+// peek asks for a telegram without moving the meter on, since a few keep their place through
+// a reset. It fails if the telegram is from a meter that was not selected.
+func (c *conversation) peek(ctx context.Context) (*reply, error) {
+	control := mbuswire.RequestData | mbuswire.FCV | c.fcb
 	c.asked++
 	fields, err := c.bus.Do(ctx, core.Command{Unit: c.to.unit, Payload: []byte{control}}, nil)
 	if err == nil && len(fields) <= ciField {

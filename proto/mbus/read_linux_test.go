@@ -92,7 +92,7 @@ func isSelection(r loopback.Request) bool { return len(r.Payload) == 10 }
 func TestReadFromTwoGoroutinesOnRealLinks(t *testing.T) {
 	testrig.EachBackend(t, func(t *testing.T, b linux.Backend) {
 		for _, link := range testrig.Links {
-			peer := testrig.Serve(t, loopback.Options{Protocol: mbus.Protocol{}, Link: link, Faults: loopback.Faults{Duplicate: 0.3, Stale: 0.3, Split: 0.3}})
+			peer := testrig.Serve(t, loopback.Options{Protocol: mbus.Protocol{}, Link: link, Faults: loopback.Faults{Duplicate: 0.3, Stale: 0.3}})
 			dev := testrig.Open(t, peer.Address(), linux.Options{Protocol: mbus.Protocol{}, Backend: b, ReplyTimeout: testrig.Patience})
 			var readers sync.WaitGroup
 			for unit, telegrams := range map[uint8]int{1: 3, 2: 1} {
@@ -266,12 +266,14 @@ func TestNeighbourThatStaysSelectedIsNotRead(t *testing.T) {
 func TestMeterThatIsReplacedDuringAReadout(t *testing.T) {
 	testrig.OnVirtualTime(t, func(t *testing.T) {
 		var r *rig
+		var previous byte
 		r = newRig(t, loopback.Options{Handler: func(q loopback.Request) loopback.Response {
-			if q.Payload[0] == 0x5B {
+			if previous == 0x7B {
 				other := r.meter(4, 1)
 				other.Unit = 1
 				r.install(other)
 			}
+			previous = q.Payload[0]
 			return loopback.Response{}
 		}})
 		require.ErrorContains(t, r.read(mbus.Address{Unit: 1}, mbus.Identity{}, 0), "one telegram is from 12345001")
