@@ -159,6 +159,13 @@ func TestScanTriesTheLikeliestAtEverySettingFirst(t *testing.T) {
 	require.Less(t, len(heard), 30)
 }
 
+func TestAnIgnoredProbeDoesNotHideAUnitFromTheNext(t *testing.T) {
+	t.Parallel()
+	pump := heatPump{setting: "9600N1", unit: 1, silent: true, holding: map[int]uint16{50: 1}}
+	require.Equal(t, "unit 1 at 9600 baud, parity none, by holding:50\n",
+		ok(t, "scan", pump.serve(t, portIn(t)), "--units=1", "--probe=holding:0,40051", "--first"))
+}
+
 func TestScanStaysAtASettingThatHasAnswered(t *testing.T) {
 	t.Parallel()
 	pump := heatPump{setting: "57600N1", unit: 1}

@@ -111,10 +111,10 @@ func isBusy(pdu []byte) bool {
 }
 
 func decode(a Area, r reply) (answer, error) {
-	switch refusal := modbus.ReplyError(r.pdu); {
-	case errors.Is(refusal, modbus.IllegalFunction):
+	switch exception, isException := errors.AsType[modbus.Exception](modbus.ReplyError(r.pdu)); {
+	case exception == modbus.IllegalFunction:
 		return answer{verdict: unsupported}, nil
-	case refusal != nil:
+	case isException:
 		return answer{verdict: refused}, nil
 	}
 	got := answer{verdict: answered, values: make([]uint16, a.Count), proved: r.proved}

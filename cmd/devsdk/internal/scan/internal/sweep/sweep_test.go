@@ -274,6 +274,24 @@ func TestLateAndLostRepliesGiveNoWrongValue(t *testing.T) {
 	}
 }
 
+// This breaks what proof assumes: the reply comes after those to later requests.
+func TestAReplyThatIsOvertakenGivesNoWrongValue(t *testing.T) {
+	for delay := 100 * time.Millisecond; delay < 500*time.Millisecond; delay += 25 * time.Millisecond {
+		t.Run(delay.String(), func(t *testing.T) {
+			testrig.OnVirtualTime(t, func(t *testing.T) {
+				u := unit{has: "holding:0-1 holding:5", silent: true}
+				u.meddle = func(n int, r *loopback.Response) {
+					if u.reads[n-1] == (Area{modbus.Holding, 5, 1}) {
+						r.Delay = delay
+					}
+				}
+				_, err := u.sweep(t.Context(), t, modbus.RTU{}, "holding:0-20")
+				require.NoError(t, err)
+			})
+		})
+	}
+}
+
 func TestGivesASlowUnitMoreTime(t *testing.T) {
 	testrig.OnVirtualTime(t, func(t *testing.T) {
 		u := unit{has: "holding:0-3 holding:6 holding:9-20", silent: true, meddle: func(n int, r *loopback.Response) {
