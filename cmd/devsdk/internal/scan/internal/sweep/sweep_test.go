@@ -34,11 +34,14 @@ type unit struct {
 	mirrors bool    // input is holding
 	only    string  // the one table whose function it has
 
+	link loopback.Link
+
 	// meddle may delay, drop or replace the nth response.
 	meddle func(n int, r *loopback.Response)
 
 	exists map[modbus.Address]bool
 	reads  []Area
+	turn   chan struct{} // orders the requests of all connections; a mutex would stop virtual time
 }
 
 // valueAt tells every address from all others nearby.
@@ -59,6 +62,8 @@ func areas(t *testing.T, list string) (all []Area) {
 }
 
 func (u *unit) handle(r loopback.Request) loopback.Response {
+	u.turn <- struct{}{}
+	defer func() { <-u.turn }()
 	table, isRead := tableOf[r.Payload[0]]
 	if !isRead {
 		panic(fmt.Sprintf("a sweep sent % x", r.Payload))
@@ -120,13 +125,13 @@ func encode(function byte, table modbus.Table, values []uint16) []byte {
 // sweep samples every table, or else tries the given ranges. It checks that no value is wrong.
 func (u *unit) sweep(ctx context.Context, t *testing.T, p proto.Protocol, ranges string) (Result, error) {
 	has := areas(t, u.has)
-	u.exists = map[modbus.Address]bool{}
+	u.exists, u.turn = map[modbus.Address]bool{}, make(chan struct{}, 1)
 	for _, a := range has {
 		for at := a.First; at < a.end(); at++ {
 			u.exists[modbus.Address{Table: a.Table, Offset: uint16(at)}] = true
 		}
 	}
-	peer := testrig.Serve(t, loopback.Options{Protocol: p, Handler: u.handle})
+	peer := testrig.Serve(t, loopback.Options{Protocol: p, Link: u.link, Handler: u.handle})
 	dev := testrig.Open(t, peer.Address(), linux.Options{Protocol: p, DeadAfter: -1, ReopenAfter: -1, History: 4096})
 	c := Config{
 		Unit: 1, Probe: Area{has[0].Table, has[0].First, 1}, Ranges: areas(t, ranges),
@@ -255,7 +260,7 @@ func TestLateAndLostRepliesGiveNoWrongValue(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			testrig.OnVirtualTime(t, func(t *testing.T) {
 				dice := rand.New(rand.NewPCG(seed, 0))
-				u := unit{has: "holding:0 holding:2 holding:5 holding:7 holding:9", silent: seed%2 == 0}
+				u := unit{has: "holding:0 holding:2 holding:5 holding:7 holding:9", silent: seed%2 == 0, link: loopback.PTY}
 				if seed%4 < 2 {
 					u.has += " holding:12-30 holding:33 holding:35"
 				}
