@@ -248,6 +248,10 @@ func (e *explorer) prove(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if got.verdict != answered {
+			e.judge(at, got.verdict)
+			continue
+		}
 		e.record(a, got)
 	}
 	return nil

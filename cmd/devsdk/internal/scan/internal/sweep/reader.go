@@ -19,8 +19,9 @@ const (
 	// After so many reads that were ignored twice, silence counts as the unit's way to refuse.
 	usualSilence = 2
 
-	// mostRepeats bounds the reads that confirm an answer.
-	mostRepeats = 2
+	// mostRepeats bounds the reads that confirm an answer. One that cannot be proved gets them
+	// all, so that it would take as many late replies to make up an address.
+	mostRepeats = 4
 )
 
 // verdict is what a unit has made of a read.
@@ -61,7 +62,7 @@ func (r *reader) read(ctx context.Context, a Area) (answer, error) {
 	for repeat := 0; repeat < mostRepeats && err == nil && got.verdict == answered; repeat++ {
 		before := got.values
 		got, err = r.insist(ctx, a)
-		if slices.Equal(got.values, before) {
+		if got.proved && slices.Equal(got.values, before) {
 			break
 		}
 	}
