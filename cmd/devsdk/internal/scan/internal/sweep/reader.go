@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// A unit that is busy is asked this often, after a pause that doubles.
-	busyTries = 5
+	// A read that gets no verdict is made this often. A unit that is busy gets a pause, which doubles.
+	mostTries = 5
 	busyPause = 50 * time.Millisecond
 
 	// After so many reads that were ignored twice, silence counts as the unit's way to refuse.
@@ -28,7 +28,7 @@ const (
 type verdict uint8
 
 const (
-	untried     verdict = iota // or the unit stayed busy
+	untried     verdict = iota // or tried with no verdict, as when the unit stayed busy
 	answered                   // with values
 	refused                    // by an exception
 	unsupported                // by exception 1, which is about the whole table
@@ -39,6 +39,8 @@ type answer struct {
 	verdict verdict
 	values  []uint16 // a bit is 0 or 1
 	proved  bool     // the values cannot be those of an earlier read
+
+	lookalike bool // as in a reply
 }
 
 // reader gets a verdict for each read, whatever a single request may meet.
@@ -47,14 +49,12 @@ type reader struct {
 
 	// silences has, for each table, the reads that were ignored for good, less those refused.
 	silences [modbus.Discrete + 1]int
-
-	lost map[Area]bool // the sizes of the reads that got no reply, as areas from address 0
 }
 
 // read returns an error only if the sweep must end.
 func (r *reader) read(ctx context.Context, a Area) (answer, error) {
 	got, err := r.insist(ctx, a)
-	if !r.lost[sizeOf(a)] {
+	if got.proved && !got.lookalike {
 		return got, err
 	}
 	// Proof assumes that a unit answers in order. A sweep leaves so many reads unanswered that
@@ -69,8 +69,6 @@ func (r *reader) read(ctx context.Context, a Area) (answer, error) {
 	return got, err
 }
 
-func sizeOf(a Area) Area { return Area{Table: a.Table, Count: a.Count} }
-
 // insist repeats a read while the unit is busy or late, or may only have lost it.
 func (r *reader) insist(ctx context.Context, a Area) (answer, error) {
 	request, err := a.Request()
@@ -78,24 +76,24 @@ func (r *reader) insist(ctx context.Context, a Area) (answer, error) {
 		return answer{}, err
 	}
 	mayBeLost := r.silences[a.Table] < usualSilence
-	for busy := 0; busy < busyTries; {
+	for try := 0; try < mostTries; {
 		reply, err := r.exchange(ctx, request)
 		switch {
 		case errors.Is(err, errLate):
+		case errors.Is(err, errUnclear):
+			try++
 		case errors.Is(err, errSilent) && mayBeLost:
-			r.lost[sizeOf(a)] = true
 			mayBeLost = false
 		case errors.Is(err, errSilent):
-			r.lost[sizeOf(a)] = true
 			r.silences[a.Table]++
 			return answer{verdict: ignored}, nil
 		case err != nil:
 			return answer{}, err
 		case isBusy(reply.pdu):
-			if err := pause(ctx, busyPause<<busy); err != nil {
+			if err := pause(ctx, busyPause<<try); err != nil {
 				return answer{}, err
 			}
-			busy++
+			try++
 		default:
 			if modbus.ReplyError(reply.pdu) != nil {
 				r.silences[a.Table]--
@@ -118,7 +116,7 @@ func decode(a Area, r reply) (answer, error) {
 	case isException:
 		return answer{verdict: refused}, nil
 	}
-	got := answer{verdict: answered, values: make([]uint16, a.Count), proved: r.proved}
+	got := answer{verdict: answered, values: make([]uint16, a.Count), proved: r.proved, lookalike: r.lookalike}
 	if !a.Table.HasBits() {
 		return got, modbus.ParseRegisters(r.pdu, got.values)
 	}

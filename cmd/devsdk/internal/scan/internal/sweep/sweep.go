@@ -70,9 +70,9 @@ func Run(ctx context.Context, dev *linux.Device, c Config) (Result, error) {
 		return Result{}, errors.New("a sweep needs a Modbus link")
 	}
 	s := sweep{Config: c}
-	s.reader = reader{
-		wire: &wire{dev: dev, shaper: shaper, unit: c.Unit, timeout: c.Timeout, patience: c.Patience, answering: true},
-		lost: map[Area]bool{},
+	s.reader.wire = &wire{
+		dev: dev, shaper: shaper, unit: c.Unit, timeout: c.Timeout, patience: c.Patience,
+		lost: map[proto.Shape]bool{}, answering: true,
 	}
 	for _, name := range Tables {
 		s.addTable(name)

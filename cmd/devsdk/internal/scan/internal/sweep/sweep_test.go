@@ -256,7 +256,8 @@ func TestWithholdsAValueThatCannotBeProved(t *testing.T) {
 }
 
 func TestLateAndLostRepliesGiveNoWrongValue(t *testing.T) {
-	for seed := range uint64(24) {
+	// The last seeds lose an anchor, whose reply then comes for another address.
+	for _, seed := range []uint64{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 131, 2435, 3922} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			testrig.OnVirtualTime(t, func(t *testing.T) {
 				dice := rand.New(rand.NewPCG(seed, 0))

@@ -24,6 +24,9 @@ const (
 var (
 	errSilent = errors.New("the unit ignored the request")
 	errLate   = errors.New("the unit answered late, and now gets more time")
+
+	// errUnclear is a silence that may not be the unit's answer to this request.
+	errUnclear = fmt.Errorf("%w, or it was not sent, or its reply was not proved", errSilent)
 )
 
 // wire sends a unit requests, of which most may get no reply, and keeps the replies provable.
@@ -46,6 +49,9 @@ type wire struct {
 	// for want of an anchor that looks different.
 	forgotten []proto.Shape
 
+	// lost has the shape of every request that has gone unanswered, anchors too.
+	lost map[proto.Shape]bool
+
 	answering bool // the latest request got a reply
 	requests  int
 }
@@ -58,15 +64,18 @@ type anchor struct {
 type reply struct {
 	pdu    []byte
 	proved bool
+
+	// lookalike says that a request with a reply like this has gone unanswered.
+	lookalike bool
 }
 
 // exchange returns a reply, which may be an exception, or else errSilent or errLate. Any other
 // error ends the sweep.
 func (w *wire) exchange(ctx context.Context, request []byte) (reply, error) {
 	lateBefore := w.lateReplies()
-	got, err := w.send(ctx, request, w.timeout)
-	if !errors.Is(err, errSilent) {
-		return got, err
+	got, silence := w.send(ctx, request, w.timeout)
+	if !errors.Is(silence, errSilent) {
+		return got, silence
 	}
 	if err := w.settle(ctx, request, lateBefore); err != nil {
 		return reply{}, err
@@ -75,12 +84,13 @@ func (w *wire) exchange(ctx context.Context, request []byte) (reply, error) {
 		w.timeout = min(4*w.timeout, w.patience)
 		return reply{}, errLate
 	}
-	return reply{}, errSilent
+	return reply{}, silence
 }
 
 // send makes one request, and learns from its reply.
 func (w *wire) send(ctx context.Context, request []byte, timeout time.Duration) (reply, error) {
 	w.requests++
+	asked := w.shaper.RequestShape(request)
 	start := time.Now()
 	prompt := w.answering // or else the driver may hold the request back, which is not the unit's delay
 	w.answering = false
@@ -90,7 +100,11 @@ func (w *wire) send(ctx context.Context, request []byte, timeout time.Duration) 
 	case err == nil && !isAbsent(pdu):
 	case ctx.Err() != nil:
 		return reply{}, context.Cause(ctx)
-	case err == nil, errors.Is(err, core.ErrNoReply), ended && failure.MaybeSent:
+	case errors.Is(err, core.ErrDoubtful), errors.Is(err, core.ErrNoReply) && ended && !failure.MaybeSent:
+		w.lost[asked] = true
+		return reply{}, errUnclear
+	case err == nil, ended && failure.MaybeSent:
+		w.lost[asked] = true
 		return reply{}, errSilent
 	default:
 		return reply{}, err
@@ -100,13 +114,14 @@ func (w *wire) send(ctx context.Context, request []byte, timeout time.Duration) 
 	if !fitsAny(w.forgotten, shape) {
 		w.forgotten = nil // the unit answers in order
 	}
-	if len(pdu) <= shortReply && !isBusy(pdu) {
-		w.keep(anchor{request, w.shaper.RequestShape(request), shape})
+	proved := w.forgotten == nil
+	if len(pdu) <= shortReply && !isBusy(pdu) && (proved || w.anchors == nil) {
+		w.keep(anchor{request, asked, shape})
 	}
 	if len(pdu) <= shortReply && prompt {
 		w.timeout = max(w.timeout, min(2*time.Since(start), w.patience))
 	}
-	return reply{pdu, w.forgotten == nil}, nil
+	return reply{pdu, proved, w.lost[asked]}, nil
 }
 
 // isAbsent reports whether a reply is a gateway's word that the unit gave none.
