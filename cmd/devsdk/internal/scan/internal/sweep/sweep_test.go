@@ -154,7 +154,6 @@ func (u *unit) sweep(ctx context.Context, t *testing.T, p proto.Protocol, ranges
 			require.Equal(t, valueAt(v.Address), *v.Seen, v.Address)
 		}
 	}
-	require.Zero(t, dev.Snapshot().Forgiven)
 	return r, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -48,6 +49,7 @@ type wire struct {
 	// forgotten are replies that may still come, though the driver was told that they will not,
 	// for want of an anchor that looks different.
 	forgotten []proto.Shape
+	forgiven  uint64 // the driver's count, when it was last looked at
 
 	// lost has the shape of every request that has gone unanswered, anchors too.
 	lost map[proto.Shape]bool
@@ -95,6 +97,7 @@ func (w *wire) send(ctx context.Context, request []byte, timeout time.Duration) 
 	prompt := w.answering // or else the driver may hold the request back, which is not the unit's delay
 	w.answering = false
 	pdu, err := w.dev.Do(ctx, core.Command{Payload: request, Unit: w.unit, ReplyTimeout: timeout}, nil)
+	w.noteForgiven(asked)
 	failure, ended := errors.AsType[*core.Error](err)
 	switch {
 	case err == nil && !isAbsent(pdu):
@@ -175,12 +178,25 @@ func (w *wire) anchorUnlike(owed []proto.Shape) (_ anchor, distinct bool) {
 
 // forget takes over from the driver the doubt about some replies.
 func (w *wire) forget(ctx context.Context, owed []proto.Shape) error {
+	w.doubt(owed...)
+	return w.dev.Clear(ctx)
+}
+
+// noteForgiven doubts replies if the driver has given up waiting for some by its rule of time.
+func (w *wire) noteForgiven(asked proto.Shape) {
+	if n := w.dev.Snapshot().Forgiven; n > w.forgiven {
+		w.forgiven = n
+		w.doubt(asked)
+		w.doubt(slices.Collect(maps.Keys(w.lost))...)
+	}
+}
+
+func (w *wire) doubt(owed ...proto.Shape) {
 	for _, shape := range owed {
 		if !slices.Contains(w.forgotten, shape) {
 			w.forgotten = append(w.forgotten, shape)
 		}
 	}
-	return w.dev.Clear(ctx)
 }
 
 // dispelDoubt sends an anchor that looks like no forgotten reply, if there is one by now. It
