@@ -8,8 +8,10 @@ limit=27000000
 # devsdk serves HTTP without TLS, and every database that it writes to speaks HTTP/1.1.
 flags=-tags=nethttpomithttp2
 # Inlining makes code bigger, and no command to a device passes through these.
-for library in github.com/spf13 github.com/xuri go.yaml.in google.golang.org/protobuf; do
-	flags="$flags -gcflags=$library/...=-l"
+own=github.com/devsdk/devsdk
+for packages in github.com/spf13 github.com/xuri go.yaml.in google.golang.org/protobuf golang.org/x/text \
+	crypto/x509 encoding/xml net/http $own/points/mapfile $own/site/sitefile $own/internal/app/config; do
+	flags="$flags -gcflags=$packages/...=-l"
 done
 
 # ARMv6, because Raspberry Pi OS calls that armhf too.

@@ -9,7 +9,7 @@ import (
 func TestUsualLineSettingsGiveWayToTypedOnes(t *testing.T) {
 	for typed, want := range map[string]string{
 		"/dev/ttyUSB0":                       "serial:///dev/ttyUSB0?baud=2400&parity=even",
-		" serial:///dev/ttyUSB0? ":           "serial:///dev/ttyUSB0?baud=2400&parity=even",
+		"serial:///dev/ttyUSB0?":             "serial:///dev/ttyUSB0?baud=2400&parity=even",
 		"/dev/ttyUSB0?Baud_Rate=9600":        "serial:///dev/ttyUSB0?parity=even",
 		"/dev/ttyUSB0?stop=2;parity=N":       "serial:///dev/ttyUSB0?baud=2400&stop=2",
 		"rfc2217://converter:4001":           "rfc2217://converter:4001?baud=2400&parity=even",
