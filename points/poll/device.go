@@ -40,7 +40,7 @@ type Device struct {
 	remap      remap
 	presence   presence
 	sourceErr  error // as in [Status]
-	absence    error // the latest failure of a source while it had no points
+	absence    error // why it has no points, or nil while a source has yet to find out
 
 	queued ring.Ring // its place in the update queue, whose lock guards it
 }

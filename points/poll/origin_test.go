@@ -38,6 +38,53 @@ func TestAnotherMeterStartsItsTotalAndItsFormulasAfresh(t *testing.T) {
 	})
 }
 
+func TestNoDefaultStandsInWhileAPointOfAnotherMeterIsYetToBeRead(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		h := newHouse(t, formulas("sure: default({heat/w}, 0)"))
+		meter, _ := h.add(t, "heat", 500, time.Second)
+		passFakeTime(1500 * time.Millisecond)
+		meter.locked(func() { meter.list = []points.Point{{Name: "w", Origin: "22222222"}} })
+		meter.latestSink().PointsChanged()
+		passFakeTime(50 * time.Millisecond)
+		requireShows(t, h.sum, "sure:unreachable")
+		passFakeTime(time.Second)
+		requireShows(t, h.sum, "sure=500")
+	})
+}
+
+func TestNoDefaultStandsInForASourceThatHasOnlyStartedAfresh(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		h := newHouse(t, formulas("sure: default({heat/w}, 0)"))
+		_, d := h.add(t, "heat", 500, time.Second)
+		passFakeTime(time.Second)
+		requireShows(t, h.sum, "sure=500")
+
+		h.Remove(d)
+		meter := newFakeSource(t)
+		meter.read = func(context.Context, []int, *poll.Sink) error {
+			time.Sleep(10 * time.Second)
+			return errSourceFault
+		}
+		add(t, h.Poller, nil, poll.Config{Name: "heat", Source: meter, Every: time.Hour})
+		passFakeTime(9 * time.Second)
+		requireShows(t, h.sum, "sure:unreachable")
+		passFakeTime(2 * time.Second)
+		requireShows(t, h.sum, "sure=0")
+	})
+}
+
+func TestADefaultStandsInForASourceThatLosesAllItsPoints(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		h := newHouse(t, formulas("sure: default({heat/w}, 0)"))
+		meter, _ := h.add(t, "heat", 500, time.Second)
+		passFakeTime(1500 * time.Millisecond)
+		meter.locked(func() { meter.list = nil })
+		meter.latestSink().PointsChanged()
+		passFakeTime(time.Second)
+		requireShows(t, h.sum, "sure=0")
+	})
+}
+
 func TestADefaultStandsInForASourceThatFailsBeforeItHasPoints(t *testing.T) {
 	for name, formulaFirst := range map[string]bool{"the formula is first": true, "the source is first": false} {
 		t.Run(name, func(t *testing.T) {

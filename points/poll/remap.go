@@ -32,7 +32,12 @@ const (
 // nobody takes those, and the totals of counters. A source may make up names for ever.
 const maxGone = 1024
 
-var errGone = fmt.Errorf("%w: it no longer has this point", ErrMoved)
+var (
+	errGone = fmt.Errorf("%w: it no longer has this point", ErrMoved)
+
+	// errRedefined is undecided, since the point has not failed, and is about to be read.
+	errRedefined error = &undecidedError{ErrMoved}
+)
 
 // remap is when to ask a device for its map again.
 type remap struct {
@@ -143,6 +148,9 @@ func (d *Device) change(m *points.Map, now time.Time) {
 	d.config.Map, d.remap.outdated = m, nil
 	_ = d.layOut(now) // the map has been checked
 	d.jobs[0].cycles = cycles
+	if old.Len() > 0 && m.Len() == 0 {
+		d.absence = errGone
+	}
 
 	d.poller.switchboard.remapped(d)
 
@@ -163,7 +171,7 @@ func (d *Device) change(m *points.Map, now time.Time) {
 		case reflect.DeepEqual(old.Point(o), m.Point(i)):
 			d.carry(i, was)
 		case !d.poller.options.EveryReading:
-			d.fail(i, Unreachable, ErrMoved, now)
+			d.fail(i, Unreachable, errRedefined, now)
 		}
 	}
 	d.reportGone(shown, byName, now)

@@ -147,11 +147,12 @@ func (fs *formulas) newSampler(w *watch, now time.Time) *formula {
 		switch wasFound := d.poller.switchboard.noteFound(w, k, err == nil); {
 		case err == nil:
 			f.job = min(f.job, d.points[i].job)
+		case d.config.Map.Len() == 0 && d.absence == nil: // a source has yet to find its points
 		case wasFound: // as when an inverter leaves a model out at night
 			in.sample = sample{err: errGone, time: now}
-		case d.config.Map.Len() > 0: // or else a source has yet to find its points
+		case d.config.Map.Len() > 0:
 			in.sample = sample{err: &undecidedError{err}, time: now}
-		case d.absence != nil:
+		default:
 			in.sample = sample{err: d.absence, time: now}
 		}
 		f.inputs = append(f.inputs, in)
