@@ -38,10 +38,10 @@ func (c *cadence) current() time.Duration {
 // patience is how long to wait for a telegram. One that is lost does not use it up.
 func (c *cadence) patience() time.Duration { return 2*c.current() + 2500*time.Millisecond }
 
-// isLate reports whether a telegram may have been held up until the next was sent.
-func (c *cadence) isLate(at time.Time) bool {
-	return c.hasBegun() && at.Sub(c.latest) > 2*c.interval-burstPause
-}
+// lateAfter is the gap after which a telegram may have been held up until the next was sent.
+func (c *cadence) lateAfter() time.Duration { return 2*c.current() - burstPause }
+
+func (c *cadence) isLate(at time.Time) bool { return c.hasBegun() && at.Sub(c.latest) > c.lateAfter() }
 
 // interrupt keeps a gap that damage explains from being taken for the meter's own.
 func (c *cadence) interrupt() { c.interrupted = true }

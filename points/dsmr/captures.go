@@ -20,7 +20,7 @@ type captures struct {
 type sighting struct{ captured, at time.Time }
 
 // judge gives such fields an error. clock is the telegram's own time. Versions 2 and 3 have none,
-// and the host's clock may be wrong, so there a capture ages from when it was first seen.
+// and any clock may be wrong, so a capture also ages from when it was first seen.
 func (c *captures) judge(fields []field, clock, now time.Time) {
 	first := map[string]sighting{}
 	for i := range fields {
@@ -35,7 +35,7 @@ func (c *captures) judge(fields []field, clock, now time.Time) {
 		first[f.name] = seen
 		age := now.Sub(seen.at)
 		if !clock.IsZero() {
-			age = clock.Sub(f.captured)
+			age = max(age, clock.Sub(f.captured))
 		}
 		if age > oldestCapture {
 			f.err = errLostContact

@@ -124,6 +124,16 @@ func TestCaptureAgesByOurClockIfTheTelegramHasNone(t *testing.T) {
 	require.Equal(t, "mbus_1=1m³+", gas("130305190000", 9*time.Hour))
 }
 
+func TestCaptureAgesEvenIfItIsAheadOfTheTelegramsClock(t *testing.T) {
+	var s source
+	const lines = "0-1:24.2.1(280101000000W)(00001.000*m3) 0-0:1.0.0(270101000000W)"
+	start := time.Now()
+	got, _ := say(&s, lines, start)
+	require.Contains(t, got, "mbus_1=1m³+")
+	got, _ = say(&s, lines, start.Add(7*time.Hour))
+	require.Contains(t, got, "mbus_1:invalid")
+}
+
 func TestPointsAreLimited(t *testing.T) {
 	var s source
 	for round := range 5 {

@@ -39,6 +39,7 @@ type source struct {
 	catalog  catalog
 	captures captures
 	cadence  cadence
+	lag      lag
 
 	held       *heldTelegram // the one that changed the points, until the next Read
 	quietSince time.Time     // when the link last carried anything, or was reopened
@@ -72,6 +73,9 @@ func (s *source) Read(ctx context.Context, _ []int, to *poll.Sink) error {
 			return err
 		}
 		telegram := p1.Parse(a.telegram)
+		if s.lag.isOld(clockOf(telegram), a.at, &s.cadence) {
+			continue
+		}
 		s.cadence.note(telegram.Version(), a.at)
 		entries, changed := s.entriesOf(telegram, a.at)
 		if changed {

@@ -163,6 +163,44 @@ func TestOnlyTheNewestOfABurstIsGiven(t *testing.T) {
 	})
 }
 
+// sentAt returns a telegram of version 5 whose clock and power both show some seconds.
+func sentAt(seconds int) []byte {
+	return telegram(fmt.Sprintf("1-3:0.2.8(50) 0-0:1.0.0(2701021200%02dW) 1-0:1.7.0(%[1]d*kW)", seconds))
+}
+
+func TestTelegramThatABridgeHasKeptIsNotGiven(t *testing.T) {
+	onBench(t, poll.Options{}, func(b *bench) {
+		b.send(sentAt(0), 20*time.Second)
+		b.send(sentAt(1), 500*time.Millisecond)
+		b.requirePower("unreachable")
+		b.send(sentAt(2), 10*time.Second)
+		b.send(sentAt(3), 500*time.Millisecond)
+		b.requirePower("unreachable")
+		b.send(sentAt(31), 500*time.Millisecond)
+		b.requirePower("31")
+	})
+}
+
+func TestClockThatLostTimeInASilenceCostsOnlyAFewTelegrams(t *testing.T) {
+	onBench(t, poll.Options{}, func(b *bench) {
+		b.send(sentAt(0), 50*time.Second)
+		for seconds := 10; seconds <= 16; seconds++ {
+			b.send(sentAt(seconds), time.Second)
+		}
+		b.requirePower("16")
+	})
+}
+
+func TestClockThatStandsStillOrGoesBackCostsNoTelegram(t *testing.T) {
+	onBench(t, poll.Options{}, func(b *bench) {
+		for _, seconds := range []int{30, 30, 10} {
+			b.send(sentAt(seconds), time.Second)
+			b.requirePower(fmt.Sprint(seconds))
+			b.pass(20 * time.Second)
+		}
+	})
+}
+
 func TestSilentLinkGetsAdviceAndIsReopened(t *testing.T) {
 	onBench(t, poll.Options{}, func(b *bench) {
 		b.pass(30 * time.Second)
