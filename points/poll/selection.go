@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/devsdk/devsdk/internal/setting"
 	"github.com/devsdk/devsdk/points"
 )
 
@@ -44,6 +45,8 @@ func (c *Config) choose() (selection, error) {
 	switch {
 	case c.Source != nil && c.Map.Len() == 0, c.unpolled: // the first is read, so that it can find some
 		s.periods = append(s.periods, c.periodOf(&points.Point{}))
+	case len(s.periods) == 0 && c.Only != nil:
+		return s, setting.About("Only", errors.New("it leaves no readable point to poll"))
 	case len(s.periods) == 0:
 		return s, errors.New("there is no readable point to poll")
 	case len(s.periods) > maxPeriods:

@@ -3,6 +3,8 @@
 package web
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,6 +17,8 @@ import (
 	"github.com/devsdk/devsdk/site/internal/presence"
 )
 
+var errNoPointsYet = errors.New("its points are not known yet")
+
 func (s routes) readings(w http.ResponseWriter, r *http.Request) {
 	devices := s.current().Devices
 	if query := r.URL.Query(); query.Has("device") {
@@ -24,7 +28,8 @@ func (s routes) readings(w http.ResponseWriter, r *http.Request) {
 			http.Error(w, fmt.Sprintf("there is no device %.80q", name), http.StatusNotFound)
 			return
 		}
-		if err := presence.WhyNoPoints(devices[i]); err != nil {
+		if m := devices[i].Map(); m == nil || m.Len() == 0 {
+			err := cmp.Or(presence.WhyNoPoints(devices[i]), errNoPointsYet)
 			http.Error(w, fmt.Sprintf("device %.80q: %s", name, report.Escape(advice.Keys.Describe(err))), http.StatusServiceUnavailable)
 			return
 		}

@@ -372,6 +372,25 @@ func (w weather) Read(_ context.Context, _ []int, to *poll.Sink) error {
 	return w.err
 }
 
+// listener is a source that has yet to hear its device.
+type listener struct{}
+
+func (listener) Points() []points.Point { return nil }
+
+func (listener) Read(ctx context.Context, _ []int, _ *poll.Sink) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestASourceThatHasYetToFindItsPointsIsUnavailable(t *testing.T) {
+	t.Parallel()
+	s := sitetest.New(t, linux.LoopOptions{})
+	s.Devices = []site.DeviceConfig{{Name: "grid", Poll: poll.Config{Source: listener{}}}}
+	s.Reload()
+	w := get(handlerOf(s), "/readings?device=grid")
+	require.Equal(t, "503 device \"grid\": its points are not known yet\n", fmt.Sprint(w.Code, " ", w.Body))
+}
+
 func TestASourceWithNoLinkHasReadingsAndSeries(t *testing.T) {
 	t.Parallel()
 	s := sitetest.New(t, linux.LoopOptions{})
