@@ -18,6 +18,9 @@ func formulasOf(m *points.Map) (*points.Map, error) {
 	if m == nil {
 		return nil, errors.New("a server needs a map")
 	}
+	if m.HasQueries() {
+		return nil, errors.New("the map has queries, and no registers to serve")
+	}
 	var list []points.Point
 	var faults []error
 	for _, i := range m.Formulas() {

@@ -40,9 +40,6 @@ type cell struct {
 }
 
 func newTable(m *points.Map) (*table, error) {
-	if m.HasQueries() {
-		return nil, errors.New("the map has queries, and no registers to serve")
-	}
 	formulas, err := formulasOf(m)
 	if err != nil {
 		return nil, err
