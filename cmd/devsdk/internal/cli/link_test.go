@@ -38,9 +38,11 @@ func TestTCPUserTimeoutFlag(t *testing.T) {
 	}
 }
 
+func addAny(l *Link, t *config.Table) { l.AddFor(t, config.AllProtocols) }
+
 func TestFenceFlag(t *testing.T) {
 	fence := func(proto, typed string) (string, error) {
-		l, cmd := withLink((*Link).AddAny)
+		l, cmd := withLink(addAny)
 		if err := cmd.ParseFlags([]string{"--proto", proto, "--fence", typed}); err != nil {
 			return "", err
 		}
@@ -98,7 +100,7 @@ func sample(option string, field reflect.Type) (core.Advice, string) {
 
 func TestEverySettingHasAFlagThatSetsIt(t *testing.T) {
 	follow := func(name config.ProtoName, a core.Advice) linux.Options {
-		l, cmd := withLink((*Link).AddAny)
+		l, cmd := withLink(addAny)
 		require.NoError(t, cmd.ParseFlags(strings.Fields(strings.ReplaceAll(typed(a), "'", "")+" --proto "+string(name))))
 		o, err := l.Options(t.Context(), "/nowhere")
 		require.NoError(t, err)

@@ -29,7 +29,7 @@ func TestEveryOptionThatTheLibraryAdvisesHasAFlag(t *testing.T) {
 	advised := regexp.MustCompile(`(?:\b(?:advise\w*|enable)\((?:d, )?|Option: )"([\w.]+)"`)
 	var l Link
 	flags := &config.Table{}
-	l.AddAny(flags)
+	addAny(&l, flags)
 	ofWrite := map[string]bool{"Function": true, "WriteMultiple": true} // which are no link's
 	repository, seen := os.DirFS("../../../.."), map[string]bool{}
 	require.NoError(t, fs.WalkDir(repository, ".", func(path string, _ fs.DirEntry, err error) error {
