@@ -41,7 +41,7 @@ type Writer interface {
 	// Write is given a value that has been checked against the point, and is never repeated.
 	// An error that wraps [core.ErrInvalid] says that nothing was sent. After any other, the
 	// outcome is [WriteUnknown] unless the point reads back with the value, or the error is
-	// from [NotSent] or [Rejected].
+	// from [NotSent] or [Rejected]. See also [ErrUnacknowledged].
 	Write(ctx context.Context, point int, v points.Value) error
 }
 

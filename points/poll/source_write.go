@@ -17,12 +17,18 @@ import (
 
 var errNotGiven = errors.New("the source did not give the point")
 
+// ErrUnacknowledged is from a [Writer] that has sent a write to a device which never says whether
+// it got one. Unless the point reads back with the value, the outcome is [WriteUnknown]. For a
+// write-only point or an unlock it counts as success, since no more can be known.
+var ErrUnacknowledged = errors.New("the device does not acknowledge writes")
+
 // NotSent marks the error of a [Writer] whose device has surely seen nothing of the write. Unlike
 // [core.ErrInvalid], it leaves open that the same write may work later.
 func NotSent(err error) error { return verdict{err, WriteNotSent} }
 
 // Rejected marks the error of a [Writer] whose device answered that it would not take the value.
-// The point is read back once, and unless it has the value the outcome is [WriteRefused].
+// The point is read back, and unless it has the value the outcome is [WriteRefused]. But if it has
+// changed since its last reading, the device may have limited the value, and that is [WriteUnknown].
 func Rejected(err error) error { return verdict{err, WriteRefused} }
 
 // verdict is an error that says what came of a write.
@@ -196,17 +202,24 @@ func (w *sourceWrite) sendAndVerify(ctx context.Context) {
 		return
 	}
 	w.change.taken()
+	var before points.Value
 	w.scheduler.locked(func() {
+		before = w.points[w.index].value
 		w.result.Outcome, w.sentAt = WriteUnknown, time.Now()
 		w.sent = true
 		w.writes++
 		w.written[w.index] = w.writes
 		w.restartTotal(w.point)
 	})
-	if w.point.Access.Readable() {
+	switch {
+	case w.point.Access.Readable():
 		w.verify(ctx)
+	case errors.Is(w.reply, ErrUnacknowledged):
+		w.err = nil
 	}
-	if w.result.Outcome != WriteVerified && hasVerdict(w.reply, WriteRefused) {
+	// A refused set-point starts no lease, so whatever it had changed would stay for ever.
+	changed := !before.IsNone() && w.result.Value != before
+	if w.result.Outcome != WriteVerified && !changed && hasVerdict(w.reply, WriteRefused) {
 		w.result.Outcome = WriteRefused
 	}
 }
@@ -227,7 +240,8 @@ func (w *sourceWrite) prepare(ctx context.Context) (needed bool, err error) {
 		if err := w.change.allow(); err != nil {
 			return false, err
 		}
-		if w.writer.Write(ctx, unlock.index, unlock.value) != nil { // whose words may have the value
+		err := w.writer.Write(ctx, unlock.index, unlock.value) // whose words may have the value
+		if err != nil && !errors.Is(err, ErrUnacknowledged) {
 			return false, unlockError(unlock.point.Name, errors.New("the source did not take it"))
 		}
 	}
@@ -251,6 +265,9 @@ func (w *sourceWrite) verify(ctx context.Context) {
 	} else {
 		w.readErr = p.err
 		w.unread(p.err)
+	}
+	if w.err != nil && w.reply != nil && p.quality == Good {
+		w.err = fmt.Errorf("%w, and the point reads back as %q", w.reply, p.value)
 	}
 	w.readSoon(w.index, now)
 	w.announce()

@@ -40,6 +40,28 @@ type cycle struct {
 	// lost is the first query that was missed after a good try. Its points are left to the
 	// poller, which may have retries for them.
 	lost *errand
+
+	batch   batch
+	doubted []errand // those of batches that had a line too many
+}
+
+// runAll asks once more for what was doubted, since a greeting or a copy seldom comes again.
+func (c *cycle) runAll(ctx context.Context, errands []errand) error {
+	for range 2 {
+		for _, e := range errands {
+			if err := c.run(ctx, e); err != nil {
+				return err
+			}
+		}
+		if err := c.release(ctx); err != nil {
+			return err
+		}
+		errands, c.doubted = c.doubted, nil
+	}
+	for _, e := range errands {
+		e.fail(c.to, errSurplus)
+	}
+	return c.end()
 }
 
 // run returns an error if the rest of the cycle is to be given up.
@@ -49,12 +71,16 @@ func (c *cycle) run(ctx context.Context, e errand) error {
 		e.fail(c.to, e.cause)
 		return nil
 	}
+	askedAt := time.Now()
 	text, err := c.ask(ctx, e.question, c.alive)
-	switch {
-	case err == nil:
+	if err == nil {
 		c.alive, c.gave, c.misses = true, true, 0
-		c.deliver(e, text)
-		return nil
+		return c.take(ctx, answer{e, text, askedAt, time.Now()})
+	}
+	if err := c.release(ctx); err != nil {
+		return err
+	}
+	switch {
 	case ctx.Err() != nil, !wasSent(err), errors.Is(err, core.ErrLinkDown), errors.Is(err, core.ErrClosed):
 		return err
 	case !errors.Is(err, core.ErrNoReply):
@@ -99,6 +125,9 @@ func (c *cycle) deliver(e errand, text string) {
 	entries := make([]poll.Entry, 0, len(e.due))
 	for _, i := range e.due {
 		v, err := r.value(c.m.Point(i), e.lastField)
+		if err == nil && r.freeForm {
+			err = r.checkLabel(c.m.Point(i), &c.labels[i])
+		}
 		if _, refused := errors.AsType[refusal](err); refused {
 			c.to.Fail(i, poll.Refused, err)
 		} else {

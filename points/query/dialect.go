@@ -35,7 +35,8 @@ func scpiReply(query, text string) reply {
 	r := reply{text: strings.TrimSpace(text)}
 	r.fields, r.unsplit = split(r.text, anyOf(",;"))
 	// The standard has no decimal comma, but a program on a PC may follow its locale.
-	if len(r.fields) == 2 {
+	answers, _ := split(r.text, anyOf(";"))
+	if len(r.fields) <= 2*len(answers) {
 		r.findDoubts()
 	}
 	for i, f := range r.fields {
@@ -45,7 +46,7 @@ func scpiReply(query, text string) reply {
 		r.fields[i].text = withoutHeader(query, f.text)
 	}
 	// An instrument leaves out the answer to a query that it rejects, which moves the later fields.
-	if answers, _ := split(r.text, anyOf(";")); r.unsplit == nil && len(answers) < countQueries(query) {
+	if r.unsplit == nil && len(answers) < countQueries(query) {
 		r.fault = fmt.Errorf("it answers only %d of %d queries", len(answers), countQueries(query))
 	}
 	if len(r.fields) == 1 {
@@ -129,10 +130,17 @@ func plainReply(p line.Plain, text string) reply {
 	}
 	r.fields, r.unsplit = splitPlain(r.text)
 	r.findDoubts()
-	if len(r.fields) > 1 && r.fields[0].text == "OL" { // a scale's header, which digits still follow
-		r.complaint = r.errorf("it reports an overload")
+	if len(r.fields) > 1 && slices.ContainsFunc(r.fields, marksOutOfRange) {
+		r.complaint = r.errorf("it reports an overload or an underload")
 	}
 	return r
+}
+
+// marksOutOfRange reports whether a field is a scale's OL or UL, beside which it still sends
+// digits. On a bus the scale's address comes first, as in @01OL.
+func marksOutOfRange(f field) bool {
+	mark := strings.TrimLeft(f.text, "@"+digits)
+	return strings.EqualFold(mark, "OL") || strings.EqualFold(mark, "UL")
 }
 
 // padding is what may surround a plain reply: spaces, STX and ETX.

@@ -67,7 +67,8 @@ func betweenDigits(text string, i int) bool {
 }
 
 // isGap reports whether a run of spaces that ends at i divides two fields. It does not after a
-// sign or a label, as in "T: - 5", nor before a unit, as in "12 mV".
+// sign or a label, as in "T: - 5", nor before a unit, as in "12 mV". A value that is missing must
+// not move the later fields, so "T= H=40", "T=--- H=40" and "T=nan C H=40" all have two.
 func isGap(text string, i int) bool {
 	if text[i] != ' ' || i+1 == len(text) || text[i+1] == ' ' {
 		return false
@@ -78,17 +79,32 @@ func isGap(text string, i int) bool {
 	}
 	last, next := before[len(before)-1], text[i+1]
 	switch {
-	case strings.IndexByte("+-=:\n", last) >= 0, next == '=', next == ':', next == '\n':
+	case last == '\n', next == '=', next == ':', next == '\n':
 		return false
-	case !isDigit(last) && last != '.', isDigit(next), strings.IndexByte(`+-."`, next) >= 0:
+	case beginsWithLabel(text[i+1:]):
+		return true
+	case strings.IndexByte("+-=:", last) >= 0:
+		return false
+	case isDigit(next), strings.IndexByte(`+-."`, next) >= 0:
 		return true
 	}
-	return beginsWithLabel(text[i+1:])
+	return !isDigit(last) && last != '.' && !endsWithLabelled(before)
 }
 
+// beginsWithLabel is false for a word with several colons, such as a MAC address.
 func beginsWithLabel(text string) bool {
 	word, rest, _ := strings.Cut(text, " ")
-	return strings.ContainsAny(word, "=:") || strings.HasPrefix(rest, "=")
+	if isDigit(word[0]) || strings.IndexByte(`+-."`, word[0]) >= 0 {
+		return false
+	}
+	return strings.Contains(word, "=") || strings.Count(word, ":") == 1 || strings.HasPrefix(rest, "=")
+}
+
+// endsWithLabelled reports whether the last word has a label, or follows one.
+func endsWithLabelled(text string) bool {
+	start := strings.LastIndexAny(text, " \n") + 1
+	previous := strings.TrimRight(text[:start], " ")
+	return strings.ContainsAny(text[start:], "=:") || strings.HasSuffix(previous, "=") || strings.HasSuffix(previous, ":")
 }
 
 // mayJoin reports whether two fields that a comma divides could be one number, with a decimal

@@ -31,7 +31,7 @@ func numberOf(text, next string, p *points.Point) (points.Value, error) {
 		return points.Value{}, errNoReading
 	case err != nil:
 		return points.Value{}, err
-	case unit == "" && measuresSame(next, p.Unit):
+	case unit == "" && isAlternative(next, p.Unit):
 		unit = next
 	}
 	if err := checkUnit(unit, p); err != nil {

@@ -19,6 +19,8 @@ type question struct {
 	cause    error     // of that
 	strikes  int       // misses since its last reply, while the instrument answered other queries
 	retryAt  time.Time
+
+	took time.Duration // to answer, in the latest batch that had no line too many
 }
 
 func (q *question) isSuspect() bool { return !q.missedAt.IsZero() }

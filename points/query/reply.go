@@ -59,7 +59,7 @@ func (r *reply) value(p *points.Point, last int) (points.Value, error) {
 		v, err = textOf(text)
 	case p.Type == points.Bool:
 		v, err = boolOf(unquote(text))
-	case r.freeForm && (r.fieldAt(p.Field-1) == "-" || r.fieldAt(p.Field+1) == "-"):
+	case r.freeForm && (r.hasLooseMinus(p.Field, -1) || r.hasLooseMinus(p.Field, +1)):
 		err = errors.New("the minus beside the field may be its sign")
 	default:
 		v, err = numberOf(unquote(text), r.fieldAt(max(p.Field, 1)+1), p)
@@ -91,9 +91,24 @@ func (r *reply) choose(p *points.Point, last int) (string, error) {
 	}
 	text := r.fields[cmp.Or(p.Field, 1)-1].text
 	if r.freeForm {
-		text = withoutLabel(text, p.Type == points.String)
+		_, text = cutLabel(text, p.Type == points.String)
 	}
 	return text, nil
+}
+
+// hasLooseMinus reports whether a minus stands between field n and the nearest digits in one
+// direction, as in "- kg 12.5" or "GS-,12.5". Several dashes are a blank display, and no sign.
+func (r *reply) hasLooseMinus(n, step int) bool {
+	for n += step; n >= 1 && n <= len(r.fields); n += step {
+		text := strings.ReplaceAll(r.fieldAt(n), "\u2212", "-")
+		if strings.ContainsAny(text, digits+"=:") {
+			return false
+		}
+		if strings.Count(text, "-") == 1 && strings.Trim(text, "-") != text {
+			return true
+		}
+	}
+	return false
 }
 
 // fieldAt returns field n, counting from 1, or "" if there is none.
@@ -104,17 +119,16 @@ func (r *reply) fieldAt(n int) string {
 	return unquote(r.fields[n-1].text)
 }
 
-// withoutLabel drops the "T=" or "Temp:" before a value. In a text a colon is just as often part of it.
-func withoutLabel(text string, isText bool) string {
-	marks := "=:"
-	if isText {
-		marks = "="
+// checkLabel is for a point that has been given a value from a free form.
+func (r *reply) checkLabel(p *points.Point, usual *usualLabel) error {
+	if p.Type == points.String {
+		return nil
 	}
-	at := strings.IndexAny(text, marks)
-	if at < 1 || !isLetter(text[0]) || strings.Contains(text[:at], `"`) {
-		return text
+	label, _ := cutLabel(r.fields[max(p.Field, 1)-1].text, false)
+	if err := usual.check(label); err != nil {
+		return r.errorf("%w", err)
 	}
-	return strings.TrimSpace(text[at+1:])
+	return nil
 }
 
 func textOf(text string) (points.Value, error) {

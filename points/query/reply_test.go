@@ -58,6 +58,10 @@ var scpiSamples = []sample{
 	{"5 KOHM", part(0, "kΩ"), "5"}, {"5 s", part(0, "S"), "!unit is"}, {"50 HZ", part(0, "Hz"), "50"},
 	{"12.5,mV", part(1, "V"), "!multiplier"}, {"12.5,MV", part(1, "V"), "!unit is"}, {"12.5,V", part(1, "V"), "12.5"}, {"12.5,CV", part(1, "V"), "12.5"},
 
+	{"1.2VAC", part(0, "VDC"), "!unit is"}, {"1.2VDC", part(0, "VDC"), "1.2"}, {"1.2,OHM,NORMAL", part(1, "V"), "!unit is"},
+	{"+4.7E+00OHM4W,+12.3SECS", part(1, "Ω"), "4.7"}, {"+4.7E+00OHM4W,+12.3SECS", part(2, "s"), "12.3"},
+	{"1,5;2,5", part(2, ""), "!part of a number"},
+
 	{"1", truth, "true"}, {"off", truth, "false"}, {"+0.0E0", truth, "false"}, {"2", truth, "!not 0, 1"}, {"1 V", truth, "!not 0, 1"},
 	{"VOLT", text(0), "VOLT"}, {`"say ""hi"""`, text(0), `say "hi"`}, {"007", text(0), "007"}, {"9.91E37", text(0), "9.91E37"},
 	{"Maker,Model 5,12,1.0", text(0), "Maker,Model 5,12,1.0"}, {"Maker,Model 5,12,1.0", text(2), "Model 5"},
@@ -85,6 +89,11 @@ var plainSamples = []sample{
 	{"1.234,5", part(1, ""), "!part of a number"}, {"21.5,40", part(1, ""), "21.5"},
 	{"1.5\t\t3", part(3, ""), "3"}, {"\t2", part(2, ""), "2"}, {"  1.5   -2   3", part(2, ""), "-2"}, {"12 mV", part(1, "V"), "!multiplier"},
 	{"12:30", number, "!follows the number"}, {"12:30", text(1), "12:30"}, {"mode=auto n=1", text(1), "auto"}, {"pump=ON", truth, "true"},
+	{"UL,GS,-  99.99kg", part(3, "kg"), "!underload"}, {"@01OL,+99.99kg", part(2, "kg"), "!overload"}, {"1,OL,99.99", part(3, ""), "!overload"},
+	{"- kg 12.5", part(2, ""), "!its sign"}, {"-,kg,12.5", part(3, ""), "!its sign"}, {"GS-,12.5", part(2, ""), "!its sign"},
+	{"---,12.5", part(2, ""), "12.5"}, {"-,1.5,12.5", part(3, ""), "12.5"}, {"ST,12.5,pcs", part(2, "kg"), "!unit is"},
+	{"T= H=40 P=9", part(2, ""), "40"}, {"T=--- H=40 P=9", part(2, ""), "40"}, {"T=nan C H=40 P=9", part(3, ""), "9"},
+	{"RH= **.* %RH T= 21.5 C Td= 5 C", part(3, "C"), "5"}, {"MAC: aa:bb:cc T: 5", part(2, ""), "5"}, {"at: 12:30 T: 5", part(2, ""), "5"},
 	{"0x1f", number, "31"}, {"ERR 5", part(2, ""), `!answered "ERR 5"`}, {"ERROR", text(0), "ERROR"}, {"1.5\n2.5", part(2, ""), "2.5"},
 }
 

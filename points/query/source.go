@@ -23,17 +23,20 @@ type source struct {
 
 	client    line.Client
 	dialect   dialect
+	mayShift  bool        // so replies wait in a batch
 	questions []*question // by point; nil for one that is not read
 	distinct  int         // how many different ones there are
 	answering bool        // the last query had a reply
 
-	errorQueue question // SCPI's
+	errorQueue question     // SCPI's
+	labels     []usualLabel // by point, on plain lines
 }
 
 func (s *source) prepare() {
 	s.client, s.dialect = line.NewClient(s.link), dialectOf(s.link.Protocol())
 	s.errorQueue.query = "SYST:ERR?"
 	s.questions = make([]*question, s.m.Len())
+	s.labels = make([]usualLabel, s.m.Len())
 	byQuery := map[string]*question{}
 	for i, p := range s.m.All() {
 		if p.Query == "" {
@@ -48,6 +51,7 @@ func (s *source) prepare() {
 		s.questions[i] = q
 	}
 	s.distinct = len(byQuery)
+	s.mayShift = mayShift(s.link.Protocol(), s.distinct)
 }
 
 // Points implements [poll.Source].
@@ -87,12 +91,10 @@ func (s *source) Read(ctx context.Context, due []int, to *poll.Sink) error {
 		return s.unusable
 	}
 	c := cycle{source: s, to: to, alive: s.answering}
-	for _, e := range s.plan(due) {
-		if err := c.run(ctx, e); err != nil {
-			return err
-		}
+	if s.mayShift {
+		c.batch.surplus = s.countSurplus()
 	}
-	return c.end()
+	return c.runAll(ctx, s.plan(due))
 }
 
 // ask sends a query, and records what came of it. Alive says that the instrument has just answered another.

@@ -44,7 +44,7 @@ mode,MODE?,,uint16,,,,,1=slow;2=fast,,,
 small,SMALL?,,uint16,,,,,,,,
 twice,MODE?,,,,,,,,,,x * 2
 `, map[string]string{"ALL?": "12345.6,2,9.91E37", "TEMP?": "0.1", "PROBE?": "-999.0", "MODE?": "+2.0E0", "SMALL?": "70000"})
-		time.Sleep(9500 * time.Millisecond)
+		time.Sleep(9250 * time.Millisecond)
 		for name, want := range map[string]string{
 			"voltage": "12.3456", "over": "invalid", "power": "24.6912", "kelvin": "273.25", "probe": "invalid",
 			"mode": "2", "small": "invalid", "twice": "4",
@@ -145,6 +145,43 @@ func TestLateAndLostRepliesGiveNoWrongValue(t *testing.T) {
 			}
 		}
 		require.Greater(t, good, 2000)
+	})
+}
+
+func TestALineTooManyGivesNoWrongValue(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, p proto.Protocol, _ func(string) string) {
+		if _, isModem := p.(line.AT); isModem {
+			return
+		}
+		replies := map[string]string{"A?": "1", "B?": "2", "C?": "3", "*IDN?": "maker"}
+		sim := testrig.Serve(t, loopback.Options{Protocol: p, Handler: func(r loopback.Request) loopback.Response {
+			return loopback.Response{Payload: []byte(replies[string(r.Payload)]), Delay: 100 * time.Millisecond}
+		}})
+		link := testrig.Open(t, sim.Address(), linux.Options{Protocol: p})
+		poller := poll.New(poll.Options{Cycles: 30, EveryReading: true})
+		defer poller.Close()
+		source := query.Instrument{Map: mapOf(t, "name,query\nA?,A?\nB?,B?\nC?,C?\n")}.NewSource(link)
+		_, err := poller.Add(link, poll.Config{Every: poll.BackToBack, Source: source})
+		require.NoError(t, err)
+		time.AfterFunc(5*time.Second, func() { _ = sim.Push(t.Context(), []byte("9")) })
+		for _, readings := range poller.Updates(t.Context()) {
+			for _, r := range readings {
+				require.NoError(t, r.Err)
+				require.Equal(t, replies[r.Point.Name], r.Value.String())
+			}
+		}
+		require.NotZero(t, link.Snapshot().Strays)
+	})
+}
+
+func TestANumberWithAnotherLabelIsInvalid(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		b := newBench(t, line.Plain{}, "name,query\nt,T\n", map[string]string{"T": "Boot: 1"})
+		for _, step := range [][2]string{{"T=21.5", "21.5"}, {"Firmware: 1.2", "invalid"}, {"7", "invalid"}, {"T = 22", "22"}} {
+			b.change(func() { b.replies["T"] = step[0] })
+			time.Sleep(5 * time.Second)
+			require.Equal(t, step[1], b.shows("t"))
+		}
 	})
 }
 

@@ -24,6 +24,7 @@ var prefixes = [...]struct {
 var respelling = strings.NewReplacer(
 	" ", "", "°", "", "\xb0", "", "deg", "", "DEG", "", "℃", "C", "\u00b5", "u", "\u03bc", "u", "\xb5", "u", "\u03a9", "ohm", "\u2126", "ohm",
 	"VDC", "V", "VAC", "V", "ADC", "A", "AAC", "A", "%RH", "%",
+	"OHMS", "ohm", "OHM4W", "ohm", "SECS", "s", "secs", "s",
 )
 
 func respell(unit string) string {
@@ -53,11 +54,15 @@ func ratio(of, in string) *big.Rat {
 	return nil
 }
 
-// switchable are the units between which a button on a scale or a thermometer chooses.
-var switchable = [...][]string{{"g", "kg", "lb", "lbs", "oz", "ct"}, {"c", "f", "k"}}
+// switchable are the units between which a button on a scale, a thermometer or a multimeter chooses.
+var switchable = [...][]string{
+	{"mg", "g", "kg", "t", "lb", "lbs", "oz", "ozt", "ct", "gn", "dwt", "pc", "pcs"},
+	{"c", "f", "k", "cel", "far"},
+	{"mv", "v", "ma", "a", "ohm", "hz", "f", "cel", "far", "db", "dbm"},
+}
 
-// measuresSame reports whether a text is a unit, or another of the same quantity.
-func measuresSame(text, unit string) bool {
+// isAlternative reports whether a text is a unit, or another that the same instrument may show.
+func isAlternative(text, unit string) bool {
 	const longest = 16
 	if text == "" || len(text) > longest || unit == "" {
 		return false
@@ -82,7 +87,7 @@ func checkUnit(unit string, p *points.Point) error {
 	multiplier := cmp.Or(p.Multiplier, points.IntValue(1)).Rat()
 	factor := ratio(respell(unit), respell(p.Unit))
 	switch {
-	case factor == nil:
+	case factor == nil, isAC(unit) && isDC(p.Unit), isDC(unit) && isAC(p.Unit):
 		return fmt.Errorf("%.20q follows the number, and the point's unit is %.20q", unit, p.Unit)
 	case factor.Cmp(multiplier) == 0:
 		return nil
@@ -91,6 +96,9 @@ func checkUnit(unit string, p *points.Point) error {
 	}
 	return fmt.Errorf("its unit is %.20q and the point's is %.20q, which needs a multiplier of %s, not %s", unit, p.Unit, decimal(factor), decimal(multiplier))
 }
+
+func isAC(unit string) bool { return strings.HasSuffix(unit, "AC") }
+func isDC(unit string) bool { return strings.HasSuffix(unit, "DC") }
 
 // isPrefixFactor reports whether a multiplier is a power of a thousand. It was then meant for
 // replies with a prefix, and the instrument may have changed its range.

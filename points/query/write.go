@@ -3,6 +3,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,7 +71,7 @@ func (s *source) writeSCPI(ctx context.Context, command string) error {
 	case err != nil:
 		return poll.NotSent(fmt.Errorf("the command was not sent, since emptying the error queue failed: %w", err))
 	case !hasQueue:
-		return markUnsent(s.client.Write(ctx, command))
+		return cmp.Or(markUnsent(s.client.Write(ctx, command)), poll.ErrUnacknowledged)
 	}
 	err = s.client.WriteChecked(ctx, command)
 	if _, rejected := errors.AsType[*line.SCPIError](err); rejected {
@@ -89,7 +90,7 @@ func (s *source) emptyErrorQueue(ctx context.Context) (hasQueue bool, err error)
 		return false, nil
 	}
 	for range mostEntries {
-		text, err := s.ask(ctx, q, s.answering && !q.answered)
+		text, err := s.ask(ctx, q, s.answering)
 		switch {
 		case err == nil:
 		case !q.answered && ctx.Err() == nil && wentUnanswered(err):
@@ -106,7 +107,9 @@ func (s *source) emptyErrorQueue(ctx context.Context) (hasQueue bool, err error)
 			return false, nil
 		}
 	}
-	return false, fmt.Errorf("it is not empty after %d entries", mostEntries)
+	// It repeats one answer, which must not keep every write from it.
+	q.retryAt = time.Now().Add(longestRest)
+	return false, nil
 }
 
 func (s *source) writeAT(ctx context.Context, protocol line.AT, command string) error {
@@ -128,7 +131,7 @@ func (s *source) writePlain(ctx context.Context, i int, command string) error {
 	switch {
 	case err == nil:
 	case ctx.Err() == nil && wentUnanswered(err) && (s.distinct == 0 || s.stillAnswers(ctx, i)):
-		return nil
+		return poll.ErrUnacknowledged
 	default:
 		return markUnsent(err)
 	}

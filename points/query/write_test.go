@@ -16,6 +16,7 @@ import (
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/points/query"
+	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/line"
 )
 
@@ -138,6 +139,56 @@ func TestAnInstrumentWithNoErrorQueue(t *testing.T) {
 		}
 		require.Equal(t, 5, b.count("V 5"))
 		require.Equal(t, 2, b.count("SYST:ERR?"))
+	})
+}
+
+func TestAWriteThatIsLimitedIsNotRefused(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		b := newSupply(t)
+		b.change(func() {
+			react := b.react
+			b.react = func(command string) {
+				react(command)
+				if command == "F 666" {
+					b.replies["F?"] = "20"
+				}
+			}
+		})
+		result, err := b.write("free", "666")
+		require.Equal(t, poll.Result{Outcome: poll.WriteUnknown, Value: points.IntValue(20)}, result)
+		require.ErrorAs(t, err, new(*line.SCPIError))
+	})
+}
+
+func TestAWriteThatNothingAcknowledgesMayBeLost(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, p proto.Protocol, _ func(string) string) {
+		if _, isModem := p.(line.AT); isModem {
+			return
+		}
+		b := newBench(t, p, "name,query,set\nv,V?,V {}\nkey,,K {}\n", map[string]string{"V?": "5"})
+		result, err := b.write("v", "6")
+		require.Equal(t, poll.Result{Outcome: poll.WriteUnknown, Value: points.IntValue(5)}, result)
+		require.ErrorIs(t, err, poll.ErrUnacknowledged)
+
+		key := []poll.Assignment{{Point: "key", Value: points.IntValue(1)}}
+		_, err = b.WriteChange(t.Context(), poll.Change{Set: key, Unlock: key})
+		require.NoError(t, err)
+	})
+}
+
+func TestABrokenErrorQueueStopsNoWrite(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		b := newBench(t, line.SCPI{}, "name,query,set\nv,V?,V {}\n", map[string]string{"V?": "5", "SYST:ERR?": "1"})
+		_, err := b.write("v", "5")
+		require.NoError(t, err, "it is never empty")
+
+		time.Sleep(10 * time.Minute)
+		b.change(func() { delete(b.replies, "SYST:ERR?") })
+		for range 3 {
+			time.Sleep(5 * time.Second)
+			_, err = b.write("v", "5")
+		}
+		require.NoError(t, err, "it is no longer answered")
 	})
 }
 
