@@ -176,10 +176,10 @@ func TestALineTooManyGivesNoWrongValue(t *testing.T) {
 
 func TestANumberWithAnotherLabelIsInvalid(t *testing.T) {
 	testrig.OnVirtualTime(t, func(t *testing.T) {
-		b := newBench(t, line.Plain{}, "name,query\nt,T\n", map[string]string{"T": "Boot: 1"})
+		b := newBench(t, line.Plain{}, "name,query,every\nt,T,10s\n", map[string]string{"T": "Boot: 1"})
 		for _, step := range [][2]string{{"T=21.5", "21.5"}, {"Firmware: 1.2", "invalid"}, {"7", "invalid"}, {"T = 22", "22"}} {
 			b.change(func() { b.replies["T"] = step[0] })
-			time.Sleep(5 * time.Second)
+			time.Sleep(30 * time.Second)
 			require.Equal(t, step[1], b.shows("t"))
 		}
 	})

@@ -4,6 +4,7 @@
 package querysim
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -49,7 +50,7 @@ type instrument struct {
 func (d *instrument) respond(command string) loopback.Response {
 	const mostErrors = 20
 	if fields := d.answer(command); fields != nil {
-		return say(strings.Join(fields, ","))
+		return say(joinAnswers(fields, strings.Count(command, "?")))
 	}
 	switch strings.ToUpper(strings.TrimPrefix(command, ":")) {
 	case "*IDN?":
@@ -67,6 +68,13 @@ func (d *instrument) respond(command string) loopback.Response {
 		d.errors = append(d.errors, `-113,"Undefined header"`)
 	}
 	return loopback.Response{Silent: true}
+}
+
+// joinAnswers gives each query of a line an answer, and the last all the fields that are left.
+func joinAnswers(fields []string, queries int) string {
+	fields = slices.Concat(fields, slices.Repeat([]string{"0"}, max(0, queries-len(fields))))
+	last := max(queries, 1) - 1
+	return strings.Join(append(fields[:last:last], strings.Join(fields[last:], ",")), ";")
 }
 
 func (d *instrument) nextError() string {

@@ -27,6 +27,7 @@ voltage,AT+ALL?,1,,,0.001,V,,
 count,AT+ALL?,3,AT+N={},int,,,0,9
 limit,AT+LIM?,,AT+N=1{}0,,,,,
 on,AT+ON?,,AT+ON={},bool,,,,
+first,AT+A?;+B?,1,,,,,,
 title,AT+T?,,"AT+T=""{}""",string,,,,
 `
 
