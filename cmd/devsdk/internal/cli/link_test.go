@@ -123,5 +123,3 @@ func TestEverySettingHasAFlagThatSetsIt(t *testing.T) {
 		}
 	}
 }
-
-func addAny(l *Link, t *config.Table) { l.AddFor(t, config.AllProtocols) }
