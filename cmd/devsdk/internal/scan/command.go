@@ -6,6 +6,7 @@
 package scan
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -24,20 +25,27 @@ const (
 
 type command struct {
 	cli.Link
-	unitList  []string // nil unless --units was given
-	lineFlags lineFlags
-	first     bool
+	unitList        []string // nil unless --units was given
+	lineFlags       lineFlags
+	first, anything bool
+	modbus          modbusFlags
+	mbus            mbusFlags
 
 	// What the flags mean
-	address address.Address
-	options linux.Options
-	lines   []line
+	protocol *protocol
+	address  address.Address
+	options  linux.Options
+	lines    []line
+
+	// findsToStderr leaves stdout to a map.
+	findsToStderr bool
 
 	// What the scan has seen
 	finds    []find
 	answered map[line]bool
 	late     int // units that were named, but too slow to be finds
 	clues    clues
+	leftNote bool // of owed replies, which the next setting's replaces
 
 	status cli.Progress
 }
@@ -49,20 +57,34 @@ func Command() *cobra.Command {
 	c.Base = linux.Options{ReplyTimeout: scanTimeout, DeadAfter: -1, ReopenAfter: -1, History: maxHistory, MaxBackoff: scanTimeout}
 	cmd := &cobra.Command{
 		Use:   "scan ADDRESS",
-		Short: "Find the Modbus units that answer",
-		Long: `Ask each unit for holding register 0, with each baud rate and parity, and list
-those that answer. An exception is an answer, except a converter's 10 or 11. A
-unit must answer twice, so that a late reply cannot pass for its neighbour's.`,
+		Short: "Find the Modbus units or M-Bus meters that answer",
+		Long: `Ask each unit for holding register 0, or for --probe, with each baud rate and
+parity, and list those that answer. The likeliest units and settings come first.
+An exception is an answer, except a converter's 10 or 11. A unit must answer
+twice, so that a late reply cannot pass for its neighbour's.
+
+With --sweep it stops at the first unit, looks for the registers that it has, and
+prints a map and a site file to start from. It never writes to a device, but on
+some devices a read has side effects.
+
+With --proto mbus it searches by secondary address, and then asks each primary
+one. The timeout is then what a meter may take at the baud rate.`,
 		Example: `  devsdk scan plc-7:502 --units 0-10,255
-  devsdk scan /dev/ttyUSB0 --units 1-16 --baud 9600,19200 --parity even,none`,
+  devsdk scan /dev/ttyUSB0 --units 1-16 --baud 9600,19200 --parity even,none
+  devsdk scan /dev/ttyUSB0 --any --first
+  devsdk scan /dev/ttyUSB0 --any --sweep all --save heatpump
+  devsdk scan /dev/ttyUSB0 --proto mbus`,
 		Args: cli.Needs("ADDRESS"),
 		RunE: c.run,
 	}
 	t := &config.Table{}
 	t.List(&c.unitList, "units", "the units to try, as a `list` such as 1,5-9 (default all, the likeliest first)")
 	c.lineFlags.add(t)
+	t.Switch(&c.anything, "any", "the same as any for each of --baud, --parity and --probe that is not given")
 	t.Switch(&c.first, "first", "stop at the first find")
-	c.AddModbus(t)
+	c.modbus.add(t)
+	c.mbus.add(t)
+	c.AddFor(t, config.BusProtocols)
 	cli.WithFlags(cmd, t)
 	for _, name := range []string{"dead-after", "reopen-after", "probe-every", "window"} {
 		cmd.Flags().Lookup(name).Hidden = true // a scan asks one unit at a time, and gives up on none
@@ -83,6 +105,10 @@ func (c *command) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
+	c.protocol = p
+	if c.anything && c.address.HasLine() {
+		c.lineFlags.defaultToAny()
+	}
 	c.lines, err = c.lineFlags.lines(c.address, p.lines)
 	if err != nil {
 		return err
@@ -93,10 +119,18 @@ func (c *command) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	c.status = c.Progress()
 	defer c.status.Clear()
-	if err := c.search(cmd.Context(), rounds); err != nil {
+	err = c.search(cmd.Context(), rounds)
+	switch {
+	case len(c.finds) > 0:
 		return err
+	case c.late > 0:
+		return cmp.Or(err, cli.ErrReported)
+	case err == nil:
+		return c.explain(p, "no unit answered")
+	case cmd.Context().Err() != nil && c.clues.best != nil:
+		return c.explain(p, "stopped before any unit answered")
 	}
-	return c.conclude()
+	return err
 }
 
 // units returns those of --units, or else of the protocol's whole range, such as 1-247.
@@ -117,12 +151,11 @@ func (c *command) print(result fmt.Stringer) error {
 	return err
 }
 
-func (c *command) conclude() error {
-	switch {
-	case len(c.finds) > 0:
-		return nil
-	case c.late > 0:
-		return cli.ErrReported
+func (c *command) printFind(f find) error {
+	if !c.findsToStderr {
+		return c.print(f)
 	}
-	return fmt.Errorf("no unit answered: %w", causeOf(c.clues.best))
+	c.status.Clear()
+	cli.Note("found " + f.String())
+	return nil
 }

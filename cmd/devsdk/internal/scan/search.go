@@ -12,6 +12,11 @@ import (
 	"github.com/devsdk/devsdk/linux"
 )
 
+// openError is a failure to open the link.
+type openError struct{ error }
+
+func (e openError) Unwrap() error { return e.error }
+
 // search runs each round at every line setting before the next round at any. But the devices on
 // a bus share its setting, so one that has answered gets all its rounds at once.
 func (c *command) search(ctx context.Context, rounds []round) error {
@@ -22,10 +27,16 @@ func (c *command) search(ctx context.Context, rounds []round) error {
 				continue
 			}
 			n, err := c.visit(ctx, l, rounds[r:], c.place(r, len(rounds), i))
-			if errors.Is(err, errEnough) {
+			_, shut := errors.AsType[openError](err)
+			switch {
+			case errors.Is(err, errEnough):
 				return nil
-			}
-			if err != nil {
+			case shut && r == 0 && i > 0 && c.lineFlags.hasAny() && ctx.Err() == nil:
+				// The port has opened before, so it is this setting that it lacks.
+				c.status.Clear()
+				cli.Warn(fmt.Errorf("nothing is tried%s: %w", l.suffix(), err))
+				n = len(rounds)
+			case err != nil:
 				return err
 			}
 			done[i] += n
@@ -45,16 +56,21 @@ func (c *command) place(round, rounds, setting int) string {
 // rest if that setting has answered or is the only one, and returns how many it ran.
 func (c *command) visit(ctx context.Context, l line, rounds []round, place string) (ran int, err error) {
 	where := l.on(c.address).String()
-	dev, err := linux.Open(ctx, where, c.options)
+	options := c.options
+	if c.protocol.timeout != nil && !c.Table.Given("timeout") {
+		options.ReplyTimeout = c.protocol.timeout(l)
+	}
+	dev, err := linux.Open(ctx, where, options)
 	if err != nil {
-		return 0, err
+		return 0, openError{err}
 	}
 	// A scan leaves a note, but starts from none. Even a late reply shows that its unit is
 	// there, and a unit that ignores fences would be missed.
 	defer func() {
 		_ = dev.Close() // which waits for a reply that is owed, so the next setting cannot get it
-		if replies := dev.Owed(); replies != nil {
+		if replies := dev.Owed(); replies != nil || c.leftNote {
 			cli.LeaveNote(owed.UserFolder().Find(where), replies)
+			c.leftNote = true
 		}
 	}()
 	b := &bus{dev: dev, line: l, cmd: c, place: place}
