@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -144,6 +145,7 @@ func TestScanLeadsFromAnUnknownDeviceToASite(t *testing.T) {
 	require.Contains(t, string(site), `address: "serial://`+dir+`/it's #1: \"a port\"?baud=19200&parity=even"`+"\n    gap: \"1ms\"\ndevices:")
 
 	before := len(pump.requests())
+	follow(t, blind, 0, "--save ' pump'").exits(2).says("want a name")
 	follow(t, blind, 0, "").exits(2).says("never overwritten")
 	require.Len(t, pump.requests(), before)
 }
@@ -223,6 +225,56 @@ func TestAnInterruptedSweepKeepsWhatItFound(t *testing.T) {
 	require.Contains(t, p.stderr.String(), "not tried")
 	require.Contains(t, p.stderr.String(), "stopped early")
 	require.Contains(t, p.stderr.String(), "\n    map: \"map.csv\"\n")
+}
+
+func TestAScansSetupGoesToItsUnitAndStaysPrivate(t *testing.T) {
+	t.Parallel()
+	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(r loopback.Request) loopback.Response {
+		if r.Unit != 5 {
+			t.Errorf("unit %d got % x", r.Unit, r.Payload)
+		}
+		return loopback.Response{}
+	}})
+	name := filepath.Join(scratch(t), "inverter")
+	args := []string{"scan", peer.Address(), "--setup=0600001234", "--sweep=holding:0", "--timeout=20s", "--save", name}
+	devsdk(t, 2, append(args, "--units=4-6")...).says("--setup goes to one unit")
+	devsdk(t, 0, append(args, "--units=5")...)
+	site, err := os.ReadFile(name + ".yaml")
+	require.NoError(t, err)
+	require.Contains(t, string(site), `setup: ["0600001234"]`)
+	info, err := os.Stat(name + ".yaml")
+	require.NoError(t, err)
+	require.Zero(t, info.Mode().Perm()&0o077)
+}
+
+// A setup that is not answered keeps the link from opening, as a setting that the port lacks does.
+func TestScanSkipsASettingAtWhichTheLinkDoesNotOpen(t *testing.T) {
+	t.Parallel()
+	pump := heatPump{setting: "19200E1", unit: 1, holding: map[int]uint16{0: 1}}
+	p := devsdk(t, 0, "scan", pump.serve(t, portIn(t)), "--any", "--first", "--setup=03 0000 0001", "--timeout=1s", "--hold=1ms")
+	p.says("nothing is tried at 9600 baud, parity none")
+	require.Equal(t, "unit 1 at 19200 baud, parity even, by holding:0\n", p.stdout.String())
+
+	p = devsdk(t, 1, "scan", portIn(t), "--any")
+	p.says("no such file")
+	require.NotContains(t, p.stderr.String(), "nothing is tried")
+}
+
+func TestTheSiteOfASlowUnitHasATimeout(t *testing.T) {
+	t.Parallel()
+	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(loopback.Request) loopback.Response {
+		return loopback.Response{Delay: 500 * time.Millisecond}
+	}})
+	require.Contains(t, devsdk(t, 0, "scan", peer.Address(), "--sweep=holding:0").stderr.String(), "\n    timeout: ")
+}
+
+func TestScanSuggestsNoRTUToAGateway(t *testing.T) {
+	t.Parallel()
+	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}, Handler: func(r loopback.Request) loopback.Response {
+		return loopback.Response{Payload: []byte{r.Payload[0] | 0x80, byte(modbus.GatewayTargetFailed)}}
+	}})
+	p := devsdk(t, 1, "scan", peer.Address(), "--units=1", "--timeout=20s")
+	require.NotContains(t, p.stderr.String(), "modbus-rtu")
 }
 
 func TestASunSpecUnitNeedsNoMap(t *testing.T) {

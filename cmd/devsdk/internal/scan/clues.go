@@ -24,7 +24,8 @@ type clues struct {
 	weight weight
 	line   line // at which it was seen
 
-	garbled []line // the settings at which bytes came that nothing explains
+	garbled   []line // the settings at which bytes came that nothing explains
+	converter bool   // has said in Modbus that a unit is absent
 }
 
 // keep remembers a failure, unless an earlier one says more. Of those with bytes it keeps the

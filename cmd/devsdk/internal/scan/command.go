@@ -8,6 +8,7 @@ package scan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -93,6 +94,12 @@ one. The timeout is then what a meter may take at the baud rate.`,
 }
 
 func (c *command) run(cmd *cobra.Command, args []string) (err error) {
+	if len(c.Setup) > 0 {
+		c.Unit, err = c.setupUnit()
+		if err != nil {
+			return err
+		}
+	}
 	c.options, err = c.Options(cmd.Context(), args[0])
 	if err != nil {
 		return err
@@ -139,6 +146,21 @@ func (c *command) units(all string) ([]uint8, error) {
 		return config.ParseUnits("units", []string{all})
 	}
 	return config.ParseUnits("units", c.unitList)
+}
+
+// setupUnit returns the unit that gets --setup. That may write, so it never goes to a unit
+// that the scan was not given.
+func (c *command) setupUnit() (uint8, error) {
+	units, err := c.units("1")
+	switch {
+	case err != nil:
+		return 0, err
+	case len(units) == 1:
+		return units[0], nil
+	case slices.Contains(units, 1):
+		return 1, nil
+	}
+	return 0, config.Invalid("--setup goes to one unit: give only that one in --units")
 }
 
 // print writes a result to stdout.

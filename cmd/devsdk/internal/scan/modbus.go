@@ -190,7 +190,10 @@ func modbusTips(c *command) (tips []tip) {
 		tips = append(tips, tip{when: "for a device in ASCII mode", change: []string{"--proto", string(config.ModbusASCII)}})
 	case c.address.ReachesSerialLine():
 	case c.Name == config.ModbusTCP:
-		tips = append(tips, tip{when: "for a serial server that passes RTU through", change: []string{"--proto", string(config.ModbusRTU)}})
+		// A server that has spoken Modbus TCP could take a checksum of RTU for a function that writes.
+		if !c.clues.converter {
+			tips = append(tips, tip{when: "for a serial server that passes RTU through", change: []string{"--proto", string(config.ModbusRTU)}})
+		}
 		if c.unitList == nil {
 			tips = append(tips, tip{when: "for a device that takes no unit", change: []string{"--units", "255,0"}})
 		}

@@ -150,13 +150,18 @@ func (w *unitSearch) revisitLate(ctx context.Context) error {
 			w.cmd.late++
 			w.cmd.status.Clear()
 			cli.Note(fmt.Sprintf("%v answered too late to be listed, after %v; try `--timeout %v`",
-				result, took.Round(time.Millisecond), (2*took + scanTimeout).Truncate(scanTimeout)))
+				result, took.Round(time.Millisecond), timeoutFor(took)))
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// timeoutFor returns a round timeout with room to spare, for a unit that takes some time to reply.
+func timeoutFor(took time.Duration) time.Duration {
+	return (2*took + scanTimeout).Truncate(scanTimeout)
 }
 
 func (w *unitSearch) resultFor(unit uint8) unitFind {
@@ -202,6 +207,7 @@ func (w *unitSearch) ask(ctx context.Context, r *unitFind, timeout time.Duration
 			answers, r.Exception = answers+1, &exception
 		default:
 			w.missed(err)
+			w.cmd.clues.converter = w.cmd.clues.converter || absent
 			failure = err
 			switch {
 			case try == 0 && absent:

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/internal/app/owed"
@@ -31,8 +32,8 @@ func (c *command) search(ctx context.Context, rounds []round) error {
 			switch {
 			case errors.Is(err, errEnough):
 				return nil
-			case shut && r == 0 && i > 0 && c.lineFlags.hasAny() && ctx.Err() == nil:
-				// The port has opened before, so it is this setting that it lacks.
+			case shut && r == 0 && c.lineFlags.hasAny() && ctx.Err() == nil && (i > 0 || c.opensOtherwise(ctx)):
+				// The port opens at another setting, so it is this one that it lacks.
 				c.status.Clear()
 				cli.Warn(fmt.Errorf("nothing is tried%s: %w", l.suffix(), err))
 				n = len(rounds)
@@ -43,6 +44,14 @@ func (c *command) search(ctx context.Context, rounds []round) error {
 		}
 	}
 	return nil
+}
+
+// opensOtherwise reports whether the link opens at one of the likeliest settings but the first.
+func (c *command) opensOtherwise(ctx context.Context) bool {
+	return slices.ContainsFunc(c.lines[1:min(len(c.lines), settingTiers[0])], func(l line) bool {
+		_, err := c.visit(ctx, l, nil, "")
+		return err == nil
+	})
 }
 
 func (c *command) place(round, rounds, setting int) string {

@@ -4,6 +4,7 @@ package scan
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -44,6 +45,9 @@ func newSiteDevice(c *command, u unitAt, r sweep.Result) siteDevice {
 			d.link = append(d.link, f)
 		}
 	}
+	if timeout := timeoutFor(r.Quickest); timeout > pollTimeout && c.options.ReplyTimeout < pollTimeout {
+		d.link = append(d.link, &config.Field{Key: "timeout", Given: []string{timeout.String()}})
+	}
 	if r.MaxRead > 0 {
 		d.device = append(d.device, &config.Field{Key: "max-read", Given: []string{strconv.Itoa(r.MaxRead)}})
 	}
@@ -52,6 +56,14 @@ func newSiteDevice(c *command, u unitAt, r sweep.Result) siteDevice {
 		d.device = append(d.device, &config.Field{Key: "max-gap", Given: []string{"0"}})
 	}
 	return d
+}
+
+// fileMode keeps a site file with setup commands to its owner, since one may be a login.
+func (d siteDevice) fileMode() fs.FileMode {
+	if slices.ContainsFunc(d.link, func(f *config.Field) bool { return f.Key == "setup" }) {
+		return 0o600
+	}
+	return usualMode
 }
 
 // absolute returns an address whose paths mean the same from the site file's folder.
@@ -93,7 +105,7 @@ func writeKeys(text *strings.Builder, fields []*config.Field) {
 }
 
 func yamlValue(s string) string {
-	if _, err := strconv.Atoi(s); err == nil || s == "true" {
+	if n, _ := strconv.Atoi(s); s == strconv.Itoa(n) || s == "true" {
 		return s
 	}
 	return strconv.Quote(s)

@@ -23,7 +23,10 @@ import (
 	"github.com/devsdk/devsdk/points/mapfile"
 )
 
-const sunSpec = "sunspec"
+const (
+	sunSpec   = "sunspec"
+	usualMode = 0o666 // of a new file, before the umask
+)
 
 // unitAt is a unit, and the setting at which it answers.
 type unitAt struct {
@@ -58,7 +61,8 @@ func newStarter(c *command) (starter, error) {
 	if extension := filepath.Ext(name); extension == ".csv" || extension == ".yaml" {
 		name = strings.TrimSuffix(name, extension)
 	}
-	if name == "" || strings.HasSuffix(name, "/") || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
+	_, base := filepath.Split(name) // which the site file would name without the spaces around it
+	if base == "" || base != strings.TrimSpace(base) || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
 		return starter{}, config.Invalid("--save %.40q: want a name for two files, such as heatpump", c.modbus.save)
 	}
 	s := starter{cmd: c, saves: true, mapPath: name + ".csv", sitePath: name + ".yaml"}
@@ -94,7 +98,7 @@ func (s starter) deliver(u unitAt, r sweep.Result, stopped string) (err error) {
 	}
 	var failure error
 	if s.saves {
-		failure = s.save(out)
+		failure = s.save(out, device.fileMode())
 	}
 	switch {
 	case s.cmd.JSON:
@@ -118,19 +122,19 @@ func asPath(path string) string {
 	return path
 }
 
-func (s starter) save(out sweepResult) error {
-	if err := create(s.mapPath, out.Map); err != nil {
+func (s starter) save(out sweepResult, siteMode fs.FileMode) error {
+	if err := create(s.mapPath, out.Map, usualMode); err != nil {
 		return err
 	}
-	return create(s.sitePath, out.Site)
+	return create(s.sitePath, out.Site, siteMode)
 }
 
 // create writes a new file, unless it would be empty.
-func create(path, text string) error {
+func create(path, text string, mode fs.FileMode) error {
 	if text == "" {
 		return nil
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}

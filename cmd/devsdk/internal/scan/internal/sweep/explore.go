@@ -36,9 +36,9 @@ type explorer struct {
 // isDone reports whether no more of the table is to be read.
 func (e *explorer) isDone(at int) bool {
 	if e.cell(at).named {
-		return e.contents >= mostContents || e.isUnsupported()
+		return e.contents >= mostContents
 	}
-	return e.contents >= mostSampled || e.isUnsupported()
+	return e.contents >= mostSampled
 }
 
 // explore tries an address. If that exists it finds its whole run, and the runs near that.
@@ -201,16 +201,16 @@ func (e *explorer) grow(ctx context.Context, next int, d direction) (int, error)
 
 // readBlock returns how many addresses it has found: all, or none.
 //
-// Some units leave the addresses that they lack out of a long read, which shifts the values
-// behind them. So the block counts only if its last value is the same when read by itself.
+// Some units answer a long read though they lack some of its addresses. They fill those in, or
+// leave them out, which shifts the values behind them. So the block counts only if its samples
+// are the same when read by themselves.
 func (e *explorer) readBlock(ctx context.Context, a Area) (int, error) {
 	got, err := e.read(ctx, a)
 	if err != nil || got.verdict != answered {
 		return 0, err
 	}
 	e.longest = max(e.longest, a.Count)
-	if !e.isPadding(got.values) {
-		i := lastTelling(got.values)
+	for _, i := range e.samples(got.values) {
 		i -= i % e.width()
 		alone, err := e.read(ctx, e.area(a.First+i, e.width()))
 		if err != nil || !slices.Equal(alone.values, got.values[i:i+e.width()]) {
@@ -221,15 +221,22 @@ func (e *explorer) readBlock(ctx context.Context, a Area) (int, error) {
 	return a.Count, nil
 }
 
-// lastTelling returns the place of the last value that cannot be filling, or else the last place.
-func lastTelling(values []uint16) int {
+// samples returns the places in a block of its last value that may be filling, and of the last
+// that cannot be.
+func (e *explorer) samples(values []uint16) []int {
+	if e.isPadding(values) {
+		return nil
+	}
+	last := len(values) - 1
 	for i, v := range slices.Backward(values) {
-		if v != 0 && v != 0xffff {
-			return i
+		if mayBeFilling(v) != mayBeFilling(values[last]) {
+			return []int{last, i}
 		}
 	}
-	return len(values) - 1
+	return []int{last}
 }
+
+func mayBeFilling(value uint16) bool { return value == 0 || value == 0xffff }
 
 // prove reads again each value that was not proved, if a reply can be by now.
 func (e *explorer) prove(ctx context.Context) error {

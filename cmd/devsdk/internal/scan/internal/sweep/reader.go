@@ -95,10 +95,11 @@ func (r *reader) insist(ctx context.Context, a Area) (answer, error) {
 			}
 			try++
 		default:
-			if modbus.ReplyError(reply.pdu) != nil {
+			got, err := decode(a, reply)
+			if got.verdict != answered {
 				r.silences[a.Table]--
 			}
-			return decode(a, reply)
+			return got, err
 		}
 	}
 	return answer{verdict: untried}, nil

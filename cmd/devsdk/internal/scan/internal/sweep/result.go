@@ -2,15 +2,14 @@
 
 package sweep
 
-import "github.com/devsdk/devsdk/proto/modbus"
+import (
+	"time"
 
-const (
-	// In a padded table, so much padding between two values is still listed.
-	listedPadding = 7
-
-	// leastMirrored is how many values, other than zero, two tables must share to count as one.
-	leastMirrored = 3
+	"github.com/devsdk/devsdk/proto/modbus"
 )
+
+// leastMirrored is how many values, other than zero, two tables must share to count as one.
+const leastMirrored = 3
 
 // Result is what a sweep has found.
 type Result struct {
@@ -23,6 +22,9 @@ type Result struct {
 
 	// MaxRead, unless zero, is a length to which reads of registers should be kept.
 	MaxRead int
+
+	// Quickest is the least time that the unit has taken to reply.
+	Quickest time.Duration
 }
 
 // Value is a register or a bit that exists.
@@ -52,7 +54,7 @@ type Coverage struct {
 }
 
 func (s *sweep) result() Result {
-	r := Result{SunSpec: s.sunSpec, Requests: s.reader.requests}
+	r := Result{SunSpec: s.sunSpec, Requests: s.reader.requests, Quickest: s.reader.quickest}
 	if s.sunSpec {
 		return r
 	}
@@ -104,7 +106,7 @@ func extend(list []Area, t modbus.Table, at int) []Area {
 	return append(list, Area{t, at, 1})
 }
 
-// blanks marks the padding that is left out: all but short stretches beside other values.
+// blanks marks the padding that is left out: all but short stretches whose ends are known.
 func (t *table) blanks() []bool {
 	blank := make([]bool, tableSize)
 	pads := func(at int) bool { return t.cell(at).verdict == answered && t.cell(at).value == t.padding }
@@ -113,8 +115,7 @@ func (t *table) blanks() []bool {
 		for pads(end) {
 			end++
 		}
-		above, below := t.cell(end).verdict == answered, t.cell(first-1).verdict == answered
-		if end-first > listedPadding || !above && !below {
+		if end-first >= blankRun || t.isNew(end) || t.isNew(first-1) {
 			for at := first; at < end; at++ {
 				blank[at] = true
 			}

@@ -220,7 +220,7 @@ func (s *sweep) tryRanges(ctx context.Context) error {
 func (s *sweep) tryGrids(ctx context.Context) error {
 	for _, grid := range grids {
 		for _, e := range s.tables {
-			for at := grid.step; at < grid.end && !e.name.HasBits() && !e.isSilent(); at += grid.step {
+			for at := grid.step; at < grid.end && !e.name.HasBits() && !e.isSilent() && !e.isUnsupported(); at += grid.step {
 				if err := tryBoth(ctx, e, at, !s.answersSingles()); err != nil {
 					return err
 				}

@@ -31,7 +31,9 @@ type unit struct {
 	pairs   bool    // it takes only whole, aligned pairs
 	padding *uint16 // for the addresses that it lacks
 	shifts  bool    // it leaves those out, if the first exists
+	fills   bool    // it gives zeros for those, if the first exists
 	mirrors bool    // input is holding
+	off     bool    // every value is zero
 	only    string  // the one table whose function it has
 
 	link loopback.Link
@@ -45,7 +47,10 @@ type unit struct {
 }
 
 // valueAt tells every address from all others nearby.
-func valueAt(a modbus.Address) uint16 {
+func (u *unit) valueAt(a modbus.Address) uint16 {
+	if u.off {
+		return 0
+	}
 	if a.Table.HasBits() {
 		return a.Offset % 2
 	}
@@ -95,12 +100,12 @@ func (u *unit) read(a Area) (values []uint16, refusal modbus.Exception) {
 	for at := a.First; len(values) < a.Count; at++ {
 		switch place := (modbus.Address{Table: a.Table, Offset: uint16(at)}); {
 		case u.exists[place]:
-			values = append(values, valueAt(place))
+			values = append(values, u.valueAt(place))
 		case u.padding != nil:
 			values = append(values, *u.padding)
-		case !u.shifts || at == a.First:
+		case !u.shifts && !u.fills || at == a.First:
 			return nil, modbus.IllegalDataAddress
-		case at > a.First+200:
+		case u.fills || at > a.First+200:
 			values = append(values, 0)
 		}
 	}
@@ -151,7 +156,7 @@ func (u *unit) sweep(ctx context.Context, t *testing.T, p proto.Protocol, ranges
 		}
 		require.True(t, u.exists[v.Address], "%v does not exist", v.Address)
 		if v.Seen != nil {
-			require.Equal(t, valueAt(v.Address), *v.Seen, v.Address)
+			require.Equal(t, u.valueAt(v.Address), *v.Seen, v.Address)
 		}
 	}
 	return r, err
@@ -181,6 +186,11 @@ func TestFindsTheAddressesOfEachKindOfUnit(t *testing.T) {
 			r.Payload[1], r.Silent = byte(modbus.GatewayTargetFailed), false
 		}
 	}
+	blamesTheFunction := func(_ int, r *loopback.Response) {
+		if modbus.ReplyError(r.Payload) != nil {
+			r.Payload[1] = byte(modbus.IllegalFunction)
+		}
+	}
 	for name, c := range map[string]struct {
 		unit             unit
 		ranges, want     string
@@ -198,6 +208,9 @@ func TestFindsTheAddressesOfEachKindOfUnit(t *testing.T) {
 		"zeros":          {unit: unit{has: "holding:100-140 input:1010-1020", padding: new(uint16(0))}, atWorst: 600},
 		"ones":           {unit: unit{has: "holding:100-140", only: "holding", padding: new(uint16(0xffff))}, atWorst: 300},
 		"shifted values": {unit: unit{has: "holding:0-9 holding:12-40 holding:45-47", shifts: true}, atWorst: 1000},
+		"filled values":  {unit: unit{has: "holding:0-8 holding:20-23 holding:26-40", fills: true}, atWorst: 1000},
+		"switched off":   {unit: unit{has: "holding:0-199 holding:1000 input:0-59 coil:0-47", off: true}, atWorst: 1000},
+		"exception 1":    {unit: unit{has: "holding:0 input:1000-1020", meddle: blamesTheFunction}, atWorst: 1000},
 		"a mirror":       {unit: unit{has: "holding:0-9 holding:100", mirrors: true}, atWorst: 1000},
 		"lone registers": {unit: unit{has: "holding:100 holding:103 holding:1000", silent: true}, atWorst: 500},
 		"a full range":   {unit: unit{has: "holding:0-9999"}, ranges: "holding:0-4999", want: "holding:0-4999", atWorst: 100},
@@ -342,7 +355,7 @@ func TestTakesOnlySoMuchOfATable(t *testing.T) {
 		require.InDelta(t, mostSampled, len(r.Values), 125)
 		require.True(t, r.Tables[0].Full)
 		require.True(t, r.Tables[1].Unsupported)
-		require.Less(t, r.Requests, 80)
+		require.Less(t, r.Requests, 100)
 	})
 }
 

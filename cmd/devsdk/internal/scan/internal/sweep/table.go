@@ -4,9 +4,14 @@ package sweep
 
 import "github.com/devsdk/devsdk/proto/modbus"
 
-// blankRun is how many equal values in a row are taken for padding, as from a unit that
-// answers every address.
-const blankRun = 32
+const (
+	// paddingRun is how many equal values in a row show that a table answers addresses that it
+	// lacks. Fewer may well be real: most registers of a machine that is off are zero.
+	paddingRun = 256
+
+	// blankRun is how many of that value in a row are then taken for padding.
+	blankRun = 32
+)
 
 // cell is what is known of one address.
 type cell struct {
@@ -33,7 +38,7 @@ type table struct {
 	longest  int // read that it has answered
 	tooLong  int // times that it has refused a longer one, and then answered all its parts
 	maxRead  int
-	padded   bool // it has shown a blank run
+	padded   bool // it has shown a run of padding
 	padding  uint16
 	contents int // values that are not padding
 }
@@ -96,7 +101,11 @@ func (t *table) judge(at int, v verdict) {
 // run. It learns the padding from the first.
 func (t *table) endsBlank(next int, d direction) bool {
 	last := t.cell(next - int(d))
-	for i := 1; i <= blankRun; i++ {
+	length := paddingRun
+	if t.padded && last.value == t.padding {
+		length = blankRun
+	}
+	for i := 1; i <= length; i++ {
 		if c := t.cell(next - i*int(d)); c.verdict != answered || c.value != last.value {
 			return false
 		}
@@ -136,9 +145,11 @@ func (t *table) width() int {
 	return 1
 }
 
-// isUnsupported reports whether the unit lacks the function that reads the table. One exception
-// is not enough, since some units give the same for a bad address.
-func (t *table) isUnsupported() bool { return t.counts[unsupported] >= 3 && t.counts[answered] == 0 }
+// isUnsupported reports whether the unit seems to lack the function that reads the table. Some
+// units give the same exception for a bad address, so the usual beginnings are still tried.
+func (t *table) isUnsupported() bool {
+	return t.counts[unsupported] >= 3 && t.counts[answered] == 0
+}
 
 // isSilent reports whether a bad address costs a timeout.
 func (t *table) isSilent() bool { return t.counts[ignored] > t.counts[refused] }

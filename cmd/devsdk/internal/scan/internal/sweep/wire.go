@@ -56,6 +56,7 @@ type wire struct {
 
 	answering bool // the latest request got a reply
 	requests  int
+	quickest  time.Duration // of the replies
 }
 
 type anchor struct {
@@ -113,6 +114,10 @@ func (w *wire) send(ctx context.Context, request []byte, timeout time.Duration) 
 		return reply{}, err
 	}
 	w.answering = true
+	took := time.Since(start)
+	if w.quickest == 0 || took < w.quickest {
+		w.quickest = took
+	}
 	shape := w.shaper.ReplyShape(pdu)
 	if !fitsAny(w.forgotten, shape) {
 		w.forgotten = nil // the unit answers in order
@@ -122,7 +127,7 @@ func (w *wire) send(ctx context.Context, request []byte, timeout time.Duration) 
 		w.keep(anchor{request, asked, shape})
 	}
 	if len(pdu) <= shortReply && prompt {
-		w.timeout = max(w.timeout, min(2*time.Since(start), w.patience))
+		w.timeout = max(w.timeout, min(2*took, w.patience))
 	}
 	return reply{pdu, proved, w.lost[asked]}, nil
 }
