@@ -127,6 +127,7 @@ func TestScanLeadsFromAnUnknownDeviceToASite(t *testing.T) {
 	blind.Dir = dir
 	require.NoError(t, blind.Start())
 	blind.exits(1).says("`--probe any`")
+	blind.says("`--first --timeout 700ms`")
 
 	found := follow(t, blind, 0, "").exits(0)
 	require.Equal(t, "unit 3 at 19200 baud, parity even, by holding:1\n", found.stdout.String())
@@ -275,6 +276,14 @@ func TestScanSuggestsNoRTUToAGateway(t *testing.T) {
 	}})
 	p := devsdk(t, 1, "scan", peer.Address(), "--units=1", "--timeout=20s")
 	require.NotContains(t, p.stderr.String(), "modbus-rtu")
+}
+
+func TestScanSendsNoMoreRTUToAServerOfModbusTCP(t *testing.T) {
+	t.Parallel()
+	address := device{answers: answers{rtu("01 03 0000 0001"): "\x01\x03\x00\x00\x00\x03\x84\x8a\x01"}}.serve(t)
+	p := devsdk(t, 1, "scan", address, "--proto=rtu", "--timeout=1s", "--hold=1ms")
+	p.says("the server speaks Modbus TCP")
+	p.says("`--proto modbus-tcp`")
 }
 
 func TestASunSpecUnitNeedsNoMap(t *testing.T) {

@@ -51,6 +51,12 @@ func weigh(err error) weight {
 	return bytesCame
 }
 
+// isModbusTCP reports whether the bytes that made a failure are a reply in Modbus TCP.
+func isModbusTCP(err error) bool {
+	d, ok := errors.AsType[*core.Diagnosis](err)
+	return ok && slices.Contains(d.Advice, core.Advice{Option: "Protocol", Value: "modbus.TCP{}"})
+}
+
 // causeOf leaves out the ticket, which says nothing in a scan.
 func causeOf(err error) error {
 	if e, ok := errors.AsType[*core.Error](err); ok {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/scan/internal/sweep"
 	"github.com/devsdk/devsdk/core"
@@ -28,6 +29,10 @@ var modbusProtocol = protocol{
 	plan:  planModbus,
 	tips:  modbusTips,
 }
+
+// patientTimeout outlasts the half second for which a device that is built on libmodbus takes
+// whatever follows a request to another unit for that unit's reply.
+const patientTimeout = 700 * time.Millisecond
 
 // likelyUnits are those that devices often have from the factory, or are given first.
 var likelyUnits = []uint8{1, 2, 3, 247, 10, 4, 5, 11, 100, 126, 20, 16, 6, 7, 8, 9, 30, 32, 50, 101, 200, 240, 246, 255, 0}
@@ -184,6 +189,9 @@ func modbusTips(c *command) (tips []tip) {
 		tips = append(tips, tip{when: "if it ignores addresses that it lacks, `--probe any`"})
 	} else {
 		tips = append(tips, tip{when: "if it ignores addresses that it lacks, --probe with a register from its manual"})
+	}
+	if c.Name == config.ModbusRTU && c.options.ReplyTimeout < patientTimeout {
+		tips = append(tips, tip{when: "if it is deaf for a while after a request to another unit, `--first --timeout " + patientTimeout.String() + "`"})
 	}
 	switch {
 	case c.address.HasLine() && c.Name == config.ModbusRTU && c.triedEverySetting():

@@ -210,6 +210,9 @@ func (w *unitSearch) ask(ctx context.Context, r *unitFind, timeout time.Duration
 			w.cmd.clues.converter = w.cmd.clues.converter || absent
 			failure = err
 			switch {
+			case isModbusTCP(err) && !w.cmd.address.ReachesSerialLine():
+				// Such a server may take a checksum for the function, and that of some units is a write.
+				return unclear, 0, fmt.Errorf("the server speaks Modbus TCP: %w", causeOf(err))
 			case try == 0 && absent:
 				return unclear, 0, nil
 			case try == 0 && errors.Is(err, core.ErrNoReply):
