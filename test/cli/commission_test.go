@@ -286,6 +286,18 @@ func TestScanSendsNoMoreRTUToAServerOfModbusTCP(t *testing.T) {
 	p.says("`--proto modbus-tcp`")
 }
 
+func TestTwoDevicesWithOneUnitAreNotSwept(t *testing.T) {
+	t.Parallel()
+	address := device{answers: answers{
+		rtu("01 03 0000 0001"): rtu("01 03 02 002a") + rtu("01 03 02 0007"),
+		rtu("01 03 0000 0002"): rtu("01 83 02") + rtu("01 83 02"),
+		rtu("01 04 0000 0001"): rtu("01 84 02") + rtu("01 84 02"),
+	}}.serve(t)
+	p := devsdk(t, 1, "scan", address, "--proto=rtu", "--units=1", "--sweep=holding:0")
+	require.Contains(t, p.stderr.String(), "two devices may share that unit")
+	require.Empty(t, p.stdout.String())
+}
+
 func TestASunSpecUnitNeedsNoMap(t *testing.T) {
 	t.Parallel()
 	peer := testrig.Serve(t, loopback.Options{Protocol: modbus.TCP{}})

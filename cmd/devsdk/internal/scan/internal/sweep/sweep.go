@@ -37,6 +37,9 @@ var (
 	sunSpecBases  = []int{40000, 0, 50000}
 )
 
+// secondReplyWait is how long a sweep listens for a second reply to its probe.
+const secondReplyWait = 250 * time.Millisecond
+
 // Config says what to sweep.
 type Config struct {
 	Unit uint8
@@ -119,7 +122,7 @@ func (s *sweep) report(next Area) {
 
 // run goes from the likeliest addresses to the least likely, since time may run out.
 func (s *sweep) run(ctx context.Context) error {
-	if err := s.anchor(ctx); err != nil {
+	if err := s.checkAlone(ctx); err != nil {
 		return err
 	}
 	if err := s.findSunSpec(ctx); err != nil || s.sunSpec {
@@ -131,6 +134,26 @@ func (s *sweep) run(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// checkAlone refuses a unit that answers twice. A sweep's requests follow each other so closely
+// that each second reply would pass for that of the next address.
+//
+// The first reply too many may be left from the search, so it takes another.
+func (s *sweep) checkAlone(ctx context.Context) error {
+	for range 2 {
+		before := s.reader.strays()
+		if err := s.anchor(ctx); err != nil {
+			return err
+		}
+		if err := pause(ctx, secondReplyWait); err != nil {
+			return err
+		}
+		if s.reader.strays() == before {
+			return nil
+		}
+	}
+	return fmt.Errorf("unit %d answers each request twice: two devices may share that unit, so connect one at a time", s.Unit)
 }
 
 // anchor gives the wire its first anchor.

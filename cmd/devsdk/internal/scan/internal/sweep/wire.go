@@ -219,6 +219,12 @@ func fitsAny(owed []proto.Shape, s proto.Shape) bool {
 	return slices.ContainsFunc(owed, func(o proto.Shape) bool { return o.Fits(s) })
 }
 
+// strays counts the replies that the driver has had no use for.
+func (w *wire) strays() uint64 {
+	s := w.dev.Snapshot().Strays
+	return s.Late + s.Duplicate + s.Unknown
+}
+
 func (w *wire) lateReplies() uint64 {
 	for _, u := range w.dev.Snapshot().Units {
 		if u.Unit == w.unit {
