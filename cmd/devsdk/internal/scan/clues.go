@@ -24,7 +24,8 @@ type clues struct {
 	weight weight
 	line   line // at which it was seen
 
-	garbled []line // the settings at which bytes came that nothing explains
+	garbled   []line // the settings at which bytes came that nothing explains
+	converter bool   // has said in Modbus that a unit is absent
 }
 
 // keep remembers a failure, unless an earlier one says more. Of those with bytes it keeps the
@@ -48,6 +49,12 @@ func weigh(err error) weight {
 		return bytesExplained
 	}
 	return bytesCame
+}
+
+// isModbusTCP reports whether the bytes that made a failure are a reply in Modbus TCP.
+func isModbusTCP(err error) bool {
+	d, ok := errors.AsType[*core.Diagnosis](err)
+	return ok && slices.Contains(d.Advice, core.Advice{Option: "Protocol", Value: "modbus.TCP{}"})
 }
 
 // causeOf leaves out the ticket, which says nothing in a scan.

@@ -56,6 +56,7 @@ type wire struct {
 
 	answering bool // the latest request got a reply
 	requests  int
+	quickest  time.Duration // of the replies
 }
 
 type anchor struct {
@@ -113,6 +114,10 @@ func (w *wire) send(ctx context.Context, request []byte, timeout time.Duration) 
 		return reply{}, err
 	}
 	w.answering = true
+	took := time.Since(start)
+	if w.quickest == 0 || took < w.quickest {
+		w.quickest = took
+	}
 	shape := w.shaper.ReplyShape(pdu)
 	if !fitsAny(w.forgotten, shape) {
 		w.forgotten = nil // the unit answers in order
@@ -122,7 +127,7 @@ func (w *wire) send(ctx context.Context, request []byte, timeout time.Duration) 
 		w.keep(anchor{request, asked, shape})
 	}
 	if len(pdu) <= shortReply && prompt {
-		w.timeout = max(w.timeout, min(2*time.Since(start), w.patience))
+		w.timeout = max(w.timeout, min(2*took, w.patience))
 	}
 	return reply{pdu, proved, w.lost[asked]}, nil
 }
@@ -212,6 +217,12 @@ func (w *wire) dispelDoubt(ctx context.Context) (bool, error) {
 
 func fitsAny(owed []proto.Shape, s proto.Shape) bool {
 	return slices.ContainsFunc(owed, func(o proto.Shape) bool { return o.Fits(s) })
+}
+
+// strays counts the replies that the driver has had no use for.
+func (w *wire) strays() uint64 {
+	s := w.dev.Snapshot().Strays
+	return s.Late + s.Duplicate + s.Unknown
 }
 
 func (w *wire) lateReplies() uint64 {
