@@ -37,17 +37,7 @@ func MapLine(t *config.Table, path string) []string {
 	}
 	line := []string{os.Args[0], "map", path}
 	for _, key := range append([]string{"order"}, config.ListKeys...) {
-		f, flag := t.Field(key), "--"+Flags.Name(key)
-		for _, text := range f.Given {
-			switch {
-			case f.Kind != config.KindSwitch:
-				line = append(line, flag, text)
-			case text == "true":
-				line = append(line, flag)
-			default:
-				line = append(line, flag+"="+text)
-			}
-		}
+		line = append(line, AsTyped(t.Field(key))...)
 	}
 	return line
 }

@@ -115,7 +115,7 @@ func yamlValue(s string) string {
 func (d siteDevice) pollLine(source string) string {
 	words := []string{os.Args[0], "poll", d.address, "--unit", strconv.Itoa(int(d.unit)), "--map", source}
 	for _, f := range slices.Concat(d.link, d.device) {
-		words = append(words, asTyped(f)...)
+		words = append(words, cli.AsTyped(f)...)
 	}
 	return cli.ShellLine(words...)
 }

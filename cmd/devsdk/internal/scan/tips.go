@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
-	"github.com/devsdk/devsdk/internal/app/config"
 )
 
 // noisyLines is at how many settings garbled bytes stop being a clue to any of them.
@@ -88,23 +87,8 @@ func (c *command) commandLine(t tip) string {
 	words := []string{os.Args[0], "scan", c.Target}
 	for _, f := range c.Table.Fields {
 		if flag := "--" + f.Key; !slices.Contains(t.change, flag) && !slices.Contains(t.drop, flag) {
-			words = append(words, asTyped(f)...)
+			words = append(words, cli.AsTyped(f)...)
 		}
 	}
 	return cli.ShellLine(append(words, t.change...)...)
-}
-
-// asTyped returns the words that gave a flag its value.
-func asTyped(f *config.Field) (words []string) {
-	for _, text := range f.Given {
-		switch flag := "--" + f.Key; {
-		case f.Kind != config.KindSwitch:
-			words = append(words, flag, text)
-		case text == "true":
-			words = append(words, flag)
-		default:
-			words = append(words, flag+"="+text)
-		}
-	}
-	return words
 }
