@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -108,11 +107,6 @@ func (s *sequence) Protocol() proto.Protocol { return s.device.Protocol() }
 
 // Fences is the device's, for a client that checks its writes within the sequence.
 func (s *sequence) Fences() (unanswered uint64, due bool) { return s.device.Fences() }
-
-// HasAnswered reports whether a unit has ever given a good reply, for a client that is wary of a new one.
-func (s *sequence) HasAnswered(unit uint8) bool {
-	return slices.ContainsFunc(s.device.Snapshot().Units, func(u UnitSnapshot) bool { return u.Unit == unit && u.Replies > 0 })
-}
 
 // submit is trySubmit for a command of the sequence.
 func (s *sequence) submit(w *call, ready bool) (t core.Ticket, done bool, err error) {

@@ -78,7 +78,8 @@ func TestBuiltInMeterRisesAndOutlastsAnUnplugging(t *testing.T) {
 		d := start(t, loopback.Options{Protocol: mbus.Protocol{}, Units: []uint8{17}})
 		dev := testrig.Open(t, d.Address(), linux.Options{Protocol: mbus.Protocol{}})
 		litres := func() []byte {
-			got, err := mbus.Read(t.Context(), dev, mbus.Address{ID: "12345017"})
+			meter := mbus.Reader{Address: mbus.Address{ID: "12345017"}}
+			got, err := meter.Read(t.Context(), dev)
 			require.NoError(t, err)
 			return got[0].Records[0].Data
 		}

@@ -30,9 +30,8 @@ type Meter struct {
 // the meter no longer sends, as invalid. Their [points.Point.Origin] has the meter's maker, id
 // and medium, as in "KAM-12345678-04".
 func (m Meter) NewSource(link *linux.Device) poll.Source {
-	return newSource(func(ctx context.Context) ([]mbus.Telegram, error) {
-		return mbus.Read(ctx, link, mbus.Address(m))
-	})
+	reader := &mbus.Reader{Address: mbus.Address(m)}
+	return newSource(func(ctx context.Context) ([]mbus.Telegram, error) { return reader.Read(ctx, link) })
 }
 
 // maxHeld is how old a readout may be when its values are given, as of that moment.

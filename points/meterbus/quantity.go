@@ -185,7 +185,7 @@ var quantitiesFD = []quantity{
 	{0x6f, 0x6f, "battery_time_months", "months", formDuration, roleFact, scale{times: 12}},
 	{0x70, 0x70, "battery_change", "", formDate, roleFact, scale{}},
 	{0x71, 0x71, "radio_level", "dBm", formNumber, roleFact, scale{}},
-	{0x74, 0x74, "battery_remaining", "d", formNumber, roleFact, scale{}},
+	{0x74, 0x74, "battery_remaining", "d", formDuration, roleFact, scale{}},
 	{0x75, 0x75, "stop_count", "", formCode, roleFact, scale{}},
 }
 

@@ -12,6 +12,10 @@ import (
 // idleNoise is how many stray bytes a level converter may yield as the bus turns round.
 const idleNoise = 2
 
+// longestDelay is the 330 bit times that a meter may take to begin its reply, in bytes. At 300
+// baud that is more than the usual reply timeout.
+const longestDelay = 30
+
 var (
 	errNoData     = fmt.Errorf("%w: the meter acknowledged a request for data, and sent none", core.ErrBadReply)
 	errNoAck      = fmt.Errorf("%w: it is a telegram, where an acknowledgement was due", core.ErrBadReply)
@@ -50,9 +54,9 @@ func (c *codec) Encode(dst []byte, r *proto.Request) (out []byte, replySize int)
 	c.asked.unit, c.forData = r.Unit, asksForData(r.Payload)
 	c.noise, c.previous, c.blamed = 0, c.previous[:0], false
 
-	replySize = 1
+	replySize = longestDelay + 1
 	if c.forData {
-		replySize = mbuswire.MaxFrame // some converters pass a frame on only once it is whole
+		replySize = longestDelay + mbuswire.MaxFrame // some converters pass a frame on only once it is whole
 	}
 	return mbuswire.Append(dst, control, r.Unit, rest), replySize
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/devsdk/devsdk/proto/mbus"
 )
 
-func ExampleRead() {
+func ExampleReader() {
 	bus, err := loopback.Start(loopback.Options{Protocol: mbus.Protocol{}})
 	if err != nil {
 		log.Fatal(err)
@@ -26,7 +26,8 @@ func ExampleRead() {
 	}
 	defer dev.Close()
 
-	telegrams, err := mbus.Read(ctx, dev, mbus.Address{ID: "12345001"})
+	meter := mbus.Reader{Address: mbus.Address{ID: "12345001"}}
+	telegrams, err := meter.Read(ctx, dev)
 	if err != nil {
 		panic(err)
 	}

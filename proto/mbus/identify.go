@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/mbuswire"
 )
 
 var (
@@ -42,10 +43,19 @@ func Identify(ctx context.Context, link Link, a Address) (Meter, error) {
 
 // probe returns the meter that the first telegram from an address names.
 func probe(ctx context.Context, link Link, to target) (m Meter, err error) {
+	// New meters all have one primary address, so such an address starts as a suspect.
+	trials := damageCost
+	if to.unit == mbuswire.Selected {
+		trials = 0
+	}
 	err = converse(ctx, link, to, func(c *conversation) error {
 		got, err := c.peek(ctx)
 		if err != nil {
 			return err
+		}
+		if trials > 0 {
+			trials--
+			return errUnconfirmed
 		}
 		if !got.named() {
 			return fmt.Errorf("%w: %w", core.ErrBadReply, got.unreadable)

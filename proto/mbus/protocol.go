@@ -21,7 +21,7 @@ const (
 // Protocol is the master's side of wired M-Bus. Most meters talk at 2400 baud, with 8 data
 // bits and even parity.
 //
-// [Read] is the way to get a meter's data. For a command of your own, the unit is the A field
+// A [Reader] is the way to get a meter's data. For a command of your own, the unit is the A field
 // and the payload is the C field, followed in a long frame by the CI field and the data. The
 // reply is the byte E5, or the C, A and CI fields and the data.
 type Protocol struct{}

@@ -1,156 +1,94 @@
 package mbus
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/devsdk/devsdk/core"
-	"github.com/devsdk/devsdk/internal/mbuswire"
 )
 
-// maxAttempts is how often a meter is asked from the start, while it answers and its
-// replies cannot be believed yet.
-const maxAttempts = 2 + damageCost
+var errUnsteady = fmt.Errorf("%w: the number of telegrams changes from one readout to the next", core.ErrBadReply)
 
 // Link is an open device whose protocol is [Protocol], such as a *linux.Device.
 type Link interface {
 	Exclusive(ctx context.Context, f func(core.Doer) error) error
 }
 
-// Read returns one whole readout of a meter: at least one telegram and at most [MaxTelegrams],
-// in order, all with the same identity, and all sent since Read was called. Otherwise it
-// returns only an error. It has the link to itself meanwhile, and does not ask again after a
-// timeout.
+// Reader reads one meter, for one goroutine at a time. Keep it from one readout to the next: a
+// new one must ask for a telegram and two readouts before it believes the meter.
+type Reader struct {
+	Address Address
+
+	// A meter may acknowledge a reset and ignore it. It then repeats its latest telegram,
+	// however old, or goes on from the middle of a readout. These fields show both.
+	latest   []byte // the fields of that telegram, or nil if they are not known
+	believed extent // of the readout that was last returned
+}
+
+// Read returns one whole readout: from 1 to 32 telegrams, in order, all with the same identity,
+// and all sent since Read was called. Otherwise it returns only an error. It has the link to
+// itself meanwhile, and does not ask again after a timeout.
 //
 // If a meter never says that its readout is over, the readout ends where it starts to repeat.
-func Read(ctx context.Context, link Link, a Address) ([]Telegram, error) {
-	to, err := a.target()
+// Such a cycle is always given from the same telegram, which need not be the meter's first.
+func (r *Reader) Read(ctx context.Context, link Link) ([]Telegram, error) {
+	to, err := r.Address.target()
 	if err != nil {
 		return nil, err
 	}
-	var r readout
-	err = converse(ctx, link, to, func(c *conversation) error {
-		r = readout{}
-		for {
-			got, err := c.next(ctx)
-			if err != nil {
-				return err
-			}
-			if got.unreadable != nil {
-				return got.unreadable
-			}
-			whole, err := r.add(got)
-			if whole || err != nil {
-				return err
-			}
+	var telegrams []Telegram
+	var previous extent
+	err = converse(ctx, link, to, func(c *conversation) (err error) {
+		before := previous
+		previous = extent{}
+		if r.latest == nil { // learn what the meter would repeat
+			_, err = r.next(ctx, c)
+			return cmp.Or(err, errUnconfirmed)
 		}
+		telegrams, err = r.gather(ctx, c)
+		if err != nil {
+			return err
+		}
+		previous = extentOf(telegrams)
+		if previous != r.believed && previous != before {
+			return errUnsteady
+		}
+		return nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%v: %w", a, err)
+		return nil, fmt.Errorf("%v: %w", r.Address, err)
 	}
-	return r.telegrams, nil
+	r.believed = previous
+	return telegrams, nil
 }
 
-// conversation asks one meter for its telegrams, from the first.
-type conversation struct {
-	bus   core.Doer
-	to    target
-	fcb   byte // the frame count bit of the latest request
-	asked int  // telegrams so far
-}
-
-// reply is a telegram as it came.
-type reply struct {
-	Telegram
-	fields     []byte
-	unreadable error // why it has no records
-}
-
-// converse calls f once a meter has acknowledged that its readout starts again.
-func converse(ctx context.Context, link Link, to target, f func(*conversation) error) error {
-	return link.Exclusive(ctx, func(bus core.Doer) (err error) {
-		trials := trialsFor(bus, to)
-		for attempt := range maxAttempts {
-			c := &conversation{bus: bus, to: to}
-			if err = c.start(ctx); err != nil {
-				return err
-			}
-			if attempt < trials {
-				_, err = c.peek(ctx)
-				err = cmp.Or(err, errUnconfirmed)
-			} else {
-				err = f(c)
-			}
-			if !errors.Is(err, errUnconfirmed) && !errors.Is(err, errDoubled) {
-				break
-			}
+// gather asks for telegrams until a readout is over. It passes over a first one that has been seen before.
+func (r *Reader) gather(ctx context.Context, c *conversation) ([]Telegram, error) {
+	old := r.latest
+	got, err := r.next(ctx, c)
+	if got != nil && bytes.Equal(got.fields, old) {
+		got, err = r.next(ctx, c)
+	}
+	var all readout
+	for err == nil {
+		whole, wrong := all.add(got)
+		if whole || wrong != nil {
+			return all.telegrams, wrong
 		}
-		return err
-	})
+		got, err = r.next(ctx, c)
+	}
+	return nil, err
 }
 
-// trialsFor returns how many telegrams to ask for only to see whether they are sound. New meters
-// all have one primary address, so one that has never answered starts as a suspect.
-func trialsFor(bus core.Doer, to target) int {
-	link, remembers := bus.(interface{ HasAnswered(unit uint8) bool })
-	if !remembers || to.unit == mbuswire.Selected || link.HasAnswered(to.unit) {
-		return 0
-	}
-	return damageCost
-}
-
-// start resets the meter's frame count, and selects it if need be. The driver proves the
-// acknowledgement, so no earlier reply can follow it.
-func (c *conversation) start(ctx context.Context) error {
-	command := core.Command{Unit: c.to.unit, Payload: []byte{mbuswire.Reset}}
-	if c.to.unit == mbuswire.Selected {
-		command.Payload = append([]byte{mbuswire.Send | mbuswire.FCV | mbuswire.FCB, mbuswire.CISelect}, c.to.selection[:]...)
-	}
-	_, err := c.bus.Do(ctx, command, nil)
-	if errors.Is(err, core.ErrDoubtful) {
-		// The acknowledgement may have been one that another meter owed. The driver settles
-		// that by a fence, which this meter answers if it is there.
-		_, err = c.bus.Do(ctx, command, nil)
-	}
-	return err
-}
-
-// next asks for the next telegram, by changing the frame count bit. A reset has cleared that.
-func (c *conversation) next(ctx context.Context) (*reply, error) {
-	c.fcb ^= mbuswire.FCB
-	return c.peek(ctx)
-}
-
-// peek asks for a telegram without moving the meter on, since a few keep their place through
-// a reset. It fails if the telegram is from a meter that was not selected.
-func (c *conversation) peek(ctx context.Context) (*reply, error) {
-	control := mbuswire.RequestData | mbuswire.FCV | c.fcb
-	c.asked++
-	fields, err := c.bus.Do(ctx, core.Command{Unit: c.to.unit, Payload: []byte{control}}, nil)
-	if err == nil && len(fields) <= ciField {
-		err = invalid("the link's protocol is not M-Bus")
-	}
+// next asks for the next telegram, and remembers it. An unreadable one comes with its error.
+func (r *Reader) next(ctx context.Context, c *conversation) (*reply, error) {
+	r.latest = nil
+	got, err := c.next(ctx)
 	if err != nil {
-		return nil, &telegramError{c.asked, err}
+		return nil, err
 	}
-	r := &reply{fields: fields}
-	r.Telegram, r.unreadable = ParseTelegram(fields[ciField:])
-	if r.named() && !c.to.admits(&r.Telegram) {
-		return nil, fmt.Errorf("%w: telegram %d is from another meter, %v", core.ErrBadReply, c.asked, r.Identity)
-	}
-	return r, nil
+	r.latest = got.fields
+	return got, got.unreadable
 }
-
-// telegramError is the failure of a request for data, which follows an acknowledgement.
-type telegramError struct {
-	number int
-	cause  error
-}
-
-func (e *telegramError) Error() string { return fmt.Sprintf("telegram %d: %v", e.number, e.cause) }
-func (e *telegramError) Unwrap() error { return e.cause }
-
-// named reports whether the telegram says which meter it is from.
-func (r *reply) named() bool { return r.unreadable == nil || r.Identity != Identity{} }

@@ -26,12 +26,13 @@ type rig struct {
 	*testing.T
 	peer     *loopback.Device
 	dev      *linux.Device
+	readers  map[mbus.Address]*mbus.Reader
 	readouts atomic.Uint32
 }
 
 func newRig(t *testing.T, o loopback.Options) *rig {
 	o.Protocol = mbus.Protocol{}
-	r := &rig{T: t, peer: testrig.Serve(t, o)}
+	r := &rig{T: t, peer: testrig.Serve(t, o), readers: map[mbus.Address]*mbus.Reader{}}
 	where := r.peer.Address()
 	if o.Link == loopback.PTY {
 		where += "?baud=2400&parity=even"
@@ -56,10 +57,17 @@ func (r *rig) meter(unit uint8, telegrams int) loopback.Meter {
 	return m
 }
 
+func (r *rig) readout(a mbus.Address) ([]mbus.Telegram, error) {
+	if r.readers[a] == nil {
+		r.readers[a] = &mbus.Reader{Address: a}
+	}
+	return r.readers[a].Read(r.Context(), r.dev)
+}
+
 // read fails the test unless a meter that rig.meter made gives a right readout or an error.
 func (r *rig) read(a mbus.Address, want mbus.Identity, telegrams int) error {
 	before := r.readouts.Load()
-	got, err := mbus.Read(r.Context(), r.dev, a)
+	got, err := r.readout(a)
 	if err != nil {
 		require.Nil(r, got)
 		return err
@@ -99,7 +107,7 @@ func TestReadFromTwoGoroutinesOnRealLinks(t *testing.T) {
 				readers.Go(func() {
 					m := loopback.NewMeter(unit)
 					for _, a := range []mbus.Address{{Unit: unit}, m.Address(), {ID: m.ID.String()}} {
-						got, err := mbus.Read(testrig.Context(t), dev, a)
+						got, err := (&mbus.Reader{Address: a}).Read(testrig.Context(t), dev)
 						if assert.NoError(t, err) && assert.Len(t, got, telegrams) {
 							assert.Equal(t, m.Identity, got[0].Identity)
 						}
@@ -291,7 +299,7 @@ func TestTwoMetersAtOneAddress(t *testing.T) {
 		}
 		r.install(twins...)
 		for range 1000 {
-			_, err := mbus.Read(t.Context(), r.dev, mbus.Address{Unit: 0})
+			_, err := r.readout(mbus.Address{Unit: 0})
 			require.ErrorContains(t, err, "two meters")
 		}
 		require.Greater(t, r.dev.Snapshot().Completed, uint64(1000), "no mixture had the right checksum")
@@ -299,7 +307,7 @@ func TestTwoMetersAtOneAddress(t *testing.T) {
 		r.install(twins[0])
 		reads := 0
 		for err := context.Canceled; err != nil; reads++ {
-			_, err = mbus.Read(t.Context(), r.dev, mbus.Address{Unit: 0})
+			_, err = r.readout(mbus.Address{Unit: 0})
 		}
 		require.LessOrEqual(t, reads, 4)
 	})
@@ -321,7 +329,7 @@ func TestFirstReadoutOfTwoMetersAtOneAddress(t *testing.T) {
 				}
 			}
 			r.install(twins...)
-			_, err := mbus.Read(t.Context(), r.dev, mbus.Address{Unit: unit})
+			_, err := r.readout(mbus.Address{Unit: unit})
 			require.Error(t, err, "unit %d", unit)
 		}
 	})
@@ -337,7 +345,7 @@ func TestMetersThatAlwaysSayMore(t *testing.T) {
 		"a cycle of three":        {func(n int) []byte { return telegram(byte(n%3), byte(n)) }, 3},
 		"two alike, then another": {func(n int) []byte { return telegram(byte(n%3/2), byte(n)) }, 3},
 		"stuck at the third":      {func(n int) []byte { return telegram(byte(min(n, 2)), 0) }, 3},
-		"the longest cycle":       {func(n int) []byte { return telegram(byte(n%mbus.MaxTelegrams), 0) }, mbus.MaxTelegrams},
+		"the longest cycle":       {func(n int) []byte { return telegram(byte(n%32), 0) }, 32},
 		"an endless log":          {func(n int) []byte { return telegram(byte(min(n, 1)), byte(n)) }, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -350,7 +358,7 @@ func TestMetersThatAlwaysSayMore(t *testing.T) {
 					return all
 				}
 				r.install(m)
-				got, err := mbus.Read(t.Context(), r.dev, mbus.Address{Unit: 1})
+				got, err := r.readout(mbus.Address{Unit: 1})
 				require.Len(t, got, c.want, err)
 				if c.want == 0 {
 					require.ErrorContains(t, err, "more than 32 telegrams")
@@ -358,6 +366,104 @@ func TestMetersThatAlwaysSayMore(t *testing.T) {
 			})
 		})
 	}
+}
+
+// deafToResets plays a meter that acknowledges a reset or a selection, and does not act on it.
+func deafToResets(t *testing.T) *rig {
+	var selected atomic.Bool
+	return newRig(t, loopback.Options{Handler: func(q loopback.Request) loopback.Response {
+		if q.Payload[0] == 0x40 || isSelection(q) && selected.Swap(true) {
+			return loopback.Response{Payload: []byte{0xE5}}
+		}
+		return loopback.Response{}
+	}})
+}
+
+func TestMeterThatIgnoresResetsGivesWholeAndFreshReadouts(t *testing.T) {
+	eachAddressing(t, func(t *testing.T, addressOf func(loopback.Meter) mbus.Address) {
+		for telegrams := 1; telegrams <= 4; telegrams++ {
+			r := deafToResets(t)
+			m := r.meter(1, telegrams)
+			r.install(m)
+			for n := range 9 {
+				if n%3 == 0 { // as after a restart
+					clear(r.readers)
+				}
+				require.NoError(t, r.read(addressOf(m), m.Identity, telegrams))
+			}
+		}
+	})
+}
+
+func TestCycleHasOneOrderWhereverItIsEntered(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		r, m := deafToResets(t), loopback.NewMeter(1)
+		m.Readout = func() [][]byte { return [][]byte{{0x01, 1, 0, 0x1F}, {0x01, 2, 0, 0x1F}, {0x01, 3, 0, 0x1F}} }
+		r.install(m)
+		for range 4 {
+			got, err := r.readout(mbus.Address{Unit: 1})
+			require.NoError(t, err)
+			require.Len(t, got, 3)
+			require.Equal(t, []byte{1}, got[0].Records[0].VIF)
+		}
+	})
+}
+
+func TestStrayTelegramDoesNotLengthenAReadout(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		var stray atomic.Bool
+		r := newRig(t, loopback.Options{Handler: func(q loopback.Request) loopback.Response {
+			if q.Payload[0] == 0x5B && stray.Swap(false) {
+				return loopback.Response{Payload: wireBytes("08 01 72 01503412 2d4d 01 04 ff 00 0000 01 13 05 1f")}
+			}
+			return loopback.Response{}
+		}})
+		m := r.meter(1, 3)
+		r.install(m)
+		require.NoError(t, r.read(mbus.Address{Unit: 1}, m.Identity, 3))
+		stray.Store(true)
+		require.NoError(t, r.read(mbus.Address{Unit: 1}, m.Identity, 3))
+	})
+}
+
+func TestKnownMeterSendsEachTelegramOnce(t *testing.T) {
+	eachAddressing(t, func(t *testing.T, addressOf func(loopback.Meter) mbus.Address) {
+		r := newRig(t, loopback.Options{})
+		m := r.meter(1, 3)
+		r.install(m)
+		require.NoError(t, r.read(addressOf(m), m.Identity, 3))
+		before := r.dev.Snapshot().Completed
+		require.NoError(t, r.read(addressOf(m), m.Identity, 3))
+		require.EqualValues(t, 1+3, r.dev.Snapshot().Completed-before)
+	})
+}
+
+// It has no access count, so only some of its telegrams are alike to the byte.
+func TestEndlessMeterWhoseValueChangesNowAndThen(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		var requests atomic.Uint32
+		r := newRig(t, loopback.Options{Handler: func(q loopback.Request) loopback.Response {
+			if q.Payload[0] == 0x40 {
+				return loopback.Response{}
+			}
+			return loopback.Response{Payload: append(wireBytes(meter2Fields+"01 13"), byte(requests.Add(1)/3), 0x1F)}
+		}})
+		got, err := r.readout(mbus.Address{Unit: 2})
+		require.NoError(t, err)
+		require.Len(t, got, 1)
+	})
+}
+
+func TestMeterMayTake330BitTimesToAnswer(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		const charTime = 11 * time.Second / 300
+		peer := testrig.Serve(t, loopback.Options{Protocol: mbus.Protocol{}, Link: loopback.PTY, Handler: func(loopback.Request) loopback.Response {
+			return loopback.Response{Delay: (5+30+1)*charTime + 50*time.Millisecond}
+		}})
+		dev := testrig.Open(t, peer.Address()+"?baud=300&parity=even", linux.Options{Protocol: mbus.Protocol{}})
+		_, err := mbus.Identify(t.Context(), dev, mbus.Address{Unit: 1})
+		require.NoError(t, err)
+	})
 }
 
 func TestMeterThatIgnoresTheFrameCount(t *testing.T) {
@@ -368,7 +474,7 @@ func TestMeterThatIgnoresTheFrameCount(t *testing.T) {
 			}
 			return loopback.Response{Payload: wireBytes(meter2Fields + "01 13 05 1f")}
 		}})
-		got, err := mbus.Read(t.Context(), r.dev, mbus.Address{Unit: 2})
+		got, err := r.readout(mbus.Address{Unit: 2})
 		require.NoError(t, err)
 		require.Len(t, got, 1)
 	})
@@ -388,7 +494,7 @@ func TestLongestFrameComesInTime(t *testing.T) {
 				m := loopback.NewMeter(1)
 				m.Readout = func() [][]byte { return [][]byte{slices.Repeat([]byte{0x0F}, 240)} }
 				r.install(m)
-				_, err := mbus.Read(t.Context(), r.dev, mbus.Address{Unit: 1})
+				_, err := r.readout(mbus.Address{Unit: 1})
 				require.NoError(t, err)
 			})
 		})
@@ -429,7 +535,7 @@ func TestTimeoutNamesTheUsualLine(t *testing.T) {
 			testrig.OnVirtualTime(t, func(t *testing.T) {
 				peer := testrig.Serve(t, loopback.Options{Protocol: mbus.Protocol{}, Link: loopback.PTY})
 				dev := testrig.Open(t, peer.Address()+settings, linux.Options{Protocol: mbus.Protocol{}})
-				_, err := mbus.Read(t.Context(), dev, mbus.Address{Unit: 9})
+				_, err := (&mbus.Reader{Address: mbus.Address{Unit: 9}}).Read(t.Context(), dev)
 				require.ErrorContains(t, err, hint)
 			})
 		})

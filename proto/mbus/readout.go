@@ -2,14 +2,15 @@ package mbus
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/devsdk/devsdk/core"
 )
 
-// MaxTelegrams is the most telegrams that a readout may have.
-const MaxTelegrams = 32
+// maxTelegrams is the most telegrams that a readout may have.
+const maxTelegrams = 32
 
 // maxCopies is how many copies of a telegram in a row show that the meter has no other. A doubled
 // reply that hides a lost request makes two, since the meter is then asked to repeat itself.
@@ -17,8 +18,17 @@ const maxCopies = 7
 
 var (
 	errDoubled = fmt.Errorf("%w: a telegram came twice, so another may be missing", core.ErrBadReply)
-	errEndless = fmt.Errorf("%w: the meter has more than %d telegrams", core.ErrBadReply, MaxTelegrams)
+	errEndless = fmt.Errorf("%w: the meter has more than %d telegrams", core.ErrBadReply, maxTelegrams)
 )
+
+// extent is how far a readout went. One that began in the middle, or has taken in a stray
+// copy of a telegram, has another extent than the meter's true ones.
+type extent struct {
+	telegrams int
+	endless   bool
+}
+
+func extentOf(t []Telegram) extent { return extent{len(t), t[len(t)-1].More} }
 
 // readout gathers a meter's telegrams, and knows when it has them all.
 type readout struct {
@@ -34,7 +44,9 @@ func (r *readout) add(got *reply) (whole bool, err error) {
 	}
 	// Either the meter repeats itself, or the link has doubled a reply. In that case each
 	// reply is now taken for the next request's, and a lost one would go unnoticed.
-	if bytes.Equal(got.fields, r.latest) {
+	// A meter that repeats itself may bring its values up to date meanwhile.
+	updated := r.copies > 0 && got.More && sameLayout(&got.Telegram, &r.telegrams[len(r.telegrams)-1])
+	if updated || bytes.Equal(got.fields, r.latest) {
 		r.copies++
 		return r.copies == maxCopies, nil
 	}
@@ -42,35 +54,55 @@ func (r *readout) add(got *reply) (whole bool, err error) {
 		return false, errDoubled
 	}
 	r.telegrams, r.latest = append(r.telegrams, got.Telegram), got.fields
-	whole = !got.More
-	if !whole && r.repeats() {
-		r.telegrams, whole = r.telegrams[:len(r.telegrams)-2], true
-	}
-	if n := len(r.telegrams); n > MaxTelegrams+1 || whole && n > MaxTelegrams {
+	whole = !got.More || r.dropRepeats()
+	if n := len(r.telegrams); n > maxTelegrams+1 || whole && n > maxTelegrams {
 		return false, errEndless
 	}
 	return whole, nil
 }
 
-// repeats reports whether the last two telegrams bring nothing new: the meter has started
-// again from its first, or is stuck at its last. One alone could be alike by chance.
-func (r *readout) repeats() bool {
+// dropRepeats drops the last two telegrams if they bring nothing new, and reports whether it
+// did: the meter has gone round, or is stuck at its last. One alone could be alike by chance.
+func (r *readout) dropRepeats() bool {
 	t, n := r.telegrams, len(r.telegrams)
-	if n < 3 {
+	switch {
+	case n < 3:
+		return false
+	case sameLayout(&t[n-2], &t[0]) && sameLayout(&t[n-1], &t[1]):
+		r.telegrams = leastRotation(t[:n-2])
+	case sameContent(&t[n-2], &t[n-3]) && sameContent(&t[n-1], &t[n-3]):
+		r.telegrams = t[:n-2]
+	default:
 		return false
 	}
-	cycles := sameLayout(&t[n-2], &t[0]) && sameLayout(&t[n-1], &t[1])
-	stuck := sameContent(&t[n-2], &t[n-3]) && sameContent(&t[n-1], &t[n-3])
-	return cycles || stuck
+	return true
 }
 
-// sameLayout reports whether two telegrams have the same records, whatever their values.
-func sameLayout(a, b *Telegram) bool {
-	return len(a.ManufacturerData) == len(b.ManufacturerData) && slices.EqualFunc(a.Records, b.Records, func(x, y Record) bool {
-		return x.Function == y.Function && x.Storage == y.Storage && x.Tariff == y.Tariff && x.Subunit == y.Subunit &&
-			bytes.Equal(x.VIF, y.VIF) && x.Unit == y.Unit
-	})
+// leastRotation gives a cycle one order wherever it was entered, which for a meter that ignores
+// resets is anywhere. Nothing but that order may tell two records apart.
+func leastRotation(cycle []Telegram) []Telegram {
+	least := cycle
+	for i := range cycle {
+		rotated := slices.Concat(cycle[i:], cycle[:i])
+		if slices.CompareFunc(rotated, least, compareLayouts) < 0 {
+			least = rotated
+		}
+	}
+	return least
 }
+
+// compareLayouts orders telegrams by the records that they have, whatever their values.
+func compareLayouts(a, b Telegram) int {
+	byRecords := slices.CompareFunc(a.Records, b.Records, func(x, y Record) int {
+		return cmp.Or(
+			cmp.Compare(x.Storage, y.Storage), cmp.Compare(x.Subunit, y.Subunit), cmp.Compare(x.Tariff, y.Tariff),
+			bytes.Compare(x.VIF, y.VIF), cmp.Compare(x.Unit, y.Unit), cmp.Compare(x.Function, y.Function),
+		)
+	})
+	return cmp.Or(byRecords, cmp.Compare(len(a.ManufacturerData), len(b.ManufacturerData)))
+}
+
+func sameLayout(a, b *Telegram) bool { return compareLayouts(*a, *b) == 0 }
 
 func sameContent(a, b *Telegram) bool {
 	return sameLayout(a, b) && bytes.Equal(a.ManufacturerData, b.ManufacturerData) &&

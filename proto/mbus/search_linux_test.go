@@ -69,7 +69,7 @@ func TestSearchNamesAnIDThatTwoMetersShare(t *testing.T) {
 		require.Equal(t, []mbus.ID{0x12345003}, found)
 		require.Equal(t, []mbus.ID{0x12345001}, unidentified)
 
-		got, err := mbus.Read(t.Context(), r.dev, water.Address())
+		got, err := r.readout(water.Address())
 		require.NoError(t, err)
 		require.Equal(t, water.Identity, got[0].Identity)
 	})

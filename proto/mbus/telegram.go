@@ -62,13 +62,13 @@ const (
 	longHeaderSize  = 12
 )
 
-// ErrEncrypted is wrapped by the error for a telegram whose records are encrypted.
-var ErrEncrypted = errors.New("the meter's data is encrypted")
-
-var errReversed = errors.New("the meter sends its high bytes first (mode 2), which is not supported")
+var (
+	errEncrypted = errors.New("the meter's data is encrypted")
+	errReversed  = errors.New("the meter sends its high bytes first (mode 2), which is not supported")
+)
 
 // ParseTelegram splits the data of a reply, from its CI field up to its checksum. It keeps no
-// reference to data. A meter's report of an error is returned as an [ApplicationError].
+// reference to data. A meter's report of an error is returned as one.
 //
 // With an error there are no records, but the identity is set if the telegram has one.
 func ParseTelegram(data []byte) (Telegram, error) {
@@ -82,15 +82,15 @@ func ParseTelegram(data []byte) (Telegram, error) {
 	case ciFixed:
 		return parseFixed(body)
 	case ciError:
-		return Telegram{}, applicationError(body, 0)
+		return Telegram{}, parseApplicationError(body, 0)
 	case ciErrorShortHeader:
-		return Telegram{}, applicationError(body, shortHeaderSize)
+		return Telegram{}, parseApplicationError(body, shortHeaderSize)
 	case ciErrorLongHeader:
 		t, _, err := parseHeader(body)
 		if err != nil {
 			return t, err
 		}
-		return t, applicationError(body, longHeaderSize)
+		return t, parseApplicationError(body, longHeaderSize)
 	case ciVariableReversed, ciFixedReversed:
 		return Telegram{}, errReversed
 	case ciNoHeader, ciShortHeader:
@@ -107,7 +107,7 @@ func parseHeader(body []byte) (t Telegram, rest []byte, err error) {
 	t = Telegram{Identity: parseIdentity(body), Access: body[8], Status: Status(body[9])}
 	mode := securityMode(binary.LittleEndian.Uint16(body[10:]))
 	if mode != 0 {
-		return t, nil, fmt.Errorf("%w (security mode %d)", ErrEncrypted, mode)
+		return t, nil, fmt.Errorf("%w (security mode %d)", errEncrypted, mode)
 	}
 	return t, body[longHeaderSize:], nil
 }

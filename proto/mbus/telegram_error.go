@@ -2,8 +2,8 @@ package mbus
 
 import "fmt"
 
-// ApplicationError is the code by which a meter says that it cannot give its data.
-type ApplicationError uint8
+// applicationError is the code by which a meter says that it cannot give its data.
+type applicationError uint8
 
 var applicationErrors = [...]string{
 	0: "it gives no reason",
@@ -17,15 +17,15 @@ var applicationErrors = [...]string{
 	9: "it has been read too often",
 }
 
-// applicationError reads the code that follows a header. A meter may leave it out.
-func applicationError(body []byte, headerSize int) ApplicationError {
+// parseApplicationError reads the code that follows a header. A meter may leave it out.
+func parseApplicationError(body []byte, headerSize int) applicationError {
 	if len(body) <= headerSize {
 		return 0
 	}
-	return ApplicationError(body[headerSize])
+	return applicationError(body[headerSize])
 }
 
-func (e ApplicationError) Error() string {
+func (e applicationError) Error() string {
 	text := fmt.Sprintf("the meter reports application error %d", uint8(e))
 	if int(e) < len(applicationErrors) && applicationErrors[e] != "" {
 		text += ": " + applicationErrors[e]

@@ -89,7 +89,7 @@ func TestBadTelegramsSayWhy(t *testing.T) {
 
 func TestEncryptedTelegramKeepsItsIdentity(t *testing.T) {
 	got, err := ParseTelegram(telegramBytes(t, "72 78563412 4304 0704 0000 1007 1234"))
-	require.ErrorIs(t, err, ErrEncrypted)
+	require.ErrorIs(t, err, errEncrypted)
 	assert.Equal(t, telegramIdentity, got.Identity)
 
 	for _, harmless := range []string{"FFFF", "0005"} {

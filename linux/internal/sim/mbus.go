@@ -23,7 +23,7 @@ import (
 const maxRounds = 8
 
 // RunMeters is Run for an M-Bus, on which what counts is not a command but a readout: the
-// real [mbus.Read] runs as a coroutine, and each readout that it returns must be whole, in
+// real [mbus.Reader] runs as a coroutine, and each readout that it returns must be whole, in
 // order, from the right meter and begun after the call.
 func RunMeters(seed uint64, transcript io.Writer) (Result, error) {
 	s := newSim(seed, transcript)
@@ -65,7 +65,7 @@ type reader struct {
 
 // entry is an address that is read.
 type entry struct {
-	address   mbus.Address
+	mbus.Reader
 	identity  mbus.Identity
 	telegrams int // zero if the meter is absent
 	cycles    bool
@@ -88,11 +88,11 @@ func (s *sim) chooseReader() *reader {
 		// The reset of unit 165 has an E5 in it, and so has every selection.
 		unit := uint8(163 + n)
 		e := &entry{
-			address:  mbus.Address{Unit: unit},
+			Reader:   mbus.Reader{Address: mbus.Address{Unit: unit}},
 			identity: mbus.Identity{ID: mbus.ID(0x12345670 + n), Manufacturer: 0x2CE5, Version: 0x68, Medium: 0x16},
 		}
 		if s.oneIn(2) {
-			e.address = e.identity.Address()
+			e.Address = e.identity.Address()
 			unit = pick(&s.dice, unit, 0)
 		}
 		r.entries = append(r.entries, e)
@@ -172,8 +172,8 @@ func (r *reader) readAll() (ok bool) {
 
 func (r *reader) read(e *entry) (ok bool) {
 	before := r.readouts
-	got, err := mbus.Read(context.Background(), r, e.address)
-	r.logf(r.Name, "%v: %d telegrams, %v", e.address, len(got), err)
+	got, err := e.Read(context.Background(), r)
+	r.logf(r.Name, "%v: %d telegrams, %v", e.Address, len(got), err)
 	if err != nil {
 		r.expect(got == nil, nil, "telegrams came with an error")
 		return false

@@ -19,6 +19,10 @@ import (
 const (
 	usualMBusBaud = 2400
 
+	// mbusTimeout is the 50 ms that a meter may take beyond its 330 bit times, for which the
+	// driver allows, and 100 ms for a converter.
+	mbusTimeout = 150 * time.Millisecond
+
 	// mbusHold is short since silence is the usual answer, and a late one is still recognised.
 	mbusHold = 20 * time.Millisecond
 
@@ -32,16 +36,11 @@ var mbusProtocol = protocol{
 		{1200, address.Even, 0}, {19200, address.Even, 0}, {38400, address.Even, 0}, {600, address.Even, 0},
 	},
 	flags:   []string{"by"},
-	timeout: mbusTimeout,
+	timeout: func(line) time.Duration { return mbusTimeout },
 	plan:    planMBus,
 	tips: func(*command) []tip {
 		return []tip{{when: "check that the level converter powers the bus; for a slow converter", change: []string{"--timeout", "2s"}}}
 	},
-}
-
-// mbusTimeout is the 330 bit times and 50 ms that a meter may take, and 100 ms for a converter.
-func mbusTimeout(l line) time.Duration {
-	return 330*time.Second/time.Duration(cmp.Or(l.Baud, usualMBusBaud)) + 150*time.Millisecond
 }
 
 // mbusFlags are those that only M-Bus takes.
