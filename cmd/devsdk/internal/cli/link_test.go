@@ -38,6 +38,8 @@ func TestTCPUserTimeoutFlag(t *testing.T) {
 	}
 }
 
+func addAny(l *Link, t *config.Table) { l.AddFor(t, config.AllProtocols) }
+
 func TestFenceFlag(t *testing.T) {
 	fence := func(proto, typed string) (string, error) {
 		l, cmd := withLink(addAny)
@@ -121,5 +123,3 @@ func TestEverySettingHasAFlagThatSetsIt(t *testing.T) {
 		}
 	}
 }
-
-func addAny(l *Link, t *config.Table) { l.AddFor(t, config.AllProtocols) }
