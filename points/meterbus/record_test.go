@@ -38,6 +38,7 @@ func TestRecords(t *testing.T) {
 		{"01 FD31 02", "tariff_duration = 120 s"},
 		{"01 FD29 02", "storage_interval_months = 24 months"},
 		{"01 FD6D 02", "battery_time = 48 h"},
+		{"01 FD74 C8", "battery_remaining: " + errNegative.Error()},
 		{"02 FD48 FD08", "voltage = 230.1 V"},
 		{"02 FD59 DC05", "current = 1.5 A"},
 		{"02 FB2D 8913", "frequency = 50.01 Hz"},

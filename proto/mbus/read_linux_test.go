@@ -274,14 +274,12 @@ func TestNeighbourThatStaysSelectedIsNotRead(t *testing.T) {
 func TestMeterThatIsReplacedDuringAReadout(t *testing.T) {
 	testrig.OnVirtualTime(t, func(t *testing.T) {
 		var r *rig
-		var previous byte
 		r = newRig(t, loopback.Options{Handler: func(q loopback.Request) loopback.Response {
-			if previous == 0x7B {
+			if q.Payload[0] == 0x5B {
 				other := r.meter(4, 1)
 				other.Unit = 1
 				r.install(other)
 			}
-			previous = q.Payload[0]
 			return loopback.Response{}
 		}})
 		require.ErrorContains(t, r.read(mbus.Address{Unit: 1}, mbus.Identity{}, 0), "one telegram is from 12345001")

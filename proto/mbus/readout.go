@@ -44,10 +44,11 @@ func (r *readout) add(got *reply) (whole bool, err error) {
 	}
 	// Either the meter repeats itself, or the link has doubled a reply. In that case each
 	// reply is now taken for the next request's, and a lost one would go unnoticed.
-	// A meter that repeats itself may bring its values up to date meanwhile.
-	updated := r.copies > 0 && got.More && sameLayout(&got.Telegram, &r.telegrams[len(r.telegrams)-1])
-	if updated || bytes.Equal(got.fields, r.latest) {
+	if r.isCopy(got) {
 		r.copies++
+		if len(r.telegrams) == 2 && sameLayout(&r.telegrams[0], &r.telegrams[1]) {
+			r.telegrams = r.telegrams[:1] // the second was the first again, with newer values
+		}
 		return r.copies == maxCopies, nil
 	}
 	if r.copies > 0 {
@@ -59,6 +60,15 @@ func (r *readout) add(got *reply) (whole bool, err error) {
 		return false, errEndless
 	}
 	return whole, nil
+}
+
+// isCopy reports whether a reply is the last telegram again. A meter that has begun to repeat
+// itself may bring its values up to date meanwhile.
+func (r *readout) isCopy(got *reply) bool {
+	if r.copies > 0 && got.More {
+		return sameLayout(&got.Telegram, &r.telegrams[len(r.telegrams)-1])
+	}
+	return bytes.Equal(got.fields, r.latest)
 }
 
 // dropRepeats drops the last two telegrams if they bring nothing new, and reports whether it
