@@ -151,7 +151,7 @@ func (d *Device) refresh(now time.Time) (next time.Time) {
 		return time.Time{}
 	case now.Before(p.refreshAt):
 		return p.refreshAt
-	case p.broken == reconnect:
+	case p.broken == reconnect && d.config.Source == nil: // a meter's battery may pay for each read
 		d.startNow(now)
 	}
 	p.broken, p.refreshAt = noBreak, now.Add(refreshEvery)

@@ -704,3 +704,22 @@ func TestSourceOnASharedLinkIsNotKeptGoodByItsOwnSlowRead(t *testing.T) {
 		requireShows(t, d, "a:unreachable")
 	})
 }
+
+func TestAQuickReconnectCostsASourceNoRead(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		link := testrig.Open(t, testrig.Serve(t, loopback.Options{}).Address(), linux.Options{})
+		p := poll.New(poll.Options{})
+		defer p.Close()
+		f := newFakeSource(t, "a")
+		d, err := p.Add(link, poll.Config{Source: f, Every: time.Hour})
+		require.NoError(t, err)
+		for range 5 {
+			passFakeTime(5 * time.Minute)
+			require.NoError(t, link.Recover())
+		}
+		passFakeTime(time.Minute)
+		require.EqualValues(t, 6, link.Generation())
+		requireShows(t, d, "a=1")
+		require.Len(t, f.reads(), 1)
+	})
+}
