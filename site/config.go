@@ -83,7 +83,7 @@ type DeviceConfig struct {
 }
 
 // A SourceConfig describes a source on a link, as meterbus.Meter, dsmr.Meter and
-// query.Instrument do.
+// query.Instrument do. If it has a String method, that gives [Device.Place].
 type SourceConfig interface {
 	// NewSource must not block or use the link, which need not be up. To check a configuration
 	// it is called with nil, and the source is then only asked for its points.
@@ -124,6 +124,16 @@ func (c *Config) clone() Config {
 		clients.Units, clients.Allow = slices.Clone(clients.Units), slices.Clone(clients.Allow)
 	}
 	return own
+}
+
+func (c *DeviceConfig) place() string {
+	switch source := c.Source.(type) {
+	case nil:
+		return fmt.Sprint("unit ", c.Poll.Unit)
+	case fmt.Stringer:
+		return source.String()
+	}
+	return ""
 }
 
 // knownMap returns the device's points, or nil if only the device can tell.

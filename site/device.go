@@ -27,6 +27,9 @@ type Device struct {
 	Link *Link // nil for a source that has none
 	Unit uint8
 
+	// Place says where it is on its link, such as "unit 5". It is empty if that has only one.
+	Place string
+
 	config  DeviceConfig
 	leases  map[string]*lease // by the names in config.Rules; nil if it has none
 	keeper  *keeper           // of those, or nil
@@ -49,7 +52,7 @@ type polling struct {
 }
 
 func (s *Site) startDevice(c DeviceConfig, link *Link) (*Device, error) {
-	d := &Device{Name: c.Name, Link: link, Unit: c.Poll.Unit, config: c}
+	d := &Device{Name: c.Name, Link: link, Unit: c.Poll.Unit, Place: c.place(), config: c}
 	d.running, d.cancel = context.WithCancel(context.Background())
 	d.polling.Store(&polling{err: errNotStarted})
 	for name, rules := range c.Rules {

@@ -23,6 +23,9 @@ type Meter struct {
 	ID string
 }
 
+// String returns the form "unit 5" or "id 12345678".
+func (m Meter) String() string { return mbus.Address(m).String() }
+
 // NewSource returns the meter as a source for one device of a poller. The link must have been
 // opened with [mbus.Protocol].
 //

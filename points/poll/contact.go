@@ -78,9 +78,9 @@ func (s *scheduler) connecting(now time.Time) bool {
 	return now.Sub(s.downSince) < s.link.ReplyTimeout()
 }
 
-// linkError returns why the link is down, or nil.
+// linkError returns why the link is down, or nil. A link is ready a moment before it is up.
 func (s *scheduler) linkError() error {
-	if s.link == nil || s.link.Up() {
+	if s.link == nil || s.link.State() == core.StateReady || s.link.Up() {
 		return nil
 	}
 	return cmp.Or(s.link.Snapshot().LastError, core.ErrLinkDown)

@@ -238,10 +238,12 @@ func (d *Device) pointsOf(jobs jobSet) []int {
 	return slices.DeleteFunc(slices.Clone(d.polled), func(i int) bool { return d.jobsOf(i)&jobs == 0 })
 }
 
+// longestWait is the most that a device waits for another try, whatever its periods.
+const longestWait = 30 * time.Second
+
 // readSoon has point i read in the device's next cycle, whatever its own period, and keeps
 // that cycle from being far off.
 func (d *Device) readSoon(i int, now time.Time) {
-	const longestWait = 30 * time.Second
 	if d.points[i].job == notPolled {
 		return
 	}
@@ -260,6 +262,7 @@ func (d *Device) discardAll(err error, now time.Time) {
 	d.reader.distrust(true, now)
 	if d.config.Map.Len() == 0 {
 		d.markAbsent(err, now)
+		d.cycleBy(now.Add(longestWait))
 	}
 	for _, i := range d.polled {
 		wasDue := d.jobs[d.points[i].job].state == jobReading

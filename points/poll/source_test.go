@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -721,5 +722,48 @@ func TestAQuickReconnectCostsASourceNoRead(t *testing.T) {
 		require.EqualValues(t, 6, link.Generation())
 		requireShows(t, d, "a=1")
 		require.Len(t, f.reads(), 1)
+	})
+}
+
+// slowLog holds the owner up after a link has become ready, and before it is known to be up.
+type slowLog struct{ slog.Handler }
+
+func (h slowLog) WithAttrs([]slog.Attr) slog.Handler     { return h }
+func (slowLog) Enabled(context.Context, slog.Level) bool { return true }
+
+func (slowLog) Handle(_ context.Context, r slog.Record) error {
+	if r.Message == "link is up" {
+		time.Sleep(500 * time.Millisecond)
+	}
+	return nil
+}
+
+func TestALinkThatHasJustBecomeReadyIsNotDownToASource(t *testing.T) {
+	testrig.OnVirtualTime(t, func(t *testing.T) {
+		loop, err := linux.NewLoop(linux.LoopOptions{Logger: slog.New(slowLog{slog.DiscardHandler})})
+		require.NoError(t, err)
+		defer loop.Close()
+		link, err := loop.Open(testrig.Serve(t, loopback.Options{}).Address(), linux.Options{})
+		require.NoError(t, err)
+		passFakeTime(100 * time.Millisecond)
+		require.Equal(t, core.StateReady, link.State())
+		require.False(t, link.Up())
+
+		p := poll.New(poll.Options{})
+		defer p.Close()
+		d, err := p.Add(link, poll.Config{Source: newFakeSource(t, "a"), Every: time.Hour})
+		require.NoError(t, err)
+		passFakeTime(time.Second)
+		requireShows(t, d, "a=1")
+	})
+}
+
+func TestASourceThatFailsBeforeItHasPointsIsSoonTriedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFakeSource(t)
+		f.read = func(context.Context, []int, *poll.Sink) error { return errSourceFault }
+		startSource(t, poll.Options{}, poll.Config{Source: f, Every: 24 * time.Hour})
+		passFakeTime(65 * time.Second)
+		require.Len(t, f.reads(), 3)
 	})
 }

@@ -132,6 +132,8 @@ func TestTheManualsCabinet(t *testing.T) {
 		require.Contains(t, d.get("/?q="+point), device)
 	}
 	require.Contains(t, d.get("/?q=cop"), "3.75")
+	require.Contains(t, d.get("/"), "id 12345002 on")
+	require.NotContains(t, d.get("/"), "unit 0")
 
 	testrig.Until(t, "the instrument takes a set-point", func() bool {
 		broker.Publish("devsdk/tank/alarm/set", "71.5")
