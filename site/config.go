@@ -172,6 +172,9 @@ func (c *Config) check() error {
 		if d.Source != nil && d.Poll.Source != nil {
 			errs = append(errs, fmt.Errorf("device %q has both Source and Poll.Source", d.Name))
 		}
+		if !d.hasRules() {
+			continue
+		}
 		if err := d.checkRules(d.knownMap()); err != nil {
 			errs = append(errs, fmt.Errorf("device %q: %w", d.Name, err))
 		}

@@ -20,6 +20,7 @@ import (
 type target struct {
 	place
 	device *DeviceConfig
+	known  *points.Map // the device's knownMap
 	point  string
 }
 
@@ -29,11 +30,11 @@ type place struct {
 	unit          uint8
 }
 
-func newTarget(d *DeviceConfig, address, point string) target {
+func newTarget(d *DeviceConfig, known *points.Map, address, point string) target {
 	if d.Link == "" {
-		return target{place{name: d.Name}, d, point}
+		return target{place{name: d.Name}, d, known, point}
 	}
-	return target{place{address: address, unit: d.Poll.Unit}, d, point}
+	return target{place{address: address, unit: d.Poll.Unit}, d, known, point}
 }
 
 func (l *lease) target() target {
@@ -42,7 +43,7 @@ func (l *lease) target() target {
 	if d.Link != nil {
 		address = d.Link.config.Address
 	}
-	return newTarget(&d.config, address, l.point)
+	return newTarget(&d.config, l.keeper.known, address, l.point)
 }
 
 // targets returns the leased points of a configuration.
@@ -54,8 +55,12 @@ func (c *Config) targets() map[place][]target {
 	all := map[place][]target{}
 	for i := range c.Devices {
 		d := &c.Devices[i]
+		if !d.hasRules() {
+			continue
+		}
+		known := d.knownMap()
 		for name, rules := range d.Rules {
-			if t := newTarget(d, addresses[d.Link], name); rules.Lease > 0 {
+			if t := newTarget(d, known, addresses[d.Link], name); rules.Lease > 0 {
 				all[t.place] = append(all[t.place], t)
 			}
 		}
@@ -69,12 +74,11 @@ func (t target) is(other target) bool {
 	if (a.Discover == nil) != (b.Discover == nil) || !same(reflect.ValueOf(a.Poll.Source), reflect.ValueOf(b.Poll.Source)) {
 		return false
 	}
-	mapA, mapB := a.knownMap(), b.knownMap()
-	if mapA == nil || mapB == nil {
+	if t.known == nil || other.known == nil {
 		return same(reflect.ValueOf(a.Source), reflect.ValueOf(b.Source)) && pointKey(nil, t.point) == pointKey(nil, other.point)
 	}
-	p, errP := pattern.Writable(mapA, t.point)
-	q, errQ := pattern.Writable(mapB, other.point)
+	p, errP := pattern.Writable(t.known, t.point)
+	q, errQ := pattern.Writable(other.known, other.point)
 	return errP == nil && errQ == nil && p.Name == q.Name && encodingOf(p) == encodingOf(q)
 }
 

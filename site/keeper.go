@@ -30,6 +30,7 @@ const (
 // that none waits for another point's value to show.
 type keeper struct {
 	device         *Device
+	known          *points.Map // the knownMap of its configuration
 	log, throttled *slog.Logger
 	wake           chan struct{}
 
@@ -49,7 +50,7 @@ type contact struct {
 
 func newKeeper(d *Device, log *slog.Logger) *keeper {
 	log = log.With("device", d.Name)
-	return &keeper{device: d, log: log, throttled: logthrottle.New(log), wake: make(chan struct{}, 1)}
+	return &keeper{device: d, known: d.config.knownMap(), log: log, throttled: logthrottle.New(log), wake: make(chan struct{}, 1)}
 }
 
 // signal has the keeper look again. It does not block.
