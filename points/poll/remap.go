@@ -99,7 +99,7 @@ func (d *modbusDevice) callRemap(ctx context.Context, old *points.Map, wasOutdat
 	start, m := time.Now(), old
 	var pause spacing.Spacing
 	var err error
-	refusal := d.visitAs(ctx, false, &pause, func() {
+	refusal := d.visit(ctx, false, &pause, func() {
 		if setup := d.config.Setup; setup.due() {
 			err = setup.run(ctx, setupRun{doer: direct{d.scheduler.link}, pause: &pause})
 		}

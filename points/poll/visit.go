@@ -22,28 +22,20 @@ type visits struct {
 	alone   bool // one of them has the unit to itself
 }
 
-// visit is [modbusDevice.visitAs] for a write. That must not queue behind a poll if the unit has
-// a setup, which would be due if the poll got no reply.
-func (d *modbusDevice) visit(ctx context.Context, pause *spacing.Spacing, f func()) error {
-	if d.config.Setup == nil {
-		return d.visitAs(ctx, false, pause, f)
+func (v *visits) add(n int, private bool) {
+	v.count += n
+	if private {
+		v.private += n
 	}
-	s := d.scheduler
-	s.locked(func() { d.visits.private++ })
-	defer s.locked(func() {
-		d.visits.private--
-		s.serve(time.Now())
-	})
-	return d.visitAs(ctx, true, pause, f)
 }
 
-// visitAs calls f, which talks to the unit. If the visit is private, or the unit needs a pause
+// visit calls f, which talks to the unit. If the visit is private, or the unit needs a pause
 // between requests, f has it to itself. It must keep to pause, which is the unit's for that time.
-func (d *modbusDevice) visitAs(ctx context.Context, private bool, pause *spacing.Spacing, f func()) error {
+func (d *modbusDevice) visit(ctx context.Context, private bool, pause *spacing.Spacing, f func()) error {
 	s := d.scheduler
-	s.locked(func() { d.visits.count++ })
+	s.locked(func() { d.visits.add(1, private) })
 	defer s.locked(func() {
-		d.visits.count--
+		d.visits.add(-1, private)
 		s.serve(time.Now())
 	})
 	var alone, removed bool

@@ -133,7 +133,9 @@ func (w *writer) inTurn(ctx context.Context, f func()) error {
 		return nil
 	}
 	defer d.learnFrom(&w.unitReader)
-	return d.scheduler.shareWrite(ctx, &d.visits.spacing, func() error { return d.visit(ctx, &w.pause, f) })
+	// A write must not queue behind a poll if the unit has a setup, which would be due if the poll got no reply.
+	private := d.config.Setup != nil
+	return d.scheduler.shareWrite(ctx, &d.visits.spacing, func() error { return d.visit(ctx, private, &w.pause, f) })
 }
 
 // send makes the write, unless it is needless. Its error matters only if nothing was sent.
