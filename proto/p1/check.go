@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"strconv"
+
+	"github.com/devsdk/devsdk/internal/mbwire"
 )
 
 var (
@@ -68,14 +70,5 @@ func (c *checker) checkUnsummed(telegram []byte) error {
 }
 
 // Checksum returns the CRC-16 that follows a telegram's text, from its "/" to its "!".
-func Checksum(text []byte) uint16 {
-	const polynomial = 0xA001 // x¹⁶ + x¹⁵ + x² + 1, lowest bit first
-	var sum uint16
-	for _, b := range text {
-		sum ^= uint16(b)
-		for range 8 {
-			sum = sum>>1 ^ polynomial*(sum&1)
-		}
-	}
-	return sum
-}
+// It is the CRC of Modbus, started from 0.
+func Checksum(text []byte) uint16 { return mbwire.UpdateCRC(0, text) }
