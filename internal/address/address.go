@@ -47,6 +47,16 @@ type Address struct {
 	DialIn    DialIn   // Listen
 }
 
+// Paths returns the fields that name a file. The name of an abstract socket is none.
+func (a *Address) Paths() []*string {
+	paths := []*string{&a.Security.CA, &a.Security.Cert, &a.Security.Key}
+	isSocket := a.Kind == Unix || a.Kind == UnixPacket
+	if abstract := isSocket && strings.HasPrefix(a.Path, "@"); !abstract {
+		paths = append(paths, &a.Path)
+	}
+	return paths
+}
+
 const schemes = "tcp, udp, listen, unix, unixpacket, serial, file, tls, telnet and rfc2217"
 
 var errForm = errors.New("want tcp://host:port, unix:///path or serial:///dev/ttyUSB0?baud=9600")

@@ -10,7 +10,6 @@ package sitefile
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/devsdk/devsdk/internal/address"
 	"github.com/devsdk/devsdk/internal/app/listen"
@@ -127,11 +126,7 @@ func (l *loader) warnOfCopy(e *entry, seen map[string]*entry, key, has string) {
 
 // withPaths makes the paths in an address start from the site file's folder.
 func (l *loader) withPaths(a address.Address) address.Address {
-	l.resolvePaths(&a.Security.CA, &a.Security.Cert, &a.Security.Key)
-	isSocket := a.Kind == address.Unix || a.Kind == address.UnixPacket
-	if abstract := isSocket && strings.HasPrefix(a.Path, "@"); !abstract {
-		l.resolvePaths(&a.Path)
-	}
+	l.resolvePaths(a.Paths()...)
 	return a
 }
 

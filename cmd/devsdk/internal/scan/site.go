@@ -68,9 +68,8 @@ func (d siteDevice) fileMode() fs.FileMode {
 
 // absolute returns an address whose paths mean the same from the site file's folder.
 func absolute(a address.Address) address.Address {
-	for _, path := range []*string{&a.Path, &a.Security.CA, &a.Security.Cert, &a.Security.Key} {
-		abstract := a.Kind == address.Unix && strings.HasPrefix(*path, "@")
-		if full, err := filepath.Abs(*path); err == nil && *path != "" && !abstract {
+	for _, path := range a.Paths() {
+		if full, err := filepath.Abs(*path); err == nil && *path != "" {
 			*path = full
 		}
 	}
