@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/internal/logthrottle"
+	"github.com/devsdk/devsdk/internal/sleep"
 	"github.com/devsdk/devsdk/points/poll"
 )
 
@@ -52,7 +53,7 @@ func (s *Site) discover(d *Device, known poll.Config) {
 		if d.Link != nil && !d.Link.Device.Up() {
 			pause = firstPause // since such an attempt sends nothing
 		}
-		if !sleep(d.running, pause) {
+		if sleep.For(d.running, pause) != nil {
 			return
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/devsdk/devsdk/internal/sleep"
 	"github.com/devsdk/devsdk/points/poll"
 )
 
@@ -102,7 +103,7 @@ func (e *ending) deliver(ctx context.Context, b batch, sent func()) {
 	change := poll.Change{Insist: true, Taken: sent}
 	a := k.write(ctx, b, change)
 	sent()
-	for !a.settles() && !a.split && b.worthRetrying() && sleep(ctx, firstRetry) {
+	for !a.settles() && !a.split && b.worthRetrying() && sleep.For(ctx, firstRetry) == nil {
 		a = k.write(ctx, b, change)
 	}
 	if a.settles() {
@@ -139,14 +140,4 @@ func (b batch) worthRetrying() bool {
 
 func (l *lease) abandon(cause error) {
 	l.keeper.log.Error("the fallback was not delivered and will not be tried again, so a set-point may still be in force", "point", l.point, "error", cause)
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

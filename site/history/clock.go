@@ -3,7 +3,6 @@
 package history
 
 import (
-	"context"
 	"time"
 )
 
@@ -56,16 +55,4 @@ func (c *clock) look() (now instant, step ClockStep) {
 	}
 	c.set = now
 	return now, step
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return false
-	case <-timer.C:
-		return true
-	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/devsdk/devsdk/internal/sleep"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
@@ -39,7 +40,7 @@ func secondOfDay(t time.Time) int64 { return t.Unix() % (24 * 60 * 60) }
 func (m *meter) Points() []points.Point { return m.points }
 
 func (m *meter) Read(ctx context.Context, due []int, to *poll.Sink) error {
-	if !sleep(ctx, m.takes) || m.silent.Load() {
+	if sleep.For(ctx, m.takes) != nil || m.silent.Load() {
 		return errors.New("no answer")
 	}
 	for _, i := range due {
@@ -178,7 +179,7 @@ func (o *taker) Run(ctx context.Context, _ *site.View) error {
 	for ctx.Err() == nil {
 		records, err := feed.Next(ctx)
 		if err != nil || o.away.Load() {
-			sleep(ctx, time.Second)
+			_ = sleep.For(ctx, time.Second)
 			continue
 		}
 		o.mu.Lock()

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/devsdk/devsdk/internal/sleep"
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/site"
 )
@@ -57,7 +58,7 @@ func (s *sampler) followCycles(ctx context.Context) {
 func (s *sampler) followClock(ctx context.Context, every time.Duration) {
 	s.next = s.clock.seen.wall.Truncate(every).Add(every)
 	// It looks each second, so that it follows a step of the clock in good time.
-	for sleep(ctx, min(s.next.Sub(s.clock.timeOfDay(time.Now())), time.Second)) {
+	for sleep.For(ctx, min(s.next.Sub(s.clock.timeOfDay(time.Now())), time.Second)) == nil {
 		now, _ := s.keepInStep(every)
 		if now.wall.Before(s.next) {
 			continue
@@ -107,7 +108,7 @@ func (s *sampler) takeAll(ctx context.Context, tick instant, every time.Duration
 		if len(waiting) == 0 {
 			return
 		}
-		sleep(ctx, min(pause, left))
+		_ = sleep.For(ctx, min(pause, left))
 		if _, leapt := s.keepInStep(every); leapt {
 			return
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/devsdk/devsdk/internal/sleep"
 	"github.com/devsdk/devsdk/site"
 )
 
@@ -45,11 +46,11 @@ func (w *writer) run(ctx context.Context) {
 			case <-time.After(idleRound):
 			}
 		}
-		if !sleep(ctx, gathering) {
+		if sleep.For(ctx, gathering) != nil {
 			return
 		}
 		failed = w.round()
-		if !sleep(ctx, commitSpacing-gathering) {
+		if sleep.For(ctx, commitSpacing-gathering) != nil {
 			return
 		}
 	}

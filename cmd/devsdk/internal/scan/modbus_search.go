@@ -12,6 +12,7 @@ import (
 	"github.com/devsdk/devsdk/cmd/devsdk/internal/cli"
 	"github.com/devsdk/devsdk/core"
 	"github.com/devsdk/devsdk/internal/app/config"
+	"github.com/devsdk/devsdk/internal/sleep"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -73,10 +74,8 @@ func (w *unitSearch) run(ctx context.Context, p pass) error {
 		}
 	}
 	if p.patient {
-		select {
-		case <-time.After(time.Until(w.owedUntil)):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := sleep.For(ctx, time.Until(w.owedUntil)); err != nil {
+			return err
 		}
 	}
 	return w.revisitLate(ctx)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/devsdk/devsdk/internal/address"
+	"github.com/devsdk/devsdk/internal/sleep"
 	"github.com/devsdk/devsdk/linux/loopback"
 	"github.com/devsdk/devsdk/proto/p1"
 )
@@ -89,7 +90,7 @@ func (m *Meter) send(ctx context.Context, telegram []byte) {
 		return
 	}
 	if m.suffers(m.faults.Late) {
-		sleep(ctx, m.lateBy)
+		_ = sleep.For(ctx, m.lateBy)
 	}
 	if m.suffers(m.faults.Stale) {
 		m.push(ctx, telegram[:len(telegram)/2])
@@ -103,7 +104,7 @@ func (m *Meter) send(ctx context.Context, telegram []byte) {
 	if m.suffers(m.faults.Split) {
 		cut := 1 + m.dice.IntN(len(telegram)-1)
 		m.push(ctx, telegram[:cut])
-		sleep(ctx, splitPause)
+		_ = sleep.For(ctx, splitPause)
 		telegram = telegram[cut:]
 	}
 	m.push(ctx, telegram)
@@ -129,13 +130,6 @@ func (m *Meter) dropUnread() {
 	}
 	defer unix.Close(port)
 	_ = unix.IoctlSetInt(port, unix.TCFLSH, unix.TCIFLUSH) // which a pty never refuses
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }
 
 // deaf ignores all that a client sends.

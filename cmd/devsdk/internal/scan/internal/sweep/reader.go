@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/devsdk/devsdk/internal/sleep"
 	"github.com/devsdk/devsdk/proto/modbus"
 )
 
@@ -90,7 +91,7 @@ func (r *reader) insist(ctx context.Context, a Area) (answer, error) {
 		case err != nil:
 			return answer{}, err
 		case isBusy(reply.pdu):
-			if err := pause(ctx, busyPause<<try); err != nil {
+			if err := sleep.For(ctx, busyPause<<try); err != nil {
 				return answer{}, err
 			}
 			try++
@@ -129,13 +130,4 @@ func decode(a Area, r reply) (answer, error) {
 		}
 	}
 	return got, err
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/devsdk/devsdk/internal/sleep"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/modbus"
@@ -146,7 +147,7 @@ func (s *sweep) checkAlone(ctx context.Context) error {
 		if err := s.anchor(ctx); err != nil {
 			return err
 		}
-		if err := pause(ctx, secondReplyWait); err != nil {
+		if err := sleep.For(ctx, secondReplyWait); err != nil {
 			return err
 		}
 		if s.reader.strays() == before {
@@ -167,7 +168,7 @@ func (s *sweep) anchor(ctx context.Context) error {
 		case errors.Is(err, errSilent):
 			err = s.reader.forget(ctx, []proto.Shape{s.reader.shaper.RequestShape(request)})
 		case err == nil:
-			err = pause(ctx, busyPause<<try)
+			err = sleep.For(ctx, busyPause<<try)
 		}
 	}
 	if err != nil {

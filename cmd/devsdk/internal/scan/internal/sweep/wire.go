@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/devsdk/devsdk/core"
+	"github.com/devsdk/devsdk/internal/sleep"
 	"github.com/devsdk/devsdk/linux"
 	"github.com/devsdk/devsdk/proto"
 	"github.com/devsdk/devsdk/proto/modbus"
@@ -152,7 +153,7 @@ func (w *wire) settle(ctx context.Context, request []byte, lateBefore uint64) er
 	for range anchorTries {
 		a, distinct := w.anchorUnlike(owed)
 		if !distinct {
-			if err := pause(ctx, w.timeout); err != nil {
+			if err := sleep.For(ctx, w.timeout); err != nil {
 				return err
 			}
 			if len(owed) == 1 && w.lateReplies() > lateBefore {
