@@ -33,10 +33,9 @@ type command struct {
 	mbus            mbusFlags
 
 	// What the flags mean
-	protocol *protocol
-	address  address.Address
-	options  linux.Options
-	lines    []line
+	address address.Address
+	options linux.Options
+	lines   []line
 
 	// findsToStderr leaves stdout to a map.
 	findsToStderr bool
@@ -112,7 +111,6 @@ func (c *command) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	c.protocol = p
 	if c.anything && c.address.HasLine() {
 		c.lineFlags.defaultToAny()
 	}

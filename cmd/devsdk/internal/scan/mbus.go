@@ -35,9 +35,8 @@ var mbusProtocol = protocol{
 		{usualMBusBaud, address.Even, 0}, {9600, address.Even, 0}, {300, address.Even, 0}, {4800, address.Even, 0},
 		{1200, address.Even, 0}, {19200, address.Even, 0}, {38400, address.Even, 0}, {600, address.Even, 0},
 	},
-	flags:   []string{"by"},
-	timeout: func(line) time.Duration { return mbusTimeout },
-	plan:    planMBus,
+	flags: []string{"by"},
+	plan:  planMBus,
 	tips: func(*command) []tip {
 		return []tip{{when: "check that the level converter powers the bus; for a slow converter", change: []string{"--timeout", "2s"}}}
 	},
@@ -117,6 +116,9 @@ func planMBus(c *command) (rounds []round, err error) {
 	}
 	if c.mbus.by == bySecondary && c.unitList != nil {
 		return nil, config.Invalid("--units are primary addresses, so they are not for --by secondary")
+	}
+	if !c.Table.Given("timeout") {
+		c.options.ReplyTimeout = mbusTimeout
 	}
 	c.options.Hold = cmp.Or(c.options.Hold, mbusHold)
 	if c.mbus.by != byPrimary {

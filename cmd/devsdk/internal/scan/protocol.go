@@ -5,7 +5,6 @@ package scan
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/devsdk/devsdk/internal/app/config"
 )
@@ -23,9 +22,6 @@ type protocol struct {
 
 	// flags are those that no other protocol takes.
 	flags []string
-
-	// timeout, unless nil, gives the reply timeout for a line, where --timeout does not.
-	timeout func(line) time.Duration
 
 	// plan checks the flags and returns the search, with its likeliest rounds first. Nothing is
 	// open yet, so it may change the command's options, as for another default timeout.

@@ -65,11 +65,7 @@ func (c *command) place(round, rounds, setting int) string {
 // rest if that setting has answered or is the only one, and returns how many it ran.
 func (c *command) visit(ctx context.Context, l line, rounds []round, place string) (ran int, err error) {
 	where := l.on(c.address).String()
-	options := c.options
-	if c.protocol.timeout != nil && !c.Table.Given("timeout") {
-		options.ReplyTimeout = c.protocol.timeout(l)
-	}
-	dev, err := linux.Open(ctx, where, options)
+	dev, err := linux.Open(ctx, where, c.options)
 	if err != nil {
 		return 0, openError{err}
 	}
