@@ -55,7 +55,6 @@ An address is tcp://host:port, host:port, unix:///path, /dev/ttyUSB0 or
 'tls://host:802?ca=FILE&cert=FILE&key=FILE', and a serial server may be
 'rfc2217://host:port?baud=9600' or telnet://host:port. unixpacket:///path and
 file:///dev/rpmsg0 carry messages.
-Links with messages are unixpacket:///path and file:///dev/rpmsg0.
 
 The exit status is 0 for success, 1 for a failed operation and 2 for a usage error.`,
 	}

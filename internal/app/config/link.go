@@ -47,9 +47,6 @@ type Link struct {
 	spoken Protocols
 }
 
-// AddModbus adds the fields of a link that speaks only Modbus.
-func (l *Link) AddModbus(t *Table) { l.AddFor(t, ModbusProtocols) }
-
 // AddFor adds the fields of a link that may speak some protocols. By default it speaks frames
 // if they are among them, and otherwise Modbus.
 func (l *Link) AddFor(t *Table, spoken Protocols) {

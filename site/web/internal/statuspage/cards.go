@@ -15,6 +15,7 @@ import (
 	"github.com/devsdk/devsdk/points"
 	"github.com/devsdk/devsdk/points/poll"
 	"github.com/devsdk/devsdk/site"
+	"github.com/devsdk/devsdk/site/internal/presence"
 )
 
 // overloaded is the load from which a link is said not to keep up. A link that is polled
@@ -83,7 +84,7 @@ func turnToPoint(query url.Values, readings []poll.Reading) url.Values {
 
 func deviceBadge(d *site.Device, t tally) badge {
 	switch {
-	case whyNoPoints(d, t) != nil:
+	case presence.WhyNoPoints(d) != nil:
 		return badge{levelBad, "no points"}
 	case t.isUnreachable():
 		return badge{levelBad, "unreachable"}

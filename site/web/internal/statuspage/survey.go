@@ -116,7 +116,7 @@ func (s *survey) addDevice(d *site.Device, t tally, linkWorks bool) {
 	s.PointsGood.Good += t.good
 	s.PointsGood.All += t.all
 	p := problem{Kind: "Device", Name: d.Name, link: d.Link, Device: d, Outage: s.outages[d]}
-	switch noPoints := whyNoPoints(d, t); {
+	switch noPoints := presence.WhyNoPoints(d); {
 	case !linkWorks:
 		return // the link's problem stands for those of all its devices
 	case noPoints != nil:
@@ -139,13 +139,6 @@ func (s *survey) addDevice(d *site.Device, t tally, linkWorks bool) {
 		p.Lines = []string{"Check that it has power, and check its wiring."}
 	}
 	s.problems = append(s.problems, p)
-}
-
-func whyNoPoints(d *site.Device, t tally) error {
-	if t.all > 0 {
-		return nil // and spares Status its visit to every device on the link
-	}
-	return presence.WhyNoPoints(d)
 }
 
 // linkTally counts a link's devices, and their outages.
