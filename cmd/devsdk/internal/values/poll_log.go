@@ -43,7 +43,9 @@ func (c *pollCommand) printLog(ctx context.Context, poller *poll.Poller, devices
 	failed, overload := failures{}, overloadWatch{}
 	defer reportMute(devices)()
 	for d, readings := range poller.Updates(ctx) {
-		nameWidth = max(nameWidth, longestName(readings)) // since a meter names its points late
+		if !c.JSON && !c.CSV {
+			nameWidth = max(nameWidth, longestName(readings)) // since a meter names its points late
+		}
 		for _, n := range readings {
 			n.Err = cli.Flags.Reword(n.Err)
 			switch {
